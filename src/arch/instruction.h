@@ -1,0 +1,92 @@
+/* An instruction, reduced to what it does to control flow and to the stack frame. */
+#ifndef USTACK_ARCH_INSTRUCTION_H
+#define USTACK_ARCH_INSTRUCTION_H
+
+#include "base/bytes.h"
+
+enum instruction_kind {
+    INSTRUCTION_PLAIN,
+    INSTRUCTION_CALL,
+    INSTRUCTION_JUMP,
+    INSTRUCTION_RETURN,
+    INSTRUCTION_TRAP, /* or undecodable: nothing follows it */
+};
+
+enum pointer_effect {
+    POINTER_KEPT,
+    POINTER_ADDED,      /* pointer += change */
+    POINTER_FROM_OTHER, /* sp = fp + change, or fp = sp + change */
+    POINTER_LOST,
+};
+
+struct instruction {
+    enum instruction_kind kind;
+    uint8_t size;
+    bool conditional; /* it may also do nothing */
+    bool indirect;    /* a call or jump that has no `target` */
+    uint64_t target;  /* on ARM, bit 0 says Thumb */
+    uint64_t slot;    /* where an indirect one reads its target, if that is fixed */
+
+    enum pointer_effect sp, fp;
+    int32_t sp_change, fp_change;
+
+    /* Registers stored to or loaded from consecutive words of the stack. The first word lies at
+     * `transfer_offset` from the stack pointer as the instruction leaves it. */
+    bool loads;
+    uint8_t transfer_count;
+    uint8_t transfer[16];
+    int32_t transfer_offset;
+};
+
+static inline void instruction_move_sp(struct instruction *instruction, int64_t change)
+{
+    instruction->sp = POINTER_ADDED;
+    instruction->sp_change = (int32_t)change;
+}
+
+static inline void instruction_sp_from_fp(struct instruction *instruction, int64_t change)
+{
+    instruction->sp = POINTER_FROM_OTHER;
+    instruction->sp_change = (int32_t)change;
+}
+
+static inline void instruction_fp_from_sp(struct instruction *instruction, int64_t change)
+{
+    instruction->fp = POINTER_FROM_OTHER;
+    instruction->fp_change = (int32_t)change;
+}
+
+static inline void instruction_transfer(struct instruction *instruction, bool loads, unsigned number, int64_t offset)
+{
+    if (instruction->transfer_count == 0)
+        instruction->transfer_offset = (int32_t)offset;
+    instruction->loads = loads;
+    instruction->transfer[instruction->transfer_count++] = (uint8_t)number;
+}
+
+static inline void instruction_go(struct instruction *instruction, enum instruction_kind kind, uint64_t target)
+{
+    instruction->kind = kind;
+    instruction->target = target;
+}
+
+static inline void instruction_go_indirect(struct instruction *instruction, enum instruction_kind kind)
+{
+    instruction->kind = kind;
+    instruction->indirect = true;
+}
+
+/* Bits `high` down to `low`. */
+static inline uint32_t bit_field(uint32_t word, unsigned high, unsigned low)
+{
+    return word >> low & ((UINT32_C(2) << (high - low)) - 1);
+}
+
+void x86_64_decode(struct span code, uint64_t address, struct instruction *out);
+void i386_decode(struct span code, uint64_t address, struct instruction *out);
+void aarch64_decode(struct span code, uint64_t address, struct instruction *out);
+void arm_decode(struct span code, uint64_t address, struct instruction *out);
+/* The value of an ARM-mode data-processing instruction's immediate operand. */
+uint32_t arm_immediate(uint32_t word);
+
+#endif

@@ -1,0 +1,32 @@
+/* Monotonic time in nanoseconds, and deadlines. */
+#ifndef USTACK_BASE_CLOCK_H
+#define USTACK_BASE_CLOCK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+
+struct deadline {
+    int64_t at;
+};
+
+#define NO_DEADLINE ((struct deadline){INT64_MAX})
+
+int64_t clock_now(void);
+/* Since the epoch. */
+int64_t clock_wall(void);
+/* A signal handler ends it early. */
+void clock_sleep(int64_t duration);
+
+struct deadline deadline_after(int64_t duration);
+struct deadline deadline_earlier(struct deadline a, struct deadline b);
+/* The moment when `percent` of the time that is left will have gone. */
+struct deadline deadline_share(struct deadline deadline, int percent);
+bool deadline_passed(struct deadline deadline);
+/* What is left, rounded up, as a timeout for poll. */
+int deadline_milliseconds(struct deadline deadline);
+
+#endif

@@ -1,0 +1,164 @@
+#include "base/new_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum { MAX_LINKS = 8 };
+
+bool new_file_failed(const struct new_file *file, struct error *error)
+{
+    return error_set(error, "cannot write %s: %s", file->path, strerror(errno));
+}
+
+/* Points `folder` and `name` at `path`, taken from the present folder if there is one. */
+static bool locate(struct new_file *file, const char *path)
+{
+    const char *name = path_base_name(path);
+    AUTO_FREE char *parent = name == path ? text_copy(".") : text_copy_part(path, (size_t)(name - path));
+    AUTO_CLOSE const int from = file->folder;
+    file->folder = openat(from < 0 ? AT_FDCWD : from, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    text_replace(&file->name, text_copy(*name ? name : "."));
+    return file->folder >= 0;
+}
+
+static bool is_trusted(const struct stat *status)
+{
+    return status->st_uid == 0 || status->st_uid == geteuid();
+}
+
+static bool in_proc(int folder)
+{
+    struct statfs system;
+    return fstatfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+/* Appends, since /dev/stdout may stand for a file that already holds output. */
+static bool open_in_place(struct new_file *file, int flags)
+{
+    AUTO_CLOSE const int folder = file->folder;
+    file->folder = -1;
+    file->fd = openat(folder, file->name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | flags);
+    return file->fd >= 0;
+}
+
+static char *temporary_name(void)
+{
+    return text_format(".ustack-%d-%" PRIx64, getpid(), (uint64_t)clock_wall());
+}
+
+static bool open_unnamed(struct new_file *file, mode_t mode)
+{
+    /* An unnamed file is linked in through /proc. */
+    if (access("/proc/self/fd", F_OK) == 0)
+        file->fd = openat(file->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    if (file->fd < 0) {
+        file->temporary = temporary_name();
+        file->fd = openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    }
+    return file->fd >= 0;
+}
+
+static bool follow_link(struct new_file *file)
+{
+    char target[PATH_MAX];
+    const ssize_t length = readlinkat(file->folder, file->name, target, sizeof target - 1);
+    if (length < 0)
+        return false;
+    target[length] = '\0';
+    return locate(file, target);
+}
+
+bool new_file_open(struct new_file *file, const char *path, unsigned flags, struct error *error)
+{
+    *file = (struct new_file){.fd = -1, .folder = -1};
+    if (strcmp(path, "-") == 0) {
+        file->path = text_copy("standard output");
+        file->fd = dup(STDOUT_FILENO);
+        return file->fd >= 0 || new_file_failed(file, error);
+    }
+    file->path = text_copy(path);
+    const bool private = flags & NEW_FILE_PRIVATE;
+    bool found = locate(file, path);
+    for (int links = 0; found && links < MAX_LINKS; links++) {
+        struct stat old, folder;
+        if (fstatat(file->folder, file->name, &old, AT_SYMLINK_NOFOLLOW) != 0)
+            return (errno == ENOENT && open_unnamed(file, private ? 0600 : 0666)) ||
+                   new_file_failed(file, error);
+        if (S_ISREG(old.st_mode))
+            return open_unnamed(file, private ? 0600 : old.st_mode & 0666) || new_file_failed(file, error);
+        if (in_proc(file->folder))
+            return open_in_place(file, 0) || new_file_failed(file, error);
+        const bool folder_is_safe = fstat(file->folder, &folder) == 0 && is_trusted(&folder) &&
+                                    !(folder.st_mode & (S_IWGRP | S_IWOTH));
+        if (!is_trusted(&old) && !folder_is_safe && !S_ISDIR(old.st_mode))
+            return error_set(error, "will not write %s: it is another user's link or special file", path);
+        if (!S_ISLNK(old.st_mode))
+            return open_in_place(file, O_NOFOLLOW) || new_file_failed(file, error);
+        found = follow_link(file);
+    }
+    if (found)
+        errno = ELOOP;
+    return new_file_failed(file, error);
+}
+
+static bool link_unnamed(const struct new_file *file, const char *name)
+{
+    AUTO_FREE char *self = text_format("/proc/self/fd/%d", file->fd);
+    return linkat(AT_FDCWD, self, file->folder, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
+static bool give_name(struct new_file *file)
+{
+    if (!file->temporary) {
+        if (link_unnamed(file, file->name))
+            return true;
+        /* Only rename can replace a file in one step. */
+        file->temporary = temporary_name();
+        if (!link_unnamed(file, file->temporary))
+            return false;
+    }
+    if (renameat(file->folder, file->temporary, file->folder, file->name) != 0)
+        return false;
+    text_replace(&file->temporary, NULL);
+    return true;
+}
+
+bool new_file_commit(struct new_file *file, unsigned flags, struct error *error)
+{
+    const bool synced = flags & NEW_FILE_SYNCED;
+    if (synced && fsync(file->fd) != 0 && errno != EINVAL && errno != EROFS)
+        return new_file_failed(file, error);
+    if (file->folder < 0)
+        return true;
+    /* A network file system reports a full disk only at a close. */
+    if (close(dup(file->fd)) != 0 || !give_name(file))
+        return new_file_failed(file, error);
+    if (synced) {
+        AUTO_CLOSE const int folder = openat(file->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (folder >= 0)
+            fsync(folder);
+    }
+    return true;
+}
+
+void new_file_deinit(struct new_file *file)
+{
+    if (file->temporary && file->fd >= 0)
+        unlinkat(file->folder, file->temporary, 0);
+    close_at_scope_end(&file->fd);
+    close_at_scope_end(&file->folder);
+    free(file->path);
+    free(file->name);
+    free(file->temporary);
+    *file = (struct new_file){.fd = -1, .folder = -1};
+}

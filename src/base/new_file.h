@@ -1,0 +1,31 @@
+/* An output file that gets its name only once it is whole. */
+#ifndef USTACK_BASE_NEW_FILE_H
+#define USTACK_BASE_NEW_FILE_H
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct new_file {
+    int fd;
+    int folder;      /* -1 when writing straight to a pipe, a device or standard output */
+    char *path;      /* for messages */
+    char *name;      /* within `folder` */
+    char *temporary; /* its name meanwhile, on a file system without O_TMPFILE */
+};
+
+enum new_file_flags {
+    NEW_FILE_PRIVATE = 1, /* mode 0600 */
+    NEW_FILE_SYNCED = 2,
+};
+
+/* "-" is standard output. A link, pipe or device that another user could have planted is refused. */
+bool new_file_open(struct new_file *file, const char *path, unsigned flags, struct error *error);
+/* Gives the file its name, replacing any old one. */
+bool new_file_commit(struct new_file *file, unsigned flags, struct error *error);
+/* Leaves no trace of a file that was not committed. */
+void new_file_deinit(struct new_file *file);
+/* Describes errno as a failure to write this file, and returns false. */
+bool new_file_failed(const struct new_file *file, struct error *error);
+
+#endif

@@ -1,0 +1,288 @@
+#include "base/pool.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+#define CHECK_PERIOD (10 * MILLISECOND)
+#define SLOW_CALL (20 * MILLISECOND)
+#define STUCK_CALL SECOND
+enum { MAX_THREADS = 256, MAX_ATTEMPTS = 4, THREAD_STACK = 512 << 10 };
+
+/* `calls` is odd during a call. No count of calls gives this value. */
+#define ABANDONED UINT_MAX
+
+struct pool {
+    struct pool_job *job;
+    size_t count;
+    atomic_size_t next;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct runner *runners[MAX_THREADS];
+    size_t runner_count;
+};
+
+struct runner {
+    struct pool *pool;
+    pthread_t thread;
+    atomic_uint calls;
+    atomic_bool cancelled;
+    _Atomic(atomic_bool *) blame;
+    size_t index;
+    unsigned attempt;
+    bool finished;
+    /* The supervisor's own. */
+    unsigned calls_seen;
+    int64_t seen_since;
+};
+
+static _Thread_local struct runner *this_runner;
+static _Thread_local jmp_buf *way_out;
+static _Thread_local uint8_t *scratch;
+static atomic_bool cancel_requested, lost_threads;
+
+size_t cpu_count(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : 1;
+}
+
+uint8_t *pool_scratch(void)
+{
+    if (!scratch) {
+        scratch = mmap(NULL, POOL_SCRATCH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (scratch == MAP_FAILED) {
+            complain("out of memory");
+            _exit(1);
+        }
+    }
+    return scratch;
+}
+
+void pool_cancel(void)
+{
+    cancel_requested = true;
+}
+
+bool pool_lost_threads(void)
+{
+    return lost_threads;
+}
+
+static void leave_if_unwanted(void)
+{
+    if (this_runner->cancelled) {
+        lost_threads = true;
+        longjmp(*way_out, 1);
+    }
+}
+
+void pool_call_begin(void)
+{
+    if (!this_runner)
+        return;
+    leave_if_unwanted();
+    this_runner->calls = (this_runner->calls + 1) & INT_MAX;
+}
+
+void pool_call_end(void)
+{
+    if (!this_runner)
+        return;
+    unsigned calls = this_runner->calls;
+    if (calls == ABANDONED ||
+        !atomic_compare_exchange_strong(&this_runner->calls, &calls, (calls + 1) & INT_MAX))
+        longjmp(*way_out, 1);
+}
+
+atomic_bool *pool_blame(atomic_bool *stuck)
+{
+    return this_runner ? atomic_exchange(&this_runner->blame, stuck) : NULL;
+}
+
+/* Runs one item. False if the thread was abandoned or cancelled meanwhile. */
+static bool run_item(struct pool_job *job, size_t index)
+{
+    jmp_buf here;
+    way_out = &here;
+    const bool whole = setjmp(here) == 0 ? (job->run(job, index), true) : false;
+    way_out = NULL;
+    return whole;
+}
+
+static void release_scratch(void)
+{
+    if (scratch)
+        munmap(scratch, POOL_SCRATCH_SIZE);
+}
+
+static bool start_thread(pthread_t *thread, void *(*body)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    const int status = pthread_create(thread, &attributes, body, argument);
+    pthread_attr_destroy(&attributes);
+    return status == 0;
+}
+
+struct apart {
+    struct runner *runner;
+    struct pool_job *job;
+    size_t index;
+    bool whole;
+};
+
+static void *apart_main(void *argument)
+{
+    struct apart *apart = argument;
+    this_runner = apart->runner;
+    apart->whole = run_item(apart->job, apart->index);
+    release_scratch();
+    return NULL;
+}
+
+void pool_run_apart(struct pool_job *job, size_t index)
+{
+    struct apart apart = {this_runner, job, index, true};
+    pthread_t thread;
+    if (start_thread(&thread, apart_main, &apart))
+        pthread_join(thread, NULL);
+    else
+        job->run(job, index);
+    if (!apart.whole)
+        longjmp(*way_out, 1);
+}
+
+static void *runner_main(void *argument)
+{
+    struct runner *runner = argument;
+    struct pool *pool = runner->pool;
+    this_runner = runner;
+    while (!runner->cancelled && run_item(pool->job, runner->index)) {
+        runner->blame = NULL;
+        runner->attempt = 0;
+        runner->index = pool->next++;
+        if (runner->index >= pool->count)
+            break;
+    }
+    release_scratch();
+    if (runner->calls == ABANDONED)
+        return NULL;
+    pthread_mutex_lock(&pool->lock);
+    runner->finished = true;
+    pthread_cond_signal(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+static void start_runner(struct pool *pool, size_t index, unsigned attempt)
+{
+    if (index >= pool->count)
+        return;
+    struct runner *runner = ALLOCATE(struct runner, 1);
+    runner->pool = pool;
+    runner->index = index;
+    runner->attempt = attempt;
+    if (start_thread(&runner->thread, runner_main, runner)) {
+        pool->runners[pool->runner_count++] = runner;
+        return;
+    }
+    /* A machine that is out of threads still gets its dump, only without the guard. */
+    free(runner);
+    pool->job->run(pool->job, index);
+}
+
+/* How long the runner has been inside its present call. */
+static int64_t time_in_call(struct runner *runner, int64_t now)
+{
+    const unsigned calls = runner->calls;
+    if (calls != runner->calls_seen || calls % 2 == 0) {
+        runner->calls_seen = calls;
+        runner->seen_since = now;
+    }
+    return now - runner->seen_since;
+}
+
+static bool abandon(struct runner *runner)
+{
+    unsigned calls = runner->calls_seen;
+    if (calls % 2 == 0 || !atomic_compare_exchange_strong(&runner->calls, &calls, ABANDONED))
+        return false;
+    pthread_detach(runner->thread);
+    lost_threads = true;
+    return true;
+}
+
+/* Retires finished and stuck runners. Returns how many of the rest are making progress. */
+static size_t supervise(struct pool *pool, bool cancelled)
+{
+    const int64_t now = clock_now();
+    size_t active = 0;
+    for (size_t i = pool->runner_count; i-- > 0;) {
+        struct runner *runner = pool->runners[i];
+        const int64_t waited = time_in_call(runner, now);
+        runner->cancelled = cancelled;
+        if (runner->finished) {
+            pthread_join(runner->thread, NULL);
+            pool->runners[i] = pool->runners[--pool->runner_count];
+            free(runner);
+        } else if (waited >= (cancelled ? CHECK_PERIOD : STUCK_CALL) && abandon(runner)) {
+            /* The runner is never freed: its thread may wake at any time. */
+            pool->runners[i] = pool->runners[--pool->runner_count];
+            atomic_bool *blame = runner->blame;
+            if (blame)
+                *blame = true;
+            if (blame && !cancelled && runner->attempt + 1 < MAX_ATTEMPTS)
+                start_runner(pool, runner->index, runner->attempt + 1);
+        } else {
+            active += waited < SLOW_CALL;
+        }
+    }
+    return active;
+}
+
+static void wait_for_change(struct pool *pool)
+{
+    const int64_t until = clock_now() + CHECK_PERIOD;
+    const struct timespec time = {(time_t)(until / SECOND), (long)(until % SECOND)};
+    pthread_cond_clockwait(&pool->changed, &pool->lock, CLOCK_MONOTONIC, &time);
+}
+
+bool pool_run(struct pool_job *job, size_t count, struct deadline deadline)
+{
+    if (count == 0)
+        return true;
+    /* Ctrl-Z would freeze us together with whatever we hold. */
+    sigset_t stops, old_mask;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTSTP);
+    sigaddset(&stops, SIGTTIN);
+    sigaddset(&stops, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &stops, &old_mask);
+
+    struct pool pool = {.job = job, .count = count, .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER};
+    const size_t wanted = job->most_threads ? job->most_threads : cpu_count();
+    bool cancelled = false;
+    pthread_mutex_lock(&pool.lock);
+    do {
+        cancelled = cancelled || cancel_requested || deadline_passed(deadline);
+        size_t active = supervise(&pool, cancelled);
+        for (; !cancelled && active < wanted && pool.next < count && pool.runner_count < MAX_THREADS; active++)
+            start_runner(&pool, pool.next++, 0);
+        if (pool.runner_count)
+            wait_for_change(&pool);
+    } while (pool.runner_count || (!cancelled && pool.next < count));
+    pthread_mutex_unlock(&pool.lock);
+    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    return !cancelled;
+}

@@ -1,0 +1,42 @@
+/* Runs a job's items on all cores, and outlives the ones that get stuck in the kernel.
+ *
+ * Any call on a sick target may never return. A job brackets each such call with
+ * pool_call_begin() and pool_call_end(), holding no lock and giving the kernel only memory of the
+ * thread's own. A thread that stays inside for a second is abandoned: it never returns from
+ * pool_call_end(), so what it stored before is safe to use. */
+#ifndef USTACK_BASE_POOL_H
+#define USTACK_BASE_POOL_H
+
+#include <stdatomic.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+struct pool_job {
+    void (*run)(struct pool_job *job, size_t index);
+    size_t most_threads; /* 0 for one per CPU */
+};
+
+size_t cpu_count(void);
+
+/* False if the deadline or pool_cancel() cut it short. */
+bool pool_run(struct pool_job *job, size_t count, struct deadline deadline);
+/* Ends the running job at its next call. Safe in a signal handler. */
+void pool_cancel(void);
+/* Whether a thread was ever left behind or cut short, so that its memory is lost. */
+bool pool_lost_threads(void);
+
+/* For jobs; elsewhere the first three do nothing. */
+void pool_call_begin(void);
+void pool_call_end(void);
+/* If this item gets stuck from now on, `*stuck` is set and the item is run again. Returns the flag
+ * that was in force. */
+atomic_bool *pool_blame(atomic_bool *stuck);
+/* Runs an item on a thread that has ended by the time this returns. */
+void pool_run_apart(struct pool_job *job, size_t index);
+
+/* A page-aligned buffer of this thread's own. */
+enum { POOL_SCRATCH_SIZE = 260 << 10 };
+uint8_t *pool_scratch(void);
+
+#endif

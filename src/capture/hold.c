@@ -1,0 +1,65 @@
+#include "capture/hold.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "base/pool.h"
+
+bool hold_seize(struct hold *hold, int32_t tid)
+{
+    /* Unlike PTRACE_ATTACH this queues no SIGSTOP, so our death at any moment leaves no trace. It
+     * can block while the target is in exec. */
+    pool_call_begin();
+    const bool seized = ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
+    pool_call_end();
+    *hold = (struct hold){.state = seized ? HOLD_SEIZED : HOLD_NONE, .tid = tid};
+    return seized;
+}
+
+void hold_interrupt(struct hold *hold)
+{
+    hold->since = clock_now();
+    if (ptrace(PTRACE_INTERRUPT, hold->tid, NULL, NULL) != 0)
+        hold->state = HOLD_GONE;
+}
+
+enum hold_state hold_poll(struct hold *hold)
+{
+    if (hold->state != HOLD_SEIZED)
+        return hold->state;
+    const int64_t now = clock_now();
+    siginfo_t event = {0};
+    /* WNOWAIT leaves a pending signal with the kernel, which delivers it if we are killed. It also
+     * leaves an exit status for the real parent. */
+    if (waitid(P_PID, (id_t)hold->tid, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
+        /* Another thread's exec has taken this id away. */
+        hold->state = HOLD_GONE;
+    } else if (event.si_pid == 0 || event.si_code == CLD_STOPPED) {
+        hold->since = now;
+    } else if (event.si_code != CLD_TRAPPED) {
+        hold->state = HOLD_GONE;
+    } else {
+        hold->state = HOLD_STOPPED;
+        /* With no event, a signal won the race against our interrupt and is ours to pass on. A job
+         * stop comes as an event, and the kernel restores it when we detach. */
+        hold->signal = event.si_status >> 8 ? 0 : event.si_status;
+    }
+    return hold->state;
+}
+
+size_t hold_read_regset(const struct hold *hold, uint32_t type, uint8_t *out, size_t size)
+{
+    struct iovec regset = {out, size};
+    return ptrace(PTRACE_GETREGSET, hold->tid, (uintptr_t)type, &regset) == 0 ? regset.iov_len : 0;
+}
+
+uint32_t hold_release(struct hold *hold)
+{
+    if (hold->state != HOLD_STOPPED)
+        return 0;
+    /* It fails only if the thread was killed meanwhile. */
+    hold->state = ptrace(PTRACE_DETACH, hold->tid, NULL, (uintptr_t)hold->signal) == 0 ? HOLD_NONE : HOLD_GONE;
+    return (uint32_t)min_u64((uint64_t)((clock_now() - hold->since) / MICROSECOND) + 1, UINT32_MAX);
+}

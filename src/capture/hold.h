@@ -1,0 +1,30 @@
+/* Holding a thread with ptrace. Every ptrace request that ustack makes is in hold.c.
+ *
+ * A thread that was seized but never stopped cannot be detached; only the end of the tracing thread
+ * lets it go. So hold from a thread that ends soon after: see pool_run_apart(). */
+#ifndef USTACK_CAPTURE_HOLD_H
+#define USTACK_CAPTURE_HOLD_H
+
+#include "base/clock.h"
+#include "model/snapshot.h"
+
+enum hold_state { HOLD_NONE, HOLD_SEIZED, HOLD_STOPPED, HOLD_GONE };
+
+struct hold {
+    enum hold_state state;
+    int32_t tid;
+    int signal;    /* to hand back on release */
+    int64_t since; /* the last moment at which it was known not to have stopped */
+};
+
+/* Attaches without disturbing the thread. False with errno set if that is refused. */
+bool hold_seize(struct hold *hold, int32_t tid);
+void hold_interrupt(struct hold *hold);
+/* Looks, without waiting, whether it has stopped or exited. */
+enum hold_state hold_poll(struct hold *hold);
+/* Returns the size of the register set, or 0. */
+size_t hold_read_regset(const struct hold *hold, uint32_t type, uint8_t *out, size_t size);
+/* Lets a stopped thread go on as it was found. Returns how long it was held, in microseconds. */
+uint32_t hold_release(struct hold *hold);
+
+#endif

@@ -1,0 +1,212 @@
+#include "capture/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/pool.h"
+
+struct proc_path proc_path(int task, int32_t tid, const char *name)
+{
+    struct proc_path path = {.task = task};
+    snprintf(path.text, sizeof path.text, "%d/%s", tid, name);
+    return path;
+}
+
+struct proc_path proc_descriptor_path(int task, int32_t tid, const char *folder, int32_t descriptor)
+{
+    struct proc_path path = {.task = task};
+    snprintf(path.text, sizeof path.text, "%d/%s/%d", tid, folder, descriptor);
+    return path;
+}
+
+static int open_guarded(int folder, const char *name, int flags)
+{
+    pool_call_begin();
+    const int fd = openat(folder, name, flags | O_CLOEXEC);
+    pool_call_end();
+    return fd;
+}
+
+int proc_open_task(int32_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return open_guarded(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+}
+
+int proc_reopen_task(const struct process *process)
+{
+    const int task = proc_open_task(process->pid);
+    struct proc_stat stat;
+    if (task < 0 || (proc_read_stat(task, process->pid, &stat) && stat.start_time == process->start_time))
+        return task;
+    close(task);
+    errno = ESRCH;
+    return -1;
+}
+
+int proc_open(struct proc_path path)
+{
+    return open_guarded(path.task, path.text, O_RDONLY);
+}
+
+bool proc_read_open(int fd, char *text, size_t size)
+{
+    pool_call_begin();
+    const ssize_t length = pread(fd, text, size - 1, 0);
+    pool_call_end();
+    text[length > 0 ? length : 0] = '\0';
+    return length >= 0;
+}
+
+bool proc_read(struct proc_path path, char *text, size_t size)
+{
+    AUTO_CLOSE const int fd = proc_open(path);
+    return fd >= 0 && proc_read_open(fd, text, size);
+}
+
+bool proc_read_all(struct proc_path path, struct buffer *out, size_t limit)
+{
+    AUTO_CLOSE const int fd = proc_open(path);
+    uint8_t chunk[4096];
+    while (fd >= 0) {
+        pool_call_begin();
+        const ssize_t length = read(fd, chunk, min_size(sizeof chunk, limit));
+        pool_call_end();
+        if (length <= 0)
+            return length == 0;
+        buffer_add(out, chunk, (size_t)length);
+        limit -= (size_t)length;
+    }
+    return false;
+}
+
+char *proc_read_link(struct proc_path path)
+{
+    char target[PATH_MAX];
+    pool_call_begin();
+    const ssize_t length = readlinkat(path.task, path.text, target, sizeof target);
+    pool_call_end();
+    return length < 0 ? NULL : text_copy_part(target, (size_t)length);
+}
+
+bool proc_stat_target(struct proc_path path, struct stat *status)
+{
+    struct statx found;
+    pool_call_begin();
+    const int result = statx(path.task, path.text, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_UID, &found);
+    pool_call_end();
+    if (result == 0)
+        *status = (struct stat){.st_mode = found.stx_mode, .st_ino = found.stx_ino, .st_uid = found.stx_uid,
+                                .st_dev = makedev(found.stx_dev_major, found.stx_dev_minor)};
+    return result == 0;
+}
+
+bool proc_list(int folder, const char *name, size_t limit, struct id_list *list)
+{
+    AUTO_CLOSE const int fd = open_guarded(folder, name, O_RDONLY | O_DIRECTORY);
+    _Alignas(struct dirent64) char entries[16384];
+    while (fd >= 0) {
+        pool_call_begin();
+        const ssize_t size = getdents64(fd, entries, sizeof entries);
+        pool_call_end();
+        if (size <= 0 || list->count >= limit)
+            return size >= 0;
+        for (ssize_t at = 0; at < size && list->count < limit;) {
+            const char *entry_name = entries + at + offsetof(struct dirent64, d_name);
+            if (*entry_name >= '0' && *entry_name <= '9')
+                *PUSH(list->ids, list->count) = (int32_t)strtol(entry_name, NULL, 10);
+            at += (ssize_t)load_integer((const uint8_t *)entries + at + offsetof(struct dirent64, d_reclen), 2);
+        }
+    }
+    return false;
+}
+
+bool proc_stat_parse(const char *text, struct proc_stat *stat)
+{
+    /* Numbered as in proc(5). */
+    enum { STATE = 3, PARENT = 4, FLAGS = 9, USER_TIME = 14, SYSTEM_TIME = 15, START_TIME = 22,
+           START_CODE = 26, START_STACK = 28, PROCESSOR = 39 };
+    enum { PF_EXITING = 0x4, PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+    /* The name may hold anything, parentheses too. */
+    const char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (!open || !close || close < open || close[1] != ' ' || !close[2])
+        return false;
+    uint64_t fields[PROCESSOR + 1] = {0};
+    const char *next = close + 3;
+    for (size_t i = STATE + 1; i <= PROCESSOR && *next == ' '; i++)
+        for (next++; *next > ' '; next++)
+            fields[i] = fields[i] * 10 + (uint64_t)(*next - '0');
+    *stat = (struct proc_stat){
+        .state = close[2],
+        .parent = (int32_t)fields[PARENT],
+        .cpu = (int32_t)fields[PROCESSOR],
+        .is_kernel_thread = fields[FLAGS] & PF_KTHREAD,
+        .is_kernel_helper = fields[FLAGS] & PF_IO_WORKER,
+        .is_exiting = fields[FLAGS] & PF_EXITING,
+        .user_ticks = fields[USER_TIME],
+        .system_ticks = fields[SYSTEM_TIME],
+        .start_time = fields[START_TIME],
+        .start_code = fields[START_CODE],
+        .start_stack = fields[START_STACK],
+    };
+    name_set(stat->name, open + 1, (size_t)(close - open - 1));
+    return true;
+}
+
+bool proc_read_stat(int task, int32_t tid, struct proc_stat *stat)
+{
+    char text[1024];
+    return proc_read(proc_path(task, tid, "stat"), text, sizeof text) && proc_stat_parse(text, stat);
+}
+
+/* The numbers after `key`. Returns how many there are; any past `most` overwrite the last. */
+static size_t status_numbers(const char *text, const char *key, int base, uint64_t *values, size_t most)
+{
+    const char *next = strstr(text, key);
+    size_t count = 0;
+    memset(values, 0, most * sizeof *values);
+    for (next = next ? next + strlen(key) : ""; *next == '\t'; count++) {
+        char *end;
+        values[min_size(count, most - 1)] = strtoull(next, &end, base);
+        next = end == next ? "" : end;
+    }
+    return count;
+}
+
+static uint64_t status_number(const char *text, const char *key, int base)
+{
+    uint64_t value;
+    status_numbers(text, key, base, &value, 1);
+    return value;
+}
+
+bool proc_read_status(int task, int32_t tid, struct proc_status *status)
+{
+    AUTO_BUFFER struct buffer buffer = {0};
+    if (!proc_read_all(proc_path(task, tid, "status"), &buffer, 1 << 20))
+        return false;
+    const char *text = buffer_text(&buffer);
+    uint64_t uids[4], gids[4], innermost;
+    *status = (struct proc_status){
+        .pid = (int32_t)status_number(text, "\nTgid:", 10),
+        .tracer = (int32_t)status_number(text, "\nTracerPid:", 10),
+        .permitted_capabilities = status_number(text, "\nCapPrm:", 16),
+        .voluntary_switches = status_number(text, "\nvoluntary_ctxt_switches:", 10),
+    };
+    status->switches = status->voluntary_switches + status_number(text, "\nnonvoluntary_ctxt_switches:", 10);
+    if (status_numbers(text, "\nNSpid:", 10, &innermost, 1) > 1)
+        status->inner_id = (int32_t)innermost;
+    status_numbers(text, "\nUid:", 10, uids, COUNT_OF(uids));
+    status_numbers(text, "\nGid:", 10, gids, COUNT_OF(gids));
+    for (size_t i = 0; i < COUNT_OF(status->uids); i++) {
+        status->uids[i] = (uint32_t)uids[i];
+        status->gids[i] = (uint32_t)gids[i];
+    }
+    return status->pid != 0;
+}

@@ -1,0 +1,63 @@
+/* Reading /proc. Any call may get stuck on a sick process, so each is announced to the pool.
+ * Failures leave errno set. */
+#ifndef USTACK_CAPTURE_PROC_H
+#define USTACK_CAPTURE_PROC_H
+
+#include <sys/stat.h>
+
+#include "model/snapshot.h"
+
+/* A file of one thread, `task` being a descriptor for /proc/PID/task. */
+struct proc_path {
+    int task;
+    char text[48];
+};
+
+struct proc_path proc_path(int task, int32_t tid, const char *name);
+struct proc_path proc_descriptor_path(int task, int32_t tid, const char *folder, int32_t descriptor);
+
+/* /proc/PID/task. The descriptor stays with this process even if its pid is used again. */
+int proc_open_task(int32_t pid);
+/* The same, but only if the pid is still that process's. */
+int proc_reopen_task(const struct process *process);
+
+int proc_open(struct proc_path path);
+/* From the start of the file, with a final zero. */
+bool proc_read_open(int fd, char *text, size_t size);
+bool proc_read(struct proc_path path, char *text, size_t size);
+/* Appends at most `limit` bytes. */
+bool proc_read_all(struct proc_path path, struct buffer *out, size_t limit);
+char *proc_read_link(struct proc_path path);
+/* What a link leads to, without asking a network or FUSE file system. */
+bool proc_stat_target(struct proc_path path, struct stat *status);
+
+struct id_list {
+    int32_t *ids;
+    size_t count;
+};
+
+/* The entries of a folder whose names are numbers. */
+bool proc_list(int folder, const char *name, size_t limit, struct id_list *list);
+
+struct proc_stat {
+    char name[NAME_SIZE];
+    char state;
+    int32_t parent, cpu;
+    bool is_kernel_thread, is_kernel_helper, is_exiting;
+    uint64_t user_ticks, system_ticks, start_time;
+    uint64_t start_code, start_stack; /* they change when the process execs */
+};
+
+bool proc_stat_parse(const char *text, struct proc_stat *stat);
+bool proc_read_stat(int task, int32_t tid, struct proc_stat *stat);
+
+struct proc_status {
+    int32_t pid, tracer, inner_id;
+    uint32_t uids[3], gids[3]; /* real, effective, saved */
+    uint64_t permitted_capabilities;
+    uint64_t voluntary_switches, switches;
+};
+
+bool proc_read_status(int task, int32_t tid, struct proc_status *status);
+
+#endif

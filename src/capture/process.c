@@ -1,0 +1,161 @@
+#include "capture/process.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/pool.h"
+#include "capture/privilege.h"
+#include "capture/refusal.h"
+
+static void refuse(struct process *process, enum process_status status, char *reason)
+{
+    process->status = status;
+    text_replace(&process->problem, reason);
+}
+
+static void mark_exited(struct process *process)
+{
+    refuse(process, PROCESS_EXITED, text_copy(process->name[0] ? "it exited during the dump" : "no such process"));
+}
+
+/* Returns /proc/PID/task, or -1. */
+static int identify(struct process *process, struct proc_stat *stat, struct proc_status *status)
+{
+    AUTO_CLOSE const int first = proc_open_task(process->pid);
+    if (first < 0 || !proc_read_status(first, process->pid, status))
+        return -1;
+    if (status->pid != process->pid) {
+        process->live.only_tid = process->pid;
+        process->pid = status->pid;
+    }
+    AUTO_CLOSE const int leader = process->live.only_tid ? proc_open_task(process->pid) : -1;
+    const int task = process->live.only_tid ? leader : first;
+    if (!proc_read_stat(task, process->pid, stat) || (process->live.only_tid && !proc_read_status(task, process->pid, status)))
+        return -1;
+    /* The pid has been used again since the process was selected. */
+    if (process->start_time && process->start_time != stat->start_time)
+        return -1;
+    name_set(process->name, stat->name, strlen(stat->name));
+    process->parent = stat->parent;
+    process->start_time = stat->start_time;
+    process->inner_pid = status->inner_id;
+    process->uid = status->uids[1];
+    return dup(task);
+}
+
+static void list_threads(struct process *process, int task)
+{
+    struct id_list tids = {0};
+    proc_list(task, ".", LIMIT_THREADS, &tids);
+    for (size_t i = 0; i < tids.count; i++)
+        PUSH(process->threads, process->thread_count)->tid = tids.ids[i];
+    if (tids.count == LIMIT_THREADS)
+        process_mark_partial(process, "it has more threads than the limit");
+    free(tids.ids);
+}
+
+static void keep_ranges(struct process *process, const struct maps *maps)
+{
+    for (size_t i = 0; i < maps->count; i++) {
+        const struct map_entry *entry = &maps->entries[i];
+        const struct range range = {entry->start, entry->end};
+        if (map_entry_is_device(entry))
+            *PUSH(process->live.devices, process->live.device_count) = range;
+        else if (entry->readable)
+            *PUSH(process->live.readable, process->live.readable_count) = range;
+    }
+}
+
+enum outcome { READ_DONE, READ_DENIED, READ_THREAD_GONE };
+
+static enum outcome read_address_space(struct remote *remote, struct module_finder *finder)
+{
+    struct process *process = remote->process;
+    struct buffer command_line = {0};
+    proc_read_all(proc_path(remote->task, remote->tid, "cmdline"), &command_line, LIMIT_TEXT - 1);
+    if (command_line.size && command_line.data[command_line.size - 1])
+        buffer_add_zeros(&command_line, 1);
+    buffer_deinit(&process->command_line);
+    process->command_line = command_line;
+
+    struct maps maps = {0};
+    enum outcome outcome = READ_DONE;
+    if (!remote_probe(remote) || !maps_read(&maps, remote->task, remote->tid, "maps"))
+        outcome = errno == EPERM || errno == EACCES ? READ_DENIED : READ_THREAD_GONE;
+    else if (maps.count == 0)
+        outcome = READ_THREAD_GONE;
+    else if (maps.entries[maps.count - 1].start > UINTPTR_MAX)
+        refuse(process, PROCESS_DENIED, text_copy("it is a 64-bit process, which this 32-bit ustack cannot read; use a 64-bit build"));
+    if (outcome == READ_DONE && process_has_stacks(process)) {
+        keep_ranges(process, &maps);
+        modules_find(finder, process, &maps, &remote->source);
+    }
+    maps_deinit(&maps);
+    return outcome;
+}
+
+/* When the main thread has exited, the address space is reached through another one. */
+static void read_through_live_thread(struct remote *remote, struct module_finder *finder, const struct proc_stat *leader)
+{
+    struct process *process = remote->process;
+    for (size_t i = 0; i < process->thread_count; i++) {
+        struct proc_stat stat = *leader;
+        remote->tid = process->live.reader_tid = process->threads[i].tid;
+        if ((remote->tid != process->pid && !proc_read_stat(remote->task, remote->tid, &stat)) || stat.is_exiting)
+            continue;
+        process->live.start_code = stat.start_code;
+        process->live.start_stack = stat.start_stack;
+        if (process->live.memory_stuck)
+            return;
+        pool_blame(&process->live.memory_stuck);
+        const enum outcome outcome = read_address_space(remote, finder);
+        pool_blame(&process->live.proc_stuck);
+        if (outcome == READ_DONE)
+            return;
+        /* A thread that is dying can look like one that is forbidden. */
+        if (outcome == READ_DENIED && proc_read_stat(remote->task, remote->tid, &stat) && !stat.is_exiting) {
+            char *reason = refusal_explain(remote->task, remote->tid);
+            if (reason) {
+                refuse(process, PROCESS_DENIED, reason);
+                return;
+            }
+        }
+    }
+    if (leader->state == 'Z')
+        refuse(process, PROCESS_ZOMBIE, text_format("it is a zombie: it has exited, and its parent (pid %d) has yet to wait for it", process->parent));
+    else if (leader->state == 'D')
+        process_mark_partial(process, "it is stuck while exiting, and has no memory left");
+    else
+        mark_exited(process);
+}
+
+void process_capture(struct process *process, struct module_finder *finder, struct remote *remote)
+{
+    privilege_raise();
+    pool_blame(&process->live.proc_stuck);
+    process_clear_threads(process);
+    process_clear_mappings(process);
+    process->arch = NULL;
+    process->live.replaced = process->live.use_proc_mem = false;
+    process->time = clock_wall();
+    remote_init(remote, process, -1);
+    if (process->live.proc_stuck)
+        return;
+
+    struct proc_stat stat;
+    struct proc_status status;
+    remote->task = identify(process, &stat, &status);
+    if (remote->task >= 0)
+        list_threads(process, remote->task);
+    if (process->thread_count == 0) {
+        mark_exited(process);
+        return;
+    }
+    process->threads[0].tracer = status.tracer;
+    if (stat.is_kernel_thread)
+        refuse(process, PROCESS_KERNEL, NULL);
+    else if (process->pid == getpid())
+        refuse(process, PROCESS_DENIED, text_copy("it is ustack itself"));
+    else
+        read_through_live_thread(remote, finder, &stat);
+}

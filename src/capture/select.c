@@ -1,0 +1,187 @@
+#include "capture/select.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/pool.h"
+#include "capture/maps.h"
+#include "capture/privilege.h"
+
+struct candidate {
+    int32_t pid;
+    struct proc_stat stat;
+    char *program;
+    bool chosen, listed;
+};
+
+struct survey {
+    struct pool_job job;
+    const struct selection *selection;
+    struct candidate *candidates;
+    size_t count;
+    struct table by_pid;
+};
+
+bool selection_is_survey(const struct selection *selection)
+{
+    return selection->all || selection->tree || selection->name_count || selection->cgroup;
+}
+
+static void read_candidate(struct pool_job *job, size_t index)
+{
+    struct survey *survey = CONTAINER_OF(job, struct survey, job);
+    struct candidate *candidate = &survey->candidates[index];
+    privilege_raise();
+    AUTO_CLOSE const int task = proc_open_task(candidate->pid);
+    if (!proc_read_stat(task, candidate->pid, &candidate->stat) || !survey->selection->name_count)
+        return;
+    candidate->program = proc_read_link(proc_path(task, candidate->pid, "exe"));
+    if (candidate->program)
+        path_strip_deleted(candidate->program);
+}
+
+static struct candidate *find(const struct survey *survey, int32_t pid)
+{
+    const size_t index = table_find(&survey->by_pid, (uint64_t)pid);
+    return index == NOT_FOUND ? NULL : &survey->candidates[index];
+}
+
+static bool list_candidates(struct survey *survey, const struct id_list *excluded, struct error *error)
+{
+    struct id_list pids = {0};
+    const bool listed = proc_list(AT_FDCWD, "/proc", SIZE_MAX, &pids) && pids.count;
+    const int32_t self = getpid();
+    for (size_t i = 0; i < pids.count; i++) {
+        bool ours = pids.ids[i] == self;
+        for (size_t e = 0; e < excluded->count; e++)
+            ours |= excluded->ids[e] == pids.ids[i];
+        if (ours)
+            continue;
+        table_add(&survey->by_pid, (uint64_t)pids.ids[i], survey->count);
+        PUSH(survey->candidates, survey->count)->pid = pids.ids[i];
+    }
+    free(pids.ids);
+    return listed || error_set(error, "cannot list processes: is /proc mounted?");
+}
+
+static bool choose_by_name(struct survey *survey, const char *glob, struct error *error)
+{
+    bool any = false;
+    for (size_t i = 0; i < survey->count; i++) {
+        struct candidate *candidate = &survey->candidates[i];
+        if (fnmatch(glob, candidate->stat.name, 0) == 0 || (candidate->program && fnmatch(glob, path_base_name(candidate->program), 0) == 0))
+            any = candidate->chosen = true;
+    }
+    return any || error_set(error, "no process is named '%s'", glob);
+}
+
+static void choose_members(struct survey *survey, const char *list_path)
+{
+    AUTO_CLOSE const int fd = openat(AT_FDCWD, list_path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_BUFFER struct buffer text = {0};
+    if (fd < 0 || !read_to_end(fd, &text, LIMIT_RECORD, deadline_after(SECOND)))
+        return;
+    char *rest = buffer_text(&text);
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        struct candidate *candidate = find(survey, (int32_t)strtol(line, NULL, 10));
+        if (candidate)
+            candidate->chosen = true;
+    }
+}
+
+/* The path may be a folder, or a cgroup's name as /proc/PID/cgroup and systemd give it. */
+static char *find_cgroup(const char *path)
+{
+    static const char *const mounts[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/", "/sys/fs/cgroup/systemd/"};
+    for (size_t i = 0; i < COUNT_OF(mounts); i++) {
+        AUTO_FREE char *list = text_format("%s%s/cgroup.procs", mounts[i], path);
+        if (access(list, F_OK) == 0)
+            return text_format("%s%s", mounts[i], path);
+    }
+    return NULL;
+}
+
+static bool choose_cgroup(struct survey *survey, const char *path, struct error *error)
+{
+    AUTO_FREE char *folder = find_cgroup(path);
+    FTS *tree = folder ? fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL) : NULL;
+    if (!tree)
+        return error_set(error, "no such cgroup: %s", path);
+    for (const FTSENT *entry; (entry = fts_read(tree));)
+        if (strcmp(entry->fts_name, "cgroup.procs") == 0)
+            choose_members(survey, entry->fts_path);
+    fts_close(tree);
+    return true;
+}
+
+static void choose_descendants(struct survey *survey)
+{
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (size_t i = 0; i < survey->count; i++) {
+            struct candidate *child = &survey->candidates[i];
+            const struct candidate *parent = find(survey, child->stat.parent);
+            if (!child->chosen && parent && parent->chosen)
+                grew = child->chosen = true;
+        }
+    }
+}
+
+static void add_process(struct snapshot *snapshot, int32_t pid, struct candidate *candidate, bool named)
+{
+    if (candidate && candidate->listed)
+        return;
+    struct process *process = PUSH(snapshot->processes, snapshot->process_count);
+    process->pid = pid;
+    process->named = named;
+    if (!candidate)
+        return;
+    candidate->listed = true;
+    process->parent = candidate->stat.parent;
+    process->start_time = candidate->stat.start_time;
+    name_set(process->name, candidate->stat.name, strlen(candidate->stat.name));
+}
+
+static bool run_survey(struct survey *survey, const struct id_list *excluded, struct deadline deadline, struct error *error)
+{
+    const struct selection *selection = survey->selection;
+    bool found = list_candidates(survey, excluded, error);
+    if (selection->name_count || selection->tree)
+        pool_run(&survey->job, survey->count, deadline);
+    for (size_t i = 0; i < survey->count; i++)
+        survey->candidates[i].chosen = selection->all;
+    for (size_t i = 0; i < selection->pids.count; i++) {
+        struct candidate *candidate = find(survey, selection->pids.ids[i]);
+        if (candidate)
+            candidate->chosen = true;
+    }
+    for (size_t i = 0; i < selection->name_count; i++)
+        found &= choose_by_name(survey, selection->names[i], error);
+    if (selection->cgroup)
+        found &= choose_cgroup(survey, selection->cgroup, error);
+    if (selection->tree)
+        choose_descendants(survey);
+    return found;
+}
+
+bool select_processes(const struct selection *selection, const struct id_list *excluded, struct snapshot *snapshot,
+                      struct deadline deadline, struct error *error)
+{
+    struct survey survey = {.job = {.run = read_candidate}, .selection = selection};
+    const bool found = !selection_is_survey(selection) || run_survey(&survey, excluded, deadline, error);
+    for (size_t i = 0; i < selection->pids.count; i++)
+        add_process(snapshot, selection->pids.ids[i], find(&survey, selection->pids.ids[i]), true);
+    for (size_t i = 0; i < survey.count; i++) {
+        struct candidate *candidate = &survey.candidates[i];
+        if (candidate->chosen)
+            add_process(snapshot, candidate->pid, candidate, false);
+        free(candidate->program);
+    }
+    free(survey.candidates);
+    table_deinit(&survey.by_pid);
+    return found;
+}

@@ -1,0 +1,161 @@
+#include "capture/waits.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/file.h>
+
+/* The same on every ABI. */
+enum { SET_LOCK_WAIT = 7, SET_LOCK_WAIT_64 = 14, SET_OFD_LOCK_WAIT = 38 };
+
+struct channel channel_of_descriptor(const struct remote *remote, int32_t descriptor)
+{
+    struct stat status;
+    if (!proc_stat_target(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor), &status))
+        return (struct channel){0};
+    return (struct channel){
+        .kind = S_ISFIFO(status.st_mode) ? CHANNEL_PIPE : S_ISSOCK(status.st_mode) ? CHANNEL_SOCKET : CHANNEL_NONE,
+        .device = status.st_dev,
+        .inode = status.st_ino,
+        .last = UINT64_MAX,
+    };
+}
+
+void wait_read_futex(struct remote *remote, struct wait *wait)
+{
+    memset(wait->futex_words, 0, sizeof wait->futex_words);
+    uint8_t bytes[sizeof wait->futex_words];
+    const size_t size = remote_read(remote, wait->arguments[0], bytes, sizeof bytes);
+    memcpy(wait->futex_words, bytes, size);
+    wait->has_futex_words = size >= sizeof *wait->futex_words;
+}
+
+static void read_record_lock(struct remote *remote, struct wait *wait)
+{
+    const struct arch *arch = remote->process->arch;
+    const uint32_t command = (uint32_t)wait->arguments[1];
+    if (command != SET_LOCK_WAIT && command != SET_LOCK_WAIT_64 && command != SET_OFD_LOCK_WAIT)
+        return;
+    const size_t width = command == SET_LOCK_WAIT ? arch->word_size : 8;
+    const size_t start_at = arch == &arch_i386 ? 4 : width;
+    uint8_t bytes[24];
+    const struct span request = {bytes, remote_read(remote, wait->arguments[2], bytes, start_at + 2 * width)};
+    const int64_t length = sign_extend(span_integer(request, start_at + width, width), (unsigned)width * 8);
+    /* A range that counts from the file's position or end cannot be compared with others. */
+    if (!request.size || span_integer(request, 2, 2) != SEEK_SET || length < 0)
+        return;
+    wait->channel.kind = CHANNEL_RECORD_LOCK;
+    wait->channel.writes = span_integer(request, 0, 2) == F_WRLCK;
+    wait->channel.first = span_integer(request, start_at, width);
+    wait->channel.last = length ? wait->channel.first + (uint64_t)length - 1 : UINT64_MAX;
+}
+
+static void read_descriptor(struct remote *remote, struct wait *wait)
+{
+    const int32_t descriptor = (int32_t)wait->arguments[0];
+    const enum call_kind kind = wait_kind(wait);
+    wait->object = proc_read_link(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor));
+    wait->channel = channel_of_descriptor(remote, descriptor);
+    wait->channel.writes = kind == CALL_WRITE || kind == CALL_WRITE_MANY;
+    if (kind == CALL_FLOCK) {
+        wait->channel.kind = CHANNEL_FLOCK;
+        wait->channel.writes = wait->arguments[1] & LOCK_EX;
+    } else if (kind == CALL_FCNTL) {
+        read_record_lock(remote, wait);
+    }
+}
+
+static void unwrap_socketcall(struct remote *remote, struct wait *wait)
+{
+    const struct syscall *call = syscall_behind_socketcall(wait->arguments[0]);
+    uint8_t bytes[4 * SYSCALL_ARGUMENTS];
+    const struct span arguments = {bytes, remote_read(remote, wait->arguments[1], bytes, sizeof bytes)};
+    if (!call || !arguments.size)
+        return;
+    wait->call = call;
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+        wait->arguments[i] = span_integer(arguments, 4 * i, 4);
+}
+
+struct wait wait_from_line(struct remote *remote, const struct syscall_line *line)
+{
+    const struct arch *arch = remote->process->arch;
+    struct wait wait = {.in_call = line->number >= 0 && line->sp, .number = line->number};
+    if (!wait.in_call || !arch)
+        return wait;
+    wait.call = syscall_by_number(arch, line->number);
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+        wait.arguments[i] = arch_wrap(arch, line->arguments[i]);
+    if (wait_kind(&wait) == CALL_SOCKETCALL)
+        unwrap_socketcall(remote, &wait);
+    const enum call_kind kind = wait_kind(&wait);
+    if (kind == CALL_FUTEX) {
+        wait_read_futex(remote, &wait);
+    } else if (wait_has_descriptor(&wait)) {
+        read_descriptor(remote, &wait);
+    } else if (kind == CALL_OPEN || kind == CALL_OPEN_AT) {
+        char path[PATH_MAX];
+        const size_t size = remote_read(remote, wait.arguments[kind == CALL_OPEN_AT], (uint8_t *)path, sizeof path);
+        wait.object = size && path[0] ? text_copy_part(path, strnlen(path, size)) : NULL;
+    }
+    return wait;
+}
+
+static void add_channel(struct process *process, struct channel channel, bool writes)
+{
+    channel.writes = writes;
+    *PUSH(process->channels, process->channel_count) = channel;
+}
+
+/* "lock:\t1: POSIX  ADVISORY  WRITE 812 08:01:1234 0 EOF" */
+static void add_lock(struct process *process, struct channel channel, char *line)
+{
+    enum { CLASS = 2, MODE = 4, FIRST = 7, LAST = 8, WORDS };
+    const char *words[WORDS];
+    char *rest = NULL;
+    for (size_t i = 0; i < WORDS; i++)
+        if (!(words[i] = strtok_r(i ? NULL : line, " \t", &rest)))
+            return;
+    if (!text_among(words[CLASS], (const char *const[]){"FLOCK", "POSIX", "OFDLCK", NULL}))
+        return;
+    channel.kind = strcmp(words[CLASS], "FLOCK") == 0 ? CHANNEL_FLOCK : CHANNEL_RECORD_LOCK;
+    channel.first = strtoull(words[FIRST], NULL, 10);
+    channel.last = strcmp(words[LAST], "EOF") == 0 ? UINT64_MAX : strtoull(words[LAST], NULL, 10);
+    add_channel(process, channel, strcmp(words[MODE], "WRITE") == 0);
+}
+
+static void list_descriptor(struct remote *remote, int32_t descriptor, unsigned kinds)
+{
+    const struct channel channel = channel_of_descriptor(remote, descriptor);
+    const bool wanted = kinds >> channel.kind & 1;
+    const bool may_be_locked = channel.kind == CHANNEL_NONE && (kinds & (1U << CHANNEL_FLOCK | 1U << CHANNEL_RECORD_LOCK));
+    if (wanted && channel.kind == CHANNEL_SOCKET) {
+        add_channel(remote->process, channel, false);
+        return;
+    }
+    AUTO_BUFFER struct buffer info = {0};
+    if ((!wanted && !may_be_locked) ||
+        !proc_read_all(proc_descriptor_path(remote->task, remote->tid, "fdinfo", descriptor), &info, LIMIT_TEXT))
+        return;
+    char *rest = buffer_text(&info);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        if (text_starts_with(line, "lock:")) {
+            add_lock(remote->process, channel, line);
+        } else if (channel.kind == CHANNEL_PIPE && text_starts_with(line, "flags:")) {
+            const unsigned long mode = strtoul(line + strlen("flags:"), NULL, 8) & O_ACCMODE;
+            if (mode != O_WRONLY)
+                add_channel(remote->process, channel, false);
+            if (mode != O_RDONLY)
+                add_channel(remote->process, channel, true);
+        }
+    }
+}
+
+void channels_list(struct remote *remote, unsigned kinds)
+{
+    struct id_list descriptors = {0};
+    const struct proc_path folder = proc_path(remote->task, remote->tid, "fd");
+    proc_list(folder.task, folder.text, LIMIT_DESCRIPTORS, &descriptors);
+    for (size_t i = 0; i < descriptors.count; i++)
+        list_descriptor(remote, descriptors.ids[i], kinds);
+    free(descriptors.ids);
+}

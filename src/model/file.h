@@ -1,0 +1,78 @@
+/* An ELF file that some process maps: what identifies it, and the names found in it. */
+#ifndef USTACK_MODEL_FILE_H
+#define USTACK_MODEL_FILE_H
+
+#include "arch/arch.h"
+#include "base/table.h"
+#include "model/limits.h"
+
+struct build_id {
+    uint8_t size;
+    uint8_t bytes[LIMIT_BUILD_ID];
+};
+
+/* A live process through which the file can be reached. */
+struct file_origin {
+    int32_t tid;
+    uint64_t map_start, map_end; /* one of its mappings */
+    uint64_t base;
+};
+
+/* One function at an address: inlined, or the one that holds the others. */
+struct place {
+    char *function; /* NULL if unknown, like `source` */
+    char *source;
+    uint32_t line;
+};
+
+/* Set in a symbol's key when it asks for a variable, not for code. */
+#define SYMBOL_IS_DATA (UINT64_C(1) << 63)
+
+struct symbol {
+    uint64_t key;         /* the distance from the module's base */
+    struct place *places; /* innermost first */
+    size_t place_count;
+};
+
+/* Each step down follows a hang or a crash at the step above. */
+enum file_access { ACCESS_DISK, ACCESS_MEMORY, ACCESS_NONE };
+
+struct file {
+    char *path;
+    bool deleted;
+    const struct arch *arch;
+    uint64_t link_address; /* the address that the file itself gives to its base */
+
+    struct build_id build_id;
+    /* Without a build-id: the whole file's size and checksum, or else its first bytes'. */
+    uint64_t size;
+    uint32_t checksum;
+    uint32_t head_size, head_checksum;
+    struct buffer image; /* the vDSO, which is in no file system */
+
+    /* Only while its processes live. */
+    uint64_t device, inode;
+    struct file_origin origins[2];
+
+    enum file_access access;
+    bool skip_debug_data;
+    bool missing;
+    char *note;
+    struct symbol *symbols;
+    size_t symbol_count;
+    struct table symbol_index;
+};
+
+void file_deinit(struct file *file);
+bool file_same_identity(const struct file *a, const struct file *b);
+/* Adds an empty symbol unless there is one. */
+void file_want_symbol(struct file *file, uint64_t key);
+const struct symbol *file_symbol(const struct file *file, uint64_t key);
+void symbol_clear(struct symbol *symbol);
+
+/* False if the bytes are too many for one. */
+bool build_id_set(struct build_id *id, struct span bytes);
+bool build_id_equal(const struct build_id *a, const struct build_id *b);
+void build_id_format(const struct build_id *id, struct buffer *out);
+
+#endif

@@ -1,0 +1,218 @@
+#include "model/snapshot.h"
+
+#include <fnmatch.h>
+
+void thread_clear_arguments(struct thread *thread)
+{
+    for (size_t i = 0; i < thread->argument_count; i++)
+        free(thread->arguments[i]);
+    free(thread->arguments);
+    thread->arguments = NULL;
+    thread->argument_count = 0;
+}
+
+void thread_deinit(struct thread *thread)
+{
+    memory_deinit(&thread->memory);
+    stack_deinit(&thread->stack);
+    thread_clear_arguments(thread);
+    free(thread->wait.object);
+    free(thread->kernel_stack);
+    free(thread->sightings);
+    free(thread->diagnosis.lock_symbol);
+    free(thread->diagnosis.holders);
+    free(thread->diagnosis.peer_pids);
+    free(thread->diagnosis.summary);
+    *thread = (struct thread){0};
+}
+
+void process_clear_threads(struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++)
+        thread_deinit(&process->threads[i]);
+    free(process->threads);
+    process->threads = NULL;
+    process->thread_count = 0;
+}
+
+void process_clear_mappings(struct process *process)
+{
+    for (size_t i = 0; i < process->code_count; i++)
+        free(process->code[i].path);
+    free(process->code);
+    free(process->modules);
+    free(process->live.readable);
+    free(process->live.devices);
+    process->code = NULL;
+    process->modules = NULL;
+    process->live.readable = process->live.devices = NULL;
+    process->code_count = process->module_count = 0;
+    process->live.readable_count = process->live.device_count = 0;
+}
+
+void process_deinit(struct process *process)
+{
+    process_clear_threads(process);
+    process_clear_mappings(process);
+    for (size_t i = 0; i < process->jit_symbol_count; i++)
+        free(process->jit_symbols[i].place.function);
+    free(process->jit_symbols);
+    free(process->channels);
+    free(process->problem);
+    buffer_deinit(&process->command_line);
+    memset(process, 0, sizeof *process);
+}
+
+void snapshot_clear_processes(struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        process_deinit(&snapshot->processes[i]);
+    free(snapshot->processes);
+    snapshot->processes = NULL;
+    snapshot->process_count = 0;
+}
+
+void snapshot_deinit(struct snapshot *snapshot)
+{
+    snapshot_clear_processes(snapshot);
+    for (size_t i = 0; i < snapshot->host_count; i++) {
+        free(snapshot->hosts[i].name);
+        free(snapshot->hosts[i].kernel);
+        free(snapshot->hosts[i].load);
+        free(snapshot->hosts[i].sample_times);
+    }
+    for (size_t i = 0; i < snapshot->file_count; i++) {
+        file_deinit(snapshot->files[i]);
+        free(snapshot->files[i]);
+    }
+    for (size_t i = 0; i < snapshot->deadlock_count; i++) {
+        free(snapshot->deadlocks[i].cycle);
+        free(snapshot->deadlocks[i].behind);
+    }
+    free(snapshot->hosts);
+    free(snapshot->files);
+    free(snapshot->deadlocks);
+    table_deinit(&snapshot->file_index);
+    *snapshot = (struct snapshot){0};
+}
+
+uint32_t snapshot_add_file(struct snapshot *snapshot, struct file *file)
+{
+    const uint64_t key = hash_bytes(hash_text(file->inode ^ file->head_checksum, file->path),
+                                    (struct span){file->build_id.bytes, file->build_id.size});
+    size_t cursor = 0, index;
+    while ((index = table_next(&snapshot->file_index, key, &cursor)) != NOT_FOUND) {
+        if (file_same_identity(snapshot->files[index], file)) {
+            file_deinit(file);
+            return (uint32_t)index;
+        }
+    }
+    struct file *kept = ALLOCATE(struct file, 1);
+    *kept = *file;
+    *file = (struct file){0};
+    table_add(&snapshot->file_index, key, snapshot->file_count);
+    *PUSH(snapshot->files, snapshot->file_count) = kept;
+    return (uint32_t)snapshot->file_count - 1;
+}
+
+void name_set(char name[NAME_SIZE], const char *text, size_t length)
+{
+    length = min_size(length, NAME_SIZE - 1);
+    if (length)
+        memcpy(name, text, length);
+    name[length] = '\0';
+}
+
+static int compare_modules(const void *a, const void *b)
+{
+    return compare_u64(((const struct module *)a)->base, ((const struct module *)b)->base);
+}
+
+void process_sort_modules(struct process *process)
+{
+    SORT(process->modules, process->module_count, compare_modules);
+}
+
+static int compare_to_bounds(uint64_t address, uint64_t start, uint64_t end)
+{
+    return address < start ? -1 : address >= end;
+}
+
+static int compare_to_module(const void *address, const void *item)
+{
+    const struct module *module = item;
+    return compare_to_bounds(*(const uint64_t *)address, module->base, module->end);
+}
+
+/* Also for a code_mapping, which starts with its range. */
+static int compare_to_range(const void *address, const void *item)
+{
+    const struct range *range = item;
+    return compare_to_bounds(*(const uint64_t *)address, range->start, range->end);
+}
+
+const struct module *process_module_at(const struct process *process, uint64_t address)
+{
+    return process->module_count ? bsearch(&address, process->modules, process->module_count, sizeof *process->modules, compare_to_module) : NULL;
+}
+
+const struct code_mapping *process_code_at(const struct process *process, uint64_t address)
+{
+    return process->code_count ? bsearch(&address, process->code, process->code_count, sizeof *process->code, compare_to_range) : NULL;
+}
+
+const struct range *range_find(const struct range *ranges, size_t count, uint64_t address)
+{
+    return count ? bsearch(&address, ranges, count, sizeof *ranges, compare_to_range) : NULL;
+}
+
+void process_mark_partial(struct process *process, const char *problem)
+{
+    if (process->status == PROCESS_OK)
+        process->status = PROCESS_PARTIAL;
+    if (!process->problem)
+        process->problem = text_copy(problem);
+}
+
+bool process_has_stacks(const struct process *process)
+{
+    return process->status == PROCESS_OK || process->status == PROCESS_PARTIAL;
+}
+
+const char *process_status_name(enum process_status status)
+{
+    static const char *const names[PROCESS_STATUS_COUNT] = {"ok", "partial", "denied", "exited", "zombie", "kernel"};
+    return names[status];
+}
+
+uint64_t thread_weight(const struct thread *thread)
+{
+    uint64_t weight = thread->sighting_count == 0;
+    for (size_t i = 0; i < thread->sighting_count; i++)
+        weight += thread->sightings[i].count;
+    return weight;
+}
+
+struct thread *snapshot_next_thread(const struct snapshot *snapshot, struct thread_ref *ref)
+{
+    for (ref->thread++; ref->process < snapshot->process_count; ref->process++, ref->thread = 0) {
+        const struct process *process = &snapshot->processes[ref->process];
+        for (; !process->hidden && ref->thread < process->thread_count; ref->thread++)
+            if (!process->threads[ref->thread].hidden)
+                return &process->threads[ref->thread];
+    }
+    return NULL;
+}
+
+bool thread_filter_accepts(const struct thread_filter *filter, const struct thread *thread)
+{
+    if (filter->states && (!thread->state || !strchr(filter->states, thread->state)))
+        return false;
+    for (size_t i = 0; i < filter->pattern_count; i++) {
+        const char *pattern = filter->patterns[i];
+        const bool is_id = pattern[strspn(pattern, "0123456789")] == '\0';
+        if (is_id ? strtoll(pattern, NULL, 10) == thread->tid : fnmatch(pattern, thread->name, 0) == 0)
+            return true;
+    }
+    return filter->pattern_count == 0;
+}

@@ -1,0 +1,75 @@
+/* A thread's chain of return addresses, how each was found, and why the chain ends. */
+#ifndef USTACK_MODEL_STACK_H
+#define USTACK_MODEL_STACK_H
+
+#include "base/alloc.h"
+
+/* These enums are stored in snapshots: append only. */
+enum frame_method {
+    METHOD_REGISTERS,
+    METHOD_CFI,
+    METHOD_EXIDX,
+    METHOD_SIGNAL,
+    METHOD_FRAME_POINTER,
+    METHOD_CALL_SITE, /* nothing was pushed since the call: the link register, or the top word */
+    METHOD_PROLOGUE,
+    METHOD_SEARCH,
+    METHOD_RECORDED, /* by another tracer */
+    METHOD_COUNT,
+};
+
+enum stack_end {
+    END_NOT_UNWOUND,
+    END_OUTERMOST,
+    END_RUNNING,
+    END_UNCONFIRMED,
+    END_NO_ACCESS,
+    END_EXITED,
+    END_KERNEL_ONLY,
+    END_MEMORY_MISSING,
+    END_REGISTER_UNKNOWN,
+    END_NO_UNWIND_INFO,
+    END_GUESS_NEEDED,
+    END_BAD_ADDRESS,
+    END_LOOP,
+    END_FRAME_LIMIT,
+    END_DEADLINE,
+    END_UNWINDER_FAILED,
+    END_UNRECORDED,
+    END_COUNT,
+};
+
+struct frame {
+    uint64_t pc; /* 0 in a guessed frame: a caller that is known only to exist */
+    uint8_t method;
+    bool guessed;
+    bool exact;     /* `pc` is where it was interrupted, not a return address */
+    bool is_signal; /* the trampoline that returns from a handler */
+};
+
+struct stack {
+    struct frame *frames;
+    size_t count;
+    enum stack_end end;
+    uint64_t end_address; /* for END_MEMORY_MISSING and END_BAD_ADDRESS */
+};
+
+void stack_deinit(struct stack *stack);
+bool stack_has_guess(const struct stack *stack);
+bool stack_equal(const struct stack *a, const struct stack *b);
+/* Ends the stack before its first guessed frame. */
+void stack_drop_guesses(struct stack *stack);
+
+/* A return address may already belong to the next line or function, so look just before it. */
+static inline uint64_t frame_lookup_address(const struct frame *frame)
+{
+    return frame->exact || frame->pc == 0 ? frame->pc : frame->pc - 1;
+}
+
+/* The keywords of JSON and raw reports. */
+const char *frame_method_name(enum frame_method method);
+const char *stack_end_name(enum stack_end end);
+/* A sentence for the text report; NULL for a whole stack. */
+const char *stack_end_explanation(enum stack_end end);
+
+#endif
