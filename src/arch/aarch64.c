@@ -14,14 +14,17 @@ static uint64_t relative(uint64_t address, uint32_t word, unsigned high, unsigne
 static bool describe_branch(uint32_t word, uint64_t address, struct instruction *out)
 {
     if ((word & 0x7c000000) == 0x14000000) {
-        instruction_go(out, word >> 31 ? INSTRUCTION_CALL : INSTRUCTION_JUMP, relative(address, word, 25, 0));
+        instruction_go(out, word >> 31 ? INSTRUCTION_CALL : INSTRUCTION_JUMP,
+                       relative(address, word, 25, 0));
     } else if ((word & 0xff000000) == 0x54000000 || (word & 0x7c000000) == 0x34000000) {
         const bool tests_bit = (word & 0x7e000000) == 0x36000000;
         instruction_go(out, INSTRUCTION_JUMP, relative(address, word, tests_bit ? 18 : 23, 5));
         out->conditional = true;
     } else if ((word & 0xfe9f0000) == 0xd61f0000) { /* BR, BLR and RET, signed or not */
         const uint32_t operation = bit_field(word, 22, 21);
-        instruction_go_indirect(out, operation == 0 ? INSTRUCTION_JUMP : operation == 1 ? INSTRUCTION_CALL : INSTRUCTION_RETURN);
+        instruction_go_indirect(out, operation == 0   ? INSTRUCTION_JUMP
+                                     : operation == 1 ? INSTRUCTION_CALL
+                                                      : INSTRUCTION_RETURN);
     } else if ((word & 0xffe0001f) == 0xd4200000 || word >> 16 == 0) { /* BRK, UDF */
         out->kind = INSTRUCTION_TRAP;
     } else {
@@ -62,13 +65,15 @@ static void describe_stack_access(uint32_t word, struct instruction *out)
     const uint32_t size = word >> 30, first = bit_field(word, 4, 0);
     if ((word & 0x3a000000) == 0x28000000) { /* a pair */
         const int64_t scale = 4 << (vector ? size : size >> 1);
-        const int64_t at = index_stack(bit_field(word, 24, 23), sign_extend(bit_field(word, 21, 15), 7) * scale, out);
+        const int64_t at = index_stack(bit_field(word, 24, 23),
+                                       sign_extend(bit_field(word, 21, 15), 7) * scale, out);
         if (!vector && size == 2) {
             instruction_transfer(out, loads, first, at);
             instruction_transfer(out, loads, bit_field(word, 14, 10), at + 8);
         }
     } else if ((word & 0x3b200000) == 0x38000000) {
-        const int64_t at = index_stack(bit_field(word, 11, 10), sign_extend(bit_field(word, 20, 12), 9), out);
+        const int64_t at =
+            index_stack(bit_field(word, 11, 10), sign_extend(bit_field(word, 20, 12), 9), out);
         if (!vector && size == 3)
             instruction_transfer(out, loads, first, at);
     } else if ((word & 0xff800000) == 0xf9000000) {
@@ -100,7 +105,8 @@ static uint64_t plt_slot(struct span code, uint64_t address, uint64_t got)
     if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
         return 0;
     const int64_t pages = sign_extend(bit_field(page, 23, 5) << 2 | bit_field(page, 30, 29), 21);
-    return ((address + skipped) & ~UINT64_C(0xfff)) + (uint64_t)(pages * 4096) + (uint64_t)bit_field(load, 21, 10) * 8;
+    return ((address + skipped) & ~UINT64_C(0xfff)) + (uint64_t)(pages * 4096) +
+           (uint64_t)bit_field(load, 21, 10) * 8;
 }
 
 static const uint8_t in_order[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,

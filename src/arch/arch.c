@@ -56,7 +56,8 @@ void registers_from_block(struct registers *registers, const struct arch *arch,
         registers->pc |= 1;
 }
 
-void registers_to_regset(const struct registers *registers, const struct arch *arch, uint8_t *regset)
+void registers_to_regset(const struct registers *registers, const struct arch *arch,
+                         uint8_t *regset)
 {
     const size_t word = arch->word_size;
     const struct register_layout *layout = &arch->regset;

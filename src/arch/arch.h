@@ -90,7 +90,8 @@ const struct arch *arch_host(void);
 void registers_from_block(struct registers *registers, const struct arch *arch,
                           const struct register_layout *layout, struct span block);
 /* Fills an NT_PRSTATUS register set; what is unknown becomes zero. */
-void registers_to_regset(const struct registers *registers, const struct arch *arch, uint8_t *regset);
+void registers_to_regset(const struct registers *registers, const struct arch *arch,
+                         uint8_t *regset);
 size_t register_layout_size(const struct arch *arch, const struct register_layout *layout);
 
 static inline bool register_known(const struct registers *registers, uint64_t number)

@@ -33,7 +33,8 @@ static void push_or_pop(struct instruction *out, bool pops, uint32_t list)
 }
 
 /* A load or store at sp + offset, or at sp if it is indexed afterwards. */
-static void access_stack(struct instruction *out, bool loads, unsigned number, int64_t offset, bool before, bool writes_back)
+static void access_stack(struct instruction *out, bool loads, unsigned number, int64_t offset,
+                         bool before, bool writes_back)
 {
     if (writes_back)
         instruction_move_sp(out, offset);
@@ -41,7 +42,8 @@ static void access_stack(struct instruction *out, bool loads, unsigned number, i
 }
 
 /* destination = source + change */
-static void assign(struct instruction *out, unsigned fp, unsigned destination, unsigned source, int64_t change)
+static void assign(struct instruction *out, unsigned fp, unsigned destination, unsigned source,
+                   int64_t change)
 {
     if (destination == SP && source == SP) {
         instruction_move_sp(out, change);
@@ -76,9 +78,11 @@ static bool describe_vector_push_or_pop(uint32_t word, struct instruction *out)
 
 static void describe_arm(uint32_t word, uint64_t address, struct instruction *out)
 {
-    const uint32_t condition = word >> 28, base = bit_field(word, 19, 16), data = bit_field(word, 15, 12);
+    const uint32_t condition = word >> 28, base = bit_field(word, 19, 16),
+                   data = bit_field(word, 15, 12);
     const uint64_t target = address + 8 + (uint64_t)(sign_extend(bit_field(word, 23, 0), 24) * 4);
-    const bool loads = bit_field(word, 20, 20), up = bit_field(word, 23, 23), before = bit_field(word, 24, 24);
+    const bool loads = bit_field(word, 20, 20), up = bit_field(word, 23, 23),
+               before = bit_field(word, 24, 24);
     out->conditional = condition < ALWAYS;
     if (condition > ALWAYS) {
         if (bit_field(word, 27, 25) == 5)
@@ -92,10 +96,12 @@ static void describe_arm(uint32_t word, uint64_t address, struct instruction *ou
     } else if ((word & 0x0fff0000) == 0x092d0000 || (word & 0x0fff0000) == 0x08bd0000) {
         push_or_pop(out, loads, word & 0xffff);
     } else if ((word & 0x0e400000) == 0x04000000 && base == SP) {
-        access_stack(out, loads, data, with_sign(word & 0xfff, up), before, !before || bit_field(word, 21, 21));
+        access_stack(out, loads, data, with_sign(word & 0xfff, up), before,
+                     !before || bit_field(word, 21, 21));
     } else if ((word & 0x0e5000d0) == 0x004000d0 && base == SP) { /* LDRD, STRD */
         const bool loads_pair = !bit_field(word, 5, 5);
-        access_stack(out, loads_pair, data, with_sign(bit_field(word, 11, 8) << 4 | (word & 15), up), before,
+        access_stack(out, loads_pair, data,
+                     with_sign(bit_field(word, 11, 8) << 4 | (word & 15), up), before,
                      !before || bit_field(word, 21, 21));
         transfer(out, loads_pair, data + 1, 0);
     } else if ((word & 0x0fe00000) == 0x02800000 || (word & 0x0fe00000) == 0x02400000) {
@@ -105,8 +111,10 @@ static void describe_arm(uint32_t word, uint64_t address, struct instruction *ou
     } else if ((word & 0x0ff000f0) == 0x07f000f0) {
         out->kind = INSTRUCTION_TRAP;
     } else if (!describe_vector_push_or_pop(word, out) && (data == SP || data == PC)) {
-        const bool computes = bit_field(word, 27, 26) == 0 && bit_field(word, 24, 23) != 2 && (word & 0x02000090) != 0x90;
-        if (computes || (bit_field(word, 27, 26) == 1 && loads && (word & 0x02000010) != 0x02000010))
+        const bool computes = bit_field(word, 27, 26) == 0 && bit_field(word, 24, 23) != 2 &&
+                              (word & 0x02000090) != 0x90;
+        if (computes ||
+            (bit_field(word, 27, 26) == 1 && loads && (word & 0x02000010) != 0x02000010))
             assign(out, ARM_FP, data, 0, 0);
     }
 }
@@ -133,8 +141,10 @@ static void describe_if_then(struct span code, uint64_t address, struct instruct
 
 static void describe_narrow(struct span code, uint64_t address, struct instruction *out)
 {
-    const uint32_t half = (uint32_t)span_integer(code, 0, 2), byte = half & 0xff, high = bit_field(half, 10, 8);
-    const uint32_t destination = bit_field(half, 7, 7) << 3 | (half & 7), source = bit_field(half, 6, 3);
+    const uint32_t half = (uint32_t)span_integer(code, 0, 2), byte = half & 0xff,
+                   high = bit_field(half, 10, 8);
+    const uint32_t destination = bit_field(half, 7, 7) << 3 | (half & 7),
+                   source = bit_field(half, 6, 3);
     if ((half & 0xf600) == 0xb400) {
         const bool pops = half & 0x800;
         push_or_pop(out, pops, byte | bit_field(half, 8, 8) << (pops ? PC : LR));
@@ -164,7 +174,9 @@ static void describe_narrow(struct span code, uint64_t address, struct instructi
     } else if (half >> 11 == 0x1c) {
         instruction_go(out, INSTRUCTION_JUMP, thumb_target(address, half & 0x7ff, 11));
     } else if ((half & 0xf500) == 0xb100) { /* CBZ, CBNZ */
-        instruction_go(out, INSTRUCTION_JUMP, thumb_target(address, bit_field(half, 9, 9) << 5 | bit_field(half, 7, 3), 7));
+        instruction_go(
+            out, INSTRUCTION_JUMP,
+            thumb_target(address, bit_field(half, 9, 9) << 5 | bit_field(half, 7, 3), 7));
         out->conditional = true;
     } else if (half >> 8 == 0xbf && (half & 15)) {
         describe_if_then(code, address, out);
@@ -173,15 +185,18 @@ static void describe_narrow(struct span code, uint64_t address, struct instructi
 
 static void describe_wide_branch(uint32_t word, uint64_t address, struct instruction *out)
 {
-    const uint32_t sign = bit_field(word, 26, 26), j1 = bit_field(word, 13, 13), j2 = bit_field(word, 11, 11);
+    const uint32_t sign = bit_field(word, 26, 26), j1 = bit_field(word, 13, 13),
+                   j2 = bit_field(word, 11, 11);
     const bool links = bit_field(word, 14, 14), stays_thumb = bit_field(word, 12, 12);
     if (links || stays_thumb) {
         const uint32_t halfwords = sign << 23 | (1 ^ j1 ^ sign) << 22 | (1 ^ j2 ^ sign) << 21 |
                                    bit_field(word, 25, 16) << 11 | bit_field(word, 10, 0);
         const uint64_t target = thumb_target(address, halfwords, 24);
-        instruction_go(out, links ? INSTRUCTION_CALL : INSTRUCTION_JUMP, stays_thumb ? target : target & ~UINT64_C(3));
+        instruction_go(out, links ? INSTRUCTION_CALL : INSTRUCTION_JUMP,
+                       stays_thumb ? target : target & ~UINT64_C(3));
     } else if (bit_field(word, 25, 22) < ALWAYS) {
-        const uint32_t halfwords = sign << 19 | j2 << 18 | j1 << 17 | bit_field(word, 21, 16) << 11 | bit_field(word, 10, 0);
+        const uint32_t halfwords = sign << 19 | j2 << 18 | j1 << 17 |
+                                   bit_field(word, 21, 16) << 11 | bit_field(word, 10, 0);
         instruction_go(out, INSTRUCTION_JUMP, thumb_target(address, halfwords, 20));
         out->conditional = true;
     } else if ((word & 0xfff0f000) == 0xf7f0a000) {
@@ -192,8 +207,10 @@ static void describe_wide_branch(uint32_t word, uint64_t address, struct instruc
 static void describe_wide_immediate(uint32_t word, struct instruction *out)
 {
     const uint32_t destination = bit_field(word, 11, 8), source = bit_field(word, 19, 16);
-    const uint32_t plain = bit_field(word, 26, 26) << 11 | bit_field(word, 14, 12) << 8 | (word & 0xff);
-    const uint32_t rotated = plain < 0x400 ? plain & 0xff : rotate_right(0x80 | (plain & 0x7f), plain >> 7);
+    const uint32_t plain =
+        bit_field(word, 26, 26) << 11 | bit_field(word, 14, 12) << 8 | (word & 0xff);
+    const uint32_t rotated =
+        plain < 0x400 ? plain & 0xff : rotate_right(0x80 | (plain & 0x7f), plain >> 7);
     const uint32_t operation = bit_field(word, 25, 21);
     if (destination == PC) /* a comparison */
         return;
@@ -216,13 +233,15 @@ static void describe_wide(uint32_t word, uint64_t address, struct instruction *o
     } else if (first == 0xe92d || first == 0xe8bd) {
         push_or_pop(out, loads, word & 0xffff);
     } else if ((first & 0xffef) == 0xf84d && (word & 0x800)) {
-        access_stack(out, loads, data, with_sign(word & 0xff, word & 0x200), word & 0x400, word & 0x100);
+        access_stack(out, loads, data, with_sign(word & 0xff, word & 0x200), word & 0x400,
+                     word & 0x100);
     } else if ((first & 0xffef) == 0xf8cd) {
         transfer(out, loads, data, word & 0xfff);
     } else if ((word & 0xfff0ffe0) == 0xe8d0f000 || ((first & 0xff70) == 0xf850 && data == PC)) {
-        instruction_go_indirect(out, INSTRUCTION_JUMP); /* TBB, TBH, LDR PC */
+        instruction_go_indirect(out, INSTRUCTION_JUMP);         /* TBB, TBH, LDR PC */
     } else if ((first & 0xfe4f) == 0xe84d && (first & 0x120)) { /* LDRD, STRD */
-        access_stack(out, loads, data, with_sign((word & 0xff) * 4, first & 0x80), first & 0x100, first & 0x20);
+        access_stack(out, loads, data, with_sign((word & 0xff) * 4, first & 0x80), first & 0x100,
+                     first & 0x20);
         transfer(out, loads, bit_field(word, 11, 8), 0);
     } else if ((first & 0xfe00) == 0xea00 && bit_field(word, 11, 8) == SP) {
         out->sp = POINTER_LOST;

@@ -56,7 +56,8 @@ static inline void instruction_fp_from_sp(struct instruction *instruction, int64
     instruction->fp_change = (int32_t)change;
 }
 
-static inline void instruction_transfer(struct instruction *instruction, bool loads, unsigned number, int64_t offset)
+static inline void instruction_transfer(struct instruction *instruction, bool loads,
+                                        unsigned number, int64_t offset)
 {
     if (instruction->transfer_count == 0)
         instruction->transfer_offset = (int32_t)offset;
@@ -64,13 +65,15 @@ static inline void instruction_transfer(struct instruction *instruction, bool lo
     instruction->transfer[instruction->transfer_count++] = (uint8_t)number;
 }
 
-static inline void instruction_go(struct instruction *instruction, enum instruction_kind kind, uint64_t target)
+static inline void instruction_go(struct instruction *instruction, enum instruction_kind kind,
+                                  uint64_t target)
 {
     instruction->kind = kind;
     instruction->target = target;
 }
 
-static inline void instruction_go_indirect(struct instruction *instruction, enum instruction_kind kind)
+static inline void instruction_go_indirect(struct instruction *instruction,
+                                           enum instruction_kind kind)
 {
     instruction->kind = kind;
     instruction->indirect = true;

@@ -159,8 +159,9 @@ const struct syscall *syscall_by_name(const char *name)
 const struct syscall *syscall_behind_socketcall(uint64_t selector)
 {
     static const char *const names[] = {
-        [3] = "connect", [5] = "accept", [9] = "send", [10] = "recv", [11] = "sendto", [12] = "recvfrom",
-        [16] = "sendmsg", [17] = "recvmsg", [18] = "accept4", [19] = "recvmmsg", [20] = "sendmmsg",
+        [3] = "connect",  [5] = "accept",    [9] = "send",      [10] = "recv",
+        [11] = "sendto",  [12] = "recvfrom", [16] = "sendmsg",  [17] = "recvmsg",
+        [18] = "accept4", [19] = "recvmmsg", [20] = "sendmmsg",
     };
     return selector < COUNT_OF(names) ? syscall_by_name(names[selector]) : NULL;
 }

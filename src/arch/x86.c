@@ -12,7 +12,9 @@ static uint64_t plt_slot(const struct arch *arch, struct span code, uint64_t add
         code = span_from(code, 4);
         address += 4;
     }
-    const size_t move = span_integer(code, 0, 2) == 0xbb41 ? 6 : span_integer(code, 0, 1) == 0xb9 ? 5 : 0;
+    const size_t move = span_integer(code, 0, 2) == 0xbb41 ? 6
+                        : span_integer(code, 0, 1) == 0xb9 ? 5
+                                                           : 0;
     code = span_from(code, move);
     if (arch->word_size == 4 && span_integer(code, 0, 2) == (MODRM_DISP32_EBX_JUMP << 8 | 0xff))
         return (uint32_t)(got + span_integer(code, 2, 4));
@@ -38,7 +40,8 @@ static bool starts_thread(struct span before)
     enum { WINDOW = 20 };
     const struct span near = span_from(before, before.size > WINDOW ? before.size - WINDOW : 0);
     return near.size && memmem(near.data, near.size, "\x31\xed", 2) &&
-           (memmem(near.data, near.size, "\x0f\x05", 2) || memmem(near.data, near.size, "\xcd\x80", 2));
+           (memmem(near.data, near.size, "\x0f\x05", 2) ||
+            memmem(near.data, near.size, "\xcd\x80", 2));
 }
 
 static const struct register_layout x86_64_sigcontext = {

@@ -172,8 +172,13 @@ static void describe_move(const struct parts *parts, int word, struct instructio
     const bool loads = parts->opcode == 0x8b;
     const bool whole = word == 4 || (parts->rex & REX_W);
     if (parts->is_register)
-        assign(out, loads ? parts->reg : parts->base, !whole ? NO_BASE : loads ? parts->base : parts->reg, 0);
-    else if (whole && parts->base == STACK_POINTER && !parts->indexed && parts->reg != STACK_POINTER)
+        assign(out, loads ? parts->reg : parts->base,
+               !whole  ? NO_BASE
+               : loads ? parts->base
+                       : parts->reg,
+               0);
+    else if (whole && parts->base == STACK_POINTER && !parts->indexed &&
+             parts->reg != STACK_POINTER)
         instruction_transfer(out, loads, dwarf_number(parts, parts->reg), parts->displacement);
     else if (loads)
         overwrite(out, parts->reg);
@@ -186,12 +191,14 @@ static void describe_arithmetic(const struct parts *parts, struct instruction *o
     if (!parts->is_register || operation == COMPARE)
         return;
     if (operation == ADD || operation == SUBTRACT)
-        assign(out, parts->base, parts->base, operation == ADD ? parts->immediate : -parts->immediate);
+        assign(out, parts->base, parts->base,
+               operation == ADD ? parts->immediate : -parts->immediate);
     else
         overwrite(out, parts->base);
 }
 
-static void describe_group_5(const struct parts *parts, uint64_t next, int word, struct instruction *out)
+static void describe_group_5(const struct parts *parts, uint64_t next, int word,
+                             struct instruction *out)
 {
     enum { CALL = 2, JUMP = 4, PUSH_OPERAND = 6 };
     const unsigned operation = parts->reg & 7;
@@ -221,43 +228,64 @@ static void describe_one_byte(const struct parts *parts, uint64_t next, struct i
     const int word = parts->long_mode ? 8 : 4;
     const uint64_t target = next + (uint64_t)parts->immediate;
     switch (parts->opcode) {
-    case 0x01: case 0x09: case 0x21: case 0x29: case 0x31:
+    case 0x01:
+    case 0x09:
+    case 0x21:
+    case 0x29:
+    case 0x31:
         if (parts->is_register)
             overwrite(out, parts->base);
         break;
-    case 0x03: case 0x0b: case 0x23: case 0x2b: case 0x33: case 0x63:
+    case 0x03:
+    case 0x0b:
+    case 0x23:
+    case 0x2b:
+    case 0x33:
+    case 0x63:
         overwrite(out, parts->reg);
         break;
     case 0x50 ... 0x5f:
         describe_push_or_pop(parts, word, out);
         break;
-    case 0x68: case 0x6a: case 0x9c:
+    case 0x68:
+    case 0x6a:
+    case 0x9c:
         instruction_move_sp(out, -word);
         break;
-    case 0x8f: case 0x9d:
+    case 0x8f:
+    case 0x9d:
         instruction_move_sp(out, word);
         break;
-    case 0x70 ... 0x7f: case 0xe0 ... 0xe3:
+    case 0x70 ... 0x7f:
+    case 0xe0 ... 0xe3:
         out->conditional = true;
         instruction_go(out, INSTRUCTION_JUMP, target);
         break;
-    case 0x81: case 0x83:
+    case 0x81:
+    case 0x83:
         describe_arithmetic(parts, out);
         break;
-    case 0x89: case 0x8b:
+    case 0x89:
+    case 0x8b:
         describe_move(parts, word, out);
         break;
     case 0x8d:
         assign(out, parts->reg, parts->indexed ? NO_BASE : parts->base, parts->displacement);
         break;
-    case 0xc2: case 0xc3:
+    case 0xc2:
+    case 0xc3:
         out->kind = INSTRUCTION_RETURN;
         break;
     case 0xc9:
         instruction_sp_from_fp(out, word);
         instruction_transfer(out, true, dwarf_number(parts, FRAME_POINTER), -word);
         break;
-    case 0xc8: case 0xca: case 0xcb: case 0xcc: case 0xcf: case 0xf4:
+    case 0xc8:
+    case 0xca:
+    case 0xcb:
+    case 0xcc:
+    case 0xcf:
+    case 0xf4:
         out->kind = INSTRUCTION_TRAP;
         break;
     case 0xe8:
@@ -267,7 +295,8 @@ static void describe_one_byte(const struct parts *parts, uint64_t next, struct i
         else
             instruction_go(out, INSTRUCTION_CALL, target);
         break;
-    case 0xe9: case 0xeb:
+    case 0xe9:
+    case 0xeb:
         instruction_go(out, INSTRUCTION_JUMP, target);
         break;
     case 0xff:

@@ -11,7 +11,8 @@ void buffer_deinit(struct buffer *buffer)
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
 {
     if (!buffer->data || size > buffer->capacity - buffer->size) {
-        const uint64_t wanted = max_u64((uint64_t)buffer->size + size, (uint64_t)buffer->capacity * 2);
+        const uint64_t wanted =
+            max_u64((uint64_t)buffer->size + size, (uint64_t)buffer->capacity * 2);
         buffer->capacity = min_size(max_u64(wanted, 64), SIZE_MAX);
         buffer->data = reallocate(buffer->data, buffer->capacity, 1);
     }

@@ -19,7 +19,8 @@ struct buffer {
 };
 
 #define AUTO_BUFFER __attribute__((cleanup(buffer_deinit)))
-#define BUFFER_ADD_OBJECT(buffer, object) buffer_add(buffer, (const uint8_t *)&(object), sizeof(object))
+#define BUFFER_ADD_OBJECT(buffer, object)                                                          \
+    buffer_add(buffer, (const uint8_t *)&(object), sizeof(object))
 
 void buffer_deinit(struct buffer *buffer);
 /* Room for `size` more bytes, which count once the caller raises `buffer->size`. */
@@ -34,7 +35,8 @@ void buffer_add_varint(struct buffer *buffer, uint64_t value);
 void buffer_add_hex(struct buffer *buffer, uint64_t value, unsigned digits);
 void buffer_add_decimal(struct buffer *buffer, uint64_t value);
 void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
-void buffer_format_list(struct buffer *buffer, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+void buffer_format_list(struct buffer *buffer, const char *format, va_list arguments)
+    PRINTF_LIKE(2, 0);
 /* The contents as a string, valid until the buffer changes. */
 char *buffer_text(struct buffer *buffer);
 /* The contents as a string that the caller owns; the buffer is left empty. */

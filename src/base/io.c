@@ -120,7 +120,8 @@ struct span map_file(int fd)
         return (struct span){0};
     const size_t size = min_size((uint64_t)status.st_size, SIZE_MAX);
     /* Writable because libelf edits section headers in place. */
-    const uint8_t *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+    const uint8_t *data =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
     return data == MAP_FAILED ? (struct span){0} : (struct span){data, size};
 }
 

@@ -12,7 +12,8 @@ bool write_all_at(int fd, struct span bytes, uint64_t offset);
 bool write_all_patiently(int fd, struct span bytes, int64_t patience, struct deadline deadline);
 /* False at end of file too. */
 bool read_exactly(int fd, uint8_t *data, size_t size);
-/* Appends up to the end of the file. Fails with EFBIG past `limit` bytes, ETIMEDOUT at the deadline. */
+/* Appends up to the end of the file. Fails with EFBIG past `limit` bytes, ETIMEDOUT at the
+ * deadline. */
 bool read_to_end(int fd, struct buffer *out, size_t limit, struct deadline deadline);
 /* Maps a regular file privately; empty on failure. */
 struct span map_file(int fd);

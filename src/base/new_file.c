@@ -24,7 +24,8 @@ bool new_file_failed(const struct new_file *file, struct error *error)
 static bool locate(struct new_file *file, const char *path)
 {
     const char *name = path_base_name(path);
-    AUTO_FREE char *parent = name == path ? text_copy(".") : text_copy_part(path, (size_t)(name - path));
+    AUTO_FREE char *parent =
+        name == path ? text_copy(".") : text_copy_part(path, (size_t)(name - path));
     AUTO_CLOSE const int from = file->folder;
     file->folder = openat(from < 0 ? AT_FDCWD : from, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
     text_replace(&file->name, text_copy(*name ? name : "."));
@@ -63,7 +64,8 @@ static bool open_unnamed(struct new_file *file, mode_t mode)
         file->fd = openat(file->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     if (file->fd < 0) {
         file->temporary = temporary_name();
-        file->fd = openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+        file->fd =
+            openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
     }
     return file->fd >= 0;
 }
@@ -95,13 +97,15 @@ bool new_file_open(struct new_file *file, const char *path, unsigned flags, stru
             return (errno == ENOENT && open_unnamed(file, private ? 0600 : 0666)) ||
                    new_file_failed(file, error);
         if (S_ISREG(old.st_mode))
-            return open_unnamed(file, private ? 0600 : old.st_mode & 0666) || new_file_failed(file, error);
+            return open_unnamed(file, private ? 0600 : old.st_mode & 0666) ||
+                   new_file_failed(file, error);
         if (in_proc(file->folder))
             return open_in_place(file, 0) || new_file_failed(file, error);
         const bool folder_is_safe = fstat(file->folder, &folder) == 0 && is_trusted(&folder) &&
                                     !(folder.st_mode & (S_IWGRP | S_IWOTH));
         if (!is_trusted(&old) && !folder_is_safe && !S_ISDIR(old.st_mode))
-            return error_set(error, "will not write %s: it is another user's link or special file", path);
+            return error_set(error, "will not write %s: it is another user's link or special file",
+                             path);
         if (!S_ISLNK(old.st_mode))
             return open_in_place(file, O_NOFOLLOW) || new_file_failed(file, error);
         found = follow_link(file);

@@ -19,7 +19,8 @@ enum new_file_flags {
     NEW_FILE_SYNCED = 2,
 };
 
-/* "-" is standard output. A link, pipe or device that another user could have planted is refused. */
+/* "-" is standard output. A link, pipe or device that another user could have planted is refused.
+ */
 bool new_file_open(struct new_file *file, const char *path, unsigned flags, struct error *error);
 /* Gives the file its name, replacing any old one. */
 bool new_file_commit(struct new_file *file, unsigned flags, struct error *error);

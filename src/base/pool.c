@@ -58,7 +58,8 @@ size_t cpu_count(void)
 uint8_t *pool_scratch(void)
 {
     if (!scratch) {
-        scratch = mmap(NULL, POOL_SCRATCH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        scratch = mmap(NULL, POOL_SCRATCH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+                       -1, 0);
         if (scratch == MAP_FAILED) {
             complain("out of memory");
             _exit(1);
@@ -269,7 +270,9 @@ bool pool_run(struct pool_job *job, size_t count, struct deadline deadline)
     sigaddset(&stops, SIGTTOU);
     pthread_sigmask(SIG_BLOCK, &stops, &old_mask);
 
-    struct pool pool = {.job = job, .count = count, .lock = PTHREAD_MUTEX_INITIALIZER,
+    struct pool pool = {.job = job,
+                        .count = count,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER};
     const size_t wanted = job->most_threads ? job->most_threads : cpu_count();
     bool cancelled = false;
@@ -277,7 +280,9 @@ bool pool_run(struct pool_job *job, size_t count, struct deadline deadline)
     do {
         cancelled = cancelled || cancel_requested || deadline_passed(deadline);
         size_t active = supervise(&pool, cancelled);
-        for (; !cancelled && active < wanted && pool.next < count && pool.runner_count < MAX_THREADS; active++)
+        for (;
+             !cancelled && active < wanted && pool.next < count && pool.runner_count < MAX_THREADS;
+             active++)
             start_runner(&pool, pool.next++, 0);
         if (pool.runner_count)
             wait_for_change(&pool);

@@ -24,7 +24,8 @@ struct capture_job {
     size_t more;
 };
 
-void capture_init(struct capture *capture, struct snapshot *snapshot, const struct capture_options *options)
+void capture_init(struct capture *capture, struct snapshot *snapshot,
+                  const struct capture_options *options)
 {
     *capture = (struct capture){.snapshot = snapshot, .options = *options};
     module_finder_init(&capture->finder, snapshot);
@@ -61,7 +62,8 @@ static bool shows_threads(const struct process *process)
 static void hold_whole_process(const struct capture *capture, struct remote *remote)
 {
     const struct capture_options *options = &capture->options;
-    if (options->stop == STOP_ALL && !options->leave_stops_to_caller && process_has_stacks(remote->process) && remote->process->arch)
+    if (options->stop == STOP_ALL && !options->leave_stops_to_caller &&
+        process_has_stacks(remote->process) && remote->process->arch)
         stop_together(remote, &(struct group_hold){.action = stop_copy_group});
 }
 
@@ -71,7 +73,8 @@ static void run_process(struct pool_job *job, size_t index)
     struct capture_job *work = CONTAINER_OF(job, struct capture_job, job);
     struct process *process = work->chunks[index].process;
     const bool again = process->live.replaced;
-    for (int attempt = 0; attempt == 0 || (process->live.replaced && attempt < MAX_EXEC_RETRIES); attempt++) {
+    for (int attempt = 0; attempt == 0 || (process->live.replaced && attempt < MAX_EXEC_RETRIES);
+         attempt++) {
         AUTO_REMOTE struct remote remote;
         process_capture(process, &work->capture->finder, &remote);
         if (!shows_threads(process) || (process->thread_count > CHUNK && !again))
@@ -81,7 +84,8 @@ static void run_process(struct pool_job *job, size_t index)
         struct proc_stat stat;
         /* An exec after the mappings were read would pair the new stacks with the old files. */
         if (proc_read_stat(remote.task, process->live.reader_tid, &stat) && stat.start_stack)
-            process->live.replaced |= stat.start_stack != process->live.start_stack || !process->arch;
+            process->live.replaced |=
+                stat.start_stack != process->live.start_stack || !process->arch;
     }
 }
 
@@ -91,7 +95,8 @@ static void run_chunk(struct pool_job *job, size_t index)
     const struct chunk *chunk = &work->chunks[index];
     AUTO_REMOTE struct remote remote;
     if (remote_reopen(&remote, chunk->process))
-        threads_capture(&remote, chunk->process->threads + chunk->first, chunk->count, &work->capture->options);
+        threads_capture(&remote, chunk->process->threads + chunk->first, chunk->count,
+                        &work->capture->options);
 }
 
 static void run_group(struct pool_job *job, size_t index)
@@ -104,10 +109,12 @@ static void run_group(struct pool_job *job, size_t index)
 
 static void add_chunk(struct capture_job *work, struct process *process, size_t first)
 {
-    *PUSH(work->chunks, work->chunk_count) = (struct chunk){process, first, min_size(CHUNK, process->thread_count - first)};
+    *PUSH(work->chunks, work->chunk_count) =
+        (struct chunk){process, first, min_size(CHUNK, process->thread_count - first)};
 }
 
-static bool run_chunks(struct capture_job *work, void (*run)(struct pool_job *, size_t), struct deadline deadline)
+static bool run_chunks(struct capture_job *work, void (*run)(struct pool_job *, size_t),
+                       struct deadline deadline)
 {
     work->job.run = run;
     const bool whole = pool_run(&work->job, work->chunk_count, deadline);
@@ -133,7 +140,8 @@ bool capture_processes(struct capture *capture, struct deadline deadline)
         return false;
 
     for (size_t i = 0; i < count; i++)
-        for (size_t first = 0; is_large(&processes[i]) && first < processes[i].thread_count; first += CHUNK)
+        for (size_t first = 0; is_large(&processes[i]) && first < processes[i].thread_count;
+             first += CHUNK)
             if (!processes[i].threads[first].live.looked_at)
                 add_chunk(&work, &processes[i], first);
     const bool any_large = work.chunk_count > 0;
@@ -161,10 +169,12 @@ bool capture_may_stop(const struct capture *capture, const struct thread *thread
 
 static bool needs_extension(const struct thread *thread)
 {
-    return thread->source == SOURCE_PEEK && thread->stack.end == END_MEMORY_MISSING && !thread->live.needs_stop;
+    return thread->source == SOURCE_PEEK && thread->stack.end == END_MEMORY_MISSING &&
+           !thread->live.needs_stop;
 }
 
-static void extend(struct capture *capture, struct remote *remote, struct thread *thread, size_t more)
+static void extend(struct capture *capture, struct remote *remote, struct thread *thread,
+                   size_t more)
 {
     enum { ATTEMPTS = 8 };
     const uint64_t address = thread->stack.end_address;
@@ -179,7 +189,8 @@ static void extend(struct capture *capture, struct remote *remote, struct thread
             continue;
         thread->live.needs_unwinding = true;
         const uint64_t sp = thread->registers.value[remote->process->arch->sp];
-        if ((address <= sp || address - sp > more || peek_extend(remote, thread, sp, more)) && peek_extend(remote, thread, address, more))
+        if ((address <= sp || address - sp > more || peek_extend(remote, thread, sp, more)) &&
+            peek_extend(remote, thread, address, more))
             return;
     }
     thread->live.needs_stop = capture_may_stop(capture, thread);
@@ -192,7 +203,8 @@ static void run_more(struct pool_job *job, size_t index)
     struct thread *threads = chunk->process->threads + chunk->first;
     AUTO_REMOTE struct remote remote;
     struct proc_stat stat;
-    const bool unchanged = remote_reopen(&remote, chunk->process) && proc_read_stat(remote.task, remote.tid, &stat) &&
+    const bool unchanged = remote_reopen(&remote, chunk->process) &&
+                           proc_read_stat(remote.task, remote.tid, &stat) &&
                            stat.start_stack == chunk->process->live.start_stack;
     for (size_t i = 0; i < chunk->count; i++) {
         struct thread *thread = &threads[i];
@@ -230,7 +242,8 @@ static size_t drop_vanished_threads(struct process *process)
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
         const bool exited = thread->stack.end == END_EXITED;
-        if (!shows_threads(process) || (exited && thread->state != 'D' && (thread->tid != process->pid || thread->state != 'Z'))) {
+        if (!shows_threads(process) || (exited && thread->state != 'D' &&
+                                        (thread->tid != process->pid || thread->state != 'Z'))) {
             thread_deinit(thread);
             continue;
         }
@@ -254,7 +267,8 @@ static const char *find_problem(const struct process *process)
         if (!thread->live.looked_at)
             return "the deadline came before all of its threads were read";
         if (thread->stack.end == END_NO_ACCESS && process->live.cannot_peek && !thread->hidden)
-            return "its syscall files are closed to us, so sleeping threads that a stop might harm have no stack; "
+            return "its syscall files are closed to us, so sleeping threads that a stop might harm "
+                   "have no stack; "
                    "add CAP_DAC_READ_SEARCH, or use --stop each";
     }
     if (process->thread_count == 0)

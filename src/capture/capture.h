@@ -22,7 +22,8 @@ struct capture {
     struct module_finder finder;
 };
 
-void capture_init(struct capture *capture, struct snapshot *snapshot, const struct capture_options *options);
+void capture_init(struct capture *capture, struct snapshot *snapshot,
+                  const struct capture_options *options);
 void capture_deinit(struct capture *capture);
 /* Adds this machine to the snapshot's hosts. */
 void capture_host(struct snapshot *snapshot, bool is_survey);

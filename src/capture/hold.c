@@ -33,7 +33,8 @@ enum hold_state hold_poll(struct hold *hold)
     siginfo_t event = {0};
     /* WNOWAIT leaves a pending signal with the kernel, which delivers it if we are killed. It also
      * leaves an exit status for the real parent. */
-    if (waitid(P_PID, (id_t)hold->tid, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
+    if (waitid(P_PID, (id_t)hold->tid, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) !=
+        0) {
         /* Another thread's exec has taken this id away. */
         hold->state = HOLD_GONE;
     } else if (event.si_pid == 0 || event.si_code == CLD_STOPPED) {
@@ -60,6 +61,7 @@ uint32_t hold_release(struct hold *hold)
     if (hold->state != HOLD_STOPPED)
         return 0;
     /* It fails only if the thread was killed meanwhile. */
-    hold->state = ptrace(PTRACE_DETACH, hold->tid, NULL, (uintptr_t)hold->signal) == 0 ? HOLD_NONE : HOLD_GONE;
+    hold->state = ptrace(PTRACE_DETACH, hold->tid, NULL, (uintptr_t)hold->signal) == 0 ? HOLD_NONE
+                                                                                       : HOLD_GONE;
     return (uint32_t)min_u64((uint64_t)((clock_now() - hold->since) / MICROSECOND) + 1, UINT32_MAX);
 }

@@ -66,7 +66,8 @@ static void parse_detail(struct map_entry *entry, const char *line)
 {
     if (text_starts_with(line, "VmFlags:")) {
         entry->dont_dump = strstr(line, " dd");
-        entry->is_io = strstr(line, " io") || strstr(line, " pf") || (strstr(line, " mm") && strstr(line, " de"));
+        entry->is_io = strstr(line, " io") || strstr(line, " pf") ||
+                       (strstr(line, " mm") && strstr(line, " de"));
         entry->is_hugetlb = strstr(line, " ht");
     } else if (text_starts_with(line, "Anonymous:") || text_starts_with(line, "Swap:")) {
         entry->has_private_pages |= strtoull(strchr(line, ':') + 1, NULL, 10) > 0;
@@ -96,6 +97,7 @@ bool map_entry_is_device(const struct map_entry *entry)
     for (size_t i = 0; i < COUNT_OF(memory_folders); i++)
         if (text_starts_with(entry->path, memory_folders[i]))
             return entry->is_io;
-    return entry->is_io || text_starts_with(entry->path, "/dev/") || text_starts_with(entry->path, "/sys/") ||
-           text_starts_with(entry->path, "anon_inode:") || text_starts_with(entry->path, "[vvar");
+    return entry->is_io || text_starts_with(entry->path, "/dev/") ||
+           text_starts_with(entry->path, "/sys/") || text_starts_with(entry->path, "anon_inode:") ||
+           text_starts_with(entry->path, "[vvar");
 }

@@ -43,9 +43,11 @@ void module_finder_deinit(struct module_finder *finder)
     table_deinit(&finder->index);
 }
 
-static struct span read_page(const struct search *search, uint64_t address, uint64_t size, uint8_t page[HEAD_SIZE])
+static struct span read_page(const struct search *search, uint64_t address, uint64_t size,
+                             uint8_t page[HEAD_SIZE])
 {
-    return (struct span){page, search->memory->read(search->memory, address, page, min_size(size, HEAD_SIZE))};
+    return (struct span){
+        page, search->memory->read(search->memory, address, page, min_size(size, HEAD_SIZE))};
 }
 
 static struct layout read_headers(const struct search *search, uint64_t base, struct file *file)
@@ -64,10 +66,14 @@ static struct layout read_headers(const struct search *search, uint64_t base, st
         if (!loads) {
             file->link_address = segment.address - segment.offset;
             /* A writable first segment, as in the vDSO of a patched kernel, proves nothing. */
-            file->head_size = segment.flags & PF_W ? 0 : (uint32_t)min_u64(head.size, segment.offset + segment.file_size);
+            file->head_size =
+                segment.flags & PF_W
+                    ? 0
+                    : (uint32_t)min_u64(head.size, segment.offset + segment.file_size);
         }
         loads = true;
-        layout.size = max_u64(layout.size, segment.address + segment.memory_size - file->link_address);
+        layout.size =
+            max_u64(layout.size, segment.address + segment.memory_size - file->link_address);
         if ((segment.flags & PF_X) && !layout.is_elf) {
             layout.is_elf = true;
             layout.code_start = segment.address - file->link_address;
@@ -76,7 +82,8 @@ static struct layout read_headers(const struct search *search, uint64_t base, st
     }
     for (size_t i = 0; !file->build_id.size && elf_segment_parse(head, &header, i, &segment); i++)
         if (segment.type == PT_NOTE)
-            elf_notes_build_id(read_page(search, base + segment.address - file->link_address, segment.file_size, notes),
+            elf_notes_build_id(read_page(search, base + segment.address - file->link_address,
+                                         segment.file_size, notes),
                                segment.alignment, &file->build_id);
     if (file->build_id.size)
         file->head_size = 0;
@@ -99,7 +106,8 @@ static struct layout layout_from_mappings(const struct maps *maps, size_t first)
         const struct map_entry *entry = &maps->entries[i];
         layout.size = entry->end - head->start;
         if (entry->executable && !layout.is_elf)
-            layout = (struct layout){true, layout.size, entry->start - head->start, entry->offset, 0, NULL};
+            layout = (struct layout){true,          layout.size, entry->start - head->start,
+                                     entry->offset, 0,           NULL};
     }
     return layout;
 }
@@ -120,10 +128,15 @@ static bool is_vdso(const struct map_entry *entry)
     return strcmp(entry->path, "[vdso]") == 0;
 }
 
-static struct layout examine(const struct search *search, size_t head, const struct map_entry *named, struct known_file *known, struct file *file)
+static struct layout examine(const struct search *search, size_t head,
+                             const struct map_entry *named, struct known_file *known,
+                             struct file *file)
 {
     const uint64_t base = search->maps->entries[head].start;
-    *file = (struct file){.path = text_copy(named->path), .deleted = named->deleted, .device = named->device, .inode = named->inode};
+    *file = (struct file){.path = text_copy(named->path),
+                          .deleted = named->deleted,
+                          .device = named->device,
+                          .inode = named->inode};
     if (known->stuck) {
         file->access = ACCESS_NONE;
         file->note = text_copy("its file system does not answer");
@@ -134,11 +147,13 @@ static struct layout examine(const struct search *search, size_t head, const str
     pool_blame(before);
     if (is_vdso(named)) {
         const size_t size = min_size(named->end - base, LIMIT_IMAGE);
-        file->image.size = search->memory->read(search->memory, base, buffer_reserve(&file->image, size), size);
+        file->image.size =
+            search->memory->read(search->memory, base, buffer_reserve(&file->image, size), size);
     }
     uint8_t byte;
     /* A core need not hold the first page. */
-    if (!layout.is_elf && !search->process->live.reader_tid && !search->memory->read(search->memory, base, &byte, 1)) {
+    if (!layout.is_elf && !search->process->live.reader_tid &&
+        !search->memory->read(search->memory, base, &byte, 1)) {
         file->arch = search->process->arch;
         layout = layout_from_mappings(search->maps, head);
     }
@@ -146,11 +161,13 @@ static struct layout examine(const struct search *search, size_t head, const str
 }
 
 /* The layout of the file that `named` maps, whose ELF header would be in mapping `head`. */
-static struct layout layout_of(const struct search *search, size_t head, const struct map_entry *named)
+static struct layout layout_of(const struct search *search, size_t head,
+                               const struct map_entry *named)
 {
     struct module_finder *finder = search->finder;
     const uint64_t base = search->maps->entries[head].start;
-    uint64_t key = hash_text(hash_integer(hash_integer(0, named->device), named->inode), named->path);
+    uint64_t key =
+        hash_text(hash_integer(hash_integer(0, named->device), named->inode), named->path);
     if (is_vdso(named)) {
         uint8_t page[HEAD_SIZE];
         key = hash_bytes(key, read_page(search, base, sizeof(Elf32_Ehdr), page));
@@ -174,7 +191,8 @@ static struct layout layout_of(const struct search *search, size_t head, const s
         /* The first process and the latest, in case one has gone when the file is needed. */
         struct file_origin *origins = finder->snapshot->files[layout.file]->origins;
         const int32_t tid = search->process->live.reader_tid;
-        origins[origins[0].tid && origins[0].tid != tid] = (struct file_origin){tid, named->start, named->end, base};
+        origins[origins[0].tid && origins[0].tid != tid] =
+            (struct file_origin){tid, named->start, named->end, base};
     }
     pthread_mutex_unlock(&finder->lock);
     file_deinit(&file);
@@ -199,7 +217,8 @@ static bool leads_to_code(const struct maps *maps, size_t first)
 }
 
 /* Tells a loaded file from one that is merely mapped, as a linker or a debugger would. */
-static bool code_is_in_place(const struct maps *maps, size_t head, const struct map_entry *named, const struct layout *layout)
+static bool code_is_in_place(const struct maps *maps, size_t head, const struct map_entry *named,
+                             const struct layout *layout)
 {
     const uint64_t code = maps->entries[head].start + layout->code_start;
     for (size_t i = head; i < maps->count && maps->entries[i].start <= code; i++) {
@@ -207,7 +226,8 @@ static bool code_is_in_place(const struct maps *maps, size_t head, const struct 
         if (code >= entry->end)
             continue;
         if (same_file(entry, named))
-            return entry->executable && entry->offset + (code - entry->start) == layout->code_offset;
+            return entry->executable &&
+                   entry->offset + (code - entry->start) == layout->code_offset;
         return could_be_moved_text(entry);
     }
     return false;
@@ -231,7 +251,8 @@ static bool add_module(const struct search *search, size_t head, const struct ma
     struct process *process = search->process;
     const struct layout layout = layout_of(search, head, named);
     const uint64_t base = search->maps->entries[head].start, end = base + layout.size;
-    if (!layout.is_elf || end <= named->start || !code_is_in_place(search->maps, head, named, &layout))
+    if (!layout.is_elf || end <= named->start ||
+        !code_is_in_place(search->maps, head, named, &layout))
         return false;
     *PUSH(process->modules, process->module_count) = (struct module){base, end, layout.file};
     const uint64_t program = process->live.start_code;
@@ -245,10 +266,12 @@ static void consider(const struct search *search, size_t index)
     const struct map_entry *entry = &search->maps->entries[index];
     if (!entry->readable || map_entry_is_device(entry))
         return;
-    const struct map_entry *data = could_be_moved_text(entry) ? data_after(search->maps, index) : NULL;
+    const struct map_entry *data =
+        could_be_moved_text(entry) ? data_after(search->maps, index) : NULL;
     if (data && add_module(search, index, data))
         return;
-    if (is_vdso(entry) || (map_entry_is_file(entry) && entry->offset == 0 && leads_to_code(search->maps, index)))
+    if (is_vdso(entry) ||
+        (map_entry_is_file(entry) && entry->offset == 0 && leads_to_code(search->maps, index)))
         add_module(search, index, entry);
 }
 
@@ -260,7 +283,8 @@ static uint64_t pointer_mask(const struct process *process, const struct maps *m
     return UINT64_MAX >> __builtin_clzll((maps->entries[maps->count - 1].end - 1) | 1);
 }
 
-void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps, struct memory_source *memory)
+void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
+                  struct memory_source *memory)
 {
     const struct search search = {finder, process, maps, memory};
     for (size_t i = 0; i < maps->count; i++) {

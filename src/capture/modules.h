@@ -19,6 +19,7 @@ void module_finder_init(struct module_finder *finder, struct snapshot *snapshot)
 void module_finder_deinit(struct module_finder *finder);
 
 /* Sets the process's modules, code mappings, CPU and pointer mask. Safe from several threads. */
-void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps, struct memory_source *memory);
+void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
+                  struct memory_source *memory);
 
 #endif

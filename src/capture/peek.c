@@ -42,14 +42,16 @@ static bool read_counter(const struct remote *remote, int32_t tid, struct run_co
         if (counter->count)
             return true;
     }
-    /* A kernel without schedstat still counts switches, though only as the thread leaves its CPU. */
+    /* A kernel without schedstat still counts switches, though only as the thread leaves its CPU.
+     */
     struct proc_status status;
     counter->from_status = true;
     counter->count = proc_read_status(remote->task, tid, &status) ? status.switches + 1 : 0;
     return counter->count != 0;
 }
 
-static enum peek_result read_line(const struct remote *remote, int32_t tid, struct syscall_line *line)
+static enum peek_result read_line(const struct remote *remote, int32_t tid,
+                                  struct syscall_line *line)
 {
     char text[256];
     if (!proc_read(proc_path(remote->task, tid, "syscall"), text, sizeof text)) {
@@ -65,7 +67,8 @@ static enum peek_result read_line(const struct remote *remote, int32_t tid, stru
 
 /* The kernel shows the line only for a thread that is off its CPU. If it has not been switched in
  * since before that, it has been off ever since. */
-static enum peek_result confirm(const struct remote *remote, int32_t tid, struct run_counter *counter)
+static enum peek_result confirm(const struct remote *remote, int32_t tid,
+                                struct run_counter *counter)
 {
     const uint64_t before = counter->count;
     struct syscall_line line;
@@ -86,7 +89,8 @@ static struct registers registers_from_line(struct remote *remote, const struct 
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         register_set(&registers, arch->syscall_arguments[i], arch_wrap(arch, line->arguments[i]));
     uint8_t before[2];
-    if (arch->has_thumb && remote_read(remote, registers.pc - 2, before, 2) == 2 && load_integer(before, 2) == THUMB_SVC)
+    if (arch->has_thumb && remote_read(remote, registers.pc - 2, before, 2) == 2 &&
+        load_integer(before, 2) == THUMB_SVC)
         registers.pc |= 1;
     return registers;
 }
@@ -115,7 +119,8 @@ static enum peek_result peek(struct remote *remote, struct thread *thread, bool 
     uint64_t top = 0;
     with_stack = with_stack && remote->process->arch && line.sp;
     if (with_stack) {
-        const struct range window = remote_stack_window(remote->process, arch_wrap(remote->process->arch, line.sp), FIRST_COPY, &top);
+        const struct range window = remote_stack_window(
+            remote->process, arch_wrap(remote->process->arch, line.sp), FIRST_COPY, &top);
         remote_copy(remote, window.start, (size_t)(window.end - window.start), &memory);
     }
     result = confirm(remote, thread->tid, &counter);
@@ -152,8 +157,8 @@ bool peek_still_valid(struct remote *remote, const struct thread *thread)
     struct run_counter counter = {.schedstat = schedstat};
     struct syscall_line line;
     /* The line also shows a thread that has been woken but has not yet run. */
-    return read_line(remote, thread->tid, &line) == PEEK_CONFIRMED && read_counter(remote, thread->tid, &counter) &&
-           counter.count == thread->live.run_count;
+    return read_line(remote, thread->tid, &line) == PEEK_CONFIRMED &&
+           read_counter(remote, thread->tid, &counter) && counter.count == thread->live.run_count;
 }
 
 bool peek_extend(struct remote *remote, struct thread *thread, uint64_t address, size_t size)
@@ -162,10 +167,12 @@ bool peek_extend(struct remote *remote, struct thread *thread, uint64_t address,
     remote->tid = thread->tid;
     const size_t held = memory_size(&thread->memory);
     if (held < LIMIT_STACK_BYTES - (8 << 10) && thread->memory.count < LIMIT_SEGMENTS)
-        remote_copy_around(remote, address, min_size(size, LIMIT_STACK_BYTES - (8 << 10) - held), &more);
+        remote_copy_around(remote, address, min_size(size, LIMIT_STACK_BYTES - (8 << 10) - held),
+                           &more);
     const bool valid = peek_still_valid(remote, thread);
     for (size_t i = 0; valid && i < more.count; i++)
-        memory_add(&thread->memory, more.segments[i].address, (struct span){more.segments[i].data, more.segments[i].size});
+        memory_add(&thread->memory, more.segments[i].address,
+                   (struct span){more.segments[i].data, more.segments[i].size});
     memory_deinit(&more);
     return valid;
 }

@@ -5,7 +5,8 @@
 #include "capture/remote.h"
 
 enum peek_result {
-    PEEK_CONFIRMED, /* the thread did not run from before its registers were read until after its stack was */
+    PEEK_CONFIRMED, /* the thread did not run from before its registers were read until after its
+                       stack was */
     PEEK_RUNNING,
     PEEK_MOVED,
     PEEK_DENIED,

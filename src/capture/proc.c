@@ -43,7 +43,8 @@ int proc_reopen_task(const struct process *process)
 {
     const int task = proc_open_task(process->pid);
     struct proc_stat stat;
-    if (task < 0 || (proc_read_stat(task, process->pid, &stat) && stat.start_time == process->start_time))
+    if (task < 0 ||
+        (proc_read_stat(task, process->pid, &stat) && stat.start_time == process->start_time))
         return task;
     close(task);
     errno = ESRCH;
@@ -99,10 +100,13 @@ bool proc_stat_target(struct proc_path path, struct stat *status)
 {
     struct statx found;
     pool_call_begin();
-    const int result = statx(path.task, path.text, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_UID, &found);
+    const int result =
+        statx(path.task, path.text, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_UID, &found);
     pool_call_end();
     if (result == 0)
-        *status = (struct stat){.st_mode = found.stx_mode, .st_ino = found.stx_ino, .st_uid = found.stx_uid,
+        *status = (struct stat){.st_mode = found.stx_mode,
+                                .st_ino = found.stx_ino,
+                                .st_uid = found.stx_uid,
                                 .st_dev = makedev(found.stx_dev_major, found.stx_dev_minor)};
     return result == 0;
 }
@@ -121,7 +125,8 @@ bool proc_list(int folder, const char *name, size_t limit, struct id_list *list)
             const char *entry_name = entries + at + offsetof(struct dirent64, d_name);
             if (*entry_name >= '0' && *entry_name <= '9')
                 *PUSH(list->ids, list->count) = (int32_t)strtol(entry_name, NULL, 10);
-            at += (ssize_t)load_integer((const uint8_t *)entries + at + offsetof(struct dirent64, d_reclen), 2);
+            at += (ssize_t)load_integer(
+                (const uint8_t *)entries + at + offsetof(struct dirent64, d_reclen), 2);
         }
     }
     return false;
@@ -130,8 +135,17 @@ bool proc_list(int folder, const char *name, size_t limit, struct id_list *list)
 bool proc_stat_parse(const char *text, struct proc_stat *stat)
 {
     /* Numbered as in proc(5). */
-    enum { STATE = 3, PARENT = 4, FLAGS = 9, USER_TIME = 14, SYSTEM_TIME = 15, START_TIME = 22,
-           START_CODE = 26, START_STACK = 28, PROCESSOR = 39 };
+    enum {
+        STATE = 3,
+        PARENT = 4,
+        FLAGS = 9,
+        USER_TIME = 14,
+        SYSTEM_TIME = 15,
+        START_TIME = 22,
+        START_CODE = 26,
+        START_STACK = 28,
+        PROCESSOR = 39
+    };
     enum { PF_EXITING = 0x4, PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
     /* The name may hold anything, parentheses too. */
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
@@ -162,11 +176,13 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
 bool proc_read_stat(int task, int32_t tid, struct proc_stat *stat)
 {
     char text[1024];
-    return proc_read(proc_path(task, tid, "stat"), text, sizeof text) && proc_stat_parse(text, stat);
+    return proc_read(proc_path(task, tid, "stat"), text, sizeof text) &&
+           proc_stat_parse(text, stat);
 }
 
 /* The numbers after `key`. Returns how many there are; any past `most` overwrite the last. */
-static size_t status_numbers(const char *text, const char *key, int base, uint64_t *values, size_t most)
+static size_t status_numbers(const char *text, const char *key, int base, uint64_t *values,
+                             size_t most)
 {
     const char *next = strstr(text, key);
     size_t count = 0;
@@ -199,7 +215,8 @@ bool proc_read_status(int task, int32_t tid, struct proc_status *status)
         .permitted_capabilities = status_number(text, "\nCapPrm:", 16),
         .voluntary_switches = status_number(text, "\nvoluntary_ctxt_switches:", 10),
     };
-    status->switches = status->voluntary_switches + status_number(text, "\nnonvoluntary_ctxt_switches:", 10);
+    status->switches =
+        status->voluntary_switches + status_number(text, "\nnonvoluntary_ctxt_switches:", 10);
     if (status_numbers(text, "\nNSpid:", 10, &innermost, 1) > 1)
         status->inner_id = (int32_t)innermost;
     status_numbers(text, "\nUid:", 10, uids, COUNT_OF(uids));

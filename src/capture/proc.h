@@ -14,7 +14,8 @@ struct proc_path {
 };
 
 struct proc_path proc_path(int task, int32_t tid, const char *name);
-struct proc_path proc_descriptor_path(int task, int32_t tid, const char *folder, int32_t descriptor);
+struct proc_path proc_descriptor_path(int task, int32_t tid, const char *folder,
+                                      int32_t descriptor);
 
 /* /proc/PID/task. The descriptor stays with this process even if its pid is used again. */
 int proc_open_task(int32_t pid);

@@ -15,7 +15,8 @@ static void refuse(struct process *process, enum process_status status, char *re
 
 static void mark_exited(struct process *process)
 {
-    refuse(process, PROCESS_EXITED, text_copy(process->name[0] ? "it exited during the dump" : "no such process"));
+    refuse(process, PROCESS_EXITED,
+           text_copy(process->name[0] ? "it exited during the dump" : "no such process"));
 }
 
 /* Returns /proc/PID/task, or -1. */
@@ -30,7 +31,8 @@ static int identify(struct process *process, struct proc_stat *stat, struct proc
     }
     AUTO_CLOSE const int leader = process->live.only_tid ? proc_open_task(process->pid) : -1;
     const int task = process->live.only_tid ? leader : first;
-    if (!proc_read_stat(task, process->pid, stat) || (process->live.only_tid && !proc_read_status(task, process->pid, status)))
+    if (!proc_read_stat(task, process->pid, stat) ||
+        (process->live.only_tid && !proc_read_status(task, process->pid, status)))
         return -1;
     /* The pid has been used again since the process was selected. */
     if (process->start_time && process->start_time != stat->start_time)
@@ -85,7 +87,9 @@ static enum outcome read_address_space(struct remote *remote, struct module_find
     else if (maps.count == 0)
         outcome = READ_THREAD_GONE;
     else if (maps.entries[maps.count - 1].start > UINTPTR_MAX)
-        refuse(process, PROCESS_DENIED, text_copy("it is a 64-bit process, which this 32-bit ustack cannot read; use a 64-bit build"));
+        refuse(process, PROCESS_DENIED,
+               text_copy("it is a 64-bit process, which this 32-bit ustack cannot read; use a "
+                         "64-bit build"));
     if (outcome == READ_DONE && process_has_stacks(process)) {
         keep_ranges(process, &maps);
         modules_find(finder, process, &maps, &remote->source);
@@ -95,13 +99,15 @@ static enum outcome read_address_space(struct remote *remote, struct module_find
 }
 
 /* When the main thread has exited, the address space is reached through another one. */
-static void read_through_live_thread(struct remote *remote, struct module_finder *finder, const struct proc_stat *leader)
+static void read_through_live_thread(struct remote *remote, struct module_finder *finder,
+                                     const struct proc_stat *leader)
 {
     struct process *process = remote->process;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct proc_stat stat = *leader;
         remote->tid = process->live.reader_tid = process->threads[i].tid;
-        if ((remote->tid != process->pid && !proc_read_stat(remote->task, remote->tid, &stat)) || stat.is_exiting)
+        if ((remote->tid != process->pid && !proc_read_stat(remote->task, remote->tid, &stat)) ||
+            stat.is_exiting)
             continue;
         process->live.start_code = stat.start_code;
         process->live.start_stack = stat.start_stack;
@@ -113,7 +119,8 @@ static void read_through_live_thread(struct remote *remote, struct module_finder
         if (outcome == READ_DONE)
             return;
         /* A thread that is dying can look like one that is forbidden. */
-        if (outcome == READ_DENIED && proc_read_stat(remote->task, remote->tid, &stat) && !stat.is_exiting) {
+        if (outcome == READ_DENIED && proc_read_stat(remote->task, remote->tid, &stat) &&
+            !stat.is_exiting) {
             char *reason = refusal_explain(remote->task, remote->tid);
             if (reason) {
                 refuse(process, PROCESS_DENIED, reason);
@@ -122,7 +129,10 @@ static void read_through_live_thread(struct remote *remote, struct module_finder
         }
     }
     if (leader->state == 'Z')
-        refuse(process, PROCESS_ZOMBIE, text_format("it is a zombie: it has exited, and its parent (pid %d) has yet to wait for it", process->parent));
+        refuse(process, PROCESS_ZOMBIE,
+               text_format(
+                   "it is a zombie: it has exited, and its parent (pid %d) has yet to wait for it",
+                   process->parent));
     else if (leader->state == 'D')
         process_mark_partial(process, "it is stuck while exiting, and has no memory left");
     else

@@ -16,7 +16,8 @@ struct relations {
     struct socket_tables sockets;
 };
 
-static bool may_wait_for_another(const struct snapshot *snapshot, const struct process *process, const struct thread *thread)
+static bool may_wait_for_another(const struct snapshot *snapshot, const struct process *process,
+                                 const struct thread *thread)
 {
     const struct wait *wait = &thread->wait;
     const enum call_kind kind = wait_kind(wait);
@@ -28,7 +29,8 @@ static bool may_wait_for_another(const struct snapshot *snapshot, const struct p
     }
     if (wait->channel.kind == CHANNEL_FLOCK || wait->channel.kind == CHANNEL_RECORD_LOCK)
         return true;
-    return snapshot->process_count > 1 && (wait->channel.kind != CHANNEL_NONE || kind == CALL_WAIT_PID || kind == CALL_WAIT_ID);
+    return snapshot->process_count > 1 &&
+           (wait->channel.kind != CHANNEL_NONE || kind == CALL_WAIT_PID || kind == CALL_WAIT_ID);
 }
 
 /* Our own stop made the thread run, so find it again in the same call. */
@@ -36,13 +38,15 @@ static bool settle(struct remote *remote, struct thread *thread)
 {
     struct thread again = {.tid = thread->tid};
     enum peek_result result = PEEK_RUNNING;
-    for (int attempt = 0; attempt < 20 && (result == PEEK_RUNNING || result == PEEK_MOVED); attempt++) {
+    for (int attempt = 0; attempt < 20 && (result == PEEK_RUNNING || result == PEEK_MOVED);
+         attempt++) {
         if (attempt)
             clock_sleep(100 * MICROSECOND);
         result = peek_wait(remote, &again);
     }
-    const bool same = result == PEEK_CONFIRMED && again.wait.number == thread->wait.number &&
-                      memcmp(again.wait.arguments, thread->wait.arguments, 3 * sizeof *again.wait.arguments) == 0;
+    const bool same =
+        result == PEEK_CONFIRMED && again.wait.number == thread->wait.number &&
+        memcmp(again.wait.arguments, thread->wait.arguments, 3 * sizeof *again.wait.arguments) == 0;
     if (same)
         thread->live.run_count = again.live.run_count;
     thread_deinit(&again);
@@ -66,7 +70,8 @@ static bool has_work(const struct relations *relations, const struct thread *thr
 
 static bool process_has_work(const struct relations *relations, const struct process *process)
 {
-    bool any = relations->pass == PASS_READ_OWNERS && relations->channel_kinds && process_has_stacks(process);
+    bool any = relations->pass == PASS_READ_OWNERS && relations->channel_kinds &&
+               process_has_stacks(process);
     for (size_t i = 0; !any && i < process->thread_count; i++)
         any = has_work(relations, &process->threads[i]);
     return any;
@@ -81,7 +86,8 @@ static void visit_thread(struct relations *relations, struct remote *remote, str
         wait_read_futex(remote, &thread->wait);
     } else {
         thread->wait.confirmed = false;
-        thread->wait.confirmed = relations->pass == PASS_SETTLE ? settle(remote, thread) : peek_still_valid(remote, thread);
+        thread->wait.confirmed = relations->pass == PASS_SETTLE ? settle(remote, thread)
+                                                                : peek_still_valid(remote, thread);
     }
 }
 
@@ -120,7 +126,8 @@ bool relations_capture(struct snapshot *snapshot, struct deadline deadline)
     struct relations relations = {.job = {.run = run_pass}, .snapshot = snapshot};
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
-        thread->wait.confirmed = may_wait_for_another(snapshot, &snapshot->processes[ref.process], thread);
+        thread->wait.confirmed =
+            may_wait_for_another(snapshot, &snapshot->processes[ref.process], thread);
         if (thread->wait.confirmed && thread->wait.channel.kind != CHANNEL_NONE)
             relations.channel_kinds |= 1U << thread->wait.channel.kind;
     }
@@ -130,7 +137,9 @@ bool relations_capture(struct snapshot *snapshot, struct deadline deadline)
         for (size_t i = 0; !needed && i < snapshot->process_count; i++)
             needed = process_has_work(&relations, &snapshot->processes[i]);
         if (needed)
-            whole = pool_run(&relations.job, relations.pass == PASS_SOCKETS ? 1 : snapshot->process_count, deadline);
+            whole =
+                pool_run(&relations.job,
+                         relations.pass == PASS_SOCKETS ? 1 : snapshot->process_count, deadline);
     }
     ref = THREAD_REF_START;
     for (struct thread *thread; !whole && (thread = snapshot_next_thread(snapshot, &ref));)

@@ -9,7 +9,8 @@
 
 enum { PAGE = 4096, RED_ZONE = 128 };
 
-static size_t read_for_source(struct memory_source *source, uint64_t address, uint8_t *out, size_t size)
+static size_t read_for_source(struct memory_source *source, uint64_t address, uint8_t *out,
+                              size_t size)
 {
     return remote_read(CONTAINER_OF(source, struct remote, source), address, out, size);
 }
@@ -97,29 +98,35 @@ size_t remote_copy(struct remote *remote, uint64_t address, size_t size, struct 
     return bytes.size;
 }
 
-struct range remote_stack_window(const struct process *process, uint64_t sp, size_t most, uint64_t *top)
+struct range remote_stack_window(const struct process *process, uint64_t sp, size_t most,
+                                 uint64_t *top)
 {
-    const struct range *mapping = range_find(process->live.readable, process->live.readable_count, sp);
+    const struct range *mapping =
+        range_find(process->live.readable, process->live.readable_count, sp);
     const uint64_t first_frame = process->live.start_stack;
     *top = mapping ? mapping->end : 0;
     /* Above the first frame lie the arguments and the environment, which are not ours to save. */
     if (mapping && first_frame >= sp && first_frame < mapping->end)
         *top = min_u64(mapping->end, first_frame + 8);
     /* An epilogue's unwind rules may still point at registers that it has popped. */
-    const uint64_t start = max_u64(sp - min_u64(sp, RED_ZONE), mapping ? mapping->start : sp - sp % PAGE);
+    const uint64_t start =
+        max_u64(sp - min_u64(sp, RED_ZONE), mapping ? mapping->start : sp - sp % PAGE);
     return (struct range){start, *top ? min_u64(*top, sp + most) : sp + most};
 }
 
-size_t remote_copy_around(struct remote *remote, uint64_t address, size_t size, struct memory *memory)
+size_t remote_copy_around(struct remote *remote, uint64_t address, size_t size,
+                          struct memory *memory)
 {
     const struct process *process = remote->process;
     const size_t held = memory_size(memory);
     if (held + PAGE >= LIMIT_STACK_BYTES || memory->count >= LIMIT_SEGMENTS)
         return 0;
     uint64_t top;
-    struct range window = remote_stack_window(process, address, min_size(size, LIMIT_STACK_BYTES - PAGE - held), &top);
+    struct range window = remote_stack_window(
+        process, address, min_size(size, LIMIT_STACK_BYTES - PAGE - held), &top);
     /* A frame pointer points into its frame, not at the bottom. */
-    const struct range *mapping = range_find(process->live.readable, process->live.readable_count, address);
+    const struct range *mapping =
+        range_find(process->live.readable, process->live.readable_count, address);
     if (mapping)
         window.start = max_u64(mapping->start, address - min_u64(address, PAGE));
     if (!remote_copy(remote, window.start, (size_t)(window.end - window.start), memory))

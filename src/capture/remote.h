@@ -7,9 +7,9 @@
 struct remote {
     struct memory_source source;
     struct process *process;
-    int task; /* /proc/PID/task */
+    int task;    /* /proc/PID/task */
     int32_t tid; /* the thread to go through */
-    int mem;  /* its mem file, where process_vm_readv is missing or filtered */
+    int mem;     /* its mem file, where process_vm_readv is missing or filtered */
 };
 
 /* Takes over `task`, which may be -1 for a process that has gone. */
@@ -27,8 +27,10 @@ size_t remote_read(struct remote *remote, uint64_t address, uint8_t *out, size_t
 size_t remote_copy(struct remote *remote, uint64_t address, size_t size, struct memory *memory);
 
 /* The part of a stack that is worth copying at first, given at most `most` bytes. */
-struct range remote_stack_window(const struct process *process, uint64_t sp, size_t most, uint64_t *top);
+struct range remote_stack_window(const struct process *process, uint64_t sp, size_t most,
+                                 uint64_t *top);
 /* Copies memory around an address at which a stack turned out to go on. */
-size_t remote_copy_around(struct remote *remote, uint64_t address, size_t size, struct memory *memory);
+size_t remote_copy_around(struct remote *remote, uint64_t address, size_t size,
+                          struct memory *memory);
 
 #endif

@@ -50,7 +50,8 @@ static struct candidate *find(const struct survey *survey, int32_t pid)
     return index == NOT_FOUND ? NULL : &survey->candidates[index];
 }
 
-static bool list_candidates(struct survey *survey, const struct id_list *excluded, struct error *error)
+static bool list_candidates(struct survey *survey, const struct id_list *excluded,
+                            struct error *error)
 {
     struct id_list pids = {0};
     const bool listed = proc_list(AT_FDCWD, "/proc", SIZE_MAX, &pids) && pids.count;
@@ -73,7 +74,8 @@ static bool choose_by_name(struct survey *survey, const char *glob, struct error
     bool any = false;
     for (size_t i = 0; i < survey->count; i++) {
         struct candidate *candidate = &survey->candidates[i];
-        if (fnmatch(glob, candidate->stat.name, 0) == 0 || (candidate->program && fnmatch(glob, path_base_name(candidate->program), 0) == 0))
+        if (fnmatch(glob, candidate->stat.name, 0) == 0 ||
+            (candidate->program && fnmatch(glob, path_base_name(candidate->program), 0) == 0))
             any = candidate->chosen = true;
     }
     return any || error_set(error, "no process is named '%s'", glob);
@@ -81,7 +83,8 @@ static bool choose_by_name(struct survey *survey, const char *glob, struct error
 
 static void choose_members(struct survey *survey, const char *list_path)
 {
-    AUTO_CLOSE const int fd = openat(AT_FDCWD, list_path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE const int fd =
+        openat(AT_FDCWD, list_path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     AUTO_BUFFER struct buffer text = {0};
     if (fd < 0 || !read_to_end(fd, &text, LIMIT_RECORD, deadline_after(SECOND)))
         return;
@@ -96,7 +99,8 @@ static void choose_members(struct survey *survey, const char *list_path)
 /* The path may be a folder, or a cgroup's name as /proc/PID/cgroup and systemd give it. */
 static char *find_cgroup(const char *path)
 {
-    static const char *const mounts[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/", "/sys/fs/cgroup/systemd/"};
+    static const char *const mounts[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/",
+                                         "/sys/fs/cgroup/systemd/"};
     for (size_t i = 0; i < COUNT_OF(mounts); i++) {
         AUTO_FREE char *list = text_format("%s%s/cgroup.procs", mounts[i], path);
         if (access(list, F_OK) == 0)
@@ -108,7 +112,9 @@ static char *find_cgroup(const char *path)
 static bool choose_cgroup(struct survey *survey, const char *path, struct error *error)
 {
     AUTO_FREE char *folder = find_cgroup(path);
-    FTS *tree = folder ? fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL) : NULL;
+    FTS *tree = folder ? fts_open((char *[]){folder, NULL},
+                                  FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL)
+                       : NULL;
     if (!tree)
         return error_set(error, "no such cgroup: %s", path);
     for (const FTSENT *entry; (entry = fts_read(tree));)
@@ -131,7 +137,8 @@ static void choose_descendants(struct survey *survey)
     }
 }
 
-static void add_process(struct snapshot *snapshot, int32_t pid, struct candidate *candidate, bool named)
+static void add_process(struct snapshot *snapshot, int32_t pid, struct candidate *candidate,
+                        bool named)
 {
     if (candidate && candidate->listed)
         return;
@@ -146,7 +153,8 @@ static void add_process(struct snapshot *snapshot, int32_t pid, struct candidate
     name_set(process->name, candidate->stat.name, strlen(candidate->stat.name));
 }
 
-static bool run_survey(struct survey *survey, const struct id_list *excluded, struct deadline deadline, struct error *error)
+static bool run_survey(struct survey *survey, const struct id_list *excluded,
+                       struct deadline deadline, struct error *error)
 {
     const struct selection *selection = survey->selection;
     bool found = list_candidates(survey, excluded, error);
@@ -168,11 +176,12 @@ static bool run_survey(struct survey *survey, const struct id_list *excluded, st
     return found;
 }
 
-bool select_processes(const struct selection *selection, const struct id_list *excluded, struct snapshot *snapshot,
-                      struct deadline deadline, struct error *error)
+bool select_processes(const struct selection *selection, const struct id_list *excluded,
+                      struct snapshot *snapshot, struct deadline deadline, struct error *error)
 {
     struct survey survey = {.job = {.run = read_candidate}, .selection = selection};
-    const bool found = !selection_is_survey(selection) || run_survey(&survey, excluded, deadline, error);
+    const bool found =
+        !selection_is_survey(selection) || run_survey(&survey, excluded, deadline, error);
     for (size_t i = 0; i < selection->pids.count; i++)
         add_process(snapshot, selection->pids.ids[i], find(&survey, selection->pids.ids[i]), true);
     for (size_t i = 0; i < survey.count; i++) {

@@ -18,7 +18,7 @@ struct selection {
 bool selection_is_survey(const struct selection *selection);
 /* Adds the processes to the snapshot with no more than their identities. `excluded` are our own
  * helpers. False if a cgroup or a name was not found; the rest is selected all the same. */
-bool select_processes(const struct selection *selection, const struct id_list *excluded, struct snapshot *snapshot,
-                      struct deadline deadline, struct error *error);
+bool select_processes(const struct selection *selection, const struct id_list *excluded,
+                      struct snapshot *snapshot, struct deadline deadline, struct error *error);
 
 #endif

@@ -10,7 +10,14 @@
 
 #include "base/pool.h"
 
-enum { TABLE_LIMIT = 32 << 20, UNIX_INODE = 6, UNIX_PATH = 7, INET_LOCAL = 1, INET_REMOTE = 2, INET_INODE = 9 };
+enum {
+    TABLE_LIMIT = 32 << 20,
+    UNIX_INODE = 6,
+    UNIX_PATH = 7,
+    INET_LOCAL = 1,
+    INET_REMOTE = 2,
+    INET_INODE = 9
+};
 
 struct socket_table {
     uint64_t namespace;
@@ -39,12 +46,14 @@ static const char *column(const char *line, size_t index)
     return line;
 }
 
-static const char *find_line(struct socket_tables *tables, const struct remote *remote, const struct thread *thread, const char *name)
+static const char *find_line(struct socket_tables *tables, const struct remote *remote,
+                             const struct thread *thread, const char *name)
 {
     struct stat namespace = {0};
     proc_stat_target(proc_path(remote->task, thread->tid, "ns/net"), &namespace);
     size_t index = 0;
-    while (index < tables->count && (tables->tables[index].namespace != namespace.st_ino || tables->tables[index].name != name))
+    while (index < tables->count && (tables->tables[index].namespace != namespace.st_ino ||
+                                     tables->tables[index].name != name))
         index++;
     if (index == tables->count) {
         struct socket_table table = {.namespace = namespace.st_ino, .name = name};
@@ -52,7 +61,8 @@ static const char *find_line(struct socket_tables *tables, const struct remote *
         char *rest = buffer_text(&table.text);
         const size_t inode_column = strcmp(name, "net/unix") == 0 ? UNIX_INODE : INET_INODE;
         for (const char *line; (line = strsep(&rest, "\n"));)
-            table_add(&table.line_by_inode, strtoull(column(line, inode_column), NULL, 10), (size_t)(line - (const char *)table.text.data));
+            table_add(&table.line_by_inode, strtoull(column(line, inode_column), NULL, 10),
+                      (size_t)(line - (const char *)table.text.data));
         *PUSH(tables->tables, tables->count) = table;
     }
     const struct socket_table *table = &tables->tables[index];
@@ -77,7 +87,8 @@ static bool add_inet_address(struct buffer *out, const char *text)
 static char *describe_inet(const char *protocol, const char *line)
 {
     struct buffer text = {0};
-    buffer_format(&text, "%c%c%c ", tolower(protocol[0]), tolower(protocol[1]), tolower(protocol[2]));
+    buffer_format(&text, "%c%c%c ", tolower(protocol[0]), tolower(protocol[1]),
+                  tolower(protocol[2]));
     add_inet_address(&text, column(line, INET_LOCAL));
     const size_t unconnected = text.size;
     buffer_add_text(&text, " -> ");
@@ -94,43 +105,57 @@ static uint64_t ask_unix_socket(uint64_t inode, char **name)
         struct nlmsghdr header;
         struct unix_diag_req body;
     } request = {
-        {.nlmsg_len = sizeof request, .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
-        {.sdiag_family = AF_UNIX, .udiag_ino = (uint32_t)inode, .udiag_show = UDIAG_SHOW_PEER | UDIAG_SHOW_NAME, .udiag_cookie = {~0U, ~0U}},
+        {.nlmsg_len = sizeof request,
+         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+         .nlmsg_flags = NLM_F_REQUEST},
+        {.sdiag_family = AF_UNIX,
+         .udiag_ino = (uint32_t)inode,
+         .udiag_show = UDIAG_SHOW_PEER | UDIAG_SHOW_NAME,
+         .udiag_cookie = {~0U, ~0U}},
     };
     uint8_t bytes[512];
     pool_call_begin();
-    const ssize_t size = send(kernel, &request, sizeof request, 0) < 0 ? -1 : recv(kernel, bytes, sizeof bytes, MSG_DONTWAIT);
+    const ssize_t size = send(kernel, &request, sizeof request, 0) < 0
+                             ? -1
+                             : recv(kernel, bytes, sizeof bytes, MSG_DONTWAIT);
     pool_call_end();
     struct span reply = {bytes, size < 0 ? 0 : (size_t)size};
     if (span_integer(reply, offsetof(struct nlmsghdr, nlmsg_type), 2) != SOCK_DIAG_BY_FAMILY)
         return 0;
     uint64_t peer = 0;
     reply = span_from(reply, sizeof(struct nlmsghdr) + sizeof(struct unix_diag_msg));
-    for (uint64_t length; (length = span_integer(reply, 0, 2)) > 4; reply = span_from(reply, align_up(length, 4))) {
+    for (uint64_t length; (length = span_integer(reply, 0, 2)) > 4;
+         reply = span_from(reply, align_up(length, 4))) {
         const struct span value = span_part(reply, 4, length - 4);
         if (span_integer(reply, 2, 2) == UNIX_DIAG_PEER)
             peer = span_integer(value, 0, 4);
         if (span_integer(reply, 2, 2) == UNIX_DIAG_NAME && value.size && !*name)
-            *name = text_format("%c%.*s", value.data[0] ? value.data[0] : '@', (int)value.size - 1, (const char *)value.data + 1);
+            *name = text_format("%c%.*s", value.data[0] ? value.data[0] : '@', (int)value.size - 1,
+                                (const char *)value.data + 1);
     }
     return peer;
 }
 
-static char *describe_unix(struct socket_tables *tables, const struct remote *remote, struct thread *thread)
+static char *describe_unix(struct socket_tables *tables, const struct remote *remote,
+                           struct thread *thread)
 {
     struct wait *wait = &thread->wait;
     AUTO_FREE char *name = NULL;
     wait->peer_inode = ask_unix_socket(wait->channel.inode, &name);
     if (wait->peer_inode && !name)
         ask_unix_socket(wait->peer_inode, &name);
-    const char *line = wait->peer_inode || name ? NULL : find_line(tables, remote, thread, "net/unix");
+    const char *line =
+        wait->peer_inode || name ? NULL : find_line(tables, remote, thread, "net/unix");
     const char *path = line ? column(line, UNIX_PATH) : name;
-    return path && *path ? text_format("unix socket %s", path) : text_format("unix %s", wait->object);
+    return path && *path ? text_format("unix socket %s", path)
+                         : text_format("unix %s", wait->object);
 }
 
-void socket_describe(struct socket_tables *tables, const struct remote *remote, struct thread *thread)
+void socket_describe(struct socket_tables *tables, const struct remote *remote,
+                     struct thread *thread)
 {
-    static const char *const inet[][2] = {{"TCP", "net/tcp"}, {"TCPv6", "net/tcp6"}, {"UDP", "net/udp"}, {"UDPv6", "net/udp6"}};
+    static const char *const inet[][2] = {
+        {"TCP", "net/tcp"}, {"TCPv6", "net/tcp6"}, {"UDP", "net/udp"}, {"UDPv6", "net/udp6"}};
     struct wait *wait = &thread->wait;
     if (!wait->object || !text_starts_with(wait->object, "socket:"))
         return;
@@ -142,7 +167,9 @@ void socket_describe(struct socket_tables *tables, const struct remote *remote, 
     if (text_starts_with(protocol, "UNIX"))
         text_replace(&wait->object, describe_unix(tables, remote, thread));
     for (size_t i = 0; i < COUNT_OF(inet); i++) {
-        const char *line = strcmp(protocol, inet[i][0]) == 0 ? find_line(tables, remote, thread, inet[i][1]) : NULL;
+        const char *line = strcmp(protocol, inet[i][0]) == 0
+                               ? find_line(tables, remote, thread, inet[i][1])
+                               : NULL;
         if (line)
             text_replace(&wait->object, describe_inet(protocol, line));
     }

@@ -12,6 +12,7 @@ struct socket_tables {
 
 void socket_tables_deinit(struct socket_tables *tables);
 /* Replaces the wait's "socket:[N]" by its addresses, and finds a unix socket's peer. */
-void socket_describe(struct socket_tables *tables, const struct remote *remote, struct thread *thread);
+void socket_describe(struct socket_tables *tables, const struct remote *remote,
+                     struct thread *thread);
 
 #endif

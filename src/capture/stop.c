@@ -23,27 +23,32 @@ bool thread_can_be_stopped(const struct thread *thread)
            thread->stack.end != END_EXITED;
 }
 
-static bool call_was_disturbed(const struct arch *arch, const struct thread *thread, struct span regset, const struct registers *registers)
+static bool call_was_disturbed(const struct arch *arch, const struct thread *thread,
+                               struct span regset, const struct registers *registers)
 {
     const size_t word = arch->word_size;
-    const int64_t number = sign_extend(span_integer(regset, arch->syscall_number_word * word, word), (unsigned)word * 8);
+    const int64_t number = sign_extend(span_integer(regset, arch->syscall_number_word * word, word),
+                                       (unsigned)word * 8);
     const int64_t result = sign_extend(registers->value[arch->syscall_result], (unsigned)word * 8);
     const struct syscall *call = syscall_by_number(arch, number);
     if (thread->state == 'T' || number < 0 || (!call && !arch->syscall_number_is_exact))
         return false;
     if (result == -EINTR)
         return true;
-    const bool surely_in_call = arch->syscall_number_is_exact || (thread->wait.in_call && thread->registers.pc == registers->pc);
+    const bool surely_in_call = arch->syscall_number_is_exact ||
+                                (thread->wait.in_call && thread->registers.pc == registers->pc);
     if (!call || !surely_in_call || result <= 0)
         return false;
     if (call->kind == CALL_WRITE)
         return (uint64_t)result < registers->value[arch->syscall_arguments[2]];
     /* It was blocked a moment ago, and now returns what it had so far. */
-    return thread->wait.in_call && thread->wait.call == call && (call->kind == CALL_WRITE_MANY || call->kind == CALL_READ) &&
+    return thread->wait.in_call && thread->wait.call == call &&
+           (call->kind == CALL_WRITE_MANY || call->kind == CALL_READ) &&
            wait_is_fragile(&thread->wait);
 }
 
-bool stop_take_registers(const struct process *process, struct thread *thread, const struct hold *hold)
+bool stop_take_registers(const struct process *process, struct thread *thread,
+                         const struct hold *hold)
 {
     const struct arch *arch = process->arch;
     uint8_t bytes[MAX_REGSET_SIZE];
@@ -54,8 +59,10 @@ bool stop_take_registers(const struct process *process, struct thread *thread, c
     registers_from_block(&registers, arch, &arch->regset, regset);
     thread->call_disturbed |= call_was_disturbed(arch, thread, regset, &registers);
     /* ARM kernels step back to the call instruction before the stop, ready to restart it. */
-    const bool same_place = thread->source != SOURCE_NONE && thread->registers.value[arch->sp] == registers.value[arch->sp] &&
-                            thread->registers.pc - registers.pc <= (arch->has_link_register ? 4U : 0U);
+    const bool same_place =
+        thread->source != SOURCE_NONE &&
+        thread->registers.value[arch->sp] == registers.value[arch->sp] &&
+        thread->registers.pc - registers.pc <= (arch->has_link_register ? 4U : 0U);
     if (same_place && thread->wait.in_call)
         registers.pc = thread->registers.pc;
     else if (thread->source != SOURCE_NONE)
@@ -81,13 +88,15 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
         thread->stopped_us += hold_release(hold);
         return;
     }
-    const struct range window = remote_stack_window(process, thread->registers.value[process->arch->sp], HELD_COPY, &thread->stack_top);
+    const struct range window = remote_stack_window(
+        process, thread->registers.value[process->arch->sp], HELD_COPY, &thread->stack_top);
     uint8_t *scratch = pool_scratch() + window.start % PAGE;
     remote->tid = thread->tid;
     /* The old bytes must not be paired with the new registers if this read never returns. */
     struct memory old = thread->memory;
     thread->memory = (struct memory){0};
-    const size_t size = remote_read(remote, window.start, scratch, (size_t)(window.end - window.start));
+    const size_t size =
+        remote_read(remote, window.start, scratch, (size_t)(window.end - window.start));
     thread->stopped_us += hold_release(hold);
 
     memory_deinit(&old);
@@ -97,7 +106,8 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
 }
 
 /* Checks what may have changed since the thread was looked at, and seizes it. */
-static bool seize(struct remote *remote, struct thread *thread, struct hold *hold, bool spare_fragile)
+static bool seize(struct remote *remote, struct thread *thread, struct hold *hold,
+                  bool spare_fragile)
 {
     *hold = (struct hold){0};
     const bool stoppable = thread_can_be_stopped(thread) && !remote->process->live.memory_stuck;
@@ -122,7 +132,8 @@ static bool seize(struct remote *remote, struct thread *thread, struct hold *hol
     return false;
 }
 
-/* Spinning saves the time that waking us would add to the pause, unless it takes the thread's CPU. */
+/* Spinning saves the time that waking us would add to the pause, unless it takes the thread's CPU.
+ */
 static enum hold_state spin_for_stop(struct hold *hold, const struct thread *thread)
 {
     const bool shares_cpu = thread->live.cpu == sched_getcpu();
@@ -134,7 +145,8 @@ static enum hold_state spin_for_stop(struct hold *hold, const struct thread *thr
 }
 
 /* Sleeps a moment. False once the threads that have not stopped are no longer worth waiting for. */
-static bool wait_for_stragglers(const struct remote *remote, const struct hold *holds, size_t count, int64_t since)
+static bool wait_for_stragglers(const struct remote *remote, const struct hold *holds, size_t count,
+                                int64_t since)
 {
     const int64_t waited = clock_now() - since;
     bool worthwhile = false;
@@ -142,7 +154,8 @@ static bool wait_for_stragglers(const struct remote *remote, const struct hold *
         struct proc_stat stat;
         worthwhile = holds[i].state == HOLD_SEIZED &&
                      (waited < STRAGGLER_TIME ||
-                      (waited < STARVED_TIME && proc_read_stat(remote->task, holds[i].tid, &stat) && strchr("Rt", stat.state)));
+                      (waited < STARVED_TIME && proc_read_stat(remote->task, holds[i].tid, &stat) &&
+                       strchr("Rt", stat.state)));
     }
     if (worthwhile) {
         pool_call_begin();
@@ -188,14 +201,16 @@ static void run_each(struct pool_job *job, size_t unused)
     memset(pool_scratch(), 0, HELD_COPY + 2 * PAGE);
     for (size_t i = 0; i < each->count; i++) {
         struct thread *thread = &each->threads[i];
-        if (!thread->live.needs_stop || !seize(each->remote, thread, &holds[i], each->spare_fragile))
+        if (!thread->live.needs_stop ||
+            !seize(each->remote, thread, &holds[i], each->spare_fragile))
             continue;
         hold_interrupt(&holds[i]);
         /* One that is waiting for a CPU is not paused yet, so go on and come back to it. */
         spin_for_stop(&holds[i], thread);
         serve_stopped(each, holds, i + 1);
     }
-    for (const int64_t since = clock_now(); wait_for_stragglers(each->remote, holds, each->count, since);)
+    for (const int64_t since = clock_now();
+         wait_for_stragglers(each->remote, holds, each->count, since);)
         serve_stopped(each, holds, each->count);
 }
 
@@ -252,7 +267,8 @@ static bool list_newcomers(struct remote *remote)
     proc_list(remote->task, ".", LIMIT_THREADS, &now);
     for (size_t i = 0; i < now.count; i++) {
         struct proc_stat stat;
-        if (table_find(&known, (uint64_t)now.ids[i]) != NOT_FOUND || !proc_read_stat(remote->task, now.ids[i], &stat))
+        if (table_find(&known, (uint64_t)now.ids[i]) != NOT_FOUND ||
+            !proc_read_stat(remote->task, now.ids[i], &stat))
             continue;
         struct thread *thread = PUSH(process->threads, process->thread_count);
         *thread = (struct thread){.tid = now.ids[i], .state = stat.state, .live.looked_at = true};
@@ -294,7 +310,8 @@ void stop_copy_group(struct group_hold *group, struct remote *remote)
     const struct process *process = remote->process;
     for (size_t i = 0; i < group->count; i++) {
         struct thread *thread = &process->threads[i];
-        if (group->holds[i].state != HOLD_STOPPED || !stop_take_registers(process, thread, &group->holds[i]))
+        if (group->holds[i].state != HOLD_STOPPED ||
+            !stop_take_registers(process, thread, &group->holds[i]))
             continue;
         const uint64_t sp = thread->registers.value[process->arch->sp];
         struct range window = remote_stack_window(process, sp, GROUP_COPY, &thread->stack_top);

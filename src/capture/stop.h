@@ -16,7 +16,8 @@ void stop_each(struct remote *remote, struct thread *threads, size_t count, bool
 /* Seizes and stops one thread. If that fails, the calling thread must end soon. */
 bool stop_one(struct remote *remote, struct thread *thread, struct hold *hold, bool spare_fragile);
 /* Takes a stopped thread's registers. False if they are not of the process's ABI. */
-bool stop_take_registers(const struct process *process, struct thread *thread, const struct hold *hold);
+bool stop_take_registers(const struct process *process, struct thread *thread,
+                         const struct hold *hold);
 
 /* All threads of a process, held together. `holds` runs parallel to the process's threads. */
 struct group_hold {

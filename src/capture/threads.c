@@ -24,7 +24,8 @@ static char *read_kernel_stack(const struct remote *remote, int32_t tid)
             buffer_format(&stack, "%.*s\n", (int)strcspn(name + 1, "/"), name + 1);
     }
     /* The stack file is for CAP_SYS_ADMIN alone; wchan gives its first line of interest. */
-    if (!stack.size && proc_read(proc_path(remote->task, tid, "wchan"), text, sizeof text) && text[0] && text[0] != '0')
+    if (!stack.size && proc_read(proc_path(remote->task, tid, "wchan"), text, sizeof text) &&
+        text[0] && text[0] != '0')
         buffer_format(&stack, "%s\n", text);
     return stack.size ? buffer_take_text(&stack) : NULL;
 }
@@ -41,20 +42,36 @@ static bool sleeps_in(const struct remote *remote, int32_t tid, const char *cons
 
 static bool is_frozen(const struct remote *remote, int32_t tid)
 {
-    return sleeps_in(remote, tid, (const char *const[]){"do_freezer_trap", "get_signal", "__refrigerator", NULL});
+    return sleeps_in(
+        remote, tid,
+        (const char *const[]){"do_freezer_trap", "get_signal", "__refrigerator", NULL});
 }
 
 /* For when the syscall file is closed to us, as it is with CAP_SYS_PTRACE alone. */
 static bool sleeps_in_restartable_call(const struct remote *remote, int32_t tid)
 {
-    static const char *const places[] = {"futex_", "__futex_wait", "hrtimer_nanosleep", "do_nanosleep", "do_wait",
-        "pipe_read", "anon_pipe_read", "do_select", "do_sys_poll", "poll_schedule_timeout", "sigsuspend",
-        "__do_sys_pause", "__x64_sys_pause", "__ia32_sys_pause", "locks_lock_inode_wait", NULL};
+    static const char *const places[] = {"futex_",
+                                         "__futex_wait",
+                                         "hrtimer_nanosleep",
+                                         "do_nanosleep",
+                                         "do_wait",
+                                         "pipe_read",
+                                         "anon_pipe_read",
+                                         "do_select",
+                                         "do_sys_poll",
+                                         "poll_schedule_timeout",
+                                         "sigsuspend",
+                                         "__do_sys_pause",
+                                         "__x64_sys_pause",
+                                         "__ia32_sys_pause",
+                                         "locks_lock_inode_wait",
+                                         NULL};
     return sleeps_in(remote, tid, places);
 }
 
 /* Returns false if the thread has no user stack to capture. */
-static bool identify(struct remote *remote, struct thread *thread, const struct capture_options *options)
+static bool identify(struct remote *remote, struct thread *thread,
+                     const struct capture_options *options)
 {
     struct process *process = remote->process;
     struct proc_stat stat;
@@ -67,19 +84,23 @@ static bool identify(struct remote *remote, struct thread *thread, const struct 
     thread->cpu_ns = 0;
     const uint64_t ticks = stat.user_ticks + stat.system_ticks;
     thread->live.mostly_in_kernel = ticks < YOUNG_TICKS || stat.system_ticks * 20 >= ticks;
-    if (stat.start_stack && (stat.start_stack != process->live.start_stack || stat.start_code != process->live.start_code))
+    if (stat.start_stack && (stat.start_stack != process->live.start_stack ||
+                             stat.start_code != process->live.start_code))
         process->live.replaced = true;
 
     struct proc_status status;
-    if ((process->inner_pid || stat.state == 't' || process->threads[0].tracer) && proc_read_status(remote->task, thread->tid, &status)) {
+    if ((process->inner_pid || stat.state == 't' || process->threads[0].tracer) &&
+        proc_read_status(remote->task, thread->tid, &status)) {
         thread->inner_tid = status.inner_id;
         thread->tracer = status.tracer;
     }
-    thread->hidden = (process->live.only_tid && process->live.only_tid != thread->tid) || !thread_filter_accepts(&options->filter, thread);
+    thread->hidden = (process->live.only_tid && process->live.only_tid != thread->tid) ||
+                     !thread_filter_accepts(&options->filter, thread);
     if (thread->hidden)
         return false;
     const bool kernel_only = stat.is_kernel_thread || stat.is_kernel_helper;
-    if (stat.state != 'Z' && (kernel_only || stat.state == 'D' || options->kernel_stacks || process->live.memory_stuck))
+    if (stat.state != 'Z' &&
+        (kernel_only || stat.state == 'D' || options->kernel_stacks || process->live.memory_stuck))
         text_replace(&thread->kernel_stack, read_kernel_stack(remote, thread->tid));
     if (kernel_only || stat.is_exiting || stat.state == 'Z') {
         thread->stack.end = kernel_only ? END_KERNEL_ONLY : END_EXITED;
@@ -92,7 +113,8 @@ static void record(struct remote *remote, struct thread *thread, enum peek_resul
 {
     static const enum stack_end ends[] = {
         [PEEK_CONFIRMED] = END_NO_ACCESS, /* unless it has a source */
-        [PEEK_RUNNING] = END_RUNNING, [PEEK_MOVED] = END_UNCONFIRMED, [PEEK_DENIED] = END_NO_ACCESS, [PEEK_GONE] = END_EXITED,
+        [PEEK_RUNNING] = END_RUNNING,     [PEEK_MOVED] = END_UNCONFIRMED,
+        [PEEK_DENIED] = END_NO_ACCESS,    [PEEK_GONE] = END_EXITED,
     };
     if (thread->source == SOURCE_NONE)
         thread->stack.end = ends[result];
@@ -118,19 +140,22 @@ static uint64_t voluntary_switches(const struct remote *remote, const struct thr
 }
 
 /* A thread that only waits for a CPU may well be inside a large write, so time alone is no test. */
-static bool seen_enough(const struct remote *remote, const struct thread *thread, struct watch *watch, int64_t elapsed)
+static bool seen_enough(const struct remote *remote, const struct thread *thread,
+                        struct watch *watch, int64_t elapsed)
 {
     if (elapsed >= LONGEST_WATCH)
         return true;
     if (!thread->live.mostly_in_kernel)
         return elapsed >= SHORT_WATCH;
-    if (watch->sleeps || elapsed < KERNEL_WATCH || (thread->cpu_ns && thread->cpu_ns - watch->cpu_ns < (uint64_t)MILLISECOND))
+    if (watch->sleeps || elapsed < KERNEL_WATCH ||
+        (thread->cpu_ns && thread->cpu_ns - watch->cpu_ns < (uint64_t)MILLISECOND))
         return false;
     watch->sleeps = voluntary_switches(remote, thread) != watch->switches;
     return !watch->sleeps;
 }
 
-static void visit(struct remote *remote, struct thread *thread, struct watch *watch, int64_t elapsed, const struct capture_options *options)
+static void visit(struct remote *remote, struct thread *thread, struct watch *watch,
+                  int64_t elapsed, const struct capture_options *options)
 {
     enum peek_result result = PEEK_MOVED;
     for (int i = 0; i < PEEKS_PER_VISIT && result == PEEK_MOVED; i++) {
@@ -144,22 +169,26 @@ static void visit(struct remote *remote, struct thread *thread, struct watch *wa
     }
     watch->active = false;
     /* A profile must not show a busy thread only in its naps. */
-    thread->live.needs_stop = options->sampling && options->stop == STOP_AUTO && result == PEEK_CONFIRMED && !wait_is_fragile(&thread->wait);
+    thread->live.needs_stop = options->sampling && options->stop == STOP_AUTO &&
+                              result == PEEK_CONFIRMED && !wait_is_fragile(&thread->wait);
 }
 
 static bool is_running(const struct thread *thread)
 {
-    return thread->source == SOURCE_NONE && (thread->stack.end == END_RUNNING || thread->stack.end == END_UNCONFIRMED);
+    return thread->source == SOURCE_NONE &&
+           (thread->stack.end == END_RUNNING || thread->stack.end == END_UNCONFIRMED);
 }
 
 /* Tries for a while to catch the running threads asleep, which costs them nothing. */
-static void watch_running(struct remote *remote, struct thread *threads, size_t count, const struct capture_options *options)
+static void watch_running(struct remote *remote, struct thread *threads, size_t count,
+                          const struct capture_options *options)
 {
     AUTO_FREE struct watch *watches = ALLOCATE(struct watch, count);
     size_t active = 0;
     for (size_t i = 0; i < count; i++) {
         if (is_running(&threads[i]) && !threads[i].live.stop_failed) {
-            watches[i] = (struct watch){true, false, voluntary_switches(remote, &threads[i]), threads[i].cpu_ns};
+            watches[i] = (struct watch){true, false, voluntary_switches(remote, &threads[i]),
+                                        threads[i].cpu_ns};
             active++;
         }
     }
@@ -174,7 +203,8 @@ static void watch_running(struct remote *remote, struct thread *threads, size_t 
     }
 }
 
-static bool wants_stop(const struct remote *remote, const struct thread *thread, const struct capture_options *options)
+static bool wants_stop(const struct remote *remote, const struct thread *thread,
+                       const struct capture_options *options)
 {
     if (!thread_can_be_stopped(thread) || thread->source == SOURCE_STOP || !remote->process->arch)
         return false;
@@ -185,7 +215,8 @@ static bool wants_stop(const struct remote *remote, const struct thread *thread,
     return options->all_registers && (thread->state == 'T' || !wait_is_fragile(&thread->wait));
 }
 
-void threads_capture(struct remote *remote, struct thread *threads, size_t count, const struct capture_options *options)
+void threads_capture(struct remote *remote, struct thread *threads, size_t count,
+                     const struct capture_options *options)
 {
     /* The freezer takes whole processes, so one thread that is not frozen speaks for the rest. */
     bool may_be_frozen = true;

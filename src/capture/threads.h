@@ -7,6 +7,7 @@
 
 /* Gives each thread its name and state, and its stack by the lightest step that `options` allow.
  * Under STOP_ALL it only peeks. Threads that were looked at before are left alone. */
-void threads_capture(struct remote *remote, struct thread *threads, size_t count, const struct capture_options *options);
+void threads_capture(struct remote *remote, struct thread *threads, size_t count,
+                     const struct capture_options *options);
 
 #endif

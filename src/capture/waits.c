@@ -10,10 +10,13 @@ enum { SET_LOCK_WAIT = 7, SET_LOCK_WAIT_64 = 14, SET_OFD_LOCK_WAIT = 38 };
 struct channel channel_of_descriptor(const struct remote *remote, int32_t descriptor)
 {
     struct stat status;
-    if (!proc_stat_target(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor), &status))
+    if (!proc_stat_target(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor),
+                          &status))
         return (struct channel){0};
     return (struct channel){
-        .kind = S_ISFIFO(status.st_mode) ? CHANNEL_PIPE : S_ISSOCK(status.st_mode) ? CHANNEL_SOCKET : CHANNEL_NONE,
+        .kind = S_ISFIFO(status.st_mode)   ? CHANNEL_PIPE
+                : S_ISSOCK(status.st_mode) ? CHANNEL_SOCKET
+                                           : CHANNEL_NONE,
         .device = status.st_dev,
         .inode = status.st_ino,
         .last = UINT64_MAX,
@@ -38,8 +41,10 @@ static void read_record_lock(struct remote *remote, struct wait *wait)
     const size_t width = command == SET_LOCK_WAIT ? arch->word_size : 8;
     const size_t start_at = arch == &arch_i386 ? 4 : width;
     uint8_t bytes[24];
-    const struct span request = {bytes, remote_read(remote, wait->arguments[2], bytes, start_at + 2 * width)};
-    const int64_t length = sign_extend(span_integer(request, start_at + width, width), (unsigned)width * 8);
+    const struct span request = {
+        bytes, remote_read(remote, wait->arguments[2], bytes, start_at + 2 * width)};
+    const int64_t length =
+        sign_extend(span_integer(request, start_at + width, width), (unsigned)width * 8);
     /* A range that counts from the file's position or end cannot be compared with others. */
     if (!request.size || span_integer(request, 2, 2) != SEEK_SET || length < 0)
         return;
@@ -53,7 +58,8 @@ static void read_descriptor(struct remote *remote, struct wait *wait)
 {
     const int32_t descriptor = (int32_t)wait->arguments[0];
     const enum call_kind kind = wait_kind(wait);
-    wait->object = proc_read_link(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor));
+    wait->object =
+        proc_read_link(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor));
     wait->channel = channel_of_descriptor(remote, descriptor);
     wait->channel.writes = kind == CALL_WRITE || kind == CALL_WRITE_MANY;
     if (kind == CALL_FLOCK) {
@@ -68,7 +74,8 @@ static void unwrap_socketcall(struct remote *remote, struct wait *wait)
 {
     const struct syscall *call = syscall_behind_socketcall(wait->arguments[0]);
     uint8_t bytes[4 * SYSCALL_ARGUMENTS];
-    const struct span arguments = {bytes, remote_read(remote, wait->arguments[1], bytes, sizeof bytes)};
+    const struct span arguments = {bytes,
+                                   remote_read(remote, wait->arguments[1], bytes, sizeof bytes)};
     if (!call || !arguments.size)
         return;
     wait->call = call;
@@ -94,7 +101,8 @@ struct wait wait_from_line(struct remote *remote, const struct syscall_line *lin
         read_descriptor(remote, &wait);
     } else if (kind == CALL_OPEN || kind == CALL_OPEN_AT) {
         char path[PATH_MAX];
-        const size_t size = remote_read(remote, wait.arguments[kind == CALL_OPEN_AT], (uint8_t *)path, sizeof path);
+        const size_t size =
+            remote_read(remote, wait.arguments[kind == CALL_OPEN_AT], (uint8_t *)path, sizeof path);
         wait.object = size && path[0] ? text_copy_part(path, strnlen(path, size)) : NULL;
     }
     return wait;
@@ -127,14 +135,16 @@ static void list_descriptor(struct remote *remote, int32_t descriptor, unsigned 
 {
     const struct channel channel = channel_of_descriptor(remote, descriptor);
     const bool wanted = kinds >> channel.kind & 1;
-    const bool may_be_locked = channel.kind == CHANNEL_NONE && (kinds & (1U << CHANNEL_FLOCK | 1U << CHANNEL_RECORD_LOCK));
+    const bool may_be_locked =
+        channel.kind == CHANNEL_NONE && (kinds & (1U << CHANNEL_FLOCK | 1U << CHANNEL_RECORD_LOCK));
     if (wanted && channel.kind == CHANNEL_SOCKET) {
         add_channel(remote->process, channel, false);
         return;
     }
     AUTO_BUFFER struct buffer info = {0};
     if ((!wanted && !may_be_locked) ||
-        !proc_read_all(proc_descriptor_path(remote->task, remote->tid, "fdinfo", descriptor), &info, LIMIT_TEXT))
+        !proc_read_all(proc_descriptor_path(remote->task, remote->tid, "fdinfo", descriptor), &info,
+                       LIMIT_TEXT))
         return;
     char *rest = buffer_text(&info);
     for (char *line; (line = strsep(&rest, "\n"));) {

@@ -6,7 +6,8 @@ static int compare_to_jit_symbol(const void *address, const void *symbol)
 }
 
 /* Fills in everything but the number, and returns how many places start at `named->place`. */
-static size_t resolve(const struct snapshot *snapshot, const struct process *process, struct named_frame *named)
+static size_t resolve(const struct snapshot *snapshot, const struct process *process,
+                      struct named_frame *named)
 {
     static const struct place unknown;
     const uint64_t address = frame_lookup_address(named->frame);
@@ -23,13 +24,18 @@ static size_t resolve(const struct snapshot *snapshot, const struct process *pro
     }
     const struct code_mapping *code = process_code_at(process, address);
     named->path = code ? code->path : NULL;
-    const struct jit_symbol *jit = process->jit_symbol_count ? bsearch(&address, process->jit_symbols, process->jit_symbol_count, sizeof *jit, compare_to_jit_symbol) : NULL;
+    const struct jit_symbol *jit =
+        process->jit_symbol_count
+            ? bsearch(&address, process->jit_symbols, process->jit_symbol_count, sizeof *jit,
+                      compare_to_jit_symbol)
+            : NULL;
     if (jit)
         named->place = &jit->place;
     return 1;
 }
 
-static size_t count_frames(const struct snapshot *snapshot, const struct process *process, const struct stack *stack)
+static size_t count_frames(const struct snapshot *snapshot, const struct process *process,
+                           const struct stack *stack)
 {
     size_t count = 0;
     for (size_t i = 0; i < stack->count; i++)
@@ -37,19 +43,22 @@ static size_t count_frames(const struct snapshot *snapshot, const struct process
     return count;
 }
 
-void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot, const struct process *process,
-                    const struct thread *thread, size_t max_frames)
+void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot,
+                    const struct process *process, const struct thread *thread, size_t max_frames)
 {
     const size_t total = count_frames(snapshot, process, &thread->stack);
-    backtrace->frames = reallocate(backtrace->frames, min_size(total, max_frames), sizeof *backtrace->frames);
+    backtrace->frames =
+        reallocate(backtrace->frames, min_size(total, max_frames), sizeof *backtrace->frames);
     backtrace->count = 0;
     backtrace->omitted = total > max_frames ? total - max_frames : 0;
     backtrace->omitted_from = max_frames - max_frames / 2;
     size_t number = 0;
     for (size_t i = 0; i < thread->stack.count; i++) {
         struct named_frame named = {.frame = &thread->stack.frames[i]};
-        for (size_t left = resolve(snapshot, process, &named); left > 0; left--, named.place++, number++) {
-            if (number >= backtrace->omitted_from && number - backtrace->omitted_from < backtrace->omitted)
+        for (size_t left = resolve(snapshot, process, &named); left > 0;
+             left--, named.place++, number++) {
+            if (number >= backtrace->omitted_from &&
+                number - backtrace->omitted_from < backtrace->omitted)
                 continue;
             named.number = number;
             named.inlined = left > 1;

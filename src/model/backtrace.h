@@ -22,8 +22,8 @@ struct backtrace {
 };
 
 /* Reuses the memory that `backtrace` already has. */
-void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot, const struct process *process,
-                    const struct thread *thread, size_t max_frames);
+void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot,
+                    const struct process *process, const struct thread *thread, size_t max_frames);
 void backtrace_deinit(struct backtrace *backtrace);
 /* The frame's address within its ELF file. */
 uint64_t named_frame_offset(const struct named_frame *frame);

@@ -8,13 +8,15 @@ bool elf_has_magic(struct span bytes)
 }
 
 /* A member of an Elf32_ or Elf64_ structure at the start of `bytes`. */
-#define MEMBER(bytes, type, member) span_integer(bytes, offsetof(type, member), sizeof(((type *)0)->member))
-#define FIELD(bytes, wide, kind, member) \
+#define MEMBER(bytes, type, member)                                                                \
+    span_integer(bytes, offsetof(type, member), sizeof(((type *)0)->member))
+#define FIELD(bytes, wide, kind, member)                                                           \
     ((wide) ? MEMBER(bytes, Elf64_##kind, member) : MEMBER(bytes, Elf32_##kind, member))
 
 bool elf_header_parse(struct span bytes, struct elf_header *header)
 {
-    if (bytes.size < sizeof(Elf64_Ehdr) || !elf_has_magic(bytes) || bytes.data[EI_DATA] != ELFDATA2LSB)
+    if (bytes.size < sizeof(Elf64_Ehdr) || !elf_has_magic(bytes) ||
+        bytes.data[EI_DATA] != ELFDATA2LSB)
         return false;
     const bool wide = bytes.data[EI_CLASS] == ELFCLASS64;
     *header = (struct elf_header){
@@ -34,11 +36,13 @@ bool elf_header_parse(struct span bytes, struct elf_header *header)
     return true;
 }
 
-bool elf_segment_parse(struct span bytes, const struct elf_header *header, size_t index, struct elf_segment *segment)
+bool elf_segment_parse(struct span bytes, const struct elf_header *header, size_t index,
+                       struct elf_segment *segment)
 {
     const bool wide = header->word_size == 8;
     const uint64_t size = wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-    const struct span entry = span_part(span_from(bytes, header->segments_offset), index * size, size);
+    const struct span entry =
+        span_part(span_from(bytes, header->segments_offset), index * size, size);
     *segment = (struct elf_segment){
         .type = (uint32_t)MEMBER(entry, Elf32_Phdr, p_type),
         .flags = (uint32_t)FIELD(entry, wide, Phdr, p_flags),

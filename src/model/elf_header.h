@@ -29,7 +29,8 @@ bool elf_has_magic(struct span bytes);
 /* False unless `bytes` starts with a little-endian ELF header. */
 bool elf_header_parse(struct span bytes, struct elf_header *header);
 /* False if that program header lies outside `bytes`. */
-bool elf_segment_parse(struct span bytes, const struct elf_header *header, size_t index, struct elf_segment *segment);
+bool elf_segment_parse(struct span bytes, const struct elf_header *header, size_t index,
+                       struct elf_segment *segment);
 /* Takes the next note off `notes`; false at the end or at a damaged one. */
 bool elf_note_next(struct span *notes, uint64_t alignment, struct elf_note *note);
 bool elf_notes_build_id(struct span notes, uint64_t alignment, struct build_id *id);

@@ -37,7 +37,8 @@ void memory_add(struct memory *memory, uint64_t address, struct span bytes)
         start = min_u64(start, memory->segments[past].address);
         end = max_u64(end, segment_end(&memory->segments[past]));
     }
-    const struct segment merged = {start, (size_t)(end - start), reallocate(NULL, (size_t)(end - start), 1)};
+    const struct segment merged = {start, (size_t)(end - start),
+                                   reallocate(NULL, (size_t)(end - start), 1)};
     memcpy(merged.data + (address - start), bytes.data, bytes.size);
     for (size_t i = first; i < past; i++) {
         const struct segment *old = &memory->segments[i];

@@ -153,12 +153,16 @@ static int compare_to_range(const void *address, const void *item)
 
 const struct module *process_module_at(const struct process *process, uint64_t address)
 {
-    return process->module_count ? bsearch(&address, process->modules, process->module_count, sizeof *process->modules, compare_to_module) : NULL;
+    return process->module_count ? bsearch(&address, process->modules, process->module_count,
+                                           sizeof *process->modules, compare_to_module)
+                                 : NULL;
 }
 
 const struct code_mapping *process_code_at(const struct process *process, uint64_t address)
 {
-    return process->code_count ? bsearch(&address, process->code, process->code_count, sizeof *process->code, compare_to_range) : NULL;
+    return process->code_count ? bsearch(&address, process->code, process->code_count,
+                                         sizeof *process->code, compare_to_range)
+                               : NULL;
 }
 
 const struct range *range_find(const struct range *ranges, size_t count, uint64_t address)
@@ -181,7 +185,8 @@ bool process_has_stacks(const struct process *process)
 
 const char *process_status_name(enum process_status status)
 {
-    static const char *const names[PROCESS_STATUS_COUNT] = {"ok", "partial", "denied", "exited", "zombie", "kernel"};
+    static const char *const names[PROCESS_STATUS_COUNT] = {"ok",     "partial", "denied",
+                                                            "exited", "zombie",  "kernel"};
     return names[status];
 }
 
@@ -211,7 +216,8 @@ bool thread_filter_accepts(const struct thread_filter *filter, const struct thre
     for (size_t i = 0; i < filter->pattern_count; i++) {
         const char *pattern = filter->patterns[i];
         const bool is_id = pattern[strspn(pattern, "0123456789")] == '\0';
-        if (is_id ? strtoll(pattern, NULL, 10) == thread->tid : fnmatch(pattern, thread->name, 0) == 0)
+        if (is_id ? strtoll(pattern, NULL, 10) == thread->tid
+                  : fnmatch(pattern, thread->name, 0) == 0)
             return true;
     }
     return filter->pattern_count == 0;

@@ -11,7 +11,14 @@
 #include "model/wait.h"
 
 /* These enums are stored in snapshots: append only. */
-enum thread_source { SOURCE_NONE, SOURCE_PEEK, SOURCE_STOP, SOURCE_IN_PLACE, SOURCE_CORE, SOURCE_COUNT };
+enum thread_source {
+    SOURCE_NONE,
+    SOURCE_PEEK,
+    SOURCE_STOP,
+    SOURCE_IN_PLACE,
+    SOURCE_CORE,
+    SOURCE_COUNT
+};
 
 enum process_status {
     PROCESS_OK,

@@ -11,7 +11,8 @@ bool wait_has_descriptor(const struct wait *wait)
 bool wait_is_fragile(const struct wait *wait)
 {
     static const char *const all_or_nothing[] = {"anon_inode:[eventfd]", "anon_inode:[timerfd]",
-                                                 "anon_inode:[signalfd]", "anon_inode:inotify", NULL};
+                                                 "anon_inode:[signalfd]", "anon_inode:inotify",
+                                                 NULL};
     if (!wait->in_call)
         return false;
     switch (wait_kind(wait)) {
@@ -34,13 +35,15 @@ bool wait_futex_is_timed(const struct wait *wait)
     return wait->arguments[3] != 0;
 }
 
-int32_t wait_futex_owner(const struct wait *wait, const struct arch *arch, enum futex_reading reading)
+int32_t wait_futex_owner(const struct wait *wait, const struct arch *arch,
+                         enum futex_reading reading)
 {
     enum { MUTEX_OWNER = 2, MUTEX_ROBUST = 16, LOCK_PI_WITH_CLOCK = 13 };
     if (wait_kind(wait) != CALL_FUTEX || !wait->has_futex_words || !arch)
         return 0;
     const uint32_t *words = wait->futex_words;
-    const uint32_t operation = (uint32_t)wait->arguments[1], expected = (uint32_t)wait->arguments[2];
+    const uint32_t operation = (uint32_t)wait->arguments[1],
+                   expected = (uint32_t)wait->arguments[2];
     const uint32_t command = operation & (uint32_t)FUTEX_CMD_MASK;
     const bool wide = arch->word_size == 8;
     const bool inherits_priority = command == FUTEX_LOCK_PI || command == LOCK_PI_WITH_CLOCK;

@@ -18,7 +18,7 @@ enum channel_kind {
 struct channel {
     enum channel_kind kind;
     uint64_t device, inode;
-    bool writes;         /* the writing end, or an exclusive lock */
+    bool writes;          /* the writing end, or an exclusive lock */
     uint64_t first, last; /* the bytes of a record lock */
 };
 
@@ -41,7 +41,14 @@ struct wait {
 enum futex_lock { LOCK_NONE, LOCK_MUTEX, LOCK_RWLOCK, LOCK_JOIN };
 
 /* One way to read a futex as a glibc lock. */
-enum futex_reading { READ_MUTEX, READ_OWNER_WORD, READ_RWLOCK_PHASE, READ_RWLOCK_WRITERS, READ_JOIN, READING_COUNT };
+enum futex_reading {
+    READ_MUTEX,
+    READ_OWNER_WORD,
+    READ_RWLOCK_PHASE,
+    READ_RWLOCK_WRITERS,
+    READ_JOIN,
+    READING_COUNT
+};
 
 static inline enum call_kind wait_kind(const struct wait *wait)
 {
@@ -53,7 +60,8 @@ bool wait_has_descriptor(const struct wait *wait);
 bool wait_is_fragile(const struct wait *wait);
 /* The owner that the futex would record if it were that kind of lock, as an id in the target's PID
  * namespace; 0 if the words do not fit that kind. */
-int32_t wait_futex_owner(const struct wait *wait, const struct arch *arch, enum futex_reading reading);
+int32_t wait_futex_owner(const struct wait *wait, const struct arch *arch,
+                         enum futex_reading reading);
 bool wait_futex_is_timed(const struct wait *wait);
 
 #endif

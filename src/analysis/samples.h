@@ -1,0 +1,19 @@
+/* Folds repeated captures into one snapshot that grows with distinct stacks, not with samples. */
+#ifndef USTACK_ANALYSIS_SAMPLES_H
+#define USTACK_ANALYSIS_SAMPLES_H
+
+#include "model/snapshot.h"
+
+struct sample_set;
+
+struct sample_set *sample_set_new(void);
+/* Takes over the snapshot's processes, which are unwound, as the next sample, and leaves it none.
+ */
+void sample_set_add(struct sample_set *set, struct snapshot *snapshot, int64_t time);
+/* The stack of an earlier entry of this thread with the same `live.fingerprint`, or NULL. */
+const struct stack *sample_set_recall(const struct sample_set *set, const struct process *process,
+                                      const struct thread *thread);
+/* Gives the snapshot the folded processes and its host the sample times, and frees the set. */
+void sample_set_finish(struct sample_set *set, struct snapshot *snapshot);
+
+#endif

@@ -1,0 +1,23 @@
+/* Prints a snapshot that has been unwound, named and analysed. */
+#ifndef USTACK_OUTPUT_REPORT_H
+#define USTACK_OUTPUT_REPORT_H
+
+#include "model/snapshot.h"
+
+/* FORMAT_RAW is written by store/raw.h. */
+enum format { FORMAT_GDB, FORMAT_JSON, FORMAT_RAW, FORMAT_FOLDED, FORMAT_FLAMEGRAPH };
+
+struct report_settings {
+    enum format format;
+    size_t max_frames;
+    bool group;
+    bool kernel_stacks; /* for every thread that has one, not only state D and kernel threads */
+    bool no_thread_names;
+    bool color;
+    bool frames_only; /* as pstack and gstack: only Thread lines, # lines and blank lines */
+};
+
+/* False with errno set if writing failed. */
+bool report_write(int fd, const struct snapshot *snapshot, const struct report_settings *settings);
+
+#endif
