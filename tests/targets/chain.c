@@ -1,0 +1,7 @@
+/* One thread, blocked in main > outer > middle > inner > pause. */
+#include "chain.h"
+
+int main(void)
+{
+    CALL(outer());
+}
