@@ -1,0 +1,180 @@
+# The usual variables apply: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX and DESTDIR. SYSROOT names the
+# target's libraries in a cross build. `make help` lists the goals.
+
+VERSION := 1.0.0
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+FUZZ_SECONDS ?= 60
+JOBS := $(shell nproc)
+
+TRIPLE := $(if $(filter -m32,$(CC) $(CFLAGS)),i686-linux-gnu,$(shell $(CC) -dumpmachine 2>/dev/null))
+CPU := $(firstword $(subst -, ,$(TRIPLE)))
+HOST_CPU := $(firstword $(subst -, ,$(shell cc -dumpmachine 2>/dev/null) $(CPU)))
+MULTIARCH := $(patsubst i686-%,i386-%,$(TRIPLE))
+BUILD ?= build$(if $(SYSROOT)$(filter-out $(HOST_CPU),$(CPU)),/$(TRIPLE))
+
+ifdef SYSROOT
+override SYSROOT := $(abspath $(SYSROOT))
+SYSROOT_LIBS := $(addprefix $(SYSROOT)/,usr/lib/$(MULTIARCH) lib/$(MULTIARCH) usr/lib)
+SYSROOT_CFLAGS := --sysroot=$(SYSROOT)
+SYSROOT_LDFLAGS := $(foreach folder,$(SYSROOT_LIBS),-B$(folder) -L$(folder) -Wl,-rpath-link,$(folder))
+PKG_ENV := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(MULTIARCH)/pkgconfig:$(SYSROOT)/usr/lib/pkgconfig
+endif
+
+# pkg-config is asked once, and not before a recipe needs the answer: `deps` may be about to
+# install it in this very run.
+pkg = $(shell $(PKG_ENV) $(PKG_CONFIG) $1)
+once = $(eval $1 := $2)$($1)
+REQUIRED := libunwind-ptrace libunwind-generic libdw libelf libcap liblzma zlib
+OPTIONAL = $(call once,OPTIONAL,$(call pkg,--exists libdeflate && echo libdeflate))
+PKG_CFLAGS = $(call once,PKG_CFLAGS,$(call pkg,--cflags $(REQUIRED) $(OPTIONAL)))
+PKG_LIBS = $(or $(call pkg,--libs $(if $(STATIC),--static) $(REQUIRED) $(OPTIONAL)), \
+	$(error libraries are missing: on Debian and Ubuntu, `make deps` installs them))
+
+WARNINGS := -Wall -Wextra
+STRICT_WARNINGS := $(WARNINGS) -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wundef -Wvla -Werror
+FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),, \
+	$(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HARDENING := -fPIE -fstack-protector-strong $(FORTIFY) \
+	$(if $(filter x86_64 i686,$(CPU)),-fstack-clash-protection -fcf-protection) \
+	$(if $(filter aarch64,$(CPU)),-mbranch-protection=standard)
+LANGUAGE = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DUSTACK_VERSION='"$(VERSION)"' -Isrc \
+	$(if $(OPTIONAL),-DHAVE_LIBDEFLATE) $(if $(STATIC),-DUSTACK_STATIC) $(PKG_CFLAGS)
+COMPILE = $(CC) $(SYSROOT_CFLAGS) $(LANGUAGE) $(WARNINGS) $(HARDENING) -pthread $(CPPFLAGS) $(CFLAGS)
+# -z now matters beyond hardening: a symbol bound lazily during a hold would lengthen the pause.
+LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -pthread $(CFLAGS) \
+	-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
+LIBS = $(PKG_LIBS) -liberty $(if $(STATIC),-lbz2) $(LDLIBS)
+
+SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+UNITS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+USTACK := $(abspath $(BUILD))/ustack
+# Everything waits for `deps` when it is on the command line, also under -j.
+AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+# V=1 shows whole commands.
+say = $(if $(V),,@echo '  $1 $@';)
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all objects units fuzzers deps demo check check-sanitize check-cross soak fuzz lint bench \
+	static deb install install-compat uninstall clean help
+
+all: $(BUILD)/ustack ## build build/ustack
+objects: $(OBJECTS)
+units: $(UNITS)
+fuzzers: $(FUZZERS)
+
+$(BUILD)/obj/%.o: %.c Makefile | $(AFTER_DEPS)
+	@mkdir -p $(@D) $(if $(PKG_LIBS),)
+	$(call say,CC)$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/ustack: $(OBJECTS)
+	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/libustack.a: $(filter-out %/src/main.o,$(OBJECTS))
+	$(call say,AR)rm -f $@ && $(AR) rcs $@ $^
+
+$(UNITS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libustack.a
+	@mkdir -p $(@D)
+	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/deadlock: demo/deadlock.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(call say,CC)$(CC) -O2 -g -D_GNU_SOURCE -pthread -o $@ $<
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+
+deps: ## install the Debian packages that the other goals on the command line need
+	@scripts/deps $(filter-out deps,$(MAKECMDGOALS))
+
+demo: all $(BUILD)/deadlock ## start a deadlocked program and print its stacks
+	@demo/run $(BUILD)/ustack $(BUILD)/deadlock
+
+check: all units ## run the tests (TESTS=FILE... for some of them)
+	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(UNITS) $(wildcard tests/*.bats))
+
+check-sanitize: | $(AFTER_DEPS) ## run the tests under ASan and UBSan
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' FORTIFY= all units
+	@USTACK=$(abspath $(BUILD))/sanitize/ustack USTACK_SANITIZED=1 scripts/run-tests \
+		$(or $(TESTS),$(UNITS:$(BUILD)/%=$(BUILD)/sanitize/%) $(wildcard tests/*.bats))
+
+check-cross: all ## run the i386, armhf and arm64 builds on real kernels
+	@USTACK=$(USTACK) tests/cross/build
+	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(wildcard tests/cross/*.bats))
+
+soak: all ## run --all 1,000 times among processes that come and go
+	@USTACK=$(USTACK) SOAK_RUNS=1000 scripts/run-tests tests/soak.bats
+
+fuzz: | $(AFTER_DEPS) ## run every fuzzer for FUZZ_SECONDS
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/libfuzzer CC=clang FORTIFY= \
+		CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' LDFLAGS=-fsanitize=fuzzer fuzzers
+	tests/fuzz/run $(BUILD)/libfuzzer/fuzz $(FUZZ_SECONDS)
+
+lint: | $(AFTER_DEPS) ## check formatting, run the linters and build with warnings as errors
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/strict-gcc CC=gcc WARNINGS='$(STRICT_WARNINGS)' all
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/strict-clang CC=clang WARNINGS='$(STRICT_WARNINGS)' all
+	@FILES='$(FILES)' scripts/lint $(LANGUAGE)
+
+bench: all ## measure ustack beside gdb, gcore and eu-stack (BENCH=NAME... for some benchmarks)
+	@bench/run --ustack $(USTACK) $(BENCH)
+
+static: | $(AFTER_DEPS) ## build build/static/ustack, which needs no other file
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/static STATIC=1 all
+
+deb: all ## build a Debian package in build/
+	@MAKE='$(MAKE_COMMAND)' packaging/build-deb $(BUILD) $(VERSION)
+
+BASH_COMPLETIONS = $(DESTDIR)$(DATADIR)/bash-completion/completions
+ZSH_COMPLETIONS = $(DESTDIR)$(DATADIR)/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
+FISH_COMPLETIONS = $(DESTDIR)$(DATADIR)/fish/vendor_completions.d
+BIN = $(DESTDIR)$(BINDIR)
+MAN1 = $(DESTDIR)$(MANDIR)/man1
+
+install: all ## install ustack, pstack, ustack-anr, the manual and the completions under PREFIX
+	install -D -m 755 $(BUILD)/ustack "$(BIN)/ustack"
+	install -D -m 755 hooks/ustack-anr "$(BIN)/ustack-anr"
+	ln -sf ustack "$(BIN)/pstack"
+	install -D -m 644 pstack.1 "$(MAN1)/pstack.1"
+	ln -sf pstack.1 "$(MAN1)/ustack.1"
+	ln -sf pstack.1 "$(MAN1)/ustack-anr.1"
+	install -D -m 644 completions/ustack.bash "$(BASH_COMPLETIONS)/ustack"
+	ln -sf ustack "$(BASH_COMPLETIONS)/pstack"
+	install -D -m 644 completions/_ustack "$(ZSH_COMPLETIONS)/_ustack"
+	install -D -m 644 completions/ustack.fish "$(FISH_COMPLETIONS)/ustack.fish"
+
+# gdb's own gstack and gcore may be in this very folder. They are never replaced or removed.
+install-compat: install ## also install gstack and gcore, which shadow gdb's
+	@for name in gstack gcore; do \
+		if [ -e "$(BIN)/$$name" ] && [ "$$(readlink "$(BIN)/$$name")" != ustack ]; then \
+			echo "$(BIN)/$$name belongs to another program: choose another PREFIX" >&2; exit 1; \
+		fi; \
+	done
+	ln -sf ustack "$(BIN)/gstack"
+	ln -sf ustack "$(BIN)/gcore"
+
+uninstall: ## undo install and install-compat
+	for name in pstack gstack gcore; do \
+		[ "$$(readlink "$(BIN)/$$name")" != ustack ] || rm "$(BIN)/$$name"; \
+	done
+	rm -f "$(BIN)/ustack" "$(BIN)/ustack-anr" \
+		"$(MAN1)/pstack.1" "$(MAN1)/ustack.1" "$(MAN1)/ustack-anr.1" \
+		"$(BASH_COMPLETIONS)/ustack" "$(BASH_COMPLETIONS)/pstack" \
+		"$(ZSH_COMPLETIONS)/_ustack" "$(FISH_COMPLETIONS)/ustack.fish"
+
+clean: ## remove the build folder, but not the downloads in .cache/
+	rm -rf $(BUILD)
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 16
