@@ -1,0 +1,43 @@
+#include "analysis/analysis.h"
+
+#include "analysis/deadlocks.h"
+#include "analysis/locks.h"
+#include "analysis/peers.h"
+
+void analysis_want_symbols(struct snapshot *snapshot)
+{
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
+        if (wait_kind(&thread->wait) == CALL_FUTEX)
+            lock_want_symbols(snapshot, &snapshot->processes[ref.process], &thread->wait);
+}
+
+static void diagnose(struct wait_graph *graph, struct thread_ref ref, const struct thread *thread)
+{
+    const struct wait *wait = &thread->wait;
+    if (wait_kind(wait) == CALL_FUTEX) {
+        lock_diagnose(graph->census, ref);
+        if (wait->confirmed && thread->diagnosis.holder_count && !wait_futex_is_timed(wait))
+            wait_graph_add_owner(graph, ref, *thread->diagnosis.holders);
+        return;
+    }
+    const struct peers peers = peers_diagnose(graph->census, ref);
+    for (size_t i = 0; wait->confirmed && !peers.open_ended && i < peers.count; i++)
+        wait_graph_add_peer(graph, ref, peers.processes[i]);
+    free(peers.processes);
+}
+
+void analysis_run(struct snapshot *snapshot)
+{
+    struct census census;
+    struct wait_graph graph;
+    census_init(&census, snapshot);
+    wait_graph_init(&graph, &census);
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
+        if (thread->wait.in_call)
+            diagnose(&graph, ref, thread);
+    wait_graph_find_deadlocks(&graph);
+    wait_graph_deinit(&graph);
+    census_deinit(&census);
+}

@@ -1,0 +1,121 @@
+#include "analysis/groups.h"
+
+#include "analysis/intern.h"
+#include "model/backtrace.h"
+
+enum urgency { CRASHED, DEADLOCKED, RUNNING, UNINTERRUPTIBLE, BEHIND_DEADLOCK, IDLE };
+
+struct ranked_group {
+    struct group group;
+    enum urgency urgency;
+    size_t arrival;
+};
+
+static enum urgency urgency_of(const struct thread *thread)
+{
+    return thread->fatal_signal                ? CRASHED
+           : thread->diagnosis.deadlocked      ? DEADLOCKED
+           : thread->state == 'R'              ? RUNNING
+           : thread->state == 'D'              ? UNINTERRUPTIBLE
+           : thread->diagnosis.behind_deadlock ? BEHIND_DEADLOCK
+                                               : IDLE;
+}
+
+static void add_field(struct buffer *key, const char *text)
+{
+    text = text ? text : "";
+    buffer_add_chars(key, text, strlen(text) + 1);
+}
+
+/* Addresses differ from process to process, so a frame goes by its name or its place in a file. */
+static void add_frame(struct buffer *key, const struct named_frame *named)
+{
+    buffer_add_varint(key, (unsigned)named->frame->guessed << 1 | named->frame->is_signal);
+    if (named->frame->is_signal)
+        return;
+    add_field(key, named->place->function);
+    if (named->place->function) {
+        add_field(key, named->place->source);
+        buffer_add_varint(key, named->place->line);
+        return;
+    }
+    if (named->file && named->file->build_id.size)
+        build_id_format(&named->file->build_id, key);
+    else
+        add_field(key, named->path);
+    buffer_add_integer(key, named->file ? named_frame_offset(named) : named->frame->pc, 8);
+}
+
+static void make_key(struct buffer *key, const struct thread *thread,
+                     const struct backtrace *backtrace)
+{
+    key->size = 0;
+    buffer_add_varint(key, urgency_of(thread));
+    buffer_add_varint(key, (uint8_t)thread->state);
+    buffer_add_varint(key, (unsigned)thread->frozen << 1 | thread->call_disturbed);
+    buffer_add_varint(key, (uint32_t)thread->tracer);
+    buffer_add_varint(key, (uint32_t)thread->fatal_signal);
+    buffer_add_varint(key, thread->stack.end);
+    add_field(key, thread->kernel_stack);
+    for (size_t i = 0; i < backtrace->count; i++)
+        add_frame(key, &backtrace->frames[i]);
+}
+
+static void add_member(struct group *group, const struct snapshot *snapshot, struct thread_ref ref)
+{
+    const struct thread *thread = snapshot_thread(snapshot, ref);
+    group->samples += thread_weight(thread);
+    if (group->member_count) {
+        const struct thread_ref last = group->members[group->member_count - 1];
+        if (last.process == ref.process && snapshot_thread(snapshot, last)->tid == thread->tid)
+            return;
+    }
+    *PUSH(group->members, group->member_count) = ref;
+}
+
+static int compare_groups(const void *a, const void *b)
+{
+    const struct ranked_group *left = a, *right = b;
+    if (left->urgency != right->urgency)
+        return compare_u64(left->urgency, right->urgency);
+    if (left->group.samples != right->group.samples)
+        return compare_u64(right->group.samples, left->group.samples);
+    return compare_u64(left->arrival, right->arrival);
+}
+
+struct groups groups_find(const struct snapshot *snapshot)
+{
+    AUTO_FREE struct ranked_group *ranked = NULL;
+    size_t count = 0;
+    AUTO_BUFFER struct buffer key = {0};
+    struct intern keys = {0};
+    struct backtrace backtrace = {0};
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
+        const struct process *process = &snapshot->processes[ref.process];
+        if (!process_has_stacks(process) && process->status != PROCESS_KERNEL)
+            continue;
+        backtrace_fill(&backtrace, snapshot, process, thread, SIZE_MAX);
+        make_key(&key, thread, &backtrace);
+        const size_t index = intern_add(&keys, buffer_span(&key));
+        if (index >= count)
+            *PUSH(ranked, count) =
+                (struct ranked_group){.urgency = urgency_of(thread), .arrival = index};
+        add_member(&ranked[index].group, snapshot, ref);
+    }
+    backtrace_deinit(&backtrace);
+    intern_deinit(&keys);
+    SORT(ranked, count, compare_groups);
+    const struct groups groups = {ALLOCATE(struct group, count), count};
+    for (size_t i = 0; i < count; i++)
+        groups.items[i] = ranked[i].group;
+    return groups;
+}
+
+void groups_deinit(struct groups *groups)
+{
+    for (size_t i = 0; i < groups->count; i++)
+        free(groups->items[i].members);
+    free(groups->items);
+    *groups = (struct groups){0};
+}

@@ -1,0 +1,23 @@
+/* Reads what sampling recorded. A thread's entries, one for each distinct stack, are adjacent. */
+#ifndef USTACK_ANALYSIS_HISTORY_H
+#define USTACK_ANALYSIS_HISTORY_H
+
+#include "model/snapshot.h"
+
+/* One thread over all samples. */
+struct history {
+    size_t first, entry_count; /* in the process's threads */
+    uint64_t samples;
+    uint64_t cpu_ns; /* used between its first sample and its last */
+    bool never_moved;
+};
+
+/* The history of the thread that has an entry at `index`. */
+struct history history_of(const struct process *process, size_t index);
+/* The entry's sighting that covers `sample`, or NULL. */
+const struct sighting *history_sighting(const struct thread *thread, size_t sample);
+/* Whether the entry shows the thread in its host's latest sample, the one that is analysed. */
+bool history_is_current(const struct snapshot *snapshot, const struct process *process,
+                        const struct thread *thread);
+
+#endif

@@ -1,0 +1,25 @@
+#include "analysis/intern.h"
+
+size_t intern_add(struct intern *intern, struct span bytes)
+{
+    const uint64_t hash = hash_bytes(0, bytes);
+    size_t cursor = 0, index;
+    while ((index = table_next(&intern->index, hash, &cursor)) != NOT_FOUND) {
+        const struct buffer *item = &intern->items[index];
+        if (item->size == bytes.size &&
+            (!bytes.size || memcmp(item->data, bytes.data, bytes.size) == 0))
+            return index;
+    }
+    table_add(&intern->index, hash, intern->count);
+    buffer_add(PUSH(intern->items, intern->count), bytes.data, bytes.size);
+    return intern->count - 1;
+}
+
+void intern_deinit(struct intern *intern)
+{
+    for (size_t i = 0; i < intern->count; i++)
+        buffer_deinit(&intern->items[i]);
+    free(intern->items);
+    table_deinit(&intern->index);
+    *intern = (struct intern){0};
+}

@@ -1,0 +1,16 @@
+/* Numbers distinct byte strings in the order in which they are first seen. */
+#ifndef USTACK_ANALYSIS_INTERN_H
+#define USTACK_ANALYSIS_INTERN_H
+
+#include "base/table.h"
+
+struct intern {
+    struct buffer *items;
+    size_t count;
+    struct table index;
+};
+
+size_t intern_add(struct intern *intern, struct span bytes);
+void intern_deinit(struct intern *intern);
+
+#endif

@@ -1,0 +1,40 @@
+#include "analysis/own_code.h"
+
+static bool has_prefix(const char *text, const char *const *prefixes)
+{
+    for (; text && *prefixes; prefixes++)
+        if (text_starts_with(text, *prefixes))
+            return true;
+    return false;
+}
+
+static bool is_runtime(const struct named_frame *named)
+{
+    static const char *const modules[] = {"libc.so",   "libc-2.", "libpthread", "libstdc++",
+                                          "libc++",    "libgcc",  "ld-linux",   "ld-musl",
+                                          "libc.musl", "[vdso]",  NULL};
+    static const char *const functions[] = {"__",   "_IO_",  "pthread_", "futex_wait",
+                                            "lll_", "std::", NULL};
+    static const char *const sources[] = {"/usr/include/", "/usr/lib/", "/rustc/", "../sysdeps/",
+                                          NULL};
+    return named->frame->is_signal || !named->frame->pc ||
+           (named->path && has_prefix(path_base_name(named->path), modules)) ||
+           has_prefix(named->place->function, functions) ||
+           has_prefix(named->place->source, sources) ||
+           (named->place->source && strstr(named->place->source, "/include/c++/"));
+}
+
+const struct named_frame *own_code_frame(const struct backtrace *backtrace)
+{
+    /* In a static program, having a line is what tells its own code from the C library's. */
+    const struct named_frame *without_line = NULL;
+    for (size_t i = 0; i < backtrace->count; i++) {
+        const struct named_frame *named = &backtrace->frames[i];
+        if (is_runtime(named))
+            continue;
+        if (named->place->source)
+            return named;
+        without_line = without_line ? without_line : named;
+    }
+    return without_line;
+}

@@ -1,0 +1,10 @@
+/* Picks the frame that a programmer wants to see first. */
+#ifndef USTACK_ANALYSIS_OWN_CODE_H
+#define USTACK_ANALYSIS_OWN_CODE_H
+
+#include "model/backtrace.h"
+
+/* The innermost frame outside the C and language runtimes, or NULL. */
+const struct named_frame *own_code_frame(const struct backtrace *backtrace);
+
+#endif

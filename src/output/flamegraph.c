@@ -1,0 +1,160 @@
+/* One SVG file that needs nothing else. It grows downwards, so that the roots are on the first
+ * screen however deep a stack is. Names reach the script only as text nodes. */
+#include <inttypes.h>
+
+#include "output/folded.h"
+
+enum { ROW = 18, TOP = 56, BOTTOM = 8 };
+
+struct box {
+    const char *name;
+    size_t length;
+    uint64_t start;
+};
+
+struct graph {
+    struct printer *printer;
+    uint64_t total, position;
+    struct box *open; /* by depth */
+    size_t depth;
+};
+
+static const char style[] = "<style>\n"
+                            "text { font: 12px monospace; fill: #111; pointer-events: none }\n"
+                            "#heading { font: bold 15px sans-serif }\n"
+                            "#boxes svg { cursor: pointer }\n"
+                            "#boxes rect { stroke: #fff; stroke-width: 1 }\n"
+                            "#boxes svg:hover rect { stroke: #000 }\n"
+                            "</style>\n";
+
+static const char script[] =
+    "<script><![CDATA[\n"
+    "const boxes = document.getElementById('boxes');\n"
+    "const details = document.getElementById('details'), hint = details.textContent;\n"
+    "const extent = box => [+box.dataset.start, +box.dataset.count, box.y.baseVal.value];\n"
+    "function zoom(target) {\n"
+    "  const [from, width, top] = extent(target);\n"
+    "  for (const box of boxes.children) {\n"
+    "    const [start, count, y] = extent(box);\n"
+    "    const left = Math.max(start, from), right = Math.min(start + count, from + width);\n"
+    "    box.style.display = left < right ? '' : 'none';\n"
+    "    box.style.opacity = y < top ? 0.5 : 1;\n"
+    "    box.setAttribute('x', 100 * (left - from) / width + '%');\n"
+    "    box.setAttribute('width', 100 * Math.max(right - left, 0) / width + '%');\n"
+    "  }\n"
+    "}\n"
+    "boxes.addEventListener('click', event => zoom(event.target.closest('svg')));\n"
+    "boxes.addEventListener('mouseover', event => {\n"
+    "  details.textContent = event.target.closest('svg').firstChild.textContent;\n"
+    "});\n"
+    "boxes.addEventListener('mouseout', () => { details.textContent = hint; });\n"
+    "document.addEventListener('keydown', event => {\n"
+    "  if (event.key === 'Escape' && boxes.lastElementChild) zoom(boxes.lastElementChild);\n"
+    "});\n"
+    "]]></script>\n";
+
+static bool box_ends_with(const struct box *box, const char *suffix)
+{
+    const size_t length = strlen(suffix);
+    return box->length >= length && memcmp(box->name + box->length - length, suffix, length) == 0;
+}
+
+/* Warm for user code. A name keeps its colour from graph to graph. */
+static void print_fill(const struct graph *graph, const struct box *box)
+{
+    const size_t label_rows = graph->printer->settings->no_thread_names ? 2 : 3;
+    const unsigned shade =
+        (unsigned)(hash_bytes(0, (struct span){(const uint8_t *)box->name, box->length}) % 45);
+    const char *fixed = graph->depth < label_rows    ? "#c9d6e3"
+                        : box_ends_with(box, "_[k]") ? "#a8d8b0"
+                        : box_ends_with(box, "(?)")  ? "#d9c2e9"
+                        : *box->name == '['          ? "#d4d4d4"
+                                                     : NULL;
+    if (fixed)
+        print(graph->printer, fixed);
+    else
+        buffer_format(&graph->printer->out, "#f9%02x%02x", 140 + 2 * shade, 90 + shade / 2);
+}
+
+static void close_box(struct graph *graph)
+{
+    struct printer *printer = graph->printer;
+    const struct box *box = &graph->open[--graph->depth];
+    const uint64_t count = graph->position - box->start;
+    const double scale = 100.0 / (double)max_u64(graph->total, 1);
+    /* An inner svg element clips the name to the box. */
+    buffer_format(&printer->out,
+                  "<svg x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" data-start=\"%" PRIu64
+                  "\" data-count=\"%" PRIu64 "\"><title>",
+                  (double)box->start * scale, TOP + graph->depth * ROW, (double)count * scale, ROW,
+                  box->start, count);
+    escape_for_xml(&printer->out, box->name, box->length);
+    buffer_format(&printer->out,
+                  " (%" PRIu64 " sample%s, %.2f%%)</title>"
+                  "<rect width=\"100%%\" height=\"100%%\" fill=\"",
+                  count, count == 1 ? "" : "s", (double)count * scale);
+    print_fill(graph, box);
+    print(printer, "\"/><text x=\"4\" y=\"13\">");
+    escape_for_xml(&printer->out, box->name, box->length);
+    print(printer, "</text></svg>\n");
+    printer_make_room(printer);
+}
+
+static void add_stack(struct graph *graph, const struct folded_stack *stack)
+{
+    size_t depth = 1;
+    for (const char *name = stack->line; *name; depth++) {
+        const struct box box = {name, strcspn(name, ";"), graph->position};
+        const struct box *old = &graph->open[depth];
+        if (depth >= graph->depth || old->length != box.length ||
+            memcmp(old->name, name, box.length) != 0) {
+            while (graph->depth > depth)
+                close_box(graph);
+            graph->open[graph->depth++] = box;
+        }
+        name += box.length + (name[box.length] == ';');
+    }
+    while (graph->depth > depth)
+        close_box(graph);
+    graph->position += stack->count;
+}
+
+static void print_top(struct printer *printer, size_t rows, uint64_t total)
+{
+    buffer_format(&printer->out,
+                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                  "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n%s"
+                  "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
+                  "<text id=\"heading\" x=\"4\" y=\"22\">ustack: %" PRIu64
+                  " thread sample%s, running or waiting%s</text>\n"
+                  "<text id=\"details\" x=\"4\" y=\"44\">Hover for details, click to zoom, click "
+                  "\"all\" or press Escape to zoom out.</text>\n<g id=\"boxes\">\n",
+                  TOP + rows * ROW + BOTTOM, style, total, total == 1 ? "" : "s",
+                  printer->snapshot->cut_short ? " (partial)" : "");
+}
+
+void print_flamegraph(struct printer *printer)
+{
+    struct folded folded = folded_collect(printer);
+    struct graph graph = {.printer = printer};
+    size_t rows = 1;
+    for (size_t i = 0; i < folded.count; i++) {
+        size_t depth = 2;
+        for (const char *c = folded.stacks[i].line; *c; c++)
+            depth += *c == ';';
+        rows = depth > rows ? depth : rows;
+        graph.total += folded.stacks[i].count;
+    }
+    print_top(printer, rows, graph.total);
+    graph.open = ALLOCATE(struct box, rows);
+    graph.open[graph.depth++] = (struct box){"all", strlen("all"), 0};
+    for (size_t i = 0; i < folded.count && !printer->error; i++)
+        add_stack(&graph, &folded.stacks[i]);
+    while (graph.depth)
+        close_box(&graph);
+    print(printer, "</g>\n");
+    print(printer, script);
+    print(printer, "</svg>\n");
+    free(graph.open);
+    folded_deinit(&folded);
+}

@@ -1,0 +1,126 @@
+#include "output/folded.h"
+
+#include "analysis/intern.h"
+
+static void add_name(struct buffer *line, const char *before, const char *name, const char *after)
+{
+    if (line->size)
+        buffer_add_text(line, ";");
+    buffer_add_text(line, before);
+    const size_t start = line->size;
+    escape_for_terminal(line, *name ? name : "[unnamed]");
+    for (size_t i = start; i < line->size; i++)
+        if (line->data[i] == ';')
+            line->data[i] = ':';
+    /* flamegraph.pl would take a number at the end of a name for a count. */
+    size_t end = line->size;
+    while (end > start && strchr("0123456789.", line->data[end - 1]))
+        end--;
+    if (end > start && line->data[end - 1] == ' ')
+        line->data[end - 1] = '_';
+    buffer_add_text(line, after);
+}
+
+static void add_frame(struct buffer *line, const struct named_frame *named)
+{
+    if (named->frame->is_signal)
+        add_name(line, "[", "signal handler called", "]");
+    else if (named->place->function)
+        add_name(line, "", named->place->function, "");
+    else if (named->path && *named->path == '[')
+        add_name(line, "", named->path, "");
+    else
+        add_name(line, "[", named->path ? path_base_name(named->path) : "unknown", "]");
+    if (named->frame->guessed)
+        buffer_add_text(line, " (?)");
+}
+
+static void add_kernel_frames(struct buffer *line, const char *stack)
+{
+    AUTO_FREE char *copy = text_copy(stack);
+    for (char *function = NULL; function != copy;) {
+        char *newline = strrchr(copy, '\n');
+        function = newline ? newline + 1 : copy;
+        function[strcspn(function, "+")] = '\0';
+        if (*function)
+            add_name(line, "", function, "_[k]");
+        if (newline)
+            *newline = '\0';
+    }
+}
+
+static void fold_thread(struct buffer *line, struct printer *printer, struct thread_ref ref)
+{
+    const struct process *process = &printer->snapshot->processes[ref.process];
+    const struct thread *thread = &process->threads[ref.thread];
+    const struct backtrace *backtrace = printer_backtrace(printer, ref);
+    add_name(line, "", process->name, "");
+    if (!printer->settings->no_thread_names)
+        add_name(line, "", thread->name, "");
+    if (thread->stack.end != END_OUTERMOST && thread->stack.end != END_KERNEL_ONLY)
+        add_name(line, "[", backtrace->count ? "incomplete" : stack_end_name(thread->stack.end),
+                 "]");
+    for (size_t i = backtrace->count; i-- > 0;) {
+        if (backtrace->omitted && i + 1 == backtrace->omitted_from)
+            add_name(line, "[", "omitted", "]");
+        add_frame(line, &backtrace->frames[i]);
+    }
+    const char *kernel_stack = printer_kernel_stack(printer, ref);
+    if (kernel_stack)
+        add_kernel_frames(line, kernel_stack);
+}
+
+static unsigned sort_rank(char c)
+{
+    return c == ';' ? 1 : (uint8_t)c;
+}
+
+static int compare_stacks(const void *a, const void *b)
+{
+    const char *left = ((const struct folded_stack *)a)->line;
+    const char *right = ((const struct folded_stack *)b)->line;
+    for (; *left && *left == *right; left++)
+        right++;
+    return compare_u64(sort_rank(*left), sort_rank(*right));
+}
+
+struct folded folded_collect(struct printer *printer)
+{
+    struct folded folded = {0};
+    struct intern lines = {0};
+    AUTO_BUFFER struct buffer line = {0};
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(printer->snapshot, &ref));) {
+        line.size = 0;
+        fold_thread(&line, printer, ref);
+        const size_t index = intern_add(&lines, buffer_span(&line));
+        if (index >= folded.count)
+            *PUSH(folded.stacks, folded.count) = (struct folded_stack){0};
+        folded.stacks[index].count += thread_weight(thread);
+    }
+    for (size_t i = 0; i < folded.count; i++)
+        folded.stacks[i].line = buffer_take_text(&lines.items[i]);
+    intern_deinit(&lines);
+    SORT(folded.stacks, folded.count, compare_stacks);
+    return folded;
+}
+
+void folded_deinit(struct folded *folded)
+{
+    for (size_t i = 0; i < folded->count; i++)
+        free(folded->stacks[i].line);
+    free(folded->stacks);
+    *folded = (struct folded){0};
+}
+
+void print_folded(struct printer *printer)
+{
+    struct folded folded = folded_collect(printer);
+    for (size_t i = 0; i < folded.count && printer_make_room(printer); i++) {
+        print(printer, folded.stacks[i].line);
+        print(printer, " ");
+        buffer_add_decimal(&printer->out, folded.stacks[i].count);
+        print(printer, "\n");
+    }
+    folded_deinit(&folded);
+}

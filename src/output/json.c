@@ -1,0 +1,344 @@
+/* docs/report.schema.json describes this format. */
+#include "analysis/groups.h"
+#include "analysis/history.h"
+#include "analysis/own_code.h"
+#include "base/clock.h"
+#include "output/json_writer.h"
+
+enum { JSON_FORMAT = 1 };
+
+static const char *name_or_null(const char *name)
+{
+    return name && *name ? name : NULL;
+}
+
+static void write_frame(struct json *json, const char *key, const struct named_frame *named)
+{
+    const struct frame *frame = named->frame;
+    json_open(json, key, "{");
+    json_address(json, "pc", frame->pc || !frame->guessed, frame->pc);
+    json_text(json, "function", named->place->function);
+    json_text(json, "file", named->place->source);
+    json_nonzero(json, "line", named->place->line);
+    json_text(json, "module", named->path);
+    json_address(json, "offset", named->module, named->module ? named_frame_offset(named) : 0);
+    json_bool(json, "inlined", named->inlined);
+    json_text(json, "method", frame_method_name(frame->method));
+    json_bool(json, "guessed", frame->guessed);
+    if (frame->is_signal)
+        json_bool(json, "signal", true);
+    if (named->arguments && !frame->guessed)
+        json_text(json, "args", named->arguments);
+    json_close(json, "}");
+}
+
+static void write_stack(struct json *json, struct thread_ref ref)
+{
+    const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
+    const struct backtrace *backtrace = printer_backtrace(json->printer, ref);
+    json_text(json, "state", thread->state ? (const char[]){thread->state, '\0'} : NULL);
+    json_text(json, "end", stack_end_name(thread->stack.end));
+    if (backtrace->omitted) {
+        json_open(json, "omitted", "{");
+        json_number(json, "from", (int64_t)backtrace->omitted_from);
+        json_number(json, "count", (int64_t)backtrace->omitted);
+        json_close(json, "}");
+    }
+    AUTO_FREE char *kernel_stack = text_copy(printer_kernel_stack(json->printer, ref));
+    if (kernel_stack) {
+        char *rest = NULL;
+        json_open(json, "kernel_stack", "[");
+        for (const char *line = strtok_r(kernel_stack, "\n", &rest); line;
+             line = strtok_r(NULL, "\n", &rest))
+            json_text(json, NULL, line);
+        json_close(json, "]");
+    }
+    json_open(json, "frames", "[");
+    for (size_t i = 0; i < backtrace->count && printer_make_room(json->printer); i++)
+        write_frame(json, NULL, &backtrace->frames[i]);
+    json_close(json, "]");
+}
+
+static void write_wait_details(struct json *json, const struct thread *thread)
+{
+    static const char *const locks[] = {
+        [LOCK_MUTEX] = "mutex", [LOCK_RWLOCK] = "rwlock", [LOCK_JOIN] = "join"};
+    const struct wait *wait = &thread->wait;
+    const struct diagnosis *diagnosis = &thread->diagnosis;
+    json_text(json, "summary", diagnosis->summary);
+    if (wait_kind(wait) == CALL_FUTEX) {
+        json_address(json, "address", true, wait->arguments[0]);
+        json_text(json, "lock", locks[diagnosis->lock]);
+        json_text(json, "symbol", diagnosis->lock_symbol);
+        json_nonzero(json, "owner", diagnosis->owner_tid);
+        json_bool(json, "owner_exited", diagnosis->owner_exited);
+        json_bool(json, "timed", wait_futex_is_timed(wait));
+        return;
+    }
+    if (wait_has_descriptor(wait))
+        json_number(json, "fd", (int32_t)wait->arguments[0]);
+    json_text(json, "object", wait->object);
+    json_open(json, "peers", "[");
+    for (size_t i = 0; i < diagnosis->peer_count; i++)
+        json_number(json, NULL, diagnosis->peer_pids[i]);
+    json_close(json, "]");
+}
+
+static void write_wait(struct json *json, const struct thread *thread, bool with_details)
+{
+    if (!thread->wait.in_call) {
+        json_null(json, "wait");
+        return;
+    }
+    json_open(json, "wait", "{");
+    json_text(json, "syscall", thread->wait.call ? thread->wait.call->name : NULL);
+    json_number(json, "number", thread->wait.number);
+    if (with_details)
+        write_wait_details(json, thread);
+    json_close(json, "}");
+}
+
+static void write_thread(struct json *json, struct thread_ref ref, size_t sample,
+                         const struct history *history)
+{
+    const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
+    const struct sighting *sighting = history_sighting(thread, sample);
+    const uint32_t stopped_us = !sighting                          ? thread->stopped_us
+                                : sighting->first_sample == sample ? sighting->stopped_us
+                                                                   : 0;
+    json_open(json, NULL, "{");
+    json_number(json, "tid", thread->tid);
+    json_text(json, "name", name_or_null(thread->name));
+    json_number(json, "stopped_us", stopped_us);
+    if (thread->inner_tid)
+        json_number(json, "inner_tid", thread->inner_tid);
+    if (sighting) {
+        json_nonzero(json, "cpu_ns", (int64_t)min_u64(sighting->cpu_ns, INT64_MAX));
+        json_bool(json, "never_moved", history->never_moved);
+    }
+    if (thread->fatal_signal)
+        json_number(json, "fatal_signal", thread->fatal_signal);
+    if (thread->tracer)
+        json_number(json, "tracer", thread->tracer);
+    if (thread->frozen)
+        json_bool(json, "frozen", true);
+    if (thread->call_disturbed)
+        json_bool(json, "call_disturbed", true);
+    /* An entry keeps only the wait of its last sighting. */
+    write_wait(json, thread,
+               !sighting || sighting == &thread->sightings[thread->sighting_count - 1]);
+    write_stack(json, ref);
+    json_close(json, "}");
+}
+
+static void write_modules(struct json *json, const struct process *process)
+{
+    AUTO_BUFFER struct buffer id = {0};
+    json_open(json, "modules", "[");
+    for (size_t i = 0; i < process->module_count && printer_make_room(json->printer); i++) {
+        const struct file *file = json->printer->snapshot->files[process->modules[i].file];
+        id.size = 0;
+        build_id_format(&file->build_id, &id);
+        json_open(json, NULL, "{");
+        json_text(json, "path", file->path);
+        json_text(json, "build_id", name_or_null(buffer_text(&id)));
+        json_address(json, "base", true, process->modules[i].base);
+        if (file->deleted)
+            json_bool(json, "deleted", true);
+        if (file->missing)
+            json_bool(json, "missing", true);
+        if (file->note)
+            json_text(json, "note", file->note);
+        json_close(json, "}");
+    }
+    json_close(json, "]");
+}
+
+static bool is_in_sample(const struct thread *thread, size_t sample)
+{
+    return thread->sighting_count ? history_sighting(thread, sample) != NULL : sample == 0;
+}
+
+/* A process without threads has no sightings. It is listed with the last sample that saw it. */
+static bool process_is_in_sample(const struct host *host, const struct process *process,
+                                 size_t sample)
+{
+    for (size_t i = 0; i < process->thread_count; i++)
+        if (is_in_sample(&process->threads[i], sample))
+            return true;
+    return !process->thread_count && (sample == 0 || host->sample_times[sample] <= process->time) &&
+           (sample + 1 >= host->sample_count || process->time < host->sample_times[sample + 1]);
+}
+
+static void write_threads(struct json *json, uint32_t index, size_t sample)
+{
+    const struct process *process = &json->printer->snapshot->processes[index];
+    json_open(json, "threads", "[");
+    for (uint32_t i = 0; i < process->thread_count && printer_make_room(json->printer); i++) {
+        const struct thread *thread = &process->threads[i];
+        if (thread->hidden || !is_in_sample(thread, sample))
+            continue;
+        /* Going through the history of a thread that is known to have moved would be wasted. */
+        const bool alone = (i == 0 || thread[-1].tid != thread->tid) &&
+                           (i + 1 == process->thread_count || thread[1].tid != thread->tid);
+        const struct history history =
+            alone && thread->state != 'R' ? history_of(process, i) : (struct history){0};
+        write_thread(json, (struct thread_ref){index, i}, sample, &history);
+    }
+    json_close(json, "]");
+}
+
+static void write_process(struct json *json, uint32_t index, size_t sample)
+{
+    const struct process *process = &json->printer->snapshot->processes[index];
+    const struct host *host = &json->printer->snapshot->hosts[process->host];
+    json_open(json, NULL, "{");
+    json_text(json, "host", name_or_null(host->name));
+    json_time(json, "time", host->sample_count > 1 ? host->sample_times[sample] : process->time);
+    json_number(json, "sample", (int64_t)sample);
+    json_text(json, "status", process_status_name(process->status));
+    json_text(json, "problem", process->problem);
+    json_number(json, "pid", process->pid);
+    json_nonzero(json, "parent", process->parent);
+    json_nonzero(json, "inner_pid", process->inner_pid);
+    json_text(json, "name", name_or_null(process->name));
+    json_open(json, "cmdline", "[");
+    size_t offset = 0;
+    for (char *argument; (argument = command_line_next(process, &offset)); free(argument))
+        json_text(json, NULL, argument);
+    json_close(json, "]");
+    json_text(json, "arch", process->arch ? process->arch->name : NULL);
+    write_threads(json, index, sample);
+    write_modules(json, process);
+    json_close(json, "}");
+}
+
+static void write_processes(struct json *json)
+{
+    const struct snapshot *snapshot = json->printer->snapshot;
+    json_open(json, "processes", "[");
+    for (uint32_t first = 0, end; first < snapshot->process_count; first = end) {
+        const uint32_t host_index = snapshot->processes[first].host;
+        const struct host *host = &snapshot->hosts[host_index];
+        for (end = first;
+             end < snapshot->process_count && snapshot->processes[end].host == host_index;)
+            end++;
+        for (size_t sample = 0; sample < max_u64(host->sample_count, 1); sample++)
+            for (uint32_t i = first; i < end && printer_make_room(json->printer); i++)
+                if (!snapshot->processes[i].hidden &&
+                    process_is_in_sample(host, &snapshot->processes[i], sample))
+                    write_process(json, i, sample);
+    }
+    json_close(json, "]");
+}
+
+static void write_hosts(struct json *json)
+{
+    const struct snapshot *snapshot = json->printer->snapshot;
+    json_open(json, "hosts", "[");
+    for (size_t i = 0; i < snapshot->host_count; i++) {
+        const struct host *host = &snapshot->hosts[i];
+        json_open(json, NULL, "{");
+        json_text(json, "name", name_or_null(host->name));
+        json_text(json, "kernel", name_or_null(host->kernel));
+        json_time(json, "time", host->time);
+        json_text(json, "load", name_or_null(host->load));
+        json_number(json, "samples", (int64_t)max_u64(host->sample_count, 1));
+        json_close(json, "}");
+    }
+    json_close(json, "]");
+}
+
+/* Leaves the object open. */
+static void open_member(struct json *json, struct thread_ref ref)
+{
+    const struct snapshot *snapshot = json->printer->snapshot;
+    const struct process *process = &snapshot->processes[ref.process];
+    const struct thread *thread = &process->threads[ref.thread];
+    printer_make_room(json->printer);
+    json_open(json, NULL, "{");
+    json_text(json, "host", name_or_null(snapshot->hosts[process->host].name));
+    json_number(json, "pid", process->pid);
+    json_number(json, "tid", thread->tid);
+    json_text(json, "name", name_or_null(thread->name));
+    write_wait(json, thread, true);
+}
+
+static void write_stuck_threads(struct json *json, const struct thread_ref *threads, size_t count)
+{
+    json_open(json, NULL, "[");
+    for (size_t i = 0; i < count; i++) {
+        open_member(json, threads[i]);
+        const struct named_frame *own =
+            own_code_frame(printer_backtrace(json->printer, threads[i]));
+        if (own)
+            write_frame(json, "frame", own);
+        else
+            json_null(json, "frame");
+        json_close(json, "}");
+    }
+    json_close(json, "]");
+}
+
+static void write_deadlocks(struct json *json)
+{
+    const struct snapshot *snapshot = json->printer->snapshot;
+    const struct deadlock *deadlocks = snapshot->deadlocks;
+    json->needs_line = true;
+    json_open(json, "deadlocks", "[");
+    for (size_t i = 0; i < snapshot->deadlock_count; i++)
+        write_stuck_threads(json, deadlocks[i].cycle, deadlocks[i].length);
+    json_close(json, "]");
+    json_open(json, "behind_deadlocks", "[");
+    for (size_t i = 0; i < snapshot->deadlock_count; i++)
+        write_stuck_threads(json, deadlocks[i].behind, deadlocks[i].behind_count);
+    json_close(json, "]");
+}
+
+static void write_groups(struct json *json)
+{
+    struct groups groups = groups_find(json->printer->snapshot);
+    json->needs_line = true;
+    json_open(json, "groups", "[");
+    for (size_t i = 0; i < groups.count; i++) {
+        const struct group *group = &groups.items[i];
+        json_open(json, NULL, "{");
+        json_number(json, "count", (int64_t)group->member_count);
+        json_number(json, "samples", (int64_t)group->samples);
+        json_open(json, "threads", "[");
+        for (size_t j = 0; j < group->member_count; j++) {
+            open_member(json, group->members[j]);
+            json_close(json, "}");
+        }
+        json_close(json, "]");
+        write_stack(json, *group->members);
+        json_close(json, "}");
+    }
+    json_close(json, "]");
+    groups_deinit(&groups);
+}
+
+static bool is_complete(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->process_count; i++) {
+        const struct process *process = &snapshot->processes[i];
+        if (!process->hidden && (process->status == PROCESS_PARTIAL ||
+                                 (process->named && !process_has_stacks(process))))
+            return false;
+    }
+    return !snapshot->cut_short;
+}
+
+void print_json(struct printer *printer)
+{
+    struct json json = {.printer = printer};
+    print(printer, "{");
+    json_number(&json, "format", JSON_FORMAT);
+    json_bool(&json, "complete", is_complete(printer->snapshot));
+    write_hosts(&json);
+    write_processes(&json);
+    write_deadlocks(&json);
+    if (printer->settings->group)
+        write_groups(&json);
+    print(printer, "}\n");
+}

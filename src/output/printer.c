@@ -1,0 +1,60 @@
+#include "output/printer.h"
+
+#include <errno.h>
+#include <time.h>
+
+#include "base/io.h"
+
+enum { FLUSH_SIZE = 60 << 10 };
+
+void printer_flush(struct printer *printer)
+{
+    if (!printer->error && printer->out.size && !write_all(printer->fd, buffer_span(&printer->out)))
+        printer->error = errno ? errno : EIO;
+    printer->out.size = 0;
+}
+
+bool printer_make_room(struct printer *printer)
+{
+    if (printer->out.size >= FLUSH_SIZE)
+        printer_flush(printer);
+    return !printer->error;
+}
+
+const struct backtrace *printer_backtrace(struct printer *printer, struct thread_ref ref)
+{
+    const struct process *process = &printer->snapshot->processes[ref.process];
+    backtrace_fill(&printer->backtrace, printer->snapshot, process, &process->threads[ref.thread],
+                   printer->settings->max_frames);
+    return &printer->backtrace;
+}
+
+const char *printer_kernel_stack(const struct printer *printer, struct thread_ref ref)
+{
+    const struct process *process = &printer->snapshot->processes[ref.process];
+    const struct thread *thread = &process->threads[ref.thread];
+    const bool wanted = printer->settings->kernel_stacks || thread->state == 'D' ||
+                        process->status == PROCESS_KERNEL || thread->stack.end == END_KERNEL_ONLY;
+    return wanted && thread->kernel_stack && *thread->kernel_stack ? thread->kernel_stack : NULL;
+}
+
+char *command_line_next(const struct process *process, size_t *offset)
+{
+    if (*offset >= process->command_line.size)
+        return NULL;
+    const char *start = (const char *)process->command_line.data + *offset;
+    const size_t length = strnlen(start, process->command_line.size - *offset);
+    *offset += length + 1;
+    return text_copy_part(start, length);
+}
+
+void format_time(struct buffer *out, int64_t time)
+{
+    time = time < 0 ? 0 : time;
+    const time_t seconds = (time_t)(time / SECOND);
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    buffer_format(out, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", parts.tm_year + 1900,
+                  parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
+                  (int)(time % SECOND / MILLISECOND));
+}

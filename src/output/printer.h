@@ -1,0 +1,47 @@
+/* What the formats share: buffered output, and which parts of a snapshot are shown. */
+#ifndef USTACK_OUTPUT_PRINTER_H
+#define USTACK_OUTPUT_PRINTER_H
+
+#include "base/escape.h"
+#include "model/backtrace.h"
+#include "output/report.h"
+
+struct printer {
+    const struct snapshot *snapshot;
+    const struct report_settings *settings;
+    struct buffer out;
+    struct backtrace backtrace;
+    int fd;
+    int error; /* errno of the first write that failed */
+};
+
+void printer_flush(struct printer *printer);
+/* Writes the buffer out once it is large. False after a failure, when going on is pointless. */
+bool printer_make_room(struct printer *printer);
+/* Valid until the next call. */
+const struct backtrace *printer_backtrace(struct printer *printer, struct thread_ref ref);
+/* The thread's kernel stack if it is to be shown, else NULL. */
+const char *printer_kernel_stack(const struct printer *printer, struct thread_ref ref);
+/* The next argument of the command line, which the caller frees, or NULL. `*offset` starts at 0. */
+char *command_line_next(const struct process *process, size_t *offset);
+/* As in 2026-12-25T05:31:10.120Z. */
+void format_time(struct buffer *out, int64_t time);
+
+static inline void print(struct printer *printer, const char *text)
+{
+    buffer_add_chars(&printer->out, text, strlen(text));
+}
+
+static inline void print_number(struct printer *printer, int64_t number)
+{
+    if (number < 0)
+        print(printer, "-");
+    buffer_add_decimal(&printer->out, number < 0 ? -(uint64_t)number : (uint64_t)number);
+}
+
+void print_text(struct printer *printer);
+void print_json(struct printer *printer);
+void print_folded(struct printer *printer);
+void print_flamegraph(struct printer *printer);
+
+#endif

@@ -1,0 +1,32 @@
+#include "output/report.h"
+
+#include <errno.h>
+
+#include "output/printer.h"
+
+bool report_write(int fd, const struct snapshot *snapshot, const struct report_settings *settings)
+{
+    struct printer printer = {.snapshot = snapshot, .settings = settings, .fd = fd};
+    switch (settings->format) {
+    case FORMAT_GDB:
+        print_text(&printer);
+        break;
+    case FORMAT_JSON:
+        print_json(&printer);
+        break;
+    case FORMAT_FOLDED:
+        print_folded(&printer);
+        break;
+    case FORMAT_FLAMEGRAPH:
+        print_flamegraph(&printer);
+        break;
+    case FORMAT_RAW:
+        printer.error = EINVAL;
+        break;
+    }
+    printer_flush(&printer);
+    buffer_deinit(&printer.out);
+    backtrace_deinit(&printer.backtrace);
+    errno = printer.error;
+    return !printer.error;
+}

@@ -1,0 +1,255 @@
+#include "output/text.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+static void print_labelled(struct printer *printer, const char *label, const char *value)
+{
+    if (!value || !*value)
+        return;
+    print(printer, label);
+    escape_for_terminal(&printer->out, value);
+}
+
+static void print_opening(struct printer *printer, uint32_t index)
+{
+    const struct host *host = &printer->snapshot->hosts[index];
+    const bool named = host->is_survey || printer->snapshot->host_count > 1;
+    if (named) {
+        text_color(printer, HEADING);
+        print_labelled(printer, "Host ", text_host_name(printer, index));
+        text_color(printer, PLAIN);
+        print_labelled(printer, ", kernel ", host->kernel);
+        if (host->time) {
+            print(printer, ", time ");
+            format_time(&printer->out, host->time);
+        }
+        print_labelled(printer, ", load ", host->load);
+        print(printer, "\n");
+    }
+    if (host->sample_count > 1)
+        buffer_format(
+            &printer->out, "Sampled %zu times in %.3f s\n", host->sample_count,
+            ((double)host->sample_times[host->sample_count - 1] - (double)host->sample_times[0]) /
+                (double)SECOND);
+    if (named || host->sample_count > 1)
+        print(printer, "\n");
+}
+
+static void print_command_line(struct printer *printer, const struct process *process)
+{
+    const char *separator = ": ";
+    size_t offset = 0;
+    for (char *argument; (argument = command_line_next(process, &offset)); free(argument)) {
+        print_labelled(printer, separator, argument);
+        separator = *argument ? " " : separator;
+    }
+}
+
+static void print_process_heading(struct printer *printer, const struct process *process)
+{
+    static const char *const statuses[PROCESS_STATUS_COUNT] = {
+        [PROCESS_PARTIAL] = "partial",      [PROCESS_DENIED] = "denied",
+        [PROCESS_EXITED] = "exited",        [PROCESS_ZOMBIE] = "zombie",
+        [PROCESS_KERNEL] = "kernel thread",
+    };
+    text_color(printer, HEADING);
+    print(printer, "Process ");
+    text_process_label(printer, process);
+    text_color(printer, PLAIN);
+    if (process->arch)
+        buffer_format(&printer->out, " (%s)", process->arch->name);
+    print_command_line(printer, process);
+    print(printer, "\n");
+    if (printer->snapshot->hosts[process->host].is_survey)
+        buffer_format(&printer->out, NOTE "parent %d\n", process->parent);
+    if (process->inner_pid && process->inner_pid != process->pid)
+        buffer_format(&printer->out, NOTE "pid %d in its own namespace\n", process->inner_pid);
+    if (process->status != PROCESS_OK) {
+        print(printer, NOTE);
+        text_colored(printer, DOUBT, statuses[process->status]);
+        if (process->status == PROCESS_PARTIAL || process->status == PROCESS_DENIED)
+            print_labelled(printer, ": ", process->problem);
+        print(printer, "\n");
+    } else if (process->problem) {
+        print_labelled(printer, NOTE, process->problem);
+        print(printer, "\n");
+    }
+    print(printer, "\n");
+}
+
+static void print_thread(struct text *text, struct thread_ref ref, size_t number,
+                         const struct history *history)
+{
+    struct printer *printer = text->printer;
+    const struct process *process = &printer->snapshot->processes[ref.process];
+    text_stack(text, ref, number);
+    if (!printer->settings->frames_only) {
+        const size_t start = printer->out.size;
+        print(printer, NOTE);
+        text_activity(&printer->out, &process->threads[ref.thread]);
+        if (printer->out.size == start + strlen(NOTE))
+            printer->out.size = start;
+        else
+            print(printer, "\n");
+        text_circumstances(printer, ref);
+        if (printer->snapshot->hosts[process->host].sample_count > 1)
+            text_sample_note(printer, ref, history);
+    }
+    print(printer, "\n");
+}
+
+/* Highest number first. Hidden threads keep theirs, so that a filter changes no other's. */
+static void print_threads(struct text *text, uint32_t index, bool crashed)
+{
+    const struct process *process = &text->printer->snapshot->processes[index];
+    size_t number = 1;
+    for (size_t i = 0; i < process->thread_count; i++)
+        number += i == 0 || process->threads[i].tid != process->threads[i - 1].tid;
+    struct history history = {.first = process->thread_count};
+    for (size_t i = process->thread_count; i-- > 0 && printer_make_room(text->printer);) {
+        if (i < history.first) {
+            history = history_of(process, i);
+            number--;
+        }
+        const struct thread *thread = &process->threads[i];
+        if (!thread->hidden && (thread->fatal_signal != 0) == crashed)
+            print_thread(text, (struct thread_ref){index, (uint32_t)i}, number, &history);
+    }
+}
+
+/* The complaint about a named process that has nothing to show goes to standard error. */
+static bool is_listed(const struct process *process)
+{
+    const bool has_kernel_stack = process->status == PROCESS_KERNEL && process->thread_count &&
+                                  process->threads->kernel_stack;
+    return !process->hidden && (!process->named || process_has_stacks(process) || has_kernel_stack);
+}
+
+static void print_process(struct text *text, uint32_t index)
+{
+    struct printer *printer = text->printer;
+    const struct process *process = &printer->snapshot->processes[index];
+    const bool has_threads = process_has_stacks(process) || process->status == PROCESS_KERNEL;
+    const bool grouped = printer->settings->group;
+    if (!is_listed(process) || (grouped && has_threads && process->status != PROCESS_PARTIAL))
+        return;
+    if (!printer->settings->frames_only)
+        print_process_heading(printer, process);
+    if (has_threads && !grouped) {
+        print_threads(text, index, true);
+        print_threads(text, index, false);
+    }
+}
+
+static void print_identity(struct printer *printer, const struct file *file)
+{
+    if (file->build_id.size) {
+        print(printer, "build-id ");
+        build_id_format(&file->build_id, &printer->out);
+    } else {
+        print(printer, "no build-id");
+    }
+}
+
+static void print_file_notes(struct printer *printer)
+{
+    bool any = false;
+    for (size_t i = 0; i < printer->snapshot->file_count && printer_make_room(printer); i++) {
+        const struct file *file = printer->snapshot->files[i];
+        if (file->note) {
+            print(printer, "Note: ");
+            print_labelled(printer, "", file->path);
+            print_labelled(printer, ": ", file->note);
+            print(printer, "\n");
+        }
+        if (file->missing) {
+            print(printer, "Missing: ");
+            print_labelled(printer, "", file->path);
+            print(printer, " (");
+            print_identity(printer, file);
+            if (!file->build_id.size && file->size)
+                buffer_format(&printer->out, ", %" PRIu64 " bytes", file->size);
+            print(printer,
+                  file->build_id.size
+                      ? "): fetch it and use --sysroot or --debug-dir, or try --debuginfod\n"
+                      : "): fetch it and use --sysroot\n");
+        }
+        any |= file->note || file->missing;
+    }
+    if (any)
+        print(printer, "\n");
+}
+
+static void print_unnamed_modules(const struct text *text)
+{
+    struct printer *printer = text->printer;
+    if (!text->unnamed_count)
+        return;
+    print(printer, "Modules with unnamed frames:\n");
+    for (size_t i = 0; i < text->unnamed_count && printer_make_room(printer); i++) {
+        const struct unnamed_module *unnamed = &text->unnamed[i];
+        const struct file *file = printer->snapshot->files[unnamed->module->file];
+        print(printer, NOTE);
+        print_labelled(printer, "", file->path);
+        print(printer, file->deleted ? " (deleted), " : ", ");
+        print_identity(printer, file);
+        buffer_format(&printer->out, ", loaded at 0x%" PRIx64, unnamed->module->base);
+        if (printer->snapshot->process_count > 1) {
+            print(printer, " in process ");
+            text_process_label(printer, unnamed->process);
+        }
+        print(printer, "\n");
+    }
+    print(printer, "\n");
+}
+
+static void print_counts(struct printer *printer)
+{
+    const struct snapshot *snapshot = printer->snapshot;
+    size_t counts[PROCESS_STATUS_COUNT] = {0}, total = 0;
+    for (size_t i = 0; i < snapshot->process_count; i++) {
+        counts[snapshot->processes[i].status] += !snapshot->processes[i].hidden;
+        total += !snapshot->processes[i].hidden;
+    }
+    print(printer, "End of report: ");
+    text_count(printer, total, "process", "processes");
+    buffer_format(&printer->out,
+                  ", %zu whole, %zu partial, %zu denied, %zu exited, %zu zombie, %zu kernel\n",
+                  counts[PROCESS_OK], counts[PROCESS_PARTIAL], counts[PROCESS_DENIED],
+                  counts[PROCESS_EXITED], counts[PROCESS_ZOMBIE], counts[PROCESS_KERNEL]);
+}
+
+static void print_closing(const struct text *text)
+{
+    struct printer *printer = text->printer;
+    print_file_notes(printer);
+    print_unnamed_modules(text);
+    if (printer->snapshot->cut_short)
+        print(printer, "This report is partial: time ran out, or a file was damaged.\n");
+    bool any_survey = false;
+    for (size_t i = 0; i < printer->snapshot->host_count; i++)
+        any_survey |= printer->snapshot->hosts[i].is_survey;
+    if (any_survey)
+        print_counts(printer);
+}
+
+void print_text(struct printer *printer)
+{
+    const struct snapshot *snapshot = printer->snapshot;
+    struct text text = {.printer = printer};
+    if (!printer->settings->frames_only) {
+        for (uint32_t i = 0; i < snapshot->host_count; i++)
+            print_opening(printer, i);
+        text_deadlocks(printer);
+    }
+    if (printer->settings->group)
+        text_groups(&text);
+    for (uint32_t i = 0; i < snapshot->process_count && printer_make_room(printer); i++)
+        print_process(&text, i);
+    if (!printer->settings->frames_only)
+        print_closing(&text);
+    free(text.unnamed);
+    table_deinit(&text.unnamed_index);
+}

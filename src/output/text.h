@@ -1,0 +1,51 @@
+/* The parts of the gdb-like report. Parsers of gdb's output rely on this: only a stack's header
+ * starts with "Thread", only a frame with "#", nothing with "TID", and a blank line ends a stack.
+ */
+#ifndef USTACK_OUTPUT_TEXT_H
+#define USTACK_OUTPUT_TEXT_H
+
+#include "analysis/history.h"
+#include "output/printer.h"
+
+#define NOTE "    "
+
+enum color { PLAIN, HEADING, ALARM, ADDRESS, FUNCTION, PATH, DOUBT };
+
+struct text {
+    struct printer *printer;
+    /* Modules in which a printed frame had no name. */
+    struct unnamed_module {
+        const struct process *process;
+        const struct module *module;
+    } * unnamed;
+    size_t unnamed_count;
+    struct table unnamed_index;
+};
+
+void text_color(struct printer *printer, enum color color);
+/* Escapes `string`, which may be the target's. */
+void text_colored(struct printer *printer, enum color color, const char *string);
+void text_count(struct printer *printer, uint64_t count, const char *one, const char *many);
+const char *text_host_name(const struct printer *printer, uint32_t host);
+/* `812 "ledger"`, and its host if there are several. */
+void text_process_label(struct printer *printer, const struct process *process);
+/* `LWP 815 "audit"` */
+void text_thread_label(struct printer *printer, const struct thread *thread);
+/* `audit () at audit.c:16` */
+void text_frame_place(struct printer *printer, const struct named_frame *named);
+/* The header, the frames and the notes on them. `number` is gdb's for the thread. */
+void text_stack(struct text *text, struct thread_ref ref, size_t number);
+
+/* `sleeping in futex: mutex ...`; nothing if even the state is unknown. */
+void text_activity(struct buffer *out, const struct thread *thread);
+/* The notes that threads in one group share. */
+void text_circumstances(struct printer *printer, struct thread_ref ref);
+void text_sample_note(struct printer *printer, struct thread_ref ref,
+                      const struct history *history);
+
+/* One indented line for each process among `threads`. */
+void text_thread_list(struct printer *printer, const struct thread_ref *threads, size_t count);
+void text_deadlocks(struct printer *printer);
+void text_groups(struct text *text);
+
+#endif

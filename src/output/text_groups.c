@@ -1,0 +1,197 @@
+#include "output/text.h"
+
+#include <inttypes.h>
+
+#include "analysis/groups.h"
+#include "analysis/intern.h"
+#include "base/clock.h"
+
+/* Past these, a group would no longer be short. JSON has every member. */
+enum { PROCESSES_LISTED = 10, NAMES_LISTED = 4, WAITS_LISTED = 4 };
+
+static int compare_refs(const void *a, const void *b)
+{
+    const struct thread_ref *left = a, *right = b;
+    return left->process != right->process ? compare_u64(left->process, right->process)
+                                           : compare_u64(left->thread, right->thread);
+}
+
+static void print_id_ranges(struct printer *printer, const struct thread *all,
+                            const struct thread_ref *threads, size_t count)
+{
+    for (size_t first = 0, last; first < count; first = last + 1) {
+        for (last = first; last + 1 < count && all[threads[last + 1].thread].tid ==
+                                                   (int64_t)all[threads[last].thread].tid + 1;)
+            last++;
+        print(printer, first ? ", " : "LWP ");
+        print_number(printer, all[threads[first].thread].tid);
+        if (last > first) {
+            print(printer, "-");
+            print_number(printer, all[threads[last].thread].tid);
+        }
+    }
+}
+
+static void print_names(struct printer *printer, const struct thread *all,
+                        const struct thread_ref *threads, size_t count)
+{
+    const char *names[NAMES_LISTED + 1] = {0};
+    size_t listed = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = all[threads[i].thread].name;
+        if (!*name || text_among(name, names))
+            continue;
+        print(printer, listed ? ", " : " ");
+        if (listed == NAMES_LISTED) {
+            print(printer, "...");
+            return;
+        }
+        escape_quoted(&printer->out, name);
+        names[listed++] = name;
+    }
+}
+
+void text_thread_list(struct printer *printer, const struct thread_ref *threads, size_t count)
+{
+    AUTO_FREE struct thread_ref *sorted = ALLOCATE(struct thread_ref, count);
+    memcpy(sorted, threads, count * sizeof *sorted);
+    SORT(sorted, count, compare_refs);
+    size_t processes = 0;
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && sorted[end].process == sorted[first].process;)
+            end++;
+        if (++processes > PROCESSES_LISTED)
+            continue;
+        const struct process *process = &printer->snapshot->processes[sorted[first].process];
+        print(printer, NOTE "process ");
+        text_process_label(printer, process);
+        print(printer, ": ");
+        print_id_ranges(printer, process->threads, sorted + first, end - first);
+        if (!printer->settings->no_thread_names)
+            print_names(printer, process->threads, sorted + first, end - first);
+        print(printer, "\n");
+    }
+    if (processes > PROCESSES_LISTED) {
+        print(printer, NOTE "and ");
+        text_count(printer, processes - PROCESSES_LISTED, "more process\n", "more processes\n");
+    }
+}
+
+static void print_heading(struct printer *printer, const struct group *group, bool sampled)
+{
+    const struct snapshot *snapshot = printer->snapshot;
+    struct intern hosts = {0};
+    text_color(printer, HEADING);
+    text_count(printer, group->member_count, "thread", "threads");
+    if (sampled) {
+        print(printer, ", seen ");
+        text_count(printer, group->samples, "time", "times");
+    }
+    for (size_t i = 0; snapshot->host_count > 1 && i < group->member_count; i++) {
+        const char *name =
+            text_host_name(printer, snapshot->processes[group->members[i].process].host);
+        const size_t known = hosts.count;
+        if (intern_add(&hosts, (struct span){(const uint8_t *)name, strlen(name)}) == known) {
+            print(printer, known ? ", " : " on ");
+            escape_for_terminal(&printer->out, name);
+        }
+    }
+    intern_deinit(&hosts);
+    print(printer, ":");
+    text_color(printer, PLAIN);
+    print(printer, "\n");
+    text_thread_list(printer, group->members, group->member_count);
+}
+
+/* Equal stacks may wait for different things. */
+static void note_waits(struct printer *printer, const struct group *group)
+{
+    struct intern waits = {0};
+    size_t counts[WAITS_LISTED] = {0}, others = 0;
+    AUTO_BUFFER struct buffer wait = {0};
+    for (size_t i = 0; i < group->member_count; i++) {
+        wait.size = 0;
+        text_activity(&wait, snapshot_thread(printer->snapshot, group->members[i]));
+        if (!wait.size)
+            continue;
+        const size_t index = intern_add(&waits, buffer_span(&wait));
+        ++*(index < WAITS_LISTED ? &counts[index] : &others);
+    }
+    for (size_t i = 0; i < min_size(WAITS_LISTED, waits.count); i++) {
+        print(printer, NOTE);
+        if (counts[i] < group->member_count)
+            buffer_format(&printer->out, "%zu of them ", counts[i]);
+        print(printer, buffer_text(&waits.items[i]));
+        print(printer, "\n");
+    }
+    if (others)
+        buffer_format(&printer->out, NOTE "%zu of them in other waits\n", others);
+    intern_deinit(&waits);
+}
+
+/* What is known of each entry's whole thread, worked out once for all groups. */
+struct thread_facts {
+    size_t number;
+    uint64_t cpu_ns;
+    bool never_moved;
+};
+
+static struct thread_facts *facts_of_threads(const struct process *process)
+{
+    struct thread_facts *facts = ALLOCATE(struct thread_facts, process->thread_count);
+    for (size_t i = 0, number = 1; i < process->thread_count; number++) {
+        const struct history history = history_of(process, i);
+        for (size_t j = 0; j < history.entry_count; j++)
+            facts[i++] = (struct thread_facts){number, history.cpu_ns, history.never_moved};
+    }
+    return facts;
+}
+
+static void note_samples(struct printer *printer, const struct group *group,
+                         struct thread_facts *const *facts)
+{
+    size_t still = 0;
+    uint64_t cpu_ns = 0;
+    for (size_t i = 0; i < group->member_count; i++) {
+        const struct thread_ref ref = group->members[i];
+        still += facts[ref.process][ref.thread].never_moved;
+        cpu_ns += facts[ref.process][ref.thread].cpu_ns;
+    }
+    buffer_format(&printer->out, NOTE "%zu of %zu never moved; %s used %.2f ms of CPU in all\n",
+                  still, group->member_count, group->member_count == 1 ? "it" : "they",
+                  (double)cpu_ns / (double)MILLISECOND);
+}
+
+static void print_group(struct text *text, const struct group *group,
+                        struct thread_facts *const *facts)
+{
+    struct printer *printer = text->printer;
+    const struct snapshot *snapshot = printer->snapshot;
+    const struct thread_ref first = *group->members;
+    const bool sampled = snapshot->hosts[snapshot->processes[first.process].host].sample_count > 1;
+    if (!printer->settings->frames_only)
+        print_heading(printer, group, sampled);
+    text_stack(text, first, facts[first.process][first.thread].number);
+    if (!printer->settings->frames_only) {
+        note_waits(printer, group);
+        text_circumstances(printer, first);
+        if (sampled)
+            note_samples(printer, group, facts);
+    }
+    print(printer, "\n");
+}
+
+void text_groups(struct text *text)
+{
+    const struct snapshot *snapshot = text->printer->snapshot;
+    AUTO_FREE struct thread_facts **facts =
+        ALLOCATE(struct thread_facts *, snapshot->process_count);
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        facts[i] = facts_of_threads(&snapshot->processes[i]);
+    struct groups groups = groups_find(snapshot);
+    for (size_t i = 0; i < groups.count && printer_make_room(text->printer); i++)
+        print_group(text, &groups.items[i], facts);
+    groups_deinit(&groups);
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        free(facts[i]);
+}

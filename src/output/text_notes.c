@@ -1,0 +1,112 @@
+#include "output/text.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/clock.h"
+
+static const char *state_words(char state)
+{
+    switch (state) {
+    case 'R':
+        return "running";
+    case 'S':
+        return "sleeping";
+    case 'D':
+        return "in uninterruptible sleep";
+    case 'I':
+        return "idle";
+    case 'T':
+        return "stopped by a signal";
+    case 't':
+        return "stopped by its tracer";
+    default:
+        return NULL;
+    }
+}
+
+void text_activity(struct buffer *out, const struct thread *thread)
+{
+    const struct wait *wait = &thread->wait;
+    const char *state = state_words(thread->state);
+    if (state)
+        buffer_add_text(out, state);
+    if (!wait->in_call)
+        return;
+    buffer_add_text(out, state ? " in " : "in ");
+    if (wait->call)
+        buffer_add_text(out, wait->call->name);
+    else
+        buffer_format(out, "system call %" PRId64, wait->number);
+    if (thread->diagnosis.summary) {
+        buffer_add_text(out, ": ");
+        escape_for_terminal(out, thread->diagnosis.summary);
+    }
+}
+
+static void note_fatal_signal(struct printer *printer, int32_t number)
+{
+    static const char *const names[] = {
+        [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL", [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT",
+        [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE", [SIGSEGV] = "SIGSEGV", [SIGXCPU] = "SIGXCPU",
+        [SIGXFSZ] = "SIGXFSZ", [SIGSYS] = "SIGSYS",
+    };
+    print(printer, NOTE);
+    text_color(printer, ALARM);
+    buffer_format(&printer->out, "received fatal signal %d", number);
+    if ((uint32_t)number < COUNT_OF(names) && names[number])
+        buffer_format(&printer->out, " (%s)", names[number]);
+    text_color(printer, PLAIN);
+    print(printer, "\n");
+}
+
+static void note_kernel_stack(struct printer *printer, const char *stack)
+{
+    AUTO_FREE char *copy = text_copy(stack);
+    char *rest = NULL;
+    print(printer, NOTE "kernel stack:\n");
+    for (const char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        print(printer, NOTE NOTE);
+        escape_for_terminal(&printer->out, line);
+        print(printer, "\n");
+    }
+}
+
+void text_circumstances(struct printer *printer, struct thread_ref ref)
+{
+    const struct thread *thread = snapshot_thread(printer->snapshot, ref);
+    if (thread->fatal_signal)
+        note_fatal_signal(printer, thread->fatal_signal);
+    if (thread->diagnosis.deadlocked) {
+        print(printer, NOTE);
+        text_colored(printer, ALARM, "part of a deadlock");
+        print(printer, "\n");
+    }
+    if (thread->diagnosis.behind_deadlock)
+        print(printer, NOTE "stuck behind a deadlock\n");
+    if (thread->frozen)
+        print(printer, NOTE "frozen by its cgroup\n");
+    if (thread->tracer)
+        buffer_format(&printer->out, NOTE "traced by process %d\n", thread->tracer);
+    if (thread->call_disturbed)
+        print(printer, NOTE "stopping this thread interrupted its system call\n");
+    const char *kernel_stack = printer_kernel_stack(printer, ref);
+    if (kernel_stack)
+        note_kernel_stack(printer, kernel_stack);
+}
+
+void text_sample_note(struct printer *printer, struct thread_ref ref, const struct history *history)
+{
+    const struct thread *thread = snapshot_thread(printer->snapshot, ref);
+    struct buffer *out = &printer->out;
+    if (history->never_moved)
+        buffer_format(out, NOTE "never moved in %" PRIu64 " samples", history->samples);
+    else
+        buffer_format(out, NOTE "here in %" PRIu64 " of %" PRIu64 " samples", thread_weight(thread),
+                      history->samples);
+    if (history->cpu_ns)
+        buffer_format(out, "; the thread used %.2f ms of CPU\n",
+                      (double)history->cpu_ns / (double)MILLISECOND);
+    else
+        print(printer, thread->cpu_ns ? "; the thread used no CPU\n" : "\n");
+}

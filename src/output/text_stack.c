@@ -1,0 +1,157 @@
+#include "output/text.h"
+
+#include <inttypes.h>
+
+void text_color(struct printer *printer, enum color color)
+{
+    static const char *const codes[] = {
+        [PLAIN] = "\033[m",     [HEADING] = "\033[1m",   [ALARM] = "\033[1;31m",
+        [ADDRESS] = "\033[34m", [FUNCTION] = "\033[33m", [PATH] = "\033[32m",
+        [DOUBT] = "\033[35m",
+    };
+    if (printer->settings->color)
+        print(printer, codes[color]);
+}
+
+void text_colored(struct printer *printer, enum color color, const char *string)
+{
+    text_color(printer, color);
+    escape_for_terminal(&printer->out, string);
+    text_color(printer, PLAIN);
+}
+
+void text_count(struct printer *printer, uint64_t count, const char *one, const char *many)
+{
+    buffer_format(&printer->out, "%" PRIu64 " %s", count, count == 1 ? one : many);
+}
+
+const char *text_host_name(const struct printer *printer, uint32_t host)
+{
+    const char *name = printer->snapshot->hosts[host].name;
+    return name && *name ? name : "(unknown)";
+}
+
+void text_process_label(struct printer *printer, const struct process *process)
+{
+    print_number(printer, process->pid);
+    print(printer, " ");
+    escape_quoted(&printer->out, process->name);
+    if (printer->snapshot->host_count > 1) {
+        print(printer, " on ");
+        escape_for_terminal(&printer->out, text_host_name(printer, process->host));
+    }
+}
+
+void text_thread_label(struct printer *printer, const struct thread *thread)
+{
+    print(printer, "LWP ");
+    print_number(printer, thread->tid);
+    if (!printer->settings->no_thread_names && *thread->name) {
+        print(printer, " ");
+        escape_quoted(&printer->out, thread->name);
+    }
+}
+
+void text_frame_place(struct printer *printer, const struct named_frame *named)
+{
+    const struct place *place = named->place;
+    text_colored(printer, FUNCTION, place->function ? place->function : "??");
+    print(printer, " (");
+    if (named->frame->guessed)
+        text_colored(printer, DOUBT, "?");
+    else if (named->arguments)
+        escape_for_terminal(&printer->out, named->arguments);
+    print(printer, ")");
+    if (place->source && place->line) {
+        print(printer, " at ");
+        text_colored(printer, PATH, place->source);
+        print(printer, ":");
+        print_number(printer, place->line);
+    } else if (named->path) {
+        print(printer, " from ");
+        text_colored(printer, PATH, named->path);
+    }
+}
+
+static void remember_unnamed(struct text *text, const struct process *process,
+                             const struct module *module)
+{
+    if (table_find(&text->unnamed_index, (uintptr_t)module) != NOT_FOUND)
+        return;
+    table_add(&text->unnamed_index, (uintptr_t)module, text->unnamed_count);
+    *PUSH(text->unnamed, text->unnamed_count) = (struct unnamed_module){process, module};
+}
+
+static void print_frame(struct text *text, const struct process *process,
+                        const struct named_frame *named)
+{
+    struct printer *printer = text->printer;
+    print(printer, "#");
+    buffer_add_decimal(&printer->out, named->number);
+    print(printer, named->number < 10 ? "  " : " ");
+    if (named->frame->is_signal) {
+        print(printer, "<signal handler called>\n");
+        return;
+    }
+    text_color(printer, ADDRESS);
+    print(printer, "0x");
+    buffer_add_hex(&printer->out, named->frame->pc,
+                   process->arch ? 2U * process->arch->word_size : 16);
+    text_color(printer, PLAIN);
+    print(printer, " in ");
+    text_frame_place(printer, named);
+    print(printer, "\n");
+    if (!named->place->function && named->module)
+        remember_unnamed(text, process, named->module);
+}
+
+static void note_frames(struct printer *printer, const struct backtrace *backtrace)
+{
+    if (backtrace->omitted)
+        buffer_format(&printer->out, NOTE "frames %zu to %zu are omitted (see --max-frames)\n",
+                      backtrace->omitted_from, backtrace->omitted_from + backtrace->omitted - 1);
+    bool guessed = false;
+    for (size_t i = 0; i < backtrace->count; i++)
+        guessed |= backtrace->frames[i].frame->guessed;
+    if (guessed)
+        print(printer, NOTE "frames marked (?) were found by searching the stack\n");
+    for (size_t i = 0; guessed && i < backtrace->count; i++)
+        if (backtrace->frames[i].frame->guessed && !backtrace->frames[i].frame->pc)
+            buffer_format(&printer->out,
+                          NOTE "frame %zu is unknown: a caller that left no return address\n",
+                          backtrace->frames[i].number);
+}
+
+static void note_end(struct printer *printer, const struct stack *stack)
+{
+    const char *explanation = stack_end_explanation(stack->end);
+    if (!explanation)
+        return;
+    print(printer, NOTE);
+    text_colored(printer, DOUBT, explanation);
+    if (stack->end == END_BAD_ADDRESS || (stack->end == END_MEMORY_MISSING && stack->end_address))
+        buffer_format(&printer->out, " (0x%" PRIx64 ")", stack->end_address);
+    print(printer, "\n");
+}
+
+void text_stack(struct text *text, struct thread_ref ref, size_t number)
+{
+    struct printer *printer = text->printer;
+    const struct process *process = &printer->snapshot->processes[ref.process];
+    const struct thread *thread = &process->threads[ref.thread];
+    text_color(printer, thread->diagnosis.deadlocked || thread->fatal_signal ? ALARM : HEADING);
+    print(printer, "Thread ");
+    buffer_add_decimal(&printer->out, number);
+    print(printer, " (");
+    text_thread_label(printer, thread);
+    print(printer, "):");
+    text_color(printer, PLAIN);
+    print(printer, "\n");
+    const struct backtrace *backtrace = printer_backtrace(printer, ref);
+    for (size_t i = 0; i < backtrace->count && printer_make_room(printer); i++)
+        print_frame(text, process, &backtrace->frames[i]);
+    if (printer->settings->frames_only)
+        return;
+    note_frames(printer, backtrace);
+    note_end(printer, &thread->stack);
+}
