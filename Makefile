@@ -128,7 +128,7 @@ lint: | $(AFTER_DEPS) ## check formatting, run the linters and build with warnin
 	@FILES='$(FILES)' scripts/lint $(LANGUAGE)
 
 bench: all ## measure ustack beside gdb, gcore and eu-stack (BENCH=NAME... for some benchmarks)
-	@bench/run --ustack $(USTACK) $(BENCH)
+	@bench/run.py --ustack $(USTACK) $(BENCH)
 
 static: | $(AFTER_DEPS) ## build build/static/ustack, which needs no other file
 	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/static STATIC=1 all
@@ -153,6 +153,7 @@ install: all ## install ustack, pstack, ustack-anr, the manual and the completio
 	ln -sf ustack "$(BASH_COMPLETIONS)/pstack"
 	install -D -m 644 completions/_ustack "$(ZSH_COMPLETIONS)/_ustack"
 	install -D -m 644 completions/ustack.fish "$(FISH_COMPLETIONS)/ustack.fish"
+	ln -sf ustack.fish "$(FISH_COMPLETIONS)/pstack.fish"
 
 # gdb's own gstack and gcore may be in this very folder. They are never replaced or removed.
 install-compat: install ## also install gstack and gcore, which shadow gdb's
@@ -171,7 +172,8 @@ uninstall: ## undo install and install-compat
 	rm -f "$(BIN)/ustack" "$(BIN)/ustack-anr" \
 		"$(MAN1)/pstack.1" "$(MAN1)/ustack.1" "$(MAN1)/ustack-anr.1" \
 		"$(BASH_COMPLETIONS)/ustack" "$(BASH_COMPLETIONS)/pstack" \
-		"$(ZSH_COMPLETIONS)/_ustack" "$(FISH_COMPLETIONS)/ustack.fish"
+		"$(ZSH_COMPLETIONS)/_ustack" \
+		"$(FISH_COMPLETIONS)/ustack.fish" "$(FISH_COMPLETIONS)/pstack.fish"
 
 clean: ## remove the build folder, but not the downloads in .cache/
 	rm -rf $(BUILD)

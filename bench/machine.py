@@ -1,0 +1,55 @@
+"""Dumping every process at once."""
+
+import contextlib
+import resource
+import subprocess
+import time
+from collections.abc import Iterator
+
+from harness import Bench, Command, Target, build, require_frames
+
+IDLE_PROGRAMS = ["sleep", "3600"], ["cat"], ["bash", "-c", "read"], ["perl", "-e", "<>"]
+
+
+@contextlib.contextmanager
+def crowd(bench: Bench, size: int) -> Iterator[list[int]]:
+    """Starts `size` processes, half of them with four threads, and checks a dump of them."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+    with contextlib.ExitStack() as stack:
+        pids = [stack.enter_context(Target(build("victim"), 3, "none")).pid for _ in range(size // 2)]
+        for command in IDLE_PROGRAMS * (size // 8):
+            idler = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE))
+            stack.callback(idler.kill)
+            pids.append(idler.pid)
+        time.sleep(0.5)
+        require_frames(bench.run([bench.ustack, "--all"]).output, size // 2 * 3, lines=True)
+        bench.run(save(bench))
+        require_frames(bench.run([bench.ustack, "all.snapshot"]).output, size // 2 * 3, lines=True)
+        yield pids
+
+
+def save(bench: Bench) -> Command:
+    return [bench.ustack, "--all", "--save", "all.snapshot"]
+
+
+def whole_machine(bench: Bench) -> None:
+    with crowd(bench, 200) as pids:
+        def loop(flags: str) -> Command:
+            return ["sh", "-c", f"for pid; do eu-stack {flags} -p $pid; done", "sh", *pids]
+
+        bench.faster(50, "200 processes with lines, times faster than a loop of eu-stack -s -i",
+                     [bench.ustack, "--all"], loop("-s -i"), rounds=1)
+        bench.faster(4, "200 processes saved, times faster than a loop of eu-stack -q",
+                     save(bench), loop("-q"), rounds=5)
+
+
+def scaling(bench: Bench) -> None:
+    printed, saved = [], []
+    for size in 200, 2000:
+        with crowd(bench, size):
+            printed.append(bench.cost([bench.ustack, "--all"]))
+            saved.append(bench.cost(save(bench)))
+    for label, costs in ("printed", printed), ("saved", saved):
+        bench.at_most(128, f"200 processes {label}, peak MiB", costs[0].mib)
+        bench.scales(f"2000 processes {label} against 200", *costs)
