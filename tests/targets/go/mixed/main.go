@@ -1,0 +1,27 @@
+// Go calls C, which with an argument calls back into Go. Each call switches stacks.
+package main
+
+// void c_outer(int call_back);
+import "C"
+
+import (
+	"os"
+	"syscall"
+)
+
+//export goInner
+func goInner() {
+	syscall.Write(1, []byte("ready\n"))
+	for {
+		syscall.Pause()
+	}
+}
+
+//go:noinline
+func outer() {
+	C.c_outer(C.int(len(os.Args) - 1))
+}
+
+func main() {
+	outer()
+}

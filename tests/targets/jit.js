@@ -1,0 +1,15 @@
+// Blocks below three JavaScript functions that have been compiled to machine code.
+const cell = new Int32Array(new SharedArrayBuffer(4));
+
+function jsInner(block) {
+  if (block) {
+    require("fs").writeSync(1, "ready\n");
+    Atomics.wait(cell, 0, 0);
+  }
+  return 1;
+}
+function jsMiddle(block) { return jsInner(block) + 1; }
+function jsOuter(block) { return jsMiddle(block) + 1; }
+
+for (let i = 0; i < 1000; i++) jsOuter(false);
+jsOuter(true);

@@ -1,0 +1,40 @@
+/* The pool runs each item once, and outlives an item that never returns. */
+#include <unistd.h>
+
+#include "base/pool.h"
+#include "expect.h"
+
+enum { ITEMS = 500, STUCK_ITEM = 7 };
+
+static atomic_int runs[ITEMS];
+static atomic_bool blamed;
+
+static void block_for_ever(struct pool_job *job, size_t index)
+{
+    (void)job, (void)index;
+    pool_call_begin();
+    sleep(1000);
+    pool_call_end();
+}
+
+static void run_item(struct pool_job *job, size_t index)
+{
+    runs[index]++;
+    pool_blame(index == STUCK_ITEM ? &blamed : NULL);
+    if (index == STUCK_ITEM && !blamed)
+        block_for_ever(job, index);
+}
+
+int main(void)
+{
+    alarm(30);
+    static struct pool_job counting = {.run = run_item}, blocking = {.run = block_for_ever};
+    EXPECT(pool_run(&counting, 0, NO_DEADLINE) && !pool_lost_threads());
+    EXPECT(pool_run(&counting, ITEMS, NO_DEADLINE));
+    EXPECT(blamed && pool_lost_threads());
+    for (size_t i = 0; i < ITEMS; i++)
+        EXPECT(runs[i] == (i == STUCK_ITEM ? 2 : 1));
+    EXPECT(!pool_run(&blocking, ITEMS, deadline_after(10 * MILLISECOND)));
+    /* The threads that were left behind still own their memory. */
+    _exit(expect_failures != 0);
+}
