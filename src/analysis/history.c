@@ -14,27 +14,38 @@ static bool ran_by_itself(const struct thread *thread)
     return thread->state == 'R';
 }
 
-struct history history_of(const struct process *process, size_t index)
+static struct history summarise(const struct thread *entries, size_t count)
 {
-    const struct thread *threads = process->threads;
-    const int32_t tid = threads[index].tid;
-    struct history history = {.first = index};
-    while (history.first > 0 && threads[history.first - 1].tid == tid)
-        history.first--;
+    struct history history = {0};
     uint64_t least = UINT64_MAX, most = 0;
-    for (size_t i = history.first; i < process->thread_count && threads[i].tid == tid; i++) {
-        history.entry_count++;
-        history.samples += thread_weight(&threads[i]);
-        for (size_t j = 0; j < threads[i].sighting_count; j++) {
-            const uint64_t used = threads[i].sightings[j].cpu_ns;
+    for (size_t i = 0; i < count; i++) {
+        history.samples += thread_weight(&entries[i]);
+        for (size_t j = 0; j < entries[i].sighting_count; j++) {
+            const uint64_t used = entries[i].sightings[j].cpu_ns;
             least = used ? min_u64(least, used) : least;
             most = max_u64(most, used);
         }
     }
     history.cpu_ns = most ? most - least : 0;
-    history.never_moved = history.entry_count == 1 && history.samples > 1 &&
-                          threads[index].stack.count && !ran_by_itself(&threads[index]);
+    history.never_moved =
+        count == 1 && history.samples > 1 && entries->stack.count && !ran_by_itself(entries);
     return history;
+}
+
+struct history *history_list(const struct process *process)
+{
+    const struct thread *threads = process->threads;
+    struct history *list = ALLOCATE(struct history, process->thread_count);
+    for (size_t first = 0, number = 1; first < process->thread_count; number++) {
+        size_t end = first + 1;
+        while (end < process->thread_count && threads[end].tid == threads[first].tid)
+            end++;
+        struct history history = summarise(&threads[first], end - first);
+        history.number = number;
+        while (first < end)
+            list[first++] = history;
+    }
+    return list;
 }
 
 static int compare_to_sighting(const void *sample_address, const void *item)

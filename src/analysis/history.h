@@ -6,14 +6,14 @@
 
 /* One thread over all samples. */
 struct history {
-    size_t first, entry_count; /* in the process's threads */
+    size_t number; /* as gdb counts threads, hidden ones included */
     uint64_t samples;
     uint64_t cpu_ns; /* used between its first sample and its last */
     bool never_moved;
 };
 
-/* The history of the thread that has an entry at `index`. */
-struct history history_of(const struct process *process, size_t index);
+/* For each of the process's entries, the history of its thread. The caller frees the array. */
+struct history *history_list(const struct process *process);
 /* The entry's sighting that covers `sample`, or NULL. */
 const struct sighting *history_sighting(const struct thread *thread, size_t sample);
 /* Whether the entry shows the thread in its host's latest sample, the one that is analysed. */

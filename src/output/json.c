@@ -1,6 +1,5 @@
 /* docs/report.schema.json describes this format. */
 #include "analysis/groups.h"
-#include "analysis/history.h"
 #include "analysis/own_code.h"
 #include "base/clock.h"
 #include "output/json_writer.h"
@@ -98,8 +97,7 @@ static void write_wait(struct json *json, const struct thread *thread, bool with
     json_close(json, "}");
 }
 
-static void write_thread(struct json *json, struct thread_ref ref, size_t sample,
-                         const struct history *history)
+static void write_thread(struct json *json, struct thread_ref ref, size_t sample)
 {
     const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
     const struct sighting *sighting = history_sighting(thread, sample);
@@ -114,7 +112,7 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
         json_number(json, "inner_tid", thread->inner_tid);
     if (sighting) {
         json_nonzero(json, "cpu_ns", (int64_t)min_u64(sighting->cpu_ns, INT64_MAX));
-        json_bool(json, "never_moved", history->never_moved);
+        json_bool(json, "never_moved", printer_history(json->printer, ref)->never_moved);
     }
     if (thread->fatal_signal)
         json_number(json, "fatal_signal", thread->fatal_signal);
@@ -176,14 +174,8 @@ static void write_threads(struct json *json, uint32_t index, size_t sample)
     json_open(json, "threads", "[");
     for (uint32_t i = 0; i < process->thread_count && printer_make_room(json->printer); i++) {
         const struct thread *thread = &process->threads[i];
-        if (thread->hidden || !is_in_sample(thread, sample))
-            continue;
-        /* Going through the history of a thread that is known to have moved would be wasted. */
-        const bool alone = (i == 0 || thread[-1].tid != thread->tid) &&
-                           (i + 1 == process->thread_count || thread[1].tid != thread->tid);
-        const struct history history =
-            alone && thread->state != 'R' ? history_of(process, i) : (struct history){0};
-        write_thread(json, (struct thread_ref){index, i}, sample, &history);
+        if (!thread->hidden && is_in_sample(thread, sample))
+            write_thread(json, (struct thread_ref){index, i}, sample);
     }
     json_close(json, "]");
 }

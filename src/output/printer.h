@@ -2,6 +2,7 @@
 #ifndef USTACK_OUTPUT_PRINTER_H
 #define USTACK_OUTPUT_PRINTER_H
 
+#include "analysis/history.h"
 #include "base/escape.h"
 #include "model/backtrace.h"
 #include "output/report.h"
@@ -11,6 +12,7 @@ struct printer {
     const struct report_settings *settings;
     struct buffer out;
     struct backtrace backtrace;
+    struct history **histories; /* by process and thread */
     int fd;
     int error; /* errno of the first write that failed */
 };
@@ -26,6 +28,12 @@ const char *printer_kernel_stack(const struct printer *printer, struct thread_re
 char *command_line_next(const struct process *process, size_t *offset);
 /* As in 2026-12-25T05:31:10.120Z. */
 void format_time(struct buffer *out, int64_t time);
+
+static inline const struct history *printer_history(const struct printer *printer,
+                                                    struct thread_ref ref)
+{
+    return &printer->histories[ref.process][ref.thread];
+}
 
 static inline void print(struct printer *printer, const char *text)
 {

@@ -7,6 +7,9 @@
 bool report_write(int fd, const struct snapshot *snapshot, const struct report_settings *settings)
 {
     struct printer printer = {.snapshot = snapshot, .settings = settings, .fd = fd};
+    printer.histories = ALLOCATE(struct history *, snapshot->process_count);
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        printer.histories[i] = history_list(&snapshot->processes[i]);
     switch (settings->format) {
     case FORMAT_GDB:
         print_text(&printer);
@@ -25,6 +28,9 @@ bool report_write(int fd, const struct snapshot *snapshot, const struct report_s
         break;
     }
     printer_flush(&printer);
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        free(printer.histories[i]);
+    free(printer.histories);
     buffer_deinit(&printer.out);
     backtrace_deinit(&printer.backtrace);
     errno = printer.error;

@@ -79,12 +79,11 @@ static void print_process_heading(struct printer *printer, const struct process 
     print(printer, "\n");
 }
 
-static void print_thread(struct text *text, struct thread_ref ref, size_t number,
-                         const struct history *history)
+static void print_thread(struct text *text, struct thread_ref ref)
 {
     struct printer *printer = text->printer;
     const struct process *process = &printer->snapshot->processes[ref.process];
-    text_stack(text, ref, number);
+    text_stack(text, ref);
     if (!printer->settings->frames_only) {
         const size_t start = printer->out.size;
         print(printer, NOTE);
@@ -95,27 +94,19 @@ static void print_thread(struct text *text, struct thread_ref ref, size_t number
             print(printer, "\n");
         text_circumstances(printer, ref);
         if (printer->snapshot->hosts[process->host].sample_count > 1)
-            text_sample_note(printer, ref, history);
+            text_sample_note(printer, ref);
     }
     print(printer, "\n");
 }
 
-/* Highest number first. Hidden threads keep theirs, so that a filter changes no other's. */
+/* Highest number first, as in gdb. */
 static void print_threads(struct text *text, uint32_t index, bool crashed)
 {
     const struct process *process = &text->printer->snapshot->processes[index];
-    size_t number = 1;
-    for (size_t i = 0; i < process->thread_count; i++)
-        number += i == 0 || process->threads[i].tid != process->threads[i - 1].tid;
-    struct history history = {.first = process->thread_count};
     for (size_t i = process->thread_count; i-- > 0 && printer_make_room(text->printer);) {
-        if (i < history.first) {
-            history = history_of(process, i);
-            number--;
-        }
         const struct thread *thread = &process->threads[i];
         if (!thread->hidden && (thread->fatal_signal != 0) == crashed)
-            print_thread(text, (struct thread_ref){index, (uint32_t)i}, number, &history);
+            print_thread(text, (struct thread_ref){index, (uint32_t)i});
     }
 }
 

@@ -4,7 +4,6 @@
 #ifndef USTACK_OUTPUT_TEXT_H
 #define USTACK_OUTPUT_TEXT_H
 
-#include "analysis/history.h"
 #include "output/printer.h"
 
 #define NOTE "    "
@@ -33,15 +32,14 @@ void text_process_label(struct printer *printer, const struct process *process);
 void text_thread_label(struct printer *printer, const struct thread *thread);
 /* `audit () at audit.c:16` */
 void text_frame_place(struct printer *printer, const struct named_frame *named);
-/* The header, the frames and the notes on them. `number` is gdb's for the thread. */
-void text_stack(struct text *text, struct thread_ref ref, size_t number);
+/* The header, the frames and the notes on them. */
+void text_stack(struct text *text, struct thread_ref ref);
 
 /* `sleeping in futex: mutex ...`; nothing if even the state is unknown. */
 void text_activity(struct buffer *out, const struct thread *thread);
 /* The notes that threads in one group share. */
 void text_circumstances(struct printer *printer, struct thread_ref ref);
-void text_sample_note(struct printer *printer, struct thread_ref ref,
-                      const struct history *history);
+void text_sample_note(struct printer *printer, struct thread_ref ref);
 
 /* One indented line for each process among `threads`. */
 void text_thread_list(struct printer *printer, const struct thread_ref *threads, size_t count);

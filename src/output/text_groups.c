@@ -129,41 +129,21 @@ static void note_waits(struct printer *printer, const struct group *group)
     intern_deinit(&waits);
 }
 
-/* What is known of each entry's whole thread, worked out once for all groups. */
-struct thread_facts {
-    size_t number;
-    uint64_t cpu_ns;
-    bool never_moved;
-};
-
-static struct thread_facts *facts_of_threads(const struct process *process)
-{
-    struct thread_facts *facts = ALLOCATE(struct thread_facts, process->thread_count);
-    for (size_t i = 0, number = 1; i < process->thread_count; number++) {
-        const struct history history = history_of(process, i);
-        for (size_t j = 0; j < history.entry_count; j++)
-            facts[i++] = (struct thread_facts){number, history.cpu_ns, history.never_moved};
-    }
-    return facts;
-}
-
-static void note_samples(struct printer *printer, const struct group *group,
-                         struct thread_facts *const *facts)
+static void note_samples(struct printer *printer, const struct group *group)
 {
     size_t still = 0;
     uint64_t cpu_ns = 0;
     for (size_t i = 0; i < group->member_count; i++) {
-        const struct thread_ref ref = group->members[i];
-        still += facts[ref.process][ref.thread].never_moved;
-        cpu_ns += facts[ref.process][ref.thread].cpu_ns;
+        const struct history *history = printer_history(printer, group->members[i]);
+        still += history->never_moved;
+        cpu_ns += history->cpu_ns;
     }
     buffer_format(&printer->out, NOTE "%zu of %zu never moved; %s used %.2f ms of CPU in all\n",
                   still, group->member_count, group->member_count == 1 ? "it" : "they",
                   (double)cpu_ns / (double)MILLISECOND);
 }
 
-static void print_group(struct text *text, const struct group *group,
-                        struct thread_facts *const *facts)
+static void print_group(struct text *text, const struct group *group)
 {
     struct printer *printer = text->printer;
     const struct snapshot *snapshot = printer->snapshot;
@@ -171,12 +151,12 @@ static void print_group(struct text *text, const struct group *group,
     const bool sampled = snapshot->hosts[snapshot->processes[first.process].host].sample_count > 1;
     if (!printer->settings->frames_only)
         print_heading(printer, group, sampled);
-    text_stack(text, first, facts[first.process][first.thread].number);
+    text_stack(text, first);
     if (!printer->settings->frames_only) {
         note_waits(printer, group);
         text_circumstances(printer, first);
         if (sampled)
-            note_samples(printer, group, facts);
+            note_samples(printer, group);
     }
     print(printer, "\n");
 }
@@ -184,14 +164,8 @@ static void print_group(struct text *text, const struct group *group,
 void text_groups(struct text *text)
 {
     const struct snapshot *snapshot = text->printer->snapshot;
-    AUTO_FREE struct thread_facts **facts =
-        ALLOCATE(struct thread_facts *, snapshot->process_count);
-    for (size_t i = 0; i < snapshot->process_count; i++)
-        facts[i] = facts_of_threads(&snapshot->processes[i]);
     struct groups groups = groups_find(snapshot);
     for (size_t i = 0; i < groups.count && printer_make_room(text->printer); i++)
-        print_group(text, &groups.items[i], facts);
+        print_group(text, &groups.items[i]);
     groups_deinit(&groups);
-    for (size_t i = 0; i < snapshot->process_count; i++)
-        free(facts[i]);
 }

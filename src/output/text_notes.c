@@ -95,9 +95,10 @@ void text_circumstances(struct printer *printer, struct thread_ref ref)
         note_kernel_stack(printer, kernel_stack);
 }
 
-void text_sample_note(struct printer *printer, struct thread_ref ref, const struct history *history)
+void text_sample_note(struct printer *printer, struct thread_ref ref)
 {
     const struct thread *thread = snapshot_thread(printer->snapshot, ref);
+    const struct history *history = printer_history(printer, ref);
     struct buffer *out = &printer->out;
     if (history->never_moved)
         buffer_format(out, NOTE "never moved in %" PRIu64 " samples", history->samples);

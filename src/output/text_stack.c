@@ -134,14 +134,14 @@ static void note_end(struct printer *printer, const struct stack *stack)
     print(printer, "\n");
 }
 
-void text_stack(struct text *text, struct thread_ref ref, size_t number)
+void text_stack(struct text *text, struct thread_ref ref)
 {
     struct printer *printer = text->printer;
     const struct process *process = &printer->snapshot->processes[ref.process];
     const struct thread *thread = &process->threads[ref.thread];
     text_color(printer, thread->diagnosis.deadlocked || thread->fatal_signal ? ALARM : HEADING);
     print(printer, "Thread ");
-    buffer_add_decimal(&printer->out, number);
+    buffer_add_decimal(&printer->out, printer_history(printer, ref)->number);
     print(printer, " (");
     text_thread_label(printer, thread);
     print(printer, "):");
