@@ -3,8 +3,9 @@
 #include "model/limits.h"
 
 #define MARKER "=us="
-#define MORE_WORDS "+ "
-#define MORE_OF_WORD "++ "
+#define CONTINUED "+ "
+/* No whole word ends so, which makes the loss of either half show. */
+#define SPLIT_WORD "%"
 
 enum { LINE_WIDTH = 78, ESCAPE_KEY = 0x1b };
 
@@ -40,21 +41,27 @@ bool raw_unescape(char *word)
 
 void raw_fold(struct buffer *out, const char *record)
 {
-    for (const char *lead = ""; *record;) {
+    for (const char *lead = ""; *record; lead = CONTINUED) {
         const size_t room = LINE_WIDTH - strlen(MARKER " ") - strlen(lead);
         size_t length = strnlen(record, room + 1);
         if (length > room) {
             const char *space = memrchr(record, ' ', length);
-            length = space ? (size_t)(space - record) : room;
+            length = space ? (size_t)(space - record) : room - strlen(SPLIT_WORD);
         }
         buffer_add_text(out, MARKER " ");
         buffer_add_text(out, lead);
         buffer_add_chars(out, record, length);
-        buffer_add_text(out, "\n");
         record += length;
-        lead = *record == ' ' ? MORE_WORDS : MORE_OF_WORD;
+        buffer_add_text(out, *record && *record != ' ' ? SPLIT_WORD "\n" : "\n");
         record += *record == ' ';
     }
+}
+
+bool raw_has_marker(struct span bytes)
+{
+    static const char wide[] = "=\0u\0s\0=";
+    return bytes.size && (memmem(bytes.data, bytes.size, MARKER, strlen(MARKER)) ||
+                          memmem(bytes.data, bytes.size, wide, sizeof wide - 1));
 }
 
 /* Appends a byte, turning each run of blanks into one space. Pasting makes some no-break ones. */
@@ -117,17 +124,18 @@ char *raw_next_record(struct raw_scanner *scanner)
     if (!first)
         return NULL;
     scanner->record_line = scanner->lines_read;
-    scanner->record.size = 0;
-    buffer_add_text(&scanner->record, first);
-    while ((scanner->ahead = next_marked_line(scanner)) && scanner->record.size < LIMIT_RECORD) {
-        if (text_starts_with(scanner->ahead, MORE_WORDS))
-            buffer_add_text(&scanner->record, scanner->ahead + strlen(MORE_WORDS) - 1);
-        else if (text_starts_with(scanner->ahead, MORE_OF_WORD))
-            buffer_add_text(&scanner->record, scanner->ahead + strlen(MORE_OF_WORD));
+    struct buffer *record = &scanner->record;
+    record->size = 0;
+    buffer_add_text(record, first);
+    while ((scanner->ahead = next_marked_line(scanner)) &&
+           text_starts_with(scanner->ahead, CONTINUED) && record->size < LIMIT_RECORD) {
+        if (record->data[record->size - 1] == SPLIT_WORD[0])
+            record->size--;
         else
-            break;
+            buffer_add_text(record, " ");
+        buffer_add_text(record, scanner->ahead + strlen(CONTINUED));
     }
-    return buffer_text(&scanner->record);
+    return buffer_text(record);
 }
 
 void raw_scanner_deinit(struct raw_scanner *scanner)

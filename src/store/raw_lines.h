@@ -31,6 +31,8 @@ struct raw_scanner {
     size_t record_line;
 };
 
+/* A quick look that rules out most other files, however large. */
+bool raw_has_marker(struct span bytes);
 /* The next record, unfolded, or NULL. The caller may change it. */
 char *raw_next_record(struct raw_scanner *scanner);
 void raw_scanner_deinit(struct raw_scanner *scanner);

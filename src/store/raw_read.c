@@ -29,7 +29,7 @@ static void fail(struct parser *parser, const char *problem)
 static void finish_process(struct parser *parser)
 {
     if (!raw_process_finish(&parser->builder))
-        fail(parser, "come before all the lines that the last process promised");
+        fail(parser, "fewer lines above it than their process promised");
 }
 
 static void finish_report(struct parser *parser)
@@ -153,7 +153,7 @@ static void read_record(struct parser *parser, struct raw_record *record)
 bool raw_recognise(struct span bytes)
 {
     /* The memory saved in either may hold a report. */
-    if (elf_has_magic(bytes) || snapshot_file_recognise(bytes))
+    if (elf_has_magic(bytes) || snapshot_file_recognise(bytes) || !raw_has_marker(bytes))
         return false;
     struct raw_scanner scanner = {.rest = bytes};
     bool found = false;

@@ -1,0 +1,24 @@
+/* ELF cores, through the analysis and every printer. */
+#include "fuzz.h"
+
+#include "store/core_reader.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct snapshot snapshot = {0};
+    struct error error;
+    struct core *core = core_read((struct span){data, size}, &snapshot, &error);
+    if (!core) {
+        snapshot_deinit(&snapshot);
+        return 0;
+    }
+    struct thread_ref ref = THREAD_REF_START;
+    for (struct thread *thread; (thread = snapshot_next_thread(&snapshot, &ref));) {
+        core_extend(core, thread, thread->registers.pc, 1 << 16);
+        core_extend(core, thread, thread->registers.value[0], 1 << 12);
+        PUSH(thread->stack.frames, thread->stack.count)->pc = thread->registers.pc;
+    }
+    core_close(core);
+    exercise(&snapshot);
+    return 0;
+}

@@ -1,0 +1,202 @@
+/* Seeded snapshots with awkward values in every stored field. */
+#ifndef RANDOM_SNAPSHOT_H
+#define RANDOM_SNAPSHOT_H
+
+#include "model/snapshot.h"
+
+static uint64_t random_state;
+
+static inline uint64_t random_bits(void)
+{
+    random_state += UINT64_C(0x9e3779b97f4a7c15);
+    return hash_integer(hash_integer(0, random_state), 0);
+}
+
+static inline uint32_t random_below(size_t limit)
+{
+    return (uint32_t)(random_bits() % limit);
+}
+
+/* Of any magnitude. */
+static inline uint64_t random_number(void)
+{
+    const unsigned shift = random_below(64);
+    return random_bits() >> shift;
+}
+
+static inline char *random_text(void)
+{
+    static const char *const pieces[] = {" ",  "\n",   "%", "=us= end",
+                                         "+ ", "\xff", "é", "\033[2J",
+                                         "a",  "0",    "=", "/usr/lib/a-long-name-of-a-library.so"};
+    struct buffer text = {0};
+    for (unsigned left = random_below(12); left; left--)
+        buffer_add_text(&text, pieces[random_below(COUNT_OF(pieces))]);
+    return buffer_take_text(&text);
+}
+
+static inline char *random_text_or_null(void)
+{
+    return random_below(3) ? random_text() : NULL;
+}
+
+static inline void random_name(char name[NAME_SIZE])
+{
+    AUTO_FREE char *text = random_text();
+    name_set(name, text, strlen(text));
+}
+
+static inline void random_fill(struct buffer *buffer, size_t size)
+{
+    while (size--)
+        buffer_add_integer(buffer, random_bits(), 1);
+}
+
+static inline struct channel random_channel(void)
+{
+    return (struct channel){random_below(CHANNEL_KIND_COUNT),
+                            random_number(),
+                            random_number(),
+                            random_below(2),
+                            random_number(),
+                            random_number()};
+}
+
+static inline void add_random_file(struct snapshot *snapshot)
+{
+    struct file file = {.path = random_text(),
+                        .deleted = random_below(2),
+                        .arch = arch_by_id(random_below(ARCH_COUNT)),
+                        .link_address = random_number(),
+                        .size = random_bits(),
+                        .checksum = (uint32_t)random_bits(),
+                        .head_size = random_below(4096),
+                        .head_checksum = (uint32_t)random_bits()};
+    AUTO_BUFFER struct buffer id = {0};
+    random_fill(&id, random_below(LIMIT_BUILD_ID + 1));
+    build_id_set(&file.build_id, buffer_span(&id));
+    random_fill(&file.image, random_below(3) ? 0 : 100);
+    snapshot_add_file(snapshot, &file);
+}
+
+static inline void random_wait(struct wait *wait)
+{
+    *wait = (struct wait){.in_call = random_below(2),
+                          .number = (int64_t)random_below(400) - 1,
+                          .call = syscall_by_number(&arch_i386, random_below(10)),
+                          .object = random_text_or_null(),
+                          .channel = random_channel(),
+                          .peer_inode = random_number(),
+                          .has_futex_words = random_below(2),
+                          .confirmed = random_below(2)};
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+        wait->arguments[i] = random_number();
+    for (size_t i = 0; wait->has_futex_words && i < FUTEX_WORDS; i++)
+        wait->futex_words[i] = (uint32_t)random_number();
+}
+
+static inline void add_random_thread(struct process *process, size_t sample_count)
+{
+    struct thread *thread = PUSH(process->threads, process->thread_count);
+    *thread = (struct thread){.tid = process->pid + (int32_t)process->thread_count,
+                              .inner_tid = (int32_t)random_below(INT32_MAX),
+                              .state = "RSDt"[random_below(4)],
+                              .hidden = !random_below(5),
+                              .frozen = random_below(2),
+                              .tracer = (int32_t)random_below(3),
+                              .fatal_signal = (int32_t)random_below(3),
+                              .cpu_ns = random_number(),
+                              .source = random_below(SOURCE_COUNT),
+                              .stopped_us = (uint32_t)random_number(),
+                              .call_disturbed = random_below(2),
+                              .registers.pc = random_number(),
+                              .stack_top = random_number(),
+                              .kernel_stack = random_text_or_null(),
+                              .stack.end = random_below(END_COUNT),
+                              .stack.end_address = random_number()};
+    random_name(thread->name);
+    random_wait(&thread->wait);
+    for (unsigned left = random_below(40); left; left--)
+        register_set(&thread->registers, random_below(REGISTER_COUNT), random_number());
+    for (unsigned left = random_below(4); left; left--) {
+        AUTO_BUFFER struct buffer bytes = {0};
+        random_fill(&bytes, random_below(60));
+        memory_add(&thread->memory, random_number(), buffer_span(&bytes));
+    }
+    for (unsigned left = random_below(12); left; left--) {
+        const uint64_t pc =
+            process->module_count && random_below(4)
+                ? process->modules[random_below(process->module_count)].base + random_below(9)
+                : random_number();
+        *PUSH(thread->stack.frames, thread->stack.count) =
+            (struct frame){pc, (uint8_t)random_below(METHOD_COUNT), random_below(2),
+                           random_below(2), random_below(2)};
+    }
+    for (uint32_t first = random_below(3); first + 2 <= sample_count; first += 2 + random_below(3))
+        *PUSH(thread->sightings, thread->sighting_count) =
+            (struct sighting){first, 1 + random_below(2), random_below(100), random_number()};
+}
+
+static inline void add_random_mappings(struct process *process, size_t file_count)
+{
+    uint64_t address = random_number() >> 1;
+    for (unsigned left = random_below(5); left; left--) {
+        const uint64_t size = 1 + random_below(1 << 20);
+        *PUSH(process->modules, process->module_count) =
+            (struct module){address, address + size, random_below(file_count)};
+        *PUSH(process->code, process->code_count) =
+            (struct code_mapping){{address + size, address + 2 * size}, random_text_or_null()};
+        *PUSH(process->jit_symbols, process->jit_symbol_count) =
+            (struct jit_symbol){address + size, {.function = random_text()}};
+        address += 2 * size + random_below(2);
+    }
+}
+
+static inline void add_random_process(struct snapshot *snapshot, uint32_t host)
+{
+    struct process *process = PUSH(snapshot->processes, snapshot->process_count);
+    *process = (struct process){.host = host,
+                                .pid = 100 * (int32_t)snapshot->process_count,
+                                .parent = (int32_t)random_below(INT32_MAX),
+                                .inner_pid = (int32_t)random_below(3),
+                                .uid = (uint32_t)random_number(),
+                                .start_time = random_number(),
+                                .time = (int64_t)(random_number() >> 1),
+                                .status = random_below(2) ? 0 : random_below(PROCESS_STATUS_COUNT),
+                                .problem = random_text_or_null(),
+                                .arch = arch_by_id(random_below(ARCH_COUNT)),
+                                .pointer_mask = random_number(),
+                                .named = random_below(2),
+                                .hidden = !random_below(5)};
+    random_name(process->name);
+    random_fill(&process->command_line, random_below(30));
+    buffer_add_zeros(&process->command_line, 1);
+    add_random_mappings(process, snapshot->file_count);
+    for (unsigned left = random_below(3); left; left--)
+        *PUSH(process->channels, process->channel_count) = random_channel();
+    for (unsigned left = random_below(4); left; left--)
+        add_random_thread(process, snapshot->hosts[host].sample_count);
+}
+
+static inline struct snapshot random_snapshot(uint64_t seed)
+{
+    random_state = seed;
+    struct snapshot snapshot = {.cut_short = !random_below(4)};
+    for (unsigned left = 1 + random_below(5); left; left--)
+        add_random_file(&snapshot);
+    for (uint32_t index = 0, hosts = 1 + random_below(3); index < hosts; index++) {
+        struct host *host = PUSH(snapshot.hosts, snapshot.host_count);
+        *host = (struct host){.name = random_text_or_null(),
+                              .kernel = random_text_or_null(),
+                              .load = random_text_or_null(),
+                              .time = (int64_t)(random_number() >> 1),
+                              .is_survey = random_below(2)};
+        for (unsigned left = random_below(2) * random_below(9); left; left--)
+            *PUSH(host->sample_times, host->sample_count) = (int64_t)(random_number() >> 1);
+        for (unsigned left = 1 + random_below(3); left; left--)
+            add_random_process(&snapshot, index);
+    }
+    return snapshot;
+}
+
+#endif

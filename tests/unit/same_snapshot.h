@@ -1,0 +1,123 @@
+/* Compares what was read back with what was written, field by field and without the encoders. */
+#ifndef SAME_SNAPSHOT_H
+#define SAME_SNAPSHOT_H
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "model/snapshot.h"
+
+static uint64_t seed;
+
+static inline void require(bool holds, const char *what, const char *file, int line)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "%s:%d: seed %" PRIu64 ": %s\n", file, line, seed, what);
+    exit(1);
+}
+
+#define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
+#define SAME(field) REQUIRE(a->field == b->field)
+#define SAME_TEXT(field) REQUIRE(text_equal(a->field, b->field))
+#define SAME_BYTES(field, size) REQUIRE((size) == 0 || memcmp(a->field, b->field, size) == 0)
+
+static inline struct buffer written_by(bool (*writer)(int, const struct snapshot *),
+                                       const struct snapshot *snapshot)
+{
+    AUTO_CLOSE const int fd = memfd_create("written", 0);
+    struct buffer bytes = {0};
+    REQUIRE(writer(fd, snapshot) && lseek(fd, 0, SEEK_SET) == 0 &&
+            read_to_end(fd, &bytes, LIMIT_STREAM, NO_DEADLINE));
+    return bytes;
+}
+
+/* NULL if there is none. */
+static inline const struct process *process_with_pid(const struct snapshot *snapshot, int32_t pid)
+{
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        if (snapshot->processes[i].pid == pid)
+            return &snapshot->processes[i];
+    return NULL;
+}
+
+static inline const struct thread *thread_with_tid(const struct process *process, int32_t tid)
+{
+    for (size_t i = 0; process && i < process->thread_count; i++)
+        if (process->threads[i].tid == tid)
+            return &process->threads[i];
+    return NULL;
+}
+
+static inline void same_host(const struct host *a, const struct host *b)
+{
+    SAME_TEXT(name);
+    SAME_TEXT(kernel);
+    SAME_TEXT(load);
+    SAME(time);
+    SAME(is_survey);
+    SAME(sample_count);
+    SAME_BYTES(sample_times, a->sample_count * sizeof *a->sample_times);
+}
+
+static inline void same_identity(const struct file *a, const struct file *b)
+{
+    REQUIRE(file_same_identity(a, b));
+    SAME(link_address);
+    SAME(head_size);
+}
+
+static inline void same_frames(const struct stack *a, const struct stack *b)
+{
+    SAME(count);
+    for (size_t i = 0; i < a->count; i++) {
+        SAME(frames[i].pc);
+        SAME(frames[i].method);
+        SAME(frames[i].guessed);
+        SAME(frames[i].exact);
+        SAME(frames[i].is_signal);
+    }
+}
+
+/* What a raw report keeps too. */
+static inline void same_thread_outline(const struct thread *a, const struct thread *b)
+{
+    SAME(tid);
+    SAME(inner_tid);
+    SAME_TEXT(name);
+    SAME(state);
+    SAME(frozen);
+    SAME(tracer);
+    SAME(fatal_signal);
+    SAME(stopped_us);
+    SAME(call_disturbed);
+    SAME_TEXT(kernel_stack);
+    same_frames(&a->stack, &b->stack);
+    SAME(stack.end);
+    SAME(stack.end_address);
+    SAME(sighting_count);
+    for (size_t i = 0; i < a->sighting_count; i++) {
+        SAME(sightings[i].first_sample);
+        SAME(sightings[i].count);
+        SAME(sightings[i].stopped_us);
+        SAME(sightings[i].cpu_ns);
+    }
+}
+
+static inline void same_process_outline(const struct process *a, const struct process *b)
+{
+    SAME(pid);
+    SAME(parent);
+    SAME(inner_pid);
+    SAME(uid);
+    SAME(start_time);
+    SAME(time);
+    SAME_TEXT(name);
+    SAME(arch);
+    SAME(named);
+}
+
+#endif
