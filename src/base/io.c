@@ -118,7 +118,12 @@ struct span map_file(int fd)
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size <= 0)
         return (struct span){0};
-    const size_t size = min_size((uint64_t)status.st_size, SIZE_MAX);
+    return map_file_of_size(fd, (uint64_t)status.st_size);
+}
+
+struct span map_file_of_size(int fd, uint64_t file_size)
+{
+    const size_t size = min_size(file_size, SIZE_MAX);
     /* Writable because libelf edits section headers in place. */
     const uint8_t *data =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);

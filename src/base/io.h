@@ -17,6 +17,7 @@ bool read_exactly(int fd, uint8_t *data, size_t size);
 bool read_to_end(int fd, struct buffer *out, size_t limit, struct deadline deadline);
 /* Maps a regular file privately; empty on failure. */
 struct span map_file(int fd);
+struct span map_file_of_size(int fd, uint64_t file_size);
 void unmap_file(struct span mapping);
 /* Closes every descriptor but the two given, and points 0 to 2 at /dev/null. */
 void close_all_except(int first, int second);

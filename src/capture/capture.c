@@ -22,6 +22,7 @@ struct capture_job {
     struct chunk *chunks;
     size_t chunk_count;
     size_t more;
+    const struct memory_wants *wants;
 };
 
 void capture_init(struct capture *capture, struct snapshot *snapshot,
@@ -233,6 +234,36 @@ bool capture_more(struct capture *capture, size_t more, struct deadline deadline
         }
     }
     return run_chunks(&work, run_more, deadline);
+}
+
+/* Here a chunk is a run of wants. */
+static void run_fetch(struct pool_job *job, size_t index)
+{
+    const struct capture_job *work = CONTAINER_OF(job, struct capture_job, job);
+    const struct chunk *chunk = &work->chunks[index];
+    AUTO_REMOTE struct remote remote;
+    if (!remote_reopen(&remote, chunk->process))
+        return;
+    for (size_t i = chunk->first; i < chunk->first + chunk->count; i++) {
+        const struct memory_want *want = &work->wants->items[i];
+        struct memory *memory = &chunk->process->threads[want->thread.thread].memory;
+        if (memory->count < LIMIT_SEGMENTS &&
+            memory_size(memory) + MEMORY_WANT_SIZE <= LIMIT_STACK_BYTES)
+            remote_copy(&remote, want->address, MEMORY_WANT_SIZE, memory);
+    }
+}
+
+void capture_fetch(struct capture *capture, const struct memory_wants *wants,
+                   struct deadline deadline)
+{
+    struct capture_job work = {.capture = capture, .wants = wants};
+    for (size_t i = 0; i < wants->count; i++) {
+        struct process *process = &capture->snapshot->processes[wants->items[i].thread.process];
+        if (i == 0 || work.chunks[work.chunk_count - 1].process != process)
+            *PUSH(work.chunks, work.chunk_count) = (struct chunk){process, i, 0};
+        work.chunks[work.chunk_count - 1].count++;
+    }
+    run_chunks(&work, run_fetch, deadline);
 }
 
 /* Returns how many threads still live. */

@@ -40,6 +40,10 @@ bool capture_may_stop(const struct capture *capture, const struct thread *thread
  * `live.needs_unwinding` where that brought something new. */
 bool capture_more(struct capture *capture, size_t more, struct deadline deadline);
 
+/* Adds the wanted memory to the threads', as it is now. */
+void capture_fetch(struct capture *capture, const struct memory_wants *wants,
+                   struct deadline deadline);
+
 /* Settles each process's status, and drops the threads that came and went. */
 void capture_finish(struct capture *capture);
 

@@ -43,6 +43,19 @@ struct thread_ref {
     uint32_t process, thread;
 };
 
+/* Memory outside a stack that an argument points to. */
+enum { MEMORY_WANT_SIZE = 256 };
+
+struct memory_want {
+    struct thread_ref thread;
+    uint64_t address;
+};
+
+struct memory_wants {
+    struct memory_want *items;
+    size_t count;
+};
+
 /* What the analysis makes of a wait. */
 struct diagnosis {
     enum futex_lock lock;
@@ -86,7 +99,7 @@ struct thread {
 
     struct {
         bool looked_at;
-        bool needs_stop, stop_failed;
+        bool needs_stop, stop_failed, walked_in_place;
         bool needs_unwinding;
         bool mostly_in_kernel;
         int32_t cpu;

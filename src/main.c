@@ -1,0 +1,48 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "after.h"
+#include "base/pool.h"
+#include "capture/privilege.h"
+#include "dump.h"
+#include "save_core.h"
+
+/* Or a file that we open would take the place of a closed standard stream. */
+static void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && openat(AT_FDCWD, "/", O_PATH | O_CLOEXEC) != fd)
+            _exit(STATUS_FAILED);
+}
+
+static int dispatch(const struct options *options)
+{
+    /* These would show one user another's memory, or take orders from the environment. */
+    if (options->lookup.arguments || options->save || options->save_core ||
+        options->lookup.debuginfod || options->input_count)
+        privilege_renounce_install();
+    if (options->command)
+        return run_after(options);
+    if (options->save_core)
+        return save_cores(options);
+    if (options->input_count)
+        return dump_files(options);
+    const int status = dump_live(options, STDOUT_FILENO);
+    /* Scripts written for gstack know a failed attach by this status. */
+    return status == STATUS_FAILED && options->report.frames_only ? STATUS_USAGE : status;
+}
+
+int main(int argc, char **argv)
+{
+    fill_closed_streams();
+    privilege_init();
+    struct options options;
+    int status;
+    if (options_parse(argc, argv, &options, &status))
+        status = dispatch(&options);
+    options_deinit(&options);
+    /* Nothing at exit may wait for a thread that is stuck in the kernel. */
+    if (pool_lost_threads())
+        _exit(status);
+    return status;
+}

@@ -1,0 +1,11 @@
+/* Fetches a file by build-id with libdebuginfod, which is loaded only now. */
+#ifndef USTACK_OBJECT_DEBUGINFOD_H
+#define USTACK_OBJECT_DEBUGINFOD_H
+
+#include "object/opener.h"
+
+/* Gives the path of the cached copy. Fails with errno ELIBACC if the library is not installed. */
+bool debuginfod_fetch(const struct build_id *id, bool debug, struct progress *progress,
+                      char path[PATH_MAX]);
+
+#endif

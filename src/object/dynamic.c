@@ -1,0 +1,176 @@
+#include "object/dynamic.h"
+
+struct relocations {
+    struct span entries;
+    size_t entry_size;
+};
+
+struct dynamic {
+    struct elf_symbols symbols;
+    struct relocations relocations[3];
+    uint64_t got;
+    struct table symbol_by_slot, symbol_by_name;
+    bool indexed_slots, indexed_names;
+};
+
+static size_t symbol_size(size_t word)
+{
+    return word == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+bool elf_symbol_at(const struct elf_symbols *symbols, uint64_t index, struct elf_symbol *symbol)
+{
+    const size_t size = symbol_size(symbols->word_size);
+    if (index >= symbols->entries.size / size)
+        return false;
+    Elf64_Sym wide;
+    if (symbols->word_size == 8) {
+        memcpy(&wide, symbols->entries.data + index * size, sizeof wide);
+    } else {
+        Elf32_Sym narrow;
+        memcpy(&narrow, symbols->entries.data + index * size, sizeof narrow);
+        wide = (Elf64_Sym){narrow.st_name,  narrow.st_info,  0,
+                           narrow.st_shndx, narrow.st_value, narrow.st_size};
+    }
+    /* A table that ends with a zero ends every name in it, which spares touching the names now. */
+    const struct span names = symbols->names;
+    const bool named = wide.st_name && wide.st_name < names.size && names.data[names.size - 1] == 0;
+    *symbol = (struct elf_symbol){named ? (const char *)names.data + wide.st_name : NULL,
+                                  wide.st_value,
+                                  wide.st_size,
+                                  ELF64_ST_TYPE(wide.st_info),
+                                  ELF64_ST_BIND(wide.st_info),
+                                  wide.st_shndx};
+    return true;
+}
+
+static uint64_t tag_value(const struct object *object, struct span tags, uint64_t wanted)
+{
+    const size_t word = object->binary.header.word_size;
+    for (uint64_t at = 0, tag; (tag = span_integer(tags, at, word)) != DT_NULL; at += 2 * word)
+        if (tag == wanted)
+            return span_integer(tags, at + word, word);
+    return 0;
+}
+
+/* In an image from memory, the loader may have relocated the pointers. */
+static uint64_t tag_address(const struct object *object, struct span tags, uint64_t wanted)
+{
+    const uint64_t address = tag_value(object, tags, wanted);
+    for (size_t i = 0; object->from_memory && i < COUNT_OF(object->file.origins); i++) {
+        const uint64_t unmoved = address - object->file.origins[i].base + object->file.link_address;
+        if (address && !object_bytes(object, address).data && object_bytes(object, unmoved).data)
+            return unmoved;
+    }
+    return address;
+}
+
+static struct span tag_bytes(const struct object *object, struct span tags, uint64_t wanted)
+{
+    const uint64_t address = tag_address(object, tags, wanted);
+    return address ? object_bytes(object, address) : (struct span){0};
+}
+
+/* Only the hash tables say how many symbols there are. */
+static uint64_t count_symbols(const struct object *object, struct span tags)
+{
+    const struct span gnu = tag_bytes(object, tags, DT_GNU_HASH),
+                      classic = tag_bytes(object, tags, DT_HASH);
+    if (classic.size || !gnu.size)
+        return span_integer(classic, 4, 4);
+    const uint64_t bucket_count = span_integer(gnu, 0, 4), first = span_integer(gnu, 4, 4);
+    const struct span rest =
+        span_from(gnu, 16 + span_integer(gnu, 8, 4) * object->binary.header.word_size);
+    const struct span buckets = span_part(rest, 0, bucket_count * 4),
+                      chains = span_from(rest, bucket_count * 4);
+    uint64_t last = 0;
+    for (size_t at = 0; at < buckets.size; at += 4)
+        last = max_u64(last, span_integer(buckets, at, 4));
+    if (last < first)
+        return first;
+    while ((last - first) * 4 < chains.size && !(span_integer(chains, (last - first) * 4, 4) & 1))
+        last++;
+    return last + 1;
+}
+
+static struct dynamic *load(struct object *object)
+{
+    if (object->dynamic)
+        return object->dynamic;
+    struct dynamic *dynamic = object->dynamic = ALLOCATE(struct dynamic, 1);
+    struct elf_segment segment;
+    if (object->objects->tables_only ||
+        !elf_file_find_segment(&object->binary, PT_DYNAMIC, &segment))
+        return dynamic;
+    const struct span tags = span_part(object->binary.bytes, segment.offset, segment.file_size);
+    const uint8_t word = object->binary.header.word_size;
+    struct elf_section section;
+    dynamic->symbols = (struct elf_symbols){
+        elf_file_find_section(&object->binary, ".dynsym", &section)
+            ? section.bytes
+            : span_part(tag_bytes(object, tags, DT_SYMTAB), 0,
+                        count_symbols(object, tags) * symbol_size(word)),
+        span_part(tag_bytes(object, tags, DT_STRTAB), 0, tag_value(object, tags, DT_STRSZ)),
+        word,
+    };
+    const uint64_t tables[][3] = {
+        {DT_JMPREL, DT_PLTRELSZ, tag_value(object, tags, DT_PLTREL) == DT_RELA ? 3 : 2},
+        {DT_RELA, DT_RELASZ, 3},
+        {DT_REL, DT_RELSZ, 2}};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        dynamic->relocations[i] =
+            (struct relocations){span_part(tag_bytes(object, tags, tables[i][0]), 0,
+                                           tag_value(object, tags, tables[i][1])),
+                                 (size_t)tables[i][2] * word};
+    dynamic->got = tag_address(object, tags, DT_PLTGOT);
+    return dynamic;
+}
+
+const struct elf_symbols *dynamic_symbols(struct object *object)
+{
+    return &load(object)->symbols;
+}
+
+const char *dynamic_slot_name(struct object *object, uint64_t slot)
+{
+    struct dynamic *dynamic = load(object);
+    const size_t word = object->binary.header.word_size;
+    for (size_t i = 0; !dynamic->indexed_slots && i < COUNT_OF(dynamic->relocations); i++) {
+        const struct relocations *table = &dynamic->relocations[i];
+        for (size_t at = 0; at < table->entries.size; at += table->entry_size) {
+            const uint64_t symbol =
+                span_integer(table->entries, at + word, word) >> (word == 8 ? 32 : 8);
+            if (symbol)
+                table_add(&dynamic->symbol_by_slot, span_integer(table->entries, at, word),
+                          (size_t)symbol);
+        }
+    }
+    dynamic->indexed_slots = true;
+    struct elf_symbol symbol;
+    return elf_symbol_at(&dynamic->symbols, table_find(&dynamic->symbol_by_slot, slot), &symbol)
+               ? symbol.name
+               : NULL;
+}
+
+uint64_t dynamic_stub_slot(struct object *object, uint64_t address)
+{
+    const struct arch *arch = object->binary.header.arch;
+    return arch ? arch->plt_slot(object_bytes(object, arch_code_address(arch, address)), address,
+                                 load(object)->got)
+                : 0;
+}
+
+bool dynamic_next_definition(struct object *object, const char *name, size_t *cursor,
+                             struct elf_symbol *symbol)
+{
+    struct dynamic *dynamic = load(object);
+    for (size_t i = 0; !dynamic->indexed_names && elf_symbol_at(&dynamic->symbols, i, symbol); i++)
+        if (symbol->name && symbol->section != SHN_UNDEF)
+            table_add(&dynamic->symbol_by_name, hash_text(0, symbol->name), i);
+    dynamic->indexed_names = true;
+    while (elf_symbol_at(&dynamic->symbols,
+                         table_next(&dynamic->symbol_by_name, hash_text(0, name), cursor), symbol))
+        if (text_equal(symbol->name, name))
+            return true;
+    return false;
+}

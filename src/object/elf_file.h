@@ -1,0 +1,41 @@
+/* One ELF file in memory, with its sections as plain bytes. */
+#ifndef USTACK_OBJECT_ELF_FILE_H
+#define USTACK_OBJECT_ELF_FILE_H
+
+#include <gelf.h>
+
+#include "model/elf_header.h"
+
+struct elf_file {
+    struct span bytes; /* empty if there is no file */
+    Elf *elf;
+    struct elf_header header;
+    struct build_id build_id;
+    size_t section_names;
+};
+
+struct elf_section {
+    Elf_Scn *handle;
+    GElf_Shdr header;
+    const char *name;
+    struct span bytes; /* as in the file, so possibly compressed */
+};
+
+/* `bytes` must be writable and stay where they are. */
+bool elf_file_init(struct elf_file *file, struct span bytes);
+void elf_file_deinit(struct elf_file *file);
+
+/* Steps through the sections, from a zeroed one. */
+bool elf_file_next_section(const struct elf_file *file, struct elf_section *section);
+bool elf_file_section_at(const struct elf_file *file, size_t index, struct elf_section *section);
+/* False unless it exists and has contents. */
+bool elf_file_find_section(const struct elf_file *file, const char *name,
+                           struct elf_section *section);
+struct span elf_file_section(const struct elf_file *file, const char *name);
+/* Also under its old, compressed name. `name` is without ".debug_". */
+bool elf_file_has_dwarf(const struct elf_file *file, const char *name);
+bool elf_file_find_segment(const struct elf_file *file, uint32_t type, struct elf_segment *segment);
+/* Whether the code is there, as it is not in a separate debug file. */
+bool elf_file_has_code(const struct elf_file *file);
+
+#endif

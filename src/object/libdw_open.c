@@ -1,0 +1,40 @@
+#include "object/libdw_open.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "object/locate.h"
+
+static bool confined;
+static struct object *on_behalf_of;
+
+void libdw_open_confine(void)
+{
+    confined = true;
+}
+
+void libdw_open_for(struct object *object)
+{
+    on_behalf_of = object;
+}
+
+/* Named by labels, because the C library's headers rename and wrap both functions. */
+int interposed_open(const char *path, int flags, ...) __asm__("open");
+int interposed_open64(const char *path, int flags, ...) __asm__("open64")
+    __attribute__((alias("open")));
+
+int interposed_open(const char *path, int flags, ...)
+{
+    if (confined) {
+        errno = EACCES;
+        return on_behalf_of ? locate_split_file(on_behalf_of, path) : -1;
+    }
+    mode_t mode = 0;
+    if ((flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE) {
+        va_list arguments;
+        va_start(arguments, flags);
+        mode = va_arg(arguments, mode_t);
+        va_end(arguments);
+    }
+    return openat(AT_FDCWD, path, flags, mode);
+}

@@ -1,0 +1,17 @@
+/* Finds an object's files, and accepts only those that are provably the right ones. */
+#ifndef USTACK_OBJECT_LOCATE_H
+#define USTACK_OBJECT_LOCATE_H
+
+#include "object/object.h"
+
+/* Sets `binary`, or else `file.missing`. */
+void locate_binary(struct object *object);
+/* Sets `debug` if there is a separate debug file, here or with `fetch` on a server. */
+void locate_debug_file(struct object *object, bool fetch);
+/* The dwz file that debug data shares with others. */
+bool locate_shared_debug_file(struct object *object, const char *name, const struct build_id *id,
+                              struct elf_file *found);
+/* A descriptor for the .dwo file that was at `path` when it was built, or -1. */
+int locate_split_file(struct object *object, const char *path);
+
+#endif

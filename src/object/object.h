@@ -1,0 +1,72 @@
+/* A mapped file, opened and verified, with its debug data. Each part is loaded when first needed,
+ * and a failure is remembered. Objects live in workers, until those exit.
+ *
+ * Addresses here are the file's own, as addr2line takes them. */
+#ifndef USTACK_OBJECT_OBJECT_H
+#define USTACK_OBJECT_OBJECT_H
+
+#include <elfutils/libdw.h>
+
+#include "object/elf_file.h"
+#include "object/opener.h"
+
+struct object {
+    struct objects *objects;
+    uint32_t index;
+    struct file file; /* as the parent described it, with what we learn */
+    bool has_news;    /* for the parent: a note, or a checksum */
+
+    bool opened;
+    struct elf_file binary;
+    bool from_memory;
+    char *found_at;
+    struct elf_segment *loads;
+    size_t load_count;
+
+    bool searched_debug, fetched_debug;
+    struct elf_file debug; /* a separate debug file */
+    bool loaded_dwarf, loaded_frames;
+    Dwarf *dwarf, *frames_dwarf;
+    struct symbol_table *symbols;
+    struct dynamic *dynamic;
+};
+
+struct objects {
+    const struct lookup_settings *settings;
+    struct opener *opener;
+    struct progress *progress;
+    bool tables_only; /* read no symbols and no debug data: this process has capabilities */
+    struct object **by_index;
+    size_t count;
+};
+
+/* Takes over `file`. For an index that is known, takes only its limits and origins. */
+void objects_define(struct objects *objects, uint32_t index, struct file *file);
+/* Opens it if need be. NULL for an index that was never defined. */
+struct object *objects_get(struct objects *objects, uint32_t index);
+
+/* Tells the parent which file to blame from now on, and how much input may be worked through
+ * before the next sign of life. */
+void object_work_on(struct object *object, enum work_stage stage, uint64_t input_size);
+/* Keeps the first note about a file. */
+void object_note(struct object *object, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Maps whatever the opener finds. Empty on failure, with errno set. */
+struct span objects_map(struct objects *objects, const struct open_request *request,
+                        uint64_t *inode);
+
+/* The loaded bytes from `address` to the end of their segment. */
+struct span object_bytes(const struct object *object, uint64_t address);
+/* The executable segment around `address`, and where that starts. */
+struct span object_code(const struct object *object, uint64_t address, uint64_t *start);
+
+/* The file with the DWARF: the binary, or a separate one. NULL if there is none. */
+const struct elf_file *object_debug_file(struct object *object);
+/* Asks a debuginfod server, if that is allowed and nothing was found here. */
+void object_fetch_debug_file(struct object *object);
+Dwarf *object_dwarf(struct object *object);
+/* Only .debug_frame, which spares inflating the rest. */
+Dwarf *object_frames_dwarf(struct object *object);
+/* The split unit behind a skeleton. False, with a note, if it cannot be found. */
+bool object_split_unit(struct object *object, Dwarf_Die *skeleton, Dwarf_Die *split);
+
+#endif

@@ -1,0 +1,20 @@
+/* An object's symbols from every source, sorted once. */
+#ifndef USTACK_OBJECT_SYMBOL_TABLE_H
+#define USTACK_OBJECT_SYMBOL_TABLE_H
+
+#include "object/object.h"
+
+struct symbol_match {
+    const char *name; /* mangled, perhaps with a version after '@' */
+    uint64_t start, end;
+    bool is_thumb, is_global;
+};
+
+/* Among aliases, gives the public name. An address that no symbol covers has none. */
+bool symbol_table_function(struct object *object, uint64_t address, struct symbol_match *match);
+bool symbol_table_variable(struct object *object, uint64_t address, struct symbol_match *match);
+/* The nearest function that starts at or below `address`, whether it covers it or not. */
+bool symbol_table_function_before(struct object *object, uint64_t address,
+                                  struct symbol_match *match);
+
+#endif

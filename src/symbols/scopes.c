@@ -1,0 +1,260 @@
+#include "symbols/scopes.h"
+
+#include <dwarf.h>
+
+#include "symbols/demangle.h"
+
+enum { DEEPEST_NESTING = 128, LONGEST_REFERENCE_CHAIN = 16 };
+
+/* A function, or something that can hold one. They are in the order of the file. */
+struct node {
+    Dwarf_Die die;
+    size_t parent;
+};
+
+struct covered {
+    uint64_t start, end;
+    Dwarf_Die die;
+};
+
+struct coverage {
+    struct covered *ranges;
+    size_t count;
+};
+
+struct unit_index {
+    struct node *nodes;
+    size_t node_count;
+    struct coverage functions;
+};
+
+struct dwarf_index {
+    struct object *object;
+    Dwarf *dwarf;
+    bool listed_units;
+    struct coverage units;
+    struct unit_index **indexes;
+    size_t index_count;
+    struct table index_by_unit;
+};
+
+const char *die_text(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute value;
+    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &value));
+}
+
+bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
+{
+    Dwarf_Attribute value;
+    return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &value), target) != NULL;
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute value;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr(die, attribute, &value), &number) == 0 ? number : 0;
+}
+
+struct dwarf_index *dwarf_index_get(struct symbolizer *symbolizer, struct object *object)
+{
+    Dwarf *dwarf = object_dwarf(object);
+    if (!dwarf)
+        return NULL;
+    while (symbolizer->file_count <= object->index)
+        (void)PUSH(symbolizer->by_file, symbolizer->file_count);
+    struct dwarf_index **index = &symbolizer->by_file[object->index];
+    if (!*index) {
+        *index = ALLOCATE(struct dwarf_index, 1);
+        **index = (struct dwarf_index){.object = object, .dwarf = dwarf};
+    }
+    return *index;
+}
+
+static void cover(struct coverage *coverage, Dwarf_Die *die)
+{
+    Dwarf_Addr base, start, end;
+    /* Linkers put the code that they discarded at 0 or 1. */
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+        if (start > 1 && start < end)
+            *PUSH(coverage->ranges, coverage->count) = (struct covered){start, end, *die};
+}
+
+static int compare_covered(const void *a, const void *b)
+{
+    const struct covered *first = a, *second = b;
+    const int by_start = compare_u64(first->start, second->start);
+    return by_start ? by_start
+                    : compare_u64((uintptr_t)second->die.addr, (uintptr_t)first->die.addr);
+}
+
+static bool find_covering(const struct coverage *coverage, uint64_t address, Dwarf_Die *die)
+{
+    enum { MOST_OVERLAPS = 8 };
+    size_t low = 0;
+    for (size_t high = coverage->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (coverage->ranges[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = low; i-- > 0 && low - i <= MOST_OVERLAPS;) {
+        if (address < coverage->ranges[i].end) {
+            *die = coverage->ranges[i].die;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_unit(struct dwarf_index *index, uint64_t address, Dwarf_Die *unit)
+{
+    if (dwarf_addrdie(index->dwarf, address, unit) && dwarf_haspc(unit, address) > 0)
+        return true;
+    if (!index->listed_units) {
+        index->listed_units = true;
+        Dwarf_Die die;
+        int status;
+        for (Dwarf_CU *next = NULL;
+             (status = dwarf_get_units(index->dwarf, next, &next, NULL, NULL, &die, NULL)) == 0;)
+            if (die.cu)
+                cover(&index->units, &die);
+        if (status < 0 || !index->units.count)
+            object_note(index->object, "its debug data is damaged or in a form that libdw cannot "
+                                       "read, so lines may be missing");
+        SORT(index->units.ranges, index->units.count, compare_covered);
+    }
+    return find_covering(&index->units, address, unit);
+}
+
+static void index_children(struct unit_index *unit, Dwarf_Die *die, size_t parent, int depth)
+{
+    Dwarf_Die child;
+    for (int status = depth < DEEPEST_NESTING ? dwarf_child(die, &child) : 1; status == 0;
+         status = dwarf_siblingof(&child, &child)) {
+        const int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_lexical_block) {
+            index_children(unit, &child, parent, depth + 1);
+        } else if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                   tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+                   tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type) {
+            *PUSH(unit->nodes, unit->node_count) = (struct node){child, parent};
+            if (tag == DW_TAG_subprogram && dwarf_hasattr(&child, DW_AT_declaration))
+                continue;
+            if (tag == DW_TAG_subprogram)
+                cover(&unit->functions, &child);
+            index_children(unit, &child, unit->node_count - 1, depth + 1);
+        }
+    }
+}
+
+static const struct unit_index *index_unit(struct dwarf_index *index, Dwarf_Die *die)
+{
+    const size_t found = table_find(&index->index_by_unit, (uintptr_t)die->cu);
+    if (found != NOT_FOUND)
+        return index->indexes[found];
+    struct unit_index *unit = ALLOCATE(struct unit_index, 1);
+    Dwarf_Die root;
+    if (dwarf_diecu(die, &root, NULL, NULL))
+        index_children(unit, &root, NOT_FOUND, 0);
+    SORT(unit->functions.ranges, unit->functions.count, compare_covered);
+    table_add(&index->index_by_unit, (uintptr_t)die->cu, index->index_count);
+    return *PUSH(index->indexes, index->index_count) = unit;
+}
+
+static bool find_inlined(Dwarf_Die *scope, uint64_t address, Dwarf_Die *found, int depth)
+{
+    Dwarf_Die child;
+    for (int status = depth < DEEPEST_NESTING ? dwarf_child(scope, &child) : 1; status == 0;
+         status = dwarf_siblingof(&child, &child)) {
+        const int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&child, address) > 0) {
+            *found = child;
+            return true;
+        }
+        /* A block's own ranges are not to be relied on: some have none. */
+        if ((tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
+            find_inlined(&child, address, found, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+bool scopes_find(struct dwarf_index *index, uint64_t address, struct scope_chain *chain)
+{
+    chain->count = 0;
+    if (!find_unit(index, address, &chain->unit))
+        return false;
+    Dwarf_Die root = chain->unit;
+    uint8_t type = 0;
+    dwarf_cu_info(root.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+    if (type == DW_UT_skeleton && !object_split_unit(index->object, &chain->unit, &root))
+        root = chain->unit;
+    chain->language = dwarf_srclang(&root);
+    chain->count =
+        find_covering(&index_unit(index, &root)->functions, address, &chain->functions[0]);
+    while (chain->count && chain->count < LIMIT_INLINE_DEPTH &&
+           find_inlined(&chain->functions[chain->count - 1], address,
+                        &chain->functions[chain->count], 0))
+        chain->count++;
+    return true;
+}
+
+static int compare_to_node(const void *die, const void *node)
+{
+    return compare_u64((uintptr_t)((const Dwarf_Die *)die)->addr,
+                       (uintptr_t)((const struct node *)node)->die.addr);
+}
+
+static void add_qualifiers(const struct unit_index *unit, size_t at, struct buffer *out)
+{
+    if (at == NOT_FOUND)
+        return;
+    Dwarf_Die die = unit->nodes[at].die;
+    const char *name = dwarf_diename(&die);
+    if (dwarf_tag(&die) == DW_TAG_subprogram)
+        return;
+    add_qualifiers(unit, unit->nodes[at].parent, out);
+    if (name || dwarf_tag(&die) == DW_TAG_namespace)
+        buffer_format(out, "%s::", name ? name : "(anonymous namespace)");
+}
+
+static bool is_cxx(int language)
+{
+    enum { CXX_17 = 0x2a, CXX_20 = 0x2b };
+    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+           language == CXX_17 || language == CXX_20;
+}
+
+char *scope_function_name(struct dwarf_index *index, Dwarf_Die *function, int language)
+{
+    const char *name = die_text(function, DW_AT_name),
+               *linkage = die_text(function, DW_AT_linkage_name);
+    if (!linkage)
+        linkage = die_text(function, DW_AT_MIPS_linkage_name);
+    if (linkage && (!name || (language != DW_LANG_Rust && text_starts_with(linkage, "_Z")))) {
+        char *plain = demangle(linkage);
+        if (!name || !text_starts_with(plain, "_Z"))
+            return plain;
+        free(plain);
+    }
+    if (!name || (!is_cxx(language) && language != DW_LANG_Rust))
+        return text_copy(name);
+    Dwarf_Die declaration = *function;
+    for (int i = 0; i < LONGEST_REFERENCE_CHAIN; i++)
+        if (!die_reference(&declaration, DW_AT_abstract_origin, &declaration) &&
+            !die_reference(&declaration, DW_AT_specification, &declaration))
+            break;
+    const struct unit_index *unit = index_unit(index, &declaration);
+    const struct node *node =
+        unit->node_count
+            ? bsearch(&declaration, unit->nodes, unit->node_count, sizeof *node, compare_to_node)
+            : NULL;
+    struct buffer qualified = {0};
+    add_qualifiers(unit, node ? node->parent : NOT_FOUND, &qualified);
+    buffer_add_text(&qualified, name);
+    return buffer_take_text(&qualified);
+}

@@ -1,0 +1,46 @@
+/* The portable stepper over libdw's call frame information. */
+#ifndef USTACK_UNWIND_CFI_H
+#define USTACK_UNWIND_CFI_H
+
+#include "unwind/step.h"
+
+struct cfi_tables {
+    struct object *object;
+    Dwarf_CFI *eh_frame;
+    /* .eh_frame_hdr's sorted pairs of function and entry, if it has the usual form. */
+    uint64_t header_address;
+    struct span sorted;
+};
+
+enum rule_kind { RULE_UNDEFINED, RULE_SAME, RULE_AT_OFFSET, RULE_EXPRESSION };
+
+struct cfi_rule {
+    enum rule_kind kind;
+    int32_t offset; /* from the CFA */
+};
+
+struct cfi_row {
+    Dwarf_Frame *frame;
+    bool is_signal;
+    bool is_simple;       /* from .eh_frame, with nothing but a register and offsets */
+    uint8_t cfa_register; /* NO_REGISTER for an expression */
+    int64_t cfa_offset;
+    uint8_t return_column;
+    uint32_t changed; /* the registers with a rule of their own */
+    struct cfi_rule rules[REGISTER_COUNT];
+};
+
+enum { EH_HEADER_SIZE = 12 };
+
+void cfi_tables_init(struct cfi_tables *tables, struct object *object);
+/* From .eh_frame, or from .debug_frame. NULL if that has no row for the address. */
+struct cfi_row *cfi_find_row(const struct cfi_tables *tables, const struct arch *arch,
+                             uint64_t address, bool in_debug_frame);
+/* The start of the last entry at or below `address`. */
+bool cfi_function_start(const struct cfi_tables *tables, uint64_t address, uint64_t *start);
+/* Whether the rules at `address` are those of a function's first instruction. */
+bool cfi_is_entry(const struct cfi_tables *tables, const struct arch *arch, uint64_t address);
+enum step_status cfi_step(struct walk *walk, const struct cursor *from, const struct cfi_row *row,
+                          uint64_t bias, struct cursor *to);
+
+#endif

@@ -1,0 +1,220 @@
+#include "unwind/fallback.h"
+
+#include "object/dynamic.h"
+
+enum { GO_FRAME_SEARCH = 2048, LARGEST_FRAME = 16 << 20 };
+
+/* On AArch64 a frame record lies anywhere in its frame, so the caller's table must place its sp. */
+static void place_caller_sp(struct walk *walk, struct cursor *caller)
+{
+    const struct arch *arch = walk->arch;
+    if (!arch->has_link_register || !walk_is_code(walk, caller->registers.pc))
+        return;
+    const struct site *site = walk_locate(walk, caller->registers.pc, false).site;
+    const struct cfi_row *row = site ? site->row : NULL;
+    if (!row || row->cfa_register != arch->sp || row->rules[arch->fp].kind != RULE_AT_OFFSET)
+        return;
+    const uint64_t sp = caller->registers.value[arch->fp] -
+                        (uint64_t)(row->rules[arch->fp].offset + row->cfa_offset);
+    if (sp - cursor_sp(walk, caller) < LARGEST_FRAME)
+        register_set(&caller->registers, arch->sp, sp);
+}
+
+enum step_status step_by_frame_record(struct walk *walk, const struct cursor *from, uint64_t record,
+                                      struct cursor *to)
+{
+    const struct arch *arch = walk->arch;
+    uint64_t saved_fp, return_address;
+    if (record % arch->word_size || !record)
+        return STEP_NO_RULE;
+    if (!walk_read(walk, record, arch->word_size, &saved_fp) ||
+        !walk_read(walk, record + arch->word_size, arch->word_size, &return_address))
+        return STEP_NEEDS_MEMORY;
+    *to = (struct cursor){.method = METHOD_FRAME_POINTER, .guessed = from->guessed};
+    cursor_set_return_address(walk, to, return_address);
+    register_set(&to->registers, arch->sp, record + 2 * (uint64_t)arch->word_size);
+    register_set(&to->registers, arch_frame_pointer(arch, from->registers.pc), saved_fp);
+    place_caller_sp(walk, to);
+    return STEP_OK;
+}
+
+static enum step_status step_from_entry(struct walk *walk, const struct cursor *from,
+                                        struct cursor *to)
+{
+    const struct arch *arch = walk->arch;
+    struct frame_layout layout = {
+        .caller_sp = {BASE_SP, arch->has_link_register ? 0 : arch->word_size}};
+    if (!arch->has_link_register)
+        layout.saved[arch->return_register].base = BASE_SP;
+    uint64_t slot;
+    const enum step_status status = step_by_layout(walk, from, &layout, to, &slot);
+    to->method = METHOD_CALL_SITE;
+    return status;
+}
+
+static bool is_caller_of(struct walk *walk, const struct position *callee,
+                         const struct cursor *caller, enum link_verdict least)
+{
+    const uint64_t pc = caller->registers.pc;
+    if (!walk_is_code(walk, pc))
+        return false;
+    const struct position position = walk_locate(walk, pc, false);
+    /* Generated code and missing files have no instructions to look at. */
+    if (!position.rules || !position.rules->arch)
+        return true;
+    return is_return_address(walk, pc) && link_judge(callee, &position).verdict >= least;
+}
+
+/* Generated code that was interrupted may not have built its frame yet, or may have left it. */
+static bool step_in_generated_leaf(struct walk *walk, const struct cursor *from, struct cursor *to)
+{
+    const uint64_t pc = from->registers.pc, address = arch_code_address(walk->arch, pc);
+    const struct flow_code code = {.arch = walk->arch,
+                                   .bytes = memory_at(&walk->request->thread->memory, address),
+                                   .start = address};
+    const struct flow_result flow = flow_to_return(&code, pc, true);
+    uint64_t slot;
+    if (flow.reach != FLOW_REACHES || flow.layout.caller_sp.base != BASE_SP ||
+        flow.layout.saved[walk->arch->fp].base != BASE_NONE ||
+        step_by_layout(walk, from, &flow.layout, to, &slot) != STEP_OK)
+        return false;
+    to->guessed = true;
+    return walk_is_code(walk, to->registers.pc);
+}
+
+static enum step_status step_without_code(struct walk *walk, const struct cursor *from,
+                                          const struct position *position, struct cursor *to)
+{
+    const unsigned fp = arch_frame_pointer(walk->arch, from->registers.pc);
+    if (from->exact && !position->rules && step_in_generated_leaf(walk, from, to))
+        return STEP_OK;
+    if (!register_known(&from->registers, fp))
+        return STEP_NEEDS_REGISTER;
+    const uint64_t record = from->registers.value[fp];
+    if (record - cursor_sp(walk, from) >= LARGEST_FRAME)
+        return STEP_NO_RULE;
+    const enum step_status status = step_by_frame_record(walk, from, record, to);
+    if (status != STEP_OK)
+        return status;
+    if (!is_caller_of(walk, position, to, LINK_UNLIKELY))
+        return STEP_NO_RULE;
+    /* Runtimes keep frame pointers for profilers; a file that we cannot read may not. */
+    to->guessed |= position->rules || !is_caller_of(walk, position, to, LINK_OPEN);
+    return STEP_OK;
+}
+
+/* A function without a frame record of its own leaves fp at its caller's. Below that lies the
+ * return address whose table leads to the very same record. */
+static enum step_status step_to_owner_of_record(struct walk *walk, const struct cursor *from,
+                                                const struct position *position, struct cursor *to)
+{
+    const struct arch *arch = walk->arch;
+    const uint64_t record = from->registers.value[arch->fp],
+                   owner_cfa = record + 2 * (uint64_t)arch->word_size;
+    for (uint64_t slot = record - arch->word_size, value; record - slot < GO_FRAME_SEARCH;
+         slot -= arch->word_size) {
+        if (!walk_read(walk, slot, arch->word_size, &value)) {
+            walk->missing_address = slot;
+            return record - slot == arch->word_size ? STEP_NEEDS_MEMORY : STEP_NO_RULE;
+        }
+        if (!is_return_address(walk, value))
+            continue;
+        const struct position owner = walk_locate(walk, value, false);
+        struct cursor beyond;
+        uint64_t unused;
+        *to = (struct cursor){
+            .registers.pc = value, .method = METHOD_FRAME_POINTER, .guessed = from->guessed};
+        register_set(&to->registers, arch->sp, slot + arch->word_size);
+        const struct frame_layout *layout = site_layout(owner.rules, owner.site);
+        if (layout && step_by_layout(walk, to, layout, &beyond, &unused) == STEP_OK &&
+            cursor_sp(walk, &beyond) == owner_cfa &&
+            link_judge(position, &owner).verdict >= LINK_UNLIKELY) {
+            register_set(&to->registers, arch->fp, record);
+            return STEP_OK;
+        }
+    }
+    return STEP_NO_RULE;
+}
+
+/* Go moves sp to another stack and leaves the frame pointer on the old one. */
+static enum step_status step_across_stacks(struct walk *walk, const struct cursor *from,
+                                           const struct position *position, struct cursor *to)
+{
+    const struct arch *arch = walk->arch;
+    if (!register_known(&from->registers, arch->fp))
+        return STEP_NEEDS_REGISTER;
+    const struct frame_layout *layout = site_layout(position->rules, position->site);
+    const bool own_record = layout && layout->has_frame_record;
+    const enum step_status owner =
+        own_record ? STEP_NO_RULE : step_to_owner_of_record(walk, from, position, to);
+    if (owner != STEP_NO_RULE)
+        return owner;
+    const enum step_status status =
+        step_by_frame_record(walk, from, from->registers.value[arch->fp], to);
+    if (status != STEP_OK)
+        return status;
+    to->guessed |= !own_record;
+    return walk_is_code(walk, to->registers.pc) ? STEP_OK : STEP_NO_RULE;
+}
+
+/* Code is read with some doubt; a frame record or an untouched stack that bears it out removes
+ * that. */
+static void settle_certainty(struct walk *walk, const struct cursor *from,
+                             const struct position *position, uint64_t slot, struct cursor *to)
+{
+    const struct arch *arch = walk->arch;
+    const struct site *site = position->site;
+    const struct frame_layout *layout = site->layout;
+    const uint64_t fp = from->registers.value[arch->fp];
+    const struct stack_place saved_fp = layout->saved[arch->fp],
+                             return_address = layout->saved[arch->return_register];
+    const bool record_shaped = saved_fp.base == return_address.base &&
+                               saved_fp.offset + arch->word_size == return_address.offset;
+    const bool untouched =
+        from->exact && cursor_sp(walk, to) ==
+                           cursor_sp(walk, from) + (arch->has_link_register ? 0 : arch->word_size);
+    if (!arch->has_thumb && register_known(&from->registers, arch->fp) && record_shaped &&
+        slot == fp + arch->word_size)
+        to->method = METHOD_FRAME_POINTER;
+    else if (untouched && (site->has_function || position->object->file.image.size ||
+                           dynamic_stub_slot(position->object, site->pc)))
+        to->method = METHOD_CALL_SITE;
+    else
+        to->guessed = true;
+}
+
+enum step_status step_without_tables(struct walk *walk, const struct cursor *from,
+                                     const struct position *position, struct cursor *to)
+{
+    const struct arch *arch = walk->arch;
+    /* A call through a bad pointer has done nothing but leave its return address. */
+    if (from->exact && !walk_is_code(walk, from->registers.pc)) {
+        const enum step_status status = step_from_entry(walk, from, to);
+        if (status != STEP_OK)
+            return status;
+        to->guessed |= from->method != METHOD_SIGNAL;
+        return is_return_address(walk, to->registers.pc) ? STEP_OK : STEP_NO_RULE;
+    }
+    if (!position->rules || position->rules->arch != arch || position->object->objects->tables_only)
+        return step_without_code(walk, from, position, to);
+    if (position->site->role == ROLE_SWITCHES_STACK) {
+        const enum step_status status = step_across_stacks(walk, from, position, to);
+        if (status != STEP_NO_RULE)
+            return status;
+    }
+    const struct frame_layout *layout = site_layout(position->rules, position->site);
+    if (!layout)
+        return STEP_NO_RULE;
+    if (layout->has_frame_record && walk->request->may_stop &&
+        !register_known(&from->registers, arch->fp))
+        return STEP_NEEDS_REGISTER;
+    uint64_t slot;
+    const enum step_status status = step_by_layout(walk, from, layout, to, &slot);
+    if (status != STEP_OK)
+        return status;
+    if (!is_caller_of(walk, position, to, LINK_UNLIKELY) ||
+        cursor_sp(walk, to) < cursor_sp(walk, from))
+        return STEP_NO_RULE;
+    settle_certainty(walk, from, position, slot, to);
+    return STEP_OK;
+}

@@ -1,0 +1,189 @@
+#include "unwind/libunwind.h"
+
+#include <libunwind-ptrace.h>
+
+#include "unwind/site.h"
+
+/* Exported, but declared in no header. */
+#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+                        unw_proc_info_t *info, int need_unwind_info, void *argument);
+
+/* Maps libunwind's numbers to DWARF's and back: on i386 it swaps ecx and edx. */
+static unsigned translate(unsigned number)
+{
+#ifdef __i386__
+    if (number == 1 || number == 2)
+        return 3 - number;
+#endif
+    return number;
+}
+
+struct access {
+    struct walk *walk;
+    const struct registers *registers;
+    const struct position *position;
+    unw_word_t ip;
+    bool reading_tables;
+};
+
+/* Our own lookup: the one in libunwind-ptrace rereads the mappings, cannot see the vDSO, and aborts
+ * on a header without a table. */
+static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
+                          int need_unwind_info, void *argument)
+{
+    const struct position *position = ((const struct access *)argument)->position;
+    const struct cfi_tables *tables = &position->rules->tables;
+    const unw_word_t header = (unw_word_t)(tables->header_address + position->bias);
+    unw_dyn_info_t table = {
+        .start_ip = ip, .end_ip = ip + 1, .format = UNW_INFO_FORMAT_REMOTE_TABLE};
+    table.u.rti =
+        (unw_dyn_remote_table_info_t){.segbase = header,
+                                      .table_data = header + EH_HEADER_SIZE,
+                                      .table_len = tables->sorted.size / sizeof(unw_word_t)};
+    return search_unwind_table(space, ip, &table, info, need_unwind_info, argument);
+}
+
+static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *argument)
+{
+    (void)space, (void)info, (void)argument;
+}
+
+static int no_dynamic_info(unw_addr_space_t space, unw_word_t *address, void *argument)
+{
+    (void)space, (void)argument;
+    *address = 0;
+    return -UNW_ENOINFO;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                         void *argument)
+{
+    (void)space;
+    const struct access *access = argument;
+    uint64_t word = 0;
+    if (write)
+        return -UNW_EINVAL;
+    if (access->reading_tables) {
+        /* It reads whole words, past the end of a table if need be, and follows the pointer to a
+         * personality routine, which is of no use here. */
+        const struct span bytes =
+            object_bytes(access->position->object,
+                         arch_wrap(access->walk->arch, address - access->position->bias));
+        word = span_integer(bytes, 0, min_size(bytes.size, sizeof *value));
+    } else if (!walk_read(access->walk, address, sizeof *value, &word)) {
+        return -UNW_EINVAL;
+    }
+    *value = (unw_word_t)word;
+    return 0;
+}
+
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
+                           int write, void *argument)
+{
+    (void)space;
+    const struct access *access = argument;
+    const struct arch *arch = access->walk->arch;
+    const unsigned ours = translate((unsigned)number);
+    if (write)
+        return -UNW_EREADONLYREG;
+    if (ours == arch->register_count) /* on every CPU the program counter comes next */
+        *value = access->ip;
+    else if (ours < arch->register_count && register_known(access->registers, ours))
+        *value = (unw_word_t)access->registers->value[ours];
+    else if (access->reading_tables && ours == arch->return_register)
+        *value = access->ip;
+    else
+        return -UNW_EBADREG;
+    return 0;
+}
+
+static unw_addr_space_t address_space(void)
+{
+    static unw_accessors_t accessors = {
+        .find_proc_info = find_proc_info,
+        .put_unwind_info = put_unwind_info,
+        .get_dyn_info_list_addr = no_dynamic_info,
+        .access_mem = access_memory,
+        .access_reg = access_register,
+    };
+    static unw_addr_space_t space;
+    if (!space)
+        space = unw_create_addr_space(&accessors, 0);
+    return space;
+}
+
+static int keep_state(void *argument, void *state, size_t size, unw_word_t start, unw_word_t end)
+{
+    const struct access *access = argument;
+    struct buffer *kept = &access->position->site->libunwind_state;
+    if (access->ip >= start && access->ip < end && !kept->size)
+        buffer_add(kept, state, size);
+    return 0;
+}
+
+bool libunwind_step(struct walk *walk, const struct cursor *from, const struct position *position,
+                    struct cursor *to)
+{
+    struct site *site = position->site;
+    const struct cfi_row *row = site->row;
+    if (!row->is_simple || !position->rules->tables.sorted.size ||
+        row->rules[row->return_column].kind != RULE_AT_OFFSET || !address_space())
+        return false;
+    /* libunwind's own cache is small, per process and takes locks. Without expressions a state
+     * holds no addresses, so ours serves every process that maps the file. */
+    struct access access = {walk, &from->registers, position,
+                            (unw_word_t)(site->address + position->bias), !site->asked_libunwind};
+    unw_cursor_t cursor;
+    if (!site->asked_libunwind) {
+        site->asked_libunwind = true;
+        if (unw_init_remote(&cursor, address_space(), &access) == 0)
+            unw_reg_states_iterate(&cursor, keep_state, &access);
+        access.reading_tables = false;
+    }
+    unw_word_t ip, sp, value;
+    if (!site->libunwind_state.size || unw_init_remote(&cursor, address_space(), &access) != 0 ||
+        unw_apply_reg_state(&cursor, site->libunwind_state.data) < 0 ||
+        unw_get_reg(&cursor, UNW_REG_IP, &ip) != 0 || unw_get_reg(&cursor, UNW_REG_SP, &sp) != 0)
+        return false;
+    *to = cursor_for_caller(walk, from, METHOD_CFI);
+    cursor_set_return_address(walk, to, ip);
+    register_set(&to->registers, walk->arch->sp, sp);
+    for (uint32_t left = row->changed & walk->arch->callee_saved; left; left &= left - 1) {
+        const unsigned number = (unsigned)__builtin_ctz(left);
+        if (unw_get_reg(&cursor, (unw_regnum_t)translate(number), &value) == 0)
+            register_set(&to->registers, number, value);
+        else
+            register_forget(&to->registers, number);
+    }
+    return true;
+}
+
+struct traced_thread *traced_thread_open(int32_t tid)
+{
+    return _UPT_create(tid);
+}
+
+void traced_thread_close(struct traced_thread *thread)
+{
+    if (thread)
+        _UPT_destroy(thread);
+}
+
+void traced_thread_registers(struct traced_thread *thread, struct registers *registers)
+{
+    unw_word_t value;
+    for (unsigned number = 0; thread && number < arch_host()->register_count; number++)
+        if (_UPT_access_reg(address_space(), (unw_regnum_t)translate(number), &value, 0, thread) ==
+            0)
+            register_set(registers, number, value);
+}
+
+bool traced_thread_read(struct traced_thread *thread, uint64_t address, uint64_t *word)
+{
+    unw_word_t value = 0;
+    const bool readable =
+        thread && _UPT_access_mem(address_space(), (unw_word_t)address, &value, 0, thread) == 0;
+    *word = value;
+    return readable;
+}

@@ -1,0 +1,18 @@
+/* The last resort: searches the stack for the caller's return address. */
+#ifndef USTACK_UNWIND_SEARCH_H
+#define USTACK_UNWIND_SEARCH_H
+
+#include "unwind/link.h"
+
+struct search_result {
+    struct cursor caller;
+    /* When the link register is lost and nothing on the stack names the direct caller, `caller` is
+     * the one beyond it. */
+    bool skips_one;
+};
+
+/* The result is always marked as guessed. */
+enum step_status step_by_search(struct walk *walk, const struct cursor *from,
+                                const struct position *position, struct search_result *result);
+
+#endif

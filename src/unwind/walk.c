@@ -1,0 +1,136 @@
+#include "unwind/walk.h"
+
+#include "unwind/fallback.h"
+#include "unwind/search.h"
+
+enum { MOST_STACK_SWITCHES = 256, FRAMES_PER_BEAT = 1024, MOST_SEARCHES = 4096 };
+
+struct trail {
+    struct walk walk;
+    struct stack *stack;
+    size_t searches;
+    /* Frames that lie no higher than their callees. A loop must pass through one twice. */
+    struct range switches[MOST_STACK_SWITCHES];
+    size_t switch_count;
+};
+
+static void add_frame(struct trail *trail, const struct cursor *cursor, const struct site *site)
+{
+    struct walk_request *request = trail->walk.request;
+    const bool is_signal = site && (site->trampoline || (site->row && site->row->is_signal));
+    *PUSH(trail->stack->frames, trail->stack->count) = (struct frame){
+        .pc = arch_code_address(trail->walk.arch, cursor->registers.pc),
+        .method = (uint8_t)cursor->method,
+        .guessed = cursor->guessed,
+        .exact = cursor->exact || is_signal || (site && site->is_planted),
+        .is_signal = is_signal,
+    };
+    if (request->keep_registers)
+        *PUSH(request->frame_registers, request->frame_register_count) = cursor->registers;
+}
+
+static bool closes_loop(struct trail *trail, const struct cursor *from, const struct cursor *to)
+{
+    const struct range key = {to->registers.pc, cursor_sp(&trail->walk, to)};
+    if (key.end > cursor_sp(&trail->walk, from))
+        return false;
+    if (trail->switch_count == MOST_STACK_SWITCHES ||
+        (key.start == from->registers.pc && key.end == cursor_sp(&trail->walk, from)))
+        return true;
+    for (size_t i = 0; i < trail->switch_count; i++)
+        if (trail->switches[i].start == key.start && trail->switches[i].end == key.end)
+            return true;
+    trail->switches[trail->switch_count++] = key;
+    return false;
+}
+
+static bool lacks_registers(const struct walk *walk, const struct cursor *cursor)
+{
+    const struct arch *arch = walk->arch;
+    return !register_known(&cursor->registers, arch_frame_pointer(arch, cursor->registers.pc)) ||
+           (arch->has_link_register && cursor->exact &&
+            !register_known(&cursor->registers, arch->return_register));
+}
+
+/* Tries each way in turn, from the surest. Returns END_NOT_UNWOUND if there is a caller. */
+static enum stack_end find_caller(struct trail *trail, const struct cursor *from,
+                                  const struct position *position, struct cursor *to)
+{
+    struct walk *walk = &trail->walk;
+    const bool may_stop = walk->request->may_stop, no_guess = walk->state->settings.no_guess;
+    enum step_status status = step_by_tables(walk, from, position, to);
+    if (status == STEP_OUTERMOST)
+        return END_OUTERMOST;
+    const bool table_needs_register = status == STEP_NEEDS_REGISTER;
+    if (status == STEP_NO_RULE || (table_needs_register && !may_stop)) {
+        status = step_without_tables(walk, from, position, to);
+        if (table_needs_register && status == STEP_OK && to->method == METHOD_PROLOGUE)
+            to->guessed = true;
+    }
+    if (status == STEP_OK)
+        return no_guess && to->guessed ? END_GUESS_NEEDED : END_NOT_UNWOUND;
+    if (status == STEP_NEEDS_MEMORY)
+        return END_MEMORY_MISSING;
+    if (may_stop && (status == STEP_NEEDS_REGISTER || lacks_registers(walk, from)))
+        return END_REGISTER_UNKNOWN;
+    if (no_guess)
+        return END_GUESS_NEEDED;
+    struct search_result found;
+    const bool may_search = !walk->state->objects->tables_only && trail->searches++ < MOST_SEARCHES;
+    status = may_search ? step_by_search(walk, from, position, &found) : STEP_NO_RULE;
+    if (status != STEP_OK)
+        return status == STEP_NEEDS_MEMORY ? END_MEMORY_MISSING
+               : table_needs_register      ? END_REGISTER_UNKNOWN
+                                           : END_NO_UNWIND_INFO;
+    if (found.skips_one)
+        add_frame(trail, &(struct cursor){.method = METHOD_SEARCH, .guessed = true}, NULL);
+    *to = found.caller;
+    return END_NOT_UNWOUND;
+}
+
+static enum stack_end walk_frames(struct trail *trail, struct cursor *cursor)
+{
+    struct walk *walk = &trail->walk;
+    for (;;) {
+        const struct position position = walk_locate(walk, cursor->registers.pc, cursor->exact);
+        add_frame(trail, cursor, position.site);
+        if (trail->stack->count + 1 >= LIMIT_FRAMES)
+            return END_FRAME_LIMIT;
+        if (trail->stack->count % FRAMES_PER_BEAT == 1 || cursor->method == METHOD_SEARCH)
+            walk->state->objects->progress->beat++;
+        struct cursor caller;
+        const enum stack_end end = find_caller(trail, cursor, &position, &caller);
+        if (end != END_NOT_UNWOUND) {
+            trail->stack->end_address = end == END_MEMORY_MISSING ? walk->missing_address : 0;
+            return end;
+        }
+        if (!caller.exact && !walk_is_code(walk, caller.registers.pc)) {
+            trail->stack->end_address = caller.registers.pc;
+            return END_BAD_ADDRESS;
+        }
+        if (closes_loop(trail, cursor, &caller))
+            return END_LOOP;
+        *cursor = caller;
+    }
+}
+
+void unwind_thread(struct unwinder_state *state, struct walk_request *request)
+{
+    struct thread *thread = request->thread;
+    struct trail trail;
+    trail.walk = (struct walk){.state = state, .request = request, .arch = request->process->arch};
+    trail.stack = &thread->stack;
+    trail.searches = trail.switch_count = 0;
+    stack_deinit(&thread->stack);
+    struct cursor cursor = {thread->registers, METHOD_REGISTERS, true, false};
+    const bool has_start =
+        trail.walk.arch && register_known(&cursor.registers, trail.walk.arch->sp);
+    thread->stack.end = has_start ? walk_frames(&trail, &cursor) : END_NO_ACCESS;
+    request->last_registers = cursor.registers;
+}
+
+void unwind_prepare(struct unwinder_state *state, const struct process *process)
+{
+    for (size_t i = 0; i < process->module_count; i++)
+        module_rules_get(state, process->modules[i].file);
+}

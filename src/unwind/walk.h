@@ -1,0 +1,37 @@
+/* Walks a thread's stack. Its only inputs are registers, saved memory and the modules' files. */
+#ifndef USTACK_UNWIND_WALK_H
+#define USTACK_UNWIND_WALK_H
+
+#include "model/snapshot.h"
+#include "object/object.h"
+#include "unwind/settings.h"
+
+/* What has been learnt about each address of each file, for every process that maps it. */
+struct unwinder_state {
+    struct objects *objects;
+    struct unwind_settings settings;
+    struct module_rules **by_file;
+    size_t file_count;
+    uint64_t libunwind_steps, libdw_steps;
+};
+
+struct walk_request {
+    const struct process *process;
+    struct thread *thread;
+    /* End with END_REGISTER_UNKNOWN rather than search for what a stop would give. */
+    bool may_stop;
+    /* For a walk in place: adds the memory at an address to the thread's. May be NULL. */
+    bool (*fetch)(struct walk_request *request, uint64_t address);
+    /* If wanted, each frame's registers, in an array that the caller frees. */
+    bool keep_registers;
+    struct registers *frame_registers;
+    size_t frame_register_count;
+    struct registers last_registers;
+};
+
+/* Replaces the thread's stack. */
+void unwind_thread(struct unwinder_state *state, struct walk_request *request);
+/* Loads the tables of all the process's modules, so that a walk in place does not have to. */
+void unwind_prepare(struct unwinder_state *state, const struct process *process);
+
+#endif

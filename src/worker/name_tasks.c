@@ -1,0 +1,148 @@
+#include "worker/name_tasks.h"
+
+#include "store/encoding.h"
+
+struct index_task {
+    struct task task;
+    struct snapshot *snapshot;
+    enum request_kind kind;
+    uint32_t *indexes; /* of files or processes; one for each item */
+};
+
+void want_frame_symbols(struct snapshot *snapshot, bool only_images)
+{
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
+        for (size_t i = 0; i < thread->stack.count; i++) {
+            const uint64_t address = frame_lookup_address(&thread->stack.frames[i]);
+            const struct module *module =
+                process_module_at(&snapshot->processes[ref.process], address);
+            if (module && (!only_images || snapshot->files[module->file]->image.size))
+                file_want_symbol(snapshot->files[module->file], address - module->base);
+        }
+    }
+}
+
+static void request_for_file(struct task *base, size_t item, struct workers *workers,
+                             struct worker *worker)
+{
+    const struct index_task *task = CONTAINER_OF(base, struct index_task, task);
+    const struct file *file = task->snapshot->files[task->indexes[item]];
+    request_define_file(workers, worker, task->indexes[item]);
+    struct buffer *out = request_begin(worker, task->kind);
+    buffer_add_varint(out, task->indexes[item]);
+    for (size_t i = 0; task->kind != REQUEST_CHECKSUM && i < file->symbol_count; i++)
+        buffer_add_varint(out, file->symbols[i].key);
+}
+
+static void reply_for_file(struct task *base, size_t item, struct reader *in)
+{
+    const struct index_task *task = CONTAINER_OF(base, struct index_task, task);
+    struct file *file = task->snapshot->files[task->indexes[item]];
+    if (task->kind == REQUEST_CHECKSUM) {
+        file->size = reader_varint(in);
+        file->checksum = (uint32_t)reader_varint(in);
+        return;
+    }
+    for (size_t i = 0; i < file->symbol_count; i++)
+        decode_places(in, &file->symbols[i]);
+}
+
+static bool run_for_files(struct workers *workers, enum request_kind kind, struct deadline deadline)
+{
+    struct index_task task = {{0, request_for_file, reply_for_file}, workers->snapshot, kind, NULL};
+    for (uint32_t i = 0; i < task.snapshot->file_count; i++) {
+        const struct file *file = task.snapshot->files[i];
+        const bool wanted = kind == REQUEST_CHECKSUM
+                                ? !file->build_id.size && file->inode && !file->size
+                                : file->symbol_count > 0;
+        if (wanted && file->access != ACCESS_NONE)
+            *PUSH(task.indexes, task.task.count) = i;
+    }
+    const bool whole = workers_run(workers, &task.task, deadline);
+    free(task.indexes);
+    return whole;
+}
+
+bool resolve_symbols(struct workers *workers, struct deadline deadline)
+{
+    const struct lookup_settings *lookup = &workers->settings.lookup;
+    return run_for_files(workers, REQUEST_NAMES, deadline) &&
+           ((lookup->no_lines && !lookup->debuginfod) ||
+            run_for_files(workers, REQUEST_LINES, deadline));
+}
+
+bool identify_files(struct workers *workers, struct deadline deadline)
+{
+    return run_for_files(workers, REQUEST_CHECKSUM, deadline);
+}
+
+static void request_jit_names(struct task *base, size_t item, struct workers *workers,
+                              struct worker *worker)
+{
+    (void)workers;
+    const struct index_task *task = CONTAINER_OF(base, struct index_task, task);
+    const struct process *process = &task->snapshot->processes[task->indexes[item]];
+    struct buffer *out = request_begin(worker, REQUEST_JIT_NAMES);
+    buffer_add_varint(out, (uint32_t)process->live.reader_tid);
+    buffer_add_varint(out, (uint32_t)(process->inner_pid ? process->inner_pid : process->pid));
+    for (size_t i = 0; i < process->jit_symbol_count; i++)
+        buffer_add_varint(out, process->jit_symbols[i].address);
+}
+
+static void reply_jit_names(struct task *base, size_t item, struct reader *in)
+{
+    const struct index_task *task = CONTAINER_OF(base, struct index_task, task);
+    struct process *process = &task->snapshot->processes[task->indexes[item]];
+    for (size_t i = 0; i < process->jit_symbol_count; i++)
+        text_replace(&process->jit_symbols[i].place.function, decode_text(in));
+}
+
+static int compare_jit_symbols(const void *a, const void *b)
+{
+    return compare_u64(((const struct jit_symbol *)a)->address,
+                       ((const struct jit_symbol *)b)->address);
+}
+
+static void want_jit_symbols(struct process *process)
+{
+    struct table seen = {0};
+    for (size_t t = 0; t < process->thread_count; t++) {
+        const struct stack *stack = &process->threads[t].stack;
+        for (size_t i = 0; i < stack->count; i++) {
+            const uint64_t address = frame_lookup_address(&stack->frames[i]);
+            if (!address || process_module_at(process, address) ||
+                table_find(&seen, address) != NOT_FOUND)
+                continue;
+            table_add(&seen, address, 0);
+            PUSH(process->jit_symbols, process->jit_symbol_count)->address = address;
+        }
+    }
+    table_deinit(&seen);
+    SORT(process->jit_symbols, process->jit_symbol_count, compare_jit_symbols);
+}
+
+static void drop_nameless_jit_symbols(struct process *process)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < process->jit_symbol_count; i++)
+        if (process->jit_symbols[i].place.function)
+            process->jit_symbols[kept++] = process->jit_symbols[i];
+    process->jit_symbol_count = kept;
+}
+
+bool resolve_jit_names(struct workers *workers, struct deadline deadline)
+{
+    struct index_task task = {
+        {0, request_jit_names, reply_jit_names}, workers->snapshot, REQUEST_JIT_NAMES, NULL};
+    for (uint32_t i = 0; i < task.snapshot->process_count; i++) {
+        want_jit_symbols(&task.snapshot->processes[i]);
+        if (task.snapshot->processes[i].jit_symbol_count)
+            *PUSH(task.indexes, task.task.count) = i;
+    }
+    const bool whole = workers_run(workers, &task.task, deadline);
+    for (size_t i = 0; i < task.task.count; i++)
+        drop_nameless_jit_symbols(&task.snapshot->processes[task.indexes[i]]);
+    free(task.indexes);
+    return whole;
+}

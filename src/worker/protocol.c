@@ -1,0 +1,80 @@
+#include "worker/protocol.h"
+
+#include "store/encoding.h"
+
+void message_begin(struct buffer *message)
+{
+    message->size = 0;
+    buffer_add_zeros(message, LENGTH_SIZE);
+}
+
+void message_finish(struct buffer *message)
+{
+    store_integer(message->data, message->size - LENGTH_SIZE, LENGTH_SIZE);
+}
+
+void encode_file_definition(struct buffer *out, const struct file *file)
+{
+    encode_file(out, file);
+    buffer_add_varint(out, file->inode);
+    buffer_add_varint(out, file->access);
+    buffer_add_varint(out, file->skip_debug_data);
+    BUFFER_ADD_OBJECT(out, file->origins);
+}
+
+bool decode_file_definition(struct reader *in, struct file *file)
+{
+    const bool decoded = decode_file(in, file);
+    file->inode = reader_varint(in);
+    file->access = (enum file_access)reader_varint(in);
+    file->skip_debug_data = reader_varint(in);
+    const struct span origins = reader_bytes(in, sizeof file->origins);
+    if (origins.data)
+        memcpy(file->origins, origins.data, origins.size);
+    return decoded && !in->failed;
+}
+
+void encode_file_news(struct buffer *out, const struct file *file)
+{
+    buffer_add_varint(out, file->missing);
+    buffer_add_varint(out, file->link_address);
+    encode_text(out, file->note);
+}
+
+void decode_file_news(struct reader *in, struct file *file)
+{
+    const bool missing = reader_varint(in);
+    const uint64_t link_address = reader_varint(in);
+    AUTO_FREE char *note = decode_text(in);
+    if (in->failed)
+        return;
+    file->missing = missing && strcmp(file->path, "[vdso]") != 0;
+    file->link_address = link_address;
+    if (!file->note)
+        file->note = text_copy(note);
+}
+
+void encode_places(struct buffer *out, const struct symbol *symbol)
+{
+    buffer_add_varint(out, symbol->place_count);
+    for (size_t i = 0; i < symbol->place_count; i++) {
+        encode_text(out, symbol->places[i].function);
+        encode_text(out, symbol->places[i].source);
+        buffer_add_varint(out, symbol->places[i].line);
+    }
+}
+
+void decode_places(struct reader *in, struct symbol *symbol)
+{
+    const uint64_t count = reader_varint(in);
+    in->failed |= count > LIMIT_INLINE_DEPTH;
+    if (count == 0 || in->failed)
+        return;
+    symbol_clear(symbol);
+    while (symbol->place_count < count) {
+        struct place *place = PUSH(symbol->places, symbol->place_count);
+        place->function = decode_text(in);
+        place->source = decode_text(in);
+        place->line = (uint32_t)reader_varint(in);
+    }
+}

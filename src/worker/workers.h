@@ -1,0 +1,56 @@
+/* Runs tasks on forked workers, which unwind and read files so that the parent never has to.
+ * When one crashes or stalls, the file that it was working on is trusted less and the item is
+ * retried. */
+#ifndef USTACK_WORKER_WORKERS_H
+#define USTACK_WORKER_WORKERS_H
+
+#include "worker/protocol.h"
+#include "worker/spawn.h"
+
+enum { MOST_WORKERS = 8 };
+
+struct worker {
+    struct worker_process process;
+    uint8_t *file_versions; /* as it was last told of each file; 0 for never */
+    size_t file_count;
+    bool busy;
+    size_t item;
+    unsigned failures; /* of this item */
+    struct buffer request, reply;
+    size_t sent;
+    unsigned beat;
+    int64_t beat_time;
+};
+
+struct workers {
+    struct snapshot *snapshot;
+    struct worker_settings settings;
+    struct worker slots[MOST_WORKERS];
+    size_t most;
+    struct id_list dying;
+    uint64_t libunwind_steps, libdw_steps;
+    bool cannot_start;
+};
+
+struct task {
+    size_t count;
+    /* Defines the files that the item needs, then calls request_begin() and adds the payload. */
+    void (*request)(struct task *task, size_t item, struct workers *workers, struct worker *worker);
+    void (*reply)(struct task *task, size_t item, struct reader *in);
+};
+
+void workers_init(struct workers *workers, struct snapshot *snapshot,
+                  const struct worker_settings *settings);
+/* Ends the workers without waiting for them. */
+void workers_dismiss(struct workers *workers);
+void workers_deinit(struct workers *workers);
+/* The ids of every process that we have started. The caller frees them. */
+struct id_list workers_list(const struct workers *workers);
+
+/* An item that fails gets no reply. False if the deadline cut the task short. */
+bool workers_run(struct workers *workers, struct task *task, struct deadline deadline);
+
+void request_define_file(struct workers *workers, struct worker *worker, uint32_t file);
+struct buffer *request_begin(struct worker *worker, enum request_kind kind);
+
+#endif
