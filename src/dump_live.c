@@ -153,6 +153,11 @@ static bool keep_survivors(struct snapshot *snapshot)
     return alive;
 }
 
+static bool may_choose_newcomers(const struct selection *selection)
+{
+    return selection->all || selection->name_count || selection->cgroup;
+}
+
 static void take_samples(struct live *live)
 {
     struct run *run = &live->run;
@@ -172,7 +177,7 @@ static void take_samples(struct live *live)
         const int64_t time = clock_wall();
         take_sample(live, taken == 0);
         const bool alive = taken == 0 || keep_survivors(&run->snapshot);
-        if (!alive && !selection_is_survey(&options->selection)) {
+        if (!alive && !may_choose_newcomers(&options->selection)) {
             snapshot_clear_processes(&run->snapshot);
             break;
         }

@@ -283,12 +283,30 @@ static uint64_t pointer_mask(const struct process *process, const struct maps *m
     return UINT64_MAX >> __builtin_clzll((maps->entries[maps->count - 1].end - 1) | 1);
 }
 
+/* Segments that are aligned far apart leave holes, which the kernel fills with other things. */
+static void end_module_at_stranger(const struct search *search, const struct map_entry *entry)
+{
+    struct process *process = search->process;
+    struct module *last =
+        process->module_count ? &process->modules[process->module_count - 1] : NULL;
+    if (!last || entry->start >= last->end || entry->offset || could_be_moved_text(entry))
+        return;
+    pthread_mutex_lock(&search->finder->lock);
+    const bool same_path =
+        strcmp(search->finder->snapshot->files[last->file]->path, entry->path) == 0;
+    pthread_mutex_unlock(&search->finder->lock);
+    if (is_vdso(entry) || (!same_path && map_entry_is_file(entry) &&
+                           leads_to_code(search->maps, (size_t)(entry - search->maps->entries))))
+        last->end = entry->start;
+}
+
 void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
                   struct memory_source *memory)
 {
     const struct search search = {finder, process, maps, memory};
     for (size_t i = 0; i < maps->count; i++) {
         const struct map_entry *entry = &maps->entries[i];
+        end_module_at_stranger(&search, entry);
         if (!process_module_at(process, entry->start))
             consider(&search, i);
         if (!entry->executable)

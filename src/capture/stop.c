@@ -14,7 +14,14 @@
 /* For one that only waits for a CPU. */
 #define STARVED_TIME (500 * MILLISECOND)
 
-enum { PAGE = 4096, HELD_COPY = 64 << 10, GROUP_COPY = 8 << 20, CODE_COPY = 256, MAX_RELISTS = 16 };
+enum {
+    PAGE = 4096,
+    HELD_COPY = 64 << 10,
+    GROUP_COPY = 8 << 20,
+    CODE_COPY = 256,
+    MAX_RELISTS = 16,
+    LAST_PEEKS = 8
+};
 
 bool thread_can_be_stopped(const struct thread *thread)
 {
@@ -105,6 +112,15 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
     thread->live.stop_failed = false;
 }
 
+static bool found_in_fragile_call(struct remote *remote, struct thread *thread)
+{
+    enum peek_result result = PEEK_MOVED;
+    for (int attempt = 0; attempt < LAST_PEEKS && result == PEEK_MOVED; attempt++)
+        result = peek_thread(remote, thread);
+    thread->live.needs_unwinding |= result == PEEK_CONFIRMED;
+    return result == PEEK_CONFIRMED && wait_is_fragile(&thread->wait);
+}
+
 /* Checks what may have changed since the thread was looked at, and seizes it. */
 static bool seize(struct remote *remote, struct thread *thread, struct hold *hold,
                   bool spare_fragile)
@@ -115,13 +131,9 @@ static bool seize(struct remote *remote, struct thread *thread, struct hold *hol
     thread->live.stop_failed = true;
     if (!stoppable)
         return false;
-    if (spare_fragile && thread->state != 'T' && peek_thread(remote, thread) == PEEK_CONFIRMED) {
-        thread->live.needs_unwinding = true;
-        if (wait_is_fragile(&thread->wait))
-            return false;
-    }
     struct proc_stat stat;
-    if (!proc_read_stat(remote->task, thread->tid, &stat) || !strchr("RST", stat.state))
+    if (!proc_read_stat(remote->task, thread->tid, &stat) || !strchr("RST", stat.state) ||
+        (spare_fragile && stat.state != 'T' && found_in_fragile_call(remote, thread)))
         return false;
     thread->live.cpu = stat.cpu;
     if (hold_seize(hold, thread->tid))

@@ -5,9 +5,15 @@
 #include "unwind/site.h"
 
 /* Exported, but declared in no header. */
-#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
-int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
-                        unw_proc_info_t *info, int need_unwind_info, void *argument);
+#define search_eh_frame UNW_OBJ(dwarf_search_unwind_table)
+int search_eh_frame(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+                    unw_proc_info_t *info, int need_unwind_info, void *argument);
+
+#ifdef __arm__
+#define search_exidx UNW_OBJ(search_unwind_table)
+int search_exidx(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+                 unw_proc_info_t *info, int need_unwind_info, void *argument);
+#endif
 
 /* Maps libunwind's numbers to DWARF's and back: on i386 it swaps ecx and edx. */
 static unsigned translate(unsigned number)
@@ -33,6 +39,17 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
                           int need_unwind_info, void *argument)
 {
     const struct position *position = ((const struct access *)argument)->position;
+#ifdef __arm__
+    struct elf_segment index;
+    if (!position->site->row &&
+        elf_file_find_segment(&position->object->binary, PT_ARM_EXIDX, &index)) {
+        unw_dyn_info_t exidx = {
+            .start_ip = ip, .end_ip = ip + 1, .format = UNW_INFO_FORMAT_ARM_EXIDX};
+        exidx.u.rti.table_data = (unw_word_t)(index.address + position->bias);
+        exidx.u.rti.table_len = (unw_word_t)index.file_size;
+        return search_exidx(space, ip, &exidx, info, need_unwind_info, argument);
+    }
+#endif
     const struct cfi_tables *tables = &position->rules->tables;
     const unw_word_t header = (unw_word_t)(tables->header_address + position->bias);
     unw_dyn_info_t table = {
@@ -41,7 +58,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
         (unw_dyn_remote_table_info_t){.segbase = header,
                                       .table_data = header + EH_HEADER_SIZE,
                                       .table_len = tables->sorted.size / sizeof(unw_word_t)};
-    return search_unwind_table(space, ip, &table, info, need_unwind_info, argument);
+    return search_eh_frame(space, ip, &table, info, need_unwind_info, argument);
 }
 
 static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *argument)
@@ -64,7 +81,10 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     uint64_t word = 0;
     if (write)
         return -UNW_EINVAL;
-    if (access->reading_tables) {
+    /* An EXIDX step reads its table and the stack in one go. */
+    if (access->reading_tables ||
+        (!access->position->site->row &&
+         !memory_at(&access->walk->request->thread->memory, address).size)) {
         /* It reads whole words, past the end of a table if need be, and follows the pointer to a
          * personality routine, which is of no use here. */
         const struct span bytes =
@@ -122,6 +142,34 @@ static int keep_state(void *argument, void *state, size_t size, unw_word_t start
     return 0;
 }
 
+static bool read_caller(struct walk *walk, unw_cursor_t *cursor, uint32_t changed,
+                        struct cursor *to)
+{
+    unw_word_t ip, sp, value;
+    if (unw_get_reg(cursor, UNW_REG_IP, &ip) != 0 || unw_get_reg(cursor, UNW_REG_SP, &sp) != 0)
+        return false;
+    cursor_set_return_address(walk, to, ip);
+    register_set(&to->registers, walk->arch->sp, sp);
+    for (uint32_t left = changed & walk->arch->callee_saved; left; left &= left - 1) {
+        const unsigned number = (unsigned)__builtin_ctz(left);
+        if (unw_get_reg(cursor, (unw_regnum_t)translate(number), &value) == 0)
+            register_set(&to->registers, number, value);
+        else
+            register_forget(&to->registers, number);
+    }
+    return true;
+}
+
+bool libunwind_step_exidx(struct walk *walk, const struct cursor *from,
+                          const struct position *position, struct cursor *to)
+{
+    struct access access = {walk, &from->registers, position,
+                            (unw_word_t)(position->site->address + position->bias), false};
+    unw_cursor_t cursor;
+    return address_space() && unw_init_remote(&cursor, address_space(), &access) == 0 &&
+           unw_step(&cursor) > 0 && read_caller(walk, &cursor, UINT32_MAX, to);
+}
+
 bool libunwind_step(struct walk *walk, const struct cursor *from, const struct position *position,
                     struct cursor *to)
 {
@@ -141,22 +189,10 @@ bool libunwind_step(struct walk *walk, const struct cursor *from, const struct p
             unw_reg_states_iterate(&cursor, keep_state, &access);
         access.reading_tables = false;
     }
-    unw_word_t ip, sp, value;
-    if (!site->libunwind_state.size || unw_init_remote(&cursor, address_space(), &access) != 0 ||
-        unw_apply_reg_state(&cursor, site->libunwind_state.data) < 0 ||
-        unw_get_reg(&cursor, UNW_REG_IP, &ip) != 0 || unw_get_reg(&cursor, UNW_REG_SP, &sp) != 0)
-        return false;
     *to = cursor_for_caller(walk, from, METHOD_CFI);
-    cursor_set_return_address(walk, to, ip);
-    register_set(&to->registers, walk->arch->sp, sp);
-    for (uint32_t left = row->changed & walk->arch->callee_saved; left; left &= left - 1) {
-        const unsigned number = (unsigned)__builtin_ctz(left);
-        if (unw_get_reg(&cursor, (unw_regnum_t)translate(number), &value) == 0)
-            register_set(&to->registers, number, value);
-        else
-            register_forget(&to->registers, number);
-    }
-    return true;
+    return site->libunwind_state.size && unw_init_remote(&cursor, address_space(), &access) == 0 &&
+           unw_apply_reg_state(&cursor, site->libunwind_state.data) >= 0 &&
+           read_caller(walk, &cursor, row->changed, to);
 }
 
 struct traced_thread *traced_thread_open(int32_t tid)

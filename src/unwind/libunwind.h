@@ -8,6 +8,11 @@
 bool libunwind_step(struct walk *walk, const struct cursor *from, const struct position *position,
                     struct cursor *to);
 
+/* The same for an EXIDX entry, which must have been run by the portable stepper first: libunwind
+ * trusts its length, and does not notice a register or a word that is missing. */
+bool libunwind_step_exidx(struct walk *walk, const struct cursor *from,
+                          const struct position *position, struct cursor *to);
+
 /* A thread that we hold, read through libunwind-ptrace. */
 struct traced_thread;
 

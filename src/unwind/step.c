@@ -99,6 +99,29 @@ static bool exidx_applies(struct walk *walk, const struct cursor *from,
                cursor_sp(walk, from) + (uint64_t)(int64_t)layout->caller_sp.offset;
 }
 
+static enum step_status step_by_exidx(struct walk *walk, const struct cursor *from,
+                                      const struct position *position, struct cursor *to)
+{
+    struct unwinder_state *state = walk->state;
+    const enum step_status status = exidx_step(walk, from, &position->site->exidx, to);
+    if (status != STEP_OK)
+        return status;
+    if (!exidx_applies(walk, from, position, to))
+        return STEP_NO_RULE;
+    /* The entry had to be checked by running it, so libunwind repeats that only if asked for. */
+    const bool asked_for = state->settings.unwinder == UNWINDER_LIBUNWIND ||
+                           state->settings.unwinder == UNWINDER_LIBUNWIND_PTRACE;
+    struct cursor theirs = cursor_for_caller(walk, from, METHOD_EXIDX);
+    if (asked_for && walk->arch == arch_host() &&
+        libunwind_step_exidx(walk, from, position, &theirs)) {
+        *to = theirs;
+        state->libunwind_steps++;
+    } else {
+        state->libdw_steps++;
+    }
+    return STEP_OK;
+}
+
 enum step_status step_by_tables(struct walk *walk, const struct cursor *from,
                                 const struct position *position, struct cursor *to)
 {
@@ -113,8 +136,5 @@ enum step_status step_by_tables(struct walk *walk, const struct cursor *from,
         return STEP_NO_RULE;
     if (site->row)
         return step_by_row(walk, from, position, to);
-    if (!site->exidx.size)
-        return STEP_NO_RULE;
-    const enum step_status status = exidx_step(walk, from, &site->exidx, to);
-    return status != STEP_OK || exidx_applies(walk, from, position, to) ? status : STEP_NO_RULE;
+    return site->exidx.size ? step_by_exidx(walk, from, position, to) : STEP_NO_RULE;
 }
