@@ -165,8 +165,6 @@ int run_after(const struct options *options)
     pid_t reaped = reap_by(command, deadline_after(options->after), &status);
     if (!reaped) {
         dump_tree(options, command, strangers);
-        /* Sampling takes some signals for itself. */
-        pass_signals_on();
         reaped = reap(command, 0, &status);
     }
     if (reaped < 0) {

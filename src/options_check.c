@@ -1,7 +1,5 @@
 #include "options_check.h"
 
-#include <unistd.h>
-
 #include "options_table.h"
 #include "options_values.h"
 
@@ -85,10 +83,6 @@ static bool check_values(const struct options *options, uint64_t given, struct e
     if (options->save_core && options->selection.pids.count > 1 &&
         !strstr(options->save_core, "%p"))
         return error_set(error, "--save-core needs %%p in its file name for several processes");
-    if ((text_equal(options->save, "-") || text_equal(options->save_core, "-")) &&
-        isatty(STDOUT_FILENO))
-        return error_set(error, "will not write binary data to a terminal: redirect it, or use "
-                                "--format raw");
     const uint64_t beyond_raw = given & (BIT(ARGS) | BIT(GROUP));
     if (options->report.format == FORMAT_RAW && beyond_raw)
         return error_set(error, "--format raw cannot be used with --%s: it holds only call chains",

@@ -95,8 +95,8 @@ NOBODYS=99999999
 
 @test "a snapshot is not written to a terminal" {
     need script
-    run -2 script -qec "'$USTACK' --save - $NOBODYS" /dev/null </dev/null
-    says "$output" 'binary data to a terminal'
+    run -1 script -qec "'$USTACK' --save - $NOBODYS" /dev/null </dev/null
+    says "$output" 'snapshot to a terminal'
 }
 
 @test "a missing process fails, and costs the others nothing" {

@@ -8,7 +8,7 @@ load saved
     local options variants=('' --no-lines --group '--max-frames 3' "-t $PID" '--state R' '-f folded')
     # shellcheck disable=SC2086
     for options in "${variants[@]}"; do ustack $options "$PID"; done >live
-    ustack -f json "$PID" | jq 'del(.processes[].time)' >live.json
+    ustack -f json "$PID" | jq 'del(.. | .time?)' >live.json
     run -0 ustack --save saved "$PID"
     [[ -z $output ]]
     end_target
@@ -16,7 +16,7 @@ load saved
     for options in "${variants[@]}"; do ustack $options saved; done >decoded
     diff live decoded
     dump saved
-    jq 'del(.processes[].time)' report.json | diff live.json -
+    jq 'del(.. | .time?)' report.json | diff live.json -
     has_stack "$CHAIN $MAIN"
 }
 
@@ -69,6 +69,7 @@ load saved
     mv bin "root$PWD"
     ustack saved >report
     says report "^Missing: $PWD/bin/chain .build-id 0123456789abcdef"
+    not grep ^Note: report
     dump saved
     never_names middle
     report_has '[frames | select(.module | endswith("/chain")) | .offset] | length > 4 and all'

@@ -7,6 +7,7 @@
 #include "capture/peek.h"
 #include "model/elf_header.h"
 #include "object/go_table.h"
+#include "symbols/perf_map.h"
 #include "unwind/exidx.h"
 #include "unwind/flow.h"
 
@@ -117,11 +118,23 @@ static void fuzz_exidx(struct span bytes)
     thread_deinit(&thread);
 }
 
+static void fuzz_perf_map(struct span bytes)
+{
+    struct jit_symbol symbols[] = {
+        {.address = 0}, {.address = 0x10}, {.address = 0x1234}, {.address = UINT64_MAX}};
+    perf_map_resolve(bytes, symbols, COUNT_OF(symbols));
+    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
+        touch(symbols[i].place.function);
+        free(symbols[i].place.function);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     /* tests/fuzz/run seeds them by these numbers. */
     static void (*const parsers[])(struct span) = {
-        fuzz_proc_lines, fuzz_maps, fuzz_elf, fuzz_instructions, fuzz_go_table, fuzz_exidx,
+        fuzz_proc_lines, fuzz_maps,  fuzz_elf,      fuzz_instructions,
+        fuzz_go_table,   fuzz_exidx, fuzz_perf_map,
     };
     if (size && data[0] < COUNT_OF(parsers))
         parsers[data[0]]((struct span){data + 1, size - 1});
