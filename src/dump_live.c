@@ -1,5 +1,6 @@
 /* A dump of live processes, with the loop in which a short stack asks for the next step. */
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "analysis/samples.h"
 #include "base/pool.h"
@@ -201,12 +202,21 @@ static void take_samples(struct live *live)
     }
 }
 
+/* Each thread that gets stuck keeps a few descriptors. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 int dump_live(const struct options *options, int default_fd)
 {
     struct live live = {0};
     struct run *run = &live.run;
     if (!run_init(run, options, default_fd))
         return run_deinit(run);
+    raise_descriptor_limit();
     run->fetch = fetch_from_processes;
     struct capture_options wanted = options->capture;
     /* One consistent moment needs one hold of all threads, and so a walk on the copies. */

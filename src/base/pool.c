@@ -15,7 +15,7 @@
 #define CHECK_PERIOD (10 * MILLISECOND)
 #define SLOW_CALL (20 * MILLISECOND)
 #define STUCK_CALL SECOND
-enum { MAX_THREADS = 256, MAX_ATTEMPTS = 4, THREAD_STACK = 512 << 10 };
+enum { MAX_THREADS = 128, MAX_ATTEMPTS = 4, THREAD_STACK = 512 << 10 };
 
 /* `calls` is odd during a call. No count of calls gives this value. */
 #define ABANDONED UINT_MAX

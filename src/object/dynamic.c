@@ -21,7 +21,7 @@ static size_t symbol_size(size_t word)
 bool elf_symbol_at(const struct elf_symbols *symbols, uint64_t index, struct elf_symbol *symbol)
 {
     const size_t size = symbol_size(symbols->word_size);
-    if (index >= symbols->entries.size / size)
+    if (index >= elf_symbols_count(symbols))
         return false;
     Elf64_Sym wide;
     if (symbols->word_size == 8) {
@@ -112,6 +112,7 @@ static struct dynamic *load(struct object *object)
                         count_symbols(object, tags) * symbol_size(word)),
         span_part(tag_bytes(object, tags, DT_STRTAB), 0, tag_value(object, tags, DT_STRSZ)),
         word,
+        object->binary.header.arch == &arch_arm,
     };
     const uint64_t tables[][3] = {
         {DT_JMPREL, DT_PLTRELSZ, tag_value(object, tags, DT_PLTREL) == DT_RELA ? 3 : 2},

@@ -7,7 +7,29 @@
 struct elf_symbols {
     struct span entries, names;
     uint8_t word_size;
+    bool has_thumb;
 };
+
+static inline size_t elf_symbols_count(const struct elf_symbols *symbols)
+{
+    return symbols->word_size == 8 ? symbols->entries.size / sizeof(Elf64_Sym)
+                                   : symbols->entries.size / sizeof(Elf32_Sym);
+}
+
+/* Just a symbol's value and size, for scanning a table. */
+static inline uint64_t elf_symbol_extent(const struct elf_symbols *symbols, size_t index,
+                                         uint64_t *size)
+{
+    const uint8_t *entries = symbols->entries.data;
+    if (symbols->word_size == 8) {
+        *size = load_integer(entries + index * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_size), 8);
+        return load_integer(entries + index * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_value), 8);
+    }
+    const uint64_t both =
+        load_integer(entries + index * sizeof(Elf32_Sym) + offsetof(Elf32_Sym, st_value), 8);
+    *size = both >> 32;
+    return (uint32_t)both;
+}
 
 struct elf_symbol {
     const char *name; /* NULL if it has none */

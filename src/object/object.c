@@ -85,7 +85,8 @@ static void read_segments(struct object *object)
         object->file.link_address = object->loads[0].address - object->loads[0].offset;
         object->has_news = true;
     }
-    if (binary->header.sections_offset >= binary->bytes.size && !object->file.image.size)
+    if (binary->bytes.size && binary->header.sections_offset >= binary->bytes.size &&
+        !object->file.image.size)
         object_note(object, "it is damaged: its section headers lie past its end");
 }
 

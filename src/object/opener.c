@@ -72,15 +72,15 @@ static bool is_ordinary(int fd, const struct stat *status)
            type != TRACEFS_MAGIC;
 }
 
-/* Anyone can write in /tmp, so only the process's own user is believed. A second link could be to a
- * file that root wrote for some other purpose. */
+/* Anyone can write in /tmp, so only root and the process's own user are believed. A second link
+ * could be to a file that root wrote for some other purpose. */
 static bool is_perf_map_of(const struct open_request *request, const struct stat *status)
 {
     AUTO_FREE char *folder = text_format("/proc/%d", request->origin.tid);
     struct stat process;
     return text_starts_with(request->path, "/tmp/perf-") &&
            !strchr(request->path + strlen("/tmp/"), '/') && status->st_nlink == 1 &&
-           stat(folder, &process) == 0 && status->st_uid == process.st_uid;
+           stat(folder, &process) == 0 && (status->st_uid == process.st_uid || status->st_uid == 0);
 }
 
 static int open_for_reading(int found, const struct open_request *request,

@@ -13,97 +13,168 @@ struct entry {
     bool is_open; /* it has no size, so it runs to the next function or the end of its section */
 };
 
-struct symbol_table {
-    struct entry *entries;
+struct entries {
+    struct entry *items;
     size_t count;
 };
 
-static void add_symbols(const struct object *object, const struct elf_file *file,
-                        const struct elf_symbols *symbols)
+struct source {
+    struct elf_symbols symbols;
+    const struct elf_file *file; /* NULL if its sections are not known */
+};
+
+struct symbol_table {
+    struct source sources[2];
+    size_t source_count;
+    struct elf_file mini;
+    unsigned lookups;
+    struct entries sorted;
+};
+
+/* Until then a scan for each address is cheaper than sorting the table. */
+enum { LOOKUPS_BEFORE_SORTING = 24 };
+
+static bool make_entry(const struct object *object, const struct source *source, size_t index,
+                       struct entry *entry)
 {
-    struct symbol_table *table = object->symbols;
     struct elf_symbol symbol;
-    for (size_t i = 0; elf_symbol_at(symbols, i, &symbol); i++) {
-        const bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
-        const bool is_thumb = is_function && object->file.arch == &arch_arm && (symbol.value & 1);
-        const uint64_t address = symbol.value - is_thumb,
-                       start = address - object->file.link_address;
-        if (!symbol.name || symbol.section == SHN_UNDEF || symbol.section >= SHN_LORESERVE ||
-            start > UINT32_MAX ||
-            (!is_function && symbol.type != STT_OBJECT && symbol.type != STT_NOTYPE))
-            continue;
-        uint64_t size = symbol.size;
-        if (symbol.type == STT_NOTYPE || (is_function && size == 0)) {
-            /* Labels in assembly. "$" marks ARM's mapping symbols, and "." an assembler's own. */
-            struct elf_section section;
-            if (!file || !elf_file_section_at(file, symbol.section, &section) ||
-                !(section.header.sh_flags & SHF_EXECINSTR) || strchr("$.", symbol.name[0]) ||
-                address - section.header.sh_addr >= section.header.sh_size)
-                continue;
-            size = size ? size : section.header.sh_addr + section.header.sh_size - address;
-        }
-        if (size)
-            *PUSH(table->entries, table->count) = (struct entry){
-                symbol.name, (uint32_t)start, (uint32_t)min_u64(size, UINT32_MAX - start),
-                0,           symbol.binding,  symbol.type == STT_OBJECT,
-                is_thumb,    symbol.size == 0};
+    if (!elf_symbol_at(&source->symbols, index, &symbol))
+        return false;
+    const bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
+    const bool is_thumb = is_function && source->symbols.has_thumb && (symbol.value & 1);
+    const uint64_t address = symbol.value - is_thumb, start = address - object->file.link_address;
+    if (!symbol.name || symbol.section == SHN_UNDEF || symbol.section >= SHN_LORESERVE ||
+        start > UINT32_MAX ||
+        (!is_function && symbol.type != STT_OBJECT && symbol.type != STT_NOTYPE))
+        return false;
+    uint64_t size = symbol.size;
+    if (symbol.type == STT_NOTYPE || (is_function && size == 0)) {
+        /* Labels in assembly. "$" marks ARM's mapping symbols, and "." an assembler's own. */
+        struct elf_section section;
+        if (!source->file || strchr("$.", symbol.name[0]) ||
+            !elf_file_section_at(source->file, symbol.section, &section) ||
+            !(section.header.sh_flags & SHF_EXECINSTR) ||
+            address - section.header.sh_addr >= section.header.sh_size)
+            return false;
+        size = size ? size : section.header.sh_addr + section.header.sh_size - address;
     }
+    *entry =
+        (struct entry){symbol.name, (uint32_t)start, (uint32_t)min_u64(size, UINT32_MAX - start),
+                       0,           symbol.binding,  symbol.type == STT_OBJECT,
+                       is_thumb,    symbol.size == 0};
+    return size > 0;
+}
+
+static struct entries gather_all(const struct object *object)
+{
+    struct entries entries = {0};
+    struct entry entry;
+    for (size_t s = 0; s < object->symbols->source_count; s++) {
+        const struct source *source = &object->symbols->sources[s];
+        for (size_t i = 0, count = elf_symbols_count(&source->symbols); i < count; i++)
+            if (make_entry(object, source, i, &entry))
+                *PUSH(entries.items, entries.count) = entry;
+    }
+    return entries;
+}
+
+static void drop_superseded(struct entries *entries, uint64_t offset, uint64_t below,
+                            uint64_t above)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct entry *entry = &entries->items[i];
+        if ((entry->start >= below && entry->start <= above) ||
+            (!entry->is_open && offset - entry->start < entry->size))
+            entries->items[kept++] = *entry;
+    }
+    entries->count = kept;
+}
+
+/* Only what bears on one address: the entries that cover it, and its nearest neighbours. */
+static struct entries gather_around(const struct object *object, uint64_t offset)
+{
+    enum { PRUNE_EVERY = 64 };
+    struct entries entries = {0};
+    uint64_t below = 0, above = UINT32_MAX;
+    struct entry entry;
+    for (size_t s = 0; s < object->symbols->source_count; s++) {
+        const struct source *source = &object->symbols->sources[s];
+        for (size_t i = 0, count = elf_symbols_count(&source->symbols); i < count; i++) {
+            uint64_t size;
+            /* One more than the start, if it is a Thumb function's. */
+            const uint64_t value =
+                elf_symbol_extent(&source->symbols, i, &size) - object->file.link_address;
+            if ((value - below > above + 1 - below && offset - value >= size) ||
+                !make_entry(object, source, i, &entry))
+                continue;
+            if (entry.start <= offset)
+                below = max_u64(below, entry.start);
+            else
+                above = min_u64(above, entry.start);
+            *PUSH(entries.items, entries.count) = entry;
+            if (entries.count % PRUNE_EVERY == 0)
+                drop_superseded(&entries, offset, below, above);
+        }
+    }
+    drop_superseded(&entries, offset, below, above);
+    return entries;
 }
 
 static bool add_symtab(struct object *object, const struct elf_file *file)
 {
     struct elf_section entries, names;
-    if (!file || !elf_file_find_section(file, ".symtab", &entries))
+    if (!elf_file_find_section(file, ".symtab", &entries))
         return false;
     if (!entries.bytes.size || !elf_file_section_at(file, entries.header.sh_link, &names) ||
         !names.bytes.size) {
         object_note(object, "its symbol table is damaged");
         return false;
     }
-    add_symbols(object, file,
-                &(struct elf_symbols){entries.bytes, names.bytes, file->header.word_size});
+    object->symbols->sources[object->symbols->source_count++] = (struct source){
+        {entries.bytes, names.bytes, file->header.word_size, file->header.arch == &arch_arm}, file};
     return true;
 }
 
-/* A radix sort: qsort took longer than all the rest of a small dump. */
-static void sort_by_start(struct symbol_table *table)
+/* A radix sort, since large programs have millions of symbols. */
+static void sort_by_start(struct entries *table)
 {
-    enum { BITS = 11, BUCKETS = 1 << BITS };
+    enum { BITS = 8, BUCKETS = 1 << BITS };
     uint32_t all_bits = 0;
     for (size_t i = 0; i < table->count; i++)
-        all_bits |= table->entries[i].start;
+        all_bits |= table->items[i].start;
     struct entry *spare = reallocate(NULL, table->count, sizeof *spare);
     for (unsigned shift = 0; shift < 32 && all_bits >> shift; shift += BITS) {
         size_t next[BUCKETS + 1] = {0};
         for (size_t i = 0; i < table->count; i++)
-            next[(table->entries[i].start >> shift) % BUCKETS + 1]++;
+            next[(table->items[i].start >> shift) % BUCKETS + 1]++;
         for (size_t i = 1; i < BUCKETS; i++)
             next[i] += next[i - 1];
         for (size_t i = 0; i < table->count; i++)
-            spare[next[(table->entries[i].start >> shift) % BUCKETS]++] = table->entries[i];
+            spare[next[(table->items[i].start >> shift) % BUCKETS]++] = table->items[i];
         struct entry *sorted = spare;
-        spare = table->entries;
-        table->entries = sorted;
+        spare = table->items;
+        table->items = sorted;
     }
     free(spare);
 }
 
-static void settle_extents(struct symbol_table *table)
+static void settle_extents(struct entries *table)
 {
     uint32_t next_start = UINT32_MAX, reach = 0;
     for (size_t i = table->count; i-- > 0;) {
-        struct entry *entry = &table->entries[i];
+        struct entry *entry = &table->items[i];
         if (i + 1 < table->count && entry[1].start > entry->start)
             next_start = entry[1].start;
         if (entry->is_open)
             entry->size = (uint32_t)min_u64(entry->size, next_start - entry->start);
     }
     for (size_t i = 0; i < table->count; i++)
-        reach = table->entries[i].reach =
-            (uint32_t)max_u64(reach, table->entries[i].start + table->entries[i].size);
+        reach = table->items[i].reach =
+            (uint32_t)max_u64(reach, table->items[i].start + table->items[i].size);
 }
 
-static const struct symbol_table *load(struct object *object)
+static struct symbol_table *load(struct object *object)
 {
     if (object->symbols)
         return object->symbols;
@@ -117,17 +188,15 @@ static const struct symbol_table *load(struct object *object)
                    debug ? debug->bytes.size : object->binary.bytes.size);
     if (!add_symtab(object, debug ? debug : &object->binary)) {
         const struct span packed = elf_file_section(&object->binary, ".gnu_debugdata");
-        struct elf_file mini;
-        if (packed.size && inflate_mini_debug_info(packed, &mini))
-            add_symtab(object, &mini);
+        if (packed.size && inflate_mini_debug_info(packed, &object->symbols->mini))
+            add_symtab(object, &object->symbols->mini);
         else if (packed.size)
             object_note(object, "its MiniDebugInfo is damaged");
     }
     /* A partly stripped table may lack them. Without all labels, one that has no size proves
      * nothing. */
-    add_symbols(object, NULL, dynamic_symbols(object));
-    sort_by_start(object->symbols);
-    settle_extents(object->symbols);
+    object->symbols->sources[object->symbols->source_count++] =
+        (struct source){*dynamic_symbols(object), NULL};
     return object->symbols;
 }
 
@@ -155,24 +224,38 @@ static bool is_better(const struct entry *entry, const struct entry *best)
 
 enum lookup { LOOKUP_FUNCTION, LOOKUP_VARIABLE, LOOKUP_BEFORE };
 
+static const struct entries *entries_for(struct object *object, uint64_t offset,
+                                         struct entries *scratch)
+{
+    struct symbol_table *table = load(object);
+    if (table->lookups > LOOKUPS_BEFORE_SORTING)
+        return &table->sorted;
+    struct entries *entries = table->lookups++ == LOOKUPS_BEFORE_SORTING ? &table->sorted : scratch;
+    *entries = entries == scratch ? gather_around(object, offset) : gather_all(object);
+    sort_by_start(entries);
+    settle_extents(entries);
+    return entries;
+}
+
 static bool look_up(struct object *object, uint64_t address, enum lookup kind,
                     struct symbol_match *match)
 {
     enum { MOST_OVERLAPS = 4096 };
-    const struct symbol_table *table = load(object);
     const uint64_t base = object->file.link_address, offset = address - base;
+    struct entries scratch = {0};
+    const struct entries *table = entries_for(object, offset, &scratch);
     size_t low = 0, high = table->count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
-        if (table->entries[middle].start <= offset)
+        if (table->items[middle].start <= offset)
             low = middle + 1;
         else
             high = middle;
     }
     const struct entry *best = NULL;
     for (size_t i = low; i-- > 0 && low - i < MOST_OVERLAPS;) {
-        const struct entry *entry = &table->entries[i];
-        if (kind == LOOKUP_BEFORE ? entry->start != table->entries[low - 1].start
+        const struct entry *entry = &table->items[i];
+        if (kind == LOOKUP_BEFORE ? entry->start != table->items[low - 1].start
                                   : entry->reach <= offset)
             break;
         if ((kind == LOOKUP_BEFORE || offset - entry->start < entry->size) &&
@@ -183,7 +266,9 @@ static bool look_up(struct object *object, uint64_t address, enum lookup kind,
         *match =
             (struct symbol_match){best->name, base + best->start, base + best->start + best->size,
                                   best->is_thumb, best->binding != STB_LOCAL};
-    return best != NULL;
+    const bool found = best != NULL;
+    free(scratch.items);
+    return found;
 }
 
 bool symbol_table_function(struct object *object, uint64_t address, struct symbol_match *match)

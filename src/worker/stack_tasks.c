@@ -99,7 +99,7 @@ static void take_arguments(const struct thread_task *task, struct thread_ref ref
             (struct memory_want){ref, reader_varint(in)};
 }
 
-static void take_thread(const struct thread_task *task, struct thread *thread, struct reader *in)
+static void take_thread(struct thread *thread, struct reader *in)
 {
     struct thread walked = {0};
     if (!decode_thread(in, &walked) ||
@@ -114,9 +114,6 @@ static void take_thread(const struct thread_task *task, struct thread *thread, s
     thread->live.needs_unwinding = thread->stack.end != END_OUTERMOST ||
                                    thread->source != SOURCE_IN_PLACE ||
                                    stack_has_guess(&thread->stack);
-    for (size_t i = 0; !thread->live.needs_unwinding && task->capture && i < thread->stack.count;
-         i++)
-        thread->live.needs_unwinding = thread->stack.frames[i].method == METHOD_FRAME_POINTER;
 }
 
 static void take_replies(struct task *base, size_t item, struct reader *in)
@@ -129,7 +126,7 @@ static void take_replies(struct task *base, size_t item, struct reader *in)
         else if (task->kind == REQUEST_ARGUMENTS)
             take_arguments(task, task->threads[i], in);
         else
-            take_thread(task, thread, in);
+            take_thread(thread, in);
     }
 }
 
@@ -184,7 +181,6 @@ bool walk_threads_in_place(struct workers *workers, struct capture *capture,
                            struct deadline deadline)
 {
     struct thread_task task = task_of_kind(workers, REQUEST_WALK_IN_PLACE);
-    task.capture = capture;
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(task.snapshot, &ref));)
         if (thread->live.needs_stop)
