@@ -60,7 +60,9 @@ agrees_with_gdb() {
     need_x86_64
     compile blocked -O0
     start_asleep "$PROGRAM"
-    ustack --args "$PID" >text
-    [[ $(grep -c ' in relay (?) ' text) == 5 ]]
+    ustack --args "$PID" >/dev/null
+    ustack --args --thread epoll "$PID" >text
+    says text ' in relay \(\?\) '
+    says text ' in worker \(\?\) '
     [[ $(<"$LOG") == ready ]]
 }

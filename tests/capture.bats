@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Taking stacks from live processes without harming them.
+# shellcheck disable=SC2034
 
 load stacks
 
@@ -312,16 +313,16 @@ goes_on_outside_the_copy() {
         start "$PROGRAM" deep spin 9000
         dump --stop "$mode" "$PID"
         has_stack "rest descend{9000} $MAIN"
-        kill -KILL "$PID"
+        end_target
         start "$PROGRAM" bulky spin
         dump --stop "$mode" "$PID"
         has_stack "rest bulky{4} $MAIN"
-        kill -KILL "$PID"
+        end_target
         start "$PROGRAM" alternate spin
         dump --stop "$mode" "$PID"
         has_stack "rest handler ~ first_handler ~ interrupted worker $THREAD"
         is_free "$PID"
-        kill -KILL "$PID"
+        end_target
     done
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Finding the file that is really mapped.
+# shellcheck disable=SC2034
 
 load stacks
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Files and memory that other users control, and installs that carry privileges.
+# shellcheck disable=SC2030,SC2031,SC2034
 
 load stacks
 
@@ -70,7 +71,7 @@ build_stripped() {
     build gcc chain.c -g
     start_asleep ./target
     ustack --save snapshot "$PID"
-    kill -KILL "$PID"
+    end_target
     rm target
     make_watched_fifo target
     dump snapshot

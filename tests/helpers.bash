@@ -31,6 +31,9 @@ common_teardown() {
 setup() { common_setup; }
 teardown() { common_teardown; }
 
+# end_target: ends $PID early, for one that uses a CPU or much memory.
+end_target() { { kill -KILL "$PID" && wait "$PID"; } 2>/dev/null || true; }
+
 # fail MESSAGE...: ends the test with a reason.
 fail() {
     printf '%s\n' "$*" >&2
@@ -95,8 +98,8 @@ start() {
     spawn "$@"
     wait_until grep -q '^ready' "$LOG"
     local try
-    for try in 1 2 3 4 5; do
-        [[ $(states "$PID") == *R* ]] || break
+    for try in 1 2 3; do
+        grep -qs ') R ' "/proc/$PID"/task/*/stat || break
         sleep 0.01
     done
 }
@@ -112,9 +115,8 @@ wait_until() {
 
 # states PID: the state letter of each thread, oldest first.
 states() {
-    local tid
-    for tid in $(threads_of "$1"); do echo "/proc/$1/task/$tid/status"; done |
-        xargs -r sed -n 's/^State:\t\(.\).*/\1/p' 2>/dev/null | tr -d '\n'
+    threads_of "$1" | awk -v task="/proc/$1/task/" '{ print task $0 "/stat" }' |
+        xargs -r cat 2>/dev/null | awk '/\) . / { sub(/.*\) /, ""); printf "%s", $1 }'
 }
 
 # in_state PID REGEX: whether the letters of `states` match as a whole.

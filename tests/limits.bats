@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Targets and files past the limits of src/model/limits.h, under a cap on memory and time.
+# shellcheck disable=SC2034
 
 load stacks
 
@@ -39,7 +40,7 @@ start_with_large_stack() {
         dump snapshot
         diff live stacks
         is_free "$PID"
-        kill -KILL "$PID"
+        end_target
     done
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Every unwinder against eu-stack, on real programs.
+# shellcheck disable=SC2016
 
 load stacks
 
@@ -14,10 +15,11 @@ agrees() {
     wait_until in_state "$PID" 'T+'
     eu-stack -q -n 0 -p "$PID" >theirs
     local unwinder
-    for unwinder in "${@:-auto}"; do
+    for unwinder in "$@"; do
         wait_until in_state "$PID" 'T+'
-        dump --unwinder "$unwinder" "$PID"
+        dump --unwinder "$unwinder" --thread "${ONLY:-*}" "$PID"
         "$PYTHON" "$ROOT/tests/same_addresses.py" <theirs
+        report_has "[threads] | length == $(grep -lx "${ONLY:-.*}" "/proc/$PID"/task/*/comm | wc -l)"
         cmp stacks facts
         report_has 'all(threads; .end == "outermost")'
     done
@@ -49,7 +51,8 @@ print("ready", flush=True)'
     need_i386
     CC=$CC_I386 compile lives
     start "$PROGRAM" idle 3
-    agrees auto libdw
+    # eu-stack cannot get out of an i386 main, which realigns its stack.
+    ONLY=sleeper agrees auto libdw
 }
 
 @test "libunwind refuses another ABI with a message" {

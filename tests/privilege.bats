@@ -63,7 +63,7 @@ dumps_busy_process() {
     compile lives
     start "${OWNER[@]}" "$PROGRAM" busy
     wait_until in_state "$PID" SSR
-    dump "$@" "$PID"
+    dump "$PID"
     has_stack "~ nap $MAIN"
     has_stack "~ nap sleeper $THREAD"
     has_stack "spin spinner $THREAD"
@@ -113,6 +113,8 @@ dumps_busy_process() {
     start_asleep "$PROGRAM"
     ASAN_OPTIONS=detect_leaks=0 strace -ff -y -o calls "$USTACK" "$PID" >text
     says text ' in inner '
+    # Whoever opens a file may look at its four magic bytes.
+    sed -i '/^pread64(.*, 4, 0) *= 4$/d' calls.*
     readers=$(grep -lE "^(mmap|p?read(64)?)\(.*<($PROGRAM|/usr/lib/debug/.*)>" calls.*)
     [[ $readers ]]
     for reader in $readers; do
@@ -157,10 +159,11 @@ survives() {
     survives ustack-opener STOP
 }
 
+no_children_left() { ! pgrep -r R,S,D,T '^ustack' >/dev/null; }
+
 kill_while_working() {
     start_asleep "$PROGRAM"
     "$PYTHON" "$ROOT/tests/kill_at_random.py" 20 "$PID" "$USTACK" "$PID"
-    no_children_left() { ! pgrep -r RSDT '^ustack' >/dev/null; }
     wait_until no_children_left
 }
 

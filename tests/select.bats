@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --all, --name, --tree and --cgroup. Each runs in a PID namespace of its own.
+# shellcheck disable=SC2030,SC2031,SC2034
 
 load stacks
 
@@ -42,7 +43,7 @@ all_processes() {
     "$USTACK" --all >text
     head -n3 text >opening
     for fact in "$(uname -n)" "$(uname -r)" "$(date -u +%Y)-" 'load'; do grep -qiF "$fact" opening; done
-    says text "^Process $zombie .*(parent|ppid)[^0-9]*$PID|zombie.*$PID"
+    [[ $(grep -A2 "^Process $zombie " text | tail -n2 | xargs) == "parent $PID zombie" ]]
     [[ $(count_of whole) == 3 && $(count_of partial) == 0 && $(count_of denied) == 0 ]]
     for format in folded flamegraph; do "$USTACK" --all -f "$format" >out && says out middle; done
     "$USTACK" --all -f raw >out && says out alpha
@@ -220,6 +221,8 @@ few_descriptors() {
     in_namespace few_descriptors
 }
 
+all_ready() { [[ $(wc -l <log) == 150 ]]; }
+
 many_files() {
     local number
     for number in {1..150}; do
@@ -228,7 +231,6 @@ many_files() {
     done
     chmod +x copy*
     for number in {1..150}; do "./copy$number" >>log & done
-    all_ready() { [[ $(wc -l <log) == 150 ]]; }
     wait_until all_ready
     RUNNER=(prlimit --nofile=100:100)
     dump --name 'copy*'
@@ -249,7 +251,7 @@ reader_among_targets() {
         says text '^Process [0-9]+ "(cat|bash)"'
         [[ $(count_of whole) ]]
     done
-    timeout -s KILL 30 script -qec "'$USTACK' --all --no-lines --stop all" /dev/null >text </dev/null
+    timeout -s KILL 30 script -qec "'$USTACK' --all --color never --stop all" /dev/null >text </dev/null
     says text '^Process [0-9]+ "script"'
     [[ $(count_of whole) ]]
 }

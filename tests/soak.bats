@@ -29,9 +29,9 @@ soak() {
     for PID in "${steady[@]}"; do not in_state "$PID" 'Z?'; done
     kill "$client"
     [[ ! -s complaints ]] || fail "$(<complaints)"
-    redis-cli -s redis.sock info stats >stats
-    says stats '^total_error_replies:0'
-    says stats '^total_commands_processed:[0-9]{3}'
+    redis-cli -s redis.sock info stats >counters
+    says counters '^total_error_replies:0'
+    says counters '^total_commands_processed:[0-9]{3}'
     not grep -iE 'error|crash' "$server_log"
 }
 

@@ -18,7 +18,7 @@ dump() {
     summarise
 }
 
-summarise() { "$PYTHON" -S "$ROOT/tests/stacks.py"; }
+summarise() { "$PYTHON" -IS "$ROOT/tests/stacks.py"; }
 
 # line_matches FILE GLOB
 line_matches() {

@@ -30,8 +30,8 @@ NAMELESS='~ \?\?{2} ~ \?\? | outermost'
 
 # The text report remarks on the debug data of "./target" exactly once.
 has_one_note() {
-    ustack "$@" "$PID" >text 2>&1
-    [[ $(grep -vE '^(#|Process)' text | grep -cE 'target.*(debug|DWARF|section|damaged)|(debug|DWARF|section|damaged).*target') == 1 ]] ||
+    ustack "$PID" >text 2>&1
+    [[ $(grep -c '^Note: .*/target: ' text) == 1 ]] ||
         fail "wanted one note in: $(<text)"
 }
 
@@ -275,7 +275,7 @@ has_one_note() {
             start_asleep ./target
             dump --args "$PID" || fail "with seed $seed in $part"
             report_has '[frames][0].function | test("pause")'
-            kill -KILL "$PID"
+            end_target
         done
     done
 }
@@ -294,13 +294,14 @@ has_one_note() {
     done
 }
 
+is_served() { rm -rf probe && "${RUNNER[@]}" debuginfod-find debuginfo ./target &>/dev/null; }
+
 # The server listens on every address, so it gets a network namespace that has only loopback.
 fetch_from_server() {
     start unshare --net sh -c 'ip link set lo up && echo ready &&
         exec debuginfod -p 8002 -d :memory: -F served 2>&1'
     RUNNER=(nsenter "--net=/proc/$PID/ns/net")
     export DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/probe
-    is_served() { rm -rf probe && "${RUNNER[@]}" debuginfod-find debuginfo ./target &>/dev/null; }
     wait_until is_served
     DEBUGINFOD_CACHE_PATH=$PWD/cache
 

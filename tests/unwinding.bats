@@ -220,7 +220,7 @@ in_the_vdso() {
     start "$PROGRAM" clock
     for _ in {1..15}; do ustack --no-lines -f json "$PID"; done |
         jq -s '{processes: map(.processes[])}' >report.json
-    kill -KILL "$PID"
+    end_target
     summarise
     not grep -vxE '(~ |[^ ]*plt |\?\? )?read_clock main ~ _start \| outermost' facts
     report_has 'any(frames; .module | test("vdso"))'
@@ -260,7 +260,7 @@ broken() {
     has_stack "~ rest descend{*} $MAIN"
     report_has '[frames] | length == 20'
     ustack --max-frames 20 "$PID" >text
-    says text '^ +.*48[0-9] frames'
+    says text '^ +frames 10 to [0-9]+ are omitted'
 }
 
 # build_go PACKAGE [BUILD_FLAG]...

@@ -12,9 +12,9 @@ template <class Key, class Value> struct Cache {
 };
 
 struct Till {
-    Cache<int, char> prices;
     INLINE void look_up(int item)
     {
+        Cache<int, char> prices;
         CALL(prices.fetch(item)); // in shop::Till::look_up
     }
     FRAME void operator()(int item)

@@ -7,6 +7,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -146,6 +147,12 @@ int main(int count, char **words)
 {
     if (count != 3)
         errx(2, "usage: single_step SNAPSHOT PROGRAM");
+    /* The two take turns, which is much quicker on one CPU. */
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+
     static struct tracer tracer;
     tracer.pid = fork();
     if (tracer.pid == 0) {

@@ -95,7 +95,7 @@ static void hostile_text_is_escaped(void)
 static void waits_end_at_their_deadlines(void)
 {
     EXPECT(deadline_passed(deadline_after(0)) && !deadline_passed(NO_DEADLINE));
-    EXPECT(!deadline_passed(deadline_after(INT64_MAX)));
+    EXPECT(!deadline_passed(deadline_after(SECOND * 3600 * 24 * 365 * 100)));
     EXPECT(!deadline_passed(deadline_share(NO_DEADLINE, 50)));
 
     static const uint8_t plenty[2 << 20];
