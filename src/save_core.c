@@ -97,9 +97,11 @@ static void print_summary(const char *path, const struct core_result *result)
     print_line(stderr, "Open it with: gdb", buffer_text(&text));
 }
 
-/* Returns false for a failure. In a bulk selection, a process that has no core to give is none. */
-static bool save_one(const struct options *options, const struct process *process,
-                     struct deadline deadline)
+enum outcome { OUTCOME_OK, OUTCOME_FAILED, OUTCOME_MUST_EXIT };
+
+/* In a bulk selection, a process that has no core to give is no failure. */
+static enum outcome save_one(const struct options *options, const struct process *process,
+                             struct deadline deadline)
 {
     const bool as_gcore = options->personality == AS_GCORE;
     AUTO_FREE char *path = as_gcore ? text_format("%s.%" PRId32, options->save_core, process->pid)
@@ -117,10 +119,13 @@ static bool save_one(const struct options *options, const struct process *proces
         print_line(stdout, saved ? "Saved corefile " : "gcore: failed to create ", path);
     else if (saved)
         print_summary(path, &result);
-    const bool excused =
-        !process->named && result.status != PROCESS_OK && result.status != PROCESS_PARTIAL;
+    const bool excused = !process->named && !deadline_passed(deadline) &&
+                         result.status != PROCESS_OK && result.status != PROCESS_PARTIAL;
+    const bool must_exit = as_gcore || result.held_until_exit || deadline_passed(deadline);
     core_result_deinit(&result);
-    return saved || excused;
+    if (saved || excused)
+        return OUTCOME_OK;
+    return must_exit ? OUTCOME_MUST_EXIT : OUTCOME_FAILED;
 }
 
 static int save_each(const struct options *options, const struct snapshot *selected,
@@ -134,11 +139,14 @@ static int save_each(const struct options *options, const struct snapshot *selec
     }
     int status = STATUS_OK;
     for (size_t i = 0; i < selected->process_count && !ending_signal; i++) {
-        if (save_one(options, &selected->processes[i], deadline))
+        const enum outcome outcome = save_one(options, &selected->processes[i], deadline);
+        if (outcome != OUTCOME_OK)
+            status = STATUS_FAILED;
+        if (outcome != OUTCOME_MUST_EXIT)
             continue;
-        status = STATUS_FAILED;
-        if (as_gcore || deadline_passed(deadline))
-            break;
+        if (!as_gcore && i + 1 < selected->process_count)
+            complain("the processes after %" PRId32 " were not tried", selected->processes[i].pid);
+        break;
     }
     return status;
 }

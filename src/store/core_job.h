@@ -69,14 +69,14 @@ struct core_job {
     struct new_file file;
     bool seekable, reserved;
     uint64_t position; /* in a stream */
-    _Atomic uint64_t stored;
+    _Alignas(8) _Atomic uint64_t stored;
     atomic_int writers;
 
     /* core_copy.c */
     uint8_t *stage; /* a small core waits here until the target is released */
     bool staged;
     uint64_t expected;
-    _Atomic uint64_t copied, unreadable;
+    _Alignas(8) _Atomic uint64_t copied, unreadable;
 
     /* core_watch.c */
     void (*step)(struct core_job *job);

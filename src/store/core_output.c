@@ -35,6 +35,17 @@ bool core_output_open(struct core_job *job)
     return true;
 }
 
+/* In steps, since a memory file system takes a while and must not pass for stalled. */
+static void reserve_blocks(struct core_job *job, uint64_t offset, uint64_t size)
+{
+    enum { STEP = 64 << 20 };
+    job->writers++;
+    for (uint64_t done = 0; done < size && core_beat(job); done += STEP)
+        job->reserved |= fallocate(job->file.fd, 0, (off_t)(offset + done),
+                                   (off_t)min_u64(STEP, size - done)) == 0;
+    job->writers--;
+}
+
 /* Adds up the pages that will be read. With `reserve`, has the file system set blocks aside. */
 static uint64_t survey(struct core_job *job, uint64_t data_offset, bool reserve)
 {
@@ -45,16 +56,10 @@ static uint64_t survey(struct core_job *job, uint64_t data_offset, bool reserve)
         const struct core_piece *piece = &job->pieces[i];
         scanner_start(&scanner, piece);
         for (struct range run; !scanner.is_blind && scanner_next(&scanner, &run);) {
-            const uint64_t size = run.end - run.start;
-            total += size;
-            if (!reserve || size < SMALLEST_RESERVATION)
-                continue;
-            job->writers++;
-            job->reserved |=
-                fallocate(job->file.fd, 0,
-                          (off_t)(data_offset + piece->offset + (run.start - piece->start)),
-                          (off_t)size) == 0;
-            job->writers--;
+            total += run.end - run.start;
+            if (reserve && run.end - run.start >= SMALLEST_RESERVATION)
+                reserve_blocks(job, data_offset + piece->offset + (run.start - piece->start),
+                               run.end - run.start);
         }
     }
     return total;

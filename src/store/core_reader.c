@@ -221,7 +221,7 @@ static uint64_t find_first_frame(const struct core *core, const struct arch *arc
     for (size_t at = vector ? (size_t)(vector - load->bytes.data) : 0; at >= word;) {
         at -= word;
         const uint64_t count = span_integer(load->bytes, at, word);
-        if (count && count < (end - at) / word)
+        if (count && count < end && count * word < end - at)
             return span_integer(load->bytes, at + (count + 1) * word, word)
                        ? 0
                        : load->range.start + at;

@@ -9,6 +9,9 @@
 #include "capture/peek.h"
 #include "store/core_job.h"
 
+#define SLEEPER_TIME (5 * MILLISECOND)
+#define SLEEPER_POLL_PERIOD (50 * MICROSECOND)
+
 enum { PEEK_ATTEMPTS = 8, EXEC_ATTEMPTS = 3, MOST_WARNINGS = 20 };
 
 struct holder {
@@ -156,6 +159,7 @@ static void add_unstopped(struct holder *holder, struct remote *remote, struct t
     if (thread->stack.end == END_KERNEL_ONLY || !proc_read_stat(remote->task, thread->tid, &stat) ||
         stat.is_exiting)
         return;
+    thread->state = stat.state;
     const enum peek_result peek = peek_again(remote, thread);
     if (peek == PEEK_GONE)
         return;
@@ -167,6 +171,23 @@ static void add_unstopped(struct holder *holder, struct remote *remote, struct t
                     included ? "so it is included from a peek, with only some of its registers"
                              : "and cannot be peeked, so it is left out");
     warn_of_thread(holder->result, thread, what);
+}
+
+/* A sleep in state D is often only a wait for the disk. Such a thread may yet stop in time, and if
+ * not, it must not run on in the middle of the copy. */
+static void hold_sleepers(struct group_hold *group, const struct process *process)
+{
+    for (size_t i = 0; i < group->count; i++) {
+        const struct thread *thread = &process->threads[i];
+        if (group->holds[i].state == HOLD_NONE && !thread->tracer && !thread->frozen &&
+            thread->stack.end != END_KERNEL_ONLY && thread->state != 'Z' &&
+            hold_seize(&group->holds[i], thread->tid))
+            hold_interrupt(&group->holds[i]);
+    }
+    const struct deadline deadline = deadline_after(SLEEPER_TIME);
+    for (size_t i = 0; i < group->count; i++)
+        while (hold_poll(&group->holds[i]) == HOLD_SEIZED && !deadline_passed(deadline))
+            clock_sleep(SLEEPER_POLL_PERIOD);
 }
 
 /* Returns a thread that is held, if there is one. */
@@ -212,6 +233,7 @@ static void while_held(struct group_hold *group, struct remote *remote)
 {
     struct holder *holder = CONTAINER_OF(group, struct holder, group);
     struct core_job *job = holder->job;
+    hold_sleepers(group, remote->process);
     const struct hold *held = add_threads(holder, remote);
     if (held)
         job->remote.tid = held->tid;
@@ -244,6 +266,7 @@ static bool hold_and_copy(struct core_job *job, struct core_result *result)
 {
     struct holder holder = {{.run = run_holder}, {.action = while_held}, job, result, false};
     pool_run(&holder.pool_job, 1, job->request.deadline);
+    result->held_until_exit = holder.group.holds != NULL;
     free(holder.group.holds);
     return core_may_go_on(job) &&
            (holder.copied || core_fail(job, "its /proc files or its memory do not answer"));

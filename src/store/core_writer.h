@@ -19,6 +19,7 @@ struct core_request {
 struct core_result {
     enum process_status status;
     int32_t pid;
+    bool held_until_exit; /* the holding thread got stuck, so only our exit lets go */
     bool streamed;
     uint64_t size, stored; /* the difference is holes */
     size_t thread_count;
@@ -29,7 +30,7 @@ struct core_result {
     size_t warning_count;
 };
 
-/* Whatever the outcome, the process is released, and the file is whole or absent. */
+/* Whatever the outcome, the file is whole or absent. */
 bool core_write(const struct core_request *request, struct core_result *result,
                 struct error *error);
 void core_result_deinit(struct core_result *result);
