@@ -129,6 +129,12 @@ reads_back() {
     never_names 'm[iu]ddle'
 }
 
+@test "samples survive" {
+    start_copy chain
+    ustack --samples 3 --interval 5ms -f raw "$PID" >sampled
+    says "$(ustack sampled)" 'never moved in 3 samples'
+}
+
 @test "a log may hold several reports" {
     make_report chain
     cat raw raw | dump -

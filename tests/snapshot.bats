@@ -44,6 +44,9 @@ load saved
     has_stack "$CHAIN $MAIN"
     cat saved saved | dump - saved
     report_has '.processes | length == 3'
+    ustack --save joined saved "$ROOT/tests/samples/format-1.raw"
+    dump joined
+    report_has '[.processes[].name] == ["chain", "chain_threads"]'
     dump <(cat saved)
     has_stack "$CHAIN $MAIN"
 }
