@@ -67,6 +67,20 @@ start_odd() {
         "^    $PWD/stripped, build-id $id, loaded at 0x$base$"
 }
 
+@test "guessed frames and signal frames keep the rules" {
+    compile locks -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables
+    start_asleep "$PROGRAM" idle 1
+    text --thread idle "$PID"
+    says report.txt '^#[0-9]  0x[0-9a-f]+ in [a-z_]+ \(\?\) (from|at) '
+    says report.txt '^    frames marked \(\?\) were found by searching the stack$'
+    says "$(ustack -f folded "$PID")" '^locks;idle;.* \(\?\);'
+    start_asleep "$PROGRAM" handler
+    text "$PID"
+    says report.txt '^#[0-9]  <signal handler called>$'
+    dump "$PID"
+    matches_schema
+}
+
 @test "a missing file gets a line that says what to fetch" {
     compile locks -Wl,--build-id=0x0123456789abcdef
     cp "$PROGRAM" gone

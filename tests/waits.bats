@@ -52,10 +52,18 @@ check_family_cycle() {
     check_owners
 }
 
-@test "lock owners without libc's debug file, with frame pointers, and in a static program" {
+check_owners_without_debug_files() {
+    [ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug
+    check_owners
+    thread_has joiner '.frames[0].function == null'
+}
+
+@test "lock owners where libc's inner functions have no names" {
     compile locks
-    mkdir empty
-    check_owners --debug-dir empty --no-lines
+    in_namespace check_owners_without_debug_files
+}
+
+@test "lock owners with frame pointers, and in a static program" {
     compile locks -fno-omit-frame-pointer
     check_owners --stop each
     compile locks -static

@@ -239,6 +239,9 @@ static void describe_ownership(struct buffer *out, const struct census *census,
     } else if (lock->primitive == RWLOCK_FOR_WRITING &&
                (uint32_t)thread->wait.arguments[2] == CONTENDED) {
         buffer_add_text(out, ", held by readers, which are not recorded");
+    } else if (lock->primitive == MUTEX && (uint32_t)thread->wait.arguments[2] == CONTENDED) {
+        /* glibc's, caught while it changed hands. */
+        buffer_add_text(out, ", owner not recorded at that moment");
     } else {
         buffer_add_text(out, lock->primitive == JOIN ? " a thread" : ", owner not recorded");
     }

@@ -28,7 +28,9 @@ static const char *state_words(char state)
 void text_activity(struct buffer *out, const struct thread *thread)
 {
     const struct wait *wait = &thread->wait;
-    const char *state = state_words(thread->state);
+    /* Only a sleeper can be peeked, so this one has stopped running since its state was read. */
+    const bool dozed_off = thread->state == 'R' && thread->source == SOURCE_PEEK && wait->in_call;
+    const char *state = dozed_off ? NULL : state_words(thread->state);
     if (state)
         buffer_add_text(out, state);
     if (!wait->in_call)

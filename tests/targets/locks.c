@@ -40,6 +40,8 @@ static FRAME void contend(void)
         pthread_mutex_lock(&recursive_lock);
         pthread_mutex_lock(turn & 1 ? &accounts_lock : &journal_lock);
         pthread_mutex_lock(turn & 1 ? &journal_lock : &accounts_lock);
+        if (turn % 16 == 0)
+            usleep(50); /* so that waiters pile up even on one CPU */
         pthread_mutex_unlock(&accounts_lock);
         pthread_mutex_unlock(&journal_lock);
         pthread_mutex_unlock(&recursive_lock);
@@ -97,6 +99,12 @@ static FRAME void transfer(void)
     pthread_barrier_wait(&in_position);
     ready();
     CALL(pthread_mutex_lock(&journal_lock)); /* in transfer */
+}
+
+static FRAME void on_signal(int number)
+{
+    (void)number;
+    PARK(); /* NOLINT */
 }
 
 static void init_mutex(pthread_mutex_t *mutex, int (*set)(pthread_mutexattr_t *, int), int value)
@@ -185,6 +193,9 @@ int main(int argc, char **argv)
         CALL(pthread_join(thread, NULL));
     } else if (strcmp(scene, "shared") == 0) {
         deadlock_with_child();
+    } else if (strcmp(scene, "handler") == 0) {
+        signal(SIGUSR1, on_signal);
+        raise(SIGUSR1);
     } else if (strcmp(scene, "contended") == 0) {
         start_many(contender, count);
     } else {
