@@ -104,7 +104,7 @@ static FRAME void transfer(void)
 static FRAME void on_signal(int number)
 {
     (void)number;
-    PARK(); /* NOLINT */
+    PARK();
 }
 
 static void init_mutex(pthread_mutex_t *mutex, int (*set)(pthread_mutexattr_t *, int), int value)
@@ -194,7 +194,7 @@ int main(int argc, char **argv)
     } else if (strcmp(scene, "shared") == 0) {
         deadlock_with_child();
     } else if (strcmp(scene, "handler") == 0) {
-        signal(SIGUSR1, on_signal);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
         raise(SIGUSR1);
     } else if (strcmp(scene, "contended") == 0) {
         start_many(contender, count);
