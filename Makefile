@@ -56,6 +56,7 @@ LIBS = $(PKG_LIBS) -liberty $(if $(STATIC),-lbz2) $(LDLIBS)
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 UNITS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 USTACK := $(abspath $(BUILD))/ustack
@@ -73,7 +74,7 @@ say = $(if $(V),,@echo '  $1 $@';)
 
 all: $(BUILD)/ustack ## build build/ustack
 objects: $(OBJECTS)
-units: $(UNITS)
+units: $(UNITS) $(TOOLS)
 fuzzers: $(FUZZERS)
 
 $(BUILD)/obj/%.o: %.c Makefile | $(AFTER_DEPS)
@@ -86,7 +87,7 @@ $(BUILD)/ustack: $(OBJECTS)
 $(BUILD)/libustack.a: $(filter-out %/src/main.o,$(OBJECTS))
 	$(call say,AR)rm -f $@ && $(AR) rcs $@ $^
 
-$(UNITS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libustack.a
+$(UNITS) $(TOOLS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libustack.a
 	@mkdir -p $(@D)
 	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
 
@@ -117,10 +118,10 @@ check-cross: all ## run the i386, armhf and arm64 builds on real kernels
 soak: all ## run --all 1,000 times among processes that come and go
 	@USTACK=$(USTACK) SOAK_RUNS=1000 scripts/run-tests tests/soak.bats
 
-fuzz: | $(AFTER_DEPS) ## run every fuzzer for FUZZ_SECONDS
+fuzz: all ## run every fuzzer for FUZZ_SECONDS
 	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/libfuzzer CC=clang FORTIFY= \
 		CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' LDFLAGS=-fsanitize=fuzzer fuzzers
-	tests/fuzz/run $(BUILD)/libfuzzer/fuzz $(FUZZ_SECONDS)
+	USTACK=$(USTACK) tests/fuzz/run $(BUILD)/libfuzzer/fuzz $(FUZZ_SECONDS)
 
 lint: | $(AFTER_DEPS) ## check formatting, run the linters and build with warnings as errors
 	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/strict-gcc CC=gcc WARNINGS='$(STRICT_WARNINGS)' all

@@ -32,9 +32,9 @@ judge() { "$BATS_TEST_DIRNAME/stacks.py" "$ARCH" "$@"; }
 
 # holds FILE JQ-CONDITION, in which thread("NAME") is that thread.
 holds() {
-    jq -e 'def thread(name): first(.processes[].threads[] | select(.name == name)); '"$2" "$1" \
+    jq -e 'def thread($name): first(.processes[].threads[] | select(.name == $name)); '"$2" "$1" \
         >/dev/null || fail "not true: $2 of" "$(jq -c '.processes[].threads[] |
-            [.name, .state, .end, .wait, [.frames[] | [.function // .offset, .method, .guessed]]]' "$1")"
+            [.name, .state, .end, .stopped_us, .wait.summary, [.frames[] | [.function // .offset, .method, .guessed]]]' "$1")"
 }
 
 frames_in() { jq -c '.processes[].threads[] | [.tid, .end, (.frames[] | [.pc, .function, .guessed])]'; }
@@ -158,7 +158,7 @@ dumps_kernel_threads() {
     guest_start threads
     guest "$TOOL" --all -f json >all.json
     holds all.json '.complete and any(.processes[]; .pid == 1)'
-    holds all.json 'thread("kthreadd") | .frames == [] and (tostring | test("ret_from_fork"))'
+    holds all.json 'thread("kthreadd") | .frames == [] and any(.kernel_stack[]; test("^kthreadd"))'
     jq ".processes |= map(select(.pid == $PID))" all.json | judge "$@"
 }
 

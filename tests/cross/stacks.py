@@ -6,6 +6,7 @@ debug file, so ustack's own names are not taken on trust. Every stack must be ex
 it must hold all of the program's own frames, and any frame that is not on the chain must be marked.
 """
 
+import collections
 import functools
 import json
 import os
@@ -21,7 +22,7 @@ DEBUG = ROOT / ".cache/cross" / ARCH / "debug/usr/lib/debug/.build-id"
 
 # Innermost first. "+" marks the program's own functions, and "?" a frame that only some CPUs have.
 CALL = "?kernel ?libc_do_syscall"
-FUTEX = f"{CALL} futex_abstimed_wait_(common|cancelable64)"
+FUTEX = f"{CALL} ?futex_abstimed_wait_common ?futex_abstimed_wait_cancelable64"
 CHAINS = {
     "mutex": f"{CALL} lll_lock_wait pthread_mutex_lock",
     "condition": f"{FUTEX} pthread_cond_wait",
@@ -45,19 +46,21 @@ def symbols(path, build_id):
     file = DEBUG / build_id[:2] / f"{build_id[2:]}.debug"
     if not file.exists():
         file = SYSROOT / path.replace("-stripped", "-g").lstrip("/")
-    listing = subprocess.check_output(["nm", "--print-size", file], text=True)
-    return [(int(start, 16) & ~(ARCH == "armhf"), int(size, 16), name) for start, size, name in
-            re.findall(r"^(\w+) (\w+) [tTwW] _*(?:GI_+)?(\w+)", listing, re.M)]
+    listing = subprocess.check_output(["nm", file], text=True)
+    found = collections.defaultdict(set)
+    for start, name in re.findall(r"^(\w+) [tTwW] _*(?:GI_+)?(\w+)", listing, re.M):
+        found[int(start, 16) & ~(ARCH == "armhf")].add(name)
+    return found
 
 
 def names_of(frame, build_ids, exact):
     if not (frame["module"] or "").startswith("/"):
         return {"kernel"}
-    address = int(frame["offset"], 16) - (not exact)
-    found = {name for start, size, name in symbols(frame["module"], build_ids[frame["module"]])
-             if start <= address < start + size or "restorer" in name and address + 1 == start}
-    # ARM's entry point has no size, and follows other code.
-    return found or {"start" if frame["function"] == "_start" or "stripped" in frame["module"] else ""}
+    table = symbols(frame["module"], build_ids[frame["module"]])
+    address = int(frame["offset"], 16)
+    # A handler returns to the very start of its trampoline.
+    exact = exact or "default_sa_restorer" in table.get(address, ())
+    return table[max(start for start in table if start <= address - (not exact))]
 
 
 def faults(thread, build_ids, guesses):
