@@ -400,3 +400,34 @@ stays_sparse() {
     save full
     is "$(values full global_value local_value 'heap[9]')" "1234 11 10"
 }
+
+@test "a process that is already traced has a core from peeks" {
+    need strace
+    subject
+    local target=$PID
+    spawn strace -qq -f -o /dev/null -p "$target"
+    is_traced() { ! grep -q $'TracerPid:\t0' "/proc/$target"/task/*/status; }
+    wait_until is_traced
+    wait_until in_state "$target" SSSS
+    PID=$target
+    save mini
+    is "$(grep -c 'is traced by another process, so it is included from a peek' errors)" 4
+    dump mini
+    has_stack "~ park worker $THREAD"
+}
+
+save_by_name() {
+    start "$PROGRAM"
+    local first=$PID
+    start "$PROGRAM"
+    local status=0
+    ustack --name core_subject --save-core one || status=$?
+    is "$status" 2
+    ustack --name core_subject --save-core 'saved.%p' --core-mode mini
+    is "$(ls saved.*)" "$(printf 'saved.%s\n' "$first" "$PID" | sort)"
+}
+
+@test "a selection by name gives a core of each" {
+    compile core_subject
+    in_namespace save_by_name
+}
