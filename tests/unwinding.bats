@@ -297,6 +297,16 @@ GO_MAIN='main.main runtime.main runtime.goexit* | outermost'
     has_marked_stack "*main.goInner *crosscall2 goInner c_inner c_outer *runtime.cgocall *main.outer $GO_MAIN"
 }
 
+@test "Go's switches between stacks are crossed without a stop" {
+    build_go mixed
+    start_asleep ./target
+    dump --stop never "$PID"
+    has_marked_stack "~ c_inner c_outer *runtime.cgocall* main._Cfunc_c_outer* main.outer* *runtime.goexit*"
+    start_asleep ./target call-back
+    dump --stop never "$PID"
+    has_marked_stack "*main.goInner *crosscall2 goInner c_inner c_outer *runtime.cgocall* *main.outer* *runtime.goexit*"
+}
+
 @test "generated code is stepped through, and named from the perf map" {
     need_x86_64
     compile jit

@@ -17,7 +17,7 @@
 /* Appends a zeroed element and yields its address. The capacity follows from the count, so the
  * array must have been built by PUSH alone. */
 #define PUSH(items, count)                                                                         \
-    ((items) = array_grow(items, count, sizeof *(items)), &(items)[(count)++])
+    ((items) = array_grow(items, count, sizeof(__typeof__(*(items))[1])), &(items)[(count)++])
 
 #define SORT(items, count, compare) array_sort(items, count, sizeof *(items), compare)
 

@@ -97,15 +97,17 @@ bool read_exactly(int fd, uint8_t *data, size_t size)
 
 bool read_to_end(int fd, struct buffer *out, size_t limit, struct deadline deadline)
 {
-    enum { CHUNK = 1 << 16 };
-    while (out->size <= limit) {
+    uint8_t chunk[1 << 16];
+    for (;;) {
         if (!wait_for(fd, POLLIN, deadline))
             return false;
-        const ssize_t got = read(fd, buffer_reserve(out, CHUNK), CHUNK);
+        const ssize_t got = read(fd, chunk, sizeof chunk);
         if (got == 0)
             return true;
+        if (got > 0 && out->size + (size_t)got > limit)
+            break;
         if (got > 0)
-            out->size += (size_t)got;
+            buffer_add(out, chunk, (size_t)got);
         else if (errno != EINTR && errno != EAGAIN)
             return false;
     }

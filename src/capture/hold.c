@@ -33,13 +33,12 @@ enum hold_state hold_poll(struct hold *hold)
     siginfo_t event = {0};
     /* WNOWAIT leaves a pending signal with the kernel, which delivers it if we are killed. It also
      * leaves an exit status for the real parent. */
-    if (waitid(P_PID, (id_t)hold->tid, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) !=
-        0) {
-        /* Another thread's exec has taken this id away. */
-        hold->state = HOLD_GONE;
-    } else if (event.si_pid == 0 || event.si_code == CLD_STOPPED) {
+    const bool exists = waitid(P_PID, (id_t)hold->tid, &event,
+                               WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+    if (exists && (event.si_pid == 0 || event.si_code == CLD_STOPPED)) {
         hold->since = now;
     } else if (event.si_code != CLD_TRAPPED) {
+        /* It has exited, or another thread's exec has taken its id away. */
         hold->state = HOLD_GONE;
     } else {
         hold->state = HOLD_STOPPED;

@@ -137,6 +137,11 @@ static enum peek_result peek(struct remote *remote, struct thread *thread, bool 
         thread->stack_top = top;
         thread->registers = registers_from_line(remote, &line);
         thread->source = SOURCE_PEEK;
+        struct proc_stat stat;
+        /* It has gone to sleep since its state was read. */
+        if (thread->state == 'R')
+            thread->state =
+                proc_read_stat(remote->task, thread->tid, &stat) && stat.state == 'D' ? 'D' : 'S';
     }
     return PEEK_CONFIRMED;
 }

@@ -56,6 +56,36 @@ static void list_threads(struct process *process, int task)
     free(tids.ids);
 }
 
+bool process_add_new_threads(struct remote *remote, bool hidden)
+{
+    struct process *process = remote->process;
+    struct table known = {0};
+    struct id_list now = {0};
+    const size_t before = process->thread_count;
+    for (size_t i = 0; i < before; i++)
+        table_add(&known, (uint64_t)process->threads[i].tid, i);
+    proc_list(remote->task, ".", LIMIT_THREADS, &now);
+    for (size_t i = 0; i < now.count && process->thread_count < LIMIT_THREADS; i++) {
+        struct proc_stat stat;
+        struct proc_status status;
+        if (table_find(&known, (uint64_t)now.ids[i]) != NOT_FOUND ||
+            !proc_read_stat(remote->task, now.ids[i], &stat))
+            continue;
+        const bool nested =
+            process->inner_pid && proc_read_status(remote->task, now.ids[i], &status);
+        struct thread *thread = PUSH(process->threads, process->thread_count);
+        *thread = (struct thread){.tid = now.ids[i],
+                                  .inner_tid = nested ? status.inner_id : 0,
+                                  .state = stat.state,
+                                  .hidden = hidden,
+                                  .live.looked_at = true};
+        name_set(thread->name, stat.name, strlen(stat.name));
+    }
+    table_deinit(&known);
+    free(now.ids);
+    return process->thread_count > before;
+}
+
 static void keep_ranges(struct process *process, const struct maps *maps)
 {
     for (size_t i = 0; i < maps->count; i++) {
@@ -152,8 +182,8 @@ void process_capture(struct process *process, struct module_finder *finder, stru
     if (process->live.proc_stuck)
         return;
 
-    struct proc_stat stat;
-    struct proc_status status;
+    struct proc_stat stat = {0};
+    struct proc_status status = {0};
     remote->task = identify(process, &stat, &status);
     if (remote->task >= 0)
         list_threads(process, remote->task);

@@ -1,6 +1,7 @@
 #include "capture/relations.h"
 
 #include "base/pool.h"
+#include "capture/process.h"
 #include "capture/sockets.h"
 #include "capture/waits.h"
 
@@ -106,6 +107,10 @@ static void visit_process(struct relations *relations, struct process *process)
         else if (has_work(relations, thread))
             visit_thread(relations, &remote, thread);
     }
+    /* An owner that began after the threads were listed must not be taken for one that has exited.
+     */
+    if (present && relations->pass == PASS_READ_OWNERS)
+        process_add_new_threads(&remote, true);
 }
 
 static void run_pass(struct pool_job *job, size_t index)

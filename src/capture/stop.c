@@ -6,6 +6,7 @@
 
 #include "base/pool.h"
 #include "capture/peek.h"
+#include "capture/process.h"
 
 #define SPIN_TIME (200 * MICROSECOND)
 #define POLL_PERIOD (30 * MICROSECOND)
@@ -70,10 +71,15 @@ bool stop_take_registers(const struct process *process, struct thread *thread,
         thread->source != SOURCE_NONE &&
         thread->registers.value[arch->sp] == registers.value[arch->sp] &&
         thread->registers.pc - registers.pc <= (arch->has_link_register ? 4U : 0U);
-    if (same_place && thread->wait.in_call)
+    if (same_place && thread->wait.in_call) {
         registers.pc = thread->registers.pc;
-    else if (thread->source != SOURCE_NONE)
-        thread->wait.in_call = false;
+    } else if (thread->source != SOURCE_NONE && !same_place) {
+        /* It has woken since it was peeked. */
+        text_replace(&thread->wait.object, NULL);
+        thread->wait = (struct wait){0};
+        if (thread->state == 'S')
+            thread->state = 'R';
+    }
     thread->registers = registers;
     thread->source = SOURCE_STOP;
     thread->live.needs_unwinding = true;
@@ -261,34 +267,12 @@ static void hold_newcomers(struct remote *remote, struct group_hold *group)
     } while (wait_for_stragglers(remote, group->holds + first, group->count - first, since));
 }
 
-/* Adds the threads that began after the process was listed. */
-static bool list_newcomers(struct remote *remote)
+static bool any_hidden(const struct process *process)
 {
-    struct process *process = remote->process;
-    struct table known = {0};
-    struct id_list now = {0};
-    const size_t before = process->thread_count;
-    for (size_t i = 0; i < before; i++) {
-        /* The user has chosen threads, so others are not wanted. */
-        if (process->threads[i].hidden) {
-            table_deinit(&known);
-            return false;
-        }
-        table_add(&known, (uint64_t)process->threads[i].tid, i);
-    }
-    proc_list(remote->task, ".", LIMIT_THREADS, &now);
-    for (size_t i = 0; i < now.count; i++) {
-        struct proc_stat stat;
-        if (table_find(&known, (uint64_t)now.ids[i]) != NOT_FOUND ||
-            !proc_read_stat(remote->task, now.ids[i], &stat))
-            continue;
-        struct thread *thread = PUSH(process->threads, process->thread_count);
-        *thread = (struct thread){.tid = now.ids[i], .state = stat.state, .live.looked_at = true};
-        name_set(thread->name, stat.name, strlen(stat.name));
-    }
-    table_deinit(&known);
-    free(now.ids);
-    return process->thread_count > before;
+    for (size_t i = 0; i < process->thread_count; i++)
+        if (process->threads[i].hidden)
+            return true;
+    return false;
 }
 
 static void run_together(struct pool_job *job, size_t unused)
@@ -299,7 +283,9 @@ static void run_together(struct pool_job *job, size_t unused)
     struct group_hold *group = together->group;
     memset(pool_scratch(), 0, HELD_COPY + 2 * PAGE);
     hold_newcomers(remote, group);
-    for (int round = 0; round < MAX_RELISTS && list_newcomers(remote); round++)
+    const bool wants_all = !any_hidden(remote->process);
+    for (int round = 0; wants_all && round < MAX_RELISTS && process_add_new_threads(remote, false);
+         round++)
         hold_newcomers(remote, group);
     group->action(group, remote);
     for (size_t i = 0; i < group->count; i++) {

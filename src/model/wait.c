@@ -52,7 +52,7 @@ int32_t wait_futex_owner(const struct wait *wait, const struct arch *arch,
     uint32_t owner = 0;
     if (reading == READ_OWNER_WORD && (inherits_priority || robust))
         owner = words[0] & FUTEX_TID_MASK;
-    else if (reading == READ_MUTEX && expected == 2 && words[0] == 2)
+    else if (reading == READ_MUTEX && expected == 2 && (words[0] == 1 || words[0] == 2))
         owner = words[MUTEX_OWNER];
     else if (reading == READ_RWLOCK_PHASE && expected == 3 && words[0] == 3)
         owner = words[wide ? 4 : 5];

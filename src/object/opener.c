@@ -34,6 +34,16 @@ static int find_in_root(const char *root_path, const char *path, int flags)
     return find(root, path + strspn(path, "/"), flags);
 }
 
+/* The kernel gives a chrooted process's paths as we see them, with its root in front. */
+static const char *without_root(const char *root_link, const char *path)
+{
+    char root[PATH_MAX];
+    const ssize_t length = readlink(root_link, root, sizeof root);
+    return length > 1 && strncmp(path, root, (size_t)length) == 0 && path[length] == '/'
+               ? path + length
+               : path;
+}
+
 static int find_requested(const struct open_request *request,
                           const struct lookup_settings *settings)
 {
@@ -47,7 +57,8 @@ static int find_requested(const struct open_request *request,
     case OPEN_IN_TARGET:
     case OPEN_PERF_MAP:
         link = text_format("/proc/%d/root", origin->tid);
-        return find_in_root(link, request->path, request->kind == OPEN_PERF_MAP ? O_NOFOLLOW : 0);
+        return find_in_root(link, without_root(link, request->path),
+                            request->kind == OPEN_PERF_MAP ? O_NOFOLLOW : 0);
     case OPEN_MAPPING:
         link = text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, origin->tid,
                            origin->map_start, origin->map_end);

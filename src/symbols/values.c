@@ -61,7 +61,7 @@ size_t value_scalar_size(const struct arch *arch, Dwarf_Die *type)
                : 0;
 }
 
-static void add_character(struct buffer *out, uint8_t character, char quote)
+static void add_character(struct buffer *out, uint8_t character, uint8_t quote)
 {
     static const char specials[] = "\a\b\f\n\r\t\v", letters[] = "abfnrtv";
     const char *special = character ? strchr(specials, character) : NULL;

@@ -56,13 +56,10 @@ static bool is_caller_of(struct walk *walk, const struct position *callee,
                          const struct cursor *caller, enum link_verdict least)
 {
     const uint64_t pc = caller->registers.pc;
-    if (!walk_is_code(walk, pc))
+    if (!could_be_return_address(walk, pc))
         return false;
     const struct position position = walk_locate(walk, pc, false);
-    /* Generated code and missing files have no instructions to look at. */
-    if (!position.rules || !position.rules->arch)
-        return true;
-    return is_return_address(walk, pc) && link_judge(callee, &position).verdict >= least;
+    return link_judge(callee, &position).verdict >= least;
 }
 
 /* Generated code that was interrupted may not have built its frame yet, or may have left it. */
@@ -136,13 +133,36 @@ static enum step_status step_to_owner_of_record(struct walk *walk, const struct 
     return STEP_NO_RULE;
 }
 
+/* Around a call into C, Go keeps two words on top of the system stack: how deep the goroutine's
+ * stack was, and the goroutine, whose second word is the top of that stack. */
+static enum step_status step_to_goroutine(struct walk *walk, const struct cursor *from,
+                                          const struct position *position, struct cursor *to)
+{
+    const struct site *site = position->site;
+    uint64_t depth, goroutine, top;
+    if (walk->arch != &arch_x86_64 || !site->calls_c || !site->row || walk->request->may_stop)
+        return STEP_NEEDS_REGISTER;
+    if (!walk_read(walk, cursor_sp(walk, from), 8, &depth) ||
+        !walk_read(walk, cursor_sp(walk, from) + 8, 8, &goroutine) || !goroutine)
+        return STEP_NEEDS_REGISTER;
+    if (!walk_read(walk, goroutine + 8, 8, &top))
+        return STEP_NEEDS_MEMORY;
+    struct cursor before_switch = *from;
+    before_switch.guessed = true;
+    register_set(&before_switch.registers, walk->arch->sp, top - depth);
+    const enum step_status status = cfi_step(walk, &before_switch, site->row, position->bias, to);
+    return status != STEP_OK || is_caller_of(walk, position, to, LINK_REACHES)
+               ? status
+               : STEP_NEEDS_REGISTER;
+}
+
 /* Go moves sp to another stack and leaves the frame pointer on the old one. */
 static enum step_status step_across_stacks(struct walk *walk, const struct cursor *from,
                                            const struct position *position, struct cursor *to)
 {
     const struct arch *arch = walk->arch;
     if (!register_known(&from->registers, arch->fp))
-        return STEP_NEEDS_REGISTER;
+        return step_to_goroutine(walk, from, position, to);
     const struct frame_layout *layout = site_layout(position->rules, position->site);
     const bool own_record = layout && layout->has_frame_record;
     const enum step_status owner =

@@ -15,14 +15,26 @@ int search_exidx(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
                  unw_proc_info_t *info, int need_unwind_info, void *argument);
 #endif
 
-/* Maps libunwind's numbers to DWARF's and back: on i386 it swaps ecx and edx. */
-static unsigned translate(unsigned number)
+/* libunwind numbers registers as DWARF does, except on i386. */
+static unw_regnum_t libunwind_number(unsigned ours)
 {
 #ifdef __i386__
-    if (number == 1 || number == 2)
-        return 3 - number;
+    static const unw_regnum_t numbers[] = {UNW_X86_EAX, UNW_X86_ECX, UNW_X86_EDX, UNW_X86_EBX,
+                                           UNW_X86_ESP, UNW_X86_EBP, UNW_X86_ESI, UNW_X86_EDI};
+    if (ours < sizeof numbers / sizeof *numbers)
+        return numbers[ours];
 #endif
-    return number;
+    return (unw_regnum_t)ours;
+}
+
+static unsigned dwarf_number(unw_regnum_t theirs)
+{
+#ifdef __i386__
+    for (unsigned ours = 0; ours < UNW_X86_EIP; ours++)
+        if (libunwind_number(ours) == theirs)
+            return ours;
+#endif
+    return (unsigned)theirs;
 }
 
 struct access {
@@ -104,14 +116,12 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     (void)space;
     const struct access *access = argument;
     const struct arch *arch = access->walk->arch;
-    const unsigned ours = translate((unsigned)number);
+    const unsigned ours = dwarf_number(number);
     if (write)
         return -UNW_EREADONLYREG;
-    if (ours == arch->register_count) /* on every CPU the program counter comes next */
-        *value = access->ip;
-    else if (ours < arch->register_count && register_known(access->registers, ours))
+    if (ours < arch->register_count && register_known(access->registers, ours))
         *value = (unw_word_t)access->registers->value[ours];
-    else if (access->reading_tables && ours == arch->return_register)
+    else if (ours == arch->register_count) /* on every CPU the program counter comes next */
         *value = access->ip;
     else
         return -UNW_EBADREG;
@@ -152,7 +162,7 @@ static bool read_caller(struct walk *walk, unw_cursor_t *cursor, uint32_t change
     register_set(&to->registers, walk->arch->sp, sp);
     for (uint32_t left = changed & walk->arch->callee_saved; left; left &= left - 1) {
         const unsigned number = (unsigned)__builtin_ctz(left);
-        if (unw_get_reg(cursor, (unw_regnum_t)translate(number), &value) == 0)
+        if (unw_get_reg(cursor, libunwind_number(number), &value) == 0)
             register_set(&to->registers, number, value);
         else
             register_forget(&to->registers, number);
@@ -210,8 +220,7 @@ void traced_thread_registers(struct traced_thread *thread, struct registers *reg
 {
     unw_word_t value;
     for (unsigned number = 0; thread && number < arch_host()->register_count; number++)
-        if (_UPT_access_reg(address_space(), (unw_regnum_t)translate(number), &value, 0, thread) ==
-            0)
+        if (_UPT_access_reg(address_space(), libunwind_number(number), &value, 0, thread) == 0)
             register_set(registers, number, value);
 }
 

@@ -10,6 +10,14 @@ bool is_return_address(struct walk *walk, uint64_t address)
     return site && (site->has_call || site->trampoline || site->role == ROLE_OUTERMOST);
 }
 
+bool could_be_return_address(struct walk *walk, uint64_t address)
+{
+    if (!walk_is_code(walk, address))
+        return false;
+    const struct module_rules *rules = walk_locate(walk, address, false).rules;
+    return !rules || !rules->arch || is_return_address(walk, address);
+}
+
 static struct link judge_entry(const struct position *callee, uint64_t entry)
 {
     const struct flow_result flow = site_flow_from(callee->rules, callee->site, entry);

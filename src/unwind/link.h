@@ -20,6 +20,8 @@ struct link {
 
 /* Whether `address` is in a file's code and just after a call, or starts a signal trampoline. */
 bool is_return_address(struct walk *walk, uint64_t address);
+/* The same, or it is in code whose instructions we do not have. */
+bool could_be_return_address(struct walk *walk, uint64_t address);
 struct link link_judge(const struct position *callee, const struct position *caller);
 /* Applies a layout. `*slot` is where the return address was, or 0 for the link register. */
 enum step_status step_by_layout(struct walk *walk, const struct cursor *from,

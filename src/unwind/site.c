@@ -52,7 +52,7 @@ static void find_trampoline(const struct module_rules *rules, struct site *site)
     }
 }
 
-static enum site_role go_role(const struct module_rules *rules, const struct site *site)
+static enum site_role go_role(const struct module_rules *rules, struct site *site)
 {
     static const char *const outermost[] = {"runtime.goexit",
                                             "runtime.mstart",
@@ -74,6 +74,8 @@ static enum site_role go_role(const struct module_rules *rules, const struct sit
     AUTO_FREE char *name = text_copy(function.name);
     if (text_ends_with(name, ".abi0"))
         *strrchr(name, '.') = '\0';
+    site->calls_c =
+        site->has_call && site->call.indirect && strcmp(name, "runtime.asmcgocall") == 0;
     if (text_among(name, outermost))
         return site->exact ? ROLE_PLAIN : ROLE_OUTERMOST;
     return text_among(name, switching) ? ROLE_SWITCHES_STACK : ROLE_PLAIN;
@@ -92,6 +94,9 @@ static bool starts_a_thread(const struct module_rules *rules, const struct site 
     const bool named = symbol_table_function(rules->object, site->address, &function);
     if (named ? function.start == entry || text_among(function.name, starters)
               : entry && site->address - entry < STARTUP_CODE)
+        return true;
+    /* On i386 a fiber returns into the middle of makecontext. */
+    if (named && !site->exact && !site->has_call && text_equal(function.name, "makecontext"))
         return true;
     if (!site->has_call || !site->call.indirect)
         return false;

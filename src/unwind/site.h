@@ -16,6 +16,7 @@ struct site {
     uint64_t pc, address; /* in the file: as in the register, and as looked up */
     bool exact;
     enum site_role role;
+    bool calls_c; /* it is the call in Go's asmcgocall */
     const struct trampoline *trampoline;
     bool into_trampoline; /* past its first instruction */
     struct cfi_row *row;

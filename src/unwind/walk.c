@@ -52,6 +52,26 @@ static bool lacks_registers(const struct walk *walk, const struct cursor *cursor
             !register_known(&cursor->registers, arch->return_register));
 }
 
+/* Hand-written assembly has wrong tables here and there, in i386 glibc's string functions for one.
+ * They show in a caller that made no call, or that lies below its callee. */
+static enum step_status correct_table(struct walk *walk, const struct cursor *from,
+                                      const struct position *position, enum step_status status,
+                                      struct cursor *to)
+{
+    if (status != STEP_OK || to->exact || walk->arch->has_link_register)
+        return status;
+    const uint64_t pc = to->registers.pc;
+    const bool plausible = from->exact ? could_be_return_address(walk, pc) : walk_is_code(walk, pc);
+    struct cursor by_code;
+    if (plausible && cursor_sp(walk, to) > cursor_sp(walk, from))
+        return STEP_OK;
+    if (step_without_tables(walk, from, position, &by_code) == STEP_OK)
+        *to = by_code;
+    else if (!plausible && walk_is_code(walk, pc))
+        to->guessed = true;
+    return STEP_OK;
+}
+
 /* Tries each way in turn, from the surest. Returns END_NOT_UNWOUND if there is a caller. */
 static enum stack_end find_caller(struct trail *trail, const struct cursor *from,
                                   const struct position *position, struct cursor *to)
@@ -61,6 +81,7 @@ static enum stack_end find_caller(struct trail *trail, const struct cursor *from
     enum step_status status = step_by_tables(walk, from, position, to);
     if (status == STEP_OUTERMOST)
         return END_OUTERMOST;
+    status = correct_table(walk, from, position, status, to);
     const bool table_needs_register = status == STEP_NEEDS_REGISTER;
     if (status == STEP_NO_RULE || (table_needs_register && !may_stop)) {
         status = step_without_tables(walk, from, position, to);
@@ -73,6 +94,9 @@ static enum stack_end find_caller(struct trail *trail, const struct cursor *from
         return END_MEMORY_MISSING;
     if (may_stop && (status == STEP_NEEDS_REGISTER || lacks_registers(walk, from)))
         return END_REGISTER_UNKNOWN;
+    /* The caller is on another stack, so all that a search of this one can find is false. */
+    if (position->site && position->site->role == ROLE_SWITCHES_STACK)
+        return status == STEP_NEEDS_REGISTER ? END_REGISTER_UNKNOWN : END_NO_UNWIND_INFO;
     if (no_guess)
         return END_GUESS_NEEDED;
     struct search_result found;

@@ -15,6 +15,7 @@ struct in_place {
     struct remote remote;
     struct traced_thread *traced;
     size_t fetch_size;
+    uint64_t wanted; /* where the walk of the copy ran out of memory */
 };
 
 static bool fetch(struct walk_request *request, uint64_t address)
@@ -60,6 +61,9 @@ static void walk_held(struct in_place *walk)
             remote_copy_around(&walk->remote, address, same_stack ? LARGEST_FETCH : BEYOND_TABLES,
                                &thread->memory);
     }
+    /* Tables alone do not lead across Go's switches between stacks. */
+    if (walk->wanted && !memory_at(&thread->memory, walk->wanted).size)
+        remote_copy_around(&walk->remote, walk->wanted, BEYOND_TABLES, &thread->memory);
     thread->source = SOURCE_IN_PLACE;
 }
 
@@ -86,7 +90,8 @@ void walk_in_place(struct capture *capture, struct unwinder_state *unwinder, str
         .request = {.process = process, .thread = &process->threads[ref.thread]},
         .capture = capture,
         .process = process,
-        .unwinder = unwinder};
+        .unwinder = unwinder,
+        .wanted = process->threads[ref.thread].stack.end_address};
     /* A rehearsal on the old copy, so that no table is loaded during the hold. */
     unwind_prepare(unwinder, process);
     if (walk.request.thread->source != SOURCE_NONE)

@@ -70,6 +70,10 @@ static void answer_threads(struct server *server, enum request_kind kind, struct
 static void answer_in_place(struct server *server, struct reader *in, struct buffer *out)
 {
     struct capture *capture = server->settings->in_place;
+    if (!capture) {
+        in->failed = true;
+        return;
+    }
     struct thread_ref ref;
     ref.process = (uint32_t)reader_varint(in);
     ref.thread = (uint32_t)reader_varint(in);
