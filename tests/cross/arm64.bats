@@ -33,6 +33,10 @@ load checks
     leaves_the_vdso
 }
 
+@test "arm64: a thread that is busy in libc" {
+    follows_a_busy_thread
+}
+
 @test "arm64: lock owners and a deadlock" {
     finds_lock_owners
 }

@@ -41,6 +41,10 @@ load checks
     leaves_the_vdso
 }
 
+@test "armhf: a thread that is busy in libc" {
+    follows_a_busy_thread
+}
+
 @test "armhf: lock owners and a deadlock" {
     finds_lock_owners
 }

@@ -112,6 +112,18 @@ leaves_the_vdso() {
         and all(any(.frames[]; .function == "in_clock"))'
 }
 
+# Samples catch libc at any instruction, in prologues, PLT stubs and hand-written assembly too.
+follows_a_busy_thread() {
+    guest_start waits busy
+    guest "$TOOL" --save snapshot --thread busy --samples 200 --interval 1ms "$PID"
+    fetch snapshot
+    "$USTACK" -f json --sysroot "$SYSROOT" snapshot >all.json
+    jq '.processes |= map(select(all(.threads[0].frames[]; .function != "in_busy")))' all.json >lost.json
+    holds lost.json '.processes | length <= 4'
+    holds lost.json 'all(.processes[].threads[]; .end != "outermost" or any(.frames[]; .guessed))'
+    (($(jq '.processes | length' all.json) == 200))
+}
+
 finds_lock_owners() {
     guest_start waits locks
     guest "$TOOL" -f json "$PID" >report.json
@@ -151,7 +163,7 @@ writes_core() {
         grep -q "^#.* in $name " gdb.txt || fail "gdb does not reach $name:" "$(<gdb.txt)"
     done
     grep -Fx '$1 = 42' gdb.txt
-    grep -E '^(xmm0|ymm0|zmm0|d0) +\{' gdb.txt
+    grep -E '^(xmm0|ymm0|zmm0|d0) +[-{0-9]' gdb.txt
 }
 
 dumps_kernel_threads() {

@@ -29,6 +29,10 @@ load checks
     leaves_the_vdso
 }
 
+@test "i386: a thread that is busy in libc" {
+    follows_a_busy_thread
+}
+
 @test "i386: lock owners and a deadlock" {
     finds_lock_owners
 }

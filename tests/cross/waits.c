@@ -1,4 +1,4 @@
-/* Usage: waits fragile|vfork|locks|clock [private]
+/* Usage: waits fragile|vfork|locks|clock|busy [private]
  * Threads in calls whose numbers and data layouts differ between CPUs. With "private" it does not
  * tell Yama that it may be traced. */
 #include "../targets/target.h"
@@ -69,6 +69,27 @@ FRAME static void *in_clock(void *unused)
     return unused;
 }
 
+static int compare_text(const void *left, const void *right)
+{
+    return strcmp(left, right);
+}
+
+FRAME static void *in_busy(void *unused)
+{
+    name_thread("busy");
+    for (unsigned round = 0; round != -1U; round++) {
+        char(*rows)[48] = calloc(16 + round % 64, sizeof *rows);
+        CHECK(rows);
+        for (unsigned i = 0; i < 16; i++)
+            snprintf(rows[i], sizeof *rows, "%g %llu", 1.0 / (round + i), round * 77777777777ULL);
+        qsort(rows, 16, sizeof *rows, compare_text);
+        memmove(rows[1], rows[0], (size_t)strtod(rows[round % 16], NULL) % 8 + 500);
+        KEEP(rows);
+        free(rows);
+    }
+    return unused;
+}
+
 FRAME static void *lock_forward(void *unused)
 {
     name_thread("forward");
@@ -129,6 +150,8 @@ int main(int argc, char **argv)
         start_worker(in_write);
     } else if (strcmp(argv[1], "locks") == 0) {
         start_lockers();
+    } else if (strcmp(argv[1], "busy") == 0) {
+        start_worker(in_busy);
     } else {
         start_worker(strcmp(argv[1], "vfork") == 0 ? in_vfork : in_clock);
     }
