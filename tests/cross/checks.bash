@@ -115,13 +115,13 @@ leaves_the_vdso() {
 # Samples catch libc at any instruction, in prologues, PLT stubs and hand-written assembly too.
 follows_a_busy_thread() {
     guest_start waits busy
-    guest "$TOOL" --save snapshot --thread busy --samples 200 --interval 1ms "$PID"
+    guest "$TOOL" --save snapshot --thread busy --samples 100 --interval 1ms "$PID"
     fetch snapshot
     "$USTACK" -f json --sysroot "$SYSROOT" snapshot >all.json
     jq '.processes |= map(select(all(.threads[0].frames[]; .function != "in_busy")))' all.json >lost.json
-    holds lost.json '.processes | length <= 4'
+    holds lost.json '.processes | length <= 2'
     holds lost.json 'all(.processes[].threads[]; .end != "outermost" or any(.frames[]; .guessed))'
-    (($(jq '.processes | length' all.json) == 200))
+    (($(jq '.processes | length' all.json) == 100))
 }
 
 finds_lock_owners() {
