@@ -8,8 +8,7 @@ NAP="~ nap $MAIN"
 SLEEPER="~ nap sleeper $THREAD"
 
 teardown() {
-    common_teardown
-    remove_cgroup
+    common_teardown && remove_cgroup
 }
 
 leaves_fragile_calls_alone() {
@@ -79,7 +78,11 @@ leaves_fragile_calls_alone() {
     compile big_writes
     start "$PROGRAM"
     for _ in {1..40}; do ustack --no-lines "$PID" >/dev/null; done
-    (($(grep -c short "$LOG") <= 4)) || fail "$(grep -c short "$LOG") writes were short"
+    # Stopping the writer each time would cut nearly all 40. A sanitizer makes each peek longer,
+    # so that fewer fit into the writer's naps.
+    most=4
+    is_sanitised && most=10
+    (($(grep -c short "$LOG") <= most)) || fail "$(grep -c short "$LOG") writes were short"
 }
 
 @test "auto stops only the running thread" {

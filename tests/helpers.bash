@@ -15,6 +15,12 @@ common_setup() {
     STARTED=()
     LEFTOVERS=()
     cd "$BATS_TEST_TMPDIR" || return
+    [[ ${USTACK_SANITIZED:-} ]] || return 0
+    # A worker has no standard error, may be another user, and its crash is survived by design.
+    FINDINGS=$(mktemp -d)
+    chmod 1733 "$FINDINGS"
+    remove_later "$FINDINGS"
+    export ASAN_OPTIONS=log_path=$FINDINGS/log UBSAN_OPTIONS=log_path=$FINDINGS/log
 }
 
 common_teardown() {
@@ -25,7 +31,11 @@ common_teardown() {
             { kill -KILL -- "-$pid" "$pid"; wait "$pid"; } 2>/dev/null || true
         fi
     done
+    local findings=''
+    [[ ! ${FINDINGS:-} ]] ||
+        findings=$(grep -rhE -A15 'ERROR: (Address|Leak)Sanitizer|runtime error' "$FINDINGS") || true
     rm -rf -- "${LEFTOVERS[@]}"
+    [[ ! $findings ]] || fail "$findings"
 }
 
 setup() { common_setup; }

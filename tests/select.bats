@@ -13,8 +13,7 @@ setup() {
 }
 
 teardown() {
-    common_teardown
-    remove_cgroup
+    common_teardown && remove_cgroup
 }
 
 # selects "PID..." ARGUMENT...

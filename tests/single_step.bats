@@ -28,3 +28,9 @@ prove() {
     CC=$CC_I386 compile stepped -fPIE -pie -Wl,-z,lazy
     prove libdw
 }
+
+@test "no false frame at any instruction of a program without tables" {
+    need_x86_64
+    compile stepped -fPIE -pie -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables
+    prove auto
+}
