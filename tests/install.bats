@@ -36,7 +36,7 @@ END
 
 @test "install-compat adds a working gstack and gcore, and uninstall takes them away" {
     project install-compat PREFIX="$PWD/local"
-    compile ../cross/waits
+    TARGETS=$ROOT/tests/cross compile waits
     start "$PROGRAM" locks
     run -0 local/bin/gstack "$PID"
     [[ ${lines[0]} == Thread* && $output == *lock_forward* ]]
@@ -79,7 +79,7 @@ dump_from_empty_root() {
     project CFLAGS=-O0 static
     mkdir -p empty/proc
     cp "$FOLDER/static/ustack" empty
-    compile ../cross/waits
+    TARGETS=$ROOT/tests/cross compile waits
     in_namespace dump_from_empty_root
     grep '^#.* in lock_forward .* at .*waits\.c:[0-9]' report
     grep '^#.* in pthread_mutex_lock\|^#.* in _*pthread_mutex_lock' report
