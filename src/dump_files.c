@@ -13,8 +13,6 @@
 #include "store/snapshot_file.h"
 #include "worker/stack_tasks.h"
 
-enum { MOST_ROUNDS = 10, FIRST_EXTENSION = 256 << 10, UNWIND_PERCENT = 70 };
-
 struct input {
     struct span mapped;
     struct buffer read;

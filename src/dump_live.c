@@ -10,14 +10,14 @@
 #include "worker/name_tasks.h"
 #include "worker/stack_tasks.h"
 
-enum { MOST_ROUNDS = 10, FIRST_EXTENSION = 256 << 10 };
 /* Shares of the time that is left, so that each later stage gets some. */
-enum { CAPTURE_PERCENT = 50, UNWIND_PERCENT = 70, RELATIONS_PERCENT = 30, SAMPLING_PERCENT = 85 };
+enum { CAPTURE_PERCENT = 50, RELATIONS_PERCENT = 30, SAMPLING_PERCENT = 85 };
 
 struct live {
     struct run run;
     struct capture capture;
     struct sample_set *samples;
+    uint64_t *start_times; /* of the named processes, from the first sample */
 };
 
 static volatile sig_atomic_t interrupted;
@@ -120,7 +120,14 @@ static void take_sample(struct live *live, bool first)
         first)
         run_fail(run, "%s", error.text);
     free(helpers.ids);
+    /* The named ones come first, in the same order each time. Their pids may be used again. */
+    struct process *processes = run->snapshot.processes;
+    const size_t named = min_size(run->options->selection.pids.count, run->snapshot.process_count);
+    for (size_t i = 0; !first && i < named && processes[i].named; i++)
+        processes[i].start_time = live->start_times[i];
     run_end_stage(run, STAGE_CAPTURE, capture_processes(&live->capture, capture_by));
+    for (size_t i = 0; first && i < named; i++)
+        live->start_times[i] = processes[i].start_time ? processes[i].start_time : UINT64_MAX;
     run_refuse_other_abis(run);
     if (live->samples)
         recall_unchanged_stacks(live);
@@ -218,6 +225,8 @@ int dump_live(const struct options *options, int default_fd)
         return run_deinit(run);
     raise_descriptor_limit();
     run->fetch = fetch_from_processes;
+    AUTO_FREE uint64_t *start_times = ALLOCATE(uint64_t, options->selection.pids.count);
+    live.start_times = start_times;
     struct capture_options wanted = options->capture;
     /* One consistent moment needs one hold of all threads, and so a walk on the copies. */
     wanted.leave_stops_to_caller =
@@ -232,8 +241,6 @@ int dump_live(const struct options *options, int default_fd)
         run, STAGE_SYMBOLS,
         resolve_jit_names(&run->workers, deadline_share(run->deadline, RELATIONS_PERCENT)));
     run_finish(run);
-    /* A thread that is stuck in the kernel was promised that its flags stay where they are. */
-    if (!pool_lost_threads())
-        capture_deinit(&live.capture);
+    capture_deinit(&live.capture);
     return run_deinit(run);
 }

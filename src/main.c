@@ -4,6 +4,7 @@
 #include "after.h"
 #include "base/pool.h"
 #include "capture/privilege.h"
+#include "capture/refusal.h"
 #include "dump.h"
 #include "save_core.h"
 
@@ -15,12 +16,20 @@ static void fill_closed_streams(void)
             _exit(STATUS_FAILED);
 }
 
+/* By saving or printing it, or by letting the caller choose the unwind tables that read it. */
+static bool could_reveal_memory(const struct options *options)
+{
+    const struct lookup_settings *lookup = &options->lookup;
+    return lookup->arguments || options->save || options->save_core || lookup->debuginfod ||
+           lookup->sysroot || lookup->debug_dir_count || options->input_count;
+}
+
 static int dispatch(const struct options *options)
 {
-    /* These would show one user another's memory, or take orders from the environment. */
-    if (options->lookup.arguments || options->save || options->save_core ||
-        options->lookup.debuginfod || options->input_count)
+    if (could_reveal_memory(options))
         privilege_renounce_install();
+    if (options->command && !privilege_has(CAP_SYS_PTRACE) && access(YAMA_SCOPE_PATH, F_OK) == 0)
+        pool_stay_in_process();
     if (options->command)
         return run_after(options);
     if (options->save_core)

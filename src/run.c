@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 #include "worker/name_tasks.h"
 #include "worker/stack_tasks.h"
 
-enum { ARGUMENT_ROUNDS = 3 };
+enum { ARGUMENT_ROUNDS = 3, GRACE_SECONDS = 3 };
 
 void run_fail(struct run *run, const char *format, ...)
 {
@@ -33,6 +34,26 @@ static unsigned output_flags(const struct options *options)
                                        : 0;
 }
 
+static void give_up(int number)
+{
+    (void)number;
+    static const char text[] =
+        "ustack: the deadline of --timeout passed while the input or the output was blocked\n";
+    struct pollfd errors = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (poll(&errors, 1, 0) == 1)
+        (void)!write(STDERR_FILENO, text, sizeof text - 1);
+    _exit(STATUS_FAILED);
+}
+
+/* Nothing else bounds a FIFO without a reader, or a reader that has stalled. */
+static void guard_input_and_output(const struct options *options)
+{
+    if (options->timeout && !options->command) {
+        signal(SIGALRM, give_up);
+        alarm((unsigned)min_u64((uint64_t)(options->timeout / SECOND) + GRACE_SECONDS, INT_MAX));
+    }
+}
+
 bool run_init(struct run *run, const struct options *options, int default_fd)
 {
     *run = (struct run){
@@ -46,6 +67,7 @@ bool run_init(struct run *run, const struct options *options, int default_fd)
                  &(struct worker_settings){options->lookup, options->unwind, NULL});
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    guard_input_and_output(options);
     const char *path = options->save ? options->save : options->output;
     struct error error;
     if (path && !new_file_open(&run->output, path, output_flags(options), &error))
@@ -141,6 +163,10 @@ static void write_output(struct run *run)
     const int fd = run->output.fd >= 0 ? run->output.fd : run->default_fd;
     struct report_settings settings = options->report;
     settings.color = wants_color(options, fd);
+    /* What was gathered is worth waiting for a slow disk. */
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        alarm(0);
     const bool written = options->save ? snapshot_file_write(fd, &run->snapshot)
                          : settings.format == FORMAT_RAW
                              ? raw_write(fd, &run->snapshot)

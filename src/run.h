@@ -8,6 +8,11 @@
 
 enum stage { STAGE_CAPTURE, STAGE_UNWIND, STAGE_SYMBOLS, STAGE_WRITE, STAGE_COUNT };
 
+/* A stack that goes on outside its copy gets more in rounds, four times as much in each. */
+enum { MOST_ROUNDS = 10, FIRST_EXTENSION = 256 << 10 };
+/* Of the time that is left, so that names get some. */
+enum { UNWIND_PERCENT = 70 };
+
 struct run {
     const struct options *options;
     struct snapshot snapshot;

@@ -119,6 +119,33 @@ start_jit() {
     has_marked_stack "$CHAIN \?\? enter_jit $MAIN"
 }
 
+@test "a perf map left by an earlier process with that pid is ignored" {
+    start_jit
+    cp map "$MAP"
+    touch -d '1 hour ago' "$MAP"
+    dump "$PID"
+    has_marked_stack "$CHAIN \?\? enter_jit $MAIN"
+}
+
+@test "output does not follow another user's link to a folder" {
+    need_second_user
+    compile chain
+    start_asleep "$PROGRAM"
+    install -d -o 65534 theirs
+    mkdir secret
+    echo precious >secret/out
+    as_nobody ln -s ../secret theirs/reports
+    ln -s theirs/reports through-ours
+    for path in theirs/reports/out through-ours/out; do
+        run -1 ustack -o "$path" "$PID"
+        says "$output" "another user's link"
+    done
+    [[ $(<secret/out) == precious ]]
+    ln -s secret ours
+    ustack -o ours/out "$PID"
+    says secret/out '^Thread 1'
+}
+
 @test "a perf map cannot be a link to root's secrets, or a FIFO" {
     need_second_user
     start_jit "${AS_NOBODY[@]}"
@@ -216,6 +243,8 @@ shows_stacks_but_not_memory() {
     run -1 ustack --args "$PID"
     says "$output" 'another user'
     [[ $output != *hello* ]]
+    run -1 ustack --sysroot own "$PID"
+    run -1 ustack --debug-dir own "$PID"
     run -1 ustack --save own/snapshot "$PID"
     [[ ! -e own/snapshot ]] || not grep -qa libc own/snapshot
     run -1 ustack --save-core own/core "$PID"

@@ -310,7 +310,7 @@ static void describe_one_byte(const struct parts *parts, uint64_t next, struct i
 static void decode(struct span code, uint64_t address, bool long_mode, struct instruction *out)
 {
     code.size = min_size(LONGEST_INSTRUCTION, code.size);
-    struct parts parts = {.bytes = {code}, .long_mode = long_mode};
+    struct parts parts = {.bytes.rest = code, .long_mode = long_mode};
     *out = (struct instruction){0};
     read_opcode(&parts);
     if (!read_operands(&parts)) {

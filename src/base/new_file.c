@@ -13,23 +13,15 @@
 
 #include "base/clock.h"
 
-enum { MAX_LINKS = 8 };
+enum { MAX_LINKS = 8, PLANTED = EKEYREJECTED /* an errno value that no file operation gives */ };
 
 bool new_file_failed(const struct new_file *file, struct error *error)
 {
+    if (errno == PLANTED)
+        return error_set(error,
+                         "will not write %s: it leads through another user's link or special file",
+                         file->path);
     return error_set(error, "cannot write %s: %s", file->path, strerror(errno));
-}
-
-/* Points `folder` and `name` at `path`, taken from the present folder if there is one. */
-static bool locate(struct new_file *file, const char *path)
-{
-    const char *name = path_base_name(path);
-    AUTO_FREE char *parent =
-        name == path ? text_copy(".") : text_copy_part(path, (size_t)(name - path));
-    AUTO_CLOSE const int from = file->folder;
-    file->folder = openat(from < 0 ? AT_FDCWD : from, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    text_replace(&file->name, text_copy(*name ? name : "."));
-    return file->folder >= 0;
 }
 
 static bool is_trusted(const struct stat *status)
@@ -41,6 +33,69 @@ static bool in_proc(int folder)
 {
     struct statfs system;
     return fstatfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+/* Whether a link or a special file in this folder could be another user's trap. */
+static bool could_be_planted(int folder, const struct stat *entry)
+{
+    struct stat status;
+    const bool folder_is_safe = fstat(folder, &status) == 0 && is_trusted(&status) &&
+                                !(status.st_mode & (S_IWGRP | S_IWOTH));
+    return !is_trusted(entry) && !folder_is_safe && !in_proc(folder);
+}
+
+static char *read_link(int folder, const char *name)
+{
+    char target[PATH_MAX];
+    const ssize_t length = readlinkat(folder, name, target, sizeof target);
+    return length < 0 ? NULL : text_copy_part(target, (size_t)length);
+}
+
+static int open_folder(int from, const char *path, int links);
+
+static int enter_folder(int folder, const char *name, int links)
+{
+    const int flags = O_PATH | O_CLOEXEC;
+    if (in_proc(folder))
+        return openat(folder, name, flags | O_DIRECTORY);
+    AUTO_CLOSE const int entry = openat(folder, name, flags | O_NOFOLLOW);
+    struct stat status;
+    if (entry < 0 || fstat(entry, &status) != 0)
+        return -1;
+    if (!S_ISLNK(status.st_mode))
+        return openat(folder, name, flags | O_DIRECTORY | O_NOFOLLOW);
+    if (links == MAX_LINKS || could_be_planted(folder, &status)) {
+        errno = links == MAX_LINKS ? ELOOP : PLANTED;
+        return -1;
+    }
+    AUTO_FREE char *target = read_link(entry, "");
+    return target ? open_folder(folder, target, links + 1) : -1;
+}
+
+/* One component at a time, so that each link on the way is judged. */
+static int open_folder(int from, const char *path, int links)
+{
+    AUTO_FREE char *copy = text_copy(path);
+    char *rest = copy;
+    int folder = openat(from, *path == '/' ? "/" : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (const char *name; folder >= 0 && (name = strsep(&rest, "/"));) {
+        if (*name) {
+            AUTO_CLOSE const int parent = folder;
+            folder = enter_folder(parent, name, links);
+        }
+    }
+    return folder;
+}
+
+/* Points `folder` and `name` at `path`, taken from the present folder if there is one. */
+static bool locate(struct new_file *file, const char *path)
+{
+    const char *name = path_base_name(path);
+    AUTO_FREE char *parent = text_copy_part(path, (size_t)(name - path));
+    AUTO_CLOSE const int from = file->folder;
+    file->folder = open_folder(from < 0 ? AT_FDCWD : from, parent, 0);
+    text_replace(&file->name, text_copy(*name ? name : "."));
+    return file->folder >= 0;
 }
 
 /* Appends, since /dev/stdout may stand for a file that already holds output. */
@@ -72,12 +127,8 @@ static bool open_unnamed(struct new_file *file, mode_t mode)
 
 static bool follow_link(struct new_file *file)
 {
-    char target[PATH_MAX];
-    const ssize_t length = readlinkat(file->folder, file->name, target, sizeof target - 1);
-    if (length < 0)
-        return false;
-    target[length] = '\0';
-    return locate(file, target);
+    AUTO_FREE char *target = read_link(file->folder, file->name);
+    return target && locate(file, target);
 }
 
 bool new_file_open(struct new_file *file, const char *path, unsigned flags, struct error *error)
@@ -92,7 +143,7 @@ bool new_file_open(struct new_file *file, const char *path, unsigned flags, stru
     const bool private = flags & NEW_FILE_PRIVATE;
     bool found = locate(file, path);
     for (int links = 0; found && links < MAX_LINKS; links++) {
-        struct stat old, folder;
+        struct stat old;
         if (fstatat(file->folder, file->name, &old, AT_SYMLINK_NOFOLLOW) != 0)
             return (errno == ENOENT && open_unnamed(file, private ? 0600 : 0666)) ||
                    new_file_failed(file, error);
@@ -101,11 +152,10 @@ bool new_file_open(struct new_file *file, const char *path, unsigned flags, stru
                    new_file_failed(file, error);
         if (in_proc(file->folder))
             return open_in_place(file, 0) || new_file_failed(file, error);
-        const bool folder_is_safe = fstat(file->folder, &folder) == 0 && is_trusted(&folder) &&
-                                    !(folder.st_mode & (S_IWGRP | S_IWOTH));
-        if (!is_trusted(&old) && !folder_is_safe && !S_ISDIR(old.st_mode))
-            return error_set(error, "will not write %s: it is another user's link or special file",
-                             path);
+        if (!S_ISDIR(old.st_mode) && could_be_planted(file->folder, &old)) {
+            errno = PLANTED;
+            return new_file_failed(file, error);
+        }
         if (!S_ISLNK(old.st_mode))
             return open_in_place(file, O_NOFOLLOW) || new_file_failed(file, error);
         found = follow_link(file);

@@ -7,6 +7,8 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -36,6 +38,7 @@ struct runner {
     atomic_uint calls;
     atomic_bool cancelled;
     _Atomic(atomic_bool *) blame;
+    _Atomic pid_t child, nudged;
     size_t index;
     unsigned attempt;
     bool finished;
@@ -47,7 +50,7 @@ struct runner {
 static _Thread_local struct runner *this_runner;
 static _Thread_local jmp_buf *way_out;
 static _Thread_local uint8_t *scratch;
-static atomic_bool cancel_requested, lost_threads;
+static atomic_bool cancel_requested, lost_threads, threads_only;
 
 size_t cpu_count(void)
 {
@@ -138,7 +141,6 @@ static bool start_thread(pthread_t *thread, void *(*body)(void *), void *argumen
 struct apart {
     struct runner *runner;
     struct pool_job *job;
-    size_t index;
     bool whole;
 };
 
@@ -146,21 +148,59 @@ static void *apart_main(void *argument)
 {
     struct apart *apart = argument;
     this_runner = apart->runner;
-    apart->whole = run_item(apart->job, apart->index);
+    apart->whole = run_item(apart->job, 0);
     release_scratch();
     return NULL;
 }
 
-void pool_run_apart(struct pool_job *job, size_t index)
+static void run_on_thread(struct apart *apart)
 {
-    struct apart apart = {this_runner, job, index, true};
     pthread_t thread;
-    if (start_thread(&thread, apart_main, &apart))
+    if (start_thread(&thread, apart_main, apart))
         pthread_join(thread, NULL);
+}
+
+/* The child borrows this thread's memory, thread-local data included, while the thread sleeps. It
+ * is killed only inside a call, where it holds no lock. */
+static __attribute__((noinline)) void run_in_process(struct apart *apart)
+{
+    const pid_t parent = getpid();
+    const pid_t child = vfork(); // NOLINT(*vfork*): sharing memory is the point
+    if (child == 0) {
+        // NOLINTBEGIN(*Vfork*)
+        apart->runner->child = getpid();
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+            apart->whole = run_item(apart->job, 0);
+        _exit(0);
+        // NOLINTEND(*Vfork*)
+    }
+    apart->runner->child = 0;
+    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
+}
+
+void pool_stay_in_process(void)
+{
+    threads_only = true;
+}
+
+void pool_run_apart(struct pool_job *job, bool killable)
+{
+    struct apart apart = {this_runner, job, true};
+    jmp_buf *own_way_out = way_out;
+    if (killable && this_runner && !threads_only)
+        run_in_process(&apart);
     else
-        job->run(job, index);
-    if (!apart.whole)
+        run_on_thread(&apart);
+    way_out = own_way_out;
+    if (this_runner && (!apart.whole || this_runner->calls == ABANDONED))
         longjmp(*way_out, 1);
+}
+
+void pool_nudge_when_slow(bool wanted)
+{
+    if (this_runner)
+        this_runner->nudged = wanted ? gettid() : 0;
 }
 
 static void *runner_main(void *argument)
@@ -218,6 +258,9 @@ static bool abandon(struct runner *runner)
     unsigned calls = runner->calls_seen;
     if (calls % 2 == 0 || !atomic_compare_exchange_strong(&runner->calls, &calls, ABANDONED))
         return false;
+    const pid_t child = runner->child;
+    if (child)
+        kill(child, SIGKILL);
     pthread_detach(runner->thread);
     lost_threads = true;
     return true;
@@ -246,6 +289,9 @@ static size_t supervise(struct pool *pool, bool cancelled)
                 start_runner(pool, runner->index, runner->attempt + 1);
         } else {
             active += waited < SLOW_CALL;
+            const pid_t nudged = runner->nudged, child = runner->child;
+            if (waited && nudged)
+                tgkill(child ? child : getpid(), nudged, POOL_NUDGE);
         }
     }
     return active;

@@ -32,8 +32,15 @@ void pool_call_end(void);
 /* If this item gets stuck from now on, `*stuck` is set and the item is run again. Returns the flag
  * that was in force. */
 atomic_bool *pool_blame(atomic_bool *stuck);
-/* Runs an item on a thread that has ended by the time this returns. */
-void pool_run_apart(struct pool_job *job, size_t index);
+/* Runs item 0 in a task that has ended by the time this returns, or not at all if none can be had.
+ * A killable one is a process that shares our memory, and is killed if it gets stuck; it must start
+ * no threads, and what it opens is its own. Any other is a thread. */
+void pool_run_apart(struct pool_job *job, bool killable);
+/* Makes every such task a thread, for Yama lets only an ancestor itself trace its descendants. */
+void pool_stay_in_process(void);
+/* While this is on, a call that takes long is sent POOL_NUDGE again and again. */
+void pool_nudge_when_slow(bool wanted);
+#define POOL_NUDGE SIGRTMIN
 
 /* A page-aligned buffer of this thread's own. */
 enum { POOL_SCRATCH_SIZE = 260 << 10 };

@@ -65,7 +65,7 @@ static void hold_whole_process(const struct capture *capture, struct remote *rem
     const struct capture_options *options = &capture->options;
     if (options->stop == STOP_ALL && !options->leave_stops_to_caller &&
         process_has_stacks(remote->process) && remote->process->arch)
-        stop_together(remote, &(struct group_hold){.action = stop_copy_group});
+        stop_together(remote, &(struct group_hold){.killable = true, .action = stop_copy_group});
 }
 
 /* A small process is finished on the spot. So is a large one that has to be done again. */
@@ -84,9 +84,10 @@ static void run_process(struct pool_job *job, size_t index)
         hold_whole_process(work->capture, &remote);
         struct proc_stat stat;
         /* An exec after the mappings were read would pair the new stacks with the old files. */
-        if (proc_read_stat(remote.task, process->live.reader_tid, &stat) && stat.start_stack)
-            process->live.replaced |=
-                stat.start_stack != process->live.start_stack || !process->arch;
+        if (process_has_stacks(process) && !process->live.memory_stuck &&
+            proc_read_stat(remote.task, process->live.reader_tid, &stat) && !stat.is_exiting)
+            process->live.replaced |= stat.start_stack != process->live.start_stack ||
+                                      !stat.start_stack || (!process->arch && attempt == 0);
     }
 }
 
@@ -135,6 +136,7 @@ bool capture_processes(struct capture *capture, struct deadline deadline)
     struct capture_job work = {.capture = capture};
     struct process *processes = capture->snapshot->processes;
     const size_t count = capture->snapshot->process_count;
+    module_finder_forget(&capture->finder);
     for (size_t i = 0; i < count; i++)
         add_chunk(&work, &processes[i], 0);
     if (!run_chunks(&work, run_process, deadline))

@@ -1,19 +1,52 @@
 #include "capture/hold.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/pool.h"
 
-bool hold_seize(struct hold *hold, int32_t tid)
+static _Thread_local int32_t seizing_in;
+
+/* An exec kills the other threads and waits until they are reaped, which for those we trace is up
+ * to us. Meanwhile it keeps our next PTRACE_SEIZE waiting. The leader's status is its parent's. */
+static void reap_dead_threads(int number)
 {
+    (void)number;
+    const int saved = errno, flags = WEXITED | WNOHANG | __WALL | __WNOTHREAD;
+    for (siginfo_t dead = {0}; seizing_in && waitid(P_ALL, 0, &dead, flags | WNOWAIT) == 0;
+         dead.si_pid = 0) {
+        const bool is_stop = dead.si_code == CLD_TRAPPED;
+        if (!dead.si_pid || dead.si_pid == seizing_in || is_stop ||
+            waitid(P_PID, (id_t)dead.si_pid, &dead, flags) != 0)
+            break;
+    }
+    errno = saved;
+}
+
+void hold_prepare(void)
+{
+    sigset_t nudge;
+    sigemptyset(&nudge);
+    sigaddset(&nudge, POOL_NUDGE);
+    sigaction(POOL_NUDGE,
+              &(struct sigaction){.sa_handler = reap_dead_threads, .sa_flags = SA_RESTART}, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &nudge, NULL);
+}
+
+bool hold_seize(struct hold *hold, int32_t pid, int32_t tid)
+{
+    seizing_in = pid;
+    pool_nudge_when_slow(true);
     /* Unlike PTRACE_ATTACH this queues no SIGSTOP, so our death at any moment leaves no trace. It
      * can block while the target is in exec. */
     pool_call_begin();
     const bool seized = ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
     pool_call_end();
+    pool_nudge_when_slow(false);
+    seizing_in = 0;
     *hold = (struct hold){.state = seized ? HOLD_SEIZED : HOLD_NONE, .tid = tid};
     return seized;
 }

@@ -1,7 +1,7 @@
 /* Holding a thread with ptrace. Every ptrace request that ustack makes is in hold.c.
  *
- * A thread that was seized but never stopped cannot be detached; only the end of the tracing thread
- * lets it go. So hold from a thread that ends soon after: see pool_run_apart(). */
+ * A thread that was seized but never stopped cannot be detached; only the end of the tracer
+ * lets it go. So hold from a task that ends soon after: see pool_run_apart(). */
 #ifndef USTACK_CAPTURE_HOLD_H
 #define USTACK_CAPTURE_HOLD_H
 
@@ -17,8 +17,10 @@ struct hold {
     int64_t since; /* the last moment at which it was known not to have stopped */
 };
 
+/* Call once in the tracer, before it seizes a second thread. */
+void hold_prepare(void);
 /* Attaches without disturbing the thread. False with errno set if that is refused. */
-bool hold_seize(struct hold *hold, int32_t tid);
+bool hold_seize(struct hold *hold, int32_t pid, int32_t tid);
 void hold_interrupt(struct hold *hold);
 /* Looks, without waiting, whether it has stopped or exited. */
 enum hold_state hold_poll(struct hold *hold);

@@ -17,7 +17,6 @@ struct layout {
 };
 
 struct known_file {
-    uint64_t key;
     bool examined;
     atomic_bool stuck;
     struct layout layout;
@@ -41,6 +40,12 @@ void module_finder_deinit(struct module_finder *finder)
         free(finder->known[i]);
     free(finder->known);
     table_deinit(&finder->index);
+}
+
+void module_finder_forget(struct module_finder *finder)
+{
+    for (size_t i = 0; i < finder->known_count; i++)
+        *finder->known[i] = (struct known_file){.stuck = finder->known[i]->stuck};
 }
 
 static struct span read_page(const struct search *search, uint64_t address, uint64_t size,

@@ -17,6 +17,8 @@ struct module_finder {
 
 void module_finder_init(struct module_finder *finder, struct snapshot *snapshot);
 void module_finder_deinit(struct module_finder *finder);
+/* Between samples a file may be written anew under the same inode. */
+void module_finder_forget(struct module_finder *finder);
 
 /* Sets the process's modules, code mappings, CPU and pointer mask. Safe from several threads. */
 void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,

@@ -68,7 +68,8 @@ void privilege_renounce_install(void)
 
 void privilege_raise(void)
 {
-    if (holds_install_capabilities)
+    /* The main thread runs jobs when no other can be started, and it writes the output. */
+    if (holds_install_capabilities && gettid() != getpid())
         keep_only(for_reading_stacks, COUNT_OF(for_reading_stacks), true);
 }
 

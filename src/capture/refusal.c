@@ -62,8 +62,7 @@ char *refusal_explain(int task, int32_t tid)
     if (proc_read_status(own_task, gettid(), &own))
         facts.our_capabilities = own.permitted_capabilities;
     char scope[16];
-    if (proc_read((struct proc_path){AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope"}, scope,
-                  sizeof scope))
+    if (proc_read((struct proc_path){AT_FDCWD, YAMA_SCOPE_PATH}, scope, sizeof scope))
         facts.yama_scope = (int)strtol(scope, NULL, 10);
     /* The kernel hands the /proc files of a process that is not dumpable to root. */
     struct stat file;

@@ -4,6 +4,8 @@
 
 #include "capture/proc.h"
 
+#define YAMA_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"
+
 /* What the kernel's check depends on. */
 struct access_facts {
     uint32_t our_uid, our_gid;

@@ -158,8 +158,8 @@ static bool run_survey(struct survey *survey, const struct id_list *excluded,
 {
     const struct selection *selection = survey->selection;
     bool found = list_candidates(survey, excluded, error);
-    if (selection->name_count || selection->tree)
-        pool_run(&survey->job, survey->count, deadline);
+    const bool in_time = (!selection->name_count && !selection->tree) ||
+                         pool_run(&survey->job, survey->count, deadline);
     for (size_t i = 0; i < survey->count; i++)
         survey->candidates[i].chosen = selection->all;
     for (size_t i = 0; i < selection->pids.count; i++) {
@@ -173,7 +173,7 @@ static bool run_survey(struct survey *survey, const struct id_list *excluded,
         found &= choose_cgroup(survey, selection->cgroup, error);
     if (selection->tree)
         choose_descendants(survey);
-    return found;
+    return in_time ? found : error_set(error, "the deadline came before all processes were listed");
 }
 
 bool select_processes(const struct selection *selection, const struct id_list *excluded,

@@ -21,7 +21,8 @@ enum {
     GROUP_COPY = 8 << 20,
     CODE_COPY = 256,
     MAX_RELISTS = 16,
-    LAST_PEEKS = 8
+    LAST_PEEKS = 8,
+    COMPARED_ARGUMENTS = 3
 };
 
 bool thread_can_be_stopped(const struct thread *thread)
@@ -67,10 +68,14 @@ bool stop_take_registers(const struct process *process, struct thread *thread,
     registers_from_block(&registers, arch, &arch->regset, regset);
     thread->call_disturbed |= call_was_disturbed(arch, thread, regset, &registers);
     /* ARM kernels step back to the call instruction before the stop, ready to restart it. */
-    const bool same_place =
-        thread->source != SOURCE_NONE &&
-        thread->registers.value[arch->sp] == registers.value[arch->sp] &&
-        thread->registers.pc - registers.pc <= (arch->has_link_register ? 4U : 0U);
+    bool same_place = thread->source != SOURCE_NONE &&
+                      thread->registers.value[arch->sp] == registers.value[arch->sp] &&
+                      thread->registers.pc - registers.pc <= (arch->has_link_register ? 4U : 0U);
+    for (size_t i = 0; thread->wait.in_call && i < COMPARED_ARGUMENTS; i++) {
+        const unsigned number = arch->syscall_arguments[i];
+        same_place &= number == arch->syscall_result ||
+                      thread->registers.value[number] == registers.value[number];
+    }
     if (same_place && thread->wait.in_call) {
         registers.pc = thread->registers.pc;
     } else if (thread->source != SOURCE_NONE && !same_place) {
@@ -139,10 +144,11 @@ static bool seize(struct remote *remote, struct thread *thread, struct hold *hol
         return false;
     struct proc_stat stat;
     if (!proc_read_stat(remote->task, thread->tid, &stat) || !strchr("RST", stat.state) ||
+        stat.start_stack != remote->process->live.start_stack ||
         (spare_fragile && stat.state != 'T' && found_in_fragile_call(remote, thread)))
         return false;
     thread->live.cpu = stat.cpu;
-    if (hold_seize(hold, thread->tid))
+    if (hold_seize(hold, remote->process->pid, thread->tid))
         return true;
     struct proc_status status;
     if (errno == EPERM && proc_read_status(remote->task, thread->tid, &status))
@@ -154,7 +160,9 @@ static bool seize(struct remote *remote, struct thread *thread, struct hold *hol
  */
 static enum hold_state spin_for_stop(struct hold *hold, const struct thread *thread)
 {
-    const bool shares_cpu = thread->live.cpu == sched_getcpu();
+    /* Not sched_getcpu(), whose cached answer is that of the thread that started this tracer. */
+    unsigned cpu = 0;
+    const bool shares_cpu = getcpu(&cpu, NULL) != 0 || thread->live.cpu == (int32_t)cpu;
     const struct deadline deadline = deadline_after(SPIN_TIME);
     while (hold_poll(hold) == HOLD_SEIZED && !deadline_passed(deadline))
         if (shares_cpu)
@@ -195,6 +203,13 @@ bool stop_one(struct remote *remote, struct thread *thread, struct hold *hold, b
     return hold->state == HOLD_STOPPED;
 }
 
+static void prepare_tracer(void)
+{
+    hold_prepare();
+    /* A page fault of ours would count as the target's pause. */
+    memset(pool_scratch(), 0, HELD_COPY + 2 * PAGE);
+}
+
 struct each_job {
     struct pool_job job;
     struct remote *remote;
@@ -215,8 +230,7 @@ static void run_each(struct pool_job *job, size_t unused)
     (void)unused;
     const struct each_job *each = CONTAINER_OF(job, struct each_job, job);
     AUTO_FREE struct hold *holds = ALLOCATE(struct hold, each->count);
-    /* A page fault of ours would count as the target's pause. */
-    memset(pool_scratch(), 0, HELD_COPY + 2 * PAGE);
+    prepare_tracer();
     for (size_t i = 0; i < each->count; i++) {
         struct thread *thread = &each->threads[i];
         if (!thread->live.needs_stop ||
@@ -237,9 +251,14 @@ void stop_each(struct remote *remote, struct thread *threads, size_t count, bool
     struct each_job each = {{.run = run_each}, remote, threads, count, spare_fragile};
     for (size_t i = 0; i < count; i++) {
         if (threads[i].live.needs_stop) {
-            pool_run_apart(&each.job, 0);
-            return;
+            pool_run_apart(&each.job, true);
+            break;
         }
+    }
+    /* Any that are left had no tracer. */
+    for (size_t i = 0; i < count; i++) {
+        threads[i].live.stop_failed |= threads[i].live.needs_stop;
+        threads[i].live.needs_stop = false;
     }
 }
 
@@ -281,7 +300,7 @@ static void run_together(struct pool_job *job, size_t unused)
     const struct together_job *together = CONTAINER_OF(job, struct together_job, job);
     struct remote *remote = together->remote;
     struct group_hold *group = together->group;
-    memset(pool_scratch(), 0, HELD_COPY + 2 * PAGE);
+    prepare_tracer();
     hold_newcomers(remote, group);
     const bool wants_all = !any_hidden(remote->process);
     for (int round = 0; wants_all && round < MAX_RELISTS && process_add_new_threads(remote, false);
@@ -297,7 +316,7 @@ static void run_together(struct pool_job *job, size_t unused)
 void stop_together(struct remote *remote, struct group_hold *group)
 {
     struct together_job together = {{.run = run_together}, remote, group};
-    pool_run_apart(&together.job, 0);
+    pool_run_apart(&together.job, group->killable);
     free(group->holds);
     group->holds = NULL;
     group->count = 0;

@@ -23,6 +23,7 @@ bool stop_take_registers(const struct process *process, struct thread *thread,
 struct group_hold {
     struct hold *holds;
     size_t count;
+    bool killable; /* see pool_run_apart() */
     /* Called while all are held. */
     void (*action)(struct group_hold *group, struct remote *remote);
 };

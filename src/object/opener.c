@@ -91,7 +91,8 @@ static bool is_perf_map_of(const struct open_request *request, const struct stat
     struct stat process;
     return text_starts_with(request->path, "/tmp/perf-") &&
            !strchr(request->path + strlen("/tmp/"), '/') && status->st_nlink == 1 &&
-           stat(folder, &process) == 0 && (status->st_uid == process.st_uid || status->st_uid == 0);
+           status->st_mtime >= request->not_before && stat(folder, &process) == 0 &&
+           (status->st_uid == process.st_uid || status->st_uid == 0);
 }
 
 static int open_for_reading(int found, const struct open_request *request,

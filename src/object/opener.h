@@ -26,6 +26,7 @@ struct open_request {
     enum open_kind kind;
     struct file_origin origin;
     struct build_id build_id;
+    int64_t not_before; /* in seconds since the epoch: an older perf map is another process's */
     char path[PATH_MAX];
 };
 

@@ -98,7 +98,7 @@ static bool find_reader(struct core_job *job)
         if (proc_read_stat(job->remote.task, job->remote.tid, &stat) && !stat.is_exiting)
             return true;
     }
-    return core_fail(job, "it exited during the dump");
+    return core_fail_exited(job);
 }
 
 /* A rehearsal, which also brings in the pages and the code that the real plan will need. */
@@ -181,7 +181,7 @@ static void hold_sleepers(struct group_hold *group, const struct process *proces
         const struct thread *thread = &process->threads[i];
         if (group->holds[i].state == HOLD_NONE && !thread->tracer && !thread->frozen &&
             thread->stack.end != END_KERNEL_ONLY && thread->state != 'Z' &&
-            hold_seize(&group->holds[i], thread->tid))
+            hold_seize(&group->holds[i], process->pid, thread->tid))
             hold_interrupt(&group->holds[i]);
     }
     const struct deadline deadline = deadline_after(SLEEPER_TIME);
@@ -222,7 +222,7 @@ static bool check_unchanged(struct core_job *job, const struct remote *remote,
     struct proc_stat stat;
     if ((held && !hold_read_regset(held, NT_PRSTATUS, registers, sizeof registers)) ||
         !proc_read_stat(remote->task, job->remote.tid, &stat) || stat.is_exiting)
-        return core_fail(job, "it exited during the dump");
+        return core_fail_exited(job);
     job->process->live.replaced = stat.start_stack != job->process->live.start_stack ||
                                   stat.start_code != job->process->live.start_code;
     return !job->process->live.replaced ||
@@ -259,7 +259,7 @@ static void run_holder(struct pool_job *pool_job, size_t unused)
     if (alive)
         stop_together(&remote, &holder->group);
     else
-        core_fail(holder->job, "it exited during the dump");
+        core_fail_exited(holder->job);
 }
 
 static bool hold_and_copy(struct core_job *job, struct core_result *result)
@@ -357,7 +357,7 @@ bool core_write(const struct core_request *request, struct core_result *result, 
     for (int attempt = 1;; attempt++) {
         struct core_job *job = job_create(request);
         const bool saved = run(job, result);
-        result->status = job->process->status;
+        result->status = job->exited ? PROCESS_EXITED : job->process->status;
         result->pid = job->process->pid;
         if (saved)
             describe(job, result);

@@ -133,27 +133,38 @@ static enum step_status step_to_owner_of_record(struct walk *walk, const struct 
     return STEP_NO_RULE;
 }
 
-/* Around a call into C, Go keeps two words on top of the system stack: how deep the goroutine's
- * stack was, and the goroutine, whose second word is the top of that stack. */
-static enum step_status step_to_goroutine(struct walk *walk, const struct cursor *from,
-                                          const struct position *position, struct cursor *to)
+/* Around a call into C, Go keeps two words on the system stack: how deep the goroutine's stack was,
+ * and the goroutine, whose second word is the top of that stack. */
+static enum step_status step_by_saved_goroutine(struct walk *walk, const struct cursor *from,
+                                                const struct position *position, uint64_t saved_at,
+                                                struct cursor *to)
 {
-    const struct site *site = position->site;
     uint64_t depth, goroutine, top;
-    if (walk->arch != &arch_x86_64 || !site->calls_c || !site->row || walk->request->may_stop)
-        return STEP_NEEDS_REGISTER;
-    if (!walk_read(walk, cursor_sp(walk, from), 8, &depth) ||
-        !walk_read(walk, cursor_sp(walk, from) + 8, 8, &goroutine) || !goroutine)
-        return STEP_NEEDS_REGISTER;
+    if (!walk_read(walk, saved_at, 8, &depth) || !walk_read(walk, saved_at + 8, 8, &goroutine) ||
+        depth - 1 >= LARGEST_FRAME || goroutine <= depth || (depth | goroutine) % 8)
+        return STEP_NO_RULE;
     if (!walk_read(walk, goroutine + 8, 8, &top))
         return STEP_NEEDS_MEMORY;
     struct cursor before_switch = *from;
     before_switch.guessed = true;
     register_set(&before_switch.registers, walk->arch->sp, top - depth);
-    const enum step_status status = cfi_step(walk, &before_switch, site->row, position->bias, to);
-    return status != STEP_OK || is_caller_of(walk, position, to, LINK_REACHES)
-               ? status
-               : STEP_NEEDS_REGISTER;
+    const enum step_status status =
+        cfi_step(walk, &before_switch, position->site->row, position->bias, to);
+    return status != STEP_OK || is_caller_of(walk, position, to, LINK_REACHES) ? status
+                                                                               : STEP_NO_RULE;
+}
+
+static enum step_status step_to_goroutine(struct walk *walk, const struct cursor *from,
+                                          const struct position *position, struct cursor *to)
+{
+    static const uint8_t offsets[] = {0, 40}; /* in newer and older releases */
+    enum step_status status = STEP_NO_RULE;
+    if (walk->arch == &arch_x86_64 && position->site->calls_c && position->site->row &&
+        !walk->request->may_stop)
+        for (size_t i = 0; i < COUNT_OF(offsets) && status == STEP_NO_RULE; i++)
+            status = step_by_saved_goroutine(walk, from, position,
+                                             cursor_sp(walk, from) + offsets[i], to);
+    return status == STEP_NO_RULE ? STEP_NEEDS_REGISTER : status;
 }
 
 /* Go moves sp to another stack and leaves the frame pointer on the old one. */

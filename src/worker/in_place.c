@@ -96,5 +96,5 @@ void walk_in_place(struct capture *capture, struct unwinder_state *unwinder, str
     unwind_prepare(unwinder, process);
     if (walk.request.thread->source != SOURCE_NONE)
         unwind_thread(unwinder, &walk.request);
-    pool_run_apart(&walk.job, 0);
+    pool_run_apart(&walk.job, false);
 }

@@ -1,5 +1,8 @@
 #include "worker/name_tasks.h"
 
+#include <time.h>
+#include <unistd.h>
+
 #include "store/encoding.h"
 
 struct index_task {
@@ -77,6 +80,15 @@ bool identify_files(struct workers *workers, struct deadline deadline)
     return run_for_files(workers, REQUEST_CHECKSUM, deadline);
 }
 
+/* In seconds since the epoch, a little early to allow for rounding. */
+static uint64_t earliest_start(const struct process *process)
+{
+    struct timespec up;
+    clock_gettime(CLOCK_BOOTTIME, &up);
+    const int64_t boot = clock_wall() / SECOND - up.tv_sec;
+    return (uint64_t)(boot - 2) + process->start_time / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
 static void request_jit_names(struct task *base, size_t item, struct workers *workers,
                               struct worker *worker)
 {
@@ -86,6 +98,7 @@ static void request_jit_names(struct task *base, size_t item, struct workers *wo
     struct buffer *out = request_begin(worker, REQUEST_JIT_NAMES);
     buffer_add_varint(out, (uint32_t)process->live.reader_tid);
     buffer_add_varint(out, (uint32_t)(process->inner_pid ? process->inner_pid : process->pid));
+    buffer_add_varint(out, earliest_start(process));
     for (size_t i = 0; i < process->jit_symbol_count; i++)
         buffer_add_varint(out, process->jit_symbols[i].address);
 }

@@ -61,8 +61,9 @@ void remote_opener_serve(int socket, const struct lookup_settings *settings,
             request.build_id.size > sizeof request.build_id.bytes)
             return;
         const struct opened_file opened = open_directly(&request, settings, progress);
-        AUTO_CLOSE const int fd = opened.fd;
-        if (!answer(socket, opened))
+        const bool answered = answer(socket, opened);
+        close_at_scope_end(&opened.fd);
+        if (!answered)
             return;
     }
 }

@@ -108,6 +108,7 @@ static void answer_jit_names(struct server *server, struct reader *in, struct bu
 {
     struct open_request request = {.kind = OPEN_PERF_MAP, .origin.tid = (int32_t)reader_varint(in)};
     snprintf(request.path, sizeof request.path, "/tmp/perf-%d.map", (int32_t)reader_varint(in));
+    request.not_before = (int64_t)reader_varint(in);
     AUTO_FREE struct jit_symbol *symbols = NULL;
     size_t count = 0;
     while (in->rest.size)

@@ -47,7 +47,9 @@ static _Noreturn void be_worker(const struct worker_settings *settings, struct p
     AUTO_CLOSE const int score = openat(AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (score >= 0)
         write_all(score, (struct span){(const uint8_t *)"1000", 4});
-    if (!settings->in_place)
+    if (settings->in_place)
+        privilege_renounce_install();
+    else
         privilege_drop_all(opener_socket >= 0);
     die_with(parent);
     if (opener_socket >= 0 || !settings->lookup.debuginfod)
