@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "base/escape.h"
-#include "capture/privilege.h"
 
 static volatile sig_atomic_t ending_signal;
 
@@ -153,9 +152,9 @@ static int save_each(const struct options *options, const struct snapshot *selec
 
 int save_cores(const struct options *options)
 {
-    /* A core is all of a process's secrets, which a privileged install must not hand out. */
-    privilege_renounce_install();
-    catch_signals();
+    /* Under --after, signals are for the command. */
+    if (!options->command)
+        catch_signals();
     const struct deadline deadline =
         options->timeout ? deadline_after(options->timeout) : NO_DEADLINE;
     struct snapshot selected = {0};

@@ -152,6 +152,36 @@ filling_disk() {
     says errors "it exited during the dump"
 }
 
+dying_in_bulk() {
+    use_faults
+    start "$PROGRAM" heap=64
+    TARGET=$PID
+    spawn "${FAULTY[@]}" FAULTS=slow-disk "$USTACK" --name core_subject --save-core out/%p 2>errors
+    WRITER=$PID
+    wait_until is_held
+    kill -KILL "$TARGET"
+    ends_with 0
+    says errors "it exited during the dump"
+}
+
+@test "a death in a bulk selection is reported, and is no failure" {
+    use_faults
+    compile core_subject
+    in_namespace dying_in_bulk
+}
+
+@test "after a core under --after, signals still go to the command" {
+    local script='import signal, sys
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
+print("ready", flush=True)
+signal.pause()'
+    start "$USTACK" --after 200ms --save-core late -- "$PYTHON" -c "$script" 2>errors
+    WRITER=$PID
+    wait_until grep -q '^Open it' errors
+    kill -TERM "$WRITER"
+    ends_with 7
+}
+
 @test "a reader that stalls" {
     subject heap=32
     TARGET=$PID

@@ -82,7 +82,7 @@ static bool read_chunk(struct core_job *job, const struct chunk *chunk, uint8_t 
         if (got)
             continue;
         if (errno == ESRCH)
-            return core_fail(job, "it exited during the dump");
+            return core_fail_exited(job);
         if (errno && errno != EFAULT && errno != EIO)
             return core_fail(job, "cannot read its memory: %s", strerror(errno));
         const size_t skipped = min_size(job->page, chunk->size - done);

@@ -85,7 +85,7 @@ struct core_job {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     atomic_uint heartbeat;
-    atomic_bool failed;
+    atomic_bool failed, exited;
     struct error error;
 };
 
@@ -93,6 +93,7 @@ struct core_job {
 
 /* Keeps the first reason, and makes every loop end. Always false. */
 bool core_fail(struct core_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+bool core_fail_exited(struct core_job *job);
 bool core_fail_stalled(struct core_job *job);
 /* Fails the job if it was interrupted or its deadline has come. */
 bool core_may_go_on(struct core_job *job);

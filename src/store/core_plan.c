@@ -90,7 +90,7 @@ static bool read_mappings(struct core_job *job)
                            : read_smaps(job) || (errno == ENOENT && read_plain_maps(job));
     if (!whole && errno != ESRCH && errno != ENOENT)
         return core_fail(job, "cannot read its mappings: %s", strerror(errno));
-    return (whole && job->maps.count) || core_fail(job, "it exited during the dump");
+    return (whole && job->maps.count) || core_fail_exited(job);
 }
 
 static int compare_to_entry(const void *key, const void *item)

@@ -46,6 +46,13 @@ bool core_fail(struct core_job *job, const char *format, ...)
     return false;
 }
 
+bool core_fail_exited(struct core_job *job)
+{
+    if (!job->failed)
+        job->exited = true;
+    return core_fail(job, "it exited during the dump");
+}
+
 bool core_fail_stalled(struct core_job *job)
 {
     return core_fail(job, "writing to %s stalled for %" PRId64 " s", job->file.path,
