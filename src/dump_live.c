@@ -13,6 +13,8 @@
 /* Shares of the time that is left, so that each later stage gets some. */
 enum { CAPTURE_PERCENT = 50, RELATIONS_PERCENT = 30, SAMPLING_PERCENT = 85 };
 
+#define LONGEST_CATCH_UP (50 * MILLISECOND)
+
 struct live {
     struct run run;
     struct capture capture;
@@ -166,6 +168,15 @@ static bool may_choose_newcomers(const struct selection *selection)
     return selection->all || selection->name_count || selection->cgroup;
 }
 
+/* A short delay is made up for. After a long one, turns are left out rather than taken in a burst.
+ */
+static int64_t next_due(int64_t due, int64_t interval)
+{
+    const int64_t behind = clock_now() - due - interval;
+    const bool skips = interval && behind > LONGEST_CATCH_UP;
+    return due + interval * (1 + (skips ? behind / interval : 0));
+}
+
 static void take_samples(struct live *live)
 {
     struct run *run = &live->run;
@@ -192,11 +203,7 @@ static void take_samples(struct live *live)
         sample_set_add(live->samples, &run->snapshot, time);
         if (taken + 1 == options->samples)
             break;
-        /* A late sample does not shift the schedule, nor bring on a burst. */
-        const int64_t late = clock_now() - due;
-        due += options->interval * (1 + (options->interval && late > 2 * options->interval
-                                             ? late / options->interval - 1
-                                             : 0));
+        due = next_due(due, options->interval);
         run_end_stage(run, STAGE_CAPTURE, due < stop_by.at);
         while (!interrupted && !run->timed_out && clock_now() < due)
             clock_sleep(due - clock_now());

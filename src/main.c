@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "after.h"
@@ -50,8 +51,12 @@ int main(int argc, char **argv)
     if (options_parse(argc, argv, &options, &status))
         status = dispatch(&options);
     options_deinit(&options);
-    /* Nothing at exit may wait for a thread that is stuck in the kernel. */
-    if (pool_lost_threads())
-        _exit(status);
-    return status;
+#ifdef __SANITIZE_ADDRESS__
+    if (!pool_lost_threads())
+        return status; /* by way of the leak check */
+#endif
+    /* Nothing at exit may wait for a thread that is stuck in the kernel, and the libraries'
+     * destructors would only take time. */
+    fflush(NULL);
+    _exit(status);
 }

@@ -64,7 +64,7 @@ bool run_init(struct run *run, const struct options *options, int default_fd)
         .stage_start = clock_now(),
     };
     workers_init(&run->workers, &run->snapshot,
-                 &(struct worker_settings){options->lookup, options->unwind, NULL});
+                 &(struct worker_settings){.lookup = options->lookup, .unwind = options->unwind});
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     guard_input_and_output(options);

@@ -10,6 +10,7 @@
 
 enum request_kind {
     REQUEST_UNWIND,
+    REQUEST_UNWIND_INHERITED, /* threads that the worker has had since its fork */
     REQUEST_ARGUMENTS,
     REQUEST_WALK_IN_PLACE,
     REQUEST_NAMES,

@@ -67,6 +67,30 @@ static void answer_threads(struct server *server, enum request_kind kind, struct
     process_deinit(&process);
 }
 
+static struct thread_ref read_thread_ref(struct reader *in)
+{
+    const uint32_t process = (uint32_t)reader_varint(in);
+    return (struct thread_ref){process, (uint32_t)reader_varint(in)};
+}
+
+static void answer_inherited(struct server *server, struct reader *in, struct buffer *out)
+{
+    const struct snapshot *snapshot = server->settings->snapshot;
+    while (in->rest.size && !in->failed) {
+        const struct thread_ref ref = read_thread_ref(in);
+        /* A shallow copy, since a write to the original would cost a page fault. */
+        struct thread thread = *snapshot_thread(snapshot, ref);
+        thread.stack = (struct stack){0};
+        struct walk_request walk = {.process = &snapshot->processes[ref.process],
+                                    .thread = &thread,
+                                    .may_stop = reader_varint(in)};
+        server->objects.progress->stage = STAGE_NONE;
+        unwind_thread(&server->unwinder, &walk);
+        encode_stack(out, &thread.stack);
+        stack_deinit(&thread.stack);
+    }
+}
+
 static void answer_in_place(struct server *server, struct reader *in, struct buffer *out)
 {
     struct capture *capture = server->settings->in_place;
@@ -74,9 +98,7 @@ static void answer_in_place(struct server *server, struct reader *in, struct buf
         in->failed = true;
         return;
     }
-    struct thread_ref ref;
-    ref.process = (uint32_t)reader_varint(in);
-    ref.thread = (uint32_t)reader_varint(in);
+    const struct thread_ref ref = read_thread_ref(in);
     walk_in_place(capture, &server->unwinder, ref);
     encode_thread(out, snapshot_thread(capture->snapshot, ref));
 }
@@ -150,6 +172,8 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
     const enum request_kind kind = (enum request_kind)reader_varint(&in);
     if (kind == REQUEST_UNWIND || kind == REQUEST_ARGUMENTS)
         answer_threads(server, kind, &in, out);
+    else if (kind == REQUEST_UNWIND_INHERITED)
+        answer_inherited(server, &in, out);
     else if (kind == REQUEST_WALK_IN_PLACE)
         answer_in_place(server, &in, out);
     else if (kind == REQUEST_JIT_NAMES)

@@ -9,6 +9,8 @@
 struct worker_settings {
     struct lookup_settings lookup;
     struct unwind_settings unwind;
+    /* A worker sees it as it was at the fork. */
+    const struct snapshot *snapshot;
     /* For the worker that walks in place: it keeps its capabilities, reads only unwind tables, and
      * works on the copy of the capture that it was forked with. */
     struct capture *in_place;

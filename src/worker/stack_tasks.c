@@ -54,20 +54,24 @@ static void request_threads(struct task *base, size_t item, struct workers *work
         for (size_t m = 0; starts_process(task, item, i) && m < process->module_count; m++)
             request_define_file(workers, worker, process->modules[m].file);
     }
-    struct buffer *out = request_begin(worker, task->kind);
+    const bool inherited = task->kind == REQUEST_UNWIND && worker->is_fresh;
+    struct buffer *out = request_begin(worker, inherited ? REQUEST_UNWIND_INHERITED : task->kind);
     for (size_t i = task->batch_starts[item]; i < batch_end(task, item); i++) {
         const struct thread_ref ref = task->threads[i];
         const struct thread *thread = snapshot_thread(task->snapshot, ref);
-        if (task->kind == REQUEST_WALK_IN_PLACE) {
+        const bool may_stop = task->capture && thread->source == SOURCE_PEEK &&
+                              capture_may_stop(task->capture, thread);
+        if (inherited || task->kind == REQUEST_WALK_IN_PLACE) {
             buffer_add_varint(out, ref.process);
             buffer_add_varint(out, ref.thread);
+            if (inherited)
+                buffer_add_varint(out, may_stop);
             continue;
         }
         buffer_add_varint(out, starts_process(task, item, i));
         if (starts_process(task, item, i))
             encode_process(out, &task->snapshot->processes[ref.process]);
-        buffer_add_varint(out, task->capture && thread->source == SOURCE_PEEK &&
-                                   capture_may_stop(task->capture, thread));
+        buffer_add_varint(out, may_stop);
         encode_thread(out, thread);
     }
 }

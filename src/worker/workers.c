@@ -27,6 +27,7 @@ void workers_init(struct workers *workers, struct snapshot *snapshot,
         (struct workers){.snapshot = snapshot,
                          .settings = *settings,
                          .most = settings->in_place ? 1 : min_size(cpu_count(), MOST_WORKERS)};
+    workers->settings.snapshot = snapshot;
     for (size_t i = 0; i < MOST_WORKERS; i++)
         workers->slots[i].process.socket = -1;
 }
@@ -101,6 +102,7 @@ static bool send_some(struct worker *worker)
 
 static void assign(struct workers *workers, struct worker *worker, struct task *task, size_t item)
 {
+    worker->is_fresh |= !worker->process.pid;
     if (!worker->process.pid && !worker_process_start(&worker->process, &workers->settings)) {
         retire(workers, worker);
         workers->cannot_start = true;
@@ -285,6 +287,7 @@ bool workers_run(struct workers *workers, struct task *task, struct deadline dea
     }
     bool cut_short = next < task->count;
     for (size_t i = 0; i < workers->most; i++) {
+        workers->slots[i].is_fresh = false;
         cut_short |= workers->slots[i].busy;
         if (workers->slots[i].busy)
             retire(workers, &workers->slots[i]);

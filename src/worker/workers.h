@@ -13,6 +13,7 @@ struct worker {
     struct worker_process process;
     uint8_t *file_versions; /* as it was last told of each file; 0 for never */
     size_t file_count;
+    bool is_fresh; /* forked during this task, so its copy of the snapshot is up to date */
     bool busy;
     size_t item;
     unsigned failures; /* of this item */
