@@ -10,6 +10,7 @@
 #include "symbols/perf_map.h"
 #include "unwind/exidx.h"
 #include "unwind/flow.h"
+#include "worker/protocol.h"
 
 /* Reads all of a result, so that the sanitizer sees one that points astray. */
 static void touch(const char *text)
@@ -129,12 +130,27 @@ static void fuzz_perf_map(struct span bytes)
     }
 }
 
+/* A worker's stacks and threads are encoded as in a snapshot, and fuzzed there. */
+static void fuzz_worker_reply(struct span bytes)
+{
+    struct reader in = {.rest = bytes};
+    struct symbol symbol = {0};
+    struct file file = {.path = text_copy("fuzzed")};
+    decode_places(&in, &symbol);
+    decode_file_news(&in, &file);
+    for (size_t i = 0; i < symbol.place_count; i++)
+        touch(symbol.places[i].function);
+    touch(file.note);
+    symbol_clear(&symbol);
+    file_deinit(&file);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     /* tests/fuzz/run seeds them by these numbers. */
     static void (*const parsers[])(struct span) = {
         fuzz_proc_lines, fuzz_maps,  fuzz_elf,      fuzz_instructions,
-        fuzz_go_table,   fuzz_exidx, fuzz_perf_map,
+        fuzz_go_table,   fuzz_exidx, fuzz_perf_map, fuzz_worker_reply,
     };
     if (size && data[0] < COUNT_OF(parsers))
         parsers[data[0]]((struct span){data + 1, size - 1});
