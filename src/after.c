@@ -1,13 +1,13 @@
 #include "after.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/io.h"
+#include "base/new_file.h"
 #include "capture/privilege.h"
 #include "dump.h"
 #include "save_core.h"
@@ -102,35 +102,55 @@ static pid_t reap_by(pid_t command, struct deadline deadline, int *status)
     }
 }
 
-/* As the kernel lists them, with a space before and after each. */
-static char *list_children(void)
+static struct id_list list_children(void)
 {
-    AUTO_CLOSE const int fd = openat(AT_FDCWD, "/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
-    struct buffer text = {0};
-    buffer_add_text(&text, " ");
-    if (fd >= 0)
-        read_to_end(fd, &text, LIMIT_RECORD, deadline_after(SECOND));
-    return buffer_take_text(&text);
+    AUTO_CLOSE const int task = proc_open_task(getpid());
+    struct id_list children = {0};
+    proc_list_children(task, getpid(), &children);
+    return children;
 }
 
-static void dump_tree(const struct options *options, pid_t command, const char *strangers)
+/* Leaves no trace. A pipe or a device is not tried, since its reader would notice. */
+static bool can_write(const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return true;
+    struct new_file file;
+    const bool opened = new_file_open(&file, path, NEW_FILE_PRIVATE, error);
+    new_file_deinit(&file);
+    return opened;
+}
+
+/* The command may yet make the folder, so this is no error at the start. */
+static bool warn_of_output(const struct options *options, const char *consequence)
+{
+    const char *path = options->save ? options->save : options->output;
+    struct error error;
+    if (!path || can_write(path, &error))
+        return false;
+    complain("%s; %s", error.text, consequence);
+    return true;
+}
+
+static void dump_tree(const struct options *options, pid_t command, const struct id_list *strangers)
 {
     struct options dump = *options;
     dump.selection = (struct selection){.tree = true};
     struct id_list *roots = &dump.selection.pids;
     *PUSH(roots->ids, roots->count) = command;
-    AUTO_FREE char *children = list_children();
-    char *rest = children;
-    for (int32_t pid; (pid = (int32_t)strtol(rest, &rest, 10)) > 0;) {
-        AUTO_FREE char *word = text_format(" %d ", pid);
-        if (pid != command && !strstr(strangers, word))
-            *PUSH(roots->ids, roots->count) = pid;
-    }
+    const struct id_list children = list_children();
+    for (size_t i = 0; i < children.count; i++)
+        if (children.ids[i] != command && !id_list_has(strangers, children.ids[i]))
+            *PUSH(roots->ids, roots->count) = children.ids[i];
+    free(children.ids);
     /* A reader of stderr that has gone must not cost the command's status. */
     signal(SIGPIPE, SIG_IGN);
     if (options->output || options->report.format == FORMAT_GDB)
         complain("%s is still running after %gs; dumping its processes", options->command[0],
                  (double)options->after / (double)SECOND);
+    if (warn_of_output(options, "the report follows here instead"))
+        dump.output = dump.save = NULL;
     if (options->save_core)
         save_cores(&dump);
     else
@@ -155,18 +175,22 @@ static int die_of(int number)
 int run_after(const struct options *options)
 {
     /* Children of the program that exec'd us are no part of the command. */
-    AUTO_FREE char *strangers = list_children();
+    const struct id_list strangers = list_children();
+    warn_of_output(options, "unless that changes, a report will go to standard error");
     /* What a job waits for is often an orphan of its own. Adopted, it stays ours to dump. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t command = start_command(options->command);
-    if (command < 0)
+    if (command < 0) {
+        free(strangers.ids);
         return OUR_FAILURE;
+    }
     int status = 0;
     pid_t reaped = reap_by(command, deadline_after(options->after), &status);
     if (!reaped) {
-        dump_tree(options, command, strangers);
+        dump_tree(options, command, &strangers);
         reaped = reap(command, 0, &status);
     }
+    free(strangers.ids);
     if (reaped < 0) {
         complain("cannot wait for %s: %s", options->command[0], strerror(errno));
         return OUR_FAILURE;

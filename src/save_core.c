@@ -131,7 +131,17 @@ static int save_each(const struct options *options, const struct snapshot *selec
                      struct deadline deadline)
 {
     const bool as_gcore = options->personality == AS_GCORE;
-    if (!as_gcore && selected->process_count > 1 && !has_pid_field(options->save_core)) {
+    const bool lacks_field =
+        !as_gcore && selected->process_count > 1 && !has_pid_field(options->save_core);
+    /* Nobody could know how many processes the command would have, and there is no second chance.
+     */
+    if (lacks_field && options->command && strcmp(options->save_core, "-") != 0) {
+        AUTO_FREE char *pattern = text_format("%s.%%p", options->save_core);
+        struct options numbered = *options;
+        numbered.save_core = pattern;
+        return save_each(&numbered, selected, deadline);
+    }
+    if (lacks_field) {
         complain("%zu processes are selected, so the name for --save-core needs %%p",
                  selected->process_count);
         return STATUS_USAGE;

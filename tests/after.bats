@@ -50,9 +50,18 @@ load stacks
     done
 }
 
-@test "a dump that fails does not change the status" {
-    run -5 ustack --after 0 -o absent/report -- sh -c 'sleep 0.3; exit 5'
+@test "an output that cannot be written is warned of at once, and costs neither dump nor status" {
+    run -5 ustack --after 1m -o absent/report -- sh -c 'exit 5'
     says "$output" 'absent/report'
+    run -5 ustack --after 200ms -o absent/report -- sh -c 'sleep 1; exit 5'
+    says "$output" '^Thread 1 '
+    run -0 ustack --after 300ms -o later/report -- sh -c 'mkdir later; sleep 1'
+    says later/report '^Thread 1 '
+}
+
+@test "cores of several processes get their pids, even if the name has no %p" {
+    run -0 ustack --after 300ms --save-core core --core-mode mini -- sh -c 'echo $$ >pid; sleep 1; :'
+    [[ -s core.$(<pid) && $(echo core.* | wc -w) == 2 ]]
 }
 
 @test "a command that ends while it is being dumped still gives its status" {

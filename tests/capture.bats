@@ -74,6 +74,33 @@ leaves_fragile_calls_alone() {
     [[ $(wc -l <"$LOG") == 2 ]]
 }
 
+@test "a stop that cuts a long copy short is owned up to" {
+    need_x86_64
+    compile long_copy
+    local call
+    for call in read getrandom; do
+        start "$PROGRAM" $call
+        for _ in {1..5}; do ustack --no-lines "$PID"; done >text
+        end_target
+        says text 'interrupted its system call'
+        (($(grep -c short "$LOG") <= $(grep -c interrupted text)))
+    done
+}
+
+@test "a sandboxed thread is not stopped in a wait that would resume by restart_syscall" {
+    compile sandboxed -fno-omit-frame-pointer
+    local call option
+    for call in poll sleep futex; do
+        start_asleep "$PROGRAM" $call
+        for option in --stop=auto --args --samples=3; do
+            dump $option "$PID"
+            has_marked_stack "~ wait_in $MAIN"
+            report_has 'all(threads; .stopped_us == 0)'
+        done
+        in_state "$PID" S
+    done
+}
+
 @test "streaming writes are hardly ever cut short" {
     compile big_writes
     start "$PROGRAM"

@@ -145,3 +145,12 @@ reads_kernel_core() {
     run -1 ustack mini
     says "$output" "CPU .* not support"
 }
+
+@test "a program without a build-id is named, with a note that it was only partly checked" {
+    compile chain -Wl,--build-id=none
+    start_asleep "$PROGRAM"
+    ustack --save-core core --core-mode mini "$PID"
+    ustack core >text
+    says text ' in outer '
+    says text "^Note: $PROGRAM: it has no build-id"
+}

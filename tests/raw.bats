@@ -63,6 +63,11 @@ reads_back() {
     reads_back <saved
 }
 
+@test "the arguments, which it leaves out, are null in JSON" {
+    dump "$ROOT/tests/samples/format-1.raw"
+    report_has 'process.cmdline == null'
+}
+
 @test "it is short ASCII lines without arguments or memory, even when made from a snapshot" {
     compile chain
     start_asleep env PASSWORD=hunter2 "$PROGRAM" --password=hunter2

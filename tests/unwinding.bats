@@ -320,6 +320,23 @@ GO_MAIN='main.main runtime.main runtime.goexit* | outermost'
     has_stack "$CHAIN jitted_stub enter_jit $MAIN"
 }
 
+@test "generated code without a frame record does not hide its caller" {
+    need_x86_64
+    compile jit -DFRAMELESS -fno-omit-frame-pointer
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack "$CHAIN \?\? enter_jit $MAIN"
+    has_stack "$CHAIN \?\? | guessed"
+}
+
+@test "a search prefers the call that names the function to one that might lead there" {
+    need_x86_64
+    compile stale_record
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack "~ block with_alloca caller $MAIN"
+}
+
 @test "a perf map in the target's own /tmp and PID namespace" {
     need_x86_64
     need_namespaces

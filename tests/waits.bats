@@ -146,6 +146,11 @@ check_owners_without_debug_files() {
     dump "$PID"
     thread_has audit '.wait | .timed and .owner == $main'
     report_has '.deadlocks == []'
+    # After a stop the kernel shows such a wait as restart_syscall.
+    dump --stop each "$PID"
+    wait_until in_state "$PID" 'S+'
+    dump "$PID"
+    thread_has audit '.wait | .syscall == "futex" and .timed and .owner == $main'
 }
 
 @test "an owner that has exited is told from one that was filtered out" {
@@ -187,7 +192,7 @@ check_owners_without_debug_files() {
 @test "cycles across processes: a full pipe, a socket pair, flock and open-file locks" {
     compile relatives
     local scene
-    for scene in pipe socket flock ofd; do
+    for scene in pipe socket lockf from-end flock ofd; do
         check_family_cycle $scene
     done
     matches_schema
@@ -200,7 +205,7 @@ check_owners_without_debug_files() {
     need_i386
     CC=$CC_I386 compile relatives -D_FILE_OFFSET_BITS=64
     local scene
-    for scene in pipe socket flock ofd; do
+    for scene in pipe socket lockf from-end flock ofd; do
         check_family_cycle $scene
     done
 }
@@ -218,6 +223,28 @@ check_owners_without_debug_files() {
     dump "$PID" "$CHILD"
     thread_has child ".wait.peers == [$CHILD]"
     report_has '.deadlocks == []'
+}
+
+@test "a wait for any child closes a cycle only if every child was dumped" {
+    compile relatives
+    start_asleep "$PROGRAM" sibling
+    local writer
+    writer=$(children_of "$PID" | head -n1)
+    wait_until in_state "$writer" S
+    dump "$PID" "$writer"
+    thread_has child '.wait.peers == [$main]'
+    report_has '.deadlocks == []'
+}
+
+@test "a lock that two containers share is no deadlock, though their ids are the same" {
+    need_namespaces
+    compile shared_lock
+    start "${UNSHARE[@]}" --pid --fork --kill-child "$PROGRAM"
+    start "${UNSHARE[@]}" --pid --fork --kill-child "$PROGRAM"
+    PID=$(children_of "$PID")
+    wait_until in_state "$PID" S
+    dump "$PID"
+    report_has '.deadlocks == [] and (threads.wait | .lock == "mutex" and .owner == null)'
 }
 
 @test "processes from different files are never linked" {

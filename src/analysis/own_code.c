@@ -1,13 +1,5 @@
 #include "analysis/own_code.h"
 
-static bool has_prefix(const char *text, const char *const *prefixes)
-{
-    for (; text && *prefixes; prefixes++)
-        if (text_starts_with(text, *prefixes))
-            return true;
-    return false;
-}
-
 static bool is_runtime(const struct named_frame *named)
 {
     static const char *const modules[] = {"libc.so",   "libc-2.", "libpthread", "libstdc++",
@@ -18,9 +10,9 @@ static bool is_runtime(const struct named_frame *named)
     static const char *const sources[] = {"/usr/include/", "/usr/lib/", "/rustc/", "../sysdeps/",
                                           NULL};
     return named->frame->is_signal || !named->frame->pc ||
-           (named->path && has_prefix(path_base_name(named->path), modules)) ||
-           has_prefix(named->place->function, functions) ||
-           has_prefix(named->place->source, sources) ||
+           (named->path && text_starts_with_any(path_base_name(named->path), modules)) ||
+           text_starts_with_any(named->place->function, functions) ||
+           text_starts_with_any(named->place->source, sources) ||
            (named->place->source && strstr(named->place->source, "/include/c++/"));
 }
 

@@ -1,7 +1,5 @@
 #include "analysis/peers.h"
 
-#include <sys/wait.h>
-
 #include "analysis/history.h"
 
 enum { MOST_PEERS = 256, PEERS_NAMED = 4 };
@@ -61,15 +59,6 @@ static void find_channel_peers(struct peers *peers, const struct census *census,
     default:
         break;
     }
-}
-
-/* The child's pid in its parent's namespace, -1 for any, or 0 for some that cannot be told. */
-static int32_t awaited_child(const struct wait *wait)
-{
-    const int32_t first = (int32_t)wait->arguments[0];
-    if (wait_kind(wait) == CALL_WAIT_PID)
-        return first < -1 ? 0 : first;
-    return first == P_PID ? (int32_t)wait->arguments[1] : first == P_ALL ? -1 : 0;
 }
 
 static void find_children(struct peers *peers, const struct census *census, struct holding key,
@@ -140,8 +129,8 @@ struct peers peers_diagnose(const struct census *census, struct thread_ref ref)
     const char *link;
     if (wait_kind(wait) == CALL_WAIT_PID || wait_kind(wait) == CALL_WAIT_ID) {
         if (current)
-            find_children(&peers, census, key, awaited_child(wait));
-        link = describe_child(&summary, process, awaited_child(wait), peers.count > 0);
+            find_children(&peers, census, key, wait_awaited_child(wait));
+        link = describe_child(&summary, process, wait_awaited_child(wait), peers.count > 0);
     } else {
         if (current)
             find_channel_peers(&peers, census, key, wait);

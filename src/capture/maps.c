@@ -93,10 +93,9 @@ bool map_entry_is_file(const struct map_entry *entry)
 
 bool map_entry_is_device(const struct map_entry *entry)
 {
-    static const char *const memory_folders[] = {"/dev/shm/", "/dev/hugepages/", "/dev/zero"};
-    for (size_t i = 0; i < COUNT_OF(memory_folders); i++)
-        if (text_starts_with(entry->path, memory_folders[i]))
-            return entry->is_io;
+    static const char *const memory_folders[] = {"/dev/shm/", "/dev/hugepages/", "/dev/zero", NULL};
+    if (text_starts_with_any(entry->path, memory_folders))
+        return entry->is_io;
     return entry->is_io || text_starts_with(entry->path, "/dev/") ||
            text_starts_with(entry->path, "/sys/") || text_starts_with(entry->path, "anon_inode:") ||
            text_starts_with(entry->path, "[vvar");

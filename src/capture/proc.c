@@ -100,15 +100,25 @@ bool proc_stat_target(struct proc_path path, struct stat *status)
 {
     struct statx found;
     pool_call_begin();
-    const int result =
-        statx(path.task, path.text, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_UID, &found);
+    const int result = statx(path.task, path.text, AT_STATX_DONT_SYNC,
+                             STATX_TYPE | STATX_INO | STATX_UID | STATX_SIZE, &found);
     pool_call_end();
     if (result == 0)
         *status = (struct stat){.st_mode = found.stx_mode,
                                 .st_ino = found.stx_ino,
                                 .st_uid = found.stx_uid,
+                                .st_size = (off_t)found.stx_size,
+                                .st_rdev = makedev(found.stx_rdev_major, found.stx_rdev_minor),
                                 .st_dev = makedev(found.stx_dev_major, found.stx_dev_minor)};
     return result == 0;
+}
+
+bool id_list_has(const struct id_list *list, int32_t id)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->ids[i] == id)
+            return true;
+    return false;
 }
 
 bool proc_list(int folder, const char *name, size_t limit, struct id_list *list)
@@ -180,6 +190,22 @@ bool proc_read_stat(int task, int32_t tid, struct proc_stat *stat)
            proc_stat_parse(text, stat);
 }
 
+bool proc_sleeps_in(int task, int32_t tid, const char *const *prefixes)
+{
+    char place[128];
+    return proc_read(proc_path(task, tid, "wchan"), place, sizeof place) &&
+           text_starts_with_any(place, prefixes);
+}
+
+void proc_list_children(int task, int32_t tid, struct id_list *list)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    proc_read_all(proc_path(task, tid, "children"), &text, LIMIT_RECORD);
+    char *rest = buffer_text(&text);
+    for (int32_t pid; (pid = (int32_t)strtol(rest, &rest, 10)) > 0;)
+        *PUSH(list->ids, list->count) = pid;
+}
+
 /* The numbers after `key`. Returns how many there are; any past `most` overwrite the last. */
 static size_t status_numbers(const char *text, const char *key, int base, uint64_t *values,
                              size_t most)
@@ -217,6 +243,8 @@ bool proc_read_status(int task, int32_t tid, struct proc_status *status)
     };
     status->switches =
         status->voluntary_switches + status_number(text, "\nnonvoluntary_ctxt_switches:", 10);
+    status->seccomp_filters = (uint32_t)max_u64(status_number(text, "\nSeccomp_filters:", 10),
+                                                status_number(text, "\nSeccomp:", 10) != 0);
     if (status_numbers(text, "\nNSpid:", 10, &innermost, 1) > 1)
         status->inner_id = (int32_t)innermost;
     status_numbers(text, "\nUid:", 10, uids, COUNT_OF(uids));

@@ -37,8 +37,14 @@ struct id_list {
     size_t count;
 };
 
+bool id_list_has(const struct id_list *list, int32_t id);
 /* The entries of a folder whose names are numbers. */
 bool proc_list(int folder, const char *name, size_t limit, struct id_list *list);
+
+/* Adds those that this thread started or adopted. */
+void proc_list_children(int task, int32_t tid, struct id_list *list);
+/* Whether the kernel function that the thread sleeps in has one of these prefixes. */
+bool proc_sleeps_in(int task, int32_t tid, const char *const *prefixes);
 
 struct proc_stat {
     char name[NAME_SIZE];
@@ -56,6 +62,7 @@ struct proc_status {
     int32_t pid, tracer, inner_id;
     uint32_t uids[3], gids[3]; /* real, effective, saved */
     uint64_t permitted_capabilities;
+    uint32_t seccomp_filters; /* 1 for any number before Linux 5.9 */
     uint64_t voluntary_switches, switches;
 };
 

@@ -95,6 +95,8 @@ static void keep_ranges(struct process *process, const struct maps *maps)
             *PUSH(process->live.devices, process->live.device_count) = range;
         else if (entry->readable)
             *PUSH(process->live.readable, process->live.readable_count) = range;
+        if (entry->shared && entry->writable)
+            *PUSH(process->live.shared, process->live.shared_count) = range;
     }
 }
 

@@ -14,8 +14,16 @@ struct relations {
     struct snapshot *snapshot;
     enum pass pass;
     unsigned channel_kinds;
+    struct table dumped_pids;
     struct socket_tables sockets;
 };
+
+/* A lock in memory that a container shares may hold an id from another container. */
+static bool owner_is_ambiguous(const struct process *process, const struct wait *wait)
+{
+    return process->inner_pid &&
+           range_find(process->live.shared, process->live.shared_count, wait->arguments[0]);
+}
 
 static bool may_wait_for_another(const struct snapshot *snapshot, const struct process *process,
                                  const struct thread *thread)
@@ -25,7 +33,7 @@ static bool may_wait_for_another(const struct snapshot *snapshot, const struct p
     if (kind == CALL_FUTEX) {
         for (enum futex_reading reading = 0; reading < READING_COUNT; reading++)
             if (wait_futex_owner(wait, process->arch, reading))
-                return !wait_futex_is_timed(wait);
+                return !wait_futex_is_timed(wait) && !owner_is_ambiguous(process, wait);
         return false;
     }
     if (wait->channel.kind == CHANNEL_FLOCK || wait->channel.kind == CHANNEL_RECORD_LOCK)
@@ -52,6 +60,19 @@ static bool settle(struct remote *remote, struct thread *thread)
         thread->live.run_count = again.live.run_count;
     thread_deinit(&again);
     return same;
+}
+
+/* A child that was not dumped could end a wait for any. */
+static bool has_other_children(const struct relations *relations, const struct remote *remote)
+{
+    struct id_list children = {0};
+    for (size_t i = 0; i < remote->process->thread_count; i++)
+        proc_list_children(remote->task, remote->process->threads[i].tid, &children);
+    bool any = false;
+    for (size_t i = 0; i < children.count; i++)
+        any |= table_find(&relations->dumped_pids, (uint32_t)children.ids[i]) == NOT_FOUND;
+    free(children.ids);
+    return any;
 }
 
 static bool has_work(const struct relations *relations, const struct thread *thread)
@@ -87,8 +108,11 @@ static void visit_thread(struct relations *relations, struct remote *remote, str
         wait_read_futex(remote, &thread->wait);
     } else {
         thread->wait.confirmed = false;
-        thread->wait.confirmed = relations->pass == PASS_SETTLE ? settle(remote, thread)
-                                                                : peek_still_valid(remote, thread);
+        thread->wait.confirmed =
+            relations->pass == PASS_SETTLE
+                ? settle(remote, thread)
+                : peek_still_valid(remote, thread) && (wait_awaited_child(&thread->wait) != -1 ||
+                                                       !has_other_children(relations, remote));
     }
 }
 
@@ -136,6 +160,8 @@ bool relations_capture(struct snapshot *snapshot, struct deadline deadline)
         if (thread->wait.confirmed && thread->wait.channel.kind != CHANNEL_NONE)
             relations.channel_kinds |= 1U << thread->wait.channel.kind;
     }
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        table_add(&relations.dumped_pids, (uint32_t)snapshot->processes[i].pid, i);
     bool whole = true;
     for (; whole && relations.pass <= PASS_SOCKETS; relations.pass++) {
         bool needed = false;
@@ -150,5 +176,6 @@ bool relations_capture(struct snapshot *snapshot, struct deadline deadline)
     for (struct thread *thread; !whole && (thread = snapshot_next_thread(snapshot, &ref));)
         thread->wait.confirmed = false;
     socket_tables_deinit(&relations.sockets);
+    table_deinit(&relations.dumped_pids);
     return whole;
 }

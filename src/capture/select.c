@@ -57,10 +57,7 @@ static bool list_candidates(struct survey *survey, const struct id_list *exclude
     const bool listed = proc_list(AT_FDCWD, "/proc", SIZE_MAX, &pids) && pids.count;
     const int32_t self = getpid();
     for (size_t i = 0; i < pids.count; i++) {
-        bool ours = pids.ids[i] == self;
-        for (size_t e = 0; e < excluded->count; e++)
-            ours |= excluded->ids[e] == pids.ids[i];
-        if (ours)
+        if (pids.ids[i] == self || id_list_has(excluded, pids.ids[i]))
             continue;
         table_add(&survey->by_pid, (uint64_t)pids.ids[i], survey->count);
         PUSH(survey->candidates, survey->count)->pid = pids.ids[i];

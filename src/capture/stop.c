@@ -2,7 +2,11 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/pool.h"
 #include "capture/peek.h"
@@ -32,6 +36,33 @@ bool thread_can_be_stopped(const struct thread *thread)
            thread->stack.end != END_EXITED;
 }
 
+static bool is_memory_device(int32_t tid, int32_t descriptor)
+{
+    enum { MEMORY_DEVICES = 1 }; /* the major number of /dev/zero and /dev/urandom */
+    struct proc_path path = {.task = AT_FDCWD};
+    struct stat status;
+    snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", tid, descriptor);
+    return proc_stat_target(path, &status) && S_ISCHR(status.st_mode) &&
+           major(status.st_rdev) == MEMORY_DEVICES;
+}
+
+/* Some calls copy for long without ever sleeping, and look for signals between pages. */
+static bool long_copy_was_cut(const struct arch *arch, int32_t tid, const struct syscall *call,
+                              const struct registers *registers, uint64_t result)
+{
+    static const struct {
+        const char *name;
+        uint8_t size_argument;
+    } copies[] = {{"read", 2},       {"pread64", 2}, {"getrandom", 1},      {"sendfile", 3},
+                  {"sendfile64", 3}, {"splice", 4},  {"copy_file_range", 4}};
+    for (size_t i = 0; result % PAGE == 0 && i < COUNT_OF(copies); i++)
+        if (strcmp(call->name, copies[i].name) == 0)
+            return result < registers->value[arch->syscall_arguments[copies[i].size_argument]] &&
+                   (call->kind != CALL_READ ||
+                    is_memory_device(tid, (int32_t)registers->value[arch->syscall_arguments[0]]));
+    return false;
+}
+
 static bool call_was_disturbed(const struct arch *arch, const struct thread *thread,
                                struct span regset, const struct registers *registers)
 {
@@ -50,6 +81,8 @@ static bool call_was_disturbed(const struct arch *arch, const struct thread *thr
         return false;
     if (call->kind == CALL_WRITE)
         return (uint64_t)result < registers->value[arch->syscall_arguments[2]];
+    if (long_copy_was_cut(arch, thread->tid, call, registers, (uint64_t)result))
+        return true;
     /* It was blocked a moment ago, and now returns what it had so far. */
     return thread->wait.in_call && thread->wait.call == call &&
            (call->kind == CALL_WRITE_MANY || call->kind == CALL_READ) &&
@@ -123,13 +156,28 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
     thread->live.stop_failed = false;
 }
 
+/* A sandbox's list of allowed calls may lack restart_syscall, and kill the process for it. Filters
+ * that ustack has too are a container's, and those allow it. */
+static bool is_sandboxed(const struct remote *remote, int32_t tid)
+{
+    struct proc_status theirs, ours;
+    if (!proc_read_status(remote->task, tid, &theirs) || !theirs.seccomp_filters)
+        return false;
+    AUTO_CLOSE const int own_task = proc_open_task(getpid());
+    return !proc_read_status(own_task, gettid(), &ours) ||
+           ours.seccomp_filters != theirs.seccomp_filters;
+}
+
 static bool found_in_fragile_call(struct remote *remote, struct thread *thread)
 {
     enum peek_result result = PEEK_MOVED;
     for (int attempt = 0; attempt < LAST_PEEKS && result == PEEK_MOVED; attempt++)
         result = peek_thread(remote, thread);
     thread->live.needs_unwinding |= result == PEEK_CONFIRMED;
-    return result == PEEK_CONFIRMED && wait_is_fragile(&thread->wait);
+    if (result != PEEK_CONFIRMED)
+        return result == PEEK_DENIED && thread->state == 'S' && is_sandboxed(remote, thread->tid);
+    return wait_is_fragile(&thread->wait) ||
+           (wait_resumes_by_restart_syscall(&thread->wait) && is_sandboxed(remote, thread->tid));
 }
 
 /* Checks what may have changed since the thread was looked at, and seizes it. */

@@ -30,20 +30,10 @@ static char *read_kernel_stack(const struct remote *remote, int32_t tid)
     return stack.size ? buffer_take_text(&stack) : NULL;
 }
 
-static bool sleeps_in(const struct remote *remote, int32_t tid, const char *const *prefixes)
-{
-    char place[128];
-    if (!proc_read(proc_path(remote->task, tid, "wchan"), place, sizeof place))
-        return false;
-    while (*prefixes && !text_starts_with(place, *prefixes))
-        prefixes++;
-    return *prefixes != NULL;
-}
-
 static bool is_frozen(const struct remote *remote, int32_t tid)
 {
-    return sleeps_in(
-        remote, tid,
+    return proc_sleeps_in(
+        remote->task, tid,
         (const char *const[]){"do_freezer_trap", "get_signal", "__refrigerator", NULL});
 }
 
@@ -66,7 +56,7 @@ static bool sleeps_in_restartable_call(const struct remote *remote, int32_t tid)
                                          "__ia32_sys_pause",
                                          "locks_lock_inode_wait",
                                          NULL};
-    return sleeps_in(remote, tid, places);
+    return proc_sleeps_in(remote->task, tid, places);
 }
 
 /* Returns false if the thread has no user stack to capture. */

@@ -32,6 +32,28 @@ void wait_read_futex(struct remote *remote, struct wait *wait)
     wait->has_futex_words = size >= sizeof *wait->futex_words;
 }
 
+/* What a record lock's range counts from. lockf(3) always takes the file's position. */
+static bool find_origin(const struct remote *remote, int32_t descriptor, uint64_t whence,
+                        uint64_t *origin)
+{
+    char info[64];
+    struct stat status;
+    if (whence == SEEK_SET)
+        *origin = 0;
+    else if (whence == SEEK_CUR &&
+             proc_read(proc_descriptor_path(remote->task, remote->tid, "fdinfo", descriptor), info,
+                       sizeof info) &&
+             text_starts_with(info, "pos:"))
+        *origin = strtoull(info + strlen("pos:"), NULL, 10);
+    else if (whence == SEEK_END &&
+             proc_stat_target(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor),
+                              &status))
+        *origin = (uint64_t)status.st_size;
+    else
+        return false;
+    return true;
+}
+
 static void read_record_lock(struct remote *remote, struct wait *wait)
 {
     const struct arch *arch = remote->process->arch;
@@ -45,13 +67,18 @@ static void read_record_lock(struct remote *remote, struct wait *wait)
         bytes, remote_read(remote, wait->arguments[2], bytes, start_at + 2 * width)};
     const int64_t length =
         sign_extend(span_integer(request, start_at + width, width), (unsigned)width * 8);
-    /* A range that counts from the file's position or end cannot be compared with others. */
-    if (!request.size || span_integer(request, 2, 2) != SEEK_SET || length < 0)
+    uint64_t start;
+    if (!request.size ||
+        !find_origin(remote, (int32_t)wait->arguments[0], span_integer(request, 2, 2), &start))
         return;
+    start += (uint64_t)sign_extend(span_integer(request, start_at, width), (unsigned)width * 8);
     wait->channel.kind = CHANNEL_RECORD_LOCK;
     wait->channel.writes = span_integer(request, 0, 2) == F_WRLCK;
-    wait->channel.first = span_integer(request, start_at, width);
-    wait->channel.last = length ? wait->channel.first + (uint64_t)length - 1 : UINT64_MAX;
+    /* A negative length counts backwards, and none reaches past any end. */
+    wait->channel.first = length < 0 ? start + (uint64_t)length : start;
+    wait->channel.last = length < 0 ? start - 1
+                         : length   ? start + (uint64_t)length - 1
+                                    : UINT64_MAX;
 }
 
 static void read_descriptor(struct remote *remote, struct wait *wait)
@@ -83,6 +110,15 @@ static void unwrap_socketcall(struct remote *remote, struct wait *wait)
         wait->arguments[i] = span_integer(arguments, 4 * i, 4);
 }
 
+/* After any tool's stop a timed wait shows as restart_syscall, with its arguments still in place.
+ */
+static void unwrap_restart(const struct remote *remote, struct wait *wait)
+{
+    if (proc_sleeps_in(remote->task, remote->tid,
+                       (const char *const[]){"futex_", "__futex_wait", NULL}))
+        wait->call = syscall_by_name("futex");
+}
+
 struct wait wait_from_line(struct remote *remote, const struct syscall_line *line)
 {
     const struct arch *arch = remote->process->arch;
@@ -94,6 +130,8 @@ struct wait wait_from_line(struct remote *remote, const struct syscall_line *lin
         wait.arguments[i] = arch_wrap(arch, line->arguments[i]);
     if (wait_kind(&wait) == CALL_SOCKETCALL)
         unwrap_socketcall(remote, &wait);
+    else if (wait.call && strcmp(wait.call->name, "restart_syscall") == 0)
+        unwrap_restart(remote, &wait);
     const enum call_kind kind = wait_kind(&wait);
     if (kind == CALL_FUTEX) {
         wait_read_futex(remote, &wait);

@@ -43,11 +43,12 @@ void process_clear_mappings(struct process *process)
     free(process->modules);
     free(process->live.readable);
     free(process->live.devices);
+    free(process->live.shared);
     process->code = NULL;
     process->modules = NULL;
-    process->live.readable = process->live.devices = NULL;
+    process->live.readable = process->live.devices = process->live.shared = NULL;
     process->code_count = process->module_count = 0;
-    process->live.readable_count = process->live.device_count = 0;
+    process->live.readable_count = process->live.device_count = process->live.shared_count = 0;
 }
 
 void process_deinit(struct process *process)

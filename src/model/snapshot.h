@@ -158,8 +158,8 @@ struct process {
         int32_t only_tid;
         int32_t reader_tid; /* a thread that has not exited */
         uint64_t start_code, start_stack;
-        struct range *readable, *devices;
-        size_t readable_count, device_count;
+        struct range *readable, *devices, *shared;
+        size_t readable_count, device_count, shared_count;
         bool use_proc_mem, cannot_peek, replaced;
         atomic_bool memory_stuck, proc_stuck;
     } live;

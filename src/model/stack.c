@@ -73,8 +73,8 @@ static const struct {
     [END_LOOP] = {"loop", "stack ends early: it may be smashed, for its frames form a loop"},
     [END_FRAME_LIMIT] = {"frame-limit", "stack ends early: it is deeper than the limit on frames"},
     [END_DEADLINE] = {"deadline", "stack ends early: the deadline came first"},
-    [END_UNWINDER_FAILED] = {"unwinder-failed",
-                             "stack ends early: the unwinder crashed or hung on it"},
+    [END_UNWINDER_FAILED] =
+        {"unwinder-failed", "stack ends early: the unwinder crashed, hung or could not be started"},
     [END_UNRECORDED] = {"unrecorded", "stack ends here: the report does not say why"},
 };
 

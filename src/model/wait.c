@@ -1,6 +1,7 @@
 #include "model/wait.h"
 
 #include <linux/futex.h>
+#include <sys/wait.h>
 
 bool wait_has_descriptor(const struct wait *wait)
 {
@@ -28,6 +29,25 @@ bool wait_is_fragile(const struct wait *wait)
     default:
         return true;
     }
+}
+
+bool wait_resumes_by_restart_syscall(const struct wait *wait)
+{
+    static const char *const timed[] = {"nanosleep", "clock_nanosleep", "clock_nanosleep_time64",
+                                        "poll", NULL};
+    if (wait_kind(wait) == CALL_FUTEX)
+        return wait_futex_is_timed(wait);
+    return wait_kind(wait) == CALL_RESTARTS && text_among(wait->call->name, timed);
+}
+
+int32_t wait_awaited_child(const struct wait *wait)
+{
+    const int32_t first = (int32_t)wait->arguments[0];
+    if (wait_kind(wait) == CALL_WAIT_PID)
+        return first < -1 ? 0 : first;
+    if (wait_kind(wait) != CALL_WAIT_ID)
+        return 0;
+    return first == P_PID ? (int32_t)wait->arguments[1] : first == P_ALL ? -1 : 0;
 }
 
 bool wait_futex_is_timed(const struct wait *wait)

@@ -58,6 +58,10 @@ static inline enum call_kind wait_kind(const struct wait *wait)
 bool wait_has_descriptor(const struct wait *wait);
 /* Whether a ptrace stop could make the call fail or return short. */
 bool wait_is_fragile(const struct wait *wait);
+/* Whether the kernel would resume it after a stop by a call that the program itself never makes. */
+bool wait_resumes_by_restart_syscall(const struct wait *wait);
+/* The child's pid in its parent's namespace, -1 for any, or 0 for some that cannot be told. */
+int32_t wait_awaited_child(const struct wait *wait);
 /* The owner that the futex would record if it were that kind of lock, as an id in the target's PID
  * namespace; 0 if the words do not fit that kind. */
 int32_t wait_futex_owner(const struct wait *wait, const struct arch *arch,

@@ -186,6 +186,9 @@ void locate_binary(struct object *object)
     } else if (has_no_identity(file)) {
         object_note(object,
                     "the input gives no build-id or checksum, so the file was taken on trust");
+    } else if (!file->build_id.size && !file->inode && !file->size) {
+        object_note(object, "it has no build-id, so only its first page could be checked; if it "
+                            "was rebuilt since, the names are wrong");
     }
 }
 

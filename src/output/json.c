@@ -180,6 +180,19 @@ static void write_threads(struct json *json, uint32_t index, size_t sample)
     json_close(json, "]");
 }
 
+static void write_command_line(struct json *json, const struct process *process)
+{
+    if (!process->command_line.size && process->status != PROCESS_KERNEL) {
+        json_text(json, "cmdline", NULL);
+        return;
+    }
+    json_open(json, "cmdline", "[");
+    size_t offset = 0;
+    for (char *argument; (argument = command_line_next(process, &offset)); free(argument))
+        json_text(json, NULL, argument);
+    json_close(json, "]");
+}
+
 static void write_process(struct json *json, uint32_t index, size_t sample)
 {
     const struct process *process = &json->printer->snapshot->processes[index];
@@ -194,11 +207,7 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     json_nonzero(json, "parent", process->parent);
     json_nonzero(json, "inner_pid", process->inner_pid);
     json_text(json, "name", name_or_null(process->name));
-    json_open(json, "cmdline", "[");
-    size_t offset = 0;
-    for (char *argument; (argument = command_line_next(process, &offset)); free(argument))
-        json_text(json, NULL, argument);
-    json_close(json, "]");
+    write_command_line(json, process);
     json_text(json, "arch", process->arch ? process->arch->name : NULL);
     write_threads(json, index, sample);
     write_modules(json, process);

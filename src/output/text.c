@@ -218,7 +218,8 @@ static void print_closing(const struct text *text)
     print_file_notes(printer);
     print_unnamed_modules(text);
     if (printer->snapshot->cut_short)
-        print(printer, "This report is partial: time ran out, or a file was damaged.\n");
+        print(printer,
+              "This report is partial: time or resources ran out, or a file was damaged.\n");
     bool any_survey = false;
     for (size_t i = 0; i < printer->snapshot->host_count; i++)
         any_survey |= printer->snapshot->hosts[i].is_survey;

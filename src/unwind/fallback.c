@@ -2,7 +2,7 @@
 
 #include "object/dynamic.h"
 
-enum { GO_FRAME_SEARCH = 2048, LARGEST_FRAME = 16 << 20 };
+enum { OWNER_SEARCH = 2048, LARGEST_FRAME = 16 << 20 };
 
 /* On AArch64 a frame record lies anywhere in its frame, so the caller's table must place its sp. */
 static void place_caller_sp(struct walk *walk, struct cursor *caller)
@@ -79,6 +79,41 @@ static bool step_in_generated_leaf(struct walk *walk, const struct cursor *from,
     return walk_is_code(walk, to->registers.pc);
 }
 
+/* A function without a frame record of its own leaves fp at its caller's. Below that lies the
+ * return address whose table leads to the very same record. */
+static enum step_status step_to_owner_of_record(struct walk *walk, const struct cursor *from,
+                                                const struct position *position,
+                                                enum link_verdict least, uint64_t reach,
+                                                struct cursor *to)
+{
+    const struct arch *arch = walk->arch;
+    const uint64_t record = from->registers.value[arch->fp],
+                   owner_cfa = record + 2 * (uint64_t)arch->word_size;
+    for (uint64_t slot = record - arch->word_size, value; record - slot < reach;
+         slot -= arch->word_size) {
+        if (!walk_read(walk, slot, arch->word_size, &value)) {
+            walk->missing_address = slot;
+            return record - slot == arch->word_size ? STEP_NEEDS_MEMORY : STEP_NO_RULE;
+        }
+        if (!is_return_address(walk, value))
+            continue;
+        const struct position owner = walk_locate(walk, value, false);
+        struct cursor beyond;
+        uint64_t unused;
+        *to = (struct cursor){
+            .registers.pc = value, .method = METHOD_FRAME_POINTER, .guessed = from->guessed};
+        register_set(&to->registers, arch->sp, slot + arch->word_size);
+        const struct frame_layout *layout = site_layout(owner.rules, owner.site);
+        if (layout && step_by_layout(walk, to, layout, &beyond, &unused) == STEP_OK &&
+            cursor_sp(walk, &beyond) == owner_cfa &&
+            link_judge(position, &owner).verdict >= least) {
+            register_set(&to->registers, arch->fp, record);
+            return STEP_OK;
+        }
+    }
+    return STEP_NO_RULE;
+}
+
 static enum step_status step_without_code(struct walk *walk, const struct cursor *from,
                                           const struct position *position, struct cursor *to)
 {
@@ -97,40 +132,17 @@ static enum step_status step_without_code(struct walk *walk, const struct cursor
         return STEP_NO_RULE;
     /* Runtimes keep frame pointers for profilers; a file that we cannot read may not. */
     to->guessed |= position->rules || !is_caller_of(walk, position, to, LINK_OPEN);
-    return STEP_OK;
-}
-
-/* A function without a frame record of its own leaves fp at its caller's. Below that lies the
- * return address whose table leads to the very same record. */
-static enum step_status step_to_owner_of_record(struct walk *walk, const struct cursor *from,
-                                                const struct position *position, struct cursor *to)
-{
-    const struct arch *arch = walk->arch;
-    const uint64_t record = from->registers.value[arch->fp],
-                   owner_cfa = record + 2 * (uint64_t)arch->word_size;
-    for (uint64_t slot = record - arch->word_size, value; record - slot < GO_FRAME_SEARCH;
-         slot -= arch->word_size) {
-        if (!walk_read(walk, slot, arch->word_size, &value)) {
-            walk->missing_address = slot;
-            return record - slot == arch->word_size ? STEP_NEEDS_MEMORY : STEP_NO_RULE;
-        }
-        if (!is_return_address(walk, value))
-            continue;
-        const struct position owner = walk_locate(walk, value, false);
-        struct cursor beyond;
-        uint64_t unused;
-        *to = (struct cursor){
-            .registers.pc = value, .method = METHOD_FRAME_POINTER, .guessed = from->guessed};
-        register_set(&to->registers, arch->sp, slot + arch->word_size);
-        const struct frame_layout *layout = site_layout(owner.rules, owner.site);
-        if (layout && step_by_layout(walk, to, layout, &beyond, &unused) == STEP_OK &&
-            cursor_sp(walk, &beyond) == owner_cfa &&
-            link_judge(position, &owner).verdict >= LINK_UNLIKELY) {
-            register_set(&to->registers, arch->fp, record);
-            return STEP_OK;
-        }
+    /* Small stubs keep none, so the record may be their caller's. A stale word can look the same.
+     */
+    struct cursor owner;
+    if (!position->rules &&
+        step_to_owner_of_record(walk, from, position, LINK_OPEN,
+                                min_u64(record - cursor_sp(walk, from) + 1, OWNER_SEARCH),
+                                &owner) == STEP_OK) {
+        *to = owner;
+        to->guessed = true;
     }
-    return STEP_NO_RULE;
+    return STEP_OK;
 }
 
 /* Around a call into C, Go keeps two words on the system stack: how deep the goroutine's stack was,
@@ -177,7 +189,8 @@ static enum step_status step_across_stacks(struct walk *walk, const struct curso
     const struct frame_layout *layout = site_layout(position->rules, position->site);
     const bool own_record = layout && layout->has_frame_record;
     const enum step_status owner =
-        own_record ? STEP_NO_RULE : step_to_owner_of_record(walk, from, position, to);
+        own_record ? STEP_NO_RULE
+                   : step_to_owner_of_record(walk, from, position, LINK_UNLIKELY, OWNER_SEARCH, to);
     if (owner != STEP_NO_RULE)
         return owner;
     const enum step_status status =

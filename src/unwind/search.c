@@ -84,7 +84,24 @@ static bool assume_slot(struct walk *walk, const struct cursor *from,
     return true;
 }
 
-enum strength { STRENGTH_NONE, STRENGTH_WEAK, STRENGTH_GOOD, STRENGTH_PROVEN };
+/* The three in the middle lead on to a sound walk, and differ in how their call gets to us. */
+enum strength {
+    STRENGTH_NONE,
+    STRENGTH_WEAK,
+    STRENGTH_TAIL_CALL,
+    STRENGTH_INDIRECT,
+    STRENGTH_DIRECT,
+    STRENGTH_PROVEN
+};
+
+/* An outer frame's return address is sound too, so the nearest sound one stays. It yields only if
+ * it needs a tail call that nothing shows, and the other names this very function. */
+static bool beats(enum strength later, enum strength earlier)
+{
+    if (earlier <= STRENGTH_WEAK || later == STRENGTH_PROVEN)
+        return later > earlier;
+    return earlier == STRENGTH_TAIL_CALL && later == STRENGTH_DIRECT;
+}
 
 /* Generated code cannot be checked for a call, but it is linked by frame records. */
 static bool is_generated_return(struct walk *walk, uint64_t slot, uint64_t value)
@@ -124,7 +141,11 @@ static enum strength weigh(struct walk *walk, const struct cursor *from,
         return STRENGTH_NONE;
     const bool doubtful = (link.verdict == LINK_OPEN && rest == REST_UNKNOWN) ||
                           (link.verdict == LINK_UNLIKELY && link.has_layout);
-    return doubtful ? STRENGTH_WEAK : STRENGTH_GOOD;
+    if (doubtful)
+        return STRENGTH_WEAK;
+    return link.verdict == LINK_UNLIKELY ? STRENGTH_TAIL_CALL
+           : link.verdict == LINK_OPEN   ? STRENGTH_INDIRECT
+                                         : STRENGTH_DIRECT;
 }
 
 /* With the link register lost, the stack starts with the frame of an unnamed caller. If the call at
@@ -165,7 +186,7 @@ static enum strength weigh_beyond_leaf(struct walk *walk, const struct cursor *l
      */
     return link_judge(leaf, &outer).verdict != LINK_REACHES &&
                    judge_rest(walk, result->caller) >= REST_CONSISTENT
-               ? STRENGTH_GOOD
+               ? STRENGTH_INDIRECT
                : STRENGTH_NONE;
 }
 
@@ -233,11 +254,11 @@ enum step_status step_by_search(struct walk *walk, const struct cursor *from,
         const enum strength strength =
             beyond_leaf ? weigh_beyond_leaf(walk, &leaf_caller, position, slot, value, &found)
                         : weigh(walk, from, position, slot, value, &found.caller);
-        if (strength <= best)
+        if (!beats(strength, best))
             continue;
         best = strength;
         *result = found;
-        if (best == STRENGTH_GOOD)
+        if (best > STRENGTH_WEAK)
             end = min_u64(end, slot + PAST_FIRST_FIND);
     }
     walk->missing_address = slot;

@@ -45,7 +45,8 @@ def chain_of(thread):
 def symbols(path, build_id):
     file = DEBUG / build_id[:2] / f"{build_id[2:]}.debug"
     if not file.exists():
-        file = SYSROOT / path.replace("-stripped", "-g").lstrip("/")
+        # From outside the target's chroot, its paths start with that folder.
+        file = SYSROOT / path.rpartition("/root/")[2].replace("-stripped", "-g").lstrip("/")
     listing = subprocess.check_output(["nm", file], text=True)
     found = collections.defaultdict(set)
     for start, name in re.findall(r"^(\w+) [tTwW] _*(?:GI_+)?(\w+)", listing, re.M):

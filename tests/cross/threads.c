@@ -89,7 +89,7 @@ FRAME static void spin(void)
 FRAME static void in_leaf(void)
 {
     /* An emulated machine is slow enough without sharing a CPU equally with this loop. */
-    CHECK(nice(19) != -1);
+    CHECK(nice(10) != -1);
     arrived++;
     CALL(spin());
 }

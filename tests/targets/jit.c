@@ -1,13 +1,20 @@
-/* Generated x86 code in mid-stack. It keeps a frame pointer. Prints its perf map line. */
+/* Generated x86 code in mid-stack. It keeps a frame pointer, unless FRAMELESS. Prints its perf map
+ * line. */
 #include "chain.h"
 
 static const unsigned char stub[] = {
+#ifdef FRAMELESS
+    0x48, 0x83, 0xec, 0x18, /* sub $24,%rsp */
+    0xff, 0xd7,             /* call *%rdi */
+    0x48, 0x83, 0xc4, 0x18, /* add $24,%rsp */
+#else
     0x55,                   /* push %rbp */
     0x48, 0x89, 0xe5,       /* mov %rsp,%rbp */
     0x48, 0x83, 0xec, 0x20, /* sub $32,%rsp */
     0xff, 0xd7,             /* call *%rdi */
     0xc9,                   /* leave */
-    0xc3,                   /* ret */
+#endif
+    0xc3, /* ret */
 };
 
 static FRAME void enter_jit(void (*code)(void (*)(void)))
@@ -22,5 +29,7 @@ int main(void)
     memcpy(code, stub, sizeof stub);
     CHECK(mprotect(code, 4096, PROT_READ | PROT_EXEC) == 0);
     dprintf(1, "%lx %zx jitted_stub\n", (unsigned long)code, sizeof stub);
-    CALL(enter_jit((void (*)(void (*)(void)))code));
+    /* Through a pointer, so that main's call could as well have entered the stub. */
+    void (*volatile enter)(void (*)(void (*)(void))) = enter_jit;
+    CALL(enter((void (*)(void (*)(void)))code));
 }

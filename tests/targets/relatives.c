@@ -26,7 +26,7 @@ static pid_t start_child(void)
 }
 
 /* The classic: the parent waits for the child before it reads the child's output. */
-static void full_pipe(int with_bystander)
+static void full_pipe(int with_bystander, int with_sibling)
 {
     int ends[2];
     CHECK(pipe(ends) == 0);
@@ -36,8 +36,10 @@ static void full_pipe(int with_bystander)
         _exit(write(ends[1], bytes, sizeof bytes) < 0);
     if (with_bystander)
         start_worker(bystander);
+    if (with_sibling && !fork())
+        _exit(close(ends[0]) + pause());
     ready();
-    CALL(waitpid(child, NULL, 0));
+    CALL(waitpid(with_sibling ? -1 : child, NULL, 0));
 }
 
 static void both_read(void)
@@ -77,6 +79,21 @@ static void cross_locks(const char *kind)
     lock(kind, !is_child);
 }
 
+/* The parent holds bytes 90 to 99. The child asks for the five before 100, which is both its
+ * position and the file's end. */
+static void relative_range(short whence)
+{
+    const int fd = memfd_create("locked", 0);
+    CHECK(ftruncate(fd, 100) == 0 && lseek(fd, 100, SEEK_SET) == 100 &&
+          lockf(fd, F_LOCK, -10) == 0);
+    const pid_t child = start_child();
+    if (!child)
+        _exit(fcntl(fd, F_SETLKW,
+                    &(struct flock){.l_type = F_WRLCK, .l_whence = whence, .l_len = -5}));
+    ready();
+    CALL(waitpid(child, NULL, 0));
+}
+
 static void own_pipe(void)
 {
     int ends[2];
@@ -106,8 +123,11 @@ static void loopback(void)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    if (strcmp(argv[1], "pipe") == 0 || strcmp(argv[1], "bystander") == 0)
-        full_pipe(*argv[1] == 'b');
+    if (strcmp(argv[1], "pipe") == 0 || strcmp(argv[1], "bystander") == 0 ||
+        strcmp(argv[1], "sibling") == 0)
+        full_pipe(*argv[1] == 'b', *argv[1] == 's');
+    else if (strcmp(argv[1], "lockf") == 0 || strcmp(argv[1], "from-end") == 0)
+        relative_range(*argv[1] == 'l' ? SEEK_CUR : SEEK_END);
     else if (strcmp(argv[1], "socket") == 0)
         both_read();
     else if (strcmp(argv[1], "own-pipe") == 0)
