@@ -93,13 +93,6 @@ static void fetch_from_cores(struct run *run, const struct memory_wants *wants)
     }
 }
 
-static void apply_filter(struct run *run)
-{
-    struct thread_ref ref = THREAD_REF_START;
-    for (struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));)
-        thread->hidden = !thread_filter_accepts(&run->options->capture.filter, thread);
-}
-
 static size_t certain_frames(const struct stack *stack)
 {
     size_t count = 0;
@@ -184,8 +177,8 @@ int dump_files(const struct options *options)
         return run_deinit(run);
     run->fetch = fetch_from_cores;
     decode.inputs = ALLOCATE(struct input, options->input_count);
+    struct error error;
     for (size_t i = 0; i < options->input_count; i++) {
-        struct error error;
         const char *path = options->inputs[i];
         if (!read_input(run, path, &decode.inputs[i], &error)) {
             run_fail(run, "%s: %s", strcmp(path, "-") == 0 ? "standard input" : path, error.text);
@@ -193,7 +186,9 @@ int dump_files(const struct options *options)
         }
     }
     run_end_stage(run, STAGE_CAPTURE, true);
-    apply_filter(run);
+    if (!select_stored(&options->selection, &run->snapshot, &error))
+        run_fail(run, "%s", error.text);
+    snapshot_filter_threads(&run->snapshot, &options->capture.filter);
     run_refuse_other_abis(run);
     unwind_again(&decode);
     run_finish(run);

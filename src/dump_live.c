@@ -19,6 +19,7 @@ struct live {
     struct run run;
     struct capture capture;
     struct sample_set *samples;
+    struct habits habits;
     uint64_t *start_times; /* of the named processes, from the first sample */
 };
 
@@ -200,6 +201,10 @@ static void take_samples(struct live *live)
             snapshot_clear_processes(&run->snapshot);
             break;
         }
+        habits_learn(&live->habits, &run->snapshot);
+        /* A thread that was chosen for running may have been asleep by the time it was read. */
+        if (options->capture.filter.states)
+            snapshot_filter_threads(&run->snapshot, &options->capture.filter);
         sample_set_add(live->samples, &run->snapshot, time);
         if (taken + 1 == options->samples)
             break;
@@ -210,6 +215,7 @@ static void take_samples(struct live *live)
         run->stage_start = clock_now();
     }
     sample_set_finish(live->samples, &run->snapshot);
+    habits_deinit(&live->habits);
     if (!options->command) {
         sigaction(SIGINT, &old_interrupt, NULL);
         sigaction(SIGTERM, &old_terminate, NULL);
@@ -238,6 +244,7 @@ int dump_live(const struct options *options, int default_fd)
     /* One consistent moment needs one hold of all threads, and so a walk on the copies. */
     wanted.leave_stops_to_caller =
         options->unwind.unwinder == UNWINDER_LIBUNWIND_PTRACE && wanted.stop != STOP_ALL;
+    wanted.habits = options->samples && wanted.stop == STOP_AUTO ? &live.habits : NULL;
     capture_init(&live.capture, &run->snapshot, &wanted);
     capture_host(&run->snapshot, selection_is_survey(&options->selection));
     if (options->samples)

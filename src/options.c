@@ -103,7 +103,6 @@ static void apply_flags(struct options *options, uint64_t given)
 {
     options->selection.all = given & OPTION_BIT(OPTION_ALL);
     options->selection.tree = given & OPTION_BIT(OPTION_TREE);
-    options->capture.sampling = given & OPTION_BIT(OPTION_SAMPLES);
     options->lookup.no_lines = given & OPTION_BIT(OPTION_NO_LINES);
     options->lookup.arguments = options->capture.all_registers = given & OPTION_BIT(OPTION_ARGS);
     options->unwind.no_guess = given & OPTION_BIT(OPTION_NO_GUESS);

@@ -6,7 +6,7 @@
 #define BIT(name) OPTION_BIT(OPTION_##name)
 #define SELECTORS (BIT(ALL) | BIT(NAME) | BIT(CGROUP))
 #define LIVE_ONLY                                                                                  \
-    (SELECTORS | BIT(TREE) | BIT(STOP) | BIT(SAMPLES) | BIT(INTERVAL) | BIT(SAVE_CORE))
+    (BIT(ALL) | BIT(CGROUP) | BIT(STOP) | BIT(SAMPLES) | BIT(INTERVAL) | BIT(SAVE_CORE))
 #define PRINTING (BIT(FORMAT) | BIT(OUTPUT) | BIT(GROUP) | BIT(NO_THREAD_NAMES))
 
 static const char *first_name(uint64_t set)
@@ -53,6 +53,8 @@ static bool check_files(const struct options *options, uint64_t given, struct er
         return error_set(error,
                          "--unwinder libunwind-ptrace is for live processes, and '%s' is not a pid",
                          file);
+    if ((given & BIT(TREE)) && !(given & BIT(NAME)))
+        return error_set(error, "--tree needs pids or --name, and '%s' is not a pid", file);
     size_t dashes = 0;
     for (size_t i = 0; i < options->input_count; i++)
         dashes += text_equal(options->inputs[i], "-");

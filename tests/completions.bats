@@ -33,8 +33,9 @@ check_shell() {
     # shellcheck disable=SC2016
     start './$(>pwned)'
     start "$PROGRAM"
-    says "$(offers "$shell" 'pstack ')" "\b$PID\b[-[:space:]]+chain"
-    says "$(offers "$shell" 'ustack -g ')" "\b$PID\b[-[:space:]]+chain"
+    # zsh lists all pids of one name together.
+    says "$(offers "$shell" 'pstack ')" "\b$PID\b[-0-9[:space:]]+chain"
+    says "$(offers "$shell" 'ustack -g ')" "\b$PID\b[-0-9[:space:]]+chain"
     says "$(offers "$shell" 'ustack --name ')" '\bchain\b'
     says "$(offers "$shell" 'ustack some-f')" some-file
     says "$(offers "$shell" 'ustack --format=f')" flamegraph

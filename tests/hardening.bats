@@ -108,6 +108,17 @@ start_jit() {
     remove_later "$MAP"
 }
 
+without_proc() {
+    mount -t tmpfs none /proc
+    not "$USTACK" 1 2>errors
+    says errors '/proc is not mounted'
+}
+
+@test "a missing /proc is not taken for a missing process" {
+    not is_sanitised 2>/dev/null || skip "the sanitizers need /proc"
+    in_namespace without_proc
+}
+
 @test "a perf map that belongs to someone else is ignored" {
     need_second_user
     start_jit "${AS_NOBODY[@]}"

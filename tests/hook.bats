@@ -102,6 +102,7 @@ trigger_storm() {
 
 @test "a ustack that hangs is ended, and the machine is still recorded" {
     fake_ustack 'case $* in *--samples*) exec sleep 600 ;; *--all*) touch surveyed ;; esac'
+    need_namespaces
     run -1 in_namespace timeout 60 "$HOOK" -d anr 1
     says "$output" 'not recorded in full'
     [ -e surveyed ]

@@ -76,6 +76,7 @@ NOBODYS=99999999
     refused '--args cannot .* --no-lines' --args --no-lines $NOBODYS
     refused 'raw cannot .* --args' --args -f raw $NOBODYS
     refused '--samples is for live processes' --samples 2 file
+    refused '--tree needs pids or --name' --tree file
     refused 'libunwind-ptrace is for live processes' --unwinder libunwind-ptrace file
     refused 'only once' - -
     refused 'needs a command' --after 1s

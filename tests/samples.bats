@@ -26,6 +26,15 @@ note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
     says report.txt '^    2 of 2 never moved'
 }
 
+@test "a thread that works in bursts is stopped in every sample, once its naps are known to be safe" {
+    start_busy
+    dump --samples 20 --interval 20ms "$PID"
+    report_has '[threads | select(.name == "ticker" and .stopped_us > 0)] | length >= 12'
+    report_has 'all(threads | select(.name == "idle"); .stopped_us == 0)'
+    dump --samples 40 --interval 2ms --state R "$PID"
+    report_has 'all(threads; .state == "R")'
+}
+
 @test "our own stops do not count as movement" {
     compile locks
     start_asleep "$PROGRAM" idle 2

@@ -52,6 +52,28 @@ all_processes() {
     in_namespace all_processes
 }
 
+from_a_file() {
+    start_asleep ./alpha
+    local alpha=$PID
+    cp alpha beta
+    start_asleep sh -c './beta; :'
+    "$USTACK" --all --save saved
+    dump --name alpha saved
+    report_has "[.processes[].pid] == [$alpha]"
+    has_stack "$CHAIN $MAIN"
+    dump --name sh --tree saved
+    report_has '[.processes[].name] == ["sh", "beta"]'
+    STATUS=1 dump --name gamma saved
+    says errors "no process is named 'gamma'"
+
+    "$USTACK" --all --thread beta >text
+    [[ $(grep '^Process' text | cut -d'"' -f2) == beta && $(count_of whole) == 4 ]]
+}
+
+@test "--name and --tree select from a file, and a thread filter drops the other headings" {
+    in_namespace from_a_file
+}
+
 by_name() {
     start_asleep ./alpha
     local first=$PID

@@ -1,8 +1,5 @@
 #include "analysis/history.h"
 
-/* The most CPU time that a sleeping thread is charged for being stopped and resumed by us. */
-#define COST_OF_A_STOP_NS UINT64_C(200000)
-
 static bool ran_by_itself(const struct thread *thread)
 {
     for (size_t i = 1; i < thread->sighting_count; i++) {

@@ -3,6 +3,7 @@
 #define USTACK_CAPTURE_CAPTURE_H
 
 #include "base/clock.h"
+#include "capture/habits.h"
 #include "capture/modules.h"
 
 enum stop_mode { STOP_AUTO, STOP_EACH, STOP_ALL, STOP_NEVER };
@@ -11,8 +12,8 @@ struct capture_options {
     enum stop_mode stop;
     struct thread_filter filter;
     bool kernel_stacks;
-    bool all_registers; /* stop whatever can be stopped harmlessly */
-    bool sampling;
+    bool all_registers;          /* stop whatever can be stopped harmlessly */
+    const struct habits *habits; /* when sampling under STOP_AUTO */
     bool leave_stops_to_caller;
 };
 

@@ -102,6 +102,12 @@ static void keep_wait(struct thread *thread, struct wait *wait, const struct run
     thread->live.run_count = counter->count;
 }
 
+static bool is_write(const struct arch *arch, int64_t number)
+{
+    const struct syscall *call = arch ? syscall_by_number(arch, number) : NULL;
+    return call && (call->kind == CALL_WRITE || call->kind == CALL_WRITE_MANY);
+}
+
 static enum peek_result peek(struct remote *remote, struct thread *thread, bool with_stack)
 {
     AUTO_CLOSE const int schedstat = proc_open(proc_path(remote->task, thread->tid, "schedstat"));
@@ -114,6 +120,7 @@ static enum peek_result peek(struct remote *remote, struct thread *thread, bool 
     if (result != PEEK_CONFIRMED)
         return result;
 
+    thread->live.seen_writing |= is_write(remote->process->arch, line.number);
     remote->tid = thread->tid;
     struct memory memory = {0};
     uint64_t top = 0;

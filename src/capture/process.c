@@ -15,8 +15,10 @@ static void refuse(struct process *process, enum process_status status, char *re
 
 static void mark_exited(struct process *process)
 {
-    refuse(process, PROCESS_EXITED,
-           text_copy(process->name[0] ? "it exited during the dump" : "no such process"));
+    const char *reason = process->name[0] ? "it exited during the dump" : "no such process";
+    if (access("/proc/self", F_OK) != 0)
+        reason = "/proc is not mounted, or is that of another PID namespace";
+    refuse(process, PROCESS_EXITED, text_copy(reason));
 }
 
 /* Returns /proc/PID/task, or -1. */

@@ -12,6 +12,7 @@
 #include "capture/privilege.h"
 
 struct candidate {
+    uint32_t host;
     int32_t pid;
     struct proc_stat stat;
     char *program;
@@ -44,10 +45,28 @@ static void read_candidate(struct pool_job *job, size_t index)
         path_strip_deleted(candidate->program);
 }
 
+static void survey_deinit(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        free(survey->candidates[i].program);
+    free(survey->candidates);
+    table_deinit(&survey->by_pid);
+}
+
+static uint64_t pid_key(uint32_t host, int32_t pid)
+{
+    return (uint64_t)host << 32 | (uint32_t)pid;
+}
+
+static struct candidate *find_on_host(const struct survey *survey, uint32_t host, int32_t pid)
+{
+    const size_t index = table_find(&survey->by_pid, pid_key(host, pid));
+    return index == NOT_FOUND ? NULL : &survey->candidates[index];
+}
+
 static struct candidate *find(const struct survey *survey, int32_t pid)
 {
-    const size_t index = table_find(&survey->by_pid, (uint64_t)pid);
-    return index == NOT_FOUND ? NULL : &survey->candidates[index];
+    return find_on_host(survey, 0, pid);
 }
 
 static bool list_candidates(struct survey *survey, const struct id_list *excluded,
@@ -59,7 +78,7 @@ static bool list_candidates(struct survey *survey, const struct id_list *exclude
     for (size_t i = 0; i < pids.count; i++) {
         if (pids.ids[i] == self || id_list_has(excluded, pids.ids[i]))
             continue;
-        table_add(&survey->by_pid, (uint64_t)pids.ids[i], survey->count);
+        table_add(&survey->by_pid, pid_key(0, pids.ids[i]), survey->count);
         PUSH(survey->candidates, survey->count)->pid = pids.ids[i];
     }
     free(pids.ids);
@@ -127,7 +146,7 @@ static void choose_descendants(struct survey *survey)
         grew = false;
         for (size_t i = 0; i < survey->count; i++) {
             struct candidate *child = &survey->candidates[i];
-            const struct candidate *parent = find(survey, child->stat.parent);
+            const struct candidate *parent = find_on_host(survey, child->host, child->stat.parent);
             if (!child->chosen && parent && parent->chosen)
                 grew = child->chosen = true;
         }
@@ -185,9 +204,39 @@ bool select_processes(const struct selection *selection, const struct id_list *e
         struct candidate *candidate = &survey.candidates[i];
         if (candidate->chosen)
             add_process(snapshot, candidate->pid, candidate, false);
-        free(candidate->program);
     }
-    free(survey.candidates);
-    table_deinit(&survey.by_pid);
+    survey_deinit(&survey);
+    return found;
+}
+
+/* A file does not say which module is the program, so the first argument stands in for it. */
+static struct candidate stored_candidate(const struct process *process)
+{
+    struct candidate candidate = {
+        .host = process->host, .pid = process->pid, .stat.parent = process->parent};
+    candidate.program = text_copy(span_text(buffer_span(&process->command_line), 0));
+    name_set(candidate.stat.name, process->name, strlen(process->name));
+    return candidate;
+}
+
+bool select_stored(const struct selection *selection, struct snapshot *snapshot,
+                   struct error *error)
+{
+    if (!selection->name_count)
+        return true;
+    struct survey survey = {0};
+    for (size_t i = 0; i < snapshot->process_count; i++) {
+        const struct process *process = &snapshot->processes[i];
+        table_add(&survey.by_pid, pid_key(process->host, process->pid), i);
+        *PUSH(survey.candidates, survey.count) = stored_candidate(process);
+    }
+    bool found = true;
+    for (size_t i = 0; i < selection->name_count; i++)
+        found &= choose_by_name(&survey, selection->names[i], error);
+    if (selection->tree)
+        choose_descendants(&survey);
+    for (size_t i = 0; i < survey.count; i++)
+        snapshot->processes[i].hidden |= !survey.candidates[i].chosen;
+    survey_deinit(&survey);
     return found;
 }

@@ -10,6 +10,8 @@
 #define SHORT_WATCH MILLISECOND
 #define KERNEL_WATCH (2 * MILLISECOND)
 #define LONGEST_WATCH (40 * MILLISECOND)
+/* A stop would probably lose some of such a thread's data. */
+#define WRITER_WATCH (250 * MILLISECOND)
 enum { PEEKS_PER_VISIT = 4, YOUNG_TICKS = 10 };
 
 /* "[<0>] do_wait+0x5f/0x130" becomes "do_wait+0x5f". */
@@ -133,6 +135,8 @@ static uint64_t voluntary_switches(const struct remote *remote, const struct thr
 static bool seen_enough(const struct remote *remote, const struct thread *thread,
                         struct watch *watch, int64_t elapsed)
 {
+    if (thread->live.seen_writing)
+        return elapsed >= WRITER_WATCH;
     if (elapsed >= LONGEST_WATCH)
         return true;
     if (!thread->live.mostly_in_kernel)
@@ -159,8 +163,8 @@ static void visit(struct remote *remote, struct thread *thread, struct watch *wa
     }
     watch->active = false;
     /* A profile must not show a busy thread only in its naps. */
-    thread->live.needs_stop = options->sampling && options->stop == STOP_AUTO &&
-                              result == PEEK_CONFIRMED && !wait_is_fragile(&thread->wait);
+    thread->live.needs_stop =
+        options->habits && result == PEEK_CONFIRMED && !wait_is_fragile(&thread->wait);
 }
 
 static bool is_running(const struct thread *thread)
@@ -176,7 +180,8 @@ static void watch_running(struct remote *remote, struct thread *threads, size_t 
     AUTO_FREE struct watch *watches = ALLOCATE(struct watch, count);
     size_t active = 0;
     for (size_t i = 0; i < count; i++) {
-        if (is_running(&threads[i]) && !threads[i].live.stop_failed) {
+        if (is_running(&threads[i]) && !threads[i].live.stop_failed &&
+            !threads[i].live.needs_stop) {
             watches[i] = (struct watch){true, false, voluntary_switches(remote, &threads[i]),
                                         threads[i].cpu_ns};
             active++;
@@ -214,6 +219,8 @@ void threads_capture(struct remote *remote, struct thread *threads, size_t count
         struct thread *thread = &threads[i];
         if (!thread->live.looked_at && identify(remote, thread, options)) {
             record(remote, thread, peek_thread(remote, thread));
+            thread->live.needs_stop =
+                options->habits && habits_allow_prompt_stop(options->habits, thread);
             if (may_be_frozen && strchr("SD", thread->state)) {
                 thread->frozen = is_frozen(remote, thread->tid);
                 may_be_frozen = thread->frozen || thread->state == 'D';

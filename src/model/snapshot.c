@@ -223,3 +223,10 @@ bool thread_filter_accepts(const struct thread_filter *filter, const struct thre
     }
     return filter->pattern_count == 0;
 }
+
+void snapshot_filter_threads(struct snapshot *snapshot, const struct thread_filter *filter)
+{
+    struct thread_ref ref = THREAD_REF_START;
+    for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
+        thread->hidden = !thread_filter_accepts(filter, thread);
+}

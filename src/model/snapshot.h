@@ -32,6 +32,9 @@ enum process_status {
 
 enum { NAME_SIZE = 64 };
 
+/* The most CPU time that a sleeping thread is charged for being stopped and resumed by us. */
+#define COST_OF_A_STOP_NS UINT64_C(200000)
+
 /* A run of consecutive samples in which a thread had one stack and used no CPU after the first. */
 struct sighting {
     uint32_t first_sample, count;
@@ -102,6 +105,7 @@ struct thread {
         bool needs_stop, stop_failed, walked_in_place;
         bool needs_unwinding;
         bool mostly_in_kernel;
+        bool seen_writing; /* asleep in a write, if only by a peek that was not confirmed */
         int32_t cpu;
         uint64_t run_count;   /* when it was peeked */
         uint64_t fingerprint; /* of what was peeked */
@@ -235,5 +239,7 @@ struct thread_filter {
 };
 
 bool thread_filter_accepts(const struct thread_filter *filter, const struct thread *thread);
+/* Hides the threads that it does not accept. */
+void snapshot_filter_threads(struct snapshot *snapshot, const struct thread_filter *filter);
 
 #endif

@@ -110,12 +110,22 @@ static void print_threads(struct text *text, uint32_t index, bool crashed)
     }
 }
 
+/* Or hundreds of headings would bury the few threads that were asked for. */
+static bool is_filtered_out(const struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++)
+        if (!process->threads[i].hidden)
+            return false;
+    return process->thread_count && !process->named && process->status != PROCESS_PARTIAL;
+}
+
 /* The complaint about a named process that has nothing to show goes to standard error. */
 static bool is_listed(const struct process *process)
 {
     const bool has_kernel_stack = process->status == PROCESS_KERNEL && process->thread_count &&
                                   process->threads->kernel_stack;
-    return !process->hidden && (!process->named || process_has_stacks(process) || has_kernel_stack);
+    return !process->hidden && !is_filtered_out(process) &&
+           (!process->named || process_has_stacks(process) || has_kernel_stack);
 }
 
 static void print_process(struct text *text, uint32_t index)

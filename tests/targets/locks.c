@@ -61,8 +61,12 @@ static FRAME void spin(void)
 
 static FRAME void tick(void)
 {
-    for (;;)
+    /* With enough work in between that it cannot pass for the cost of being stopped. */
+    for (;;) {
+        for (int i = 0; i < 300000; i++)
+            KEEP(&i);
         usleep(2000);
+    }
 }
 
 THREAD(on_mutex, "mutex", pthread_mutex_lock(argument))

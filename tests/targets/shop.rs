@@ -1,5 +1,9 @@
 // Rust has its own mangling, and nests functions in DWARF namespaces.
-use std::hint::black_box;
+// Debian 12's compiler is too old for the standard one.
+#[inline(always)]
+fn black_box<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 mod queue {
     use super::black_box;
