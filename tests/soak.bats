@@ -19,9 +19,9 @@ soak() {
     for ((run = 1; run <= ${SOAK_RUNS:-20}; run++)); do
         dump --all || fail "in run $run"
         [[ ! -s errors ]] || fail "in run $run: $(<errors)"
-        # Only a program that execs again and again may get away.
+        # Only a program that execs again and again, or one caught in its exit, may get away.
         jq -r '.processes[] | select(.status | IN("partial", "denied")).problem' report.json >problems
-        not grep -v 'kept replacing its program' problems
+        not grep -vE 'kept replacing its program|^it is exiting' problems
         report_has "any(.processes[] | select(.pid == $server).threads[].frames[];
             .function == \"aeMain\")"
         if grep -sE $'^(State:\t[tT]|TracerPid:\t[1-9])' /proc/[0-9]*/task/*/status | grep .; then

@@ -168,7 +168,8 @@ static void read_through_live_thread(struct remote *remote, struct module_finder
                    "it is a zombie: it has exited, and its parent (pid %d) has yet to wait for it",
                    process->parent));
     else if (leader->state == 'D')
-        process_mark_partial(process, "it is stuck while exiting, and has no memory left");
+        process_mark_partial(process,
+                             "it is exiting and has no memory left, but waits in the kernel");
     else
         mark_exited(process);
 }
