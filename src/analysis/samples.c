@@ -51,12 +51,6 @@ static bool continues(const struct process *old, const struct process *new)
     return true;
 }
 
-static int compare_jit_symbols(const void *a, const void *b)
-{
-    return compare_u64(((const struct jit_symbol *)a)->address,
-                       ((const struct jit_symbol *)b)->address);
-}
-
 static void inherit_jit_symbols(struct process *process, struct process *old)
 {
     const size_t known = process->jit_symbol_count;

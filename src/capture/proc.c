@@ -255,3 +255,9 @@ bool proc_read_status(int task, int32_t tid, struct proc_status *status)
     }
     return status->pid != 0;
 }
+
+bool proc_read_own_status(struct proc_status *status)
+{
+    AUTO_CLOSE const int task = proc_open_task(getpid());
+    return proc_read_status(task, gettid(), status);
+}

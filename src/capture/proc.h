@@ -67,5 +67,7 @@ struct proc_status {
 };
 
 bool proc_read_status(int task, int32_t tid, struct proc_status *status);
+/* The calling thread's. */
+bool proc_read_own_status(struct proc_status *status);
 
 #endif

@@ -57,9 +57,8 @@ char *refusal_explain(int task, int32_t tid)
                                  .has_ptrace_capability = privilege_has(CAP_SYS_PTRACE)};
     if (!proc_read_status(task, tid, &facts.target))
         return NULL;
-    AUTO_CLOSE const int own_task = proc_open_task(getpid());
     struct proc_status own;
-    if (proc_read_status(own_task, gettid(), &own))
+    if (proc_read_own_status(&own))
         facts.our_capabilities = own.permitted_capabilities;
     char scope[16];
     if (proc_read((struct proc_path){AT_FDCWD, YAMA_SCOPE_PATH}, scope, sizeof scope))

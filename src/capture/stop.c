@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <sched.h>
-#include <unistd.h>
 
 #include "base/pool.h"
 #include "capture/disturbance.h"
@@ -108,9 +107,7 @@ static bool is_sandboxed(const struct remote *remote, int32_t tid)
     struct proc_status theirs, ours;
     if (!proc_read_status(remote->task, tid, &theirs) || !theirs.seccomp_filters)
         return false;
-    AUTO_CLOSE const int own_task = proc_open_task(getpid());
-    return !proc_read_status(own_task, gettid(), &ours) ||
-           ours.seccomp_filters != theirs.seccomp_filters;
+    return !proc_read_own_status(&ours) || ours.seccomp_filters != theirs.seccomp_filters;
 }
 
 static bool found_in_fragile_call(struct remote *remote, struct thread *thread)

@@ -129,6 +129,12 @@ static int compare_modules(const void *a, const void *b)
     return compare_u64(((const struct module *)a)->base, ((const struct module *)b)->base);
 }
 
+int compare_jit_symbols(const void *a, const void *b)
+{
+    return compare_u64(((const struct jit_symbol *)a)->address,
+                       ((const struct jit_symbol *)b)->address);
+}
+
 void process_sort_modules(struct process *process)
 {
     SORT(process->modules, process->module_count, compare_modules);

@@ -212,6 +212,8 @@ void snapshot_clear_processes(struct snapshot *snapshot);
 
 /* Copies as much as fits. */
 void name_set(char name[NAME_SIZE], const char *text, size_t length);
+/* By address, for SORT and bsearch. */
+int compare_jit_symbols(const void *a, const void *b);
 void process_sort_modules(struct process *process);
 const struct module *process_module_at(const struct process *process, uint64_t address);
 const struct code_mapping *process_code_at(const struct process *process, uint64_t address);

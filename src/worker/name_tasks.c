@@ -111,12 +111,6 @@ static void reply_jit_names(struct task *base, size_t item, struct reader *in)
         text_replace(&process->jit_symbols[i].place.function, decode_text(in));
 }
 
-static int compare_jit_symbols(const void *a, const void *b)
-{
-    return compare_u64(((const struct jit_symbol *)a)->address,
-                       ((const struct jit_symbol *)b)->address);
-}
-
 static void want_jit_symbols(struct process *process)
 {
     struct table seen = {0};
