@@ -53,7 +53,7 @@ LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -
 	-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 LIBS = $(PKG_LIBS) -liberty $(if $(STATIC),-lbz2) $(LDLIBS)
 
-SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
+SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 UNITS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
@@ -95,7 +95,7 @@ $(BUILD)/deadlock: demo/deadlock.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(call say,CC)$(CC) -O2 -g -D_GNU_SOURCE -pthread -o $@ $<
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/obj/tests/*/*.d)
 
 deps: ## install the Debian packages that the other goals on the command line need
 	@scripts/deps $(filter-out deps,$(MAKECMDGOALS))
@@ -104,19 +104,19 @@ demo: all $(BUILD)/deadlock ## start a deadlocked program and print its stacks
 	@demo/run $(BUILD)/ustack $(BUILD)/deadlock
 
 check: all units ## run the tests (TESTS=FILE... for some of them)
-	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(UNITS) $(wildcard tests/*.bats))
+	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(UNITS) $(wildcard tests/suites/*.bats))
 
 check-sanitize: | $(AFTER_DEPS) ## run the tests under ASan and UBSan
 	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' FORTIFY= all units
 	@USTACK=$(abspath $(BUILD))/sanitize/ustack USTACK_SANITIZED=1 scripts/run-tests \
-		$(or $(TESTS),$(UNITS:$(BUILD)/%=$(BUILD)/sanitize/%) $(wildcard tests/*.bats))
+		$(or $(TESTS),$(UNITS:$(BUILD)/%=$(BUILD)/sanitize/%) $(wildcard tests/suites/*.bats))
 
 check-cross: all ## run the i386, armhf and arm64 builds on real kernels
 	@USTACK=$(USTACK) tests/cross/build
 	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(wildcard tests/cross/*.bats))
 
 soak: all ## run --all 1,000 times among processes that come and go
-	@USTACK=$(USTACK) SOAK_RUNS=1000 scripts/run-tests tests/soak.bats
+	@USTACK=$(USTACK) SOAK_RUNS=1000 scripts/run-tests tests/suites/soak.bats
 
 fuzz: all ## run every fuzzer for FUZZ_SECONDS
 	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/libfuzzer CC=clang FORTIFY= \

@@ -2,12 +2,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "after.h"
 #include "base/pool.h"
-#include "capture/privilege.h"
+#include "base/privilege.h"
 #include "capture/refusal.h"
-#include "dump.h"
-#include "save_core.h"
+#include "commands/after.h"
+#include "commands/dump.h"
+#include "commands/save_core.h"
 
 /* Or a file that we open would take the place of a closed standard stream. */
 static void fill_closed_streams(void)

@@ -16,12 +16,12 @@ static void diagnose(struct wait_graph *graph, struct thread_ref ref, const stru
 {
     const struct wait *wait = &thread->wait;
     if (wait_kind(wait) == CALL_FUTEX) {
-        lock_diagnose(graph->census, ref);
+        lock_diagnose(graph->known, ref);
         if (wait->confirmed && thread->diagnosis.holder_count && !wait_futex_is_timed(wait))
             wait_graph_add_owner(graph, ref, *thread->diagnosis.holders);
         return;
     }
-    const struct peers peers = peers_diagnose(graph->census, ref);
+    const struct peers peers = peers_diagnose(graph->known, ref);
     for (size_t i = 0; wait->confirmed && !peers.open_ended && i < peers.count; i++)
         wait_graph_add_peer(graph, ref, peers.processes[i]);
     free(peers.processes);
@@ -29,15 +29,15 @@ static void diagnose(struct wait_graph *graph, struct thread_ref ref, const stru
 
 void analysis_run(struct snapshot *snapshot)
 {
-    struct census census;
+    struct snapshot_index known;
     struct wait_graph graph;
-    census_init(&census, snapshot);
-    wait_graph_init(&graph, &census);
+    snapshot_index_init(&known, snapshot);
+    wait_graph_init(&graph, &known);
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
         if (thread->wait.in_call)
             diagnose(&graph, ref, thread);
     wait_graph_find_deadlocks(&graph);
     wait_graph_deinit(&graph);
-    census_deinit(&census);
+    snapshot_index_deinit(&known);
 }

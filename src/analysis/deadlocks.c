@@ -15,10 +15,10 @@ struct wait_edge {
     size_t next_edge; /* to the same node */
 };
 
-void wait_graph_init(struct wait_graph *graph, const struct census *census)
+void wait_graph_init(struct wait_graph *graph, const struct snapshot_index *known)
 {
-    const struct snapshot *snapshot = census->snapshot;
-    *graph = (struct wait_graph){census, .first_node = ALLOCATE(size_t, snapshot->process_count)};
+    const struct snapshot *snapshot = known->snapshot;
+    *graph = (struct wait_graph){known, .first_node = ALLOCATE(size_t, snapshot->process_count)};
     for (uint32_t i = 0; i < snapshot->process_count; i++) {
         graph->first_node[i] = graph->node_count;
         for (uint32_t j = 0; j <= snapshot->processes[i].thread_count; j++)
@@ -74,10 +74,10 @@ static bool leads_out(const struct wait_graph *graph, size_t index)
 
 static void link_processes(struct wait_graph *graph)
 {
-    const struct census *census = graph->census;
-    for (size_t i = 0; i < census->thread_count; i++) {
-        const struct thread_ref ref = census->threads[i];
-        if (census->snapshot->processes[ref.process].status != PROCESS_OK)
+    const struct snapshot_index *known = graph->known;
+    for (size_t i = 0; i < known->thread_count; i++) {
+        const struct thread_ref ref = known->threads[i];
+        if (known->snapshot->processes[ref.process].status != PROCESS_OK)
             continue;
         const size_t thread = node_of(graph, ref);
         struct wait_node *process = &graph->nodes[graph->first_node[ref.process]];
@@ -109,7 +109,7 @@ static void spread_freedom(struct wait_graph *graph)
 /* Gives the deadlock every node from `start` on, up to one that has a deadlock already. */
 static void claim_path(struct wait_graph *graph, size_t start, size_t index, bool is_cycle)
 {
-    const struct snapshot *snapshot = graph->census->snapshot;
+    const struct snapshot *snapshot = graph->known->snapshot;
     struct deadlock *deadlock = &snapshot->deadlocks[index];
     for (struct wait_node *node = &graph->nodes[start]; node->deadlock == NOT_FOUND;
          node = &graph->nodes[node->next]) {
@@ -128,7 +128,7 @@ static void claim_path(struct wait_graph *graph, size_t start, size_t index, boo
 
 void wait_graph_find_deadlocks(struct wait_graph *graph)
 {
-    struct snapshot *snapshot = graph->census->snapshot;
+    struct snapshot *snapshot = graph->known->snapshot;
     link_processes(graph);
     spread_freedom(graph);
     /* A stuck node's successor is stuck, so every path from one ends in a cycle. */

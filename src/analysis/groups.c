@@ -1,7 +1,7 @@
 #include "analysis/groups.h"
 
+#include "analysis/backtrace.h"
 #include "analysis/intern.h"
-#include "model/backtrace.h"
 
 enum urgency { CRASHED, DEADLOCKED, RUNNING, UNINTERRUPTIBLE, BEHIND_DEADLOCK, IDLE };
 

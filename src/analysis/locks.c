@@ -92,41 +92,42 @@ static struct lock lock_from_stack(const struct snapshot *snapshot, const struct
     return lock;
 }
 
-static bool is_sibling(const struct census *census, struct thread_ref ref, int32_t id)
+static bool is_sibling(const struct snapshot_index *known, struct thread_ref ref, int32_t id)
 {
-    const struct thread_ref *found = census_find_thread(census, ref.process, id);
+    const struct thread_ref *found = snapshot_index_find_thread(known, ref.process, id);
     return found && found->process == ref.process && found->thread != ref.thread;
 }
 
 /* A stripped libc has no name for these waits, but their futex calls are unmistakable. */
-static void recognise_by_call(const struct census *census, struct thread_ref ref, struct lock *lock)
+static void recognise_by_call(const struct snapshot_index *known, struct thread_ref ref,
+                              struct lock *lock)
 {
-    const struct wait *wait = &snapshot_thread(census->snapshot, ref)->wait;
-    const struct arch *arch = census->snapshot->processes[ref.process].arch;
+    const struct wait *wait = &snapshot_thread(known->snapshot, ref)->wait;
+    const struct arch *arch = known->snapshot->processes[ref.process].arch;
     const uint32_t operation = (uint32_t)wait->arguments[1];
     if ((lock->owner = wait_futex_owner(wait, arch, READ_OWNER_WORD))) {
         lock->primitive = MUTEX;
         lock->guessed = false;
     } else if (lock->primitive == UNNAMED &&
                (operation & ~(uint32_t)FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET &&
-               is_sibling(census, ref, wait_futex_owner(wait, arch, READ_JOIN))) {
+               is_sibling(known, ref, wait_futex_owner(wait, arch, READ_JOIN))) {
         lock->primitive = JOIN;
     } else if (lock->primitive == CONDITION &&
                (operation & (uint32_t)FUTEX_CMD_MASK) == FUTEX_WAIT &&
-               is_sibling(census, ref, wait_futex_owner(wait, arch, READ_MUTEX))) {
+               is_sibling(known, ref, wait_futex_owner(wait, arch, READ_MUTEX))) {
         /* It was signalled, and is taking its mutex back. */
         lock->primitive = MUTEX;
     }
 }
 
-static struct lock identify(const struct census *census, struct thread_ref ref)
+static struct lock identify(const struct snapshot_index *known, struct thread_ref ref)
 {
-    const struct process *process = &census->snapshot->processes[ref.process];
+    const struct process *process = &known->snapshot->processes[ref.process];
     const struct thread *thread = &process->threads[ref.thread];
     const struct wait *wait = &thread->wait;
-    struct lock lock = lock_from_stack(census->snapshot, process, &thread->stack);
+    struct lock lock = lock_from_stack(known->snapshot, process, &thread->stack);
     lock.address = wait->arguments[0];
-    recognise_by_call(census, ref, &lock);
+    recognise_by_call(known, ref, &lock);
     const bool behind_writer = (uint32_t)wait->arguments[2] == WRITER_ACTIVE;
     if (lock.primitive == MUTEX && !lock.owner) {
         lock.owner = wait_futex_owner(wait, process->arch, READ_MUTEX);
@@ -201,15 +202,15 @@ static void describe_absent_owner(struct buffer *out, const struct process *proc
                                                  : "is not among the threads dumped");
 }
 
-static void describe_owner(struct buffer *out, const struct census *census, struct thread_ref ref,
-                           struct thread_ref owner)
+static void describe_owner(struct buffer *out, const struct snapshot_index *known,
+                           struct thread_ref ref, struct thread_ref owner)
 {
-    struct thread *thread = snapshot_thread(census->snapshot, ref);
+    struct thread *thread = snapshot_thread(known->snapshot, ref);
     struct diagnosis *diagnosis = &thread->diagnosis;
-    diagnosis->owner_tid = snapshot_thread(census->snapshot, owner)->tid;
+    diagnosis->owner_tid = snapshot_thread(known->snapshot, owner)->tid;
     buffer_format(out, "LWP %d", diagnosis->owner_tid);
     if (owner.process != ref.process) {
-        buffer_format(out, " of process %d", census->snapshot->processes[owner.process].pid);
+        buffer_format(out, " of process %d", known->snapshot->processes[owner.process].pid);
         if (thread->wait.arguments[1] & FUTEX_PRIVATE_FLAG) {
             buffer_add_text(out, ", which was left behind by a fork");
             return;
@@ -220,20 +221,20 @@ static void describe_owner(struct buffer *out, const struct census *census, stru
     *PUSH(diagnosis->holders, diagnosis->holder_count) = owner;
 }
 
-static void describe_ownership(struct buffer *out, const struct census *census,
+static void describe_ownership(struct buffer *out, const struct snapshot_index *known,
                                struct thread_ref ref, const struct lock *lock)
 {
-    const struct process *process = &census->snapshot->processes[ref.process];
+    const struct process *process = &known->snapshot->processes[ref.process];
     struct thread *thread = &process->threads[ref.thread];
     const struct thread_ref *owner =
-        lock->owner ? census_find_thread(census, ref.process, lock->owner) : NULL;
+        lock->owner ? snapshot_index_find_thread(known, ref.process, lock->owner) : NULL;
     /* A thread that took the lock just after it was seen waiting would seem to wait for itself. */
     const bool stale = owner && owner->process == ref.process && owner->thread == ref.thread &&
                        !thread->wait.confirmed && thread->source != SOURCE_CORE;
     if (lock->owner && !stale && (owner || !lock->guessed)) {
         buffer_add_text(out, lock->primitive == JOIN ? " " : ", held by ");
         if (owner)
-            describe_owner(out, census, ref, *owner);
+            describe_owner(out, known, ref, *owner);
         else
             describe_absent_owner(out, process, thread, lock->owner);
     } else if (lock->primitive == RWLOCK_FOR_WRITING &&
@@ -247,18 +248,17 @@ static void describe_ownership(struct buffer *out, const struct census *census,
     }
 }
 
-void lock_diagnose(const struct census *census, struct thread_ref ref)
+void lock_diagnose(const struct snapshot_index *known, struct thread_ref ref)
 {
     static const enum futex_lock kinds[UNNAMED + 1] = {[MUTEX] = LOCK_MUTEX,
                                                        [RWLOCK_FOR_READING] = LOCK_RWLOCK,
                                                        [RWLOCK_FOR_WRITING] = LOCK_RWLOCK,
                                                        [JOIN] = LOCK_JOIN};
-    const struct process *process = &census->snapshot->processes[ref.process];
+    const struct process *process = &known->snapshot->processes[ref.process];
     struct thread *thread = &process->threads[ref.thread];
     struct diagnosis *diagnosis = &thread->diagnosis;
-    const struct lock lock = identify(census, ref);
-    const struct symbol *symbol =
-        symbol_at(census->snapshot, process, lock.address, SYMBOL_IS_DATA);
+    const struct lock lock = identify(known, ref);
+    const struct symbol *symbol = symbol_at(known->snapshot, process, lock.address, SYMBOL_IS_DATA);
     diagnosis->lock = kinds[lock.primitive];
     if (symbol && symbol->place_count)
         diagnosis->lock_symbol = text_copy(symbol->places->function);
@@ -268,8 +268,8 @@ void lock_diagnose(const struct census *census, struct thread_ref ref)
         buffer_add_text(&summary, "joining");
     else
         describe_lock(&summary, &lock, diagnosis->lock_symbol);
-    if (history_is_current(census->snapshot, process, thread))
-        describe_ownership(&summary, census, ref, &lock);
+    if (history_is_current(known->snapshot, process, thread))
+        describe_ownership(&summary, known, ref, &lock);
     else if (lock.primitive == JOIN)
         buffer_add_text(&summary, " a thread");
     if (wait_futex_is_timed(&thread->wait))

@@ -2,7 +2,7 @@
 #ifndef USTACK_ANALYSIS_OWN_CODE_H
 #define USTACK_ANALYSIS_OWN_CODE_H
 
-#include "model/backtrace.h"
+#include "analysis/backtrace.h"
 
 /* The innermost frame outside the C and language runtimes, or NULL. */
 const struct named_frame *own_code_frame(const struct backtrace *backtrace);

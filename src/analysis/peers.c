@@ -15,10 +15,10 @@ static void add_peer(struct peers *peers, uint32_t process)
         peers->open_ended = true;
 }
 
-static void add_holders(struct peers *peers, const struct census *census, struct holding key)
+static void add_holders(struct peers *peers, const struct snapshot_index *known, struct holding key)
 {
     size_t count;
-    const struct holding *holdings = census_find_holdings(census, &key, &count);
+    const struct holding *holdings = snapshot_index_find_holdings(known, &key, &count);
     for (size_t i = 0; i < count && !peers->open_ended; i++) {
         const struct channel *held = &holdings[i].channel;
         /* A process's record locks do not conflict with each other. */
@@ -29,8 +29,8 @@ static void add_holders(struct peers *peers, const struct census *census, struct
     }
 }
 
-static void find_channel_peers(struct peers *peers, const struct census *census, struct holding key,
-                               const struct wait *wait)
+static void find_channel_peers(struct peers *peers, const struct snapshot_index *known,
+                               struct holding key, const struct wait *wait)
 {
     const enum call_kind kind = wait_kind(wait);
     key.channel = wait->channel;
@@ -38,7 +38,7 @@ static void find_channel_peers(struct peers *peers, const struct census *census,
     case CHANNEL_PIPE:
         key.channel.writes = !wait->channel.writes;
         if (kind == CALL_READ || kind == CALL_WRITE || kind == CALL_WRITE_MANY)
-            add_holders(peers, census, key);
+            add_holders(peers, known, key);
         /* Anyone may yet open a named pipe. */
         peers->open_ended |= !wait->object || !text_starts_with(wait->object, "pipe:");
         break;
@@ -46,30 +46,30 @@ static void find_channel_peers(struct peers *peers, const struct census *census,
         key.channel.inode = wait->peer_inode;
         key.channel.writes = false;
         if (wait->peer_inode)
-            add_holders(peers, census, key);
+            add_holders(peers, known, key);
         break;
     case CHANNEL_FLOCK:
     case CHANNEL_RECORD_LOCK:
         key.channel.writes = true;
-        add_holders(peers, census, key);
+        add_holders(peers, known, key);
         key.channel.writes = false;
         if (wait->channel.writes)
-            add_holders(peers, census, key);
+            add_holders(peers, known, key);
         break;
     default:
         break;
     }
 }
 
-static void find_children(struct peers *peers, const struct census *census, struct holding key,
-                          int32_t wanted)
+static void find_children(struct peers *peers, const struct snapshot_index *known,
+                          struct holding key, int32_t wanted)
 {
-    const struct process *parent = &census->snapshot->processes[key.process];
+    const struct process *parent = &known->snapshot->processes[key.process];
     key.channel.inode = (uint32_t)parent->pid;
     size_t count;
-    const struct holding *children = census_find_holdings(census, &key, &count);
+    const struct holding *children = snapshot_index_find_holdings(known, &key, &count);
     for (size_t i = 0; i < count && !peers->open_ended; i++) {
-        const struct process *child = &census->snapshot->processes[children[i].process];
+        const struct process *child = &known->snapshot->processes[children[i].process];
         if (wanted == -1 ||
             (wanted && wanted == (parent->inner_pid ? child->inner_pid : child->pid)))
             add_peer(peers, children[i].process);
@@ -116,9 +116,9 @@ static const char *describe_object(struct buffer *out, const struct wait *wait)
     return is_lock ? ", held by " : ", other end held by ";
 }
 
-struct peers peers_diagnose(const struct census *census, struct thread_ref ref)
+struct peers peers_diagnose(const struct snapshot_index *known, struct thread_ref ref)
 {
-    const struct snapshot *snapshot = census->snapshot;
+    const struct snapshot *snapshot = known->snapshot;
     const struct process *process = &snapshot->processes[ref.process];
     struct thread *thread = &process->threads[ref.thread];
     const struct wait *wait = &thread->wait;
@@ -129,11 +129,11 @@ struct peers peers_diagnose(const struct census *census, struct thread_ref ref)
     const char *link;
     if (wait_kind(wait) == CALL_WAIT_PID || wait_kind(wait) == CALL_WAIT_ID) {
         if (current)
-            find_children(&peers, census, key, wait_awaited_child(wait));
+            find_children(&peers, known, key, wait_awaited_child(wait));
         link = describe_child(&summary, process, wait_awaited_child(wait), peers.count > 0);
     } else {
         if (current)
-            find_channel_peers(&peers, census, key, wait);
+            find_channel_peers(&peers, known, key, wait);
         link = describe_object(&summary, wait);
     }
     if (peers.count) {

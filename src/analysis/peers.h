@@ -2,7 +2,7 @@
 #ifndef USTACK_ANALYSIS_PEERS_H
 #define USTACK_ANALYSIS_PEERS_H
 
-#include "analysis/census.h"
+#include "analysis/snapshot_index.h"
 
 struct peers {
     uint32_t *processes; /* indexes; any of them could end the wait */
@@ -11,6 +11,6 @@ struct peers {
 };
 
 /* Fills the thread's diagnosis. The caller frees `processes`. */
-struct peers peers_diagnose(const struct census *census, struct thread_ref ref);
+struct peers peers_diagnose(const struct snapshot_index *known, struct thread_ref ref);
 
 #endif

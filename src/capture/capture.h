@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "capture/habits.h"
-#include "capture/modules.h"
+#include "target/modules.h"
 
 enum stop_mode { STOP_AUTO, STOP_EACH, STOP_ALL, STOP_NEVER };
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/pool.h"
-#include "capture/privilege.h"
+#include "base/privilege.h"
 #include "capture/refusal.h"
 
 static void refuse(struct process *process, enum process_status status, char *reason)

@@ -2,8 +2,8 @@
 #ifndef USTACK_CAPTURE_PROCESS_H
 #define USTACK_CAPTURE_PROCESS_H
 
-#include "capture/modules.h"
 #include "capture/remote.h"
+#include "target/modules.h"
 
 /* Starts from `process->pid`, which may be the id of any of its threads. Leaves `remote` open. */
 void process_capture(struct process *process, struct module_finder *finder, struct remote *remote);

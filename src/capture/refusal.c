@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "capture/privilege.h"
+#include "base/privilege.h"
 
 #define REMEDY "run ustack as root or with CAP_SYS_PTRACE"
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/pool.h"
-#include "capture/privilege.h"
+#include "base/privilege.h"
 
 enum { PAGE = 4096, RED_ZONE = 128 };
 

@@ -8,8 +8,8 @@
 
 #include "base/io.h"
 #include "base/pool.h"
-#include "capture/maps.h"
-#include "capture/privilege.h"
+#include "base/privilege.h"
+#include "target/maps.h"
 
 struct candidate {
     uint32_t host;

@@ -4,7 +4,7 @@
 
 #include <gelf.h>
 
-#include "model/elf_header.h"
+#include "elf/header.h"
 
 struct elf_file {
     struct span bytes; /* empty if there is no file */

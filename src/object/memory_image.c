@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "model/elf_header.h"
+#include "elf/header.h"
 
 enum { CHUNK = 1 << 16, LARGEST_IMAGE = 512 << 20 };
 

@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "model/elf_header.h"
+#include "elf/header.h"
 #include "object/debuginfod.h"
 #include "object/memory_image.h"
 

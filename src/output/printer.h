@@ -2,9 +2,9 @@
 #ifndef USTACK_OUTPUT_PRINTER_H
 #define USTACK_OUTPUT_PRINTER_H
 
+#include "analysis/backtrace.h"
 #include "analysis/history.h"
 #include "base/escape.h"
-#include "model/backtrace.h"
 #include "output/report.h"
 
 struct printer {

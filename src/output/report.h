@@ -4,7 +4,7 @@
 
 #include "model/snapshot.h"
 
-/* FORMAT_RAW is written by store/raw.h. */
+/* FORMAT_RAW is written by formats/raw.h. */
 enum format { FORMAT_GDB, FORMAT_JSON, FORMAT_RAW, FORMAT_FOLDED, FORMAT_FLAMEGRAPH };
 
 struct report_settings {

@@ -3,7 +3,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "store/encoding.h"
+#include "formats/encoding.h"
 
 struct index_task {
     struct task task;

@@ -1,6 +1,6 @@
 #include "worker/protocol.h"
 
-#include "store/encoding.h"
+#include "formats/encoding.h"
 
 void message_begin(struct buffer *message)
 {

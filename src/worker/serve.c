@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/io.h"
-#include "store/encoding.h"
+#include "formats/encoding.h"
 #include "symbols/arguments.h"
 #include "symbols/perf_map.h"
 #include "symbols/resolve.h"

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "capture/privilege.h"
+#include "base/privilege.h"
 #include "object/libdw_open.h"
 #include "worker/remote_opener.h"
 

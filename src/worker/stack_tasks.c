@@ -1,6 +1,6 @@
 #include "worker/stack_tasks.h"
 
-#include "store/encoding.h"
+#include "formats/encoding.h"
 
 /* A batch should fit the socket's buffer, so that sending it never waits for the worker. */
 enum { BATCH_THREADS = 64, BATCH_BYTES = 160 << 10, MOST_WANTED = 1024 };

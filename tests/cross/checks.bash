@@ -2,8 +2,8 @@
 # The checks that every test machine goes through. A test file sets MACHINE, the kernel and the build
 # of ustack, and ARCH, that of the programs it is tried on. UNWINDERS lists those that suit the pair.
 
-# shellcheck source=../helpers.bash
-source "$BATS_TEST_DIRNAME/../helpers.bash"
+# shellcheck source=../helpers/common.bash
+source "$BATS_TEST_DIRNAME/../helpers/common.bash"
 # shellcheck source=paths.bash
 source "$BATS_TEST_DIRNAME/paths.bash"
 export CROSS

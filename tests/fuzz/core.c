@@ -1,7 +1,7 @@
 /* ELF cores, through the analysis and every printer. */
 #include "fuzz.h"
 
-#include "store/core_reader.h"
+#include "core/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

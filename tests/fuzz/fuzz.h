@@ -8,9 +8,9 @@
 
 #include "analysis/analysis.h"
 #include "base/io.h"
+#include "formats/raw.h"
+#include "formats/snapshot_file.h"
 #include "output/report.h"
-#include "store/raw.h"
-#include "store/snapshot_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

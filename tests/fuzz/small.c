@@ -3,11 +3,11 @@
 
 #include <elf.h>
 
-#include "capture/maps.h"
 #include "capture/peek.h"
-#include "model/elf_header.h"
+#include "elf/header.h"
 #include "object/go_table.h"
 #include "symbols/perf_map.h"
+#include "target/maps.h"
 #include "unwind/exidx.h"
 #include "unwind/flow.h"
 #include "worker/protocol.h"

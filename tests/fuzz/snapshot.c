@@ -1,7 +1,7 @@
 /* Snapshot files, through the analysis and every printer. */
 #include "fuzz.h"
 
-#include "store/snapshot_file_records.h"
+#include "formats/snapshot_file_records.h"
 
 /* Takes each marker for the start of a record and mends its size and checksums, since otherwise no
  * mutation would reach the decoders. */

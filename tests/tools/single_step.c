@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "capture/capture.h"
-#include "store/snapshot_file.h"
+#include "formats/snapshot_file.h"
 
 enum { MAX_DEPTH = 256, LONGEST_INSTRUCTION = 15, RED_ZONE = 128, MAX_STACK = 1 << 17 };
 

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "core/reader.h"
+#include "core/write/writer.h"
+#include "elf/header.h"
 #include "expect.h"
-#include "model/elf_header.h"
-#include "store/core_reader.h"
-#include "store/core_writer.h"
 
 enum { ROUNDS = 4000, CUTS = 300 };
 

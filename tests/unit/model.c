@@ -1,7 +1,7 @@
 /* Saved memory, thread filters, ELF notes, and the frames that a backtrace keeps. */
+#include "analysis/backtrace.h"
+#include "elf/header.h"
 #include "expect.h"
-#include "model/backtrace.h"
-#include "model/elf_header.h"
 
 static void memory_matches_a_plain_array(void)
 {

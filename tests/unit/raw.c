@@ -2,8 +2,8 @@
 #include "random_snapshot.h"
 #include "same_snapshot.h"
 
-#include "model/backtrace.h"
-#include "store/raw.h"
+#include "analysis/backtrace.h"
+#include "formats/raw.h"
 
 #define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_deinit)))
 

@@ -2,9 +2,9 @@
 #include "random_snapshot.h"
 #include "same_snapshot.h"
 
-#include "store/encoding.h"
-#include "store/snapshot_file.h"
-#include "store/snapshot_file_records.h"
+#include "formats/encoding.h"
+#include "formats/snapshot_file.h"
+#include "formats/snapshot_file_records.h"
 
 #define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_deinit)))
 

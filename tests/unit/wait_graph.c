@@ -78,18 +78,18 @@ int main(void)
             for (int j = 0; j < THREADS; j++)
                 PUSH(process->threads, process->thread_count)->tid = 1 + i * THREADS + j;
         }
-        struct census census;
+        struct snapshot_index known;
         struct wait_graph graph;
         struct waits waits;
-        census_init(&census, &snapshot);
-        wait_graph_init(&graph, &census);
+        snapshot_index_init(&known, &snapshot);
+        wait_graph_init(&graph, &known);
         for (unsigned i = 0; i < ALL; i++)
             waits.wakers[i] = add_random_wait(&graph, ref_of(i));
         wait_graph_find_deadlocks(&graph);
         const bool right = verdict_is_right(&snapshot, &waits);
         deadlocks += snapshot.deadlock_count;
         wait_graph_deinit(&graph);
-        census_deinit(&census);
+        snapshot_index_deinit(&known);
         snapshot_deinit(&snapshot);
         if (!right) {
             fprintf(stderr, "wrong verdict in round %d\n", round);

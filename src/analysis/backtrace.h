@@ -1,0 +1,31 @@
+/* A stack as it is printed: with names, and with inlined functions as frames of their own. */
+#ifndef USTACK_ANALYSIS_BACKTRACE_H
+#define USTACK_ANALYSIS_BACKTRACE_H
+
+#include "model/snapshot.h"
+
+struct named_frame {
+    const struct frame *frame;
+    size_t number;
+    const struct place *place;   /* never NULL */
+    const struct module *module; /* NULL outside modules, like `file` */
+    const struct file *file;
+    const char *path; /* of the module or the mapping, or NULL */
+    const char *arguments;
+    bool inlined;
+};
+
+struct backtrace {
+    struct named_frame *frames;
+    size_t count;
+    size_t omitted, omitted_from; /* from the middle, to keep within the limit */
+};
+
+/* Reuses the memory that `backtrace` already has. */
+void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot,
+                    const struct process *process, const struct thread *thread, size_t max_frames);
+void backtrace_deinit(struct backtrace *backtrace);
+/* The frame's address within its ELF file. */
+uint64_t named_frame_offset(const struct named_frame *frame);
+
+#endif

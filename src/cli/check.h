@@ -1,0 +1,10 @@
+/* Finds command lines whose parts are valid but do not go together. */
+#ifndef USTACK_CLI_CHECK_H
+#define USTACK_CLI_CHECK_H
+
+#include "cli/options.h"
+
+/* `given` is a mask of OPTION_BIT(). */
+bool options_check(const struct options *options, uint64_t given, struct error *error);
+
+#endif

@@ -1,0 +1,25 @@
+/* Parses the values on the command line. Each returns false with `error` set for a bad one, and
+ * `what` names the option in that message. */
+#ifndef USTACK_CLI_VALUES_H
+#define USTACK_CLI_VALUES_H
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "capture/proc.h"
+
+/* Leaves room to add any clock reading. */
+#define LONGEST_DURATION (INT64_MAX / 4)
+
+bool value_is_digits(const char *text);
+bool value_count(const char *what, const char *text, uint32_t most, uint32_t *count,
+                 struct error *error);
+bool value_duration(const char *what, const char *text, bool may_be_zero, int64_t *duration,
+                    struct error *error);
+bool value_choice(const char *what, const char *text, const char *const *choices, unsigned *choice,
+                  struct error *error);
+bool value_states(const char *what, const char *text, struct error *error);
+bool value_folder(const char *what, const char *path, struct error *error);
+/* A pid that is given twice is listed once. */
+bool value_add_pid(const char *text, struct id_list *pids, struct error *error);
+
+#endif

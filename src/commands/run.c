@@ -1,0 +1,261 @@
+#include "commands/run.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "analysis/analysis.h"
+#include "formats/raw.h"
+#include "formats/snapshot_file.h"
+#include "worker/name_tasks.h"
+#include "worker/stack_tasks.h"
+
+enum { ARGUMENT_ROUNDS = 3, GRACE_SECONDS = 3 };
+
+void run_fail(struct run *run, const char *format, ...)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_format_list(&text, format, arguments);
+    va_end(arguments);
+    complain("%s", buffer_text(&text));
+    run->status = STATUS_FAILED;
+}
+
+/* Argument values are as secret as the stacks that they come from. */
+static unsigned output_flags(const struct options *options)
+{
+    return options->save               ? NEW_FILE_PRIVATE | NEW_FILE_SYNCED
+           : options->lookup.arguments ? NEW_FILE_PRIVATE
+                                       : 0;
+}
+
+static void give_up(int number)
+{
+    (void)number;
+    static const char text[] =
+        "ustack: the deadline of --timeout passed while the input or the output was blocked\n";
+    struct pollfd errors = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (poll(&errors, 1, 0) == 1)
+        (void)!write(STDERR_FILENO, text, sizeof text - 1);
+    _exit(STATUS_FAILED);
+}
+
+/* Nothing else bounds a FIFO without a reader, or a reader that has stalled. */
+static void guard_input_and_output(const struct options *options)
+{
+    if (options->timeout && !options->command) {
+        signal(SIGALRM, give_up);
+        alarm((unsigned)min_u64((uint64_t)(options->timeout / SECOND) + GRACE_SECONDS, INT_MAX));
+    }
+}
+
+bool run_init(struct run *run, const struct options *options, int default_fd)
+{
+    *run = (struct run){
+        .options = options,
+        .deadline = options->timeout ? deadline_after(options->timeout) : NO_DEADLINE,
+        .output = {.fd = -1, .folder = -1},
+        .default_fd = default_fd,
+        .stage_start = clock_now(),
+    };
+    workers_init(&run->workers, &run->snapshot,
+                 &(struct worker_settings){.lookup = options->lookup, .unwind = options->unwind});
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    guard_input_and_output(options);
+    const char *path = options->save ? options->save : options->output;
+    struct error error;
+    if (path && !new_file_open(&run->output, path, output_flags(options), &error))
+        run_fail(run, "%s", error.text);
+    else if (options->save && isatty(run->output.fd))
+        run_fail(run, "will not write a snapshot to a terminal; name a file, or use --format raw");
+    return run->status == STATUS_OK;
+}
+
+int run_deinit(struct run *run)
+{
+    workers_dismiss(&run->workers);
+    new_file_deinit(&run->output);
+    snapshot_deinit(&run->snapshot);
+    workers_deinit(&run->workers);
+    return run->status;
+}
+
+void run_end_stage(struct run *run, enum stage stage, bool whole)
+{
+    const int64_t now = clock_now();
+    run->stage_time[stage] += now - run->stage_start;
+    run->stage_start = now;
+    run->timed_out |= !whole;
+    run->snapshot.cut_short |= !whole;
+}
+
+void run_refuse_other_abis(struct run *run)
+{
+    const enum unwinder unwinder = run->options->unwind.unwinder;
+    for (size_t i = 0; (unwinder == UNWINDER_LIBUNWIND || unwinder == UNWINDER_LIBUNWIND_PTRACE) &&
+                       i < run->snapshot.process_count;
+         i++) {
+        struct process *process = &run->snapshot.processes[i];
+        if (!process->arch || process->arch == arch_host())
+            continue;
+        process_clear_threads(process);
+        process->status = PROCESS_DENIED;
+        process->named |= run->options->input_count > 0;
+        text_replace(&process->problem, text_format("libunwind walks only %s here, and this "
+                                                    "process is %s; use --unwinder libdw or auto",
+                                                    arch_host()->name, process->arch->name));
+    }
+}
+
+static bool find_arguments(struct run *run)
+{
+    bool whole = true;
+    for (int round = 1; whole; round++) {
+        struct memory_wants wants = {0};
+        whole = resolve_arguments(&run->workers, &wants, run->deadline);
+        const bool again = wants.count && round < ARGUMENT_ROUNDS;
+        if (again)
+            run->fetch(run, &wants);
+        free(wants.items);
+        if (!again)
+            break;
+    }
+    return whole;
+}
+
+static bool add_names(struct run *run)
+{
+    const struct options *options = run->options;
+    const bool wants_arguments = options->lookup.arguments && !options->lookup.no_lines;
+    if (options->save) /* The strings that arguments point to go into the snapshot. */
+        return identify_files(&run->workers, run->deadline) &&
+               (!wants_arguments || find_arguments(run));
+    const bool raw = options->report.format == FORMAT_RAW;
+    want_frame_symbols(&run->snapshot, raw);
+    if (raw)
+        return identify_files(&run->workers, run->deadline) &&
+               resolve_symbols(&run->workers, run->deadline);
+    analysis_want_symbols(&run->snapshot);
+    const bool whole =
+        resolve_symbols(&run->workers, run->deadline) && (!wants_arguments || find_arguments(run));
+    analysis_run(&run->snapshot);
+    return whole;
+}
+
+static bool wants_color(const struct options *options, int fd)
+{
+    const char *refusal = getenv("NO_COLOR");
+    if (options->color_mode != COLOR_AUTO)
+        return options->color_mode == COLOR_ALWAYS;
+    return !(refusal && *refusal) && !options->report.frames_only &&
+           !text_equal(getenv("TERM"), "dumb") && isatty(fd);
+}
+
+static void write_output(struct run *run)
+{
+    const struct options *options = run->options;
+    const int fd = run->output.fd >= 0 ? run->output.fd : run->default_fd;
+    struct report_settings settings = options->report;
+    settings.color = wants_color(options, fd);
+    /* What was gathered is worth waiting for a slow disk. */
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        alarm(0);
+    const bool written = options->save ? snapshot_file_write(fd, &run->snapshot)
+                         : settings.format == FORMAT_RAW
+                             ? raw_write(fd, &run->snapshot)
+                             : report_write(fd, &run->snapshot, &settings);
+    struct error error;
+    if (!written && errno == EPIPE) /* The reader has seen enough, as head does. */
+        run->status = STATUS_FAILED;
+    else if (!written)
+        run_fail(run, "cannot write %s: %s", run->output.path ? run->output.path : "the report",
+                 strerror(errno));
+    else if (run->output.fd >= 0 && !new_file_commit(&run->output, output_flags(options), &error))
+        run_fail(run, "%s", error.text);
+}
+
+static void report_failures(struct run *run)
+{
+    const struct thread_filter *filter = &run->options->capture.filter;
+    bool any_stacks = false;
+    for (size_t i = 0; i < run->snapshot.process_count; i++) {
+        const struct process *process = &run->snapshot.processes[i];
+        any_stacks |= process->thread_count > 0;
+        if (!process->named || process->status == PROCESS_OK)
+            continue;
+        const int32_t id = process->live.only_tid ? process->live.only_tid : process->pid;
+        if (process->status != PROCESS_KERNEL)
+            run_fail(run, "process %d: %s", id,
+                     process->problem ? process->problem : process_status_name(process->status));
+        else if (!run->options->capture.kernel_stacks)
+            run_fail(run,
+                     "process %d: it is a kernel thread, which has no user stack; ask for its "
+                     "kernel stack with --kernel",
+                     id);
+    }
+    struct thread_ref ref = THREAD_REF_START;
+    if (any_stacks && filter->pattern_count && !snapshot_next_thread(&run->snapshot, &ref))
+        run_fail(run, "no thread matches --thread");
+    if (run->workers.cannot_start && run->timed_out)
+        run_fail(run, "cannot start a worker, so the report is partial: out of processes, "
+                      "descriptors or memory");
+    else if (run->timed_out)
+        run_fail(run, "the deadline of --timeout cut the run short, so the report is partial");
+}
+
+static void print_stats(const struct run *run)
+{
+    uint64_t threads = 0, stopped = 0, longest = 0, total = 0;
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));) {
+        threads += thread_weight(thread);
+        for (size_t i = 0; i < max_u64(thread->sighting_count, 1); i++) {
+            const uint64_t pause =
+                thread->sighting_count ? thread->sightings[i].stopped_us : thread->stopped_us;
+            stopped += pause > 0;
+            total += pause;
+            longest = max_u64(longest, pause);
+        }
+    }
+    double times[STAGE_COUNT];
+    for (size_t i = 0; i < STAGE_COUNT; i++)
+        times[i] = (double)run->stage_time[i] / MILLISECOND;
+    fprintf(stderr,
+            "threads stopped: %" PRIu64 " of %" PRIu64 "\n"
+            "pause: longest %" PRIu64 " us, total %" PRIu64 " us\n"
+            "table steps: %" PRIu64 " by libunwind, %" PRIu64 " by libdw\n"
+            "time: capture %.1f ms, unwind %.1f ms, symbols %.1f ms, write %.1f ms\n",
+            stopped, threads, longest, total, run->workers.libunwind_steps,
+            run->workers.libdw_steps, times[STAGE_CAPTURE], times[STAGE_UNWIND],
+            times[STAGE_SYMBOLS], times[STAGE_WRITE]);
+}
+
+static bool has_anything_to_keep(const struct run *run)
+{
+    bool any = run->status == STATUS_OK && run->snapshot.process_count == 0;
+    for (size_t i = 0; i < run->snapshot.process_count; i++)
+        any |= !run->snapshot.processes[i].named || run->snapshot.processes[i].thread_count > 0 ||
+               process_has_stacks(&run->snapshot.processes[i]);
+    return any;
+}
+
+void run_finish(struct run *run)
+{
+    run_end_stage(run, STAGE_SYMBOLS, add_names(run));
+    workers_dismiss(&run->workers);
+    /* An old file is worth more than a new one that holds only a refusal. */
+    const bool replaces_file = run->output.folder >= 0 || run->options->save;
+    if (has_anything_to_keep(run) || (!replaces_file && run->snapshot.process_count))
+        write_output(run);
+    run_end_stage(run, STAGE_WRITE, true);
+    report_failures(run);
+    if (run->options->stats)
+        print_stats(run);
+}

@@ -1,0 +1,198 @@
+/* Turns the notes of a core into a process, its threads and its mappings. */
+#include "core/contents.h"
+
+#include <elf.h>
+#include <signal.h>
+
+#include "core/format.h"
+
+/* Leaves the entries in order and apart, whatever the note says. */
+static bool list_files(const struct arch *arch, struct span note, struct maps *files)
+{
+    const size_t word = arch->word_size;
+    struct reader table = {.rest = note};
+    const uint64_t count = reader_integer(&table, word), page = reader_integer(&table, word);
+    if (table.failed || count > LIMIT_MAPPINGS || count * 3 * word > table.rest.size)
+        return note.data == NULL;
+    const struct span paths = span_from(table.rest, count * 3 * word);
+    buffer_add(&files->text, paths.data, paths.size);
+    char *text = buffer_text(&files->text);
+    for (size_t i = 0, at = 0; i < count; i++) {
+        if (!span_text(paths, at))
+            return false;
+        char *path = text + at;
+        const size_t length = strlen(path);
+        at += length + 1;
+        struct map_entry entry = {.path = path, .deleted = path_strip_deleted(path)};
+        entry.start = reader_integer(&table, word);
+        entry.end = reader_integer(&table, word);
+        entry.offset = reader_integer(&table, word) * page;
+        if (length >= LIMIT_TEXT || entry.end <= entry.start ||
+            (files->count && entry.start < files->entries[files->count - 1].end))
+            return false;
+        *PUSH(files->entries, files->count) = entry;
+    }
+    return true;
+}
+
+static void add_mapping(struct maps *maps, struct map_entry entry, uint32_t flags)
+{
+    entry.readable = flags & PF_R;
+    entry.writable = flags & PF_W;
+    entry.executable = flags & PF_X;
+    if (!maps->count || maps->entries[maps->count - 1].end <= entry.start)
+        *PUSH(maps->entries, maps->count) = entry;
+}
+
+bool core_list_mappings(const struct arch *arch, const struct core_load *loads, size_t load_count,
+                        const struct core_notes *notes, struct maps *maps)
+{
+    struct maps files = {0};
+    const bool whole = list_files(arch, notes->files, &files);
+    const uint64_t vdso = auxv_value(notes->auxv, arch, AT_SYSINFO_EHDR);
+    for (size_t l = 0, f = 0; l < load_count || f < files.count;) {
+        if (f < files.count && (l == load_count || files.entries[f].start < loads[l].range.end)) {
+            /* gdb writes no segment for what it expects to find in the file, code above all. */
+            const bool has_load = l < load_count && loads[l].range.start < files.entries[f].end;
+            add_mapping(maps, files.entries[f++], has_load ? loads[l].flags : PF_R | PF_X);
+        } else {
+            const struct range range = loads[l].range;
+            const char *path = vdso && range.start == vdso ? "[vdso]" : "";
+            add_mapping(maps,
+                        (struct map_entry){.start = range.start, .end = range.end, .path = path},
+                        loads[l++].flags);
+        }
+    }
+    maps->text = files.text;
+    free(files.entries);
+    return whole;
+}
+
+static int32_t id_at(struct span bytes, size_t offset)
+{
+    return (int32_t)(span_integer(bytes, offset, 4) & INT32_MAX);
+}
+
+static void set_name(char name[NAME_SIZE], struct span field)
+{
+    const char *text = (const char *)field.data;
+    name_set(name, text, text ? strnlen(text, field.size) : 0);
+}
+
+/* The kernel keeps the start of the command line, with spaces between the arguments. */
+static void split_arguments(struct span field, struct buffer *out)
+{
+    size_t length = field.data ? strnlen((const char *)field.data, field.size) : 0;
+    while (length && field.data[length - 1] == ' ')
+        length--;
+    for (size_t i = 0; i < length; i++)
+        buffer_add_integer(out, field.data[i] == ' ' ? 0 : field.data[i], 1);
+    buffer_add_zeros(out, length > 0);
+}
+
+static void read_info(struct span info, struct process *process)
+{
+    const struct arch *arch = process->arch;
+    process->uid = (uint32_t)span_integer(info, psinfo_uid_at(arch), psinfo_uid_size(arch));
+    process->pid = id_at(info, psinfo_ids_at(arch));
+    process->parent = id_at(info, psinfo_ids_at(arch) + 4);
+    set_name(process->name, span_part(info, psinfo_name_at(arch), PSINFO_NAME_SIZE));
+    split_arguments(span_part(info, psinfo_name_at(arch) + PSINFO_NAME_SIZE, PSINFO_ARGUMENTS_SIZE),
+                    &process->command_line);
+}
+
+/* ustack saw the process from outside its namespace if the two ids differ. */
+static void use_outer_id(int32_t *id, int32_t *inner_id, int32_t outer_id)
+{
+    *inner_id = *id == outer_id ? 0 : *id;
+    *id = outer_id;
+}
+
+static void read_process_record(struct span record, struct process *process, struct host *host)
+{
+    const struct span strings = span_from(record, PROCESS_RECORD_STRINGS);
+    const char *name = span_text(strings, 0);
+    const char *kernel = name ? span_text(strings, strlen(name) + 1) : NULL;
+    if (!kernel || strings.size > (size_t)2 * LIMIT_TEXT)
+        return;
+    host->name = text_copy(name);
+    host->kernel = text_copy(kernel);
+    host->time = (int64_t)(span_integer(record, PROCESS_RECORD_TIME, 8) & INT64_MAX);
+    process->time = host->time;
+    use_outer_id(&process->pid, &process->inner_pid, id_at(record, PROCESS_RECORD_PID));
+    const struct span arguments = span_from(strings, strlen(name) + strlen(kernel) + 2);
+    if (arguments.size && arguments.size <= LIMIT_TEXT && !arguments.data[arguments.size - 1]) {
+        process->command_line.size = 0;
+        buffer_add(&process->command_line, arguments.data, arguments.size);
+    }
+}
+
+static void read_thread(const struct arch *arch, struct span status, struct span record,
+                        struct thread *thread)
+{
+    thread->tid = id_at(status, prstatus_ids_at(arch));
+    thread->source = SOURCE_CORE;
+    thread->live.needs_unwinding = true;
+    registers_from_block(&thread->registers, arch, &arch->regset,
+                         span_from(status, prstatus_registers_at(arch)));
+    if (!record.data)
+        return;
+    use_outer_id(&thread->tid, &thread->inner_tid, id_at(record, THREAD_RECORD_TID));
+    thread->registers.known &=
+        (uint32_t)span_integer(record, THREAD_RECORD_KNOWN, 4) | UINT32_C(1) << arch->sp;
+    const uint8_t state = record.data[THREAD_RECORD_STATE];
+    thread->state = (char)(state >= 'A' && state <= 'z' ? state : 0);
+    set_name(thread->name, span_part(record, THREAD_RECORD_NAME, THREAD_RECORD_NAME_SIZE));
+}
+
+/* gdb records the stop by which it attached. */
+static int32_t fatal_signal(struct span status)
+{
+    const int32_t number = (int32_t)span_integer(status, PRSTATUS_SIGNAL, 2);
+    return number >= NSIG || (number >= SIGSTOP && number <= SIGTTOU) ? 0 : number;
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+    return compare_u64((uint32_t)((const struct thread *)a)->tid,
+                       (uint32_t)((const struct thread *)b)->tid);
+}
+
+/* As in /proc: the main thread, then the others by age as far as their ids tell. */
+static void order_threads(struct process *process)
+{
+    struct thread *threads = process->threads;
+    SORT(threads, process->thread_count, compare_threads);
+    for (size_t i = 0; i < process->thread_count; i++) {
+        if (threads[i].tid != process->pid)
+            continue;
+        const struct thread main_thread = threads[i];
+        memmove(threads + 1, threads, i * sizeof *threads);
+        threads[0] = main_thread;
+        if (!main_thread.name[0])
+            name_set(threads[0].name, process->name, strlen(process->name));
+        return;
+    }
+}
+
+struct process *core_add_process(const struct arch *arch, const struct core_notes *notes,
+                                 struct snapshot *snapshot)
+{
+    struct host *host = PUSH(snapshot->hosts, snapshot->host_count);
+    struct process *process = PUSH(snapshot->processes, snapshot->process_count);
+    process->host = (uint32_t)snapshot->host_count - 1;
+    process->arch = arch;
+    process->named = true;
+    read_info(notes->info, process);
+    read_process_record(notes->process_record, process, host);
+    for (size_t i = 0; i < notes->status_count; i++)
+        read_thread(arch, notes->statuses[i],
+                    span_part(notes->thread_records, i * THREAD_RECORD_SIZE, THREAD_RECORD_SIZE),
+                    PUSH(process->threads, process->thread_count));
+    /* Every thread carries the number, and the one that took the signal comes first. */
+    process->threads[0].fatal_signal = fatal_signal(notes->statuses[0]);
+    if (!process->pid)
+        process->pid = process->threads[0].tid;
+    order_threads(process);
+    return process;
+}

@@ -1,0 +1,133 @@
+/* Copies the target's memory, which is nearly all of its pause. */
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/pool.h"
+#include "core/write/job.h"
+
+/* Writes to one file take turns in the kernel, so more than a few threads gain nothing. */
+enum { MOST_COPIERS = 8, STAGE_MARGIN = 256 << 10 };
+
+struct copy {
+    struct core_job *job;
+    pthread_mutex_t lock;
+    struct page_scanner scanner;
+    size_t next_piece;
+    struct range run; /* what is left of the scanner's last one */
+};
+
+struct chunk {
+    const struct map_entry *entry;
+    uint64_t address, offset;
+    size_t size;
+};
+
+static uint8_t *map_memory(size_t size)
+{
+    uint8_t *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void core_stage_prepare(struct core_job *job)
+{
+    job->stage = job->data_size <= CORE_STAGE_SIZE ? map_memory(CORE_STAGE_SIZE) : NULL;
+    /* A page fault of ours would count as the target's pause. */
+    if (job->stage)
+        memset(job->stage, 0, min_size(job->data_size + STAGE_MARGIN, CORE_STAGE_SIZE));
+}
+
+void core_stage_free(struct core_job *job)
+{
+    if (job->stage)
+        munmap(job->stage, CORE_STAGE_SIZE);
+}
+
+static bool find_run(struct copy *copy)
+{
+    while (copy->run.start == copy->run.end && !scanner_next(&copy->scanner, &copy->run)) {
+        if (copy->next_piece == copy->job->piece_count)
+            return false;
+        scanner_start(&copy->scanner, &copy->job->pieces[copy->next_piece++]);
+    }
+    return true;
+}
+
+static bool take_chunk(struct copy *copy, struct chunk *chunk)
+{
+    pthread_mutex_lock(&copy->lock);
+    const bool found = core_beat(copy->job) && find_run(copy);
+    if (found) {
+        const struct core_piece *piece = &copy->scanner.piece;
+        const uint64_t offset =
+            copy->job->data_offset + piece->offset + (copy->run.start - piece->start);
+        /* Aligned writes let the page cache use large folios. */
+        const uint64_t size =
+            min_u64(copy->run.end - copy->run.start, CORE_CHUNK - offset % CORE_CHUNK);
+        *chunk = (struct chunk){piece->entry, copy->run.start, offset, (size_t)size};
+        copy->run.start += size;
+    }
+    pthread_mutex_unlock(&copy->lock);
+    return found;
+}
+
+/* A page that cannot be read, such as one past the end of its file, becomes zeros. */
+static bool read_chunk(struct core_job *job, const struct chunk *chunk, uint8_t *out)
+{
+    struct remote *remote = chunk->entry->readable ? &job->remote : &job->forced;
+    for (size_t done = 0; done < chunk->size && core_beat(job);) {
+        errno = 0;
+        const size_t got =
+            remote_read(remote, chunk->address + done, out + done, chunk->size - done);
+        done += got;
+        if (got)
+            continue;
+        if (errno == ESRCH)
+            return core_fail_exited(job);
+        if (errno && errno != EFAULT && errno != EIO)
+            return core_fail(job, "cannot read its memory: %s", strerror(errno));
+        const size_t skipped = min_size(job->page, chunk->size - done);
+        memset(out + done, 0, skipped);
+        job->unreadable += skipped;
+        done += skipped;
+    }
+    job->copied += chunk->size;
+    return core_beat(job);
+}
+
+static void *run_copier(void *argument)
+{
+    struct copy *copy = argument;
+    struct core_job *job = copy->job;
+    uint8_t *buffer = map_memory(CORE_CHUNK);
+    if (!buffer) {
+        core_fail(job, "out of memory");
+        return NULL;
+    }
+    for (struct chunk chunk; take_chunk(copy, &chunk);) {
+        if (job->staged)
+            read_chunk(job, &chunk, job->stage + (chunk.offset - job->data_offset));
+        else if (read_chunk(job, &chunk, buffer))
+            core_output_write(job, chunk.offset, (struct span){buffer, chunk.size});
+    }
+    munmap(buffer, CORE_CHUNK);
+    return NULL;
+}
+
+bool core_copy(struct core_job *job)
+{
+    job->staged = job->stage && job->data_size <= CORE_STAGE_SIZE;
+    if (!job->staged && !job->seekable && !core_head_write(job))
+        return false;
+    struct copy copy = {.job = job, .lock = PTHREAD_MUTEX_INITIALIZER};
+    scanner_init(&copy.scanner, job);
+    const size_t wanted = job->staged || !job->seekable ? 1 : min_size(cpu_count(), MOST_COPIERS);
+    pthread_t helpers[MOST_COPIERS];
+    size_t count = 0;
+    while (count + 1 < wanted && pthread_create(&helpers[count], NULL, run_copier, &copy) == 0)
+        count++;
+    run_copier(&copy);
+    while (count)
+        pthread_join(helpers[--count], NULL);
+    scanner_deinit(&copy.scanner);
+    return core_beat(job);
+}

@@ -1,0 +1,117 @@
+/* Everything in a core that stands before the memory, for either word size. */
+#include <elf.h>
+
+#include "core/write/job.h"
+#include "elf/header.h"
+
+struct header_sizes {
+    size_t file, segment, section;
+};
+
+static void add_file_header(struct buffer *out, const struct arch *arch, struct header_sizes sizes,
+                            size_t segments)
+{
+    const size_t word = arch->word_size;
+    const bool many = segments >= PN_XNUM;
+    const uint8_t identity[EI_NIDENT] = {
+        ELFMAG0,     ELFMAG1,   ELFMAG2, ELFMAG3, word == 8 ? ELFCLASS64 : ELFCLASS32,
+        ELFDATA2LSB, EV_CURRENT};
+    buffer_add(out, identity, sizeof identity);
+    buffer_add_integer(out, ET_CORE, 2);
+    buffer_add_integer(out, arch->elf_machine, 2);
+    buffer_add_integer(out, EV_CURRENT, 4);
+    buffer_add_zeros(out, word); /* the entry point */
+    buffer_add_integer(out, sizes.file, word);
+    buffer_add_integer(out, many ? sizes.file + segments * sizes.segment : 0, word);
+    buffer_add_zeros(out, 4); /* flags */
+    buffer_add_integer(out, sizes.file, 2);
+    buffer_add_integer(out, sizes.segment, 2);
+    buffer_add_integer(out, many ? PN_XNUM : segments, 2);
+    buffer_add_integer(out, many ? sizes.section : 0, 2);
+    buffer_add_integer(out, many, 2);
+    buffer_add_integer(out, SHN_UNDEF, 2);
+}
+
+static void add_segment(struct buffer *out, size_t word, struct elf_segment segment)
+{
+    buffer_add_integer(out, segment.type, 4);
+    if (word == 8)
+        buffer_add_integer(out, segment.flags, 4);
+    buffer_add_integer(out, segment.offset, word);
+    buffer_add_integer(out, segment.address, word);
+    buffer_add_zeros(out, word); /* the physical address */
+    buffer_add_integer(out, segment.file_size, word);
+    buffer_add_integer(out, segment.memory_size, word);
+    if (word == 4)
+        buffer_add_integer(out, segment.flags, 4);
+    buffer_add_integer(out, segment.alignment, word);
+}
+
+/* An empty section, whose sh_info holds a number of segments that e_phnum cannot. */
+static void add_count_section(struct buffer *out, size_t word, size_t segments)
+{
+    buffer_add_zeros(out, 8 + 3 * word);
+    buffer_add_integer(out, 1, word);
+    buffer_add_zeros(out, 4);
+    buffer_add_integer(out, segments, 4);
+    buffer_add_zeros(out, 2 * word);
+}
+
+static struct elf_segment segment_of(const struct core_job *job, const struct core_piece *piece)
+{
+    const struct map_entry *entry = piece->entry;
+    return (struct elf_segment){
+        .type = PT_LOAD,
+        .flags = (entry->readable ? PF_R : 0U) | (entry->writable ? PF_W : 0U) |
+                 (entry->executable ? PF_X : 0U),
+        .offset = job->data_offset + piece->offset,
+        .address = piece->start,
+        .file_size = piece->saved_end - piece->start,
+        .memory_size = piece->end - piece->start,
+        .alignment = job->page,
+    };
+}
+
+bool core_head_build(struct core_job *job)
+{
+    const struct arch *arch = job->process->arch;
+    const size_t word = arch->word_size, segments = job->piece_count + 1;
+    const struct header_sizes sizes =
+        word == 8
+            ? (struct header_sizes){sizeof(Elf64_Ehdr), sizeof(Elf64_Phdr), sizeof(Elf64_Shdr)}
+            : (struct header_sizes){sizeof(Elf32_Ehdr), sizeof(Elf32_Phdr), sizeof(Elf32_Shdr)};
+    AUTO_BUFFER struct buffer notes = {0};
+    core_notes_add_process(job, &notes);
+    const struct elf_segment note_segment = {
+        .type = PT_NOTE,
+        .offset = sizes.file + segments * sizes.segment + (segments >= PN_XNUM ? sizes.section : 0),
+        .file_size = notes.size + job->thread_notes_size,
+        .alignment = 4,
+    };
+    job->data_offset = align_up(note_segment.offset + note_segment.file_size, job->page);
+    if (word == 4 && job->data_offset + job->data_size > UINT32_MAX)
+        return core_fail(job, "a 32-bit core cannot be larger than 4 GiB");
+
+    add_file_header(&job->head, arch, sizes, segments);
+    add_segment(&job->head, word, note_segment);
+    for (size_t i = 0; i < job->piece_count; i++)
+        add_segment(&job->head, word, segment_of(job, &job->pieces[i]));
+    if (segments >= PN_XNUM)
+        add_count_section(&job->head, word, segments);
+    buffer_add(&job->head, notes.data, notes.size);
+    return true;
+}
+
+bool core_head_write(struct core_job *job)
+{
+    struct reader packed = {.rest = buffer_span(&job->thread_notes)};
+    uint64_t offset = 0;
+    for (bool more = true; more; job->head.size = 0) {
+        while (more && job->head.size < CORE_CHUNK)
+            more = core_notes_unpack(&packed, &job->head);
+        if (!core_output_write(job, offset, buffer_span(&job->head)))
+            return false;
+        offset += job->head.size;
+    }
+    return true;
+}

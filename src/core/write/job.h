@@ -1,0 +1,183 @@
+/* What the parts of the core writer share.
+ *
+ * The thread that holds the target never reads its memory in bulk or touches the output, since
+ * either can block for ever and only that thread can let go. Such steps run on a watched thread.
+ * One that does not come back keeps the job, which is then never freed. */
+#ifndef USTACK_CORE_WRITE_JOB_H
+#define USTACK_CORE_WRITE_JOB_H
+
+#include <pthread.h>
+
+#include "base/new_file.h"
+#include "capture/stop.h"
+#include "core/write/writer.h"
+#include "target/maps.h"
+
+/* How long the target or the output may do nothing. */
+#define CORE_PATIENCE (5 * SECOND)
+
+enum { CORE_CHUNK = 256 << 10, CORE_STAGE_SIZE = 16 << 20 };
+
+/* How to tell the pages that are worth reading. */
+enum piece_kind { PIECE_WHOLE, PIECE_ANONYMOUS, PIECE_SHARED };
+
+/* One PT_LOAD: a mapping, or a part of one. */
+struct core_piece {
+    const struct map_entry *entry;
+    uint64_t start, saved_end, end;
+    uint64_t offset; /* from the first piece's place in the file */
+    enum piece_kind kind;
+};
+
+struct core_thread {
+    bool is_main;
+    uint64_t pc, sp;
+    uint64_t thread_pointer; /* 0 if unknown */
+};
+
+struct core_job {
+    struct core_request request;
+    struct snapshot snapshot;
+    struct process *process;
+    struct remote remote;
+    struct remote forced; /* through the mem file, which also reads PROT_NONE pages */
+    uint64_t page;
+
+    /* notes.c */
+    struct buffer auxv;
+    uint32_t gid;
+    int32_t ids[3]; /* parent, group and session */
+    struct core_thread *threads;
+    size_t thread_count;
+    struct buffer first_status;
+    struct buffer thread_notes; /* packed, because vector registers are large and mostly zero */
+    uint64_t thread_notes_size;
+    struct buffer thread_records;
+
+    /* plan.c */
+    unsigned filter;
+    struct maps maps;
+    struct core_piece *pieces;
+    size_t piece_count;
+    uint64_t data_size;
+
+    /* head.c */
+    struct buffer head; /* everything before `thread_notes` */
+    uint64_t data_offset;
+
+    /* output.c */
+    struct new_file file;
+    bool seekable, reserved;
+    uint64_t position; /* in a stream */
+    _Alignas(8) _Atomic uint64_t stored;
+    atomic_int writers;
+
+    /* copy.c */
+    uint8_t *stage; /* a small core waits here until the target is released */
+    bool staged;
+    uint64_t expected;
+    _Alignas(8) _Atomic uint64_t copied, unreadable;
+
+    /* watch.c */
+    void (*step)(struct core_job *job);
+    pthread_t stepper;
+    bool has_stepper, step_done;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    atomic_uint heartbeat;
+    atomic_bool failed, exited;
+    struct error error;
+};
+
+/* watch.c */
+
+/* Keeps the first reason, and makes every loop end. Always false. */
+bool core_fail(struct core_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+bool core_fail_exited(struct core_job *job);
+bool core_fail_stalled(struct core_job *job);
+/* Fails the job if it was interrupted or its deadline has come. */
+bool core_may_go_on(struct core_job *job);
+/* For long loops: reports progress, and tells whether to go on. */
+bool core_beat(struct core_job *job);
+/* Runs a step on another thread. Returns as soon as the job fails, even if the step is stuck. A
+ * `patience` of 0 waits for as long as the deadline allows. */
+bool core_watch(struct core_job *job, void (*step)(struct core_job *), int64_t patience);
+/* Waits a moment for a step that was left running. False if it is still stuck. */
+bool core_settle(struct core_job *job);
+
+/* pages.c */
+
+enum { SCANNER_RUNS = 256 };
+
+/* Yields the runs of a piece's pages that may hold something, without reading them. */
+struct page_scanner {
+    struct core_job *job;
+    int pagemap, shared_file;
+    bool lacks_ioctl;
+    bool is_blind; /* it cannot tell for this piece, and yields all of it */
+    struct core_piece piece;
+    uint64_t scanned;
+    struct range runs[SCANNER_RUNS];
+    size_t next, count;
+};
+
+#define AUTO_SCANNER __attribute__((cleanup(scanner_deinit)))
+void scanner_init(struct page_scanner *scanner, struct core_job *job);
+void scanner_deinit(struct page_scanner *scanner);
+void scanner_start(struct page_scanner *scanner, const struct core_piece *piece);
+bool scanner_next(struct page_scanner *scanner, struct range *run);
+
+/* plan.c */
+
+/* Reads the mappings afresh, and decides what is saved of each. */
+bool core_plan(struct core_job *job);
+const struct map_entry *core_mapping_at(const struct core_job *job, uint64_t address);
+
+/* mini.c */
+
+struct range_list {
+    struct range *ranges;
+    size_t count;
+};
+
+/* What a mini core holds: whole pages, sorted and apart. */
+struct range_list core_mini_ranges(struct core_job *job);
+
+/* notes.c */
+
+/* Gathers what the notes say about the process and a hold does not change. */
+void core_notes_prepare(struct core_job *job);
+/* Adds a thread that has registers. `hold` is NULL if they come from a peek. */
+void core_notes_add_thread(struct core_job *job, const struct thread *thread,
+                           const struct hold *hold);
+/* Adds the notes that stand before `thread_notes`. */
+void core_notes_add_process(const struct core_job *job, struct buffer *out);
+/* Moves the next part of packed notes to `out`. False at the end. */
+bool core_notes_unpack(struct reader *packed, struct buffer *out);
+
+/* head.c */
+
+/* Sets `head` and `data_offset` from the plan and the notes. */
+bool core_head_build(struct core_job *job);
+bool core_head_write(struct core_job *job);
+
+/* output.c */
+
+bool core_output_open(struct core_job *job);
+/* Checks that the planned core fits, and sets `expected`. */
+bool core_output_reserve(struct core_job *job);
+/* A file takes writes from several threads; a stream takes them in order. */
+bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes);
+bool core_output_finish(struct core_job *job);
+/* How many bytes at the start are blocks of zeros, or else blocks of something. */
+size_t core_count_blocks(struct span bytes, size_t block, bool of_zeros);
+
+/* copy.c */
+
+/* Gets memory ready for a plan that is small enough to be staged. */
+void core_stage_prepare(struct core_job *job);
+void core_stage_free(struct core_job *job);
+/* Copies the pieces to the stage if they fit, and else to the output. */
+bool core_copy(struct core_job *job);
+
+#endif

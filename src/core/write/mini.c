@@ -1,0 +1,250 @@
+/* Chooses what a debugger needs for backtraces with their variables, and leaves the heap. */
+#include <elf.h>
+#include <limits.h>
+
+#include "core/format.h"
+#include "core/write/job.h"
+#include "elf/header.h"
+
+enum {
+    BLOCK = 4096,
+    RED_ZONE = 128,
+    CODE_REACH = 256,
+    USUAL_STACK = 8 << 20,
+    STACK_IN_HEAP = 256 << 10,
+    LARGEST_GUARD = 1 << 20,
+    THREAD_DESCRIPTOR = 4096, /* glibc's, with the spare static TLS beside it */
+    LINK_MAP_SIZE = 2048,     /* with the private part, which libthread_db reads */
+    LOADER_DATA = 64 << 10,
+    DTV_SURPLUS = 14,
+    MAX_NAMESPACES = 16,
+    MAX_LINK_MAPS = 1 << 16,
+};
+
+struct mini {
+    struct core_job *job;
+    size_t word;
+    struct range_list list;
+    uint64_t tls_total, tls_largest, tls_count;
+    struct range dynamic; /* the program's */
+};
+
+static void want(struct mini *mini, uint64_t start, uint64_t end)
+{
+    const uint64_t page = mini->job->page;
+    const struct range range = {start / page * page, align_up(end, page)};
+    if (range.start < range.end)
+        *PUSH(mini->list.ranges, mini->list.count) = range;
+}
+
+/* Stays within the mapping that `address` is in. */
+static void want_around(struct mini *mini, uint64_t address, uint64_t below, uint64_t above)
+{
+    const struct map_entry *entry = core_mapping_at(mini->job, address);
+    if (entry)
+        want(mini, address - min_u64(below, address - entry->start),
+             address + min_u64(above, entry->end - address));
+}
+
+/* Never strays into a neighbouring mapping, which might be a device's. */
+static struct span read_block(const struct mini *mini, uint64_t address, uint64_t size,
+                              uint8_t block[BLOCK])
+{
+    const struct map_entry *entry = core_mapping_at(mini->job, address);
+    if (!entry || map_entry_is_device(entry) || !core_beat(mini->job))
+        return (struct span){0};
+    return (struct span){block, remote_read(&mini->job->remote, address, block,
+                                            min_size(min_u64(size, entry->end - address), BLOCK))};
+}
+
+static uint64_t read_word(const struct mini *mini, uint64_t address)
+{
+    uint8_t block[BLOCK];
+    return span_integer(read_block(mini, address, mini->word, block), 0, mini->word);
+}
+
+/* Wants the start of whatever the words in a range point at. */
+static void want_pointees(struct mini *mini, uint64_t start, uint64_t size, uint64_t reach)
+{
+    uint8_t block[BLOCK];
+    for (uint64_t done = 0; done < size; done += BLOCK) {
+        const struct span words = read_block(mini, start + done, size - done, block);
+        for (size_t at = 0; at < words.size; at += mini->word) {
+            const uint64_t pointer = span_integer(words, at, mini->word);
+            const struct map_entry *entry = core_mapping_at(mini->job, pointer);
+            if (entry && entry->writable && !entry->shared)
+                want_around(mini, pointer, 0, reach);
+        }
+    }
+}
+
+/* Tells a loaded file from one that is merely mapped. */
+static bool find_bias(const struct mini *mini, uint64_t base, struct span head,
+                      const struct elf_header *header, uint64_t *bias)
+{
+    bool first = true;
+    struct elf_segment segment;
+    for (size_t i = 0; elf_segment_parse(head, header, i, &segment); i++) {
+        if (segment.type != PT_LOAD)
+            continue;
+        if (first)
+            *bias = base - (segment.address - segment.offset);
+        first = false;
+        const struct map_entry *entry = core_mapping_at(mini->job, *bias + segment.address);
+        if ((segment.flags & PF_X) && entry && entry->executable)
+            return true;
+    }
+    return false;
+}
+
+static void want_module(struct mini *mini, const struct map_entry *entry)
+{
+    const struct span auxv = buffer_span(&mini->job->auxv);
+    const struct arch *arch = mini->job->process->arch;
+    uint8_t block[BLOCK];
+    const struct span head = read_block(mini, entry->start, BLOCK, block);
+    struct elf_header header;
+    uint64_t bias = 0;
+    if (!elf_header_parse(head, &header) || !find_bias(mini, entry->start, head, &header, &bias))
+        return;
+    want(mini, entry->start, entry->start + 1);
+    const bool is_program = bias + header.entry == auxv_value(auxv, arch, AT_ENTRY);
+    const bool is_loader = entry->start == auxv_value(auxv, arch, AT_BASE);
+    struct elf_segment segment;
+    for (size_t i = 0; elf_segment_parse(head, &header, i, &segment); i++) {
+        const uint64_t start = bias + segment.address, size = segment.memory_size;
+        const bool is_data = segment.type == PT_LOAD && (segment.flags & PF_W);
+        /* No debugger will find a file that was deleted, so its code and tables are needed. */
+        if (is_data || (segment.type == PT_LOAD && entry->deleted) || segment.type == PT_NOTE ||
+            segment.type == PT_DYNAMIC)
+            want(mini, start, start + size);
+        /* The loader's lists of threads and of TLS blocks are in memory that it allocated. */
+        if (is_data && is_loader)
+            want_pointees(mini, align_up(start, mini->word), min_u64(size, LOADER_DATA), BLOCK);
+        if (segment.type == PT_DYNAMIC && is_program)
+            mini->dynamic = (struct range){start, start + size};
+        if (segment.type == PT_TLS) {
+            const uint64_t tls = min_u64(size + segment.alignment, LIMIT_STACK_BYTES);
+            mini->tls_total += tls;
+            mini->tls_largest = max_u64(mini->tls_largest, tls);
+            mini->tls_count++;
+        }
+    }
+}
+
+static void want_link_maps(struct mini *mini)
+{
+    enum { DEBUG_MAP = 1, DEBUG_NEXT = 5, MAP_NAME = 1, MAP_NEXT = 3 };
+    const size_t word = mini->word;
+    uint8_t block[BLOCK];
+    const struct span dynamic =
+        read_block(mini, mini->dynamic.start, mini->dynamic.end - mini->dynamic.start, block);
+    /* A dynamic section has the form of an auxiliary vector. */
+    uint64_t debug = auxv_value(dynamic, mini->job->process->arch, DT_DEBUG);
+    size_t left = min_size(mini->job->maps.count, MAX_LINK_MAPS);
+    for (int space = 0; debug && space < MAX_NAMESPACES; space++) {
+        want_around(mini, debug, 0, (DEBUG_NEXT + 1) * word);
+        for (uint64_t map = read_word(mini, debug + DEBUG_MAP * word); map && left; left--) {
+            const struct span fields = read_block(mini, map, (MAP_NEXT + 1) * word, block);
+            want_around(mini, map, 0, LINK_MAP_SIZE);
+            want_around(mini, span_integer(fields, MAP_NAME * word, word), 0, PATH_MAX);
+            map = span_integer(fields, MAP_NEXT * word, word);
+        }
+        const uint32_t version = (uint32_t)read_word(mini, debug);
+        debug = version >= 2 ? read_word(mini, debug + DEBUG_NEXT * word) : 0;
+    }
+}
+
+static bool is_guarded_stack(const struct core_job *job, const struct map_entry *entry)
+{
+    if (entry == job->maps.entries || !entry->writable || entry->shared || map_entry_is_file(entry))
+        return false;
+    const struct map_entry *guard = entry - 1;
+    return guard->end == entry->start && !guard->readable && !guard->path[0] &&
+           guard->end - guard->start <= LARGEST_GUARD;
+}
+
+static void want_thread_data(struct mini *mini, uint64_t thread_pointer)
+{
+    const size_t word = mini->word;
+    /* ARM has the variables above the thread pointer and the descriptor below; x86 the reverse. */
+    const bool upwards = mini->job->process->arch->has_link_register;
+    const uint64_t variables = mini->tls_total + THREAD_DESCRIPTOR;
+    want_around(mini, thread_pointer, upwards ? THREAD_DESCRIPTOR : variables,
+                upwards ? variables : THREAD_DESCRIPTOR);
+    /* The vector of TLS blocks is on the heap, like the blocks of libraries opened later. */
+    const uint64_t vector = read_word(mini, thread_pointer + (upwards ? 0 : word));
+    const uint64_t size = (mini->tls_count + DTV_SURPLUS) * 2 * word;
+    want_around(mini, vector, 2 * word, size);
+    want_pointees(mini, vector, size, mini->tls_largest);
+}
+
+static void want_stack(struct mini *mini, const struct core_thread *thread)
+{
+    const struct core_job *job = mini->job;
+    const uint64_t sp = thread->sp;
+    const uint64_t top = thread->is_main ? job->process->live.start_stack : thread->thread_pointer;
+    const struct map_entry *home = core_mapping_at(job, top), *here = core_mapping_at(job, sp);
+    const bool is_stack = home && (thread->is_main || is_guarded_stack(job, home));
+    if (home && home == here && sp <= top && (is_stack || top - sp <= LIMIT_STACK_BYTES)) {
+        want_around(mini, sp, RED_ZONE, top - sp);
+        return;
+    }
+    /* It is on a signal stack or a fiber's, and its own may hold the frames that led there. */
+    if (home)
+        want_around(mini, top, is_stack ? LIMIT_STACK_BYTES : USUAL_STACK, 0);
+    const bool has_own_mapping =
+        here && (is_guarded_stack(job, here) ||
+                 (here->end - sp <= USUAL_STACK && strcmp(here->path, "[heap]") != 0));
+    want_around(mini, sp, RED_ZONE, has_own_mapping ? LIMIT_STACK_BYTES : STACK_IN_HEAP);
+}
+
+static void want_thread(struct mini *mini, const struct core_thread *thread)
+{
+    want_stack(mini, thread);
+    if (thread->thread_pointer)
+        want_thread_data(mini, thread->thread_pointer);
+    const struct map_entry *code = core_mapping_at(mini->job, thread->pc);
+    if (code && (!map_entry_is_file(code) || code->deleted))
+        want_around(mini, thread->pc, CODE_REACH, CODE_REACH);
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+    return compare_u64(((const struct range *)a)->start, ((const struct range *)b)->start);
+}
+
+static void merge(struct range_list *list)
+{
+    SORT(list->ranges, list->count, compare_ranges);
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (kept && list->ranges[i].start <= list->ranges[kept - 1].end)
+            list->ranges[kept - 1].end = max_u64(list->ranges[kept - 1].end, list->ranges[i].end);
+        else
+            list->ranges[kept++] = list->ranges[i];
+    }
+    list->count = kept;
+}
+
+struct range_list core_mini_ranges(struct core_job *job)
+{
+    struct mini mini = {.job = job, .word = job->process->arch->word_size};
+    for (size_t i = 0; i < job->maps.count; i++) {
+        const struct map_entry *entry = &job->maps.entries[i];
+        const struct module *module = process_module_at(job->process, entry->start);
+        if ((module && module->base == entry->start) ||
+            (map_entry_is_file(entry) && entry->offset == 0 && !entry->shared))
+            want_module(&mini, entry);
+        /* A thread that has ended stays in libc's list until it is joined. */
+        if (is_guarded_stack(job, entry))
+            want_around(&mini, entry->end - 1, THREAD_DESCRIPTOR - 1, 1);
+    }
+    want_link_maps(&mini);
+    /* The arguments, the environment and the auxiliary vector. */
+    want_around(&mini, job->process->live.start_stack, 0, USUAL_STACK);
+    for (size_t i = 0; i < job->thread_count; i++)
+        want_thread(&mini, &job->threads[i]);
+    merge(&mini.list);
+    return mini.list;
+}

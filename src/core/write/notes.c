@@ -1,0 +1,278 @@
+/* The notes of a core, in the kernel's order and form. */
+#include <elf.h>
+#include <unistd.h>
+
+#include "core/format.h"
+#include "core/write/job.h"
+
+enum { LARGEST_REGSET = 32 << 10, SIGINFO_SIZE = 128, PACK_BLOCK = 32, AUXV_LIMIT = 4096 };
+
+static void add_note(struct buffer *out, const char *owner, uint32_t type, struct span data)
+{
+    const size_t owner_size = strlen(owner) + 1;
+    buffer_add_integer(out, owner_size, 4);
+    buffer_add_integer(out, data.size, 4);
+    buffer_add_integer(out, type, 4);
+    buffer_add_chars(out, owner, owner_size);
+    buffer_add_zeros(out, -owner_size % 4);
+    buffer_add(out, data.data, data.size);
+    buffer_add_zeros(out, -data.size % 4);
+}
+
+static void pad_to(struct buffer *out, size_t size)
+{
+    buffer_add_zeros(out, size - out->size);
+}
+
+/* Always leaves a final zero. */
+static void add_fixed_text(struct buffer *out, const char *text, size_t size)
+{
+    const size_t length = strnlen(text, size - 1);
+    buffer_add_chars(out, text, length);
+    buffer_add_zeros(out, size - length);
+}
+
+static void pack(struct core_job *job, struct span bytes)
+{
+    job->thread_notes_size += bytes.size;
+    while (bytes.size) {
+        const size_t plain = core_count_blocks(bytes, PACK_BLOCK, false);
+        const size_t zeros = core_count_blocks(span_from(bytes, plain), PACK_BLOCK, true);
+        buffer_add_varint(&job->thread_notes, plain);
+        buffer_add(&job->thread_notes, bytes.data, plain);
+        buffer_add_varint(&job->thread_notes, zeros);
+        bytes = span_from(bytes, plain + zeros);
+    }
+}
+
+bool core_notes_unpack(struct reader *packed, struct buffer *out)
+{
+    if (!packed->rest.size)
+        return false;
+    const struct span plain = reader_bytes(packed, reader_varint(packed));
+    buffer_add(out, plain.data, plain.size);
+    buffer_add_zeros(out, (size_t)reader_varint(packed));
+    return true;
+}
+
+/* AMD CPUs leave no gap for MPX in the XSAVE area. Older debuggers know only Intel's offsets, and
+ * newer ones tell the two by size, so Intel's serve all. */
+static size_t use_intel_offsets(uint8_t *state, size_t size)
+{
+    enum { AVX_END = 832, MPX_SIZE = 256, AMD_KEYS = 2432, KEYS_SIZE = 8 };
+    if (size != AMD_KEYS && size != AMD_KEYS + KEYS_SIZE)
+        return size;
+    memmove(state + AVX_END + MPX_SIZE, state + AVX_END, size - AVX_END);
+    memset(state + AVX_END, 0, MPX_SIZE);
+    return size + MPX_SIZE;
+}
+
+static struct span read_regset(const struct hold *hold, uint32_t type, uint8_t *bytes)
+{
+    size_t size = hold_read_regset(hold, type, bytes, LARGEST_REGSET);
+    if (type == NT_X86_XSTATE)
+        size = use_intel_offsets(bytes, size);
+    /* ptrace gives the largest possible size, and the header the real one. */
+    if (type == NT_ARM_SVE && size)
+        size = min_size(load_integer(bytes, 4), size);
+    return (struct span){bytes, size};
+}
+
+/* On i386 it is the base of the descriptor that gs selects. */
+static uint64_t find_segment_base(struct span descriptors, struct span general)
+{
+    enum { GS_AT = 10 * 4, DESCRIPTOR_SIZE = 16 };
+    for (size_t at = 0; at < descriptors.size; at += DESCRIPTOR_SIZE)
+        if (span_integer(descriptors, at, 4) == span_integer(general, GS_AT, 2) >> 3)
+            return span_integer(descriptors, at + 4, 4);
+    return 0;
+}
+
+/* Returns the thread pointer, or 0. */
+static uint64_t add_other_regsets(struct buffer *out, const struct arch *arch,
+                                  const struct hold *hold, struct span general)
+{
+    const size_t word = arch->word_size;
+    uint8_t bytes[LARGEST_REGSET];
+    uint64_t pointer = arch->thread_pointer_word
+                           ? span_integer(general, arch->thread_pointer_word * word, word)
+                           : 0;
+    for (size_t i = 0; i < arch->core_regset_count; i++) {
+        const struct core_regset *regset = &arch->core_regsets[i];
+        const struct span data = read_regset(hold, regset->note_type, bytes);
+        if (data.size)
+            add_note(out, regset->note_owner, regset->note_type, data);
+        if (regset->note_type == NT_386_TLS)
+            pointer = find_segment_base(data, general);
+    }
+    /* A 64-bit kernel has this set for 32-bit ARM too, where it is no part of a core. */
+    if (arch->has_link_register)
+        pointer = span_integer(read_regset(hold, NT_ARM_TLS, bytes), 0, word);
+    return pointer;
+}
+
+/* Ids are those that the process itself sees, as in the kernel's cores: a debugger matches them
+ * with the ones in libc's memory. */
+static void add_ids(const struct core_job *job, struct buffer *out, int32_t id, int32_t inner_id)
+{
+    buffer_add_integer(out, (uint32_t)(inner_id ? inner_id : id), 4);
+    for (size_t i = 0; i < COUNT_OF(job->ids); i++)
+        buffer_add_integer(out, (uint32_t)job->ids[i], 4);
+}
+
+static void add_status(const struct core_job *job, struct buffer *out, const struct thread *thread,
+                       struct span general, bool has_fpu)
+{
+    const struct arch *arch = job->process->arch;
+    AUTO_BUFFER struct buffer status = {0};
+    pad_to(&status, prstatus_ids_at(arch));
+    add_ids(job, &status, thread->tid, thread->inner_tid);
+    pad_to(&status, prstatus_registers_at(arch));
+    buffer_add(&status, general.data, general.size);
+    buffer_add_integer(&status, has_fpu, arch->word_size);
+    add_note(out, "CORE", NT_PRSTATUS, buffer_span(&status));
+}
+
+static void add_thread_record(struct buffer *out, const struct thread *thread)
+{
+    buffer_add_integer(out, (uint32_t)thread->tid, 4);
+    buffer_add_integer(out, thread->registers.known, 4);
+    buffer_add_integer(out, (uint8_t)thread->state, 4);
+    add_fixed_text(out, thread->name, THREAD_RECORD_NAME_SIZE);
+}
+
+void core_notes_add_thread(struct core_job *job, const struct thread *thread,
+                           const struct hold *hold)
+{
+    const struct arch *arch = job->process->arch;
+    uint8_t bytes[MAX_REGSET_SIZE];
+    const struct span general = {bytes, arch->regset_size};
+    if (!hold || hold_read_regset(hold, NT_PRSTATUS, bytes, general.size) != general.size)
+        registers_to_regset(&thread->registers, arch, bytes);
+    AUTO_BUFFER struct buffer notes = {0};
+    add_status(job, job->thread_count ? &notes : &job->first_status, thread, general, hold != NULL);
+    const uint64_t thread_pointer = hold ? add_other_regsets(&notes, arch, hold, general) : 0;
+    pack(job, buffer_span(&notes));
+    add_thread_record(&job->thread_records, thread);
+    *PUSH(job->threads, job->thread_count) = (struct core_thread){
+        .is_main = thread->tid == job->process->pid,
+        .pc = arch_code_address(arch, thread->registers.pc),
+        .sp = thread->registers.value[arch->sp],
+        .thread_pointer = thread_pointer,
+    };
+}
+
+static void add_process_info(const struct core_job *job, struct buffer *out)
+{
+    enum { OVERFLOW_ID = 65534 };
+    static const char states[] = "RSDTZW";
+    const struct process *process = job->process;
+    const struct arch *arch = process->arch;
+    const uint8_t letter = job->thread_records.data[THREAD_RECORD_STATE];
+    const char *state = letter ? strchr(states, letter) : NULL;
+    AUTO_BUFFER struct buffer info = {0};
+    buffer_add_integer(&info, state ? (uint64_t)(state - states) : 0, 1);
+    buffer_add_chars(&info, state ? state : ".", 1);
+    pad_to(&info, psinfo_uid_at(arch));
+    const uint64_t owners[] = {process->uid, job->gid};
+    for (size_t i = 0, size = psinfo_uid_size(arch); i < COUNT_OF(owners); i++)
+        buffer_add_integer(&info, owners[i] >> (8 * size) ? OVERFLOW_ID : owners[i], size);
+    add_ids(job, &info, process->pid, process->inner_pid);
+    add_fixed_text(&info, process->name, PSINFO_NAME_SIZE);
+    char arguments[PSINFO_ARGUMENTS_SIZE] = "";
+    for (size_t i = 0; i + 1 < sizeof arguments && i < process->command_line.size; i++)
+        arguments[i] = (char)(process->command_line.data[i] ? process->command_line.data[i] : ' ');
+    add_fixed_text(&info, arguments, sizeof arguments);
+    add_note(out, "CORE", NT_PRPSINFO, buffer_span(&info));
+}
+
+static void add_files(const struct core_job *job, struct buffer *out)
+{
+    const size_t word = job->process->arch->word_size;
+    AUTO_BUFFER struct buffer table = {0};
+    AUTO_BUFFER struct buffer paths = {0};
+    uint64_t count = 0;
+    buffer_add_zeros(&table, word);
+    buffer_add_integer(&table, job->page, word);
+    for (size_t i = 0; i < job->maps.count; i++) {
+        const struct map_entry *entry = &job->maps.entries[i];
+        /* gdb opens every file in the list. */
+        if (!map_entry_is_file(entry) || map_entry_is_device(entry))
+            continue;
+        buffer_add_integer(&table, entry->start, word);
+        buffer_add_integer(&table, entry->end, word);
+        buffer_add_integer(&table, entry->offset / job->page, word);
+        buffer_add_text(&paths, entry->path);
+        buffer_add_text(&paths, entry->deleted ? " (deleted)" : "");
+        buffer_add_zeros(&paths, 1);
+        count++;
+    }
+    store_integer(table.data, count, word);
+    buffer_add(&table, paths.data, paths.size);
+    add_note(out, "CORE", NT_FILE, buffer_span(&table));
+}
+
+static void add_process_record(const struct core_job *job, struct buffer *out)
+{
+    const struct host *host = &job->snapshot.hosts[0];
+    AUTO_BUFFER struct buffer record = {0};
+    buffer_add_integer(&record, (uint64_t)clock_wall(), 8);
+    buffer_add_integer(&record, (uint32_t)job->process->pid, 4);
+    buffer_add_chars(&record, host->name, strlen(host->name) + 1);
+    buffer_add_chars(&record, host->kernel, strlen(host->kernel) + 1);
+    buffer_add(&record, job->process->command_line.data, job->process->command_line.size);
+    add_note(out, USTACK_NOTE_OWNER, NT_USTACK_PROCESS, buffer_span(&record));
+}
+
+void core_notes_add_process(const struct core_job *job, struct buffer *out)
+{
+    static const uint8_t no_signal[SIGINFO_SIZE];
+    buffer_add(out, job->first_status.data, job->first_status.size);
+    add_process_info(job, out);
+    add_note(out, "CORE", NT_SIGINFO, (struct span){no_signal, sizeof no_signal});
+    add_note(out, "CORE", NT_AUXV, buffer_span(&job->auxv));
+    add_files(job, out);
+    add_process_record(job, out);
+    add_note(out, USTACK_NOTE_OWNER, NT_USTACK_THREADS, buffer_span(&job->thread_records));
+}
+
+/* For when the auxv file is closed to us, as it is with CAP_SYS_PTRACE alone. The vector follows
+ * the arguments and the environment, and begins with a number too small to be an address. */
+static void read_auxv_from_stack(struct core_job *job)
+{
+    enum { MOST = 1 << 20 };
+    const size_t word = job->process->arch->word_size;
+    AUTO_FREE uint8_t *bytes = ALLOCATE(uint8_t, MOST);
+    const struct span stack = {
+        bytes, remote_read(&job->remote, job->process->live.start_stack, bytes, MOST)};
+    for (size_t at = word; at < stack.size; at += word) {
+        const uint64_t value = span_integer(stack, at, word);
+        if (value && value < job->page) {
+            buffer_add(&job->auxv, bytes + at, min_size(stack.size - at, AUXV_LIMIT));
+            return;
+        }
+    }
+}
+
+void core_notes_prepare(struct core_job *job)
+{
+    const struct remote *remote = &job->remote;
+    const struct process *process = job->process;
+    const size_t word = process->arch->word_size;
+    if (!proc_read_all(proc_path(remote->task, remote->tid, "auxv"), &job->auxv, AUXV_LIMIT))
+        read_auxv_from_stack(job);
+    size_t size = 0;
+    while (span_integer(buffer_span(&job->auxv), size, word))
+        size += 2 * word;
+    job->auxv.size = min_size(size, job->auxv.size);
+    pad_to(&job->auxv, size + 2 * word);
+
+    struct proc_status status;
+    if (proc_read_status(remote->task, remote->tid, &status))
+        job->gid = status.gids[1];
+    if (!process->inner_pid) {
+        job->ids[0] = process->parent;
+        job->ids[1] = getpgid(process->pid);
+        job->ids[2] = getsid(process->pid);
+    }
+}

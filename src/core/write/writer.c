@@ -1,0 +1,372 @@
+/* The course of one core: look, prepare, hold and copy, release, finish. */
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/pool.h"
+#include "capture/capture.h"
+#include "capture/peek.h"
+#include "core/write/job.h"
+
+#define SLEEPER_TIME (5 * MILLISECOND)
+#define SLEEPER_POLL_PERIOD (50 * MICROSECOND)
+
+enum { PEEK_ATTEMPTS = 8, EXEC_ATTEMPTS = 3, MOST_WARNINGS = 20 };
+
+struct holder {
+    struct pool_job pool_job;
+    struct group_hold group;
+    struct core_job *job;
+    struct core_result *result;
+    bool copied;
+};
+
+void core_result_deinit(struct core_result *result)
+{
+    for (size_t i = 0; i < result->warning_count; i++)
+        free(result->warnings[i]);
+    free(result->warnings);
+    free(result->program);
+    free(result->sysroot);
+    *result = (struct core_result){0};
+}
+
+static void warn_of_thread(struct core_result *result, const struct thread *thread,
+                           const char *what)
+{
+    if (result->warning_count > MOST_WARNINGS)
+        return;
+    char *text = result->warning_count < MOST_WARNINGS
+                     ? text_format("LWP %" PRId32 " %s", thread->tid, what)
+                     : text_copy("further warnings about threads are left out");
+    *PUSH(result->warnings, result->warning_count) = text;
+}
+
+/* Peeks at every thread, which finds the ones that cannot be stopped and disturbs none. */
+static bool look(struct core_job *job)
+{
+    struct process *process = job->process;
+    struct capture capture;
+    capture_host(&job->snapshot, false);
+    capture_init(&capture, &job->snapshot,
+                 &(struct capture_options){.stop = STOP_ALL, .leave_stops_to_caller = true});
+    capture_processes(&capture, job->request.deadline);
+    /* A thread's id stands for its whole process here. */
+    if (process->live.only_tid && process_has_stacks(process)) {
+        process->live.only_tid = 0;
+        capture_processes(&capture, job->request.deadline);
+    }
+    capture_finish(&capture);
+    capture_deinit(&capture);
+    for (size_t i = 0; i < process->thread_count; i++)
+        memory_deinit(&process->threads[i].memory);
+    if (!core_may_go_on(job))
+        return false;
+    if (process->status == PROCESS_KERNEL)
+        return core_fail(job, "it is a kernel thread, which has no memory of its own");
+    if (!process_has_stacks(process) || !process->arch || process->live.memory_stuck ||
+        process->live.proc_stuck || process->live.replaced)
+        return core_fail(job, "%s", process->problem ? process->problem : "it cannot be read");
+    return true;
+}
+
+static void guess_threads(struct core_job *job)
+{
+    const struct process *process = job->process;
+    for (size_t i = 0; i < process->thread_count; i++) {
+        const struct thread *thread = &process->threads[i];
+        if (thread->source != SOURCE_NONE)
+            *PUSH(job->threads, job->thread_count) =
+                (struct core_thread){.is_main = thread->tid == process->pid,
+                                     .sp = thread->registers.value[process->arch->sp]};
+    }
+}
+
+static void open_output(struct core_job *job)
+{
+    core_output_open(job);
+}
+
+/* The thread that was read through may have ended since. */
+static bool find_reader(struct core_job *job)
+{
+    const struct process *process = job->process;
+    struct proc_stat stat;
+    for (size_t i = 0; i < process->thread_count; i++) {
+        job->remote.tid = process->threads[i].tid;
+        if (proc_read_stat(job->remote.task, job->remote.tid, &stat) && !stat.is_exiting)
+            return true;
+    }
+    return core_fail_exited(job);
+}
+
+/* A rehearsal, which also brings in the pages and the code that the real plan will need. */
+static void prepare(struct core_job *job)
+{
+    remote_reopen(&job->remote, job->process);
+    if (!find_reader(job))
+        return;
+    core_notes_prepare(job);
+    guess_threads(job);
+    if (core_plan(job) && core_output_reserve(job))
+        core_stage_prepare(job);
+    free(job->threads);
+    job->threads = NULL;
+    job->thread_count = 0;
+}
+
+static void copy_memory(struct core_job *job)
+{
+    remote_init(&job->forced, job->process, -1);
+    job->forced.tid = job->remote.tid;
+    job->forced.mem = proc_open(proc_path(job->remote.task, job->remote.tid, "mem"));
+    if (core_plan(job) && core_head_build(job))
+        core_copy(job);
+}
+
+static void finish(struct core_job *job)
+{
+    if ((job->staged || job->seekable) && !core_head_write(job))
+        return;
+    if (!job->staged ||
+        core_output_write(job, job->data_offset, (struct span){job->stage, (size_t)job->data_size}))
+        core_output_finish(job);
+}
+
+/* An earlier peek will not do: the stack must be the one that is about to be copied. */
+static enum peek_result peek_again(struct remote *remote, struct thread *thread)
+{
+    enum peek_result result = PEEK_RUNNING;
+    for (int i = 0; i < PEEK_ATTEMPTS && (result == PEEK_RUNNING || result == PEEK_MOVED); i++)
+        result = peek_thread(remote, thread);
+    memory_deinit(&thread->memory);
+    return result;
+}
+
+static const char *why_not_stopped(const struct thread *thread)
+{
+    if (thread->tracer)
+        return "is traced by another process";
+    if (thread->frozen)
+        return "is frozen";
+    return thread->state == 'D' ? "is in uninterruptible sleep" : "did not stop";
+}
+
+static void add_unstopped(struct holder *holder, struct remote *remote, struct thread *thread)
+{
+    struct proc_stat stat;
+    if (thread->stack.end == END_KERNEL_ONLY || !proc_read_stat(remote->task, thread->tid, &stat) ||
+        stat.is_exiting)
+        return;
+    thread->state = stat.state;
+    const enum peek_result peek = peek_again(remote, thread);
+    if (peek == PEEK_GONE)
+        return;
+    const bool included = peek == PEEK_CONFIRMED && thread->source != SOURCE_NONE;
+    if (included)
+        core_notes_add_thread(holder->job, thread, NULL);
+    AUTO_FREE char *what =
+        text_format("%s, %s", why_not_stopped(thread),
+                    included ? "so it is included from a peek, with only some of its registers"
+                             : "and cannot be peeked, so it is left out");
+    warn_of_thread(holder->result, thread, what);
+}
+
+/* A sleep in state D is often only a wait for the disk. Such a thread may yet stop in time, and if
+ * not, it must not run on in the middle of the copy. */
+static void hold_sleepers(struct group_hold *group, const struct process *process)
+{
+    for (size_t i = 0; i < group->count; i++) {
+        const struct thread *thread = &process->threads[i];
+        if (group->holds[i].state == HOLD_NONE && !thread->tracer && !thread->frozen &&
+            thread->stack.end != END_KERNEL_ONLY && thread->state != 'Z' &&
+            hold_seize(&group->holds[i], process->pid, thread->tid))
+            hold_interrupt(&group->holds[i]);
+    }
+    const struct deadline deadline = deadline_after(SLEEPER_TIME);
+    for (size_t i = 0; i < group->count; i++)
+        while (hold_poll(&group->holds[i]) == HOLD_SEIZED && !deadline_passed(deadline))
+            clock_sleep(SLEEPER_POLL_PERIOD);
+}
+
+/* Returns a thread that is held, if there is one. */
+static const struct hold *add_threads(struct holder *holder, struct remote *remote)
+{
+    const struct process *process = remote->process;
+    const struct hold *held = NULL;
+    for (size_t i = 0; i < holder->group.count; i++) {
+        struct thread *thread = &process->threads[i];
+        struct hold *hold = &holder->group.holds[i];
+        struct proc_status status;
+        if (process->inner_pid && !thread->inner_tid &&
+            proc_read_status(remote->task, thread->tid, &status))
+            thread->inner_tid = status.inner_id;
+        if (hold_poll(hold) == HOLD_STOPPED && stop_take_registers(process, thread, hold)) {
+            core_notes_add_thread(holder->job, thread, hold);
+            held = held ? held : hold;
+            if (thread->call_disturbed)
+                warn_of_thread(holder->result, thread, "had a system call cut short by the stop");
+        } else {
+            add_unstopped(holder, remote, thread);
+        }
+    }
+    return held;
+}
+
+/* The pages of a dying process read as zeros or not at all, which must not pass for a core. */
+static bool check_unchanged(struct core_job *job, const struct remote *remote,
+                            const struct hold *held)
+{
+    uint8_t registers[MAX_REGSET_SIZE];
+    struct proc_stat stat;
+    if ((held && !hold_read_regset(held, NT_PRSTATUS, registers, sizeof registers)) ||
+        !proc_read_stat(remote->task, job->remote.tid, &stat) || stat.is_exiting)
+        return core_fail_exited(job);
+    job->process->live.replaced = stat.start_stack != job->process->live.start_stack ||
+                                  stat.start_code != job->process->live.start_code;
+    return !job->process->live.replaced ||
+           core_fail(job, "it replaced its program during the dump");
+}
+
+static void while_held(struct group_hold *group, struct remote *remote)
+{
+    struct holder *holder = CONTAINER_OF(group, struct holder, group);
+    struct core_job *job = holder->job;
+    hold_sleepers(group, remote->process);
+    const struct hold *held = add_threads(holder, remote);
+    if (held)
+        job->remote.tid = held->tid;
+    if ((!held && !find_reader(job)) || !check_unchanged(job, remote, held))
+        return;
+    if (job->thread_count == 0)
+        core_fail(job, "none of its threads could be stopped or peeked: %s",
+                  holder->result->warning_count ? holder->result->warnings[0] : "they have exited");
+    else
+        holder->copied =
+            core_watch(job, copy_memory, CORE_PATIENCE) && check_unchanged(job, remote, held);
+}
+
+static void run_holder(struct pool_job *pool_job, size_t unused)
+{
+    (void)unused;
+    struct holder *holder = CONTAINER_OF(pool_job, struct holder, pool_job);
+    AUTO_REMOTE struct remote remote;
+    const bool alive = remote_reopen(&remote, holder->job->process);
+    /* The pool runs a job again if it got stuck, and half a set of notes is of no use. */
+    if (holder->group.holds || holder->job->process->live.proc_stuck)
+        return;
+    if (alive)
+        stop_together(&remote, &holder->group);
+    else
+        core_fail_exited(holder->job);
+}
+
+static bool hold_and_copy(struct core_job *job, struct core_result *result)
+{
+    struct holder holder = {{.run = run_holder}, {.action = while_held}, job, result, false};
+    pool_run(&holder.pool_job, 1, job->request.deadline);
+    result->held_until_exit = holder.group.holds != NULL;
+    free(holder.group.holds);
+    return core_may_go_on(job) &&
+           (holder.copied || core_fail(job, "its /proc files or its memory do not answer"));
+}
+
+static bool has_own_root(const struct remote *remote)
+{
+    AUTO_FREE char *theirs = proc_read_link(proc_path(remote->task, remote->tid, "ns/mnt"));
+    AUTO_FREE char *ours = proc_read_link((struct proc_path){AT_FDCWD, "/proc/self/ns/mnt"});
+    return theirs && ours && strcmp(theirs, ours) != 0;
+}
+
+static void describe(const struct core_job *job, struct core_result *result)
+{
+    const struct process *process = job->process;
+    const struct remote *remote = &job->remote;
+    result->streamed = job->file.folder < 0;
+    result->size = job->data_offset + job->data_size;
+    result->stored = job->stored;
+    result->thread_count = job->thread_count;
+    for (size_t i = 0; i < process->thread_count; i++)
+        result->pause_us = (uint32_t)max_u64(result->pause_us, process->threads[i].stopped_us);
+    if (has_own_root(remote))
+        result->sysroot = text_format("/proc/%" PRId32 "/root", remote->tid);
+    result->program = proc_read_link(proc_path(remote->task, remote->tid, "exe"));
+    if (result->program && (result->sysroot || path_strip_deleted(result->program)))
+        text_replace(&result->program, text_format("/proc/%" PRId32 "/exe", remote->tid));
+    if (job->unreadable)
+        *PUSH(result->warnings, result->warning_count) =
+            text_format("%s of its memory could not be read, and is saved as zeros",
+                        size_in_words(job->unreadable).text);
+}
+
+static struct core_job *job_create(const struct core_request *request)
+{
+    struct core_job *job = ALLOCATE(struct core_job, 1);
+    job->request = *request;
+    job->page = (uint64_t)sysconf(_SC_PAGESIZE);
+    job->file = (struct new_file){.fd = -1, .folder = -1};
+    pthread_mutex_init(&job->lock, NULL);
+    pthread_cond_init(&job->changed, NULL);
+    job->process = PUSH(job->snapshot.processes, job->snapshot.process_count);
+    job->process->pid = request->pid;
+    job->process->start_time = request->start_time;
+    remote_init(&job->remote, job->process, -1);
+    remote_init(&job->forced, job->process, -1);
+    return job;
+}
+
+static void job_destroy(struct core_job *job)
+{
+    /* The stuck thread may wake at any time, so even its descriptors must stay as they are. */
+    if (!core_settle(job)) {
+        if (job->step != open_output && job->file.temporary)
+            unlinkat(job->file.folder, job->file.temporary, 0);
+        return;
+    }
+    /* The shell made this file for our standard output, so all we can do is to empty it. */
+    if (job->failed && job->seekable && job->file.folder < 0 && ftruncate(job->file.fd, 0) != 0)
+        complain("a partial core remains in %s", job->file.path);
+    new_file_deinit(&job->file);
+    core_stage_free(job);
+    remote_deinit(&job->remote);
+    remote_deinit(&job->forced);
+    maps_deinit(&job->maps);
+    buffer_deinit(&job->auxv);
+    buffer_deinit(&job->first_status);
+    buffer_deinit(&job->thread_notes);
+    buffer_deinit(&job->thread_records);
+    buffer_deinit(&job->head);
+    free(job->threads);
+    free(job->pieces);
+    snapshot_deinit(&job->snapshot);
+    free(job);
+}
+
+static bool run(struct core_job *job, struct core_result *result)
+{
+    /* Opening a FIFO waits for its reader, and closing a file may wait for a server. */
+    return look(job) && core_watch(job, open_output, 0) &&
+           core_watch(job, prepare, CORE_PATIENCE) && hold_and_copy(job, result) &&
+           core_watch(job, finish, 0);
+}
+
+bool core_write(const struct core_request *request, struct core_result *result, struct error *error)
+{
+    *result = (struct core_result){0};
+    for (int attempt = 1;; attempt++) {
+        struct core_job *job = job_create(request);
+        const bool saved = run(job, result);
+        result->status = job->exited ? PROCESS_EXITED : job->process->status;
+        result->pid = job->process->pid;
+        if (saved)
+            describe(job, result);
+        else
+            *error = job->error;
+        const bool again = !saved && job->process->live.replaced && !job->copied;
+        job_destroy(job);
+        if (!again || attempt == EXEC_ATTEMPTS)
+            return saved;
+        core_result_deinit(result);
+    }
+}

@@ -1,0 +1,36 @@
+/* The model as bytes, for snapshot files and for messages to and from workers.
+ * A decoder fills a zeroed value, checks every size against the limits before it allocates, and
+ * on failure leaves a value that can be given to its deinit. */
+#ifndef USTACK_FORMATS_ENCODING_H
+#define USTACK_FORMATS_ENCODING_H
+
+#include "model/snapshot.h"
+
+/* NULL survives the trip. Longer text than LIMIT_TEXT is cut. */
+void encode_text(struct buffer *out, const char *text);
+char *decode_text(struct reader *in);
+void encode_name(struct buffer *out, const char *name);
+void decode_name(struct reader *in, char name[NAME_SIZE]);
+void encode_channel(struct buffer *out, const struct channel *channel);
+void decode_channel(struct reader *in, struct channel *channel);
+
+/* Path, deleted, arch, link address, build-id, sizes, checksums and image; nothing live or learnt.
+ */
+void encode_file(struct buffer *out, const struct file *file);
+bool decode_file(struct reader *in, struct file *file);
+
+/* Everything but the threads, `host`, `named`, `hidden` and `live`. Modules keep their file
+ * numbers, which must be below `file_count`. */
+void encode_process(struct buffer *out, const struct process *process);
+bool decode_process(struct reader *in, struct process *process, size_t file_count);
+
+/* Everything but `arguments`, `diagnosis` and `live`. */
+void encode_thread(struct buffer *out, const struct thread *thread);
+bool decode_thread(struct reader *in, struct thread *thread);
+/* Whether its runs of samples are in order and lie within that many. */
+bool sightings_fit(const struct thread *thread, size_t sample_count);
+
+void encode_stack(struct buffer *out, const struct stack *stack);
+bool decode_stack(struct reader *in, struct stack *stack);
+
+#endif

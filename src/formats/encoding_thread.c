@@ -1,0 +1,210 @@
+#include "formats/encoding.h"
+
+#include <ctype.h>
+
+#include "formats/encoding_fields.h"
+
+enum { FRAME_GUESSED = 1, FRAME_EXACT = 2, FRAME_SIGNAL = 4, FRAME_METHOD_SHIFT = 3 };
+enum { WAIT_IN_CALL = 1, WAIT_HAS_FUTEX_WORDS = 2, WAIT_CONFIRMED = 4 };
+enum { THREAD_HIDDEN = 1, THREAD_FROZEN = 2, THREAD_DISTURBED = 4 };
+
+void encode_stack(struct buffer *out, const struct stack *stack)
+{
+    buffer_add_varint(out, stack->end);
+    buffer_add_varint(out, stack->end_address);
+    buffer_add_varint(out, stack->count);
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        buffer_add_varint(out, flag_if(frame->guessed, FRAME_GUESSED) |
+                                   flag_if(frame->exact, FRAME_EXACT) |
+                                   flag_if(frame->is_signal, FRAME_SIGNAL) |
+                                   (unsigned)frame->method << FRAME_METHOD_SHIFT);
+        encode_difference(out, frame->pc, i ? frame[-1].pc : 0);
+    }
+}
+
+bool decode_stack(struct reader *in, struct stack *stack)
+{
+    stack->end = (enum stack_end)decode_choice(in, END_COUNT, END_UNRECORDED);
+    stack->end_address = reader_varint(in);
+    DECODE_LIST(in, stack->frames, stack->count, LIMIT_FRAMES, 2);
+    for (size_t i = 0; i < stack->count; i++) {
+        struct frame *frame = &stack->frames[i];
+        const uint64_t flags = reader_varint(in), method = flags >> FRAME_METHOD_SHIFT;
+        frame->guessed = flags & FRAME_GUESSED;
+        frame->exact = flags & FRAME_EXACT;
+        frame->is_signal = flags & FRAME_SIGNAL;
+        frame->method = (uint8_t)(method < METHOD_COUNT ? method : METHOD_RECORDED);
+        frame->pc = decode_difference(in, i ? frame[-1].pc : 0);
+    }
+    return !in->failed;
+}
+
+static void encode_registers(struct buffer *out, const struct registers *registers)
+{
+    buffer_add_varint(out, registers->pc);
+    buffer_add_varint(out, registers->known);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (register_known(registers, number))
+            buffer_add_varint(out, registers->value[number]);
+}
+
+static void decode_registers(struct reader *in, struct registers *registers)
+{
+    registers->pc = reader_varint(in);
+    registers->known = decode_u32(in);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (register_known(registers, number))
+            registers->value[number] = reader_varint(in);
+}
+
+/* Bytes past the limits are left out, since they would make the whole thread unreadable. */
+static void encode_memory(struct buffer *out, const struct memory *memory)
+{
+    const size_t count = min_size(LIMIT_SEGMENTS, memory->count);
+    size_t room = LIMIT_STACK_BYTES;
+    buffer_add_varint(out, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct segment *segment = &memory->segments[i];
+        const size_t size = min_size(segment->size, room);
+        buffer_add_varint(out, segment->address);
+        encode_bytes(out, (struct span){segment->data, size});
+        room -= size;
+    }
+}
+
+static void decode_memory(struct reader *in, struct memory *memory)
+{
+    size_t room = LIMIT_STACK_BYTES;
+    uint64_t end = 0;
+    for (uint64_t left = decode_at_most(in, LIMIT_SEGMENTS); left && !in->failed; left--) {
+        const uint64_t address = reader_varint(in);
+        const struct span bytes = decode_bytes(in, room);
+        /* Segments that touched would be copied again at each merge. */
+        decode_require(in, (!end || address > end) && address + bytes.size >= address);
+        if (!in->failed)
+            memory_add(memory, address, bytes);
+        end = address + bytes.size;
+        room -= bytes.size;
+    }
+}
+
+static void encode_wait(struct buffer *out, const struct wait *wait)
+{
+    buffer_add_varint(out, flag_if(wait->in_call, WAIT_IN_CALL) |
+                               flag_if(wait->has_futex_words, WAIT_HAS_FUTEX_WORDS) |
+                               flag_if(wait->confirmed, WAIT_CONFIRMED));
+    encode_difference(out, (uint64_t)wait->number, 0);
+    /* The number does not say which call is behind a socketcall. */
+    encode_name(out, wait->call ? wait->call->name : "");
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+        buffer_add_varint(out, wait->arguments[i]);
+    encode_text(out, wait->object);
+    encode_channel(out, &wait->channel);
+    buffer_add_varint(out, wait->peer_inode);
+    for (size_t i = 0; wait->has_futex_words && i < FUTEX_WORDS; i++)
+        buffer_add_varint(out, wait->futex_words[i]);
+}
+
+static void decode_wait(struct reader *in, struct wait *wait)
+{
+    const uint64_t flags = reader_varint(in);
+    wait->in_call = flags & WAIT_IN_CALL;
+    wait->has_futex_words = flags & WAIT_HAS_FUTEX_WORDS;
+    wait->confirmed = flags & WAIT_CONFIRMED;
+    wait->number = (int64_t)decode_difference(in, 0);
+    char call[NAME_SIZE];
+    decode_name(in, call);
+    wait->call = call[0] ? syscall_by_name(call) : NULL;
+    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+        wait->arguments[i] = reader_varint(in);
+    wait->object = decode_text(in);
+    decode_channel(in, &wait->channel);
+    wait->peer_inode = reader_varint(in);
+    for (size_t i = 0; wait->has_futex_words && i < FUTEX_WORDS; i++)
+        wait->futex_words[i] = decode_u32(in);
+}
+
+static void encode_sightings(struct buffer *out, const struct thread *thread)
+{
+    buffer_add_varint(out, thread->sighting_count);
+    for (size_t i = 0; i < thread->sighting_count; i++) {
+        buffer_add_varint(out, thread->sightings[i].first_sample);
+        buffer_add_varint(out, thread->sightings[i].count);
+        buffer_add_varint(out, thread->sightings[i].stopped_us);
+        buffer_add_varint(out, thread->sightings[i].cpu_ns);
+    }
+}
+
+static void decode_sightings(struct reader *in, struct thread *thread)
+{
+    DECODE_LIST(in, thread->sightings, thread->sighting_count, LIMIT_SAMPLES, 4);
+    for (size_t i = 0; i < thread->sighting_count; i++) {
+        thread->sightings[i].first_sample = decode_u32(in);
+        thread->sightings[i].count = decode_u32(in);
+        thread->sightings[i].stopped_us = decode_u32(in);
+        thread->sightings[i].cpu_ns = reader_varint(in);
+    }
+    decode_require(in, sightings_fit(thread, LIMIT_SAMPLES));
+}
+
+bool sightings_fit(const struct thread *thread, size_t sample_count)
+{
+    uint64_t next = 0;
+    for (size_t i = 0; i < thread->sighting_count; i++) {
+        const struct sighting *sighting = &thread->sightings[i];
+        if (sighting->first_sample < next || !sighting->count)
+            return false;
+        next = (uint64_t)sighting->first_sample + sighting->count;
+    }
+    return next <= sample_count;
+}
+
+void encode_thread(struct buffer *out, const struct thread *thread)
+{
+    encode_id(out, thread->tid);
+    encode_id(out, thread->inner_tid);
+    encode_name(out, thread->name);
+    buffer_add_varint(out, (uint8_t)thread->state);
+    buffer_add_varint(out, flag_if(thread->hidden, THREAD_HIDDEN) |
+                               flag_if(thread->frozen, THREAD_FROZEN) |
+                               flag_if(thread->call_disturbed, THREAD_DISTURBED));
+    encode_id(out, thread->tracer);
+    encode_id(out, thread->fatal_signal);
+    buffer_add_varint(out, thread->cpu_ns);
+    buffer_add_varint(out, thread->source);
+    buffer_add_varint(out, thread->stopped_us);
+    encode_registers(out, &thread->registers);
+    buffer_add_varint(out, thread->stack_top);
+    encode_memory(out, &thread->memory);
+    encode_wait(out, &thread->wait);
+    encode_text(out, thread->kernel_stack);
+    encode_stack(out, &thread->stack);
+    encode_sightings(out, thread);
+}
+
+bool decode_thread(struct reader *in, struct thread *thread)
+{
+    thread->tid = decode_id(in);
+    thread->inner_tid = decode_id(in);
+    decode_name(in, thread->name);
+    const int state = (int)decode_at_most(in, UINT8_MAX);
+    thread->state = (char)(isalpha(state) ? state : 0);
+    const uint64_t flags = reader_varint(in);
+    thread->hidden = flags & THREAD_HIDDEN;
+    thread->frozen = flags & THREAD_FROZEN;
+    thread->call_disturbed = flags & THREAD_DISTURBED;
+    thread->tracer = decode_id(in);
+    thread->fatal_signal = decode_id(in);
+    thread->cpu_ns = reader_varint(in);
+    thread->source = (enum thread_source)decode_choice(in, SOURCE_COUNT, SOURCE_NONE);
+    thread->stopped_us = decode_u32(in);
+    decode_registers(in, &thread->registers);
+    thread->stack_top = reader_varint(in);
+    decode_memory(in, &thread->memory);
+    decode_wait(in, &thread->wait);
+    thread->kernel_stack = decode_text(in);
+    decode_stack(in, &thread->stack);
+    decode_sightings(in, thread);
+    return !in->failed;
+}

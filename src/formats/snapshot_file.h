@@ -1,0 +1,14 @@
+/* The snapshot file. docs/formats.md has its layout. */
+#ifndef USTACK_FORMATS_SNAPSHOT_FILE_H
+#define USTACK_FORMATS_SNAPSHOT_FILE_H
+
+#include "base/error.h"
+#include "model/snapshot.h"
+
+/* False with errno set if writing failed. */
+bool snapshot_file_write(int fd, const struct snapshot *snapshot);
+bool snapshot_file_recognise(struct span bytes);
+/* Adds to `snapshot` whatever is intact. False if anything was not. */
+bool snapshot_file_read(struct span bytes, struct snapshot *snapshot, struct error *error);
+
+#endif

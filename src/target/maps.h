@@ -1,0 +1,38 @@
+/* A process's mappings, as /proc/PID/maps and smaps list them. */
+#ifndef USTACK_TARGET_MAPS_H
+#define USTACK_TARGET_MAPS_H
+
+#include "capture/proc.h"
+
+struct map_entry {
+    uint64_t start, end, offset;
+    uint64_t device, inode;
+    bool readable, writable, executable, shared;
+    bool deleted;
+    const char *path; /* "" if it has none */
+
+    /* From smaps only. */
+    bool dont_dump, is_io, is_hugetlb;
+    bool has_private_pages; /* anonymous or swapped */
+};
+
+struct maps {
+    struct buffer text; /* the paths point into it */
+    struct map_entry *entries;
+    size_t count;
+};
+
+void maps_deinit(struct maps *maps);
+/* `name` is "maps" or "smaps". */
+bool maps_read(struct maps *maps, int task, int32_t tid, const char *name);
+/* Fills the entries from `text`, which it edits. */
+void maps_parse(struct maps *maps);
+/* Takes " (deleted)" off the end of a path. */
+bool path_strip_deleted(char *path);
+
+/* Whether it has a file behind it that is not just a name for anonymous memory. */
+bool map_entry_is_file(const struct map_entry *entry);
+/* Reading such memory can have effects on hardware. */
+bool map_entry_is_device(const struct map_entry *entry);
+
+#endif

@@ -1,0 +1,27 @@
+/* Works out which ELF files are loaded where, from mappings and the headers in memory. */
+#ifndef USTACK_TARGET_MODULES_H
+#define USTACK_TARGET_MODULES_H
+
+#include <pthread.h>
+
+#include "target/maps.h"
+
+/* Remembers each file's headers, so that they are read once however many processes map it. */
+struct module_finder {
+    struct snapshot *snapshot;
+    pthread_mutex_t lock;
+    struct known_file **known;
+    size_t known_count;
+    struct table index;
+};
+
+void module_finder_init(struct module_finder *finder, struct snapshot *snapshot);
+void module_finder_deinit(struct module_finder *finder);
+/* Between samples a file may be written anew under the same inode. */
+void module_finder_forget(struct module_finder *finder);
+
+/* Sets the process's modules, code mappings, CPU and pointer mask. Safe from several threads. */
+void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
+                  struct memory_source *memory);
+
+#endif

@@ -1,0 +1,102 @@
+# shellcheck shell=bash disable=SC2034
+# Dumping, and judging the stacks. stacks.py describes the notation.
+
+load ../helpers/common
+
+export CHAIN='~ inner middle outer' MAIN='main ~ _start | outermost' THREAD='~ | outermost'
+
+# ustack ARGUMENT...: a hang fails the test instead of the whole run.
+ustack() { timeout -s KILL "${DUMP_SECONDS:-30}" "${RUNNER[@]}" "$USTACK" "$@"; }
+
+# dump ARGUMENT...: leaves report.json, errors, stacks, and facts, which is stacks without the
+# guessed frames. The status must match the glob $STATUS (0). $RUNNER is an array to put in front.
+dump() {
+    local status=0
+    ustack -f json "$@" >report.json 2>errors || status=$?
+    # shellcheck disable=SC2053
+    [[ $status == ${STATUS:-0} ]] || fail "status $status from ustack $*: $(<errors)" || return
+    summarise
+}
+
+summarise() { "$PYTHON" -IS "$ROOT/tests/helpers/stacks.py"; }
+
+# line_matches FILE GLOB
+line_matches() {
+    local line
+    while IFS= read -r line; do
+        # shellcheck disable=SC2053
+        [[ $line == $2 ]] && return
+    done <"$1"
+    fail "no line of $1 is: $2"$'\n'"$(head -n 40 "$1" | cut -c -400)"
+}
+
+# has_stack GLOB: some thread has exactly this stack, and none of its frames is a guess.
+has_stack() { line_matches facts "$1"; }
+
+# has_marked_stack GLOB: the same, with frames that may be guesses.
+has_marked_stack() { line_matches stacks "$1"; }
+
+# never_names FUNCTION [FILE]
+never_names() { ! grep -w -- "$1" "${2:-stacks}" || fail "a false frame: $1"; }
+
+# report_has [JQ_OPTION]... FILTER: with the shorthands `process`, `threads` and `frames`.
+report_has() {
+    local prelude='def process: .processes[0]; def threads: .processes[].threads[];
+        def frames: threads.frames[];'
+    jq -e "${@:1:$#-1}" "$prelude ${!#}" report.json >/dev/null ||
+        fail "not true of the report: ${!#}"$'\n'"$(head -c 3000 report.json)"
+}
+
+# has_lines SOURCE FUNCTION...: each is shown at the line that ends with "in FUNCTION".
+has_lines() {
+    local source=$1 function line
+    shift
+    for function; do
+        line=$(grep -nE "in $function( \*/)?$" "$TARGETS/$source" | cut -d: -f1)
+        report_has "any(frames; .function == \"$function\" and .line == $line and
+            (.file | endswith(\"$source\")))" || return
+    done
+}
+
+# says FILE_OR_TEXT REGEX
+says() {
+    local text=$1
+    [[ -f $1 ]] && text=$(<"$1")
+    grep -qiE -- "$2" <<<"$text" || fail "nothing matches '$2' in:"$'\n'"${text:0:3000}"
+}
+
+# is_free PID: no thread is traced or stopped, and no SIGSTOP is on its way.
+is_free() {
+    ! grep -sE $'^(TracerPid:\t[1-9]|State:\t[tT]|(Sig|Shd)Pnd:\t.*[4-7c-f]....$)' \
+        "/proc/$1"/task/*/status | grep -q .
+}
+
+# switches PID: changes whenever one of its sleeping threads is woken, as a stop does.
+switches() { grep -h ctxt_switches "/proc/$1"/task/*/status; }
+
+# start_asleep COMMAND...: starts it and waits until all of its threads sleep.
+start_asleep() {
+    start "$@"
+    wait_until in_state "$PID" 'S+'
+}
+
+# build COMPILER SOURCE [FLAG...]: a program of this test's own, named ./target.
+build() {
+    need "$1"
+    "$1" -O2 "$TARGETS/$2" "${@:3}" -o target
+}
+
+# Whether ustack was built with AddressSanitizer, which cannot run under some restrictions.
+is_sanitised() { grep -q __asan_init "$USTACK"; }
+
+# Sets $CGROUP to a new cgroup below ours. A file that uses it calls remove_cgroup in its teardown.
+make_cgroup() {
+    CGROUP=$(findmnt -nt cgroup2 -o TARGET | head -n1)$(sed -n 's/^0:://p' /proc/self/cgroup)
+    [[ -e $CGROUP/cgroup.procs ]] || { CGROUP= && skip "needs cgroup v2"; }
+    export CGROUP=${CGROUP%/}/ustack-test-$BASHPID
+    mkdir "$CGROUP" 2>/dev/null || skip "needs the right to make a cgroup"
+}
+
+remove_cgroup() {
+    [[ ! -d ${CGROUP:-} ]] || wait_until find "$CGROUP" -depth -type d -delete
+}

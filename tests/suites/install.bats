@@ -1,0 +1,112 @@
+#!/usr/bin/env bats
+# Installing, packaging, the static build and the Makefile's own promises.
+
+load ../helpers/common
+
+# The tests share one build of their own, since $USTACK may be sanitized or made with other flags.
+setup_file() {
+    export FOLDER=$BATS_FILE_TMPDIR/build
+    project CFLAGS=-O0 -j"$(nproc)" all
+}
+
+project() { make -s --no-print-directory -C "$ROOT" BUILD="$FOLDER" "$@"; }
+
+files_in() { find "$1" ! -type d -printf '%P\n' | sort; }
+
+@test "install puts everything in its usual place, and uninstall takes it away" {
+    project install DESTDIR="$PWD/a stage" PREFIX=/opt/x
+    diff <(files_in "a stage/opt/x") - <<END
+bin/pstack
+bin/ustack
+bin/ustack-anr
+share/bash-completion/completions/pstack
+share/bash-completion/completions/ustack
+share/fish/vendor_completions.d/pstack.fish
+share/fish/vendor_completions.d/ustack.fish
+share/man/man1/pstack.1
+share/man/man1/ustack-anr.1
+share/man/man1/ustack.1
+share/zsh/site-functions/_ustack
+END
+    [[ ! $(find "a stage" -xtype l) ]]
+    [[ $("a stage/opt/x/bin/ustack" --version) == "ustack "[0-9]* ]]
+    project uninstall DESTDIR="$PWD/a stage" PREFIX=/opt/x
+    [[ ! $(files_in "a stage") ]]
+}
+
+@test "install-compat adds a working gstack and gcore, and uninstall takes them away" {
+    project install-compat PREFIX="$PWD/local"
+    TARGETS=$ROOT/tests/cross compile waits
+    start "$PROGRAM" locks
+    run -0 local/bin/gstack "$PID"
+    [[ ${lines[0]} == Thread* && $output == *lock_forward* ]]
+    run -0 local/bin/gcore -o saved "$PID"
+    [[ -s saved.$PID ]]
+    project uninstall PREFIX="$PWD/local"
+    [[ ! $(files_in local) ]]
+}
+
+@test "another program's gcore is neither replaced nor removed" {
+    mkdir -p local/bin
+    echo theirs >local/bin/gcore
+    run -2 project install-compat PREFIX="$PWD/local"
+    [[ $output == *"gcore belongs to another program"* ]]
+    project uninstall PREFIX="$PWD/local"
+    [[ $(files_in local) == bin/gcore && $(<local/bin/gcore) == theirs ]]
+}
+
+@test "the package depends on the libraries it needs and leaves gdb's files alone" {
+    need dpkg-shlibdeps
+    project deb
+    run -0 dpkg-deb --field "$FOLDER"/ustack_*.deb Depends
+    [[ $output == *libc6* && $output == *libcap2* && $output == *libdw1* && $output == *libunwind8* ]]
+    [[ $output != *debuginfod* ]]
+    [[ $(dpkg-deb --contents "$FOLDER"/ustack_*.deb | awk '{ print $2 }' | sort -u) == root/root ]]
+
+    dpkg-deb --extract "$FOLDER"/ustack_*.deb root
+    [[ ! -e root/usr/bin/gcore && ! -e root/usr/bin/gstack && ! $(find root -xtype l) ]]
+    [[ -f root/usr/share/man/man1/ustack.1.gz && -f root/usr/share/zsh/vendor-completions/_ustack ]]
+    [[ $(root/usr/bin/ustack --version) == "ustack $(dpkg-deb --field "$FOLDER"/ustack_*.deb Version)"* ]]
+}
+
+dump_from_empty_root() {
+    start "$PROGRAM" locks
+    mount --bind /proc empty/proc
+    /usr/sbin/chroot empty /ustack "$PID" >report
+}
+
+@test "the static build needs nothing but /proc" {
+    project CFLAGS=-O0 static
+    mkdir -p empty/proc
+    cp "$FOLDER/static/ustack" empty
+    TARGETS=$ROOT/tests/cross compile waits
+    in_namespace dump_from_empty_root
+    grep '^#.* in lock_forward .* at .*waits\.c:[0-9]' report
+    grep '^#.* in pthread_mutex_lock\|^#.* in _*pthread_mutex_lock' report
+}
+
+@test "without the libraries, make says how to get them" {
+    PKG_CONFIG_LIBDIR=$PWD run -2 project BUILD="$PWD/build" all
+    [[ $output == *"make deps"* ]]
+}
+
+@test "deps installs before anything is built, also in a parallel make" {
+    # A machine with no packages, whose pkg-config works only once apt-get has finished.
+    mkdir bin
+    printf '#!/bin/sh\n' >bin/dpkg-query
+    printf '#!/bin/sh\nexec "$@"\n' >bin/sudo
+    printf '#!/bin/sh\nsleep 0.2; echo "$*" >>%s/installed\n' "$PWD" >bin/apt-get
+    printf '#!/bin/sh\ngrep -qs libdw-dev %s/installed && exec %s "$@"\n' \
+        "$PWD" "$(command -v pkg-config)" >bin/pkg-config
+    chmod +x bin/*
+    PATH=$PWD/bin:$PATH project -j4 BUILD="$PWD/build" deps "$PWD/build/obj/src/base/alloc.o"
+    [[ -s build/obj/src/base/alloc.o ]]
+    not grep -w bats installed
+    PATH=$PWD/bin:$PATH "$ROOT/scripts/deps" check
+    grep -w bats installed
+}
+
+@test "the demo shows a deadlock" {
+    run -0 project demo
+    [[ $output == *"accounts_lock, held by LWP"* && $output == *"at demo/deadlock.c:"* ]]
+}

@@ -1,0 +1,132 @@
+#!/usr/bin/env bats
+# --samples, and the formats that count stacks.
+# shellcheck disable=SC2016
+
+load ../helpers/reports
+
+start_busy() {
+    compile locks
+    start "$PROGRAM" busy 2
+    wait_until in_state "$PID" 'SSSR.'
+}
+
+# note_of NAME: the notes under the stacks of that thread.
+note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
+
+@test "samples tell threads that never moved from those that ran" {
+    start_busy
+    text --samples 10 --interval 20ms "$PID"
+    says report.txt '^Sampled 10 times in '
+    says "$(note_of idle)" 'never moved in 10 samples; the thread used no CPU'
+    says "$(note_of spinner)" 'here in [0-9]+ of 10 samples; the thread used [0-9.]+ ms of CPU'
+    says "$(note_of ticker)" 'here in [0-9]+ of 10 samples'
+    [ "$(count_lines '^Thread .*"idle"')" = 2 ]
+    text --samples 10 --interval 5ms --group "$PID"
+    says report.txt '^2 threads, seen 20 times:'
+    says report.txt '^    2 of 2 never moved'
+}
+
+@test "a thread that works in bursts is stopped in every sample, once its naps are known to be safe" {
+    start_busy
+    dump --samples 20 --interval 20ms "$PID"
+    report_has '[threads | select(.name == "ticker" and .stopped_us > 0)] | length >= 12'
+    report_has 'all(threads | select(.name == "idle"); .stopped_us == 0)'
+    dump --samples 40 --interval 2ms --state R "$PID"
+    report_has 'all(threads; .state == "R")'
+}
+
+@test "our own stops do not count as movement" {
+    compile locks
+    start_asleep "$PROGRAM" idle 2
+    dump --samples 4 --interval 20ms --stop each "$PID"
+    report_has 'all(threads; .never_moved and .stopped_us > 0)'
+}
+
+@test "JSON has one entry for each sample, each with every thread" {
+    start_busy
+    dump --samples 6 --interval 20ms "$PID"
+    matches_schema
+    report_has '[.processes[].sample] == [range(6)] and all(.processes[]; .threads | length == 5)'
+    report_has '[.processes[].time] | . == unique'
+    report_has '[threads | select(.name == "spinner").cpu_ns] | . == sort and .[0] < .[5]'
+    report_has '[threads | select(.never_moved).name] | unique == ["idle", "locks"]'
+}
+
+@test "saved samples decode to the same counts, and a deadlock is reported once" {
+    compile locks
+    start_asleep "$PROGRAM" cycle 3
+    ustack --samples 5 --interval 5ms --save saved "$PID"
+    ustack --samples 5 --interval 5ms -f folded "$PID" >live
+    ustack -f folded saved | diff live -
+    says live '^locks;idle;.*;idle;wait_for_work;.* 15$'
+    text saved
+    [ "$(count_lines '^Deadlock')" = 1 ]
+    [ "$(count_lines 'never moved in 5 samples')" = 8 ]
+}
+
+@test "a saved file grows with distinct stacks, not with samples" {
+    compile locks
+    start_asleep "$PROGRAM" idle 20
+    ustack --samples 2 --interval 1ms --save few "$PID"
+    ustack --samples 100 --interval 1ms --save many "$PID"
+    (($(stat -c %s many) < $(stat -c %s few) + 2000))
+}
+
+@test "Ctrl-C prints what was gathered" {
+    compile locks
+    start_asleep "$PROGRAM" idle 1
+    timeout -k 20 -s INT 1 env --default-signal "$USTACK" -f json --samples 100000 \
+        --interval 10ms "$PID" >report.json || true
+    report_has '.processes | length > 1 and length < 200 and all(.threads | length == 2)'
+}
+
+@test "a target that execs or ends between samples keeps its earlier stacks" {
+    compile locks
+    mkfifo go
+    start bash -c 'echo ready; read -rt 0.5 <>go; exec "$0" idle 1' "$PROGRAM"
+    ((EUID == 0)) || [[ ! -e /proc/sys/kernel/yama ]] || skip "needs root under Yama"
+    (sleep 1 && kill "$PID") 3>&- &
+    STATUS='[01]' dump --samples 30 --interval 50ms "$PID"
+    matches_schema
+    report_has 'any(.processes[]; .name == "bash" and any(.threads[].frames[]; .function == "read_builtin"))'
+    report_has 'any(frames; .function == "wait_for_work")'
+    report_has '[.processes[].sample] | . == unique'
+}
+
+@test "folded counts add up to threads times samples" {
+    start_busy
+    ustack --samples 8 --interval 5ms -f folded "$PID" >stacks.folded
+    [ "$(awk '{ sum += $NF } END { print sum }' stacks.folded)" = 40 ]
+    says stacks.folded '^locks;locks;_start;.*;main;.* 8$'
+    [ -z "$(sed 's/ [0-9]*$//' stacks.folded | sort | uniq -d)" ]
+    ustack --samples 8 --interval 5ms -f folded --no-thread-names "$PID" >stacks.folded
+    says stacks.folded '^locks;_start;.*;main;.* 8$'
+}
+
+@test "the flame graph's boxes are the folded stacks" {
+    start_busy
+    ustack --samples 8 --interval 5ms --save saved "$PID"
+    ustack -f folded saved >stacks.folded
+    ustack -f flamegraph saved >graph.svg
+    "$PYTHON" "$ROOT/tests/helpers/unfold_svg.py" graph.svg | sort | diff <(sort stacks.folded) -
+    not grep -E 'href|src=|url\(' graph.svg
+}
+
+@test "the flame graph zooms and shows details in a browser" {
+    need chromium
+    compile locks
+    start_asleep "$PROGRAM" idle 3
+    ustack -f flamegraph "$PID" | sed '$d' >graph.svg
+    cat >>graph.svg <<'SCRIPT'
+<script>
+const find = name => [...boxes.children].find(box => box.lastChild.textContent === name);
+for (const type of ['mouseover', 'click'])
+  find('main').querySelector('rect').dispatchEvent(new MouseEvent(type, {bubbles: true}));
+details.textContent += ['', find('main').getAttribute('width'), find('idle').style.display].join('|');
+</script></svg>
+SCRIPT
+    HOME=$PWD timeout 60 chromium --headless --no-sandbox --disable-gpu --user-data-dir=profile \
+        --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
+        --dump-dom "file://$PWD/graph.svg" >page 2>browser.log 3>&-
+    says page '>main \(1 sample, 25.00%\)\|100%\|none<'
+}

@@ -1,0 +1,36 @@
+#!/usr/bin/env bats
+# The stack at every instruction of an optimised program, against a shadow stack.
+
+load ../helpers/stacks
+
+# prove UNWINDER...: for $PROGRAM.
+prove() {
+    local tool=${USTACK%/*}/tools/single_step unwinder verdict=0
+    [[ -x $tool ]] || fail "$tool is missing; make check builds it"
+    need readelf
+    "$tool" steps.snapshot "$PROGRAM" >shadow
+    for unwinder; do
+        DUMP_SECONDS=120 ustack --unwinder "$unwinder" -f json --no-lines steps.snapshot >report.json
+        "$PYTHON" "$ROOT/tests/helpers/judge_steps.py" shadow >verdict || verdict=1
+        sed "s/^/# $unwinder: /" verdict >&3
+    done
+    return "$verdict"
+}
+
+@test "every instruction on x86-64" {
+    need_x86_64
+    compile stepped -fPIE -pie -Wl,-z,lazy
+    prove libunwind libdw
+}
+
+@test "every instruction on i386" {
+    need_i386
+    CC=$CC_I386 compile stepped -fPIE -pie -Wl,-z,lazy
+    prove libdw
+}
+
+@test "no false frame at any instruction of a program without tables" {
+    need_x86_64
+    compile stepped -fPIE -pie -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables
+    prove auto
+}

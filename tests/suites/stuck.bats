@@ -1,0 +1,41 @@
+#!/usr/bin/env bats
+# ustack and its target never wait for each other for good.
+
+load ../helpers/common
+
+lines_exceed() { (($(wc -l <"$1") > $2)); }
+
+@test "a target that execs while its threads are seized goes on" {
+    compile exec_loop
+    start "$PROGRAM"
+    local target=$PID log=$LOG
+    for mode in each all; do
+        spawn "$USTACK" --stop "$mode" --no-lines --samples 100000 --interval 1ms "$target"
+        wait_until lines_exceed "$log" $(($(wc -l <"$log") + 15))
+        kill -INT "$PID"
+        wait "$PID" || (($? == 1))
+        not grep -q 'do not answer' "$LOG"
+    done
+}
+
+@test "a thread whose stack cannot be read is let go while ustack lives on" {
+    compile missing_page
+    "$PROGRAM" probe || skip "needs userfaultfd"
+    start "$PROGRAM"
+    local target=$PID
+    spawn "$USTACK" --stop each --samples 2 --interval 1m "$target"
+    wait_until in_state "$target" t
+    wait_until in_state "$target" R
+    [[ $(status_field "$target" TracerPid) == 0 ]]
+    kill -INT "$PID"
+    wait "$PID" || (($? == 1))
+    grep -q 'its memory does not answer' "$LOG"
+}
+
+@test "--timeout ends a run whose output nobody reads" {
+    compile chain
+    start "$PROGRAM"
+    mkfifo unread
+    run -1 timeout -s KILL 20 "$USTACK" --timeout 100ms -o unread "$PID"
+    [[ $output == *'output was blocked'* ]]
+}

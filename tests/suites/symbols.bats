@@ -1,0 +1,342 @@
+#!/usr/bin/env bats
+# Names, lines and inlined frames, from each form that debug data takes.
+
+load ../helpers/stacks
+
+shows_inlined_frames() {
+    dump "$@" "$PID"
+    has_stack "$CHAIN $MAIN"
+    has_lines inlined.c inner middle outer
+    report_has '[frames | select(.function | IN("inner", "middle", "outer"))] |
+        map(.inlined) == [true, true, false] and (map(.pc) | unique | length) == 1'
+}
+
+# form COMPILER FLAG...
+form() {
+    build "$1" inlined.c "${@:2}"
+    start_asleep ./target
+    shows_inlined_frames
+}
+
+strip_into() {
+    mkdir -p "$(dirname "$1")"
+    objcopy --only-keep-debug target "$1"
+    objcopy --strip-all "${@:2}" target
+}
+
+build_id_path() { readelf -n target | sed -nE 's|.*Build ID: (..)(.*)|.build-id/\1/\2.debug|p'; }
+
+NAMELESS='~ \?\?{2} ~ \?\? | outermost'
+
+# The text report remarks on the debug data of "./target" exactly once.
+has_one_note() {
+    ustack "$PID" >text 2>&1
+    [[ $(grep -c '^Note: .*/target: ' text) == 1 ]] ||
+        fail "wanted one note in: $(<text)"
+}
+
+@test "DWARF 2, 4 and 5, and the 64-bit format" {
+    form gcc -gdwarf-2
+    form gcc -gdwarf-4
+    form gcc -gdwarf-5
+    form gcc -gdwarf-5 -gdwarf64
+}
+
+@test "i386" {
+    need_i386
+    form "$CC_I386" -g
+}
+
+@test "clang, which leaves out .debug_aranges" {
+    form clang -gdwarf-4
+    form clang -gdwarf-5 -ffunction-sections
+}
+
+@test "a program that mixes units of gcc and clang" {
+    gcc -O2 -g -c "$TARGETS/relay_library.c" -o first.o
+    gcc -O2 -g -Dmain=unused -c "$TARGETS/chain.c" -o last.o
+    need clang
+    clang -O2 -g first.o "$TARGETS/inlined.c" last.o -o target
+    start_asleep ./target
+    shows_inlined_frames
+}
+
+@test "link-time optimisation" {
+    form gcc -g -flto
+    need ld.lld
+    form clang -g -flto -fuse-ld=lld
+}
+
+@test "functions that the linker dropped" {
+    form gcc -g -ffunction-sections -Wl,--gc-sections "$TARGETS/relay_library.c"
+}
+
+@test "split DWARF" {
+    form gcc -gdwarf-5 -gsplit-dwarf
+    form gcc -gdwarf-4 -gsplit-dwarf
+    form clang -gdwarf-5 -gsplit-dwarf
+}
+
+@test "split DWARF whose .dwo is gone or is another build's gives plain symbols" {
+    build gcc inlined.c -g -gsplit-dwarf
+    mv target kept
+    build gcc inlined.c -g -gsplit-dwarf -Dmiddle=impostor
+    start_asleep ./kept
+    dump "$PID"
+    has_stack "~ outer $MAIN"
+    rm ./*.dwo
+    dump "$PID"
+    has_stack "~ outer $MAIN"
+}
+
+@test "compressed sections" {
+    form gcc -g -gz=zlib
+    form gcc -g -gz=zlib-gnu
+}
+
+@test "zstd sections give lines, or else plain symbols and one note" {
+    build gcc inlined.c -g
+    objcopy --compress-debug-sections=zstd target || skip "needs an objcopy with zstd"
+    start_asleep ./target
+    dump "$PID"
+    if grep -q inner stacks; then
+        shows_inlined_frames
+    else
+        has_stack "~ outer $MAIN"
+        has_one_note
+    fi
+}
+
+@test "--no-lines gives symbols alone" {
+    compile inlined
+    start_asleep "$PROGRAM"
+    dump --no-lines "$PID"
+    has_stack "~ outer $MAIN"
+    report_has 'all(frames; .file == null and .line == null and (.inlined | not))'
+}
+
+@test "the offset is the address that addr2line takes" {
+    for flag in -pie -no-pie; do
+        compile inlined "$flag"
+        start_asleep "$PROGRAM"
+        dump "$PID"
+        offset=$(jq -r '.processes[0].threads[0].frames[] | select(.function == "inner").offset' report.json)
+        [[ $(addr2line -fie "$PROGRAM" "$(printf %x $((offset - 1)))" | sed -n '1~2p' | xargs) == 'inner middle outer' ]]
+    done
+}
+
+@test "a stripped program gets no false names, and its module is listed" {
+    build gcc inlined.c -s
+    start_asleep ./target
+    dump "$PID"
+    has_stack "$NAMELESS"
+    ustack "$PID" >text
+    says text "^[^#].*$(readelf -n target | sed -n 's/.*Build ID: //p')"
+}
+
+@test "a debuglink, beside the program or in .debug" {
+    build gcc inlined.c -g
+    strip_into target.debug --add-gnu-debuglink=target.debug
+    start_asleep ./target
+    shows_inlined_frames
+    mkdir .debug && mv target.debug .debug
+    shows_inlined_frames
+}
+
+@test "a debuglink to another build's file is not believed" {
+    for build_id in sha1 none; do
+        gcc -O2 -g -Dmiddle=impostor "-Wl,--build-id=$build_id" "$TARGETS/inlined.c" -o other
+        rm -f target
+        build gcc inlined.c -g "-Wl,--build-id=$build_id"
+        strip_into target.debug --add-gnu-debuglink=target.debug
+        start_asleep ./target
+        shows_inlined_frames
+        objcopy --only-keep-debug other target.debug
+        dump "$PID"
+        has_stack "$NAMELESS"
+    done
+}
+
+@test "--debug-dir, by build-id and by the program's path" {
+    build gcc inlined.c -g
+    strip_into target.debug --add-gnu-debuglink=target.debug
+    install -D target.debug "by-id/$(build_id_path)"
+    install -D target.debug "by-path/$PWD/target.debug"
+    rm target.debug
+    start_asleep ./target
+    dump "$PID"
+    has_stack "$NAMELESS"
+    shows_inlined_frames --debug-dir by-id
+    shows_inlined_frames --debug-dir by-path
+}
+
+@test "debug files in the target's own /usr/lib/debug" {
+    need_namespaces
+    [[ -d /usr/lib/debug ]] || skip "needs /usr/lib/debug to mount over"
+    build gcc inlined.c -g
+    strip_into "debug/$(build_id_path)"
+    start_asleep "${UNSHARE[@]}" --mount sh -c 'mount --bind debug /usr/lib/debug && exec ./target'
+    shows_inlined_frames
+}
+
+@test "the C library's debug package" {
+    compile chain
+    start_asleep "$PROGRAM"
+    ln -s "$(grep -om1 '/.*/libc\.so.*' "/proc/$PID/maps")" target
+    [[ -e /usr/lib/debug/$(build_id_path) ]] || skip "needs libc6-dbg"
+    dump "$PID"
+    report_has 'any(frames; .function == "__libc_start_call_main" and .line > 0)'
+}
+
+@test "MiniDebugInfo" {
+    need xz
+    build gcc chain.c
+    objcopy --only-keep-debug target symbols
+    xz symbols
+    objcopy --strip-all --add-section .gnu_debugdata=symbols.xz target
+    start_asleep ./target
+    dump "$PID"
+    has_stack "$CHAIN $MAIN"
+}
+
+@test "dwz, whose shared file must be the right one" {
+    need dwz
+    build gcc inlined.c -g
+    cp target twin
+    dwz -m common.debug -M "$PWD/common.debug" target twin
+    start_asleep ./target
+    shows_inlined_frames
+    gcc -O2 -g -Dmiddle=fiddle "$TARGETS/inlined.c" -o other
+    cp other other-twin
+    dwz -m common.debug other other-twin
+    dump "$PID"
+    never_names fiddle
+    has_stack "~ *outer $MAIN"
+}
+
+@test "among aliases the public name is shown" {
+    compile relay_library -shared -fPIC -g0
+    library=$PROGRAM
+    compile loader
+    start_asleep "$PROGRAM" plain "$library"
+    dump --no-lines "$PID"
+    has_stack "$CHAIN hidden relay $MAIN"
+    report_has 'any(frames; .function == "pause")'
+}
+
+@test "C++ names are qualified as gdb shows them" {
+    stack='~ shop::Cache<int, char>::fetch@ shop::Till::operator()@ shop::(anonymous namespace)::open_till@ shop::serve<shop::Till>@'
+    stack=${stack//[()]/?}
+    for compiler in g++ clang++; do
+        build "$compiler" shop.cc -g
+        start_asleep ./target
+        dump "$PID"
+        named=${stack//@/}
+        has_stack "${named/fetch/fetch shop::Till::look_up} $MAIN"
+        has_lines shop.cc shop::Till::look_up
+        dump --no-lines "$PID"
+        has_stack "${stack//@/*} $MAIN"
+        never_names '_Z.*'
+    done
+}
+
+@test "Rust names, in both manglings, with and without debug data" {
+    need rustc
+    rustc -O -g --crate-name shop "$TARGETS/shop.rs" -o target
+    start_asleep ./target
+    dump "$PID"
+    has_stack '~ *shop::queue::take shop::queue::serve shop::main * _start | outermost'
+    has_lines shop.rs shop::queue::take shop::queue::serve
+    dump --no-lines "$PID"
+    has_stack '~ *shop::queue::take shop::queue::serve shop::main * _start | outermost'
+    rustc -O -C symbol-mangling-version=v0 --crate-name shop "$TARGETS/shop.rs" -o v0
+    start_asleep ./v0
+    dump --no-lines "$PID"
+    has_stack '~ *shop::queue::take shop::queue::serve shop::main * _start | outermost'
+}
+
+@test "unreadable debug data costs lines and one note, not names" {
+    build gcc inlined.c -g
+    "$PYTHON" "$ROOT/tests/helpers/damage_elf.py" target fill '\.debug_.*'
+    start_asleep ./target
+    dump "$PID"
+    has_stack "~ outer $MAIN"
+    has_one_note
+}
+
+@test "randomly damaged programs never crash or hang it" {
+    [[ $(getconf LONG_BIT) == 64 ]] || skip "the damage is written for 64-bit files"
+    compile inlined
+    for seed in 1 2 3; do
+        for part in headers '\.debug_info' '\.debug_(abbrev|aranges|rnglists|loclists)' \
+            '\.debug_line.*' '\.(sym|str|shstr)tab' '\.eh_frame.*'; do
+            rm -f target && cp "$PROGRAM" target
+            "$PYTHON" "$ROOT/tests/helpers/damage_elf.py" target "$seed" "$part"
+            start_asleep ./target
+            dump --args "$PID" || fail "with seed $seed in $part"
+            report_has '[frames][0].function | test("pause")'
+            end_target
+        done
+    done
+}
+
+@test "a debug file cut short anywhere costs only that module's names" {
+    build gcc inlined.c -g
+    strip_into whole
+    install -D whole "debug/$(build_id_path)"
+    start_asleep ./target
+    size=$(stat -c %s whole)
+    for keep in 0 3 63 900 $((size / 2)) $((size - 100)); do
+        head -c "$keep" whole >"debug/$(build_id_path)"
+        dump --debug-dir debug "$PID"
+        has_stack '~ * ~ * | outermost'
+        report_has '[frames][0].function | test("pause")'
+    done
+}
+
+is_served() { rm -rf probe && "${RUNNER[@]}" debuginfod-find debuginfo ./target &>/dev/null; }
+
+# The server listens on every address, so it gets a network namespace that has only loopback.
+fetch_from_server() {
+    start unshare --net sh -c 'ip link set lo up && echo ready &&
+        exec debuginfod -p 8002 -d :memory: -F served 2>&1'
+    RUNNER=(nsenter "--net=/proc/$PID/ns/net")
+    export DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/probe
+    wait_until is_served
+    DEBUGINFOD_CACHE_PATH=$PWD/cache
+
+    start_asleep ./target
+    dump "$PID"
+    has_stack "$NAMELESS"
+    [[ ! -e cache ]]
+    shows_inlined_frames --debuginfod
+    [[ ! -s errors ]]
+    rm -r cache
+    script -qec "${RUNNER[*]} '$USTACK' --debuginfod -o text $PID" /dev/null >terminal </dev/null
+    says terminal 'fetch|download'
+}
+
+@test "--debuginfod fetches debug files, with progress on a terminal" {
+    need debuginfod debuginfod-find ip nsenter script
+    build gcc inlined.c -g
+    strip_into served/target.debug
+    unset http_proxy HTTP_PROXY all_proxy ALL_PROXY
+    export NAMELESS
+    in_namespace fetch_from_server
+}
+
+@test "no network without --debuginfod, and with it --timeout holds" {
+    need debuginfod-find
+    unset http_proxy HTTP_PROXY all_proxy ALL_PROXY
+    start "$PYTHON" "$ROOT/tests/helpers/silent_server.py"
+    connections=$LOG
+    DEBUGINFOD_URLS=http://127.0.0.1:$(cut -d' ' -f2 "$LOG")
+    export DEBUGINFOD_CACHE_PATH=$PWD/cache
+    build gcc inlined.c -s
+    start_asleep ./target
+    dump --args "$PID"
+    not grep connection "$connections"
+    DUMP_SECONDS=5 STATUS='[01]' dump --debuginfod --timeout 1s "$PID"
+    has_stack "$NAMELESS"
+    grep -q connection "$connections"
+}

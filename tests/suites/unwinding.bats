@@ -1,0 +1,361 @@
+#!/usr/bin/env bats
+# The exact frames of stacks that are hard to unwind.
+
+load ../helpers/stacks
+
+NO_TABLES=(-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables)
+
+# for_each_abi COMMAND...: with $CC and $UNWINDERS set for each ABI that this machine runs.
+for_each_abi() {
+    UNWINDERS='auto libunwind libunwind-ptrace libdw' "$@"
+    [[ $(uname -m) == x86_64 ]] || return 0
+    need_i386
+    CC=$CC_I386 UNWINDERS=auto "$@"
+}
+
+# shape STACK ARGUMENT...
+shape() {
+    compile shapes
+    start "$PROGRAM" "${@:2}"
+    local unwinder
+    for unwinder in $UNWINDERS; do
+        wait_until in_state "$PID" 'S+'
+        dump --no-lines --unwinder "$unwinder" "$PID"
+        has_stack "$1" || fail "with $unwinder, built by ${CC:-gcc}"
+    done
+}
+
+# plain_chain FLAG...
+plain_chain() {
+    compile chain_threads "$@"
+    start_asleep "$PROGRAM"
+    local unwinder
+    for unwinder in ${UNWINDERS:-auto libdw}; do
+        wait_until in_state "$PID" 'S+'
+        dump --no-lines --unwinder "$unwinder" "$PID"
+        has_stack "$CHAIN $MAIN"
+        has_stack "$CHAIN worker $THREAD"
+    done
+}
+
+@test "optimised code without frame pointers or debug data" {
+    for_each_abi plain_chain -g0 -fomit-frame-pointer
+}
+
+@test "a program at a fixed address" {
+    for_each_abi plain_chain -no-pie
+}
+
+@test "linked by lld" {
+    need ld.lld
+    plain_chain -fuse-ld=lld
+}
+
+@test "linked by mold" {
+    need mold
+    plain_chain -fuse-ld=mold
+}
+
+@test "code and headers in one segment, with large pages" {
+    plain_chain -Wl,-z,noseparate-code,-z,max-page-size=0x200000
+}
+
+@test ".eh_frame without its header" {
+    for_each_abi plain_chain -Wl,--no-eh-frame-hdr
+}
+
+@test ".debug_frame alone" {
+    for_each_abi plain_chain -fno-asynchronous-unwind-tables -fno-unwind-tables
+    report_has 'all(frames | select(.function == "middle"); .method == "cfi")'
+}
+
+static_chain() {
+    compile chain "$1"
+    start_asleep "$PROGRAM"
+    dump --no-lines "$PID"
+    has_stack '*pause inner middle outer main __libc_start_call_main __libc_start_main* _start | outermost'
+}
+
+@test "static programs" {
+    for_each_abi static_chain -static
+    static_chain -static-pie
+}
+
+@test "an i386 thread blocks in the vDSO, which is no file" {
+    need_i386
+    CC=$CC_I386 compile chain
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    report_has 'process.arch == "i386" and [frames][0].function == "__kernel_vsyscall"'
+}
+
+frame_pointers_only() {
+    compile chain "${NO_TABLES[@]}" -fno-omit-frame-pointer
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack "$CHAIN $MAIN"
+    dump --stop each "$PID"
+    has_stack "$CHAIN $MAIN"
+    report_has '[frames][-1].method == "cfi"'
+}
+
+@test "frame pointers where there are no tables, then the tables again" {
+    for_each_abi frame_pointers_only
+}
+
+nothing_to_go_by() {
+    compile chain "${NO_TABLES[@]}" -fomit-frame-pointer
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack "$CHAIN $MAIN"
+    report_has 'all(frames | select(.method == "search"); .guessed)'
+    # Without guesses, exactly the unmarked frames remain.
+    sed 's/| guessed/| guess-needed/' facts >wanted
+    dump --no-guess "$PID"
+    diff wanted stacks
+}
+
+@test "no tables and no frame pointers, with stale return addresses on the stack" {
+    for_each_abi nothing_to_go_by
+}
+
+@test "--no-guess says why the stack ends" {
+    compile chain "${NO_TABLES[@]}" -fomit-frame-pointer -s
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack '~ \?\?{4} ~ \?\? | outermost'
+    ustack --no-guess "$PID" >text
+    not grep -F '(?)' text
+    cmp -s stacks facts || says text '^ +.*--no-guess'
+}
+
+@test "a vendor's library without tables in mid-stack" {
+    compile relay_library -shared -fPIC "${NO_TABLES[@]}" -fomit-frame-pointer
+    library=$PROGRAM
+    compile loader
+    start_asleep "$PROGRAM" plain "$library"
+    dump "$PID"
+    has_marked_stack "$CHAIN hidden relay $MAIN"
+    has_stack "$CHAIN hidden *"
+}
+
+@test "musl, whose library has no tables" {
+    need musl-gcc
+    CC=musl-gcc compile chain_threads
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack "$CHAIN main ~*"
+    has_marked_stack "$CHAIN worker ~ | *"
+    never_names stale
+    report_has 'all(threads; .frames | length < 14)'
+}
+
+@test "static musl" {
+    need musl-gcc
+    CC=musl-gcc compile chain_threads -static
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack '*pause inner middle outer main *'
+    has_marked_stack '*pause inner middle outer worker start __clone | *'
+    never_names stale
+}
+
+@test "a return address that is the first byte of the next function" {
+    compile noreturn -fno-toplevel-reorder -fno-reorder-functions -falign-functions=1
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_stack "~ hang give_up $MAIN"
+    has_lines noreturn.c give_up
+}
+
+@test "recursion 5,000 deep" {
+    for_each_abi shape "~ rest descend{5000} $MAIN" deep sleep 5000
+}
+
+@test "frames of 1 MiB" {
+    for_each_abi shape "~ rest bulky{4} $MAIN" bulky
+}
+
+@test "a realigned frame of variable size" {
+    for_each_abi shape "~ rest realigned $MAIN" realigned
+}
+
+@test "a signal handler" {
+    for_each_abi shape "~ rest handler ~ interrupted $MAIN" signal
+    ustack "$PID" >text
+    [[ $(grep -cE '^#[0-9]+ +<signal handler called>$' text) == 1 ]]
+}
+
+@test "nested signal handlers" {
+    for_each_abi shape "~ rest handler ~ first_handler ~ interrupted $MAIN" nested
+}
+
+@test "a handler on an alternate stack" {
+    for_each_abi shape "~ rest handler ~ first_handler ~ interrupted worker $THREAD" alternate
+}
+
+@test "a handler after a call through a null pointer" {
+    for_each_abi shape "~ rest handler ~ \?\? call_nowhere $MAIN" null-call
+}
+
+@test "a handler after a call into data" {
+    for_each_abi shape "~ rest handler ~ \?\? call_nowhere $MAIN" wild-call
+}
+
+@test "a handler after a fault at a function's first instruction" {
+    for_each_abi shape "~ rest handler ~ load $MAIN" first-instruction
+}
+
+@test "a handler after the stack overflowed" {
+    ulimit -Ss 2048
+    for_each_abi shape "~ rest handler ~ overflow{[45]??} $MAIN" overflow
+}
+
+@test "a fiber on the heap" {
+    for_each_abi shape "~ rest descend{3} fiber_entry ~ | outermost" fiber
+}
+
+in_the_vdso() {
+    compile shapes
+    start "$PROGRAM" clock
+    for _ in {1..15}; do ustack --no-lines -f json "$PID"; done |
+        jq -s '{processes: map(.processes[])}' >report.json
+    end_target
+    summarise
+    not grep -vxE '(~ |[^ ]*plt |\?\? )?read_clock main ~ _start \| outermost' facts
+    report_has 'any(frames; .module | test("vdso"))'
+}
+
+@test "a running thread, mostly in the vDSO" {
+    for_each_abi in_the_vdso
+}
+
+broken() {
+    compile shapes
+    start_asleep "$PROGRAM" "$1"
+    local unwinder
+    for unwinder in $UNWINDERS; do
+        dump --stop each --unwinder "$unwinder" "$PID"
+        has_stack "$2"
+        report_has '[frames] | length < 20'
+    done
+    ustack "$PID" >text
+    says text '^ +(stack ends|frames marked)'
+}
+
+@test "a smashed stack ends with a note" {
+    need_x86_64
+    for_each_abi broken smashed '~ rest smash | @(bad-address|guessed)'
+}
+
+@test "a looping stack ends with a note" {
+    need_x86_64
+    for_each_abi broken knot '~ rest tie_knot knot?({2}) | @(loop|guessed)'
+}
+
+@test "--max-frames keeps both ends, and says so" {
+    compile shapes
+    start_asleep "$PROGRAM" deep sleep 500
+    dump --max-frames 20 "$PID"
+    has_stack "~ rest descend{*} $MAIN"
+    report_has '[frames] | length == 20'
+    ustack --max-frames 20 "$PID" >text
+    says text '^ +frames 10 to [0-9]+ are omitted'
+}
+
+# build_go PACKAGE [BUILD_FLAG]...
+build_go() {
+    need go
+    export GOCACHE=${GOCACHE:-$BATS_RUN_TMPDIR/go-cache} GOPROXY=off GOFLAGS=-buildvcs=false
+    (cd "$TARGETS/go" && go build "${@:2}" -o "$BATS_TEST_TMPDIR/target" "./$1")
+}
+
+GO_MAIN='main.main runtime.main runtime.goexit* | outermost'
+
+@test "Go" {
+    build_go plain
+    start_asleep ./target
+    dump "$PID"
+    has_stack "*syscall.Pause main.inner main.middle main.outer $GO_MAIN"
+    has_lines go/plain/main.go main.middle
+}
+
+@test "stripped Go" {
+    build_go plain -ldflags='-s -w'
+    start_asleep ./target
+    dump "$PID"
+    has_marked_stack "*syscall.Pause main.inner main.middle main.outer $GO_MAIN"
+}
+
+@test "from Go into C, and from C back into Go" {
+    build_go mixed
+    start_asleep ./target
+    dump "$PID"
+    has_marked_stack "~ c_inner c_outer *runtime.cgocall main._Cfunc_c_outer* main.outer $GO_MAIN"
+    start_asleep ./target call-back
+    dump "$PID"
+    has_marked_stack "*main.goInner *crosscall2 goInner c_inner c_outer *runtime.cgocall *main.outer $GO_MAIN"
+}
+
+@test "Go's switches between stacks are crossed without a stop" {
+    build_go mixed
+    start_asleep ./target
+    dump --stop never "$PID"
+    has_marked_stack "~ c_inner c_outer *runtime.cgocall* main._Cfunc_c_outer* main.outer* *runtime.goexit*"
+    start_asleep ./target call-back
+    dump --stop never "$PID"
+    has_marked_stack "*main.goInner *crosscall2 goInner c_inner c_outer *runtime.cgocall* *main.outer* *runtime.goexit*"
+}
+
+@test "generated code is stepped through, and named from the perf map" {
+    need_x86_64
+    compile jit
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack "$CHAIN \?\? enter_jit $MAIN"
+    remove_later "/tmp/perf-$PID.map"
+    # Code has been moved there since the first line was written.
+    { sed -n 's/jitted_stub/evicted/p' "$LOG" && echo 'not a line' && head -n1 "$LOG"; } >"/tmp/perf-$PID.map"
+    dump --stop each "$PID"
+    has_stack "$CHAIN jitted_stub enter_jit $MAIN"
+}
+
+@test "generated code without a frame record does not hide its caller" {
+    need_x86_64
+    compile jit -DFRAMELESS -fno-omit-frame-pointer
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack "$CHAIN \?\? enter_jit $MAIN"
+    has_stack "$CHAIN \?\? | guessed"
+}
+
+@test "a search prefers the call that names the function to one that might lead there" {
+    need_x86_64
+    compile stale_record
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_marked_stack "~ block with_alloca caller $MAIN"
+}
+
+@test "a perf map in the target's own /tmp and PID namespace" {
+    need_x86_64
+    need_namespaces
+    compile jit
+    # The program may lie under /tmp, so it is run through a descriptor.
+    start "${UNSHARE[@]}" --pid --fork --mount-proc --kill-child \
+        sh -c 'mount -t tmpfs none /tmp && exec /proc/self/fd/5' 5<"$PROGRAM"
+    inner=$(children_of "$PID")
+    wait_until in_state "$inner" S
+    head -n1 "$LOG" >"/proc/$inner/root/tmp/perf-1.map"
+    dump "$inner"
+    has_marked_stack "$CHAIN jitted_stub enter_jit $MAIN"
+}
+
+@test "node --perf-basic-prof" {
+    need node
+    start node --perf-basic-prof --interpreted-frames-native-stack "$TARGETS/jit.js"
+    remove_later "/tmp/perf-$PID.map"
+    wait_until in_state "$PID" 'S+'
+    dump --no-lines -t "$PID" "$PID"
+    has_marked_stack '~ *jsInner*jsMiddle*jsOuter*node::Start* _start | outermost'
+}
