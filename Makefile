@@ -31,10 +31,9 @@ endif
 # install it in this very run.
 pkg = $(shell $(PKG_ENV) $(PKG_CONFIG) $1)
 once = $(eval $1 := $2)$($1)
-REQUIRED := libunwind-ptrace libunwind-generic libdw libelf libcap liblzma zlib
-OPTIONAL = $(call once,OPTIONAL,$(call pkg,--exists libdeflate && echo libdeflate))
-PKG_CFLAGS = $(call once,PKG_CFLAGS,$(call pkg,--cflags $(REQUIRED) $(OPTIONAL)))
-PKG_LIBS = $(or $(call pkg,--libs $(if $(STATIC),--static) $(REQUIRED) $(OPTIONAL)), \
+REQUIRED := libunwind-ptrace libunwind-generic libdw libelf libcap liblzma libdeflate
+PKG_CFLAGS = $(call once,PKG_CFLAGS,$(call pkg,--cflags $(REQUIRED)))
+PKG_LIBS = $(or $(call pkg,--libs $(if $(STATIC),--static) $(REQUIRED)), \
 	$(error libraries are missing: on Debian and Ubuntu, `make deps` installs them))
 
 WARNINGS := -Wall -Wextra
@@ -46,7 +45,7 @@ HARDENING := -fPIE -fstack-protector-strong $(FORTIFY) \
 	$(if $(filter x86_64 i686,$(CPU)),-fstack-clash-protection -fcf-protection) \
 	$(if $(filter aarch64,$(CPU)),-mbranch-protection=standard)
 LANGUAGE = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DUSTACK_VERSION='"$(VERSION)"' -Isrc \
-	$(if $(OPTIONAL),-DHAVE_LIBDEFLATE) $(if $(STATIC),-DUSTACK_STATIC) $(PKG_CFLAGS)
+	$(if $(STATIC),-DUSTACK_STATIC) $(PKG_CFLAGS)
 COMPILE = $(CC) $(SYSROOT_CFLAGS) $(LANGUAGE) $(WARNINGS) $(HARDENING) -pthread $(CPPFLAGS) $(CFLAGS)
 # -z now matters beyond hardening: a symbol bound lazily during a hold would lengthen the pause.
 LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -pthread $(CFLAGS) \
@@ -69,7 +68,7 @@ say = $(if $(V),,@echo '  $1 $@';)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all objects units fuzzers deps demo check check-sanitize check-cross soak fuzz lint bench \
+.PHONY: FORCE all objects units fuzzers deps demo check check-sanitize check-cross soak fuzz lint bench \
 	static deb install install-compat uninstall clean help
 
 all: $(BUILD)/ustack ## build build/ustack
@@ -77,8 +76,14 @@ objects: $(OBJECTS)
 units: $(UNITS) $(TOOLS)
 fuzzers: $(FUZZERS)
 
-$(BUILD)/obj/%.o: %.c Makefile | $(AFTER_DEPS)
-	@mkdir -p $(@D) $(if $(PKG_LIBS),)
+# This file changes only when the commands do, so another compiler or other flags rebuild everything.
+$(BUILD)/commands: FORCE | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@echo '$(subst ','\'',$(COMPILE) $(LINK) $(LIBS))' >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/commands
+	@mkdir -p $(@D)
 	$(call say,CC)$(COMPILE) -MMD -MP -c -o $@ $<
 
 $(BUILD)/ustack: $(OBJECTS)

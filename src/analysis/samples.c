@@ -51,28 +51,6 @@ static bool continues(const struct process *old, const struct process *new)
     return true;
 }
 
-static void inherit_jit_symbols(struct process *process, struct process *old)
-{
-    const size_t known = process->jit_symbol_count;
-    if (!old->jit_symbol_count)
-        return;
-    struct jit_symbol *all = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < known; i++)
-        *PUSH(all, count) = process->jit_symbols[i];
-    for (size_t i = 0; i < old->jit_symbol_count; i++) {
-        struct jit_symbol *symbol = &old->jit_symbols[i];
-        if (known && bsearch(symbol, process->jit_symbols, known, sizeof *all, compare_jit_symbols))
-            continue;
-        *PUSH(all, count) = *symbol;
-        symbol->place.function = NULL;
-    }
-    SORT(all, count, compare_jit_symbols);
-    free(process->jit_symbols);
-    process->jit_symbols = all;
-    process->jit_symbol_count = count;
-}
-
 static bool same_scene(const struct thread *a, const struct thread *b)
 {
     return a->state == b->state && a->hidden == b->hidden && a->frozen == b->frozen &&
@@ -140,7 +118,6 @@ static void fold_process(struct sample_set *set, struct process *process, uint32
     process_clear_threads(process);
     if (folded->process.status == PROCESS_PARTIAL)
         process_mark_partial(process, folded->process.problem);
-    inherit_jit_symbols(process, &folded->process);
     process_deinit(&folded->process);
     memcpy(&folded->process, process, sizeof *process);
     memset(process, 0, sizeof *process);

@@ -1,10 +1,6 @@
 #include "base/table.h"
 
-#ifdef HAVE_LIBDEFLATE
 #include <libdeflate.h>
-#else
-#include <zlib.h>
-#endif
 
 struct table_slot {
     uint64_t key;
@@ -77,9 +73,5 @@ uint64_t hash_text(uint64_t hash, const char *text)
 
 uint32_t checksum(struct span bytes)
 {
-#ifdef HAVE_LIBDEFLATE
     return libdeflate_crc32(0, bytes.data, bytes.size);
-#else
-    return (uint32_t)crc32_z(0, bytes.data, bytes.size);
-#endif
 }

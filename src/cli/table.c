@@ -6,10 +6,6 @@
 #include "base/io.h"
 #include "cli/options.h"
 
-#ifndef USTACK_VERSION
-#define USTACK_VERSION "1.0.0"
-#endif
-
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 const struct option_spec option_table[OPTION_COUNT] = {

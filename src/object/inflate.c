@@ -1,13 +1,9 @@
 #include "object/inflate.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#ifdef HAVE_LIBDEFLATE
-#include <libdeflate.h>
-#else
-#include <zlib.h>
-#endif
 
 enum { MAX_PARTS = 32, BEST_RATIO = 1100, WORTH_A_THREAD = 256 << 10, HUGE_PAGE = 2 << 20 };
 #define LARGEST_IMAGE (UINT64_C(4) << 30)
@@ -41,16 +37,11 @@ static void *fill(void *argument)
         memcpy(part->output, part->input.data, part->input.size);
         return NULL;
     }
-#ifdef HAVE_LIBDEFLATE
     struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
     part->failed = !state || libdeflate_zlib_decompress(state, part->input.data, part->input.size,
                                                         part->output, (size_t)part->size,
                                                         NULL) != LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(state);
-#else
-    uLongf size = (uLongf)part->size;
-    part->failed = uncompress(part->output, &size, part->input.data, part->input.size) != Z_OK;
-#endif
     return NULL;
 }
 

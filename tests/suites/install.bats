@@ -6,10 +6,10 @@ load ../helpers/common
 # The tests share one build of their own, since $USTACK may be sanitized or made with other flags.
 setup_file() {
     export FOLDER=$BATS_FILE_TMPDIR/build
-    project CFLAGS=-O0 -j"$(nproc)" all
+    project -j"$(nproc)" all
 }
 
-project() { make -s --no-print-directory -C "$ROOT" BUILD="$FOLDER" "$@"; }
+project() { CFLAGS=-O0 make -s --no-print-directory -C "$ROOT" BUILD="$FOLDER" "$@"; }
 
 files_in() { find "$1" ! -type d -printf '%P\n' | sort; }
 
@@ -76,7 +76,7 @@ dump_from_empty_root() {
 }
 
 @test "the static build needs nothing but /proc" {
-    project CFLAGS=-O0 static
+    project static
     mkdir -p empty/proc
     cp "$FOLDER/static/ustack" empty
     TARGETS=$ROOT/tests/cross compile waits
@@ -104,6 +104,18 @@ dump_from_empty_root() {
     not grep -w bats installed
     PATH=$PWD/bin:$PATH "$ROOT/scripts/deps" check
     grep -w bats installed
+}
+
+@test "another compiler or other flags rebuild, and nothing else does" {
+    need clang
+    local object=$PWD/build/obj/src/base/alloc.o change
+    for change in CFLAGS=-O1 CC=clang CPPFLAGS=-DNDEBUG LDFLAGS=-s; do
+        project BUILD="$PWD/build" "$object"
+        run -0 project BUILD="$PWD/build" "$object"
+        [[ ! $output ]]
+        run -0 project BUILD="$PWD/build" "$change" "$object"
+        [[ $output == *"CC $object" ]]
+    done
 }
 
 @test "the demo shows a deadlock" {
