@@ -58,12 +58,21 @@ not() {
 # remove_later PATH: for the few files that must lie outside the test's folder.
 remove_later() { LEFTOVERS+=("$1"); }
 
+# peer COMMAND...: runs another project's tool. If that hangs, its test fails and the run goes on.
+peer() { timeout --verbose -s KILL "${PEER_SECONDS:-120}" "$@"; }
+gdb() { peer gdb "$@"; }
+gdb-multiarch() { peer gdb-multiarch "$@"; }
+lldb() { peer lldb "$@"; }
+eu-stack() { peer eu-stack "$@"; }
+pt-pmp() { peer pt-pmp "$@"; }
+redis-cli() { peer redis-cli "$@"; }
+
 # Skipping
 
 need() {
     local command
     for command; do
-        command -v "$command" >/dev/null || skip "needs $command"
+        type -P "$command" >/dev/null || skip "needs $command"
     done
 }
 

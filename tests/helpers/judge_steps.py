@@ -61,7 +61,7 @@ with open(sys.argv[1], encoding="ascii") as shadow:
         last = max(agreed - 1, 0)
         if facts != truth[: len(facts)]:
             verdict = "FALSE FRAME"
-        elif frames and frames[last]["function"] == "_start":
+        elif process["arch"] == "i386" and frames and frames[last]["function"] == "_start":
             # On i386 it calls a piece of itself, where its table still says "outermost".
             verdict = "wrong CFI"
         elif has_cfi(truth[last]):

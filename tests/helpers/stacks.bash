@@ -65,8 +65,9 @@ says() {
     grep -qiE -- "$2" <<<"$text" || fail "nothing matches '$2' in:"$'\n'"${text:0:3000}"
 }
 
-# is_free PID: no thread is traced or stopped, and no SIGSTOP is on its way.
+# is_free PID: it is alive, no thread is traced or stopped, and no SIGSTOP is on its way.
 is_free() {
+    [[ $(states "$1") == *[RSD]* ]] || return
     ! grep -sE $'^(TracerPid:\t[1-9]|State:\t[tT]|(Sig|Shd)Pnd:\t.*[4-7c-f]....$)' \
         "/proc/$1"/task/*/status | grep -q .
 }

@@ -174,6 +174,8 @@ most_held() {
         jq -s '{processes: map(.processes[])}' >report.json
     summarise
     not grep -vxE "~ nap (poll_inner poll|sleep_inner sleep)_outer main ~ _start \| outermost|\| (running|unconfirmed)" stacks
+    # Without this, a ustack that never confirmed a peek would pass.
+    report_has '[threads | select(.frames != [])] | length >= 50'
     report_has 'all(threads | select(.frames != []);
         (.wait.syscall == "ppoll") == any(.frames[]; .function == "poll_inner"))'
 }

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # --all, SOAK_RUNS times over, while processes and threads come and go beside a busy server.
 
+# shellcheck disable=SC2016
+
 load ../helpers/stacks
 
 soak() {
@@ -11,17 +13,22 @@ soak() {
     spawn sh -c 'exec redis-benchmark -s redis.sock -c 4 -t set,get,incr -l -q 2>complaints'
     local client=$PID
     steady+=("$PID")
+    local -A pids
     for kind in churn exec breed; do
         start nice "$PROGRAM" "$kind"
         steady+=("$PID")
+        pids[$kind]=$PID
     done
 
     for ((run = 1; run <= ${SOAK_RUNS:-20}; run++)); do
         dump --all || fail "in run $run"
         [[ ! -s errors ]] || fail "in run $run: $(<errors)"
-        # Only a program that execs again and again, or one caught in its exit, may get away.
-        jq -r '.processes[] | select(.status | IN("partial", "denied")).problem' report.json >problems
-        not grep -vE 'kept replacing its program|^it is exiting' problems
+        # Only the program that execs again and again may get away, and a child caught in its exit.
+        report_has --argjson execs "${pids[exec]}" --argjson breeds "${pids[breed]}" '
+            all(.processes[] | select(.status | IN("partial", "denied"));
+                (.pid == $execs and (.problem | test("kept replacing its program"))) or
+                (.parent == $breeds and (.problem | test("^it is exiting"))))'
+        report_has '.complete == all(.processes[]; .status != "partial")'
         report_has "any(.processes[] | select(.pid == $server).threads[].frames[];
             .function == \"aeMain\")"
         if grep -sE $'^(State:\t[tT]|TracerPid:\t[1-9])' /proc/[0-9]*/task/*/status | grep .; then
