@@ -9,7 +9,8 @@
 #include "commands/dump.h"
 #include "commands/save_core.h"
 
-/* Or a file that we open would take the place of a closed standard stream. */
+/* Puts a dummy descriptor in place of each closed standard stream. Otherwise a file that we open
+ * later would get that stream's number. */
 static void fill_closed_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -17,7 +18,8 @@ static void fill_closed_streams(void)
             _exit(STATUS_FAILED);
 }
 
-/* By saving or printing it, or by letting the caller choose the unwind tables that read it. */
+/* Whether the options could reveal a target's memory: by saving or printing it, or by letting the
+ * caller choose the unwind tables that read it. */
 static bool could_reveal_memory(const struct options *options)
 {
     const struct lookup_settings *lookup = &options->lookup;
@@ -38,7 +40,7 @@ static int dispatch(const struct options *options)
     if (options->input_count)
         return dump_files(options);
     const int status = dump_live(options, STDOUT_FILENO);
-    /* Scripts written for gstack know a failed attach by this status. */
+    /* Scripts written for gstack recognise a failed attach by STATUS_USAGE. */
     return status == STATUS_FAILED && options->report.frames_only ? STATUS_USAGE : status;
 }
 
@@ -53,10 +55,10 @@ int main(int argc, char **argv)
     options_deinit(&options);
 #ifdef __SANITIZE_ADDRESS__
     if (!pool_lost_threads())
-        return status; /* by way of the leak check */
+        return status; /* a normal exit runs the leak check */
 #endif
-    /* Nothing at exit may wait for a thread that is stuck in the kernel, and the libraries'
-     * destructors would only take time. */
+    /* We skip the exit handlers: nothing may wait for a thread that is stuck in the kernel, and the
+     * libraries' destructors would only take time. */
     fflush(NULL);
     _exit(status);
 }

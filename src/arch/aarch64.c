@@ -95,7 +95,7 @@ void aarch64_decode(struct span code, uint64_t address, struct instruction *out)
         describe_stack_access(word, out);
 }
 
-/* adrp x16, page; ldr x17, [x16, offset] */
+/* A PLT stub starts with "adrp x16, page; ldr x17, [x16, offset]". */
 static uint64_t plt_slot(struct span code, uint64_t address, uint64_t got)
 {
     (void)got;
@@ -113,7 +113,8 @@ static const uint8_t in_order[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 1
                                    16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
 
 static const struct trampoline trampolines[] = {
-    /* The siginfo, the ucontext up to its sigcontext, and the fault address. */
+    /* The registers follow the siginfo, the ucontext up to its sigcontext, and the fault
+     * address. */
     {{0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}, 8, 4, 4, 0, 128 + 176 + 8, &arch_aarch64.regset},
 };
 

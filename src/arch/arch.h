@@ -5,7 +5,7 @@
 
 #include "arch/instruction.h"
 
-/* Stored in snapshots: append only. */
+/* These values are stored in snapshots, so new ones must go after the existing CPUs. */
 enum arch_id { ARCH_UNKNOWN, ARCH_X86_64, ARCH_I386, ARCH_AARCH64, ARCH_ARM, ARCH_COUNT };
 
 /* Registers go by their DWARF numbers. */
@@ -28,7 +28,7 @@ struct register_layout {
 struct trampoline {
     uint8_t code[12];
     uint8_t size;
-    uint8_t second_instruction; /* its offset, and the last one's */
+    uint8_t second_instruction; /* the offsets of these instructions in `code` */
     uint8_t last_instruction;
     uint8_t first_pops;      /* bytes that the first instruction takes off the stack */
     uint16_t context_offset; /* from the stack pointer */
@@ -59,7 +59,7 @@ struct arch {
     uint16_t regset_size;
     struct register_layout regset;
     uint8_t syscall_number_word;
-    bool syscall_number_is_exact; /* it is -1 outside a call, not just left over */
+    bool syscall_number_is_exact; /* the number is -1 outside a call, not left over from the last */
     uint8_t thread_pointer_word;  /* 0 if the general set lacks it */
     uint8_t syscall_arguments[SYSCALL_ARGUMENTS];
     uint8_t syscall_result;

@@ -3,8 +3,8 @@
 
 #include "arch/arch.h"
 
-/* add ip, pc, #a; add ip, ip, #b (once or twice); ldr pc, [ip, #c]!
- * Thumb callers may enter through "bx pc" just before. */
+/* A PLT stub is "add ip, pc, #a; add ip, ip, #b (once or twice); ldr pc, [ip, #c]!". Thumb callers
+ * may enter through a "bx pc" just before it. */
 static uint64_t plt_slot(struct span code, uint64_t address, uint64_t got)
 {
     (void)got;
@@ -21,7 +21,7 @@ static uint64_t plt_slot(struct span code, uint64_t address, uint64_t got)
     return word >> 12 == 0xe5bcf ? (uint32_t)(slot + bit_field(word, 11, 0)) : 0;
 }
 
-/* The ucontext up to r0, alone or after a siginfo. */
+/* In a signal frame, r0 follows the start of the ucontext, which may itself follow a siginfo. */
 enum { PLAIN_FRAME = 32, RT_FRAME = 128 + 32 };
 
 static const struct trampoline trampolines[] = {

@@ -25,7 +25,7 @@ struct instruction {
     bool conditional; /* it may also do nothing */
     bool indirect;    /* a call or jump that has no `target` */
     uint64_t target;  /* on ARM, bit 0 says Thumb */
-    uint64_t slot;    /* where an indirect one reads its target, if that is fixed */
+    uint64_t slot;    /* where an indirect call or jump reads its target, if that is fixed */
 
     enum pointer_effect sp, fp;
     int32_t sp_change, fp_change;

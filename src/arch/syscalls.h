@@ -27,7 +27,7 @@ struct syscall {
     int16_t number[ARCH_COUNT - 1]; /* by arch_id, from ARCH_X86_64; -1 where it is absent */
 };
 
-/* NULL for a call that is not listed, which must then be taken for fragile. */
+/* These return NULL for a call that is not listed. The caller must treat such a call as fragile. */
 const struct syscall *syscall_by_number(const struct arch *arch, int64_t number);
 const struct syscall *syscall_by_name(const char *name);
 /* The call that socketcall's first argument selects. */

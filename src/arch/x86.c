@@ -94,7 +94,7 @@ static const struct register_layout i386_sigcontext = {
 
 static const struct trampoline i386_trampolines[] = {
     {{0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80}, 8, 1, 6, 4, 4, &i386_sigcontext},
-    /* Three arguments, the siginfo, and the ucontext up to its registers. */
+    /* The registers follow three arguments, the siginfo, and the start of the ucontext. */
     {{0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}, 7, 5, 5, 0, 12 + 128 + 20, &i386_sigcontext},
 };
 

@@ -38,7 +38,7 @@ char *text_format(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((retu
 /* Frees the old value of `*field` and takes `text`. */
 void text_replace(char **field, char *text);
 bool text_starts_with(const char *text, const char *prefix);
-/* `prefixes` ends with NULL. A NULL text has none. */
+/* `prefixes` ends with NULL. A NULL text starts with none of them. */
 bool text_starts_with_any(const char *text, const char *const *prefixes);
 bool text_ends_with(const char *text, const char *suffix);
 /* NULL equals only NULL. */

@@ -23,7 +23,7 @@ struct buffer {
     buffer_add(buffer, (const uint8_t *)&(object), sizeof(object))
 
 void buffer_deinit(struct buffer *buffer);
-/* Room for `size` more bytes, which count once the caller raises `buffer->size`. */
+/* Makes room for `size` more bytes. The caller fills them and then raises `buffer->size`. */
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_add(struct buffer *buffer, const uint8_t *data, size_t size);
 void buffer_add_zeros(struct buffer *buffer, size_t size);
@@ -47,7 +47,7 @@ static inline struct span buffer_span(const struct buffer *buffer)
     return (struct span){buffer->data, buffer->size};
 }
 
-/* Empty unless the whole part lies inside. */
+/* Returns an empty span unless the whole part lies inside `span`. */
 struct span span_part(struct span span, uint64_t offset, uint64_t size);
 /* From `offset` to the end. */
 struct span span_from(struct span span, uint64_t offset);
@@ -94,7 +94,7 @@ uint64_t reader_integer(struct reader *reader, size_t size);
 /* Unsigned LEB128. */
 uint64_t reader_varint(struct reader *reader);
 
-/* 0 to 15, or -1. */
+/* Returns the digit's value, or -1 if it is not a hex digit. */
 int hex_digit_value(char digit);
 
 #endif

@@ -16,9 +16,9 @@ struct deadline {
 #define NO_DEADLINE ((struct deadline){INT64_MAX})
 
 int64_t clock_now(void);
-/* Since the epoch. */
+/* Returns wall-clock time, in nanoseconds since the epoch. */
 int64_t clock_wall(void);
-/* A signal handler ends it early. */
+/* The sleep ends early if a signal handler runs. */
 void clock_sleep(int64_t duration);
 
 struct deadline deadline_after(int64_t duration);
@@ -26,7 +26,7 @@ struct deadline deadline_earlier(struct deadline a, struct deadline b);
 /* The moment when `percent` of the time that is left will have gone. */
 struct deadline deadline_share(struct deadline deadline, int percent);
 bool deadline_passed(struct deadline deadline);
-/* What is left, rounded up, as a timeout for poll. */
+/* Returns the time left, rounded up, as a timeout for poll. */
 int deadline_milliseconds(struct deadline deadline);
 
 #endif

@@ -49,7 +49,8 @@ bool write_all_at(int fd, struct span bytes, uint64_t offset)
     return true;
 }
 
-/* A description of our own, since O_NONBLOCK on a shared one would surprise its other users. */
+/* Opens a file description of our own, since setting O_NONBLOCK on a shared one would affect its
+ * other users. */
 static int reopen_nonblocking(int fd)
 {
     char path[32];
@@ -126,7 +127,7 @@ struct span map_file(int fd)
 struct span map_file_of_size(int fd, uint64_t file_size)
 {
     const size_t size = min_size(file_size, SIZE_MAX);
-    /* Writable because libelf edits section headers in place. */
+    /* The mapping is writable because libelf edits section headers in place. */
     const uint8_t *data =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
     return data == MAP_FAILED ? (struct span){0} : (struct span){data, size};

@@ -7,10 +7,10 @@
 
 bool write_all(int fd, struct span bytes);
 bool write_all_at(int fd, struct span bytes, uint64_t offset);
-/* For a pipe, socket or terminal whose reader may stall: fails with ETIMEDOUT at `deadline`, or
- * when nothing was taken for `patience`. */
+/* Writes to a pipe, socket or terminal whose reader may stall. Fails with ETIMEDOUT at `deadline`,
+ * or when the reader has taken nothing for `patience`. */
 bool write_all_patiently(int fd, struct span bytes, int64_t patience, struct deadline deadline);
-/* False at end of file too. */
+/* Returns false on an error, and also if the file ends first. */
 bool read_exactly(int fd, uint8_t *data, size_t size);
 /* Appends up to the end of the file. Fails with EFBIG past `limit` bytes, ETIMEDOUT at the
  * deadline. */
@@ -22,7 +22,7 @@ void unmap_file(struct span mapping);
 /* Closes every descriptor but the two given, and points 0 to 2 at /dev/null. */
 void close_all_except(int first, int second);
 
-/* A line of progress on a terminal. It is dropped rather than waited for; "" erases it. */
+/* Shows a line of progress on a terminal, or drops it if the write would block. "" erases it. */
 void progress_show(const char *text);
 
 #endif

@@ -13,11 +13,14 @@
 
 #include "base/clock.h"
 
-enum { MAX_LINKS = 8, PLANTED = EKEYREJECTED /* an errno value that no file operation gives */ };
+enum {
+    MAX_LINKS = 8,
+    UNTRUSTED_PATH = EKEYREJECTED /* an errno value that no file operation gives */
+};
 
 bool new_file_failed(const struct new_file *file, struct error *error)
 {
-    if (errno == PLANTED)
+    if (errno == UNTRUSTED_PATH)
         return error_set(error,
                          "will not write %s: it leads through another user's link or special file",
                          file->path);
@@ -36,7 +39,7 @@ static bool in_proc(int folder)
 }
 
 /* Whether a link or a special file in this folder could be another user's trap. */
-static bool could_be_planted(int folder, const struct stat *entry)
+static bool is_untrusted_entry(int folder, const struct stat *entry)
 {
     struct stat status;
     const bool folder_is_safe = fstat(folder, &status) == 0 && is_trusted(&status) &&
@@ -64,15 +67,15 @@ static int enter_folder(int folder, const char *name, int links)
         return -1;
     if (!S_ISLNK(status.st_mode))
         return openat(folder, name, flags | O_DIRECTORY | O_NOFOLLOW);
-    if (links == MAX_LINKS || could_be_planted(folder, &status)) {
-        errno = links == MAX_LINKS ? ELOOP : PLANTED;
+    if (links == MAX_LINKS || is_untrusted_entry(folder, &status)) {
+        errno = links == MAX_LINKS ? ELOOP : UNTRUSTED_PATH;
         return -1;
     }
     AUTO_FREE char *target = read_link(entry, "");
     return target ? open_folder(folder, target, links + 1) : -1;
 }
 
-/* One component at a time, so that each link on the way is judged. */
+/* Opens the path one component at a time, so that each symbolic link on the way is checked. */
 static int open_folder(int from, const char *path, int links)
 {
     AUTO_FREE char *copy = text_copy(path);
@@ -87,7 +90,8 @@ static int open_folder(int from, const char *path, int links)
     return folder;
 }
 
-/* Points `folder` and `name` at `path`, taken from the present folder if there is one. */
+/* Sets `file->folder` and `file->name` from `path`. A relative path starts at the previous
+ * `file->folder`, if there is one. */
 static bool locate(struct new_file *file, const char *path)
 {
     const char *name = path_base_name(path);
@@ -114,7 +118,7 @@ static char *temporary_name(void)
 
 static bool open_unnamed(struct new_file *file, mode_t mode)
 {
-    /* An unnamed file is linked in through /proc. */
+    /* O_TMPFILE is used only if /proc is there, since the file gets its name through /proc. */
     if (access("/proc/self/fd", F_OK) == 0)
         file->fd = openat(file->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     if (file->fd < 0) {
@@ -152,8 +156,8 @@ bool new_file_open(struct new_file *file, const char *path, unsigned flags, stru
                    new_file_failed(file, error);
         if (in_proc(file->folder))
             return open_in_place(file, 0) || new_file_failed(file, error);
-        if (!S_ISDIR(old.st_mode) && could_be_planted(file->folder, &old)) {
-            errno = PLANTED;
+        if (!S_ISDIR(old.st_mode) && is_untrusted_entry(file->folder, &old)) {
+            errno = UNTRUSTED_PATH;
             return new_file_failed(file, error);
         }
         if (!S_ISLNK(old.st_mode))

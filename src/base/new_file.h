@@ -11,7 +11,7 @@ struct new_file {
     int folder;      /* -1 when writing straight to a pipe, a device or standard output */
     char *path;      /* for messages */
     char *name;      /* within `folder` */
-    char *temporary; /* its name meanwhile, on a file system without O_TMPFILE */
+    char *temporary; /* the file's name until the commit, if there is no O_TMPFILE */
 };
 
 enum new_file_flags {
@@ -19,8 +19,8 @@ enum new_file_flags {
     NEW_FILE_SYNCED = 2,
 };
 
-/* "-" is standard output. A link, pipe or device that another user could have planted is refused.
- */
+/* "-" is standard output. A link, pipe or device that another user could have put there is
+ * refused. */
 bool new_file_open(struct new_file *file, const char *path, unsigned flags, struct error *error);
 /* Gives the file its name, replacing any old one. */
 bool new_file_commit(struct new_file *file, unsigned flags, struct error *error);

@@ -54,7 +54,7 @@ void privilege_init(void)
     if (setresgid(group, group, group) != 0 || setresuid(user, user, user) != 0)
         cannot_drop();
     keep_only(for_reading_stacks, COUNT_OF(for_reading_stacks), false);
-    /* Our memory will hold other users' stacks. */
+    /* Our memory will hold other users' stacks, so the caller must not be able to dump it. */
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
     holds_install_capabilities = true;
 }
@@ -68,7 +68,8 @@ void privilege_renounce_install(void)
 
 void privilege_raise(void)
 {
-    /* The main thread runs jobs when no other can be started, and it writes the output. */
+    /* The main thread never gets the capabilities, because it writes the output. It comes here
+     * because it runs jobs itself when no other thread can be started. */
     if (holds_install_capabilities && gettid() != getpid())
         keep_only(for_reading_stacks, COUNT_OF(for_reading_stacks), true);
 }
@@ -86,8 +87,8 @@ bool privilege_opens_more(void)
 
 void privilege_drop_all(bool become_nobody)
 {
-    /* Without CAP_KILL the parent could not end a worker of another user. A user namespace may have
-     * no such user; capabilities go in any case. */
+    /* The user changes only if we have CAP_KILL, which the parent needs to end another user's
+     * worker. A user namespace may have no user nobody; capabilities are dropped in any case. */
     if (become_nobody && geteuid() == 0 && privilege_has(CAP_KILL) && setgroups(0, NULL) == 0 &&
         setresgid(NOBODY, NOBODY, NOBODY) == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0)
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);

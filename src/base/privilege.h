@@ -17,7 +17,7 @@ bool privilege_has(cap_value_t capability);
 /* Whether this process can open files that privilege_drop_all() would put out of its reach. */
 bool privilege_opens_more(void);
 /* Gives up every capability and the means to regain one; exits if it cannot. With `become_nobody`,
- * root also stops being the owner of its files. */
+ * root also becomes the user nobody, so that it loses an owner's access to root's files. */
 void privilege_drop_all(bool become_nobody);
 
 #endif

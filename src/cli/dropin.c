@@ -90,7 +90,7 @@ bool options_parse_dropin(int argc, char **argv, struct options *options, int *s
         if (value_add_pid(argv[i], &options->selection.pids, &error))
             continue;
         complain("%s", error.text);
-        /* To the originals this is one more process that cannot be attached to. */
+        /* The original tools treat a bad pid as one more process that cannot be attached to. */
         if (is_gcore)
             printf("gcore: failed to create %s.%s\n", options->save_core, argv[i]);
         *status = is_gcore ? STATUS_FAILED : STATUS_USAGE;

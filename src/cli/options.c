@@ -129,7 +129,8 @@ struct getopt_tables {
 
 static void fill_tables(struct getopt_tables *tables)
 {
-    /* Operands come in order, so that what is left at the end followed "--". */
+    /* The leading "-" makes getopt return operands in order, so any words left at the end are those
+     * after "--". */
     char *letter = stpcpy(tables->letters, "-:");
     for (int id = 0; id < OPTION_COUNT; id++) {
         const struct option_spec *spec = &option_table[id];
@@ -142,7 +143,7 @@ static void fill_tables(struct getopt_tables *tables)
     }
 }
 
-/* OPTION_COUNT if it is none of ours. */
+/* Returns OPTION_COUNT if `code` is not one of our options. */
 static enum option_id id_of(int code)
 {
     enum option_id id = 0;

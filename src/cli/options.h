@@ -27,7 +27,7 @@ struct options {
     int64_t after;
     char **command; /* NULL without --after */
     const char *save;
-    const char *save_core; /* as gcore: the prefix */
+    const char *save_core; /* when called as gcore, this is the file name's prefix */
     enum core_mode core_mode;
 
     struct unwind_settings unwind;

@@ -48,7 +48,7 @@ struct option_spec {
     const char *value; /* its name in the help; NULL if it takes none */
     const char *help;
     const char *const *choices; /* in the order of their enum, ending with NULL */
-    const char *heading;        /* of the group that it opens */
+    const char *heading;        /* the heading of the help group that this option starts */
 };
 
 extern const struct option_spec option_table[OPTION_COUNT];

@@ -10,7 +10,7 @@ bool value_is_digits(const char *text)
     return *text && !text[strspn(text, DIGITS)];
 }
 
-/* 0 unless it is a number from 1 to `most`. */
+/* Returns 0 unless `text` is a number from 1 to `most`. */
 static uint32_t positive_number(const char *text, uint32_t most)
 {
     const unsigned long long number = value_is_digits(text) ? strtoull(text, NULL, 10) : 0;

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "capture/proc.h"
 
-/* Leaves room to add any clock reading. */
+/* This limit leaves room to add any clock reading to a duration without overflow. */
 #define LONGEST_DURATION (INT64_MAX / 4)
 
 bool value_is_digits(const char *text);

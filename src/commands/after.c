@@ -12,7 +12,7 @@
 #include "commands/dump.h"
 #include "commands/save_core.h"
 
-/* As in timeout(1) and the shell. */
+/* These exit statuses are those of timeout(1) and the shell. */
 enum { OUR_FAILURE = 125, CANNOT_RUN = 126, NOT_THERE = 127, KILLED = 128 };
 
 static volatile sig_atomic_t command_pid, our_pid;
@@ -32,7 +32,7 @@ static void pass_on(int number, siginfo_t *info, void *context)
 {
     (void)context;
     const int saved = errno;
-    /* The dump's workers inherit this handler. */
+    /* The dump's workers inherit this handler, and must not forward signals. */
     if (command_pid && getpid() == our_pid && !reached_command(number, info))
         kill(command_pid, number);
     errno = saved;
@@ -52,7 +52,7 @@ static pid_t start_command(char **command)
     sigset_t everything, mask;
     sigfillset(&everything);
     sigprocmask(SIG_SETMASK, &everything, &mask);
-    /* If it stayed ignored, the kernel would throw the command's status away. */
+    /* If SIGCHLD stayed ignored, the kernel would throw the command's exit status away. */
     const sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     const pid_t pid = fork();
     if (pid == 0) {
@@ -76,7 +76,7 @@ static pid_t start_command(char **command)
     return pid;
 }
 
-/* Reaps adopted orphans on the way. Returns as waitpid does. */
+/* Waits for the command, reaping adopted orphans on the way. Returns as waitpid does. */
 static pid_t reap(pid_t command, int flags, int *status)
 {
     pid_t pid;
@@ -110,7 +110,8 @@ static struct id_list list_children(void)
     return children;
 }
 
-/* Leaves no trace. A pipe or a device is not tried, since its reader would notice. */
+/* Tests whether `path` can be written, and leaves no file behind. A pipe or a device is not tried,
+ * since its reader would notice. */
 static bool can_write(const char *path, struct error *error)
 {
     struct stat status;
@@ -122,7 +123,8 @@ static bool can_write(const char *path, struct error *error)
     return opened;
 }
 
-/* The command may yet make the folder, so this is no error at the start. */
+/* An unwritable output is only a warning at the start, since the command may yet make its
+ * folder. */
 static bool warn_of_output(const struct options *options, const char *consequence)
 {
     const char *path = options->save ? options->save : options->output;
@@ -133,7 +135,7 @@ static bool warn_of_output(const struct options *options, const char *consequenc
     return true;
 }
 
-static void dump_tree(const struct options *options, pid_t command, const struct id_list *strangers)
+static void dump_tree(const struct options *options, pid_t command, const struct id_list *inherited)
 {
     struct options dump = *options;
     dump.selection = (struct selection){.tree = true};
@@ -141,10 +143,11 @@ static void dump_tree(const struct options *options, pid_t command, const struct
     *PUSH(roots->ids, roots->count) = command;
     const struct id_list children = list_children();
     for (size_t i = 0; i < children.count; i++)
-        if (children.ids[i] != command && !id_list_has(strangers, children.ids[i]))
+        if (children.ids[i] != command && !id_list_has(inherited, children.ids[i]))
             *PUSH(roots->ids, roots->count) = children.ids[i];
     free(children.ids);
-    /* A reader of stderr that has gone must not cost the command's status. */
+    /* If stderr's reader has gone, SIGPIPE must not kill us before we return the command's
+     * status. */
     signal(SIGPIPE, SIG_IGN);
     if (options->output || options->report.format == FORMAT_GDB)
         complain("%s is still running after %gs; dumping its processes", options->command[0],
@@ -158,13 +161,14 @@ static void dump_tree(const struct options *options, pid_t command, const struct
     free(roots->ids);
 }
 
-/* A shell tells death by SIGINT from an exit with status 130. */
+/* We die of the same signal as the command, because a shell treats death by SIGINT differently from
+ * an exit with status 130. */
 static int die_of(int number)
 {
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
-    /* A core of ours could overwrite the command's. */
+    /* We must not dump core, since our core could overwrite the command's. */
     prctl(PR_SET_DUMPABLE, 0);
     signal(number, SIG_DFL);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
@@ -175,22 +179,23 @@ static int die_of(int number)
 int run_after(const struct options *options)
 {
     /* Children of the program that exec'd us are no part of the command. */
-    const struct id_list strangers = list_children();
+    const struct id_list inherited = list_children();
     warn_of_output(options, "unless that changes, a report will go to standard error");
-    /* What a job waits for is often an orphan of its own. Adopted, it stays ours to dump. */
+    /* A hung command often waits for one of its own orphans. As a subreaper we adopt them, so they
+     * stay our descendants and are dumped too. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t command = start_command(options->command);
     if (command < 0) {
-        free(strangers.ids);
+        free(inherited.ids);
         return OUR_FAILURE;
     }
     int status = 0;
     pid_t reaped = reap_by(command, deadline_after(options->after), &status);
     if (!reaped) {
-        dump_tree(options, command, &strangers);
+        dump_tree(options, command, &inherited);
         reaped = reap(command, 0, &status);
     }
-    free(strangers.ids);
+    free(inherited.ids);
     if (reaped < 0) {
         complain("cannot wait for %s: %s", options->command[0], strerror(errno));
         return OUR_FAILURE;

@@ -14,7 +14,8 @@ static void on_signal(int number)
     core_interrupt();
 }
 
-/* Dying at once would release the target too, but could leave a temporary name behind. */
+/* Signals are caught so that we can clean up. Dying at once would release the target too, but could
+ * leave a temporary file behind. */
 static void catch_signals(void)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
@@ -89,18 +90,19 @@ static void print_summary(const char *path, const struct core_result *result)
         buffer_format(&text, " -iex 'set sysroot %s'", result->sysroot);
     if (result->program)
         add_shell_word(&text, result->program);
-    /* gdb would take these for a pid or an option. */
+    /* Without -c, gdb would take the core for a program, or a name that starts with a digit or "-"
+     * for a pid or an option. */
     if (!result->program || (!result->streamed && strchr("-0123456789", path[0])))
         buffer_add_text(&text, " -c");
     add_shell_word(&text, result->streamed ? "CORE" : path);
     print_line(stderr, "Open it with: gdb", buffer_text(&text));
 }
 
-enum outcome { OUTCOME_OK, OUTCOME_FAILED, OUTCOME_MUST_EXIT };
+enum save_outcome { OUTCOME_OK, OUTCOME_FAILED, OUTCOME_MUST_EXIT };
 
 /* In a bulk selection, a process that has no core to give is no failure. */
-static enum outcome save_one(const struct options *options, const struct process *process,
-                             struct deadline deadline)
+static enum save_outcome save_one(const struct options *options, const struct process *process,
+                                  struct deadline deadline)
 {
     const bool as_gcore = options->personality == AS_GCORE;
     AUTO_FREE char *path = as_gcore ? text_format("%s.%" PRId32, options->save_core, process->pid)
@@ -133,8 +135,8 @@ static int save_each(const struct options *options, const struct snapshot *selec
     const bool as_gcore = options->personality == AS_GCORE;
     const bool lacks_field =
         !as_gcore && selected->process_count > 1 && !has_pid_field(options->save_core);
-    /* Nobody could know how many processes the command would have, and there is no second chance.
-     */
+    /* Under --after the user could not know how many processes there would be, and cannot try
+     * again, so the pid is added to the name instead of failing. */
     if (lacks_field && options->command && strcmp(options->save_core, "-") != 0) {
         AUTO_FREE char *pattern = text_format("%s.%%p", options->save_core);
         struct options numbered = *options;
@@ -148,7 +150,7 @@ static int save_each(const struct options *options, const struct snapshot *selec
     }
     int status = STATUS_OK;
     for (size_t i = 0; i < selected->process_count && !ending_signal; i++) {
-        const enum outcome outcome = save_one(options, &selected->processes[i], deadline);
+        const enum save_outcome outcome = save_one(options, &selected->processes[i], deadline);
         if (outcome != OUTCOME_OK)
             status = STATUS_FAILED;
         if (outcome != OUTCOME_MUST_EXIT)
@@ -162,7 +164,7 @@ static int save_each(const struct options *options, const struct snapshot *selec
 
 int save_cores(const struct options *options)
 {
-    /* Under --after, signals are for the command. */
+    /* Under --after, signals are forwarded to the command instead. */
     if (!options->command)
         catch_signals();
     const struct deadline deadline =

@@ -6,7 +6,8 @@
 
 #include "core/format.h"
 
-/* Leaves the entries in order and apart, whatever the note says. */
+/* Lists the files in an NT_FILE note. The entries come out sorted and without overlaps, even if the
+ * note's are not. */
 static bool list_files(const struct arch *arch, struct span note, struct maps *files)
 {
     const size_t word = arch->word_size;
@@ -101,7 +102,7 @@ static void read_info(struct span info, struct process *process)
                     &process->command_line);
 }
 
-/* ustack saw the process from outside its namespace if the two ids differ. */
+/* If the two ids differ, ustack saw the process from outside its PID namespace. */
 static void use_outer_id(int32_t *id, int32_t *inner_id, int32_t outer_id)
 {
     *inner_id = *id == outer_id ? 0 : *id;
@@ -145,7 +146,7 @@ static void read_thread(const struct arch *arch, struct span status, struct span
     set_name(thread->name, span_part(record, THREAD_RECORD_NAME, THREAD_RECORD_NAME_SIZE));
 }
 
-/* gdb records the stop by which it attached. */
+/* A stop signal is not a fatal one: gdb's cores record the stop by which gdb attached. */
 static int32_t fatal_signal(struct span status)
 {
     const int32_t number = (int32_t)span_integer(status, PRSTATUS_SIGNAL, 2);
@@ -158,7 +159,8 @@ static int compare_threads(const void *a, const void *b)
                        (uint32_t)((const struct thread *)b)->tid);
 }
 
-/* As in /proc: the main thread, then the others by age as far as their ids tell. */
+/* Orders threads as /proc does: the main thread, then the others by age as far as their ids
+ * tell. */
 static void order_threads(struct process *process)
 {
     struct thread *threads = process->threads;
@@ -189,7 +191,7 @@ struct process *core_add_process(const struct arch *arch, const struct core_note
         read_thread(arch, notes->statuses[i],
                     span_part(notes->thread_records, i * THREAD_RECORD_SIZE, THREAD_RECORD_SIZE),
                     PUSH(process->threads, process->thread_count));
-    /* Every thread carries the number, and the one that took the signal comes first. */
+    /* Every thread's note carries the signal number, but the thread that took it comes first. */
     process->threads[0].fatal_signal = fatal_signal(notes->statuses[0]);
     if (!process->pid)
         process->pid = process->threads[0].tid;

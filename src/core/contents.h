@@ -8,7 +8,7 @@
 struct core_load {
     struct range range;
     uint32_t flags;
-    struct span bytes; /* from the start of the range; often fewer */
+    struct span bytes; /* the saved bytes, from the start of the range; often not all of it */
 };
 
 struct core_notes {

@@ -4,11 +4,13 @@
 
 #include "arch/arch.h"
 
-/* BFD takes a note of an unknown owner by its type alone, so ours must clash with none. */
+/* BFD identifies a note of an unknown owner by its type alone, so our types must differ from all
+ * others. */
 #define USTACK_NOTE_OWNER "USTACK"
 enum { NT_USTACK_THREADS = 0x55535401, NT_USTACK_PROCESS = 0x55535402 };
 
-/* A record in NT_USTACK_THREADS. They run parallel to the NT_PRSTATUS notes. */
+/* The offsets within a record of NT_USTACK_THREADS. There is one record for each NT_PRSTATUS note,
+ * in the same order. */
 enum {
     THREAD_RECORD_TID = 0,   /* as ustack saw it; NT_PRSTATUS has the id in its own namespace */
     THREAD_RECORD_KNOWN = 4, /* a bit for each register, by DWARF number, that holds a value */

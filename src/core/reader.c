@@ -11,10 +11,11 @@ enum { PAGE = 4096, RED_ZONE = 128, FIRST_COPY = 64 << 10, CODE_COPY = 256, SPAR
 
 struct core {
     struct memory_source source;
-    struct core_load *loads; /* sorted and apart */
+    struct core_load *loads; /* sorted, without overlaps */
     size_t load_count;
     uint64_t first_frame; /* of the main thread; 0 if unknown */
-    /* What all threads together may still copy, lest a small file give each the same huge stack. */
+    /* How many more bytes all threads together may copy. Without this limit, a small file could
+     * give every thread the same huge stack. */
     _Atomic int64_t *allowance;
 };
 
@@ -24,7 +25,7 @@ struct parse {
     struct core *core;
     struct core_notes notes;
     uint64_t note_bytes;
-    uint64_t full_size; /* that the headers promise */
+    uint64_t full_size; /* the file size that the headers imply */
     const char *damage;
 };
 
@@ -242,7 +243,7 @@ static void find_modules(struct parse *parse, struct snapshot *snapshot, struct 
     modules_find(&finder, process, &maps, &core->source);
     module_finder_deinit(&finder);
     maps_deinit(&maps);
-    /* The registers were read for this CPU, whatever a header in memory says. */
+    /* The registers were read for this CPU, so it overrides what any ELF header in memory says. */
     process->arch = arch;
     const uint64_t signature = span_integer(parse->notes.pac_mask, INSTRUCTION_MASK_AT, 8);
     if (signature && arch == &arch_aarch64)
@@ -277,7 +278,7 @@ static struct process *add_process(struct parse *parse, struct snapshot *snapsho
     return process;
 }
 
-/* False if there is none. */
+/* Describes the core's damage in `error`. Returns false if the core is undamaged. */
 static bool describe_damage(const struct parse *parse, struct error *error)
 {
     if (parse->full_size > parse->bytes.size)

@@ -1,4 +1,4 @@
-/* Texts, files and processes. Threads are in encoding_thread.c. */
+/* Encodes and decodes texts, files and processes. Threads are in encoding_thread.c. */
 #include "formats/encoding.h"
 
 #include "formats/encoding_fields.h"

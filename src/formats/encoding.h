@@ -6,7 +6,7 @@
 
 #include "model/snapshot.h"
 
-/* NULL survives the trip. Longer text than LIMIT_TEXT is cut. */
+/* NULL is decoded as NULL again. Text longer than LIMIT_TEXT is cut. */
 void encode_text(struct buffer *out, const char *text);
 char *decode_text(struct reader *in);
 void encode_name(struct buffer *out, const char *name);
@@ -14,8 +14,8 @@ void decode_name(struct reader *in, char name[NAME_SIZE]);
 void encode_channel(struct buffer *out, const struct channel *channel);
 void decode_channel(struct reader *in, struct channel *channel);
 
-/* Path, deleted, arch, link address, build-id, sizes, checksums and image; nothing live or learnt.
- */
+/* Encodes the path, `deleted`, arch, link address, build-id, sizes, checksums and image. Fields
+ * that apply only to a live process, or that are learnt later, are left out. */
 void encode_file(struct buffer *out, const struct file *file);
 bool decode_file(struct reader *in, struct file *file);
 
@@ -27,7 +27,7 @@ bool decode_process(struct reader *in, struct process *process, size_t file_coun
 /* Everything but `arguments`, `diagnosis` and `live`. */
 void encode_thread(struct buffer *out, const struct thread *thread);
 bool decode_thread(struct reader *in, struct thread *thread);
-/* Whether its runs of samples are in order and lie within that many. */
+/* Whether the thread's sightings are in order and lie within `sample_count` samples. */
 bool sightings_fit(const struct thread *thread, size_t sample_count);
 
 void encode_stack(struct buffer *out, const struct stack *stack);

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 
-/* Zigzag, so that small differences of either sign stay short. */
+/* Differences use zigzag encoding, so that small ones of either sign stay short. */
 void encode_difference(struct buffer *out, uint64_t value, uint64_t previous);
 uint64_t decode_difference(struct reader *in, uint64_t previous);
 

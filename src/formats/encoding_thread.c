@@ -80,7 +80,8 @@ static void decode_memory(struct reader *in, struct memory *memory)
     for (uint64_t left = decode_at_most(in, LIMIT_SEGMENTS); left && !in->failed; left--) {
         const uint64_t address = reader_varint(in);
         const struct span bytes = decode_bytes(in, room);
-        /* Segments that touched would be copied again at each merge. */
+        /* Segments must not touch, because merging them would copy the same bytes again and
+         * again. */
         decode_require(in, (!end || address > end) && address + bytes.size >= address);
         if (!in->failed)
             memory_add(memory, address, bytes);
@@ -95,7 +96,8 @@ static void encode_wait(struct buffer *out, const struct wait *wait)
                                flag_if(wait->has_futex_words, WAIT_HAS_FUTEX_WORDS) |
                                flag_if(wait->confirmed, WAIT_CONFIRMED));
     encode_difference(out, (uint64_t)wait->number, 0);
-    /* The number does not say which call is behind a socketcall. */
+    /* The call's name is stored too, because the number does not identify a socketcall's real
+     * call. */
     encode_name(out, wait->call ? wait->call->name : "");
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         buffer_add_varint(out, wait->arguments[i]);

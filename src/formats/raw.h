@@ -8,7 +8,7 @@
 /* False with errno set if writing failed. */
 bool raw_write(int fd, const struct snapshot *snapshot);
 bool raw_recognise(struct span bytes);
-/* Adds to `snapshot` whatever is intact. False if anything was not. */
+/* Adds whatever is intact to `snapshot`. Returns false if any part was damaged. */
 bool raw_read(struct span bytes, struct snapshot *snapshot, struct error *error);
 
 #endif

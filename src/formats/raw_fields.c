@@ -77,7 +77,7 @@ const char *raw_text(struct raw_record *record, const char *key)
     for (size_t i = 0; i < record->count; i++) {
         if (!text_equal(record->fields[i].key, key))
             continue;
-        /* The next record's first line was lost, and the rest ran into this one. */
+        /* A key appears twice when the next record lost its first line and ran into this one. */
         if (value)
             raw_reject(record, "a second value for", key);
         value = record->fields[i].value;

@@ -31,10 +31,10 @@ uint64_t raw_parse_number(struct raw_record *record, const char *text, unsigned 
                           uint64_t most);
 /* The bare word after the keyword. */
 uint64_t raw_subject(struct raw_record *record, unsigned base, uint64_t most);
-/* Rejects any bare word after that one. */
+/* Rejects the record if it has any bare word after its subject. */
 void raw_expect_no_list(struct raw_record *record);
 
-/* NULL or zero if the key is absent. */
+/* These return NULL or zero if the key is absent. */
 const char *raw_text(struct raw_record *record, const char *key);
 uint64_t raw_number(struct raw_record *record, const char *key, uint64_t most);
 uint64_t raw_hex(struct raw_record *record, const char *key, uint64_t most);

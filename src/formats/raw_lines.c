@@ -4,7 +4,8 @@
 
 #define MARKER "=us="
 #define CONTINUED "+ "
-/* No whole word ends so, which makes the loss of either half show. */
+/* Marks a word that is split across lines. No whole word ends with this mark, so the loss of either
+ * half is noticed. */
 #define SPLIT_WORD "%"
 
 enum { LINE_WIDTH = 78, ESCAPE_KEY = 0x1b };
@@ -64,7 +65,8 @@ bool raw_has_marker(struct span bytes)
                           memmem(bytes.data, bytes.size, wide, sizeof wide - 1));
 }
 
-/* Appends a byte, turning each run of blanks into one space. Pasting makes some no-break ones. */
+/* Appends a byte, turning each run of blanks into one space. No-break spaces count as blanks, since
+ * pasting can produce them. */
 static void add_tidily(struct buffer *line, uint8_t byte)
 {
     enum { NO_BREAK_LEAD = 0xc2, NO_BREAK = 0xa0 };
@@ -77,8 +79,8 @@ static void add_tidily(struct buffer *line, uint8_t byte)
         buffer_add(line, &byte, 1);
 }
 
-/* Returns whether the line had an end. A report is ASCII, so dropping zero bytes is all that
- * UTF-16 needs, in either byte order; a byte order mark is just another prefix. */
+/* Reads a line, and returns whether it had a line ending. A report is ASCII, so UTF-16 of either
+ * byte order is read by dropping zero bytes; a byte order mark is skipped like any other prefix. */
 static bool read_line(struct raw_scanner *scanner)
 {
     struct span *rest = &scanner->rest;

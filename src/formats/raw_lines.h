@@ -9,7 +9,8 @@ enum { RAW_VERSION = 1 };
 
 #define RAW_VDSO "[vdso]"
 
-/* For each frame_method. None is a hex digit, so changing the case of addresses spares them. */
+/* One letter for each frame_method. None is a hex digit, so a tool that changes the case of
+ * addresses leaves them alone. */
 #define RAW_METHOD_LETTERS "rtxsplohu"
 _Static_assert(sizeof RAW_METHOD_LETTERS == METHOD_COUNT + 1, "a method has no letter");
 
@@ -17,7 +18,7 @@ enum { RAW_GUESSED = '?', RAW_EXACT = '!', RAW_SIGNAL = '^' };
 
 /* Appends text as part of one word. */
 void raw_escape(struct buffer *out, const char *text, size_t length);
-/* In place. False if an escape is malformed or stands for a zero byte. */
+/* Unescapes `word` in place. Returns false if an escape is malformed or stands for a zero byte. */
 bool raw_unescape(char *word);
 /* Appends the lines for a record, whose words are separated by single spaces. */
 void raw_fold(struct buffer *out, const char *record);

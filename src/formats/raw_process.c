@@ -140,7 +140,8 @@ static void read_thread_lists(struct raw_record *record, struct thread *thread)
                 raw_parse_sighting(record, field->value);
         }
     }
-    /* With a line missing, the frames on either side would pass for caller and callee. */
+    /* The frame count is checked because, if a line were lost, the frames on either side of it
+     * would look like caller and callee. */
     const uint64_t promised = raw_count(record, "frames", LIMIT_FRAMES);
     if (promised != RAW_NO_COUNT && promised != stack->count)
         raw_reject(record, "another number of frames than was promised for thread",
@@ -174,7 +175,8 @@ void raw_process_add_thread(struct raw_process *builder, struct raw_record *reco
         *PUSH(process->threads, process->thread_count) = thread;
     else
         thread_deinit(&thread);
-    /* A promising writer puts mappings first, so later ones are not this process's. */
+    /* A writer that gives counts puts all mappings before the threads. Any that are still due were
+     * lost, and later ones belong to another process. */
     if (builder->maps_left != RAW_NO_COUNT && builder->maps_left) {
         builder->maps_left = 0;
         builder->damaged = true;

@@ -7,7 +7,7 @@
 struct raw_process {
     struct snapshot *snapshot;
     struct process *process; /* the snapshot's last; NULL between processes */
-    /* How many more records its own record promised, or RAW_NO_COUNT. */
+    /* How many more mappings and threads the process record announced, or RAW_NO_COUNT. */
     uint64_t maps_left, threads_left;
     bool damaged;
 };
@@ -18,7 +18,7 @@ void raw_process_add_module(struct raw_process *builder, struct raw_record *reco
 void raw_process_add_code(struct raw_process *builder, struct raw_record *record);
 void raw_process_add_symbol(struct raw_process *builder, struct raw_record *record);
 void raw_process_add_thread(struct raw_process *builder, struct raw_record *record);
-/* False, with the process marked as partial, if any of it was lost. */
+/* Returns false, and marks the process as partial, if any of its records were lost. */
 bool raw_process_finish(struct raw_process *builder);
 
 #endif

@@ -131,7 +131,7 @@ static void read_record(struct parser *parser, struct raw_record *record)
     if (parser->too_new && !begins)
         return;
     if (!keyword) {
-        /* Outside a report it is just text that mentions the marker. */
+        /* Outside a report, an unknown record is just text that happens to contain the marker. */
         if (parser->in_report) {
             raw_reject(record, "an unknown record", record->keyword);
             parser->builder.damaged = true;
@@ -152,7 +152,8 @@ static void read_record(struct parser *parser, struct raw_record *record)
 
 bool raw_recognise(struct span bytes)
 {
-    /* The memory saved in either may hold a report. */
+    /* A core or a snapshot is never taken for a raw report, though its saved memory may hold
+     * one. */
     if (elf_has_magic(bytes) || snapshot_file_recognise(bytes) || !raw_has_marker(bytes))
         return false;
     struct raw_scanner scanner = {.rest = bytes};

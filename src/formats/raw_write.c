@@ -14,7 +14,8 @@ struct writer {
     struct buffer record, out;
 };
 
-/* What the frames of one process refer to. The rest of its mappings would only be bulk. */
+/* The modules, code ranges and names that one process's frames refer to. Its other mappings are
+ * left out to keep the report short. */
 struct usage {
     bool *modules, *code;
     struct jit_symbol *names; /* borrowed */
@@ -97,7 +98,7 @@ static void use_address(struct usage *usage, const struct snapshot *snapshot,
         return;
     }
     use(usage, &usage->modules[module - process->modules]);
-    /* The reader will find the vDSO in no file system, so its names go along. */
+    /* The reader cannot find the vDSO in any file system, so the report carries its names. */
     const struct file *file = snapshot->files[module->file];
     const struct symbol *symbol = file_symbol(file, address - module->base);
     if (text_equal(file->path, RAW_VDSO) && symbol && symbol->place_count)

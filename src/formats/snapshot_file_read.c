@@ -11,7 +11,7 @@ enum { RECOGNITION_RANGE = 1 << 20 };
 
 struct loader {
     struct snapshot *snapshot;
-    struct table hosts; /* from their numbers in the file */
+    struct table hosts; /* maps a host's number in the file to its index */
     size_t invalid_records;
     size_t processes;
     bool ended;
@@ -179,7 +179,7 @@ static void load_records(struct loader *loader, struct record_scanner *scanner)
     size_t count = 0;
     struct record record = {0};
     while (record.kind != RECORD_END && record_next(scanner, &record)) {
-        /* Hosts go first, since the only intact copy of one may follow its processes. */
+        /* Hosts are loaded first, since a host's only intact record may follow its processes. */
         if (record.kind == RECORD_HOST)
             loader->invalid_records += !load_record(loader, &record);
         else

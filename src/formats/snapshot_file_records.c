@@ -11,7 +11,8 @@ static const uint8_t marker[4] = {0xf5, 'R', 'E', 'C'};
 enum { KIND_AT = 4, SIZE_AT = 8, PAYLOAD_CHECKSUM_AT = 12, HEADER_CHECKSUM_AT = 16 };
 enum { FILE_CHECKSUM_AT = 12, FLUSH_SIZE = 256 << 10 };
 
-/* It covers the offset, so that a record lying in a saved stack is not taken for one of ours. */
+/* The checksum covers the record's offset in the file, so that a copy of a record inside a saved
+ * stack is not taken for a real one. */
 static uint32_t header_checksum(const uint8_t *header, uint64_t offset)
 {
     uint8_t covered[HEADER_CHECKSUM_AT + 8];

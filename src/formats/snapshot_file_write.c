@@ -69,7 +69,8 @@ bool snapshot_file_write(int fd, const struct snapshot *snapshot)
 {
     struct record_writer writer;
     record_writer_init(&writer, fd);
-    /* What processes share is written twice, so that no one record's loss costs them all. */
+    /* The records that processes share are written twice, so that losing one does not damage every
+     * process. */
     write_shared(&writer, snapshot);
     for (size_t i = 0; i < snapshot->process_count && !writer.failure; i++)
         write_process(&writer, snapshot, i);

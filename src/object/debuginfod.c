@@ -30,7 +30,8 @@ typedef struct client *begin_function(void);
 typedef void set_progress_function(struct client *client, progress_function *function);
 typedef int find_function(struct client *client, const unsigned char *id, int size, char **path);
 
-/* The library's callback has no argument of ours, and this process fetches one file. */
+/* This is global because libdebuginfod's progress callback takes no argument of ours. That is safe,
+ * since this process fetches only one file. */
 static struct progress *shown;
 
 static int on_progress(struct client *client, long done, long total)

@@ -1,4 +1,4 @@
-/* Fetches a file by build-id with libdebuginfod, which is loaded only now. */
+/* Fetches a file by build-id with libdebuginfod, which is loaded only when a fetch needs it. */
 #ifndef USTACK_OBJECT_DEBUGINFOD_H
 #define USTACK_OBJECT_DEBUGINFOD_H
 

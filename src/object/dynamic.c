@@ -32,7 +32,8 @@ bool elf_symbol_at(const struct elf_symbols *symbols, uint64_t index, struct elf
         wide = (Elf64_Sym){narrow.st_name,  narrow.st_info,  0,
                            narrow.st_shndx, narrow.st_value, narrow.st_size};
     }
-    /* A table that ends with a zero ends every name in it, which spares touching the names now. */
+    /* If the string table ends with a zero byte, every name in it is terminated, so the names need
+     * not be read here. */
     const struct span names = symbols->names;
     const bool named = wide.st_name && wide.st_name < names.size && names.data[names.size - 1] == 0;
     *symbol = (struct elf_symbol){named ? (const char *)names.data + wide.st_name : NULL,

@@ -42,7 +42,7 @@ struct elf_symbol {
 bool elf_symbol_at(const struct elf_symbols *symbols, uint64_t index, struct elf_symbol *symbol);
 
 const struct elf_symbols *dynamic_symbols(struct object *object);
-/* The function that the loader puts into this slot of the GOT, or NULL. */
+/* The name of the function whose address the loader puts into this GOT slot, or NULL. */
 const char *dynamic_slot_name(struct object *object, uint64_t slot);
 /* The slot that the PLT stub at `address` jumps through, or 0 if there is no stub. */
 uint64_t dynamic_stub_slot(struct object *object, uint64_t address);

@@ -8,7 +8,7 @@ bool elf_file_init(struct elf_file *file, struct span bytes)
         *file = (struct elf_file){0};
         return false;
     }
-    /* Damaged section headers leave the segments usable. */
+    /* A libelf failure is not fatal, since the segments are usable without section headers. */
     file->elf = elf_memory((char *)bytes.data, bytes.size);
     if (file->elf)
         elf_getshdrstrndx(file->elf, &file->section_names);

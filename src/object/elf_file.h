@@ -25,17 +25,17 @@ struct elf_section {
 bool elf_file_init(struct elf_file *file, struct span bytes);
 void elf_file_deinit(struct elf_file *file);
 
-/* Steps through the sections, from a zeroed one. */
+/* Moves `section` on to the next section. Start with a zeroed `section`. */
 bool elf_file_next_section(const struct elf_file *file, struct elf_section *section);
 bool elf_file_section_at(const struct elf_file *file, size_t index, struct elf_section *section);
-/* False unless it exists and has contents. */
+/* Returns false unless the section exists and has contents. */
 bool elf_file_find_section(const struct elf_file *file, const char *name,
                            struct elf_section *section);
 struct span elf_file_section(const struct elf_file *file, const char *name);
-/* Also under its old, compressed name. `name` is without ".debug_". */
+/* Whether the file has the section .debug_NAME, under that name or its old compressed one. */
 bool elf_file_has_dwarf(const struct elf_file *file, const char *name);
 bool elf_file_find_segment(const struct elf_file *file, uint32_t type, struct elf_segment *segment);
-/* Whether the code is there, as it is not in a separate debug file. */
+/* Whether the file holds its code. A separate debug file does not. */
 bool elf_file_has_code(const struct elf_file *file);
 
 #endif

@@ -40,7 +40,7 @@ static uint64_t pick(struct machine *machine, uint64_t index)
 static uint64_t register_value(struct machine *machine, uint64_t number)
 {
     const struct expression_context *context = machine->context;
-    /* A PLT's rule looks at the program counter. */
+    /* The unwind rule for a PLT reads the program counter, under the return column's number. */
     if (!context->arch->has_link_register && number == context->arch->return_register)
         return context->registers->pc;
     return register_known(context->registers, number) ? context->registers->value[number]

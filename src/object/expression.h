@@ -21,13 +21,13 @@ struct expression_context {
     uint64_t cfa, frame_base;
     bool (*read)(struct expression_context *context, uint64_t address, size_t size,
                  uint64_t *value);
-    /* Gives the value of an operation that needs more than the above. May be NULL. */
+    /* Gives the value of an operation that the fields above cannot answer. May be NULL. */
     bool (*resolve)(struct expression_context *context, const Dwarf_Op *operation, uint64_t *value);
 };
 
 struct expression_result {
     uint64_t value;
-    bool is_address; /* of the value, in memory */
+    bool is_address; /* the result is the value's address in memory */
 };
 
 enum expression_status expression_evaluate(struct expression_context *context,

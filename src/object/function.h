@@ -1,4 +1,4 @@
-/* The function at an address, from whatever the file has short of DWARF. */
+/* Finds the function at an address without using DWARF. */
 #ifndef USTACK_OBJECT_FUNCTION_H
 #define USTACK_OBJECT_FUNCTION_H
 

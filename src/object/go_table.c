@@ -3,7 +3,7 @@
 #define MAGIC_1_18 UINT32_C(0xfffffff0)
 #define MAGIC_1_20 UINT32_C(0xfffffff1)
 
-/* The words that follow the first eight bytes. */
+/* The words of the table's header, after its first eight bytes. */
 enum header_word { FUNCTION_COUNT, FILE_COUNT, TEXT_START, NAMES, UNITS, FILES, VALUES, FUNCTIONS };
 /* Offsets within a function's record. */
 enum { NAME_AT = 4, FILE_VALUES_AT = 20, LINE_VALUES_AT = 24, UNIT_AT = 32 };
@@ -14,7 +14,8 @@ static uint64_t header(struct span table, enum header_word which)
     return span_integer(table, 8 + which * word, word);
 }
 
-/* Pairs of a change in the value and the length of code that it holds for. Negative if unknown. */
+/* Looks a value up in a list of pairs, each a change in the value and the length of code that it
+ * holds for. The result is negative if the value is unknown. */
 static int64_t value_at(struct span table, uint64_t offset, uint64_t distance)
 {
     struct reader pairs = {span_from(span_from(table, header(table, VALUES)), offset), offset == 0};

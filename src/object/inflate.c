@@ -96,7 +96,7 @@ static void add_section_header(struct buffer *out, size_t word, size_t name, uin
     buffer_add_zeros(out, 8 + 2 * word);
 }
 
-/* The original's ELF header with new sections, and after them the names. */
+/* Builds the original file's ELF header with new section headers, followed by the section names. */
 static void build_headers(const struct elf_file *file, const struct part *parts, size_t count,
                           struct buffer *out)
 {

@@ -6,9 +6,9 @@
 
 enum dwarf_need { NEED_FRAMES, NEED_LINES, NEED_VARIABLES };
 
-/* libdw inflates every section as it opens a file, which is most of a small dump's time. This gives
- * it a file with only those that are needed, inflated side by side; or the file itself, if nothing
- * is compressed. NULL with `*problem` set on failure. */
+/* libdw inflates every section as it opens a file, which takes most of a small dump's time. This
+ * returns a file for libdw with only the needed sections, inflated in parallel, or the original
+ * file if nothing is compressed. On failure it returns NULL and sets `*problem`. */
 Elf *inflate_dwarf_sections(const struct elf_file *file, enum dwarf_need need,
                             const char **problem);
 /* The MiniDebugInfo file inside `file`. */

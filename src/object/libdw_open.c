@@ -18,7 +18,8 @@ void libdw_open_for(struct object *object)
     on_behalf_of = object;
 }
 
-/* Named by labels, because the C library's headers rename and wrap both functions. */
+/* These define open() and open64() for the whole process. They get those names from assembler
+ * labels, because the C library's headers rename and wrap both functions. */
 int interposed_open(const char *path, int flags, ...) __asm__("open");
 int interposed_open64(const char *path, int flags, ...) __asm__("open64")
     __attribute__((alias("open")));

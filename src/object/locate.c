@@ -7,9 +7,9 @@
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
-struct quest {
+struct file_lookup {
     struct object *object;
-    bool (*accepts)(const struct quest *quest, const struct elf_file *file, uint64_t inode);
+    bool (*accepts)(const struct file_lookup *lookup, const struct elf_file *file, uint64_t inode);
     struct build_id build_id;
     uint32_t link_checksum;
     struct file_origin origin;
@@ -19,73 +19,73 @@ struct quest {
     bool saw_another, was_denied;
 };
 
-static bool try_request(struct quest *quest, enum open_kind kind, const char *path)
+static bool try_request(struct file_lookup *lookup, enum open_kind kind, const char *path)
 {
-    if (quest->found.bytes.data)
+    if (lookup->found.bytes.data)
         return true;
     struct open_request request = {
-        .kind = kind, .origin = quest->origin, .build_id = quest->build_id};
+        .kind = kind, .origin = lookup->origin, .build_id = lookup->build_id};
     if ((size_t)snprintf(request.path, sizeof request.path, "%s", path) >= sizeof request.path)
         return false;
     uint64_t inode;
-    const struct span bytes = objects_map(quest->object->objects, &request, &inode);
+    const struct span bytes = objects_map(lookup->object->objects, &request, &inode);
     if (!bytes.data) {
-        quest->was_denied |= errno == EACCES && kind <= OPEN_IN_TARGET;
+        lookup->was_denied |= errno == EACCES && kind <= OPEN_IN_TARGET;
         if (kind >= OPEN_FETCH_BINARY && errno != ENOENT)
-            object_note(quest->object, "debuginfod gave nothing: %s",
+            object_note(lookup->object, "debuginfod gave nothing: %s",
                         errno == ELIBACC  ? "libdebuginfod cannot be loaded"
                         : errno == ENOSYS ? "DEBUGINFOD_URLS names no server"
                                           : strerror(errno));
         return false;
     }
-    if (elf_file_init(&quest->found, bytes) &&
-        quest->accepts(quest, &quest->found,
-                       kind == OPEN_FROM_MEMORY ? quest->object->file.inode : inode)) {
-        text_replace(&quest->found_at, kind == OPEN_PATH ? text_copy(path) : NULL);
+    if (elf_file_init(&lookup->found, bytes) &&
+        lookup->accepts(lookup, &lookup->found,
+                        kind == OPEN_FROM_MEMORY ? lookup->object->file.inode : inode)) {
+        text_replace(&lookup->found_at, kind == OPEN_PATH ? text_copy(path) : NULL);
         return true;
     }
-    quest->saw_another |= kind != OPEN_PROGRAM;
-    elf_file_deinit(&quest->found);
+    lookup->saw_another |= kind != OPEN_PROGRAM;
+    elf_file_deinit(&lookup->found);
     unmap_file(bytes);
     return false;
 }
 
-/* A path as the target would take it: in its root, in the sysroot, and in ours. */
-static bool try_roots(struct quest *quest, char *owned_path)
+/* Tries a path in the target's root, then in the sysroot, then in our own root. */
+static bool try_roots(struct file_lookup *lookup, char *owned_path)
 {
     AUTO_FREE char *path = owned_path;
-    return (quest->origin.tid && try_request(quest, OPEN_IN_TARGET, path)) ||
-           (quest->object->objects->settings->sysroot &&
-            try_request(quest, OPEN_IN_SYSROOT, path)) ||
-           try_request(quest, OPEN_PATH, path);
+    return (lookup->origin.tid && try_request(lookup, OPEN_IN_TARGET, path)) ||
+           (lookup->object->objects->settings->sysroot &&
+            try_request(lookup, OPEN_IN_SYSROOT, path)) ||
+           try_request(lookup, OPEN_PATH, path);
 }
 
-static bool try_debug_dirs(struct quest *quest, char *owned_name)
+static bool try_debug_dirs(struct file_lookup *lookup, char *owned_name)
 {
     AUTO_FREE char *name = owned_name;
-    const struct lookup_settings *settings = quest->object->objects->settings;
+    const struct lookup_settings *settings = lookup->object->objects->settings;
     for (size_t i = 0; i < settings->debug_dir_count; i++) {
         AUTO_FREE char *path = text_format("%s/%s", settings->debug_dirs[i], name);
-        if (try_request(quest, OPEN_PATH, path))
+        if (try_request(lookup, OPEN_PATH, path))
             return true;
     }
     return false;
 }
 
-static bool try_debug_trees(struct quest *quest, char *name)
+static bool try_debug_trees(struct file_lookup *lookup, char *name)
 {
     char *in_system = text_format(SYSTEM_DEBUG_DIR "/%s", name);
-    const bool found = try_debug_dirs(quest, name);
-    return try_roots(quest, in_system) || found;
+    const bool found = try_debug_dirs(lookup, name);
+    return try_roots(lookup, in_system) || found;
 }
 
-static bool try_build_id(struct quest *quest, const char *suffix)
+static bool try_build_id(struct file_lookup *lookup, const char *suffix)
 {
     AUTO_BUFFER struct buffer id = {0};
-    build_id_format(&quest->build_id, &id);
+    build_id_format(&lookup->build_id, &id);
     const char *hex = buffer_text(&id);
     return id.size > 2 &&
-           try_debug_trees(quest, text_format(".build-id/%.2s/%s%s", hex, hex + 2, suffix));
+           try_debug_trees(lookup, text_format(".build-id/%.2s/%s%s", hex, hex + 2, suffix));
 }
 
 static bool has_no_identity(const struct file *file)
@@ -93,64 +93,65 @@ static bool has_no_identity(const struct file *file)
     return !file->build_id.size && !file->inode && !file->size && !file->head_size;
 }
 
-static bool is_the_binary(const struct quest *quest, const struct elf_file *candidate,
+static bool is_the_binary(const struct file_lookup *lookup, const struct elf_file *candidate,
                           uint64_t inode)
 {
-    const struct file *file = &quest->object->file;
+    const struct file *file = &lookup->object->file;
     if (!elf_file_has_code(candidate) || (file->arch && file->arch != candidate->header.arch))
         return false;
     if (file->build_id.size)
         return build_id_equal(&file->build_id, &candidate->build_id);
     const struct span head = span_part(candidate->bytes, 0, file->head_size);
-    const bool same_head = !file->head_size || quest->object->from_memory ||
+    const bool same_head = !file->head_size || lookup->object->from_memory ||
                            (head.data && checksum(head) == file->head_checksum);
-    /* Devices are not compared: overlayfs and btrfs give one in the mappings and another to stat.
-     */
+    /* Device numbers are not compared, because overlayfs and btrfs report one in the mappings and
+     * another to stat. */
     if (file->inode)
         return inode == file->inode && same_head;
     if (!file->size)
         return same_head;
-    object_work_on(quest->object, STAGE_BINARY, file->size);
+    object_work_on(lookup->object, STAGE_BINARY, file->size);
     return candidate->bytes.size == file->size && checksum(candidate->bytes) == file->checksum;
 }
 
-static bool try_live_binary(struct quest *quest)
+static bool try_live_binary(struct file_lookup *lookup)
 {
-    const struct file *file = &quest->object->file;
+    const struct file *file = &lookup->object->file;
     for (size_t i = 0; i < COUNT_OF(file->origins) && file->origins[i].tid; i++) {
-        quest->origin = file->origins[i];
-        if (try_request(quest, OPEN_MAPPING, "") ||
-            (!file->deleted && try_request(quest, OPEN_IN_TARGET, file->path)) ||
-            try_request(quest, OPEN_PROGRAM, ""))
+        lookup->origin = file->origins[i];
+        if (try_request(lookup, OPEN_MAPPING, "") ||
+            (!file->deleted && try_request(lookup, OPEN_IN_TARGET, file->path)) ||
+            try_request(lookup, OPEN_PROGRAM, ""))
             return true;
     }
     return false;
 }
 
-static bool try_stored_binary(struct quest *quest)
+static bool try_stored_binary(struct file_lookup *lookup)
 {
-    const struct file *file = &quest->object->file;
+    const struct file *file = &lookup->object->file;
     const char *path = file->path, *name = path_base_name(path);
-    quest->origin.tid = 0;
-    if (try_roots(quest, text_copy(path)))
+    lookup->origin.tid = 0;
+    if (try_roots(lookup, text_copy(path)))
         return true;
     if (has_no_identity(file))
         return false;
-    /* One side may have merged /lib into /usr/lib, and the other not. */
-    return try_roots(quest, text_starts_with(path, "/usr/") ? text_copy(path + strlen("/usr"))
-                                                            : text_format("/usr%s", path)) ||
-           try_build_id(quest, "") || try_build_id(quest, ".debug") ||
-           try_debug_dirs(quest, text_copy(path)) || try_debug_dirs(quest, text_copy(name)) ||
-           (quest->object->objects->settings->sysroot && try_request(quest, OPEN_IN_SYSROOT, name));
+    /* The target's system may have merged /lib into /usr/lib and ours not, or the reverse. */
+    return try_roots(lookup, text_starts_with(path, "/usr/") ? text_copy(path + strlen("/usr"))
+                                                             : text_format("/usr%s", path)) ||
+           try_build_id(lookup, "") || try_build_id(lookup, ".debug") ||
+           try_debug_dirs(lookup, text_copy(path)) || try_debug_dirs(lookup, text_copy(name)) ||
+           (lookup->object->objects->settings->sysroot &&
+            try_request(lookup, OPEN_IN_SYSROOT, name));
 }
 
-static bool try_memory(struct quest *quest)
+static bool try_memory(struct file_lookup *lookup)
 {
-    struct object *object = quest->object;
+    struct object *object = lookup->object;
     object->from_memory = true;
     for (size_t i = 0; i < COUNT_OF(object->file.origins) && object->file.origins[i].tid; i++) {
-        quest->origin = object->file.origins[i];
-        if (try_request(quest, OPEN_FROM_MEMORY, ""))
+        lookup->origin = object->file.origins[i];
+        if (try_request(lookup, OPEN_FROM_MEMORY, ""))
             return true;
     }
     object->from_memory = false;
@@ -166,18 +167,19 @@ void locate_binary(struct object *object)
         elf_file_init(&object->binary, buffer_span(&file->image));
         return;
     }
-    struct quest quest = {.object = object, .accepts = is_the_binary, .build_id = file->build_id};
+    struct file_lookup lookup = {
+        .object = object, .accepts = is_the_binary, .build_id = file->build_id};
     const bool may_fetch = object->objects->settings->debuginfod && !object->objects->tables_only;
     const bool found =
-        (file->access == ACCESS_DISK && (try_live_binary(&quest) || try_stored_binary(&quest))) ||
-        try_memory(&quest) || (may_fetch && try_request(&quest, OPEN_FETCH_BINARY, ""));
-    object->binary = quest.found;
-    object->found_at = quest.found_at;
+        (file->access == ACCESS_DISK && (try_live_binary(&lookup) || try_stored_binary(&lookup))) ||
+        try_memory(&lookup) || (may_fetch && try_request(&lookup, OPEN_FETCH_BINARY, ""));
+    object->binary = lookup.found;
+    object->found_at = lookup.found_at;
     if (!found) {
         file->missing = object->has_news = true;
-        if (quest.saw_another || quest.was_denied)
+        if (lookup.saw_another || lookup.was_denied)
             object_note(object,
-                        quest.saw_another
+                        lookup.saw_another
                             ? "the file found under that name is not the one that was mapped"
                             : "permission to read it was denied");
     } else if (object->from_memory) {
@@ -192,24 +194,25 @@ void locate_binary(struct object *object)
     }
 }
 
-static bool has_build_id(const struct quest *quest, const struct elf_file *candidate,
+static bool has_build_id(const struct file_lookup *lookup, const struct elf_file *candidate,
                          uint64_t inode)
 {
     (void)inode;
-    return quest->build_id.size && build_id_equal(&quest->build_id, &candidate->build_id);
+    return lookup->build_id.size && build_id_equal(&lookup->build_id, &candidate->build_id);
 }
 
-static bool is_the_debug_file(const struct quest *quest, const struct elf_file *candidate,
+static bool is_the_debug_file(const struct file_lookup *lookup, const struct elf_file *candidate,
                               uint64_t inode)
 {
-    /* A stripped copy has the same build-id. */
+    /* A stripped copy has the same build-id, so the candidate must also hold debug data or
+     * symbols. */
     if (!elf_file_has_dwarf(candidate, "info") && !elf_file_has_dwarf(candidate, "frame") &&
         !elf_file_section(candidate, ".symtab").size)
         return false;
-    if (quest->build_id.size && candidate->build_id.size)
-        return has_build_id(quest, candidate, inode);
-    object_work_on(quest->object, STAGE_DEBUG, candidate->bytes.size);
-    return quest->link_checksum && checksum(candidate->bytes) == quest->link_checksum;
+    if (lookup->build_id.size && candidate->build_id.size)
+        return has_build_id(lookup, candidate, inode);
+    object_work_on(lookup->object, STAGE_DEBUG, candidate->bytes.size);
+    return lookup->link_checksum && checksum(candidate->bytes) == lookup->link_checksum;
 }
 
 static char *folder_of(const char *path)
@@ -217,59 +220,59 @@ static char *folder_of(const char *path)
     return text_copy_part(path, (size_t)(path_base_name(path) - path));
 }
 
-static bool try_debug_link(struct quest *quest)
+static bool try_debug_link(struct file_lookup *lookup)
 {
-    const struct object *object = quest->object;
+    const struct object *object = lookup->object;
     const struct span link = elf_file_section(&object->binary, ".gnu_debuglink");
     const char *name = span_text(link, 0);
     if (!name)
         return false;
-    quest->link_checksum = (uint32_t)span_integer(link, align_up(strlen(name) + 1, 4), 4);
+    lookup->link_checksum = (uint32_t)span_integer(link, align_up(strlen(name) + 1, 4), 4);
     name = path_base_name(name);
     AUTO_FREE char *folder = folder_of(object->found_at ? object->found_at : object->file.path);
     return (strcmp(name, path_base_name(object->file.path)) != 0 &&
-            try_roots(quest, text_format("%s%s", folder, name))) ||
-           try_roots(quest, text_format("%s.debug/%s", folder, name)) ||
-           try_debug_trees(quest, text_format("%s%s", folder, name)) ||
-           try_debug_dirs(quest, text_copy(name));
+            try_roots(lookup, text_format("%s%s", folder, name))) ||
+           try_roots(lookup, text_format("%s.debug/%s", folder, name)) ||
+           try_debug_trees(lookup, text_format("%s%s", folder, name)) ||
+           try_debug_dirs(lookup, text_copy(name));
 }
 
 void locate_debug_file(struct object *object, bool fetch)
 {
     const struct file *file = &object->file;
-    struct quest quest = {.object = object,
-                          .accepts = is_the_debug_file,
-                          .origin = file->origins[0],
-                          .build_id =
-                              file->build_id.size ? file->build_id : object->binary.build_id};
+    struct file_lookup lookup = {.object = object,
+                                 .accepts = is_the_debug_file,
+                                 .origin = file->origins[0],
+                                 .build_id = file->build_id.size ? file->build_id
+                                                                 : object->binary.build_id};
     const char *name = path_base_name(file->path);
     if (fetch)
-        try_request(&quest, OPEN_FETCH_DEBUG, "");
-    else if (!try_build_id(&quest, ".debug") && !try_debug_link(&quest) &&
-             !try_debug_dirs(&quest, text_format("%s.debug", name)))
-        try_debug_dirs(&quest, text_copy(name));
-    if (quest.found.bytes.data)
-        object->debug = quest.found;
-    free(quest.found_at);
+        try_request(&lookup, OPEN_FETCH_DEBUG, "");
+    else if (!try_build_id(&lookup, ".debug") && !try_debug_link(&lookup) &&
+             !try_debug_dirs(&lookup, text_format("%s.debug", name)))
+        try_debug_dirs(&lookup, text_copy(name));
+    if (lookup.found.bytes.data)
+        object->debug = lookup.found;
+    free(lookup.found_at);
 }
 
 bool locate_shared_debug_file(struct object *object, const char *name, const struct build_id *id,
                               struct elf_file *found)
 {
-    struct quest quest = {.object = object,
-                          .accepts = has_build_id,
-                          .build_id = *id,
-                          .origin = object->file.origins[0]};
+    struct file_lookup lookup = {.object = object,
+                                 .accepts = has_build_id,
+                                 .build_id = *id,
+                                 .origin = object->file.origins[0]};
     AUTO_FREE char *folder = folder_of(object->found_at ? object->found_at : object->file.path);
     const char *in_tree = strstr(name, ".dwz/");
     const bool any =
-        try_roots(&quest, text_format("%s%s", name[0] == '/' ? "" : folder, name)) ||
-        try_build_id(&quest, ".debug") ||
-        (in_tree && try_debug_trees(&quest, text_copy(in_tree))) ||
-        try_debug_dirs(&quest, text_copy(path_base_name(name))) ||
-        (object->objects->settings->debuginfod && try_request(&quest, OPEN_FETCH_DEBUG, ""));
-    *found = quest.found;
-    free(quest.found_at);
+        try_roots(&lookup, text_format("%s%s", name[0] == '/' ? "" : folder, name)) ||
+        try_build_id(&lookup, ".debug") ||
+        (in_tree && try_debug_trees(&lookup, text_copy(in_tree))) ||
+        try_debug_dirs(&lookup, text_copy(path_base_name(name))) ||
+        (object->objects->settings->debuginfod && try_request(&lookup, OPEN_FETCH_DEBUG, ""));
+    *found = lookup.found;
+    free(lookup.found_at);
     return any;
 }
 

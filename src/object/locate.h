@@ -6,9 +6,10 @@
 
 /* Sets `binary`, or else `file.missing`. */
 void locate_binary(struct object *object);
-/* Sets `debug` if there is a separate debug file, here or with `fetch` on a server. */
+/* Sets `debug` if a separate debug file is found on disk or, with `fetch`, on a debuginfod
+ * server. */
 void locate_debug_file(struct object *object, bool fetch);
-/* The dwz file that debug data shares with others. */
+/* Finds the dwz file, which holds the debug data that this object shares with others. */
 bool locate_shared_debug_file(struct object *object, const char *name, const struct build_id *id,
                               struct elf_file *found);
 /* A descriptor for the .dwo file that was at `path` when it was built, or -1. */

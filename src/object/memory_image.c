@@ -11,12 +11,13 @@
 
 enum { CHUNK = 1 << 16, LARGEST_IMAGE = 512 << 20 };
 
-struct target {
+struct target_memory {
     int32_t tid;
     int mem;
 };
 
-static struct span read_target(struct target target, uint64_t address, uint8_t *out, size_t size)
+static struct span read_target(struct target_memory target, uint64_t address, uint8_t *out,
+                               size_t size)
 {
     const struct iovec here = {out, size}, there = {(uint8_t *)(uintptr_t)address, size};
     ssize_t got = process_vm_readv(target.tid, &here, 1, &there, 1, 0);
@@ -25,8 +26,8 @@ static struct span read_target(struct target target, uint64_t address, uint8_t *
     return (struct span){out, got < 0 ? 0 : (size_t)got};
 }
 
-static bool copy_segment(struct target target, uint64_t address, const struct elf_segment *segment,
-                         int image, struct progress *progress)
+static bool copy_segment(struct target_memory target, uint64_t address,
+                         const struct elf_segment *segment, int image, struct progress *progress)
 {
     if (segment->offset > LARGEST_IMAGE || segment->file_size > LARGEST_IMAGE - segment->offset)
         return false;
@@ -40,7 +41,7 @@ static bool copy_segment(struct target target, uint64_t address, const struct el
     return true;
 }
 
-/* Section headers are not loaded, so the header must not promise any. */
+/* Section headers are not loaded into memory, so the image's ELF header must not refer to any. */
 static bool disown_sections(int image, bool wide)
 {
     static const uint8_t zeros[8];
@@ -54,7 +55,7 @@ int memory_image_build(const struct file_origin *origin, struct progress *progre
 {
     AUTO_FREE char *mem_path = text_format("/proc/%d/mem", origin->tid);
     AUTO_CLOSE const int mem = openat(AT_FDCWD, mem_path, O_RDONLY | O_CLOEXEC);
-    const struct target target = {origin->tid, mem};
+    const struct target_memory target = {origin->tid, mem};
     uint8_t page[4096];
     const struct span head = read_target(target, origin->base, page, sizeof page);
     struct elf_header header;

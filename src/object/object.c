@@ -110,7 +110,7 @@ static const struct elf_segment *load_at(const struct object *object, uint64_t a
     return NULL;
 }
 
-/* A file that was cut short gives what it has. */
+/* If the file was cut short, this returns the part of the segment that is there. */
 static struct span load_bytes(const struct object *object, const struct elf_segment *load)
 {
     struct span bytes = span_from(object->binary.bytes, load->offset);

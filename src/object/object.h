@@ -14,7 +14,7 @@ struct object {
     struct objects *objects;
     uint32_t index;
     struct file file; /* as the parent described it, with what we learn */
-    bool has_news;    /* for the parent: a note, or a checksum */
+    bool has_news;    /* a note or a checksum has yet to be sent to the parent */
 
     bool opened;
     struct elf_file binary;
@@ -40,15 +40,16 @@ struct objects {
     size_t count;
 };
 
-/* Takes over `file`. For an index that is known, takes only its limits and origins. */
+/* Takes ownership of `file`. If `index` is already defined, only that object's `access`,
+ * `skip_debug_data` and `origins` are updated. */
 void objects_define(struct objects *objects, uint32_t index, struct file *file);
-/* Opens it if need be. NULL for an index that was never defined. */
+/* Returns the object, opening its file if need be, or NULL if `index` was never defined. */
 struct object *objects_get(struct objects *objects, uint32_t index);
 
-/* Tells the parent which file to blame from now on, and how much input may be worked through
- * before the next sign of life. */
+/* Tells the parent which file to blame if this worker stalls or dies, and how much input the worker
+ * may process before it next reports progress. */
 void object_work_on(struct object *object, enum work_stage stage, uint64_t input_size);
-/* Keeps the first note about a file. */
+/* Records a note about the file for the user. Only the first note is kept. */
 void object_note(struct object *object, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Maps whatever the opener finds. Empty on failure, with errno set. */
 struct span objects_map(struct objects *objects, const struct open_request *request,
@@ -64,7 +65,7 @@ const struct elf_file *object_debug_file(struct object *object);
 /* Asks a debuginfod server, if that is allowed and nothing was found here. */
 void object_fetch_debug_file(struct object *object);
 Dwarf *object_dwarf(struct object *object);
-/* Only .debug_frame, which spares inflating the rest. */
+/* Returns DWARF with only .debug_frame, so that the other sections need not be inflated. */
 Dwarf *object_frames_dwarf(struct object *object);
 /* The split unit behind a skeleton. False, with a note, if it cannot be found. */
 bool object_split_unit(struct object *object, Dwarf_Die *skeleton, Dwarf_Die *split);

@@ -20,7 +20,7 @@ static int find(int folder, const char *path, int flags)
     return openat(folder, path, O_PATH | O_CLOEXEC | flags);
 }
 
-/* Absolute links and ".." stay inside `root_path`, where the kernel is new enough to see to it. */
+/* Absolute links and ".." cannot leave `root_path`, if the kernel is new enough to enforce that. */
 static int find_in_root(const char *root_path, const char *path, int flags)
 {
     AUTO_CLOSE const int root = find(AT_FDCWD, root_path, O_DIRECTORY);
@@ -83,8 +83,9 @@ static bool is_ordinary(int fd, const struct stat *status)
            type != TRACEFS_MAGIC;
 }
 
-/* Anyone can write in /tmp, so only root and the process's own user are believed. A second link
- * could be to a file that root wrote for some other purpose. */
+/* Anyone can write in /tmp, so a perf map must belong to root or to the process's own user. One
+ * with a second hard link is refused, since it could be a file that root wrote for another
+ * purpose. */
 static bool is_perf_map_of(const struct open_request *request, const struct stat *status)
 {
     AUTO_FREE char *folder = text_format("/proc/%d", request->origin.tid);
@@ -103,7 +104,8 @@ static int open_for_reading(int found, const struct open_request *request,
     const int fd = openat(AT_FDCWD, self, flags);
     if (fd >= 0 || errno != ENOENT || request->kind > OPEN_IN_SYSROOT)
         return fd;
-    /* Without /proc there is no live target either, to swap the file between the two looks. */
+    /* Without /proc the path must be resolved a second time. That is safe, because there is then no
+     * live target that could swap the file in between. */
     AUTO_FREE char *path = text_format(
         "%s%s", request->kind == OPEN_IN_SYSROOT ? settings->sysroot : "", request->path);
     return openat(AT_FDCWD, path, flags);

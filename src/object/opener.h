@@ -1,6 +1,5 @@
-/* Opens the files that a target or a snapshot names. It is all that needs privilege once the
- * stacks are captured, so it does little: it hands out regular ELF files and perf maps, read-only.
- */
+/* Opens the files that a target or a snapshot names. Once the stacks are captured only the opener
+ * needs privilege, so it does little: it hands out regular ELF files and perf maps, read-only. */
 #ifndef USTACK_OBJECT_OPENER_H
 #define USTACK_OBJECT_OPENER_H
 
@@ -11,7 +10,7 @@
 #include "object/settings.h"
 
 enum open_kind {
-    OPEN_PATH, /* as we see it */
+    OPEN_PATH, /* in our own root */
     OPEN_IN_SYSROOT,
     OPEN_IN_TARGET,   /* in the root of `origin.tid` */
     OPEN_MAPPING,     /* whatever `origin` maps, even if it is deleted */
@@ -43,7 +42,7 @@ enum work_stage { STAGE_NONE, STAGE_BINARY, STAGE_DEBUG };
 struct progress {
     atomic_uint beat;
     atomic_uint file, stage;
-    atomic_uint allowance_ms; /* until the next beat */
+    atomic_uint allowance_ms; /* how long the worker may take until it next raises `beat` */
     atomic_bool opening, fetching;
     atomic_uint fetched_kib;
 };
@@ -52,7 +51,7 @@ struct opener {
     struct opened_file (*open)(struct opener *opener, const struct open_request *request);
 };
 
-/* Does it in this process, with whatever rights that has. */
+/* Opens the file in this process, with whatever rights this process has. */
 struct opened_file open_directly(const struct open_request *request,
                                  const struct lookup_settings *settings, struct progress *progress);
 

@@ -3,7 +3,7 @@
 #include "object/dynamic.h"
 #include "object/inflate.h"
 
-/* A file's addresses lie within 4 GiB of its base, or it gets no names there. */
+/* `start` is a 32-bit offset from the file's base, so symbols beyond 4 GiB are left out. */
 struct entry {
     const char *name;
     uint32_t start, size;
@@ -18,24 +18,24 @@ struct entries {
     size_t count;
 };
 
-struct source {
+struct symbol_source {
     struct elf_symbols symbols;
     const struct elf_file *file; /* NULL if its sections are not known */
 };
 
 struct symbol_table {
-    struct source sources[2];
+    struct symbol_source sources[2];
     size_t source_count;
     struct elf_file mini;
     unsigned lookups;
     struct entries sorted;
 };
 
-/* Until then a scan for each address is cheaper than sorting the table. */
+/* For this many lookups, a scan for each address is cheaper than sorting the table. */
 enum { LOOKUPS_BEFORE_SORTING = 24 };
 
-static bool make_entry(const struct object *object, const struct source *source, size_t index,
-                       struct entry *entry)
+static bool make_entry(const struct object *object, const struct symbol_source *source,
+                       size_t index, struct entry *entry)
 {
     struct elf_symbol symbol;
     if (!elf_symbol_at(&source->symbols, index, &symbol))
@@ -49,7 +49,8 @@ static bool make_entry(const struct object *object, const struct source *source,
         return false;
     uint64_t size = symbol.size;
     if (symbol.type == STT_NOTYPE || (is_function && size == 0)) {
-        /* Labels in assembly. "$" marks ARM's mapping symbols, and "." an assembler's own. */
+        /* Labels in assembly count as functions, except ARM's mapping symbols ("$") and the
+         * assembler's local labels ("."). */
         struct elf_section section;
         if (!source->file || strchr("$.", symbol.name[0]) ||
             !elf_file_section_at(source->file, symbol.section, &section) ||
@@ -70,7 +71,7 @@ static struct entries gather_all(const struct object *object)
     struct entries entries = {0};
     struct entry entry;
     for (size_t s = 0; s < object->symbols->source_count; s++) {
-        const struct source *source = &object->symbols->sources[s];
+        const struct symbol_source *source = &object->symbols->sources[s];
         for (size_t i = 0, count = elf_symbols_count(&source->symbols); i < count; i++)
             if (make_entry(object, source, i, &entry))
                 *PUSH(entries.items, entries.count) = entry;
@@ -91,7 +92,8 @@ static void drop_superseded(struct entries *entries, uint64_t offset, uint64_t b
     entries->count = kept;
 }
 
-/* Only what bears on one address: the entries that cover it, and its nearest neighbours. */
+/* Collects only the entries that matter for one address: those that cover it, and its nearest
+ * neighbours. */
 static struct entries gather_around(const struct object *object, uint64_t offset)
 {
     enum { PRUNE_EVERY = 64 };
@@ -99,10 +101,10 @@ static struct entries gather_around(const struct object *object, uint64_t offset
     uint64_t below = 0, above = UINT32_MAX;
     struct entry entry;
     for (size_t s = 0; s < object->symbols->source_count; s++) {
-        const struct source *source = &object->symbols->sources[s];
+        const struct symbol_source *source = &object->symbols->sources[s];
         for (size_t i = 0, count = elf_symbols_count(&source->symbols); i < count; i++) {
             uint64_t size;
-            /* One more than the start, if it is a Thumb function's. */
+            /* For a Thumb function, `value` is one more than its start. */
             const uint64_t value =
                 elf_symbol_extent(&source->symbols, i, &size) - object->file.link_address;
             if ((value - below > above + 1 - below && offset - value >= size) ||
@@ -131,7 +133,7 @@ static bool add_symtab(struct object *object, const struct elf_file *file)
         object_note(object, "its symbol table is damaged");
         return false;
     }
-    object->symbols->sources[object->symbols->source_count++] = (struct source){
+    object->symbols->sources[object->symbols->source_count++] = (struct symbol_source){
         {entries.bytes, names.bytes, file->header.word_size, file->header.arch == &arch_arm}, file};
     return true;
 }
@@ -193,14 +195,14 @@ static struct symbol_table *load(struct object *object)
         else if (packed.size)
             object_note(object, "its MiniDebugInfo is damaged");
     }
-    /* A partly stripped table may lack them. Without all labels, one that has no size proves
-     * nothing. */
+    /* The dynamic symbols are always added, since a partly stripped symbol table may lack them.
+     * They do not list every label, so one without a size has no known end and is not used. */
     object->symbols->sources[object->symbols->source_count++] =
-        (struct source){*dynamic_symbols(object), NULL};
+        (struct symbol_source){*dynamic_symbols(object), NULL};
     return object->symbols;
 }
 
-/* Lower is better. */
+/* Ranks the aliases of one address. The name with the lowest rank is shown. */
 static uint64_t rank(const struct entry *entry)
 {
     const uint64_t underscores = text_starts_with(entry->name, "_Z") ? 0 : strspn(entry->name, "_");

@@ -1,5 +1,5 @@
-/* One SVG file that needs nothing else. It grows downwards, so that the roots are on the first
- * screen however deep a stack is. Names reach the script only as text nodes. */
+/* Writes a flame graph as one self-contained SVG file. The graph grows downwards, so that the roots
+ * are on the first screen however deep a stack is. Names reach the script only as text nodes. */
 #include <inttypes.h>
 
 #include "output/folded.h"
@@ -15,7 +15,7 @@ struct box {
 struct graph {
     struct printer *printer;
     uint64_t total, position;
-    struct box *open; /* by depth */
+    struct box *open; /* the boxes that are not finished yet, by depth */
     size_t depth;
 };
 
@@ -59,7 +59,7 @@ static bool box_ends_with(const struct box *box, const char *suffix)
     return box->length >= length && memcmp(box->name + box->length - length, suffix, length) == 0;
 }
 
-/* Warm for user code. A name keeps its colour from graph to graph. */
+/* User code gets warm colours. A name keeps its colour from graph to graph. */
 static void print_fill(const struct graph *graph, const struct box *box)
 {
     const size_t label_rows = graph->printer->settings->no_thread_names ? 2 : 3;

@@ -122,7 +122,7 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
         json_bool(json, "frozen", true);
     if (thread->call_disturbed)
         json_bool(json, "call_disturbed", true);
-    /* An entry keeps only the wait of its last sighting. */
+    /* A thread's entry keeps only the wait from the last sample that saw it. */
     write_wait(json, thread,
                !sighting || sighting == &thread->sightings[thread->sighting_count - 1]);
     write_stack(json, ref);
@@ -250,7 +250,7 @@ static void write_hosts(struct json *json)
     json_close(json, "]");
 }
 
-/* Leaves the object open. */
+/* Leaves the JSON object open, for the caller to add to and close. */
 static void open_member(struct json *json, struct thread_ref ref)
 {
     const struct snapshot *snapshot = json->printer->snapshot;

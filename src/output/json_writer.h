@@ -7,16 +7,16 @@
 struct json {
     struct printer *printer;
     bool needs_comma;
-    bool needs_line; /* the next value starts one, which keeps lines short enough for grep */
+    bool needs_line; /* the next value starts a new line, to keep lines short enough for grep */
 };
 
-/* `bracket` is "{" or "[", and its partner to close. */
+/* `bracket` is "{" or "[" to open, and "}" or "]" to close. */
 void json_open(struct json *json, const char *key, const char *bracket);
 void json_close(struct json *json, const char *bracket);
 void json_null(struct json *json, const char *key);
 void json_bool(struct json *json, const char *key, bool value);
 void json_number(struct json *json, const char *key, int64_t value);
-/* These write null for NULL, for 0, or unless `known`. */
+/* These write null if the text is NULL, the value is 0, or `known` is false. */
 void json_text(struct json *json, const char *key, const char *text);
 void json_nonzero(struct json *json, const char *key, int64_t value);
 void json_time(struct json *json, const char *key, int64_t time);

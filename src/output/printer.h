@@ -18,15 +18,16 @@ struct printer {
 };
 
 void printer_flush(struct printer *printer);
-/* Writes the buffer out once it is large. False after a failure, when going on is pointless. */
+/* Writes the buffer out once it is large. Returns false after a failed write, so the caller can
+ * stop. */
 bool printer_make_room(struct printer *printer);
-/* Valid until the next call. */
+/* The result is valid until the next call. */
 const struct backtrace *printer_backtrace(struct printer *printer, struct thread_ref ref);
 /* The thread's kernel stack if it is to be shown, else NULL. */
 const char *printer_kernel_stack(const struct printer *printer, struct thread_ref ref);
 /* The next argument of the command line, which the caller frees, or NULL. `*offset` starts at 0. */
 char *command_line_next(const struct process *process, size_t *offset);
-/* As in 2026-12-25T05:31:10.120Z. */
+/* Formats a time as in 2026-12-25T05:31:10.120Z. */
 void format_time(struct buffer *out, int64_t time);
 
 static inline const struct history *printer_history(const struct printer *printer,

@@ -99,7 +99,7 @@ static void print_thread(struct text *text, struct thread_ref ref)
     print(printer, "\n");
 }
 
-/* Highest number first, as in gdb. */
+/* Threads are printed with the highest number first, as in gdb. */
 static void print_threads(struct text *text, uint32_t index, bool crashed)
 {
     const struct process *process = &text->printer->snapshot->processes[index];
@@ -110,7 +110,8 @@ static void print_threads(struct text *text, uint32_t index, bool crashed)
     }
 }
 
-/* Or hundreds of headings would bury the few threads that were asked for. */
+/* A process whose threads are all hidden is left out. Otherwise hundreds of headings would bury the
+ * few threads that were asked for. */
 static bool is_filtered_out(const struct process *process)
 {
     for (size_t i = 0; i < process->thread_count; i++)
@@ -119,7 +120,7 @@ static bool is_filtered_out(const struct process *process)
     return process->thread_count && !process->named && process->status != PROCESS_PARTIAL;
 }
 
-/* The complaint about a named process that has nothing to show goes to standard error. */
+/* A named process with nothing to show is not listed; it is reported on standard error instead. */
 static bool is_listed(const struct process *process)
 {
     const bool has_kernel_stack = process->status == PROCESS_KERNEL && process->thread_count &&

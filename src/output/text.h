@@ -22,20 +22,20 @@ struct text {
 };
 
 void text_color(struct printer *printer, enum color color);
-/* Escapes `string`, which may be the target's. */
+/* Prints `string` in a colour. It is escaped, since it may come from the target. */
 void text_colored(struct printer *printer, enum color color, const char *string);
 void text_count(struct printer *printer, uint64_t count, const char *one, const char *many);
 const char *text_host_name(const struct printer *printer, uint32_t host);
-/* `812 "ledger"`, and its host if there are several. */
+/* Prints `812 "ledger"`, and the process's host if there are several hosts. */
 void text_process_label(struct printer *printer, const struct process *process);
-/* `LWP 815 "audit"` */
+/* Prints `LWP 815 "audit"`. */
 void text_thread_label(struct printer *printer, const struct thread *thread);
-/* `audit () at audit.c:16` */
+/* Prints `audit () at audit.c:16`. */
 void text_frame_place(struct printer *printer, const struct named_frame *named);
-/* The header, the frames and the notes on them. */
+/* Prints a stack's header, its frames and the notes on them. */
 void text_stack(struct text *text, struct thread_ref ref);
 
-/* `sleeping in futex: mutex ...`; nothing if even the state is unknown. */
+/* Adds `sleeping in futex: mutex ...`, or nothing if even the thread's state is unknown. */
 void text_activity(struct buffer *out, const struct thread *thread);
 /* The notes that threads in one group share. */
 void text_circumstances(struct printer *printer, struct thread_ref ref);

@@ -6,7 +6,7 @@
 #include "analysis/intern.h"
 #include "base/clock.h"
 
-/* Past these, a group would no longer be short. JSON has every member. */
+/* These limits keep a group's description short. The JSON report lists every member. */
 enum { PROCESSES_LISTED = 10, NAMES_LISTED = 4, WAITS_LISTED = 4 };
 
 static int compare_refs(const void *a, const void *b)
@@ -103,7 +103,7 @@ static void print_heading(struct printer *printer, const struct group *group, bo
     text_thread_list(printer, group->members, group->member_count);
 }
 
-/* Equal stacks may wait for different things. */
+/* Threads with equal stacks may still wait for different things. */
 static void note_waits(struct printer *printer, const struct group *group)
 {
     struct intern waits = {0};

@@ -28,9 +28,10 @@ static const char *state_words(char state)
 void text_activity(struct buffer *out, const struct thread *thread)
 {
     const struct wait *wait = &thread->wait;
-    /* Only a sleeper can be peeked, so this one has stopped running since its state was read. */
-    const bool dozed_off = thread->state == 'R' && thread->source == SOURCE_PEEK && wait->in_call;
-    const char *state = dozed_off ? NULL : state_words(thread->state);
+    /* Only a sleeping thread can be peeked, so a peeked thread in state R fell asleep after its
+     * state was read. */
+    const bool fell_asleep = thread->state == 'R' && thread->source == SOURCE_PEEK && wait->in_call;
+    const char *state = fell_asleep ? NULL : state_words(thread->state);
     if (state)
         buffer_add_text(out, state);
     if (!wait->in_call)

@@ -112,7 +112,8 @@ static bool find_call_site(Dwarf_Die *scope, uint64_t return_address, Dwarf_Die 
     return false;
 }
 
-/* After a tail call, the site's values were meant for another function. */
+/* Whether a call site calls `function` itself. If a tail call came between, the site's values were
+ * meant for another function. */
 static bool site_calls(Dwarf_Die *site, Dwarf_Die *function)
 {
     Dwarf_Die origin;
@@ -125,7 +126,8 @@ static bool site_calls(Dwarf_Die *site, Dwarf_Die *function)
                       die_text(&origin, DW_AT_linkage_name));
 }
 
-/* What a register held as the function was entered: the caller's DWARF may say what it passed. */
+/* Finds what a register held when the function was entered. The caller's DWARF may say what it
+ * passed. */
 static bool entry_value(struct frame_context *context, int64_t number, uint64_t *value)
 {
     if (!context->expression.has_cfa || context->callers_consulted == MOST_CALLERS || number < 0)

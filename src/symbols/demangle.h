@@ -1,10 +1,10 @@
-/* Symbol names as people know them. */
+/* Turns mangled symbol names into readable ones. */
 #ifndef USTACK_SYMBOLS_DEMANGLE_H
 #define USTACK_SYMBOLS_DEMANGLE_H
 
 #include "base/alloc.h"
 
-/* Without parameters, a version or Go's ABI suffix. The caller frees it. */
+/* Returns the name without parameters, a symbol version or Go's ABI suffix. The caller frees it. */
 char *demangle(const char *symbol);
 
 #endif

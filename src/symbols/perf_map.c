@@ -14,7 +14,7 @@ static bool take_hex(struct span *line, uint64_t *value)
     return end > first && at > end;
 }
 
-/* "START SIZE NAME" */
+/* Applies one line of the map, which has the form "START SIZE NAME". */
 static void apply_line(struct span line, struct jit_symbol *symbols, size_t count)
 {
     uint64_t start, size;

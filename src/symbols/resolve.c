@@ -45,7 +45,7 @@ static char *name_from_symbols(struct object *object, uint64_t address)
                                                     : name_plt_stub(object, address);
 }
 
-/* As it was given to the compiler, which is how gdb shows it. */
+/* Returns a source file's name as it was given to the compiler, which is how gdb shows it. */
 static char *source_name(Dwarf_Die *unit, const char *path)
 {
     const char *folder = die_text(unit, DW_AT_comp_dir), *unit_name = die_text(unit, DW_AT_name);
@@ -63,7 +63,8 @@ static void set_line(struct place *place, Dwarf_Die *unit, const char *path, uin
     }
 }
 
-/* A C library defines "___pthread_mutex_lock" and exports it as "pthread_mutex_lock". */
+/* Whether the function has a public name to show instead of its DWARF name. For example, a C
+ * library defines "___pthread_mutex_lock" and exports it as "pthread_mutex_lock". */
 static bool has_public_alias(struct object *object, uint64_t address,
                              const struct scope_chain *chain, const char *name)
 {
@@ -99,7 +100,7 @@ static bool resolve_in_dwarf(struct symbolizer *symbolizer, struct object *objec
     for (size_t i = 0; i < chain.count; i++) {
         Dwarf_Die *function = &chain.functions[chain.count - 1 - i];
         places[i].function = scope_function_name(index, function, chain.language);
-        /* An inlined function knows where its caller called it. */
+        /* The caller's file and line are recorded in the DIE of the function inlined into it. */
         if (i + 1 < chain.count && files)
             set_line(
                 &places[i + 1], &chain.unit,

@@ -6,7 +6,7 @@
 
 enum { DEEPEST_NESTING = 128, LONGEST_REFERENCE_CHAIN = 16 };
 
-/* A function, or something that can hold one. They are in the order of the file. */
+/* A function, or a scope that can hold one. Nodes are kept in the order of the file. */
 struct node {
     Dwarf_Die die;
     size_t parent;
@@ -174,7 +174,7 @@ static bool find_inlined(Dwarf_Die *scope, uint64_t address, Dwarf_Die *found, i
             *found = child;
             return true;
         }
-        /* A block's own ranges are not to be relied on: some have none. */
+        /* Blocks are searched whatever their address ranges say, because some blocks have none. */
         if ((tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
             find_inlined(&child, address, found, depth + 1))
             return true;

@@ -25,13 +25,14 @@ struct symbolizer {
 struct dwarf_index *dwarf_index_get(struct symbolizer *symbolizer, struct object *object);
 /* False if no unit covers the address. A unit may still have no function there. */
 bool scopes_find(struct dwarf_index *index, uint64_t address, struct scope_chain *chain);
-/* With its namespaces and classes, as gdb shows it; NULL if it has no name. The caller frees it. */
+/* Returns the function's name with its namespaces and classes, as gdb shows it, or NULL if it has
+ * none. The caller frees it. */
 char *scope_function_name(struct dwarf_index *index, Dwarf_Die *function, int language);
 
 /* These follow abstract origins and specifications. */
 const char *die_text(Dwarf_Die *die, unsigned attribute);
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
-/* Of the DIE itself; 0 if absent. */
+/* Reads an attribute of the DIE itself, following no reference. Returns 0 if it is absent. */
 uint64_t die_number(Dwarf_Die *die, unsigned attribute);
 
 #endif

@@ -5,7 +5,7 @@
 #include "model/snapshot.h"
 #include "symbols/scopes.h"
 
-/* A thread's memory, with the constant parts of its files behind it. */
+/* Values are read from a thread's saved memory, or else from the constant parts of its files. */
 struct value_source {
     struct symbolizer *symbolizer;
     const struct process *process;

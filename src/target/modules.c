@@ -7,8 +7,8 @@
 
 enum { HEAD_SIZE = 4096 };
 
-/* Distances are from the module's base. */
-struct layout {
+/* How a file lies in memory. Addresses are relative to the module's base. */
+struct module_layout {
     bool is_elf;
     uint64_t size;
     uint64_t code_start, code_offset; /* of the first executable segment */
@@ -19,10 +19,10 @@ struct layout {
 struct known_file {
     bool examined;
     atomic_bool stuck;
-    struct layout layout;
+    struct module_layout layout;
 };
 
-struct search {
+struct module_scan {
     struct module_finder *finder;
     struct process *process;
     const struct maps *maps;
@@ -48,18 +48,19 @@ void module_finder_forget(struct module_finder *finder)
         *finder->known[i] = (struct known_file){.stuck = finder->known[i]->stuck};
 }
 
-static struct span read_page(const struct search *search, uint64_t address, uint64_t size,
+static struct span read_page(const struct module_scan *scan, uint64_t address, uint64_t size,
                              uint8_t page[HEAD_SIZE])
 {
     return (struct span){
-        page, search->memory->read(search->memory, address, page, min_size(size, HEAD_SIZE))};
+        page, scan->memory->read(scan->memory, address, page, min_size(size, HEAD_SIZE))};
 }
 
-static struct layout read_headers(const struct search *search, uint64_t base, struct file *file)
+static struct module_layout read_headers(const struct module_scan *scan, uint64_t base,
+                                         struct file *file)
 {
     uint8_t page[HEAD_SIZE], notes[HEAD_SIZE];
-    struct span head = read_page(search, base, HEAD_SIZE, page);
-    struct layout layout = {0};
+    struct span head = read_page(scan, base, HEAD_SIZE, page);
+    struct module_layout layout = {0};
     struct elf_header header;
     if (!elf_header_parse(head, &header))
         return layout;
@@ -70,7 +71,8 @@ static struct layout read_headers(const struct search *search, uint64_t base, st
             continue;
         if (!loads) {
             file->link_address = segment.address - segment.offset;
-            /* A writable first segment, as in the vDSO of a patched kernel, proves nothing. */
+            /* A writable first segment may differ from the file, as in the vDSO of a patched
+             * kernel, so it is not used to identify the file. */
             file->head_size =
                 segment.flags & PF_W
                     ? 0
@@ -87,7 +89,7 @@ static struct layout read_headers(const struct search *search, uint64_t base, st
     }
     for (size_t i = 0; !file->build_id.size && elf_segment_parse(head, &header, i, &segment); i++)
         if (segment.type == PT_NOTE)
-            elf_notes_build_id(read_page(search, base + segment.address - file->link_address,
+            elf_notes_build_id(read_page(scan, base + segment.address - file->link_address,
                                          segment.file_size, notes),
                                segment.alignment, &file->build_id);
     if (file->build_id.size)
@@ -102,17 +104,17 @@ static bool same_file(const struct map_entry *a, const struct map_entry *b)
     return a->inode == b->inode && a->device == b->device && strcmp(a->path, b->path) == 0;
 }
 
-/* With its headers out of reach, a file is taken to span its neighbouring mappings. */
-static struct layout layout_from_mappings(const struct maps *maps, size_t first)
+/* When a file's headers cannot be read, the file is taken to span its neighbouring mappings. */
+static struct module_layout layout_from_mappings(const struct maps *maps, size_t first)
 {
-    struct layout layout = {0};
+    struct module_layout layout = {0};
     const struct map_entry *head = &maps->entries[first];
     for (size_t i = first; i < maps->count && same_file(head, &maps->entries[i]); i++) {
         const struct map_entry *entry = &maps->entries[i];
         layout.size = entry->end - head->start;
         if (entry->executable && !layout.is_elf)
-            layout = (struct layout){true,          layout.size, entry->start - head->start,
-                                     entry->offset, 0,           NULL};
+            layout = (struct module_layout){true,          layout.size, entry->start - head->start,
+                                            entry->offset, 0,           NULL};
     }
     return layout;
 }
@@ -133,11 +135,11 @@ static bool is_vdso(const struct map_entry *entry)
     return strcmp(entry->path, "[vdso]") == 0;
 }
 
-static struct layout examine(const struct search *search, size_t head,
-                             const struct map_entry *named, struct known_file *known,
-                             struct file *file)
+static struct module_layout examine(const struct module_scan *scan, size_t head,
+                                    const struct map_entry *named, struct known_file *known,
+                                    struct file *file)
 {
-    const uint64_t base = search->maps->entries[head].start;
+    const uint64_t base = scan->maps->entries[head].start;
     *file = (struct file){.path = text_copy(named->path),
                           .deleted = named->deleted,
                           .device = named->device,
@@ -145,37 +147,37 @@ static struct layout examine(const struct search *search, size_t head,
     if (known->stuck) {
         file->access = ACCESS_NONE;
         file->note = text_copy("its file system does not answer");
-        return layout_from_mappings(search->maps, head);
+        return layout_from_mappings(scan->maps, head);
     }
     atomic_bool *before = pool_blame(&known->stuck);
-    struct layout layout = read_headers(search, base, file);
+    struct module_layout layout = read_headers(scan, base, file);
     pool_blame(before);
     if (is_vdso(named)) {
         const size_t size = min_size(named->end - base, LIMIT_IMAGE);
         file->image.size =
-            search->memory->read(search->memory, base, buffer_reserve(&file->image, size), size);
+            scan->memory->read(scan->memory, base, buffer_reserve(&file->image, size), size);
     }
     uint8_t byte;
-    /* A core need not hold the first page. */
-    if (!layout.is_elf && !search->process->live.reader_tid &&
-        !search->memory->read(search->memory, base, &byte, 1)) {
-        file->arch = search->process->arch;
-        layout = layout_from_mappings(search->maps, head);
+    /* A core may lack the file's first page, and with it the ELF headers. */
+    if (!layout.is_elf && !scan->process->live.reader_tid &&
+        !scan->memory->read(scan->memory, base, &byte, 1)) {
+        file->arch = scan->process->arch;
+        layout = layout_from_mappings(scan->maps, head);
     }
     return layout;
 }
 
 /* The layout of the file that `named` maps, whose ELF header would be in mapping `head`. */
-static struct layout layout_of(const struct search *search, size_t head,
-                               const struct map_entry *named)
+static struct module_layout layout_of(const struct module_scan *scan, size_t head,
+                                      const struct map_entry *named)
 {
-    struct module_finder *finder = search->finder;
-    const uint64_t base = search->maps->entries[head].start;
+    struct module_finder *finder = scan->finder;
+    const uint64_t base = scan->maps->entries[head].start;
     uint64_t key =
         hash_text(hash_integer(hash_integer(0, named->device), named->inode), named->path);
     if (is_vdso(named)) {
         uint8_t page[HEAD_SIZE];
-        key = hash_bytes(key, read_page(search, base, sizeof(Elf32_Ehdr), page));
+        key = hash_bytes(key, read_page(scan, base, sizeof(Elf32_Ehdr), page));
     }
     pthread_mutex_lock(&finder->lock);
     struct known_file *known = remember(finder, key);
@@ -183,7 +185,8 @@ static struct layout layout_of(const struct search *search, size_t head,
     pthread_mutex_unlock(&finder->lock);
 
     struct file file = {0};
-    struct layout layout = examined ? known->layout : examine(search, head, named, known, &file);
+    struct module_layout layout =
+        examined ? known->layout : examine(scan, head, named, known, &file);
 
     pthread_mutex_lock(&finder->lock);
     if (!known->examined && layout.is_elf) {
@@ -193,9 +196,10 @@ static struct layout layout_of(const struct search *search, size_t head,
     }
     layout = known->layout;
     if (layout.is_elf) {
-        /* The first process and the latest, in case one has gone when the file is needed. */
+        /* We remember the first and the latest process that map the file, in case one has gone by
+         * the time the file is opened. */
         struct file_origin *origins = finder->snapshot->files[layout.file]->origins;
-        const int32_t tid = search->process->live.reader_tid;
+        const int32_t tid = scan->process->live.reader_tid;
         origins[origins[0].tid && origins[0].tid != tid] =
             (struct file_origin){tid, named->start, named->end, base};
     }
@@ -210,7 +214,7 @@ static bool could_be_moved_text(const struct map_entry *entry)
     return entry->executable && !is_vdso(entry) && (!map_entry_is_file(entry) || entry->deleted);
 }
 
-/* Whether code follows closely, so that the mapping is worth touching. */
+/* Whether an executable mapping follows closely. Only then is this mapping worth reading. */
 static bool leads_to_code(const struct maps *maps, size_t first)
 {
     for (size_t i = first; i < maps->count && i < first + 8; i++) {
@@ -221,9 +225,9 @@ static bool leads_to_code(const struct maps *maps, size_t first)
     return false;
 }
 
-/* Tells a loaded file from one that is merely mapped, as a linker or a debugger would. */
+/* Tells a loaded file from one that a linker or a debugger has merely mapped to read it. */
 static bool code_is_in_place(const struct maps *maps, size_t head, const struct map_entry *named,
-                             const struct layout *layout)
+                             const struct module_layout *layout)
 {
     const uint64_t code = maps->entries[head].start + layout->code_start;
     for (size_t i = head; i < maps->count && maps->entries[i].start <= code; i++) {
@@ -251,13 +255,13 @@ static const struct map_entry *data_after(const struct maps *maps, size_t head)
     return NULL;
 }
 
-static bool add_module(const struct search *search, size_t head, const struct map_entry *named)
+static bool add_module(const struct module_scan *scan, size_t head, const struct map_entry *named)
 {
-    struct process *process = search->process;
-    const struct layout layout = layout_of(search, head, named);
-    const uint64_t base = search->maps->entries[head].start, end = base + layout.size;
+    struct process *process = scan->process;
+    const struct module_layout layout = layout_of(scan, head, named);
+    const uint64_t base = scan->maps->entries[head].start, end = base + layout.size;
     if (!layout.is_elf || end <= named->start ||
-        !code_is_in_place(search->maps, head, named, &layout))
+        !code_is_in_place(scan->maps, head, named, &layout))
         return false;
     *PUSH(process->modules, process->module_count) = (struct module){base, end, layout.file};
     const uint64_t program = process->live.start_code;
@@ -266,21 +270,22 @@ static bool add_module(const struct search *search, size_t head, const struct ma
     return true;
 }
 
-static void consider(const struct search *search, size_t index)
+static void consider(const struct module_scan *scan, size_t index)
 {
-    const struct map_entry *entry = &search->maps->entries[index];
+    const struct map_entry *entry = &scan->maps->entries[index];
     if (!entry->readable || map_entry_is_device(entry))
         return;
     const struct map_entry *data =
-        could_be_moved_text(entry) ? data_after(search->maps, index) : NULL;
-    if (data && add_module(search, index, data))
+        could_be_moved_text(entry) ? data_after(scan->maps, index) : NULL;
+    if (data && add_module(scan, index, data))
         return;
     if (is_vdso(entry) ||
-        (map_entry_is_file(entry) && entry->offset == 0 && leads_to_code(search->maps, index)))
-        add_module(search, index, entry);
+        (map_entry_is_file(entry) && entry->offset == 0 && leads_to_code(scan->maps, index)))
+        add_module(scan, index, entry);
 }
 
-/* Addresses stop at the top of the stack's, and a signature lives in the bits above. */
+/* On AArch64, the bits above the highest mapped address (the top of the stack) may hold a pointer
+ * authentication signature. This mask removes them. */
 static uint64_t pointer_mask(const struct process *process, const struct maps *maps)
 {
     if (process->arch != &arch_aarch64 || !maps->count)
@@ -288,32 +293,33 @@ static uint64_t pointer_mask(const struct process *process, const struct maps *m
     return UINT64_MAX >> __builtin_clzll((maps->entries[maps->count - 1].end - 1) | 1);
 }
 
-/* Segments that are aligned far apart leave holes, which the kernel fills with other things. */
-static void end_module_at_stranger(const struct search *search, const struct map_entry *entry)
+/* Segments that are aligned far apart leave holes, where the kernel may map other things. This ends
+ * the last module where another one starts in such a hole. */
+static void end_module_at_other_file(const struct module_scan *scan, const struct map_entry *entry)
 {
-    struct process *process = search->process;
+    struct process *process = scan->process;
     struct module *last =
         process->module_count ? &process->modules[process->module_count - 1] : NULL;
     if (!last || entry->start >= last->end || entry->offset || could_be_moved_text(entry))
         return;
-    pthread_mutex_lock(&search->finder->lock);
+    pthread_mutex_lock(&scan->finder->lock);
     const bool same_path =
-        strcmp(search->finder->snapshot->files[last->file]->path, entry->path) == 0;
-    pthread_mutex_unlock(&search->finder->lock);
+        strcmp(scan->finder->snapshot->files[last->file]->path, entry->path) == 0;
+    pthread_mutex_unlock(&scan->finder->lock);
     if (is_vdso(entry) || (!same_path && map_entry_is_file(entry) &&
-                           leads_to_code(search->maps, (size_t)(entry - search->maps->entries))))
+                           leads_to_code(scan->maps, (size_t)(entry - scan->maps->entries))))
         last->end = entry->start;
 }
 
 void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
                   struct memory_source *memory)
 {
-    const struct search search = {finder, process, maps, memory};
+    const struct module_scan scan = {finder, process, maps, memory};
     for (size_t i = 0; i < maps->count; i++) {
         const struct map_entry *entry = &maps->entries[i];
-        end_module_at_stranger(&search, entry);
+        end_module_at_other_file(&scan, entry);
         if (!process_module_at(process, entry->start))
-            consider(&search, i);
+            consider(&scan, i);
         if (!entry->executable)
             continue;
         struct code_mapping *code = PUSH(process->code, process->code_count);

@@ -41,7 +41,8 @@ bool cfi_function_start(const struct cfi_tables *tables, uint64_t address, uint6
     return found;
 }
 
-/* Returns whether the rule is an ordinary one. */
+/* Reads one register's rule into `row`. Returns whether the rule is simple: the register is
+ * unchanged, undefined, or saved at an offset from the CFA. */
 static bool read_rule(struct cfi_row *row, const struct arch *arch, unsigned number)
 {
     Dwarf_Op room[3], *operations;
@@ -50,7 +51,8 @@ static bool read_rule(struct cfi_row *row, const struct arch *arch, unsigned num
     if (dwarf_frame_register(row->frame, (int)number, room, &operations, &count) != 0)
         return false;
     if (count == 0) {
-        /* libdw's defaults for who preserves what are not to be trusted, so ours apply. */
+        /* libdw's defaults for which registers a callee preserves are unreliable, so we use
+         * ours. */
         rule->kind = operations ? RULE_UNDEFINED : RULE_SAME;
         return true;
     }

@@ -7,7 +7,8 @@
 struct cfi_tables {
     struct object *object;
     Dwarf_CFI *eh_frame;
-    /* .eh_frame_hdr's sorted pairs of function and entry, if it has the usual form. */
+    /* The sorted table in .eh_frame_hdr, which pairs each function with its entry. It is set only
+     * if the header has the usual form. */
     uint64_t header_address;
     struct span sorted;
 };
@@ -33,10 +34,11 @@ struct cfi_row {
 enum { EH_HEADER_SIZE = 12 };
 
 void cfi_tables_init(struct cfi_tables *tables, struct object *object);
-/* From .eh_frame, or from .debug_frame. NULL if that has no row for the address. */
+/* Finds the row for `address` in .eh_frame, or in .debug_frame if `in_debug_frame` is set. Returns
+ * NULL if that section has none. */
 struct cfi_row *cfi_find_row(const struct cfi_tables *tables, const struct arch *arch,
                              uint64_t address, bool in_debug_frame);
-/* The start of the last entry at or below `address`. */
+/* Finds the last table entry that starts at or below `address`, and gives its start. */
 bool cfi_function_start(const struct cfi_tables *tables, uint64_t address, uint64_t *start);
 /* Whether the rules at `address` are those of a function's first instruction. */
 bool cfi_is_entry(const struct cfi_tables *tables, const struct arch *arch, uint64_t address);

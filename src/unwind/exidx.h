@@ -14,7 +14,8 @@ struct exidx_program {
     uint8_t code[31];
 };
 
-/* False, with an empty program, if there is no entry or it is marked as not unwindable. */
+/* Returns false, with an empty program, if `address` has no entry or is marked as not
+ * unwindable. */
 bool exidx_find(const struct exidx_image *image, uint64_t address, struct exidx_program *program);
 enum step_status exidx_step(struct walk *walk, const struct cursor *from,
                             const struct exidx_program *program, struct cursor *to);

@@ -4,7 +4,8 @@
 
 enum { OWNER_SEARCH = 2048, LARGEST_FRAME = 16 << 20 };
 
-/* On AArch64 a frame record lies anywhere in its frame, so the caller's table must place its sp. */
+/* On AArch64 a frame record may lie anywhere in its frame, so it does not give the caller's sp.
+ * This works that sp out from the caller's unwind table. */
 static void place_caller_sp(struct walk *walk, struct cursor *caller)
 {
     const struct arch *arch = walk->arch;
@@ -79,8 +80,9 @@ static bool step_in_generated_leaf(struct walk *walk, const struct cursor *from,
     return walk_is_code(walk, to->registers.pc);
 }
 
-/* A function without a frame record of its own leaves fp at its caller's. Below that lies the
- * return address whose table leads to the very same record. */
+/* A function that builds no frame record leaves fp pointing at its caller's record. This searches
+ * below that record for the return address into the caller, which is the one whose frame layout
+ * leads to the same record. */
 static enum step_status step_to_owner_of_record(struct walk *walk, const struct cursor *from,
                                                 const struct position *position,
                                                 enum link_verdict least, uint64_t reach,
@@ -130,10 +132,11 @@ static enum step_status step_without_code(struct walk *walk, const struct cursor
         return status;
     if (!is_caller_of(walk, position, to, LINK_UNLIKELY))
         return STEP_NO_RULE;
-    /* Runtimes keep frame pointers for profilers; a file that we cannot read may not. */
+    /* JIT runtimes keep frame pointers for profilers, but code in a file that we cannot read may
+     * not, so a step out of such a file is a guess. */
     to->guessed |= position->rules || !is_caller_of(walk, position, to, LINK_OPEN);
-    /* Small stubs keep none, so the record may be their caller's. A stale word can look the same.
-     */
+    /* Small generated stubs build no frame record, so this record may be their caller's. A stale
+     * return address can look like that caller, so the result is a guess. */
     struct cursor owner;
     if (!position->rules &&
         step_to_owner_of_record(walk, from, position, LINK_OPEN,
@@ -179,7 +182,7 @@ static enum step_status step_to_goroutine(struct walk *walk, const struct cursor
     return status == STEP_NO_RULE ? STEP_NEEDS_REGISTER : status;
 }
 
-/* Go moves sp to another stack and leaves the frame pointer on the old one. */
+/* When Go switches stacks, it moves sp to the new stack and leaves the frame pointer on the old. */
 static enum step_status step_across_stacks(struct walk *walk, const struct cursor *from,
                                            const struct position *position, struct cursor *to)
 {
@@ -201,8 +204,8 @@ static enum step_status step_across_stacks(struct walk *walk, const struct curso
     return walk_is_code(walk, to->registers.pc) ? STEP_OK : STEP_NO_RULE;
 }
 
-/* Code is read with some doubt; a frame record or an untouched stack that bears it out removes
- * that. */
+/* A frame layout that was read from machine code may be wrong. The step counts as certain if a
+ * frame record confirms it, or if the function has not touched the stack yet. */
 static void settle_certainty(struct walk *walk, const struct cursor *from,
                              const struct position *position, uint64_t slot, struct cursor *to)
 {

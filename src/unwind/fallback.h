@@ -4,7 +4,8 @@
 
 #include "unwind/link.h"
 
-/* By frame pointer, by the state just after a call, or by reading the function's code. */
+/* Finds the caller by the frame pointer, by the state just after a call, or by reading the
+ * function's code. */
 enum step_status step_without_tables(struct walk *walk, const struct cursor *from,
                                      const struct position *position, struct cursor *to);
 /* The caller's registers as the frame record at `record` gives them. */

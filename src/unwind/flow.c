@@ -2,7 +2,8 @@
 
 enum { MOST_INSTRUCTIONS = 20000, MOST_PATHS = 2048, FARTHEST_CASE = 1 << 14 };
 
-/* Places are relative to sp and fp as they were where the flow began. */
+/* One path through the code. Its stack places are relative to sp and fp as they were at the
+ * instruction where following began. */
 struct path {
     uint64_t pc;
     struct stack_place sp, fp;
@@ -24,7 +25,7 @@ struct flow {
     struct path *paths;
     size_t path_count;
     struct table seen;
-    bool escapes; /* by a tail call that cannot be followed */
+    bool escapes; /* some path leaves by a tail call that cannot be followed */
     bool has_jump_table;
     bool has_body;
     struct path body;
@@ -128,7 +129,8 @@ static bool in_function(const struct flow_code *code, uint64_t pc)
     return address >= code->function.start && address < code->function.end;
 }
 
-/* A flow that ran past a call that never returns arrives at some other function's return. */
+/* A path that runs past a call that never returns arrives at another function's return. This checks
+ * that the stack at a return fits the function where the path began. */
 static bool is_own_return(const struct flow *flow, const struct path *path)
 {
     const struct arch *arch = flow->code->arch;
@@ -205,7 +207,8 @@ static bool follow(struct flow *flow, struct path *path)
             return false;
         path->pc = jumps ? instruction.target : next;
         path->left_function |= code->function.end && !in_function(code, path->pc);
-        /* What follows a call may not be code, so other paths get there first if they can. */
+        /* The bytes after a call may not be code, so this path is put off until the other paths
+         * have had their chance to reach the goal. */
         if (calls && !code->function.end) {
             fork_path(flow, path, path->pc);
             return false;
@@ -235,7 +238,8 @@ static void find_frame_record(const struct arch *arch, unsigned fp, struct frame
                                           (struct stack_place){BASE_FP, arch->word_size});
 }
 
-/* Turns places that count from the entry into ones that count from the path's own sp or fp. */
+/* Converts stack places that are relative to the function's entry into ones relative to sp or fp at
+ * the end of the path. */
 static bool layout_from_entry(const struct arch *arch, const struct path *path,
                               struct frame_layout *layout)
 {
@@ -250,7 +254,7 @@ static bool layout_from_entry(const struct arch *arch, const struct path *path,
         .fp_distance = moved(path->fp, -(int64_t)path->sp.offset).offset};
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         const struct stack_place stored = path->stored[number];
-        /* What lies below sp has been popped again. */
+        /* A register that was saved below the present sp has been popped again. */
         if (stored.base == BASE_SP && !(has_sp && stored.offset < path->sp.offset))
             layout->saved[number] = moved(entry, stored.offset);
         else if (stored.base == BASE_LOST)

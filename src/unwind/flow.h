@@ -9,10 +9,11 @@ struct flow_code {
     const struct arch *arch;
     struct span bytes;
     uint64_t start;
-    struct range function; /* where the flow begins, if that is known */
+    struct range function; /* the function in which following begins, if it is known */
 };
 
-/* An address, relative to a register as it is at the program counter in question. */
+/* A stack place is an address relative to sp or fp, as they are at the program counter in
+ * question. */
 enum place_base { BASE_NONE, BASE_SP, BASE_FP, BASE_LOST };
 
 struct stack_place {
@@ -22,8 +23,8 @@ struct stack_place {
 
 struct frame_layout {
     struct stack_place caller_sp;
-    /* BASE_NONE: still in its register. Indexed like registers, with the return address at
-     * `arch.return_register`. */
+    /* Where each register is saved; BASE_NONE means that it is still in the register. The index is
+     * the register's number, and the return address is at `arch.return_register`. */
     struct stack_place saved[REGISTER_COUNT];
     bool
         has_frame_record; /* the frame pointer points at its saved self, below the return address */
@@ -43,11 +44,11 @@ struct flow_result {
     struct frame_layout layout;
 };
 
-/* Without `exact`, `pc` is a return address, reached when the call before it is. */
+/* Without `exact`, `pc` is a return address, and counts as reached once the call before it is. */
 struct flow_result flow_from_entry(const struct flow_code *code, uint64_t entry, uint64_t pc,
                                    bool exact);
 struct flow_result flow_to_return(const struct flow_code *code, uint64_t pc, bool exact);
-/* The return addresses of the direct calls that can be reached from `entry`. Returns how many. */
+/* Lists the return addresses of the direct calls reachable from `entry`, and returns how many. */
 size_t flow_list_calls(const struct flow_code *code, uint64_t entry, uint64_t *calls, size_t most);
 bool flow_call_before(const struct flow_code *code, uint64_t pc, struct instruction *call);
 

@@ -4,7 +4,7 @@
 
 #include "unwind/site.h"
 
-/* Exported, but declared in no header. */
+/* libunwind exports this function, but declares it in no header. */
 #define search_eh_frame UNW_OBJ(dwarf_search_unwind_table)
 int search_eh_frame(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
                     unw_proc_info_t *info, int need_unwind_info, void *argument);
@@ -45,8 +45,8 @@ struct access {
     bool reading_tables;
 };
 
-/* Our own lookup: the one in libunwind-ptrace rereads the mappings, cannot see the vDSO, and aborts
- * on a header without a table. */
+/* We look up the unwind entry ourselves, because the lookup in libunwind-ptrace rereads the
+ * mappings, cannot see the vDSO, and aborts on a header without a table. */
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
                           int need_unwind_info, void *argument)
 {
@@ -93,12 +93,13 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     uint64_t word = 0;
     if (write)
         return -UNW_EINVAL;
-    /* An EXIDX step reads its table and the stack in one go. */
+    /* An EXIDX step reads both its table and the stack, so there an address that is not in the
+     * thread's memory is taken to be in the file. */
     if (access->reading_tables ||
         (!access->position->site->row &&
          !memory_at(&access->walk->request->thread->memory, address).size)) {
-        /* It reads whole words, past the end of a table if need be, and follows the pointer to a
-         * personality routine, which is of no use here. */
+        /* libunwind reads whole words, even past the end of a table, and follows the pointer to a
+         * personality routine, which we do not need. Missing bytes therefore read as zeros. */
         const struct span bytes =
             object_bytes(access->position->object,
                          arch_wrap(access->walk->arch, address - access->position->bias));
@@ -188,8 +189,9 @@ bool libunwind_step(struct walk *walk, const struct cursor *from, const struct p
     if (!row->is_simple || !position->rules->tables.sorted.size ||
         row->rules[row->return_column].kind != RULE_AT_OFFSET || !address_space())
         return false;
-    /* libunwind's own cache is small, per process and takes locks. Without expressions a state
-     * holds no addresses, so ours serves every process that maps the file. */
+    /* libunwind's own cache is small, is per process and takes locks, so we cache its register
+     * state ourselves. A state without expressions holds no addresses, and so serves every process
+     * that maps the file. */
     struct access access = {walk, &from->registers, position,
                             (unw_word_t)(site->address + position->bias), !site->asked_libunwind};
     unw_cursor_t cursor;

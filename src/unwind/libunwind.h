@@ -4,12 +4,13 @@
 
 #include "unwind/step.h"
 
-/* False for what libunwind cannot be trusted with, or fails at: the portable stepper takes over. */
+/* Returns false if libunwind fails or cannot be trusted with this frame. The portable stepper then
+ * takes over. */
 bool libunwind_step(struct walk *walk, const struct cursor *from, const struct position *position,
                     struct cursor *to);
 
-/* The same for an EXIDX entry, which must have been run by the portable stepper first: libunwind
- * trusts its length, and does not notice a register or a word that is missing. */
+/* Steps by an EXIDX entry. The portable stepper must have run the entry first, because libunwind
+ * trusts its length and does not notice a missing register or word. */
 bool libunwind_step_exidx(struct walk *walk, const struct cursor *from,
                           const struct position *position, struct cursor *to);
 

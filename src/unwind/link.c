@@ -31,7 +31,8 @@ static struct link judge_entry(const struct position *callee, uint64_t entry)
     return link;
 }
 
-/* The loader binds a name to some module's definition; if the callee's has one, try that. */
+/* Judges a call to an imported name. The loader may bind the name to any module's definition; if
+ * the callee's module defines it, the call is judged as a call to that definition. */
 static struct link judge_name(const struct position *callee, const char *name)
 {
     struct link best = {.verdict = LINK_IMPOSSIBLE};
@@ -80,7 +81,8 @@ enum step_status step_by_layout(struct walk *walk, const struct cursor *from,
     const unsigned fp = arch_frame_pointer(arch, registers->pc);
     uint64_t bases[] = {[BASE_SP] = cursor_sp(walk, from), [BASE_FP] = registers->value[fp]};
     const bool has_fp = register_known(registers, fp);
-    /* The code was not followed through a switch of stacks, so a known register is believed. */
+    /* The layout's distance from sp to fp is wrong after a switch of stacks, so the real fp is
+     * preferred when it is known and points at a frame record. */
     if (layout->knows_fp_distance && !(has_fp && layout->has_frame_record))
         bases[BASE_FP] = bases[BASE_SP] + (uint64_t)(int64_t)layout->fp_distance;
     else if (!has_fp && layout->caller_sp.base == BASE_FP)

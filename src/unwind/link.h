@@ -20,10 +20,11 @@ struct link {
 
 /* Whether `address` is in a file's code and just after a call, or starts a signal trampoline. */
 bool is_return_address(struct walk *walk, uint64_t address);
-/* The same, or it is in code whose instructions we do not have. */
+/* As is_return_address(), but also true in code whose instructions we do not have. */
 bool could_be_return_address(struct walk *walk, uint64_t address);
 struct link link_judge(const struct position *callee, const struct position *caller);
-/* Applies a layout. `*slot` is where the return address was, or 0 for the link register. */
+/* Finds the caller by a frame layout. `*slot` is set to where the return address was saved, or to 0
+ * if it was in the link register. */
 enum step_status step_by_layout(struct walk *walk, const struct cursor *from,
                                 const struct frame_layout *layout, struct cursor *to,
                                 uint64_t *slot);

@@ -12,7 +12,8 @@ enum {
 
 enum rest_quality { REST_BROKEN, REST_UNKNOWN, REST_CONSISTENT, REST_WHOLE };
 
-/* Walks on from a candidate. A stale one soon meets a call that cannot have led to it. */
+/* Tests a candidate caller by unwinding a few more frames from it. A stale return address soon
+ * leads to a call that cannot have reached its supposed callee. */
 static enum rest_quality judge_rest(struct walk *walk, struct cursor cursor)
 {
     enum rest_quality quality = REST_UNKNOWN;
@@ -36,7 +37,8 @@ static enum rest_quality judge_rest(struct walk *walk, struct cursor cursor)
         const struct position caller = walk_locate(walk, next.registers.pc, next.exact);
         if (by_table && !next.exact && caller.rules && caller.rules->arch) {
             const enum link_verdict verdict = link_judge(&position, &caller).verdict;
-            /* Cold parts and handlers are entered in ways that no flow shows. */
+            /* Cold parts and exception handlers are entered in ways that following the code does
+             * not show, so an impossible call counts only where the function's entry is known. */
             if (!is_return_address(walk, next.registers.pc) ||
                 (verdict == LINK_IMPOSSIBLE && site_find_function(position.rules, position.site)))
                 return REST_BROKEN;
@@ -48,7 +50,7 @@ static enum rest_quality judge_rest(struct walk *walk, struct cursor cursor)
     return quality;
 }
 
-/* The caller's registers if this frame's return address is at `slot`. */
+/* Works out the caller's registers, assuming that this frame's return address is at `slot`. */
 static bool assume_slot(struct walk *walk, const struct cursor *from,
                         const struct position *position, const struct link *link, uint64_t slot,
                         uint64_t value, struct cursor *to)
@@ -84,7 +86,8 @@ static bool assume_slot(struct walk *walk, const struct cursor *from,
     return true;
 }
 
-/* The three in the middle lead on to a sound walk, and differ in how their call gets to us. */
+/* How good the evidence for a candidate return address is. TAIL_CALL, INDIRECT and DIRECT all
+ * unwind soundly from there on, and differ in how the candidate's call reaches this function. */
 enum strength {
     STRENGTH_NONE,
     STRENGTH_WEAK,
@@ -94,8 +97,9 @@ enum strength {
     STRENGTH_PROVEN
 };
 
-/* An outer frame's return address is sound too, so the nearest sound one stays. It yields only if
- * it needs a tail call that nothing shows, and the other names this very function. */
+/* Whether a candidate further up the stack replaces an earlier one. Outer frames' return addresses
+ * unwind soundly too, so the nearest sound candidate is kept. It loses only to a proven one or, if
+ * it assumes an unseen tail call, to a direct call of this function. */
 static bool beats(enum strength later, enum strength earlier)
 {
     if (earlier <= STRENGTH_WEAK || later == STRENGTH_PROVEN)
@@ -121,8 +125,8 @@ static enum strength weigh(struct walk *walk, const struct cursor *from,
     if (!generated && !is_return_address(walk, value))
         return STRENGTH_NONE;
     const struct position caller = walk_locate(walk, value, false);
-    /* A pointer to a function can follow the previous one's last call by chance. */
-    if (caller.site && caller.site->is_planted)
+    /* A function pointer looks like a return address if the function before it ends in a call. */
+    if (caller.site && caller.site->is_synthetic_return)
         return STRENGTH_NONE;
     struct link link = link_judge(position, &caller);
     if (link.verdict == LINK_IMPOSSIBLE)
@@ -131,7 +135,8 @@ static enum strength weigh(struct walk *walk, const struct cursor *from,
     if (link.has_layout && step_by_layout(walk, from, &link.layout, to, &expected) == STEP_OK) {
         if (expected == slot && judge_rest(walk, *to) != REST_BROKEN)
             return STRENGTH_PROVEN;
-        /* The frame's size says otherwise: this is an outer call of the same function, or stale. */
+        /* The frame's size puts the return address elsewhere, so this one is stale or belongs to an
+         * outer call of the same function. */
         link.verdict = LINK_UNLIKELY;
     }
     if (!assume_slot(walk, from, position, &link, slot, value, to))
@@ -148,8 +153,9 @@ static enum strength weigh(struct walk *walk, const struct cursor *from,
                                          : STRENGTH_DIRECT;
 }
 
-/* With the link register lost, the stack starts with the frame of an unnamed caller. If the call at
- * `value` entered that caller, one of its calls leads to us with the return address at `slot`. */
+/* When a leaf function's link register is lost, the stack starts with the frame of its unknown
+ * caller. If the call before `value` entered that caller, then one of the caller's own calls
+ * reaches the leaf, with a frame that has its return address at `slot`. */
 static enum strength weigh_beyond_leaf(struct walk *walk, const struct cursor *leaf_caller,
                                        const struct position *leaf, uint64_t slot, uint64_t value,
                                        struct search_result *result)
@@ -182,15 +188,16 @@ static enum strength weigh_beyond_leaf(struct walk *walk, const struct cursor *l
     if (!assume_slot(walk, leaf_caller, &(struct position){0}, &(struct link){0}, slot, value,
                      &result->caller))
         return STRENGTH_NONE;
-    /* Only a call that names the leaf itself would be the direct caller, and the leaf saved none.
-     */
+    /* A call that reaches the leaf itself would be from its direct caller. The leaf saved no return
+     * address, so such a candidate is stale. */
     return link_judge(leaf, &outer).verdict != LINK_REACHES &&
                    judge_rest(walk, result->caller) >= REST_CONSISTENT
                ? STRENGTH_INDIRECT
                : STRENGTH_NONE;
 }
 
-/* If the return address is only in the link register, gives the caller's other registers. */
+/* Whether the return address is only in the link register, whose value is unknown. If so, `caller`
+ * gets the caller's other registers. */
 static bool lost_link_register(struct walk *walk, const struct cursor *from,
                                const struct position *position, struct cursor *caller)
 {
@@ -208,7 +215,8 @@ static bool lost_link_register(struct walk *walk, const struct cursor *from,
            caller->registers.pc == PLACEHOLDER;
 }
 
-/* Without a layout, only the link register's own evidence says that the function is a leaf. */
+/* When the function has no known layout, the link register is believed only if following the call
+ * before that address shows that the return address is still in the register. */
 static bool link_register_is_proven(struct walk *walk, const struct cursor *from,
                                     const struct position *position, struct cursor *to)
 {

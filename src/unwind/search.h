@@ -6,8 +6,8 @@
 
 struct search_result {
     struct cursor caller;
-    /* When the link register is lost and nothing on the stack names the direct caller, `caller` is
-     * the one beyond it. */
+    /* Set when the link register is lost and nothing on the stack names the direct caller. `caller`
+     * is then the caller's caller. */
     bool skips_one;
 };
 

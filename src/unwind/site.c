@@ -81,7 +81,8 @@ static enum site_role go_role(const struct module_rules *rules, struct site *sit
     return text_among(name, switching) ? ROLE_SWITCHES_STACK : ROLE_PLAIN;
 }
 
-/* Without a table to say so, the first frame is known by its place or its name. */
+/* Recognises a thread's outermost frame by its address or its function's name, for when no unwind
+ * table marks it. */
 static bool starts_a_thread(const struct module_rules *rules, const struct site *site)
 {
     enum { STARTUP_CODE = 64, CLONE_CODE = 160, BYTES_BEFORE = 32 };
@@ -156,9 +157,9 @@ static void examine(struct module_rules *rules, struct site *site)
     const bool is_arm_start =
         rules->arch == &arch_arm && site->has_call &&
         (!site->row || site->row->rules[rules->arch->return_register].kind == RULE_SAME);
-    site->is_planted =
+    site->is_synthetic_return =
         !site->exact && !site->has_call && is_function_entry(rules, site->address + 1);
-    if (site->is_planted ||
+    if (site->is_synthetic_return ||
         ((is_arm_start || (!site->row && !site->exidx.size)) && starts_a_thread(rules, site)))
         site->role = ROLE_OUTERMOST;
 }

@@ -13,18 +13,21 @@ enum site_role {
 };
 
 struct site {
-    uint64_t pc, address; /* in the file: as in the register, and as looked up */
+    /* `pc` is the program counter as an address in the file. `address` is the one to look up: it
+     * has no Thumb bit, and is one less for a return address. */
+    uint64_t pc, address;
     bool exact;
     enum site_role role;
-    bool calls_c; /* it is the call in Go's asmcgocall */
+    bool calls_c; /* this is the call into C in Go's asmcgocall */
     const struct trampoline *trampoline;
-    bool into_trampoline; /* past its first instruction */
+    bool into_trampoline; /* pc is past the trampoline's first instruction */
     struct cfi_row *row;
     struct exidx_program exidx;
 
-    bool has_call; /* the instruction before is one */
+    bool has_call; /* the instruction before pc is a call */
     struct instruction call;
-    bool is_planted; /* a return address that no call left: the start of a fiber's exit routine */
+    /* No call left this return address: it is a function's entry, as for a fiber's exit routine. */
+    bool is_synthetic_return;
 
     bool asked_libunwind;
     struct buffer libunwind_state;
@@ -42,13 +45,13 @@ struct module_rules {
     struct site **sites;
     size_t site_count;
     struct table site_index;
-    /* Flows from a call's target to a site, which the search asks for again and again. */
+    /* Cached results of site_flow_from(), which the stack search asks for again and again. */
     struct flow_result *flows;
     size_t flow_count;
     struct table flow_index;
 };
 
-/* NULL if the file was never described to us. */
+/* Returns NULL if the file was never given to objects_define(). */
 struct module_rules *module_rules_get(struct unwinder_state *state, uint32_t file);
 struct site *site_get(struct module_rules *rules, const struct arch *arch, uint64_t pc, bool exact);
 /* Whether the instruction before `pc` is a call. Cheap, and remembers nothing. */
@@ -56,7 +59,7 @@ bool module_call_before(const struct module_rules *rules, uint64_t pc, struct in
 bool site_find_function(struct module_rules *rules, struct site *site);
 /* The frame's shape according to the code, or NULL. */
 const struct frame_layout *site_layout(struct module_rules *rules, struct site *site);
-/* What running from `entry` says about the frame at the site. */
+/* Follows the code from `entry` to the site, to learn the frame's layout there. */
 struct flow_result site_flow_from(struct module_rules *rules, struct site *site, uint64_t entry);
 struct flow_code module_code(const struct module_rules *rules, uint64_t address);
 

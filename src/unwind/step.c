@@ -86,8 +86,8 @@ static enum step_status step_by_row(struct walk *walk, const struct cursor *from
     return status;
 }
 
-/* EXIDX holds only at calls. An interrupted function may be in its prologue, which its code tells.
- */
+/* An EXIDX entry is valid only at calls, and an interrupted function may be in its prologue. The
+ * step is therefore checked against the layout that the function's code gives. */
 static bool exidx_applies(struct walk *walk, const struct cursor *from,
                           const struct position *position, const struct cursor *caller)
 {
@@ -108,7 +108,8 @@ static enum step_status step_by_exidx(struct walk *walk, const struct cursor *fr
         return status;
     if (!exidx_applies(walk, from, position, to))
         return STEP_NO_RULE;
-    /* The entry had to be checked by running it, so libunwind repeats that only if asked for. */
+    /* Our stepper has already run the entry to check it, so libunwind repeats the step only if the
+     * user chose libunwind. */
     const bool asked_for = state->settings.unwinder == UNWINDER_LIBUNWIND ||
                            state->settings.unwinder == UNWINDER_LIBUNWIND_PTRACE;
     struct cursor theirs = cursor_for_caller(walk, from, METHOD_EXIDX);

@@ -47,7 +47,7 @@ static inline uint64_t cursor_sp(const struct walk *walk, const struct cursor *c
     return cursor->registers.value[walk->arch->sp];
 }
 
-/* By a signal trampoline or an unwind table. */
+/* Finds the caller by a signal trampoline or an unwind table. */
 enum step_status step_by_tables(struct walk *walk, const struct cursor *from,
                                 const struct position *position, struct cursor *to);
 

@@ -5,42 +5,45 @@
 
 enum { MOST_STACK_SWITCHES = 256, FRAMES_PER_BEAT = 1024, MOST_SEARCHES = 4096 };
 
-struct trail {
+struct stack_builder {
     struct walk walk;
     struct stack *stack;
     size_t searches;
-    /* Frames that lie no higher than their callees. A loop must pass through one twice. */
+    /* The pc (start) and sp (end) of each frame that lies no higher on the stack than its callee. A
+     * walk that loops must pass through one of these twice. */
     struct range switches[MOST_STACK_SWITCHES];
     size_t switch_count;
 };
 
-static void add_frame(struct trail *trail, const struct cursor *cursor, const struct site *site)
+static void add_frame(struct stack_builder *builder, const struct cursor *cursor,
+                      const struct site *site)
 {
-    struct walk_request *request = trail->walk.request;
+    struct walk_request *request = builder->walk.request;
     const bool is_signal = site && (site->trampoline || (site->row && site->row->is_signal));
-    *PUSH(trail->stack->frames, trail->stack->count) = (struct frame){
-        .pc = arch_code_address(trail->walk.arch, cursor->registers.pc),
+    *PUSH(builder->stack->frames, builder->stack->count) = (struct frame){
+        .pc = arch_code_address(builder->walk.arch, cursor->registers.pc),
         .method = (uint8_t)cursor->method,
         .guessed = cursor->guessed,
-        .exact = cursor->exact || is_signal || (site && site->is_planted),
+        .exact = cursor->exact || is_signal || (site && site->is_synthetic_return),
         .is_signal = is_signal,
     };
     if (request->keep_registers)
         *PUSH(request->frame_registers, request->frame_register_count) = cursor->registers;
 }
 
-static bool closes_loop(struct trail *trail, const struct cursor *from, const struct cursor *to)
+static bool closes_loop(struct stack_builder *builder, const struct cursor *from,
+                        const struct cursor *to)
 {
-    const struct range key = {to->registers.pc, cursor_sp(&trail->walk, to)};
-    if (key.end > cursor_sp(&trail->walk, from))
+    const struct range key = {to->registers.pc, cursor_sp(&builder->walk, to)};
+    if (key.end > cursor_sp(&builder->walk, from))
         return false;
-    if (trail->switch_count == MOST_STACK_SWITCHES ||
-        (key.start == from->registers.pc && key.end == cursor_sp(&trail->walk, from)))
+    if (builder->switch_count == MOST_STACK_SWITCHES ||
+        (key.start == from->registers.pc && key.end == cursor_sp(&builder->walk, from)))
         return true;
-    for (size_t i = 0; i < trail->switch_count; i++)
-        if (trail->switches[i].start == key.start && trail->switches[i].end == key.end)
+    for (size_t i = 0; i < builder->switch_count; i++)
+        if (builder->switches[i].start == key.start && builder->switches[i].end == key.end)
             return true;
-    trail->switches[trail->switch_count++] = key;
+    builder->switches[builder->switch_count++] = key;
     return false;
 }
 
@@ -52,8 +55,8 @@ static bool lacks_registers(const struct walk *walk, const struct cursor *cursor
             !register_known(&cursor->registers, arch->return_register));
 }
 
-/* Hand-written assembly has wrong tables here and there, in i386 glibc's string functions for one.
- * They show in a caller that made no call, or that lies below its callee. */
+/* Some hand-written assembly has wrong unwind tables, such as i386 glibc's string functions. If a
+ * table gives a caller that made no call or that lies below its callee, this tries without it. */
 static enum step_status correct_table(struct walk *walk, const struct cursor *from,
                                       const struct position *position, enum step_status status,
                                       struct cursor *to)
@@ -72,11 +75,12 @@ static enum step_status correct_table(struct walk *walk, const struct cursor *fr
     return STEP_OK;
 }
 
-/* Tries each way in turn, from the surest. Returns END_NOT_UNWOUND if there is a caller. */
-static enum stack_end find_caller(struct trail *trail, const struct cursor *from,
+/* Tries each unwinding method in turn, the most reliable first. Returns END_NOT_UNWOUND if it found
+ * a caller, and otherwise the reason why the stack ends. */
+static enum stack_end find_caller(struct stack_builder *builder, const struct cursor *from,
                                   const struct position *position, struct cursor *to)
 {
-    struct walk *walk = &trail->walk;
+    struct walk *walk = &builder->walk;
     const bool may_stop = walk->request->may_stop, no_guess = walk->state->settings.no_guess;
     enum step_status status = step_by_tables(walk, from, position, to);
     if (status == STEP_OUTERMOST)
@@ -94,45 +98,46 @@ static enum stack_end find_caller(struct trail *trail, const struct cursor *from
         return END_MEMORY_MISSING;
     if (may_stop && (status == STEP_NEEDS_REGISTER || lacks_registers(walk, from)))
         return END_REGISTER_UNKNOWN;
-    /* The caller is on another stack, so all that a search of this one can find is false. */
+    /* The caller is on another stack, so a search of this stack could find only false callers. */
     if (position->site && position->site->role == ROLE_SWITCHES_STACK)
         return status == STEP_NEEDS_REGISTER ? END_REGISTER_UNKNOWN : END_NO_UNWIND_INFO;
     if (no_guess)
         return END_GUESS_NEEDED;
     struct search_result found;
-    const bool may_search = !walk->state->objects->tables_only && trail->searches++ < MOST_SEARCHES;
+    const bool may_search =
+        !walk->state->objects->tables_only && builder->searches++ < MOST_SEARCHES;
     status = may_search ? step_by_search(walk, from, position, &found) : STEP_NO_RULE;
     if (status != STEP_OK)
         return status == STEP_NEEDS_MEMORY ? END_MEMORY_MISSING
                : table_needs_register      ? END_REGISTER_UNKNOWN
                                            : END_NO_UNWIND_INFO;
     if (found.skips_one)
-        add_frame(trail, &(struct cursor){.method = METHOD_SEARCH, .guessed = true}, NULL);
+        add_frame(builder, &(struct cursor){.method = METHOD_SEARCH, .guessed = true}, NULL);
     *to = found.caller;
     return END_NOT_UNWOUND;
 }
 
-static enum stack_end walk_frames(struct trail *trail, struct cursor *cursor)
+static enum stack_end walk_frames(struct stack_builder *builder, struct cursor *cursor)
 {
-    struct walk *walk = &trail->walk;
+    struct walk *walk = &builder->walk;
     for (;;) {
         const struct position position = walk_locate(walk, cursor->registers.pc, cursor->exact);
-        add_frame(trail, cursor, position.site);
-        if (trail->stack->count + 1 >= LIMIT_FRAMES)
+        add_frame(builder, cursor, position.site);
+        if (builder->stack->count + 1 >= LIMIT_FRAMES)
             return END_FRAME_LIMIT;
-        if (trail->stack->count % FRAMES_PER_BEAT == 1 || cursor->method == METHOD_SEARCH)
+        if (builder->stack->count % FRAMES_PER_BEAT == 1 || cursor->method == METHOD_SEARCH)
             walk->state->objects->progress->beat++;
         struct cursor caller;
-        const enum stack_end end = find_caller(trail, cursor, &position, &caller);
+        const enum stack_end end = find_caller(builder, cursor, &position, &caller);
         if (end != END_NOT_UNWOUND) {
-            trail->stack->end_address = end == END_MEMORY_MISSING ? walk->missing_address : 0;
+            builder->stack->end_address = end == END_MEMORY_MISSING ? walk->missing_address : 0;
             return end;
         }
         if (!caller.exact && !walk_is_code(walk, caller.registers.pc)) {
-            trail->stack->end_address = caller.registers.pc;
+            builder->stack->end_address = caller.registers.pc;
             return END_BAD_ADDRESS;
         }
-        if (closes_loop(trail, cursor, &caller))
+        if (closes_loop(builder, cursor, &caller))
             return END_LOOP;
         *cursor = caller;
     }
@@ -141,15 +146,16 @@ static enum stack_end walk_frames(struct trail *trail, struct cursor *cursor)
 void unwind_thread(struct unwinder_state *state, struct walk_request *request)
 {
     struct thread *thread = request->thread;
-    struct trail trail;
-    trail.walk = (struct walk){.state = state, .request = request, .arch = request->process->arch};
-    trail.stack = &thread->stack;
-    trail.searches = trail.switch_count = 0;
+    struct stack_builder builder;
+    builder.walk =
+        (struct walk){.state = state, .request = request, .arch = request->process->arch};
+    builder.stack = &thread->stack;
+    builder.searches = builder.switch_count = 0;
     stack_deinit(&thread->stack);
     struct cursor cursor = {thread->registers, METHOD_REGISTERS, true, false};
     const bool has_start =
-        trail.walk.arch && register_known(&cursor.registers, trail.walk.arch->sp);
-    thread->stack.end = has_start ? walk_frames(&trail, &cursor) : END_NO_ACCESS;
+        builder.walk.arch && register_known(&cursor.registers, builder.walk.arch->sp);
+    thread->stack.end = has_start ? walk_frames(&builder, &cursor) : END_NO_ACCESS;
     request->last_registers = cursor.registers;
 }
 

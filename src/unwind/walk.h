@@ -18,11 +18,12 @@ struct unwinder_state {
 struct walk_request {
     const struct process *process;
     struct thread *thread;
-    /* End with END_REGISTER_UNKNOWN rather than search for what a stop would give. */
+    /* The thread can still be stopped to get all its registers, so a missing register ends the walk
+     * with END_REGISTER_UNKNOWN instead of starting a search of the stack. */
     bool may_stop;
     /* For a walk in place: adds the memory at an address to the thread's. May be NULL. */
     bool (*fetch)(struct walk_request *request, uint64_t address);
-    /* If wanted, each frame's registers, in an array that the caller frees. */
+    /* With `keep_registers`, `frame_registers` gets each frame's registers. The caller frees it. */
     bool keep_registers;
     struct registers *frame_registers;
     size_t frame_register_count;

@@ -1,4 +1,4 @@
-/* Copies the target's memory, which is nearly all of its pause. */
+/* Copies the target's memory. This takes nearly all of the time for which the target is paused. */
 #include <errno.h>
 #include <sys/mman.h>
 
@@ -13,10 +13,10 @@ struct copy {
     pthread_mutex_t lock;
     struct page_scanner scanner;
     size_t next_piece;
-    struct range run; /* what is left of the scanner's last one */
+    struct range run; /* what is left of the scanner's last run of pages */
 };
 
-struct chunk {
+struct copy_chunk {
     const struct map_entry *entry;
     uint64_t address, offset;
     size_t size;
@@ -31,7 +31,7 @@ static uint8_t *map_memory(size_t size)
 void core_stage_prepare(struct core_job *job)
 {
     job->stage = job->data_size <= CORE_STAGE_SIZE ? map_memory(CORE_STAGE_SIZE) : NULL;
-    /* A page fault of ours would count as the target's pause. */
+    /* The stage is touched now, because page faults during the copy would lengthen the pause. */
     if (job->stage)
         memset(job->stage, 0, min_size(job->data_size + STAGE_MARGIN, CORE_STAGE_SIZE));
 }
@@ -52,7 +52,7 @@ static bool find_run(struct copy *copy)
     return true;
 }
 
-static bool take_chunk(struct copy *copy, struct chunk *chunk)
+static bool take_chunk(struct copy *copy, struct copy_chunk *chunk)
 {
     pthread_mutex_lock(&copy->lock);
     const bool found = core_beat(copy->job) && find_run(copy);
@@ -63,7 +63,7 @@ static bool take_chunk(struct copy *copy, struct chunk *chunk)
         /* Aligned writes let the page cache use large folios. */
         const uint64_t size =
             min_u64(copy->run.end - copy->run.start, CORE_CHUNK - offset % CORE_CHUNK);
-        *chunk = (struct chunk){piece->entry, copy->run.start, offset, (size_t)size};
+        *chunk = (struct copy_chunk){piece->entry, copy->run.start, offset, (size_t)size};
         copy->run.start += size;
     }
     pthread_mutex_unlock(&copy->lock);
@@ -71,7 +71,7 @@ static bool take_chunk(struct copy *copy, struct chunk *chunk)
 }
 
 /* A page that cannot be read, such as one past the end of its file, becomes zeros. */
-static bool read_chunk(struct core_job *job, const struct chunk *chunk, uint8_t *out)
+static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uint8_t *out)
 {
     struct remote *remote = chunk->entry->readable ? &job->remote : &job->forced;
     for (size_t done = 0; done < chunk->size && core_beat(job);) {
@@ -103,7 +103,7 @@ static void *run_copier(void *argument)
         core_fail(job, "out of memory");
         return NULL;
     }
-    for (struct chunk chunk; take_chunk(copy, &chunk);) {
+    for (struct copy_chunk chunk; take_chunk(copy, &chunk);) {
         if (job->staged)
             read_chunk(job, &chunk, job->stage + (chunk.offset - job->data_offset));
         else if (read_chunk(job, &chunk, buffer))

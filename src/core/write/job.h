@@ -1,8 +1,9 @@
 /* What the parts of the core writer share.
  *
  * The thread that holds the target never reads its memory in bulk or touches the output, since
- * either can block for ever and only that thread can let go. Such steps run on a watched thread.
- * One that does not come back keeps the job, which is then never freed. */
+ * either can block for ever and only that thread can release the target. Such steps run on another
+ * thread, under core_watch(). If a step never returns, its thread keeps the job, which is then
+ * never freed. */
 #ifndef USTACK_CORE_WRITE_JOB_H
 #define USTACK_CORE_WRITE_JOB_H
 
@@ -13,7 +14,7 @@
 #include "core/write/writer.h"
 #include "target/maps.h"
 
-/* How long the target or the output may do nothing. */
+/* How long reading the target or writing the output may make no progress before the job fails. */
 #define CORE_PATIENCE (5 * SECOND)
 
 enum { CORE_CHUNK = 256 << 10, CORE_STAGE_SIZE = 16 << 20 };
@@ -91,7 +92,8 @@ struct core_job {
 
 /* watch.c */
 
-/* Keeps the first reason, and makes every loop end. Always false. */
+/* Fails the job, which makes every loop end. Only the first reason is kept. Always returns
+ * false. */
 bool core_fail(struct core_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 bool core_fail_exited(struct core_job *job);
 bool core_fail_stalled(struct core_job *job);
@@ -114,7 +116,7 @@ struct page_scanner {
     struct core_job *job;
     int pagemap, shared_file;
     bool lacks_ioctl;
-    bool is_blind; /* it cannot tell for this piece, and yields all of it */
+    bool is_blind; /* untouched pages cannot be detected in this piece, so all of it is yielded */
     struct core_piece piece;
     uint64_t scanned;
     struct range runs[SCANNER_RUNS];
@@ -140,12 +142,12 @@ struct range_list {
     size_t count;
 };
 
-/* What a mini core holds: whole pages, sorted and apart. */
+/* Returns the memory that a mini core holds, as whole pages, sorted and without overlaps. */
 struct range_list core_mini_ranges(struct core_job *job);
 
 /* notes.c */
 
-/* Gathers what the notes say about the process and a hold does not change. */
+/* Gathers the facts for the notes that stopping the process does not change. */
 void core_notes_prepare(struct core_job *job);
 /* Adds a thread that has registers. `hold` is NULL if they come from a peek. */
 void core_notes_add_thread(struct core_job *job, const struct thread *thread,
@@ -169,7 +171,7 @@ bool core_output_reserve(struct core_job *job);
 /* A file takes writes from several threads; a stream takes them in order. */
 bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes);
 bool core_output_finish(struct core_job *job);
-/* How many bytes at the start are blocks of zeros, or else blocks of something. */
+/* Counts the leading bytes that lie in all-zero blocks or, without `of_zeros`, in other blocks. */
 size_t core_count_blocks(struct span bytes, size_t block, bool of_zeros);
 
 /* copy.c */

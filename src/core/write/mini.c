@@ -1,4 +1,4 @@
-/* Chooses what a debugger needs for backtraces with their variables, and leaves the heap. */
+/* Chooses what a debugger needs for backtraces with their variables, and leaves out the heap. */
 #include <elf.h>
 #include <limits.h>
 
@@ -37,7 +37,7 @@ static void want(struct mini *mini, uint64_t start, uint64_t end)
         *PUSH(mini->list.ranges, mini->list.count) = range;
 }
 
-/* Stays within the mapping that `address` is in. */
+/* Adds the memory around `address` to the core, staying within that address's mapping. */
 static void want_around(struct mini *mini, uint64_t address, uint64_t below, uint64_t above)
 {
     const struct map_entry *entry = core_mapping_at(mini->job, address);
@@ -46,7 +46,7 @@ static void want_around(struct mini *mini, uint64_t address, uint64_t below, uin
              address + min_u64(above, entry->end - address));
 }
 
-/* Never strays into a neighbouring mapping, which might be a device's. */
+/* The read never crosses into a neighbouring mapping, which might be a device's. */
 static struct span read_block(const struct mini *mini, uint64_t address, uint64_t size,
                               uint8_t block[BLOCK])
 {
@@ -63,7 +63,7 @@ static uint64_t read_word(const struct mini *mini, uint64_t address)
     return span_integer(read_block(mini, address, mini->word, block), 0, mini->word);
 }
 
-/* Wants the start of whatever the words in a range point at. */
+/* For each word in a range that is a pointer, adds the first `reach` bytes that it points at. */
 static void want_pointees(struct mini *mini, uint64_t start, uint64_t size, uint64_t reach)
 {
     uint8_t block[BLOCK];
@@ -78,7 +78,7 @@ static void want_pointees(struct mini *mini, uint64_t start, uint64_t size, uint
     }
 }
 
-/* Tells a loaded file from one that is merely mapped. */
+/* Finds the load bias. Returns false for a file that is merely mapped, not loaded. */
 static bool find_bias(const struct mini *mini, uint64_t base, struct span head,
                       const struct elf_header *header, uint64_t *bias)
 {
@@ -190,7 +190,8 @@ static void want_stack(struct mini *mini, const struct core_thread *thread)
         want_around(mini, sp, RED_ZONE, top - sp);
         return;
     }
-    /* It is on a signal stack or a fiber's, and its own may hold the frames that led there. */
+    /* The thread is on a signal stack or a fiber's stack. Its own stack is saved too, since it may
+     * hold the frames that led there. */
     if (home)
         want_around(mini, top, is_stack ? LIMIT_STACK_BYTES : USUAL_STACK, 0);
     const bool has_own_mapping =
@@ -236,12 +237,13 @@ struct range_list core_mini_ranges(struct core_job *job)
         if ((module && module->base == entry->start) ||
             (map_entry_is_file(entry) && entry->offset == 0 && !entry->shared))
             want_module(&mini, entry);
-        /* A thread that has ended stays in libc's list until it is joined. */
+        /* A thread that has ended stays in libc's list until it is joined, so its descriptor at the
+         * top of its stack is needed. */
         if (is_guarded_stack(job, entry))
             want_around(&mini, entry->end - 1, THREAD_DESCRIPTOR - 1, 1);
     }
     want_link_maps(&mini);
-    /* The arguments, the environment and the auxiliary vector. */
+    /* The arguments, the environment and the auxiliary vector lie above the start of the stack. */
     want_around(&mini, job->process->live.start_stack, 0, USUAL_STACK);
     for (size_t i = 0; i < job->thread_count; i++)
         want_thread(&mini, &job->threads[i]);

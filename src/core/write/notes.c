@@ -24,7 +24,7 @@ static void pad_to(struct buffer *out, size_t size)
     buffer_add_zeros(out, size - out->size);
 }
 
-/* Always leaves a final zero. */
+/* Adds `text` as a field of `size` bytes that always ends with a zero byte. */
 static void add_fixed_text(struct buffer *out, const char *text, size_t size)
 {
     const size_t length = strnlen(text, size - 1);
@@ -56,7 +56,7 @@ bool core_notes_unpack(struct reader *packed, struct buffer *out)
 }
 
 /* AMD CPUs leave no gap for MPX in the XSAVE area. Older debuggers know only Intel's offsets, and
- * newer ones tell the two by size, so Intel's serve all. */
+ * newer ones tell the two layouts apart by size, so we always write Intel's. */
 static size_t use_intel_offsets(uint8_t *state, size_t size)
 {
     enum { AVX_END = 832, MPX_SIZE = 256, AMD_KEYS = 2432, KEYS_SIZE = 8 };
@@ -72,13 +72,14 @@ static struct span read_regset(const struct hold *hold, uint32_t type, uint8_t *
     size_t size = hold_read_regset(hold, type, bytes, LARGEST_REGSET);
     if (type == NT_X86_XSTATE)
         size = use_intel_offsets(bytes, size);
-    /* ptrace gives the largest possible size, and the header the real one. */
+    /* ptrace reports the largest possible size for the SVE set; the set's header has the real
+     * size. */
     if (type == NT_ARM_SVE && size)
         size = min_size(load_integer(bytes, 4), size);
     return (struct span){bytes, size};
 }
 
-/* On i386 it is the base of the descriptor that gs selects. */
+/* On i386 the thread pointer is the base of the descriptor that gs selects. */
 static uint64_t find_segment_base(struct span descriptors, struct span general)
 {
     enum { GS_AT = 10 * 4, DESCRIPTOR_SIZE = 16 };
@@ -196,7 +197,7 @@ static void add_files(const struct core_job *job, struct buffer *out)
     buffer_add_integer(&table, job->page, word);
     for (size_t i = 0; i < job->maps.count; i++) {
         const struct map_entry *entry = &job->maps.entries[i];
-        /* gdb opens every file in the list. */
+        /* Devices are left out, because gdb opens every file in this list. */
         if (!map_entry_is_file(entry) || map_entry_is_device(entry))
             continue;
         buffer_add_integer(&table, entry->start, word);
@@ -236,8 +237,9 @@ void core_notes_add_process(const struct core_job *job, struct buffer *out)
     add_note(out, USTACK_NOTE_OWNER, NT_USTACK_THREADS, buffer_span(&job->thread_records));
 }
 
-/* For when the auxv file is closed to us, as it is with CAP_SYS_PTRACE alone. The vector follows
- * the arguments and the environment, and begins with a number too small to be an address. */
+/* Finds the auxiliary vector on the stack, for when /proc/PID/auxv is closed to us, as it is with
+ * CAP_SYS_PTRACE alone. The vector follows the arguments and the environment, and begins with a
+ * number too small to be an address. */
 static void read_auxv_from_stack(struct core_job *job)
 {
     enum { MOST = 1 << 20 };

@@ -29,13 +29,14 @@ bool core_output_open(struct core_job *job)
     struct stat status;
     job->seekable = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
                     !(fcntl(fd, F_GETFL) & O_APPEND);
-    /* Fewer turns between us and the reader make a shorter pause. */
+    /* A larger pipe means fewer waits for its reader, which shortens the target's pause. */
     if (!job->seekable && fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE)
         fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
     return true;
 }
 
-/* In steps, since a memory file system takes a while and must not pass for stalled. */
+/* Blocks are reserved in steps, because a memory file system is slow at it and one long call would
+ * look like a stall. */
 static void reserve_blocks(struct core_job *job, uint64_t offset, uint64_t size)
 {
     enum { STEP = 64 << 20 };
@@ -47,7 +48,7 @@ static void reserve_blocks(struct core_job *job, uint64_t offset, uint64_t size)
 }
 
 /* Adds up the pages that will be read. With `reserve`, has the file system set blocks aside. */
-static uint64_t survey(struct core_job *job, uint64_t data_offset, bool reserve)
+static uint64_t measure_pages(struct core_job *job, uint64_t data_offset, bool reserve)
 {
     AUTO_SCANNER struct page_scanner scanner;
     scanner_init(&scanner, job);
@@ -68,7 +69,7 @@ static uint64_t survey(struct core_job *job, uint64_t data_offset, bool reserve)
 bool core_output_reserve(struct core_job *job)
 {
     const uint64_t notes = (uint64_t)job->process->thread_count * NOTES_PER_THREAD;
-    job->expected = survey(job, notes, false);
+    job->expected = measure_pages(job, notes, false);
     if (!job->seekable)
         return core_beat(job);
     job->writers++;
@@ -76,7 +77,8 @@ bool core_output_reserve(struct core_job *job)
     const bool knows_room = fstatvfs(job->file.fd, &system) == 0 && system.f_blocks;
     const bool sized = ftruncate(job->file.fd, (off_t)(notes + job->data_size)) == 0;
     job->writers--;
-    /* The blocks kept for root are what lets a machine with a full disk go on working. */
+    /* The blocks kept for root do not count as free, since they let a machine with a full disk go
+     * on working. */
     const uint64_t room = (uint64_t)system.f_bavail * system.f_frsize;
     if (knows_room && room < job->expected + notes)
         return core_fail(job, "no space for %s: the core needs up to %s, and %s is free",
@@ -84,15 +86,16 @@ bool core_output_reserve(struct core_job *job)
                          size_in_words(room).text);
     if (!sized)
         return fail_with_errno(job);
-    /* Writes into reserved blocks are faster. But the layout may yet shift, and leave them idle. */
+    /* Writes into reserved blocks are faster. But the layout may still change and leave some
+     * unused, so they are reserved only when there is plenty of room. */
     if (job->data_size > CORE_STAGE_SIZE && room / 2 > job->expected + notes)
-        survey(job, notes, true);
+        measure_pages(job, notes, true);
     return core_beat(job);
 }
 
 static bool write_stream(struct core_job *job, uint64_t offset, struct span bytes)
 {
-    /* Not const, which would make it take room in the program's file. */
+    /* This array is not const, because a const one would take room in the program's file. */
     static uint8_t zeros[CORE_CHUNK];
     for (const uint64_t end = offset + bytes.size; job->position < end && core_beat(job);) {
         const struct span part =

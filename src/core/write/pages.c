@@ -70,7 +70,7 @@ void scanner_start(struct page_scanner *scanner, const struct core_piece *piece)
     scanner->next = scanner->count = 0;
 }
 
-/* False if there is no room for it. */
+/* Returns false if the scanner has no room for another run. */
 static bool add_run(struct page_scanner *scanner, uint64_t start, uint64_t end)
 {
     if (scanner->count && scanner->runs[scanner->count - 1].end == start)

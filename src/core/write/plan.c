@@ -16,9 +16,10 @@ enum {
     HUGE_SHARED = 1 << 6,
 };
 
-/* Where a hole is not free, an untouched stretch of this size ends a segment. */
+/* A stream cannot have holes, so there an untouched stretch of this size ends a segment. */
 #define GAP_IN_STREAM (UINT64_C(1) << 20)
-/* File systems limit even the apparent size. */
+/* A file can have holes, but file systems limit even its apparent size, so there an untouched
+ * stretch of this size ends a segment. */
 #define GAP_IN_FILE (UINT64_C(128) << 30)
 
 static bool is_wanted_line(const char *line)
@@ -27,7 +28,7 @@ static bool is_wanted_line(const char *line)
            text_starts_with(line, "Anonymous:") || text_starts_with(line, "Swap:");
 }
 
-/* smaps spends a kilobyte on each mapping, so most of it is dropped as it comes. */
+/* smaps has a kilobyte of text for each mapping, so unwanted lines are dropped while it is read. */
 static bool read_smaps(struct core_job *job)
 {
     enum { STEP = 16 << 10 };
@@ -232,7 +233,7 @@ static unsigned read_filter(const struct core_job *job)
     if (proc_read((struct proc_path){job->remote.task, "../coredump_filter"}, text, sizeof text) &&
         text[0])
         return (unsigned)strtoul(text, NULL, 16);
-    /* The main thread has exited. Any other one has the file under its own id. */
+    /* The main thread has exited, so the filter is read under another thread's id. */
     AUTO_CLOSE const int task = proc_open_task(job->remote.tid);
     if (proc_read((struct proc_path){task, "../coredump_filter"}, text, sizeof text) && text[0])
         return (unsigned)strtoul(text, NULL, 16);

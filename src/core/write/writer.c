@@ -1,4 +1,4 @@
-/* The course of one core: look, prepare, hold and copy, release, finish. */
+/* Takes one core through its steps: look, prepare, hold and copy, release, finish. */
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -52,7 +52,7 @@ static bool look(struct core_job *job)
     capture_init(&capture, &job->snapshot,
                  &(struct capture_options){.stop = STOP_ALL, .leave_stops_to_caller = true});
     capture_processes(&capture, job->request.deadline);
-    /* A thread's id stands for its whole process here. */
+    /* If the id was a thread's, capture again: a core always covers the whole process. */
     if (process->live.only_tid && process_has_stacks(process)) {
         process->live.only_tid = 0;
         capture_processes(&capture, job->request.deadline);
@@ -88,7 +88,7 @@ static void open_output(struct core_job *job)
     core_output_open(job);
 }
 
-/* The thread that was read through may have ended since. */
+/* Picks a live thread to read memory through, since the one used before may have ended. */
 static bool find_reader(struct core_job *job)
 {
     const struct process *process = job->process;
@@ -101,7 +101,8 @@ static bool find_reader(struct core_job *job)
     return core_fail_exited(job);
 }
 
-/* A rehearsal, which also brings in the pages and the code that the real plan will need. */
+/* Makes a trial plan before the target is stopped. This also faults in the pages and the code that
+ * the real plan will need. */
 static void prepare(struct core_job *job)
 {
     remote_reopen(&job->remote, job->process);
@@ -134,7 +135,8 @@ static void finish(struct core_job *job)
         core_output_finish(job);
 }
 
-/* An earlier peek will not do: the stack must be the one that is about to be copied. */
+/* The thread is peeked again because its registers must match the stack that is about to be
+ * copied. */
 static enum peek_result peek_again(struct remote *remote, struct thread *thread)
 {
     enum peek_result result = PEEK_RUNNING;
@@ -214,7 +216,8 @@ static const struct hold *add_threads(struct holder *holder, struct remote *remo
     return held;
 }
 
-/* The pages of a dying process read as zeros or not at all, which must not pass for a core. */
+/* A dying process's pages read as zeros or not at all, so such a copy must not be kept as a
+ * core. */
 static bool check_unchanged(struct core_job *job, const struct remote *remote,
                             const struct hold *held)
 {
@@ -253,7 +256,8 @@ static void run_holder(struct pool_job *pool_job, size_t unused)
     struct holder *holder = CONTAINER_OF(pool_job, struct holder, pool_job);
     AUTO_REMOTE struct remote remote;
     const bool alive = remote_reopen(&remote, holder->job->process);
-    /* The pool runs a job again if it got stuck, and half a set of notes is of no use. */
+    /* The pool runs a job again if it got stuck. This one must not run twice, since the first run
+     * may have left half a set of notes. */
     if (holder->group.holds || holder->job->process->live.proc_stuck)
         return;
     if (alive)

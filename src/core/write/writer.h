@@ -19,13 +19,14 @@ struct core_request {
 struct core_result {
     enum process_status status;
     int32_t pid;
-    bool held_until_exit; /* the holding thread got stuck, so only our exit lets go */
+    /* The holding thread got stuck, so the target is released only at our exit. */
+    bool held_until_exit;
     bool streamed;
     uint64_t size, stored; /* the difference is holes */
     size_t thread_count;
     uint32_t pause_us;
     char *program; /* a path by which a debugger can open it; NULL if unknown */
-    char *sysroot; /* NULL unless it has a root of its own */
+    char *sysroot; /* NULL unless the process has a root of its own */
     char **warnings;
     size_t warning_count;
 };
@@ -41,7 +42,7 @@ struct size_text {
     char text[24];
 };
 
-/* As in "1.5 GiB". */
+/* Formats a size as in "1.5 GiB". */
 struct size_text size_in_words(uint64_t bytes);
 
 #endif
