@@ -9,7 +9,7 @@ void analysis_want_symbols(struct snapshot *snapshot)
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
         if (wait_kind(&thread->wait) == CALL_FUTEX)
-            lock_want_symbols(snapshot, &snapshot->processes[ref.process], &thread->wait);
+            lock_want_symbol(snapshot, &snapshot->processes[ref.process], &thread->wait.lock);
 }
 
 static void diagnose(struct wait_graph *graph, struct thread_ref ref, const struct thread *thread)
@@ -17,14 +17,14 @@ static void diagnose(struct wait_graph *graph, struct thread_ref ref, const stru
     const struct wait *wait = &thread->wait;
     if (wait_kind(wait) == CALL_FUTEX) {
         lock_diagnose(graph->known, ref);
-        if (wait->confirmed && thread->diagnosis.holder_count && !wait_futex_is_timed(wait))
-            wait_graph_add_owner(graph, ref, *thread->diagnosis.holders);
+        if (wait->confirmed && thread->diagnosis.owner_status == OWNER_FOUND &&
+            !wait_futex_is_timed(wait))
+            wait_graph_add_owner(graph, ref, thread->diagnosis.owner);
         return;
     }
-    const struct peers peers = peers_diagnose(graph->known, ref);
-    for (size_t i = 0; wait->confirmed && !peers.open_ended && i < peers.count; i++)
-        wait_graph_add_peer(graph, ref, peers.processes[i]);
-    free(peers.processes);
+    const bool only_peers = peers_diagnose(graph->known, ref);
+    for (size_t i = 0; wait->confirmed && only_peers && i < thread->diagnosis.peer_count; i++)
+        wait_graph_add_peer(graph, ref, thread->diagnosis.peers[i]);
 }
 
 void analysis_run(struct snapshot *snapshot)

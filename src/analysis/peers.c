@@ -2,7 +2,13 @@
 
 #include "analysis/history.h"
 
-enum { MOST_PEERS = 256, PEERS_NAMED = 4 };
+enum { MOST_PEERS = 256 };
+
+struct peers {
+    uint32_t *processes;
+    size_t count;
+    bool open_ended; /* something else could end the wait too */
+};
 
 static void add_peer(struct peers *peers, uint32_t process)
 {
@@ -76,75 +82,21 @@ static void find_children(struct peers *peers, const struct snapshot_index *know
     }
 }
 
-static void describe_peers(struct buffer *out, const struct snapshot *snapshot, uint32_t waiter,
-                           const struct peers *peers)
+bool peers_diagnose(const struct snapshot_index *known, struct thread_ref ref)
 {
-    buffer_add_text(out, peers->count == 1 ? "process " : "processes ");
-    for (size_t i = 0; i < min_size(PEERS_NAMED, peers->count); i++) {
-        const struct process *peer = &snapshot->processes[peers->processes[i]];
-        buffer_format(out, "%s%d \"%s\"%s", i ? ", " : "", peer->pid, peer->name,
-                      peers->processes[i] == waiter ? " (itself)" : "");
-    }
-    if (peers->count > PEERS_NAMED)
-        buffer_add_text(out, " and more");
-}
-
-/* Each of the next two returns the words that lead on to the peers. */
-static const char *describe_child(struct buffer *out, const struct process *parent, int32_t wanted,
-                                  bool found)
-{
-    if (wanted > 0 && found)
-        return "child ";
-    if (wanted > 0)
-        buffer_format(out, "child process %d%s", wanted,
-                      parent->inner_pid ? " of its namespace" : "");
-    else
-        buffer_add_text(out, wanted ? "any child" : "a child");
-    return ", such as ";
-}
-
-static const char *describe_object(struct buffer *out, const struct wait *wait)
-{
-    const bool is_lock =
-        wait->channel.kind == CHANNEL_FLOCK || wait->channel.kind == CHANNEL_RECORD_LOCK;
-    if (is_lock)
-        buffer_add_text(out, wait->channel.writes ? "exclusive lock on " : "shared lock on ");
-    if (wait->object)
-        buffer_add_text(out, wait->object);
-    if (wait_has_descriptor(wait))
-        buffer_format(out, wait->object ? " (fd %d)" : "fd %d", (int32_t)wait->arguments[0]);
-    return is_lock ? ", held by " : ", other end held by ";
-}
-
-struct peers peers_diagnose(const struct snapshot_index *known, struct thread_ref ref)
-{
-    const struct snapshot *snapshot = known->snapshot;
-    const struct process *process = &snapshot->processes[ref.process];
+    const struct process *process = &known->snapshot->processes[ref.process];
     struct thread *thread = &process->threads[ref.thread];
     const struct wait *wait = &thread->wait;
     const struct holding key = {.host = process->host, .process = ref.process};
-    const bool current = history_is_current(snapshot, process, thread);
+    if (!history_is_current(known->snapshot, process, thread))
+        return false;
+
     struct peers peers = {0};
-    AUTO_BUFFER struct buffer summary = {0};
-    const char *link;
-    if (wait_kind(wait) == CALL_WAIT_PID || wait_kind(wait) == CALL_WAIT_ID) {
-        if (current)
-            find_children(&peers, known, key, wait_awaited_child(wait));
-        link = describe_child(&summary, process, wait_awaited_child(wait), peers.count > 0);
-    } else {
-        if (current)
-            find_channel_peers(&peers, known, key, wait);
-        link = describe_object(&summary, wait);
-    }
-    if (peers.count) {
-        buffer_add_text(&summary, link);
-        describe_peers(&summary, snapshot, ref.process, &peers);
-    }
-    struct diagnosis *diagnosis = &thread->diagnosis;
-    for (size_t i = 0; i < peers.count; i++)
-        *PUSH(diagnosis->peer_pids, diagnosis->peer_count) =
-            snapshot->processes[peers.processes[i]].pid;
-    if (summary.size)
-        diagnosis->summary = buffer_take_text(&summary);
-    return peers;
+    if (wait_kind(wait) == CALL_WAIT_PID || wait_kind(wait) == CALL_WAIT_ID)
+        find_children(&peers, known, key, wait_awaited_child(wait));
+    else
+        find_channel_peers(&peers, known, key, wait);
+    thread->diagnosis.peers = peers.processes;
+    thread->diagnosis.peer_count = peers.count;
+    return !peers.open_ended;
 }

@@ -4,13 +4,7 @@
 
 #include "analysis/snapshot_index.h"
 
-struct peers {
-    uint32_t *processes; /* indexes; any of them could end the wait */
-    size_t count;
-    bool open_ended; /* something else could end it too */
-};
-
-/* Fills the thread's diagnosis. The caller frees `processes`. */
-struct peers peers_diagnose(const struct snapshot_index *known, struct thread_ref ref);
+/* Lists them in the thread's diagnosis. Returns false if something else could end the wait too. */
+bool peers_diagnose(const struct snapshot_index *known, struct thread_ref ref);
 
 #endif

@@ -1,22 +1,27 @@
 #include "analysis/samples.h"
 
 /* One thread's entries, kept apart until the end so that they come out adjacent. */
-struct trail {
+struct thread_entries {
     struct thread *entries;
+    uint64_t *fingerprints; /* for each entry, of the stack that it last had */
     size_t count;
 };
 
 struct folded_process {
     struct process process; /* without threads */
-    struct trail *trails;
-    size_t trail_count;
-    struct table trail_by_tid;
+    struct thread_entries *threads;
+    size_t thread_count;
+    struct table thread_by_tid;
 };
 
 struct sample_set {
     struct folded_process *processes;
     size_t process_count;
     struct table process_by_pid;
+    struct table
+        fingerprint_by_tid; /* indexes into `fingerprints`, which are the present sample's */
+    uint64_t *fingerprints;
+    size_t fingerprint_count;
     int64_t *times;
     size_t count;
 };
@@ -74,38 +79,43 @@ static void add_sighting(struct thread *entry, struct sighting sighting)
 }
 
 /* An entry keeps the registers and bytes of its first sighting, and the wait of its last. */
-static void fold_thread(struct folded_process *folded, struct thread *thread, uint32_t sample)
+static void fold_thread(const struct sample_set *set, struct folded_process *folded,
+                        struct thread *thread)
 {
-    size_t index = table_find(&folded->trail_by_tid, (uint32_t)thread->tid);
+    size_t index = table_find(&folded->thread_by_tid, (uint32_t)thread->tid);
     if (index == NOT_FOUND) {
-        index = folded->trail_count;
-        table_add(&folded->trail_by_tid, (uint32_t)thread->tid, index);
-        *PUSH(folded->trails, folded->trail_count) = (struct trail){0};
+        index = folded->thread_count;
+        table_add(&folded->thread_by_tid, (uint32_t)thread->tid, index);
+        *PUSH(folded->threads, folded->thread_count) = (struct thread_entries){0};
     }
-    struct trail *trail = &folded->trails[index];
-    const struct sighting sighting = {sample, 1, thread->stopped_us, thread->cpu_ns};
+    struct thread_entries *seen = &folded->threads[index];
+    const struct sighting sighting = {(uint32_t)set->count, 1, thread->stopped_us, thread->cpu_ns};
     size_t at = 0;
-    while (at < trail->count && !same_scene(&trail->entries[at], thread))
+    while (at < seen->count && !same_scene(&seen->entries[at], thread))
         at++;
-    if (at == trail->count) {
-        *PUSH(trail->entries, trail->count) = *thread;
+    if (at == seen->count) {
+        seen->fingerprints =
+            array_grow(seen->fingerprints, seen->count, sizeof *seen->fingerprints);
+        *PUSH(seen->entries, seen->count) = *thread;
     } else {
-        struct thread *entry = &trail->entries[at];
+        struct thread *entry = &seen->entries[at];
         const struct wait old_wait = entry->wait;
         entry->wait = thread->wait;
         thread->wait = old_wait;
         entry->cpu_ns = thread->cpu_ns;
-        entry->live = thread->live;
         thread_deinit(thread);
     }
     *thread = (struct thread){0};
-    add_sighting(&trail->entries[at], sighting);
+    add_sighting(&seen->entries[at], sighting);
+    const size_t fingerprint =
+        table_find(&set->fingerprint_by_tid, (uint32_t)seen->entries[at].tid);
+    seen->fingerprints[at] = fingerprint == NOT_FOUND ? 0 : set->fingerprints[fingerprint];
 }
 
-static void fold_process(struct sample_set *set, struct process *process, uint32_t sample)
+static void fold_process(struct sample_set *set, struct process *process)
 {
     struct folded_process *folded = latest_with_pid(set, process->pid);
-    /* A target that was dumped and then ended is news for the report, not a failure. */
+    /* A target that ends between two samples is reported as having exited, and is no failure. */
     if (folded && !process_has_stacks(process) &&
         (process_has_stacks(&folded->process) || !folded->process.named))
         process->named = false;
@@ -114,7 +124,7 @@ static void fold_process(struct sample_set *set, struct process *process, uint32
         folded = PUSH(set->processes, set->process_count);
     }
     for (size_t i = 0; i < process->thread_count; i++)
-        fold_thread(folded, &process->threads[i], sample);
+        fold_thread(set, folded, &process->threads[i]);
     process_clear_threads(process);
     if (folded->process.status == PROCESS_PARTIAL)
         process_mark_partial(process, folded->process.problem);
@@ -126,28 +136,58 @@ static void fold_process(struct sample_set *set, struct process *process, uint32
 void sample_set_add(struct sample_set *set, struct snapshot *snapshot, int64_t time)
 {
     for (size_t i = 0; i < snapshot->process_count; i++)
-        fold_process(set, &snapshot->processes[i], (uint32_t)set->count);
+        fold_process(set, &snapshot->processes[i]);
+    table_deinit(&set->fingerprint_by_tid);
+    set->fingerprint_count = 0;
     *PUSH(set->times, set->count) = time;
     snapshot_clear_processes(snapshot);
 }
 
-const struct stack *sample_set_recall(const struct sample_set *set, const struct process *process,
-                                      const struct thread *thread)
+/* Returns 0 unless the copy holds the whole stack of a sleeping thread. */
+static uint64_t fingerprint_of(const struct thread *thread)
 {
-    const struct folded_process *folded = latest_with_pid(set, process->pid);
-    if (!thread->live.fingerprint || !folded)
-        return NULL;
-    const size_t index = table_find(&folded->trail_by_tid, (uint32_t)thread->tid);
-    if (index == NOT_FOUND)
-        return NULL;
-    const struct trail *trail = &folded->trails[index];
-    for (size_t i = 0; i < trail->count; i++)
-        if (trail->entries[i].live.fingerprint == thread->live.fingerprint)
-            return continues(&folded->process, process) ? &trail->entries[i].stack : NULL;
-    return NULL;
+    const struct segment *copy = thread->stack_copy.segments;
+    if (!thread_has(thread, GIVES_UNBROKEN_SLEEP) || thread->stack_copy.count != 1 ||
+        copy->address + copy->size != thread->stack_top)
+        return 0;
+    return hash_bytes(hash_integer(thread->registers.pc, copy->address),
+                      (struct span){copy->data, copy->size});
 }
 
-/* The rarest first, since reports print a process's threads from last to first. */
+static void recall_thread(const struct folded_process *folded, struct thread *thread,
+                          uint64_t fingerprint)
+{
+    const size_t index = table_find(&folded->thread_by_tid, (uint32_t)thread->tid);
+    const struct thread_entries *seen = index == NOT_FOUND ? NULL : &folded->threads[index];
+    for (size_t i = 0; seen && i < seen->count; i++) {
+        if (seen->fingerprints[i] != fingerprint)
+            continue;
+        const struct stack *earlier = &seen->entries[i].stack;
+        thread->stack = (struct stack){.end = earlier->end, .end_address = earlier->end_address};
+        for (size_t f = 0; f < earlier->count; f++)
+            *PUSH(thread->stack.frames, thread->stack.count) = earlier->frames[f];
+        return;
+    }
+}
+
+void sample_set_recall(struct sample_set *set, struct snapshot *snapshot)
+{
+    for (size_t p = 0; p < snapshot->process_count; p++) {
+        const struct process *process = &snapshot->processes[p];
+        const struct folded_process *folded = latest_with_pid(set, process->pid);
+        const bool comparable = folded && continues(&folded->process, process);
+        for (size_t t = 0; t < process->thread_count; t++) {
+            const uint64_t fingerprint = fingerprint_of(&process->threads[t]);
+            table_add(&set->fingerprint_by_tid, (uint32_t)process->threads[t].tid,
+                      set->fingerprint_count);
+            *PUSH(set->fingerprints, set->fingerprint_count) = fingerprint;
+            if (comparable && fingerprint)
+                recall_thread(folded, &process->threads[t], fingerprint);
+        }
+    }
+}
+
+/* The rarest entry goes first, since reports print a process's threads from last to first. */
 static int compare_entries(const void *a, const void *b)
 {
     const struct thread *left = a, *right = b;
@@ -163,15 +203,16 @@ void sample_set_finish(struct sample_set *set, struct snapshot *snapshot)
         struct folded_process *folded = &set->processes[i];
         struct process *process = PUSH(snapshot->processes, snapshot->process_count);
         memcpy(process, &folded->process, sizeof *process);
-        for (size_t j = 0; j < folded->trail_count; j++) {
-            struct trail *trail = &folded->trails[j];
-            SORT(trail->entries, trail->count, compare_entries);
-            for (size_t k = 0; k < trail->count; k++)
-                *PUSH(process->threads, process->thread_count) = trail->entries[k];
-            free(trail->entries);
+        for (size_t j = 0; j < folded->thread_count; j++) {
+            struct thread_entries *seen = &folded->threads[j];
+            SORT(seen->entries, seen->count, compare_entries);
+            for (size_t k = 0; k < seen->count; k++)
+                *PUSH(process->threads, process->thread_count) = seen->entries[k];
+            free(seen->entries);
+            free(seen->fingerprints);
         }
-        free(folded->trails);
-        table_deinit(&folded->trail_by_tid);
+        free(folded->threads);
+        table_deinit(&folded->thread_by_tid);
     }
     if (snapshot->host_count) {
         free(snapshot->hosts->sample_times);
@@ -181,6 +222,8 @@ void sample_set_finish(struct sample_set *set, struct snapshot *snapshot)
         free(set->times);
     }
     free(set->processes);
+    free(set->fingerprints);
+    table_deinit(&set->fingerprint_by_tid);
     table_deinit(&set->process_by_pid);
     free(set);
 }

@@ -10,9 +10,9 @@ struct sample_set *sample_set_new(void);
 /* Takes over the snapshot's processes, which are unwound, as the next sample, and leaves it none.
  */
 void sample_set_add(struct sample_set *set, struct snapshot *snapshot, int64_t time);
-/* The stack of an earlier entry of this thread with the same `live.fingerprint`, or NULL. */
-const struct stack *sample_set_recall(const struct sample_set *set, const struct process *process,
-                                      const struct thread *thread);
+/* Call this before a sample is unwound. A thread whose whole stack is byte for byte as in an
+ * earlier sample gets the frames found then, so that it needs no walk and no stop. */
+void sample_set_recall(struct sample_set *set, struct snapshot *snapshot);
 /* Gives the snapshot the folded processes and its host the sample times, and frees the set. */
 void sample_set_finish(struct sample_set *set, struct snapshot *snapshot);
 

@@ -125,6 +125,12 @@ static const struct core_regset core_regsets[] = {
     {NT_ARM_PAC_MASK, "LINUX"},
 };
 
+static uint64_t thread_pointer(struct span general, struct span tls)
+{
+    (void)general;
+    return span_integer(tls, 0, 8);
+}
+
 const struct arch arch_aarch64 = {
     .id = ARCH_AARCH64,
     .name = "aarch64",
@@ -141,6 +147,8 @@ const struct arch arch_aarch64 = {
     .syscall_number_word = 8,
     .syscall_arguments = {0, 1, 2, 3, 4, 5},
     .syscall_result = 0,
+    .tls_regset = NT_ARM_TLS,
+    .thread_pointer = thread_pointer,
     .trampolines = trampolines,
     .trampoline_count = COUNT_OF(trampolines),
     .core_regsets = core_regsets,

@@ -60,9 +60,11 @@ struct arch {
     struct register_layout regset;
     uint8_t syscall_number_word;
     bool syscall_number_is_exact; /* the number is -1 outside a call, not left over from the last */
-    uint8_t thread_pointer_word;  /* 0 if the general set lacks it */
     uint8_t syscall_arguments[SYSCALL_ARGUMENTS];
     uint8_t syscall_result;
+
+    uint32_t tls_regset; /* the register set that holds the thread pointer; 0 for the general one */
+    uint64_t (*thread_pointer)(struct span general, struct span tls);
 
     const struct trampoline *trampolines;
     size_t trampoline_count;

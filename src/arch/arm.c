@@ -37,6 +37,13 @@ static const struct core_regset core_regsets[] = {
     {NT_ARM_VFP, "LINUX"},
 };
 
+/* Only a 64-bit kernel has this register set for 32-bit ARM, and it is no part of a core. */
+static uint64_t thread_pointer(struct span general, struct span tls)
+{
+    (void)general;
+    return span_integer(tls, 0, 4);
+}
+
 const struct arch arch_arm = {
     .id = ARCH_ARM,
     .name = "arm",
@@ -55,6 +62,8 @@ const struct arch arch_arm = {
     .syscall_number_word = 7,
     .syscall_arguments = {0, 1, 2, 3, 4, 5},
     .syscall_result = 0,
+    .tls_regset = NT_ARM_TLS,
+    .thread_pointer = thread_pointer,
     .trampolines = trampolines,
     .trampoline_count = COUNT_OF(trampolines),
     .core_regsets = core_regsets,

@@ -59,6 +59,13 @@ static const struct core_regset x86_64_core_regsets[] = {
     {NT_X86_XSTATE, "LINUX"},
 };
 
+static uint64_t x86_64_thread_pointer(struct span general, struct span tls)
+{
+    enum { FS_BASE_AT = 21 * 8 };
+    (void)tls;
+    return span_integer(general, FS_BASE_AT, 8);
+}
+
 const struct arch arch_x86_64 = {
     .id = ARCH_X86_64,
     .name = "x86-64",
@@ -73,7 +80,7 @@ const struct arch arch_x86_64 = {
     .regset = {(const uint8_t[]){10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0}, 16, 0},
     .syscall_number_word = 15,
     .syscall_number_is_exact = true,
-    .thread_pointer_word = 21,
+    .thread_pointer = x86_64_thread_pointer,
     .syscall_arguments = {5, 4, 1, 10, 8, 9},
     .syscall_result = 0,
     .trampolines = x86_64_trampolines,
@@ -105,6 +112,16 @@ static const struct core_regset i386_core_regsets[] = {
     {NT_386_TLS, "LINUX"},
 };
 
+/* The thread pointer is the base of the descriptor that gs selects. */
+static uint64_t i386_thread_pointer(struct span general, struct span descriptors)
+{
+    enum { GS_AT = 10 * 4, DESCRIPTOR_SIZE = 16 };
+    for (size_t at = 0; at < descriptors.size; at += DESCRIPTOR_SIZE)
+        if (span_integer(descriptors, at, 4) == span_integer(general, GS_AT, 2) >> 3)
+            return span_integer(descriptors, at + 4, 4);
+    return 0;
+}
+
 const struct arch arch_i386 = {
     .id = ARCH_I386,
     .name = "i386",
@@ -121,6 +138,8 @@ const struct arch arch_i386 = {
     .syscall_number_is_exact = true,
     .syscall_arguments = {3, 1, 2, 6, 7, 5},
     .syscall_result = 0,
+    .tls_regset = NT_386_TLS,
+    .thread_pointer = i386_thread_pointer,
     .trampolines = i386_trampolines,
     .trampoline_count = COUNT_OF(i386_trampolines),
     .core_regsets = i386_core_regsets,

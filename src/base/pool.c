@@ -13,13 +13,15 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/watchdog.h"
 
 #define CHECK_PERIOD (10 * MILLISECOND)
 #define SLOW_CALL (20 * MILLISECOND)
 #define STUCK_CALL SECOND
 enum { MAX_THREADS = 128, MAX_ATTEMPTS = 4, THREAD_STACK = 512 << 10 };
 
-/* `calls` is odd during a call. No count of calls gives this value. */
+/* A runner's `calls` is its heartbeat, and is odd during a call. It never counts up to this value.
+ */
 #define ABANDONED UINT_MAX
 
 struct pool {
@@ -33,24 +35,24 @@ struct pool {
 };
 
 struct runner {
-    struct pool *pool;
+    struct pool *pool; /* gone once the runner is abandoned */
+    struct pool_job *job;
     pthread_t thread;
     atomic_uint calls;
-    atomic_bool cancelled;
+    atomic_bool cancelled, in_item;
     _Atomic(atomic_bool *) blame;
     _Atomic pid_t child, nudged;
     size_t index;
     unsigned attempt;
     bool finished;
-    /* The supervisor's own. */
-    unsigned calls_seen;
-    int64_t seen_since;
+    struct watchdog watchdog; /* only the supervisor uses it */
 };
 
 static _Thread_local struct runner *this_runner;
 static _Thread_local jmp_buf *way_out;
 static _Thread_local uint8_t *scratch;
 static atomic_bool cancel_requested, lost_threads, threads_only;
+static atomic_uint abandoned_threads; /* that have not ended yet */
 
 size_t cpu_count(void)
 {
@@ -81,30 +83,43 @@ bool pool_lost_threads(void)
     return lost_threads;
 }
 
-static void leave_if_unwanted(void)
+bool pool_await_abandoned(struct deadline deadline)
 {
-    if (this_runner->cancelled) {
-        lost_threads = true;
+    while (abandoned_threads && !deadline_passed(deadline))
+        clock_sleep(MILLISECOND);
+    return !abandoned_threads;
+}
+
+/* Raises the heartbeat, unless the supervisor has just abandoned this thread. */
+static void advance(unsigned step)
+{
+    unsigned calls = this_runner->calls;
+    if (calls == ABANDONED ||
+        !atomic_compare_exchange_strong(&this_runner->calls, &calls, (calls + step) & INT_MAX))
         longjmp(*way_out, 1);
-    }
 }
 
 void pool_call_begin(void)
 {
     if (!this_runner)
         return;
-    leave_if_unwanted();
-    this_runner->calls = (this_runner->calls + 1) & INT_MAX;
+    if (this_runner->cancelled) {
+        lost_threads = true;
+        longjmp(*way_out, 1);
+    }
+    advance(1);
 }
 
 void pool_call_end(void)
 {
-    if (!this_runner)
-        return;
-    unsigned calls = this_runner->calls;
-    if (calls == ABANDONED ||
-        !atomic_compare_exchange_strong(&this_runner->calls, &calls, (calls + 1) & INT_MAX))
-        longjmp(*way_out, 1);
+    if (this_runner)
+        advance(1);
+}
+
+void pool_beat(void)
+{
+    if (this_runner)
+        advance(2);
 }
 
 atomic_bool *pool_blame(atomic_bool *stuck)
@@ -160,8 +175,8 @@ static void run_on_thread(struct apart *apart)
         pthread_join(thread, NULL);
 }
 
-/* The child borrows this thread's memory, thread-local data included, while the thread sleeps. It
- * is killed only inside a call, where it holds no lock. */
+/* The child borrows this thread's memory, thread-local data included, while the thread sleeps. The
+ * supervisor kills it only inside a call, where it holds no lock. */
 static __attribute__((noinline)) void run_in_process(struct apart *apart)
 {
     const pid_t parent = getpid();
@@ -203,12 +218,33 @@ void pool_nudge_when_slow(bool wanted)
         this_runner->nudged = wanted ? gettid() : 0;
 }
 
+static bool begin_item(struct runner *runner)
+{
+    runner->in_item = !runner->cancelled;
+    return runner->in_item;
+}
+
+/* Between items the thread uses the pool, so it must not be abandoned there. False if it has been.
+ */
+static bool end_item(struct runner *runner)
+{
+    runner->in_item = false;
+    unsigned calls = runner->calls;
+    return calls != ABANDONED &&
+           atomic_compare_exchange_strong(&runner->calls, &calls, ((calls | 1) + 1) & INT_MAX);
+}
+
 static void *runner_main(void *argument)
 {
     struct runner *runner = argument;
     struct pool *pool = runner->pool;
     this_runner = runner;
-    while (!runner->cancelled && run_item(pool->job, runner->index)) {
+    /* A signal must not go to a thread that is stuck, least of all that of Ctrl-C or Ctrl-Z. */
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+
+    while (begin_item(runner) && run_item(runner->job, runner->index) && end_item(runner)) {
         runner->blame = NULL;
         runner->attempt = 0;
         runner->index = pool->next++;
@@ -216,8 +252,10 @@ static void *runner_main(void *argument)
             break;
     }
     release_scratch();
-    if (runner->calls == ABANDONED)
+    if (!end_item(runner)) {
+        abandoned_threads--;
         return NULL;
+    }
     pthread_mutex_lock(&pool->lock);
     runner->finished = true;
     pthread_cond_signal(&pool->changed);
@@ -231,33 +269,36 @@ static void start_runner(struct pool *pool, size_t index, unsigned attempt)
         return;
     struct runner *runner = ALLOCATE(struct runner, 1);
     runner->pool = pool;
+    runner->job = pool->job;
     runner->index = index;
     runner->attempt = attempt;
     if (start_thread(&runner->thread, runner_main, runner)) {
         pool->runners[pool->runner_count++] = runner;
         return;
     }
-    /* A machine that is out of threads still gets its dump, only without the guard. */
+    /* A machine that is out of threads still gets its dump, but nothing can give up on it. */
     free(runner);
     pool->job->run(pool->job, index);
 }
 
-/* How long the runner has been inside its present call. */
-static int64_t time_in_call(struct runner *runner, int64_t now)
+/* Returns for how long the runner has shown no progress at a point where it is watched. */
+static int64_t time_stuck(struct runner *runner)
 {
     const unsigned calls = runner->calls;
-    if (calls != runner->calls_seen || calls % 2 == 0) {
-        runner->calls_seen = calls;
-        runner->seen_since = now;
-    }
-    return now - runner->seen_since;
+    const int64_t silence = watchdog_silence(&runner->watchdog, calls);
+    if (calls % 2 || (runner->job->patience && runner->in_item))
+        return silence;
+    watchdog_reset(&runner->watchdog);
+    return 0;
 }
 
 static bool abandon(struct runner *runner)
 {
-    unsigned calls = runner->calls_seen;
-    if (calls % 2 == 0 || !atomic_compare_exchange_strong(&runner->calls, &calls, ABANDONED))
+    unsigned calls = runner->watchdog.heartbeat;
+    if (!atomic_compare_exchange_strong(&runner->calls, &calls, ABANDONED))
         return false;
+    abandoned_threads++;
+    runner->job->abandoned = true;
     const pid_t child = runner->child;
     if (child)
         kill(child, SIGKILL);
@@ -269,23 +310,23 @@ static bool abandon(struct runner *runner)
 /* Retires finished and stuck runners. Returns how many of the rest are making progress. */
 static size_t supervise(struct pool *pool, bool cancelled)
 {
-    const int64_t now = clock_now();
+    const int64_t patience = pool->job->patience ? pool->job->patience : STUCK_CALL;
     size_t active = 0;
     for (size_t i = pool->runner_count; i-- > 0;) {
         struct runner *runner = pool->runners[i];
-        const int64_t waited = time_in_call(runner, now);
+        const int64_t waited = time_stuck(runner);
         runner->cancelled = cancelled;
         if (runner->finished) {
             pthread_join(runner->thread, NULL);
             pool->runners[i] = pool->runners[--pool->runner_count];
             free(runner);
-        } else if (waited >= (cancelled ? CHECK_PERIOD : STUCK_CALL) && abandon(runner)) {
+        } else if (waited >= (cancelled ? CHECK_PERIOD : patience) && abandon(runner)) {
             /* The runner is never freed: its thread may wake at any time. */
             pool->runners[i] = pool->runners[--pool->runner_count];
             atomic_bool *blame = runner->blame;
             if (blame)
                 *blame = true;
-            if (blame && !cancelled && runner->attempt + 1 < MAX_ATTEMPTS)
+            if (blame && !cancelled && !pool->job->patience && runner->attempt + 1 < MAX_ATTEMPTS)
                 start_runner(pool, runner->index, runner->attempt + 1);
         } else {
             active += waited < SLOW_CALL;
@@ -308,13 +349,14 @@ bool pool_run(struct pool_job *job, size_t count, struct deadline deadline)
 {
     if (count == 0)
         return true;
-    /* Ctrl-Z would freeze us together with whatever we hold. */
+    /* Ctrl-Z would freeze us together with whatever we hold. Jobs with a patience hold nothing, and
+     * may wait long for a reader or a disk. */
     sigset_t stops, old_mask;
     sigemptyset(&stops);
     sigaddset(&stops, SIGTSTP);
     sigaddset(&stops, SIGTTIN);
     sigaddset(&stops, SIGTTOU);
-    pthread_sigmask(SIG_BLOCK, &stops, &old_mask);
+    pthread_sigmask(SIG_BLOCK, job->patience ? NULL : &stops, &old_mask);
 
     struct pool pool = {.job = job,
                         .count = count,
@@ -324,6 +366,8 @@ bool pool_run(struct pool_job *job, size_t count, struct deadline deadline)
     bool cancelled = false;
     pthread_mutex_lock(&pool.lock);
     do {
+        if (job->tick)
+            job->tick(job);
         cancelled = cancelled || cancel_requested || deadline_passed(deadline);
         size_t active = supervise(&pool, cancelled);
         for (;

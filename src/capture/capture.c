@@ -4,9 +4,8 @@
 #include <sys/utsname.h>
 
 #include "base/pool.h"
-#include "capture/peek.h"
+#include "capture/choice.h"
 #include "capture/process.h"
-#include "capture/stop.h"
 #include "capture/threads.h"
 
 enum { CHUNK = 64, MAX_EXEC_RETRIES = 4 };
@@ -21,8 +20,6 @@ struct capture_job {
     struct capture *capture;
     struct chunk *chunks;
     size_t chunk_count;
-    size_t more;
-    const struct memory_wants *wants;
 };
 
 void capture_init(struct capture *capture, struct snapshot *snapshot,
@@ -35,6 +32,48 @@ void capture_init(struct capture *capture, struct snapshot *snapshot,
 void capture_deinit(struct capture *capture)
 {
     module_finder_deinit(&capture->finder);
+    for (size_t i = 0; i < capture->source_count; i++) {
+        live_process_deinit(capture->sources[i]);
+        free(capture->sources[i]);
+    }
+    free(capture->sources);
+    table_deinit(&capture->source_by_pid);
+}
+
+static void close_process(struct memory_reader *reader)
+{
+    struct remote *remote = CONTAINER_OF(reader, struct remote, reader);
+    remote_deinit(remote);
+    free(remote);
+}
+
+static struct memory_reader *open_process(struct process *process)
+{
+    struct remote *remote = ALLOCATE(struct remote, 1);
+    if (remote_reopen(remote, process) && remote_runs_same_program(remote))
+        return &remote->reader;
+    close_process(&remote->reader);
+    return NULL;
+}
+
+static void attach_source(struct capture *capture, struct process *process)
+{
+    size_t index = table_find(&capture->source_by_pid, (uint32_t)process->pid);
+    if (index == NOT_FOUND) {
+        index = capture->source_count;
+        table_add(&capture->source_by_pid, (uint32_t)process->pid, index);
+        *PUSH(capture->sources, capture->source_count) = ALLOCATE(struct live_process, 1);
+    }
+    struct live_process *live = capture->sources[index];
+    live->source = (struct source){.budget = INT64_MAX,
+                                   .open = open_process,
+                                   .close = close_process,
+                                   .offers = choice_offers,
+                                   .recapture = choice_recapture};
+    live->options = &capture->options;
+    /* What was stuck in the last sample may answer again. */
+    live->replaced = live->memory_stuck = live->proc_stuck = false;
+    process->space.source = &live->source;
 }
 
 void capture_host(struct snapshot *snapshot, bool is_survey)
@@ -60,34 +99,34 @@ static bool shows_threads(const struct process *process)
     return process_has_stacks(process) || process->status == PROCESS_KERNEL;
 }
 
-static void hold_whole_process(const struct capture *capture, struct remote *remote)
+static void capture_threads(struct remote *remote, struct thread *threads, size_t count)
 {
-    const struct capture_options *options = &capture->options;
-    if (options->stop == STOP_ALL && !options->leave_stops_to_caller &&
-        process_has_stacks(remote->process) && remote->process->arch)
-        stop_together(remote, &(struct group_hold){.killable = true, .action = stop_copy_group});
+    threads_look(remote, threads, count);
+    choice_first_pass(remote, threads, count);
 }
 
-/* A small process is finished on the spot. So is a large one that has to be done again. */
+/* This also captures the threads of a small process, and of a large one that has called exec. Other
+ * large processes are left for run_chunk(), so that all CPUs share their threads. */
 static void run_process(struct pool_job *job, size_t index)
 {
     struct capture_job *work = CONTAINER_OF(job, struct capture_job, job);
     struct process *process = work->chunks[index].process;
-    const bool again = process->live.replaced;
-    for (int attempt = 0; attempt == 0 || (process->live.replaced && attempt < MAX_EXEC_RETRIES);
+    struct live_process *live = live_process(process);
+    const bool again = live->replaced;
+    for (int attempt = 0; attempt == 0 || (live->replaced && attempt < MAX_EXEC_RETRIES);
          attempt++) {
         AUTO_REMOTE struct remote remote;
         process_capture(process, &work->capture->finder, &remote);
         if (!shows_threads(process) || (process->thread_count > CHUNK && !again))
             return;
-        threads_capture(&remote, process->threads, process->thread_count, &work->capture->options);
-        hold_whole_process(work->capture, &remote);
+        capture_threads(&remote, process->threads, process->thread_count);
+        choice_whole_process(&remote);
         struct proc_stat stat;
         /* An exec after the mappings were read would pair the new stacks with the old files. */
-        if (process_has_stacks(process) && !process->live.memory_stuck &&
-            proc_read_stat(remote.task, process->live.reader_tid, &stat) && !stat.is_exiting)
-            process->live.replaced |= stat.start_stack != process->live.start_stack ||
-                                      !stat.start_stack || (!process->arch && attempt == 0);
+        if (process_has_stacks(process) && !live->memory_stuck &&
+            proc_read_stat(remote.task, live->source.tid, &stat) && !stat.is_exiting)
+            live->replaced |= stat.start_stack != process->space.first_frame || !stat.start_stack ||
+                              (!process->arch && attempt == 0);
     }
 }
 
@@ -97,8 +136,7 @@ static void run_chunk(struct pool_job *job, size_t index)
     const struct chunk *chunk = &work->chunks[index];
     AUTO_REMOTE struct remote remote;
     if (remote_reopen(&remote, chunk->process))
-        threads_capture(&remote, chunk->process->threads + chunk->first, chunk->count,
-                        &work->capture->options);
+        capture_threads(&remote, chunk->process->threads + chunk->first, chunk->count);
 }
 
 static void run_group(struct pool_job *job, size_t index)
@@ -106,7 +144,7 @@ static void run_group(struct pool_job *job, size_t index)
     struct capture_job *work = CONTAINER_OF(job, struct capture_job, job);
     AUTO_REMOTE struct remote remote;
     if (remote_reopen(&remote, work->chunks[index].process))
-        hold_whole_process(work->capture, &remote);
+        choice_whole_process(&remote);
 }
 
 static void add_chunk(struct capture_job *work, struct process *process, size_t first)
@@ -137,15 +175,17 @@ bool capture_processes(struct capture *capture, struct deadline deadline)
     struct process *processes = capture->snapshot->processes;
     const size_t count = capture->snapshot->process_count;
     module_finder_forget(&capture->finder);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        attach_source(capture, &processes[i]);
         add_chunk(&work, &processes[i], 0);
+    }
     if (!run_chunks(&work, run_process, deadline))
         return false;
 
     for (size_t i = 0; i < count; i++)
         for (size_t first = 0; is_large(&processes[i]) && first < processes[i].thread_count;
              first += CHUNK)
-            if (!processes[i].threads[first].live.looked_at)
+            if (!live_thread(&processes[i], &processes[i].threads[first])->looked_at)
                 add_chunk(&work, &processes[i], first);
     const bool any_large = work.chunk_count > 0;
     if (!run_chunks(&work, run_chunk, deadline))
@@ -158,114 +198,9 @@ bool capture_processes(struct capture *capture, struct deadline deadline)
         return false;
 
     for (size_t i = 0; i < count; i++)
-        if (is_large(&processes[i]) && processes[i].live.replaced)
+        if (is_large(&processes[i]) && live_process(&processes[i])->replaced)
             add_chunk(&work, &processes[i], 0);
     return run_chunks(&work, run_process, deadline);
-}
-
-bool capture_may_stop(const struct capture *capture, const struct thread *thread)
-{
-    const enum stop_mode mode = capture->options.stop;
-    return mode != STOP_NEVER && thread_can_be_stopped(thread) &&
-           (mode != STOP_AUTO || thread->state == 'T' || !wait_is_fragile(&thread->wait));
-}
-
-static bool needs_extension(const struct thread *thread)
-{
-    return thread->source == SOURCE_PEEK && thread->stack.end == END_MEMORY_MISSING &&
-           !thread->live.needs_stop;
-}
-
-static void extend(struct capture *capture, struct remote *remote, struct thread *thread,
-                   size_t more)
-{
-    enum { ATTEMPTS = 8 };
-    const uint64_t address = thread->stack.end_address;
-    const size_t before = memory_size(&thread->memory);
-    if (peek_extend(remote, thread, address, more)) {
-        thread->live.needs_unwinding = memory_size(&thread->memory) > before;
-        return;
-    }
-    /* It has run. A thread that naps in a loop is likely to be found at the same depth again. */
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        if (peek_thread(remote, thread) != PEEK_CONFIRMED)
-            continue;
-        thread->live.needs_unwinding = true;
-        const uint64_t sp = thread->registers.value[remote->process->arch->sp];
-        if ((address <= sp || address - sp > more || peek_extend(remote, thread, sp, more)) &&
-            peek_extend(remote, thread, address, more))
-            return;
-    }
-    thread->live.needs_stop = capture_may_stop(capture, thread);
-}
-
-static void run_more(struct pool_job *job, size_t index)
-{
-    struct capture_job *work = CONTAINER_OF(job, struct capture_job, job);
-    const struct chunk *chunk = &work->chunks[index];
-    struct thread *threads = chunk->process->threads + chunk->first;
-    AUTO_REMOTE struct remote remote;
-    struct proc_stat stat;
-    const bool unchanged = remote_reopen(&remote, chunk->process) &&
-                           proc_read_stat(remote.task, remote.tid, &stat) &&
-                           stat.start_stack == chunk->process->live.start_stack;
-    for (size_t i = 0; i < chunk->count; i++) {
-        struct thread *thread = &threads[i];
-        if (unchanged && needs_extension(thread))
-            extend(work->capture, &remote, thread, work->more);
-        /* Whether or not the stop works, the walk must be taken up again. */
-        thread->live.needs_unwinding |= thread->live.needs_stop;
-        if (!unchanged) {
-            thread->live.needs_stop = false;
-            thread->live.stop_failed = true;
-        }
-    }
-    stop_each(&remote, threads, chunk->count, work->capture->options.stop == STOP_AUTO);
-}
-
-bool capture_more(struct capture *capture, size_t more, struct deadline deadline)
-{
-    struct capture_job work = {.capture = capture, .more = more};
-    for (size_t i = 0; i < capture->snapshot->process_count; i++) {
-        struct process *process = &capture->snapshot->processes[i];
-        for (size_t t = 0; t < process->thread_count; t++) {
-            if (process->threads[t].live.needs_stop || needs_extension(&process->threads[t])) {
-                add_chunk(&work, process, t);
-                t += CHUNK - 1;
-            }
-        }
-    }
-    return run_chunks(&work, run_more, deadline);
-}
-
-/* Here a chunk is a run of wants. */
-static void run_fetch(struct pool_job *job, size_t index)
-{
-    const struct capture_job *work = CONTAINER_OF(job, struct capture_job, job);
-    const struct chunk *chunk = &work->chunks[index];
-    AUTO_REMOTE struct remote remote;
-    if (!remote_reopen(&remote, chunk->process))
-        return;
-    for (size_t i = chunk->first; i < chunk->first + chunk->count; i++) {
-        const struct memory_want *want = &work->wants->items[i];
-        struct memory *memory = &chunk->process->threads[want->thread.thread].memory;
-        if (memory->count < LIMIT_SEGMENTS &&
-            memory_size(memory) + MEMORY_WANT_SIZE <= LIMIT_STACK_BYTES)
-            remote_copy(&remote, want->address, MEMORY_WANT_SIZE, memory);
-    }
-}
-
-void capture_fetch(struct capture *capture, const struct memory_wants *wants,
-                   struct deadline deadline)
-{
-    struct capture_job work = {.capture = capture, .wants = wants};
-    for (size_t i = 0; i < wants->count; i++) {
-        struct process *process = &capture->snapshot->processes[wants->items[i].thread.process];
-        if (i == 0 || work.chunks[work.chunk_count - 1].process != process)
-            *PUSH(work.chunks, work.chunk_count) = (struct chunk){process, i, 0};
-        work.chunks[work.chunk_count - 1].count++;
-    }
-    run_chunks(&work, run_fetch, deadline);
 }
 
 /* Returns how many threads still live. */
@@ -289,17 +224,18 @@ static size_t drop_vanished_threads(struct process *process)
 
 static const char *find_problem(const struct process *process)
 {
-    if (process->live.proc_stuck)
+    if (live_process(process)->proc_stuck)
         return "its /proc files do not answer";
-    if (process->live.memory_stuck)
+    if (live_process(process)->memory_stuck)
         return "its memory does not answer: its mmap lock is held, or a page cannot be brought in";
-    if (process->live.replaced)
+    if (live_process(process)->replaced)
         return "it kept replacing its program during the dump";
     for (size_t i = 0; i < process->thread_count; i++) {
         const struct thread *thread = &process->threads[i];
-        if (!thread->live.looked_at)
+        if (!live_thread(process, thread)->looked_at)
             return "the deadline came before all of its threads were read";
-        if (thread->stack.end == END_NO_ACCESS && process->live.cannot_peek && !thread->hidden)
+        if (thread->stack.end == END_NO_ACCESS && live_process(process)->cannot_peek &&
+            !thread->hidden)
             return "its syscall files are closed to us, so sleeping threads that a stop might harm "
                    "have no stack; "
                    "add CAP_DAC_READ_SEARCH, or use --stop each";
@@ -326,8 +262,9 @@ void capture_finish(struct capture *capture)
         const char *problem = find_problem(process);
         if (problem)
             process_mark_partial(process, problem);
-        /* Its mappings may be another program's, and would give false names. */
-        if (process->live.replaced)
+        choice_learn(process);
+        /* After an exec the mappings may be another program's, and would give false names. */
+        if (live_process(process)->replaced)
             process_clear_mappings(process);
     }
 }

@@ -5,9 +5,8 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
+#include "capture/fragile.h"
 #include "capture/proc.h"
-
-enum { PAGE = 4096 };
 
 static bool is_memory_device(int32_t tid, int32_t descriptor)
 {
@@ -28,7 +27,7 @@ static bool long_copy_was_cut(const struct arch *arch, int32_t tid, const struct
         uint8_t size_argument;
     } copies[] = {{"read", 2},       {"pread64", 2}, {"getrandom", 1},      {"sendfile", 3},
                   {"sendfile64", 3}, {"splice", 4},  {"copy_file_range", 4}};
-    for (size_t i = 0; result % PAGE == 0 && i < COUNT_OF(copies); i++)
+    for (size_t i = 0; result % SMALLEST_PAGE == 0 && i < COUNT_OF(copies); i++)
         if (strcmp(call->name, copies[i].name) == 0)
             return result < registers->value[arch->syscall_arguments[copies[i].size_argument]] &&
                    (call->kind != CALL_READ ||
@@ -56,7 +55,7 @@ bool call_was_disturbed(const struct arch *arch, const struct thread *thread, st
         return (uint64_t)result < registers->value[arch->syscall_arguments[2]];
     if (long_copy_was_cut(arch, thread->tid, call, registers, (uint64_t)result))
         return true;
-    /* It was blocked a moment ago, and now returns what it had so far. */
+    /* The call was blocked a moment ago, and now returns what it had so far. */
     return thread->wait.in_call && thread->wait.call == call &&
            (call->kind == CALL_WRITE_MANY || call->kind == CALL_READ) &&
            wait_is_fragile(&thread->wait);

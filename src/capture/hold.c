@@ -10,8 +10,9 @@
 
 static _Thread_local int32_t seizing_in;
 
-/* An exec kills the other threads and waits until they are reaped, which for those we trace is up
- * to us. Meanwhile it keeps our next PTRACE_SEIZE waiting. The leader's status is its parent's. */
+/* An exec in the target kills its other threads and waits until they are reaped, which for those
+ * that we trace is up to us. Meanwhile the exec blocks our next PTRACE_SEIZE, so this handler reaps
+ * them. It leaves the main thread, whose exit status belongs to the real parent. */
 static void reap_dead_threads(int number)
 {
     (void)number;
@@ -86,6 +87,20 @@ size_t hold_read_regset(const struct hold *hold, uint32_t type, uint8_t *out, si
 {
     struct iovec regset = {out, size};
     return ptrace(PTRACE_GETREGSET, hold->tid, (uintptr_t)type, &regset) == 0 ? regset.iov_len : 0;
+}
+
+uint64_t hold_thread_pointer(const struct hold *hold, const struct arch *arch, struct span general)
+{
+#ifdef __arm__
+    /* A 32-bit ARM kernel has no register set for the thread pointer, only this request. */
+    unsigned long pointer;
+    if (ptrace(PTRACE_GET_THREAD_AREA, hold->tid, NULL, &pointer) == 0)
+        return pointer;
+#endif
+    uint8_t bytes[64];
+    const size_t size =
+        arch->tls_regset ? hold_read_regset(hold, arch->tls_regset, bytes, sizeof bytes) : 0;
+    return arch->thread_pointer(general, (struct span){bytes, size});
 }
 
 uint32_t hold_release(struct hold *hold)

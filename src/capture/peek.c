@@ -2,7 +2,10 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
+#include "capture/copy_plan.h"
 #include "capture/waits.h"
+#include "target/stack_window.h"
 
 enum { FIRST_COPY = 32 << 10, THUMB_SVC = 0xdf00 };
 
@@ -65,8 +68,8 @@ static enum peek_result read_line(const struct remote *remote, int32_t tid,
     return line->running ? PEEK_RUNNING : PEEK_CONFIRMED;
 }
 
-/* The kernel shows the line only for a thread that is off its CPU. If it has not been switched in
- * since before that, it has been off ever since. */
+/* The kernel shows the syscall line only for a thread that is off its CPU. So if the thread has not
+ * been switched in since before the line was read, it has been off its CPU ever since. */
 static enum peek_result confirm(const struct remote *remote, int32_t tid,
                                 struct run_counter *counter)
 {
@@ -95,72 +98,94 @@ static struct registers registers_from_line(struct remote *remote, const struct 
     return registers;
 }
 
-static void keep_wait(struct thread *thread, struct wait *wait, const struct run_counter *counter)
-{
-    free(thread->wait.object);
-    thread->wait = *wait;
-    thread->live.run_count = counter->count;
-}
-
 static bool is_write(const struct arch *arch, int64_t number)
 {
     const struct syscall *call = arch ? syscall_by_number(arch, number) : NULL;
     return call && (call->kind == CALL_WRITE || call->kind == CALL_WRITE_MANY);
 }
 
-static enum peek_result peek(struct remote *remote, struct thread *thread, bool with_stack)
+static void copy_stack(struct remote *remote, const struct thread *thread, uint64_t sp,
+                       uint64_t top, struct memory *copy)
 {
+    const struct range window = stack_first_window(remote->process, sp, top, FIRST_COPY);
+    memory_copy(&remote->reader, window.start, range_size(window), copy);
+    const struct copy_plan plan = copy_plan_for(remote->process, thread);
+    for (size_t i = 0; i < plan.count; i++) {
+        const struct range rest = copy_plan_rest(plan.ranges[i], window);
+        memory_copy(&remote->reader, rest.start, range_size(rest), copy);
+    }
+    free(plan.ranges);
+}
+
+enum peek_result peek_thread(struct remote *remote, struct thread *thread)
+{
+    const struct process *process = remote->process;
+    struct live_thread *live = live_thread(process, thread);
     AUTO_CLOSE const int schedstat = proc_open(proc_path(remote->task, thread->tid, "schedstat"));
     struct run_counter counter = {.schedstat = schedstat};
     if (!read_counter(remote, thread->tid, &counter))
         return PEEK_GONE;
     thread->cpu_ns = max_u64(thread->cpu_ns, counter.cpu_ns);
+
     struct syscall_line line;
     enum peek_result result = read_line(remote, thread->tid, &line);
     if (result != PEEK_CONFIRMED)
         return result;
-
-    thread->live.seen_writing |= is_write(remote->process->arch, line.number);
+    live->seen_writing |= is_write(process->arch, line.number);
     remote->tid = thread->tid;
-    struct memory memory = {0};
-    uint64_t top = 0;
-    with_stack = with_stack && remote->process->arch && line.sp;
-    if (with_stack) {
-        const struct range window = remote_stack_window(
-            remote->process, arch_wrap(remote->process->arch, line.sp), FIRST_COPY, &top);
-        remote_copy(remote, window.start, (size_t)(window.end - window.start), &memory);
-    }
+
+    const uint64_t sp = process->arch ? arch_wrap(process->arch, line.sp) : 0;
+    const uint64_t top = stack_top_of(process, thread->thread_pointer, sp);
+    struct memory copy = {0};
+    if (sp)
+        copy_stack(remote, thread, sp, top, &copy);
     result = confirm(remote, thread->tid, &counter);
     if (result != PEEK_CONFIRMED) {
-        memory_deinit(&memory);
+        memory_deinit(&copy);
         return result;
     }
-    /* These come after the check, to keep its window small. */
-    struct wait wait = wait_from_line(remote, &line);
-    keep_wait(thread, &wait, &counter);
-    if (with_stack) {
-        memory_deinit(&thread->memory);
-        thread->memory = memory;
-        thread->stack_top = top;
-        thread->registers = registers_from_line(remote, &line);
-        thread->source = SOURCE_PEEK;
-        struct proc_stat stat;
-        /* It has gone to sleep since its state was read. */
-        if (thread->state == 'R')
-            thread->state =
-                proc_read_stat(remote->task, thread->tid, &stat) && stat.state == 'D' ? 'D' : 'S';
-    }
+
+    /* The rest is read after the check, so that the thread has less time to wake before it. */
+    const struct wait wait = wait_from_line(remote, &line);
+    free(thread->wait.object);
+    thread->wait = wait;
+    live->run_count = counter.count;
+    if (!sp)
+        return PEEK_CONFIRMED;
+    const struct registers registers = registers_from_line(remote, &line);
+    thread_set_captured(thread, CAPTURE_PEEK, &registers);
+    thread->stack_copy = copy;
+    thread->stack_top = top;
+    struct proc_stat stat;
+    /* A thread that read as running has gone to sleep since. */
+    if (thread->state == 'R')
+        thread->state =
+            proc_read_stat(remote->task, thread->tid, &stat) && stat.state == 'D' ? 'D' : 'S';
     return PEEK_CONFIRMED;
 }
 
-enum peek_result peek_thread(struct remote *remote, struct thread *thread)
+enum peek_result peek_repeatedly(struct remote *remote, struct thread *thread, int attempts)
 {
-    return peek(remote, thread, true);
+    enum peek_result result = PEEK_MOVED;
+    while (result == PEEK_MOVED && attempts-- > 0)
+        result = peek_thread(remote, thread);
+    return result;
 }
 
-enum peek_result peek_wait(struct remote *remote, struct thread *thread)
+void peek_note_result(struct remote *remote, struct thread *thread, enum peek_result result)
 {
-    return peek(remote, thread, false);
+    static const enum stack_end ends[] = {
+        [PEEK_CONFIRMED] = END_NO_ACCESS, [PEEK_RUNNING] = END_RUNNING,
+        [PEEK_MOVED] = END_UNCONFIRMED,   [PEEK_DENIED] = END_NO_ACCESS,
+        [PEEK_GONE] = END_EXITED,
+    };
+    if (result == PEEK_DENIED)
+        live_process(remote->process)->cannot_peek = true;
+    if (thread_has(thread, GIVES_STACK))
+        return;
+    thread->stack.end = ends[result];
+    if (result == PEEK_RUNNING && thread->state != 'T')
+        thread->state = 'R';
 }
 
 bool peek_still_valid(struct remote *remote, const struct thread *thread)
@@ -170,21 +195,31 @@ bool peek_still_valid(struct remote *remote, const struct thread *thread)
     struct syscall_line line;
     /* The line also shows a thread that has been woken but has not yet run. */
     return read_line(remote, thread->tid, &line) == PEEK_CONFIRMED &&
-           read_counter(remote, thread->tid, &counter) && counter.count == thread->live.run_count;
+           read_counter(remote, thread->tid, &counter) &&
+           counter.count == live_thread(remote->process, thread)->run_count;
 }
 
-bool peek_extend(struct remote *remote, struct thread *thread, uint64_t address, size_t size)
+bool peek_finds_same_wait(struct remote *remote, const struct thread *thread)
 {
-    struct memory more = {0};
-    remote->tid = thread->tid;
-    const size_t held = memory_size(&thread->memory);
-    if (held < LIMIT_STACK_BYTES - (8 << 10) && thread->memory.count < LIMIT_SEGMENTS)
-        remote_copy_around(remote, address, min_size(size, LIMIT_STACK_BYTES - (8 << 10) - held),
-                           &more);
-    const bool valid = peek_still_valid(remote, thread);
-    for (size_t i = 0; valid && i < more.count; i++)
-        memory_add(&thread->memory, more.segments[i].address,
-                   (struct span){more.segments[i].data, more.segments[i].size});
-    memory_deinit(&more);
-    return valid;
+    enum { ATTEMPTS = 20, COMPARED_ARGUMENTS = 3 };
+    AUTO_CLOSE const int schedstat = proc_open(proc_path(remote->task, thread->tid, "schedstat"));
+    struct run_counter counter = {.schedstat = schedstat};
+    struct syscall_line line;
+    enum peek_result result = PEEK_RUNNING;
+    for (int i = 0; i < ATTEMPTS && (result == PEEK_RUNNING || result == PEEK_MOVED); i++) {
+        clock_sleep(i ? 100 * MICROSECOND : 0);
+        result = read_counter(remote, thread->tid, &counter) ? read_line(remote, thread->tid, &line)
+                                                             : PEEK_GONE;
+        if (result == PEEK_CONFIRMED)
+            result = confirm(remote, thread->tid, &counter);
+    }
+    if (result != PEEK_CONFIRMED)
+        return false;
+
+    const struct wait now = wait_from_line(remote, &line);
+    free(now.object);
+    live_thread(remote->process, thread)->run_count = counter.count;
+    return now.number == thread->wait.number &&
+           memcmp(now.arguments, thread->wait.arguments,
+                  COMPARED_ARGUMENTS * sizeof *now.arguments) == 0;
 }

@@ -23,13 +23,16 @@ struct syscall_line {
 
 bool syscall_line_parse(const char *text, struct syscall_line *line);
 
-/* The thread gets registers, memory and its wait only if the peek is confirmed. */
+/* The thread gets registers, a stack copy and its wait only if the peek is confirmed. */
 enum peek_result peek_thread(struct remote *remote, struct thread *thread);
-/* Whether a peeked thread is still in the same sleep. */
+/* Peeks until the result is anything but PEEK_MOVED, at most `attempts` times. */
+enum peek_result peek_repeatedly(struct remote *remote, struct thread *thread, int attempts);
+/* Makes the result the reason why the thread has no stack, if it has none. */
+void peek_note_result(struct remote *remote, struct thread *thread, enum peek_result result);
+/* Tells whether a peeked thread is still in the same sleep. */
 bool peek_still_valid(struct remote *remote, const struct thread *thread);
-/* Only looks at what the thread waits in, and renews `live.run_count`. */
-enum peek_result peek_wait(struct remote *remote, struct thread *thread);
-/* Copies more of a peeked thread's memory. False, with nothing added, if it has run since. */
-bool peek_extend(struct remote *remote, struct thread *thread, uint64_t address, size_t size);
+/* Tells whether a thread that a stop woke is back asleep in the call that it was in before. If so,
+ * peek_still_valid() counts from now. */
+bool peek_finds_same_wait(struct remote *remote, const struct thread *thread);
 
 #endif

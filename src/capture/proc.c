@@ -113,12 +113,13 @@ bool proc_stat_target(struct proc_path path, struct stat *status)
     return result == 0;
 }
 
-bool id_list_has(const struct id_list *list, int32_t id)
+bool proc_read_maps(int task, int32_t tid, const char *name, struct maps *maps)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (list->ids[i] == id)
-            return true;
-    return false;
+    maps_deinit(maps);
+    if (!proc_read_all(proc_path(task, tid, name), &maps->text, LIMIT_STREAM))
+        return false;
+    maps_parse(maps);
+    return true;
 }
 
 bool proc_list(int folder, const char *name, size_t limit, struct id_list *list)
@@ -144,7 +145,7 @@ bool proc_list(int folder, const char *name, size_t limit, struct id_list *list)
 
 bool proc_stat_parse(const char *text, struct proc_stat *stat)
 {
-    /* Numbered as in proc(5). */
+    /* The fields are numbered as in proc(5). */
     enum {
         STATE = 3,
         PARENT = 4,

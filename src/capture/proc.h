@@ -1,11 +1,12 @@
-/* Reading /proc. Any call may get stuck on a sick process, so each is announced to the pool.
- * Failures leave errno set. */
+/* Reads /proc. Any read may get stuck on a sick process, so each is a call in the sense of
+ * base/pool.h, and may not return. Failures leave errno set. */
 #ifndef USTACK_CAPTURE_PROC_H
 #define USTACK_CAPTURE_PROC_H
 
 #include <sys/stat.h>
 
-#include "model/snapshot.h"
+#include "base/id_list.h"
+#include "target/maps.h"
 
 /* A file of one thread, `task` being a descriptor for /proc/PID/task. */
 struct proc_path {
@@ -19,11 +20,11 @@ struct proc_path proc_descriptor_path(int task, int32_t tid, const char *folder,
 
 /* /proc/PID/task. The descriptor stays with this process even if its pid is used again. */
 int proc_open_task(int32_t pid);
-/* The same, but only if the pid is still that process's. */
+/* Opens /proc/PID/task only if the pid still belongs to that process. */
 int proc_reopen_task(const struct process *process);
 
 int proc_open(struct proc_path path);
-/* From the start of the file, with a final zero. */
+/* Reads from the start of the file, and adds a final zero. */
 bool proc_read_open(int fd, char *text, size_t size);
 bool proc_read(struct proc_path path, char *text, size_t size);
 /* Appends at most `limit` bytes. */
@@ -32,19 +33,16 @@ char *proc_read_link(struct proc_path path);
 /* What a link leads to, without asking a network or FUSE file system. */
 bool proc_stat_target(struct proc_path path, struct stat *status);
 
-struct id_list {
-    int32_t *ids;
-    size_t count;
-};
-
-bool id_list_has(const struct id_list *list, int32_t id);
 /* The entries of a folder whose names are numbers. */
 bool proc_list(int folder, const char *name, size_t limit, struct id_list *list);
 
-/* Adds those that this thread started or adopted. */
+/* Adds the processes that this thread started or adopted. */
 void proc_list_children(int task, int32_t tid, struct id_list *list);
 /* Whether the kernel function that the thread sleeps in has one of these prefixes. */
 bool proc_sleeps_in(int task, int32_t tid, const char *const *prefixes);
+
+/* `name` is "maps" or "smaps". */
+bool proc_read_maps(int task, int32_t tid, const char *name, struct maps *maps);
 
 struct proc_stat {
     char name[NAME_SIZE];
@@ -67,7 +65,7 @@ struct proc_status {
 };
 
 bool proc_read_status(int task, int32_t tid, struct proc_status *status);
-/* The calling thread's. */
+/* Reads the status of the calling thread. */
 bool proc_read_own_status(struct proc_status *status);
 
 #endif

@@ -28,13 +28,13 @@ static int identify(struct process *process, struct proc_stat *stat, struct proc
     if (first < 0 || !proc_read_status(first, process->pid, status))
         return -1;
     if (status->pid != process->pid) {
-        process->live.only_tid = process->pid;
+        process->named_tid = process->pid;
         process->pid = status->pid;
     }
-    AUTO_CLOSE const int leader = process->live.only_tid ? proc_open_task(process->pid) : -1;
-    const int task = process->live.only_tid ? leader : first;
+    AUTO_CLOSE const int leader = process->named_tid ? proc_open_task(process->pid) : -1;
+    const int task = process->named_tid ? leader : first;
     if (!proc_read_stat(task, process->pid, stat) ||
-        (process->live.only_tid && !proc_read_status(task, process->pid, status)))
+        (process->named_tid && !proc_read_status(task, process->pid, status)))
         return -1;
     /* The pid has been used again since the process was selected. */
     if (process->start_time && process->start_time != stat->start_time)
@@ -51,8 +51,7 @@ static void list_threads(struct process *process, int task)
 {
     struct id_list tids = {0};
     proc_list(task, ".", LIMIT_THREADS, &tids);
-    for (size_t i = 0; i < tids.count; i++)
-        PUSH(process->threads, process->thread_count)->tid = tids.ids[i];
+    live_set_threads(process, tids.ids, tids.count);
     if (tids.count == LIMIT_THREADS)
         process_mark_partial(process, "it has more threads than the limit");
     free(tids.ids);
@@ -75,12 +74,11 @@ bool process_add_new_threads(struct remote *remote, bool hidden)
             continue;
         const bool nested =
             process->inner_pid && proc_read_status(remote->task, now.ids[i], &status);
-        struct thread *thread = PUSH(process->threads, process->thread_count);
-        *thread = (struct thread){.tid = now.ids[i],
-                                  .inner_tid = nested ? status.inner_id : 0,
-                                  .state = stat.state,
-                                  .hidden = hidden,
-                                  .live.looked_at = true};
+        struct thread *thread = live_add_thread(process, now.ids[i]);
+        thread->inner_tid = nested ? status.inner_id : 0;
+        thread->state = stat.state;
+        thread->hidden = hidden;
+        live_thread(process, thread)->looked_at = true;
         name_set(thread->name, stat.name, strlen(stat.name));
     }
     table_deinit(&known);
@@ -90,15 +88,16 @@ bool process_add_new_threads(struct remote *remote, bool hidden)
 
 static void keep_ranges(struct process *process, const struct maps *maps)
 {
+    struct live_process *live = live_process(process);
     for (size_t i = 0; i < maps->count; i++) {
         const struct map_entry *entry = &maps->entries[i];
         const struct range range = {entry->start, entry->end};
         if (map_entry_is_device(entry))
-            *PUSH(process->live.devices, process->live.device_count) = range;
+            *PUSH(live->devices, live->device_count) = range;
         else if (entry->readable)
-            *PUSH(process->live.readable, process->live.readable_count) = range;
+            *PUSH(process->space.readable, process->space.readable_count) = range;
         if (entry->shared && entry->writable)
-            *PUSH(process->live.shared, process->live.shared_count) = range;
+            *PUSH(live->shared, live->shared_count) = range;
     }
 }
 
@@ -116,7 +115,7 @@ static enum outcome read_address_space(struct remote *remote, struct module_find
 
     struct maps maps = {0};
     enum outcome outcome = READ_DONE;
-    if (!remote_probe(remote) || !maps_read(&maps, remote->task, remote->tid, "maps"))
+    if (!remote_probe(remote) || !proc_read_maps(remote->task, remote->tid, "maps", &maps))
         outcome = errno == EPERM || errno == EACCES ? READ_DENIED : READ_THREAD_GONE;
     else if (maps.count == 0)
         outcome = READ_THREAD_GONE;
@@ -126,7 +125,7 @@ static enum outcome read_address_space(struct remote *remote, struct module_find
                          "64-bit build"));
     if (outcome == READ_DONE && process_has_stacks(process)) {
         keep_ranges(process, &maps);
-        modules_find(finder, process, &maps, &remote->source);
+        modules_find(finder, process, &maps, &remote->reader, live_process(process)->start_code);
     }
     maps_deinit(&maps);
     return outcome;
@@ -139,17 +138,17 @@ static void read_through_live_thread(struct remote *remote, struct module_finder
     struct process *process = remote->process;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct proc_stat stat = *leader;
-        remote->tid = process->live.reader_tid = process->threads[i].tid;
+        remote->tid = process->space.source->tid = process->threads[i].tid;
         if ((remote->tid != process->pid && !proc_read_stat(remote->task, remote->tid, &stat)) ||
             stat.is_exiting)
             continue;
-        process->live.start_code = stat.start_code;
-        process->live.start_stack = stat.start_stack;
-        if (process->live.memory_stuck)
+        live_process(process)->start_code = stat.start_code;
+        process->space.first_frame = stat.start_stack;
+        if (live_process(process)->memory_stuck)
             return;
-        pool_blame(&process->live.memory_stuck);
+        pool_blame(&live_process(process)->memory_stuck);
         const enum outcome outcome = read_address_space(remote, finder);
-        pool_blame(&process->live.proc_stuck);
+        pool_blame(&live_process(process)->proc_stuck);
         if (outcome == READ_DONE)
             return;
         /* A thread that is dying can look like one that is forbidden. */
@@ -176,15 +175,16 @@ static void read_through_live_thread(struct remote *remote, struct module_finder
 
 void process_capture(struct process *process, struct module_finder *finder, struct remote *remote)
 {
+    struct live_process *live = live_process(process);
     privilege_raise();
-    pool_blame(&process->live.proc_stuck);
+    pool_blame(&live->proc_stuck);
     process_clear_threads(process);
-    process_clear_mappings(process);
+    live_clear_mappings(process);
     process->arch = NULL;
-    process->live.replaced = process->live.use_proc_mem = false;
+    live->replaced = live->use_proc_mem = live->cannot_peek = false;
     process->time = clock_wall();
     remote_init(remote, process, -1);
-    if (process->live.proc_stuck)
+    if (live->proc_stuck)
         return;
 
     struct proc_stat stat = {0};

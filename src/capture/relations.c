@@ -21,8 +21,8 @@ struct relations {
 /* A lock in memory that a container shares may hold an id from another container. */
 static bool owner_is_ambiguous(const struct process *process, const struct wait *wait)
 {
-    return process->inner_pid &&
-           range_find(process->live.shared, process->live.shared_count, wait->arguments[0]);
+    const struct live_process *live = live_process(process);
+    return process->inner_pid && range_find(live->shared, live->shared_count, wait->lock.address);
 }
 
 static bool may_wait_for_another(const struct snapshot *snapshot, const struct process *process,
@@ -30,36 +30,20 @@ static bool may_wait_for_another(const struct snapshot *snapshot, const struct p
 {
     const struct wait *wait = &thread->wait;
     const enum call_kind kind = wait_kind(wait);
-    if (kind == CALL_FUTEX) {
-        for (enum futex_reading reading = 0; reading < READING_COUNT; reading++)
-            if (wait_futex_owner(wait, process->arch, reading))
-                return !wait_futex_is_timed(wait) && !owner_is_ambiguous(process, wait);
-        return false;
-    }
+    if (kind == CALL_FUTEX)
+        return wait->lock.evidence.size && !wait_futex_is_timed(wait) &&
+               !owner_is_ambiguous(process, wait);
     if (wait->channel.kind == CHANNEL_FLOCK || wait->channel.kind == CHANNEL_RECORD_LOCK)
         return true;
     return snapshot->process_count > 1 &&
            (wait->channel.kind != CHANNEL_NONE || kind == CALL_WAIT_PID || kind == CALL_WAIT_ID);
 }
 
-/* Our own stop made the thread run, so find it again in the same call. */
-static bool settle(struct remote *remote, struct thread *thread)
+static bool owner_is_unchanged(struct remote *remote, const struct lock_evidence *evidence)
 {
-    struct thread again = {.tid = thread->tid};
-    enum peek_result result = PEEK_RUNNING;
-    for (int attempt = 0; attempt < 20 && (result == PEEK_RUNNING || result == PEEK_MOVED);
-         attempt++) {
-        if (attempt)
-            clock_sleep(100 * MICROSECOND);
-        result = peek_wait(remote, &again);
-    }
-    const bool same =
-        result == PEEK_CONFIRMED && again.wait.number == thread->wait.number &&
-        memcmp(again.wait.arguments, thread->wait.arguments, 3 * sizeof *again.wait.arguments) == 0;
-    if (same)
-        thread->live.run_count = again.live.run_count;
-    thread_deinit(&again);
-    return same;
+    uint8_t bytes[sizeof evidence->value];
+    return remote_read(remote, evidence->address, bytes, evidence->size) == evidence->size &&
+           load_integer(bytes, evidence->size) == evidence->value;
 }
 
 /* A child that was not dumped could end a wait for any. */
@@ -79,7 +63,7 @@ static bool has_work(const struct relations *relations, const struct thread *thr
 {
     switch (relations->pass) {
     case PASS_SETTLE:
-        return thread->wait.confirmed && thread->source != SOURCE_PEEK;
+        return thread->wait.confirmed && !thread_has(thread, GIVES_UNBROKEN_SLEEP);
     case PASS_READ_OWNERS:
         return thread->wait.confirmed && wait_kind(&thread->wait) == CALL_FUTEX;
     case PASS_CONFIRM:
@@ -104,16 +88,19 @@ static void visit_thread(struct relations *relations, struct remote *remote, str
     remote->tid = thread->tid;
     if (relations->pass == PASS_SOCKETS) {
         socket_describe(&relations->sockets, remote, thread);
-    } else if (relations->pass == PASS_READ_OWNERS) {
-        wait_read_futex(remote, &thread->wait);
-    } else {
-        thread->wait.confirmed = false;
-        thread->wait.confirmed =
-            relations->pass == PASS_SETTLE
-                ? settle(remote, thread)
-                : peek_still_valid(remote, thread) && (wait_awaited_child(&thread->wait) != -1 ||
-                                                       !has_other_children(relations, remote));
+        return;
     }
+    /* If one of these reads never returns, the wait must not pass for confirmed. */
+    struct wait *wait = &thread->wait;
+    wait->confirmed = false;
+    if (relations->pass == PASS_SETTLE)
+        wait->confirmed = peek_finds_same_wait(remote, thread);
+    else if (relations->pass == PASS_READ_OWNERS)
+        wait->confirmed = owner_is_unchanged(remote, &wait->lock.evidence);
+    else
+        wait->confirmed =
+            peek_still_valid(remote, thread) &&
+            (wait_awaited_child(wait) != -1 || !has_other_children(relations, remote));
 }
 
 static void visit_process(struct relations *relations, struct process *process)
@@ -145,7 +132,7 @@ static void run_pass(struct pool_job *job, size_t index)
         visit_process(relations, &snapshot->processes[index]);
         return;
     }
-    /* One item, because the socket tables are shared. */
+    /* This pass is one item, because all processes share the socket tables. */
     for (size_t i = 0; i < snapshot->process_count; i++)
         visit_process(relations, &snapshot->processes[i]);
 }

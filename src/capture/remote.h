@@ -2,10 +2,11 @@
 #ifndef USTACK_CAPTURE_REMOTE_H
 #define USTACK_CAPTURE_REMOTE_H
 
+#include "capture/live.h"
 #include "capture/proc.h"
 
 struct remote {
-    struct memory_source source;
+    struct memory_reader reader;
     struct process *process;
     int task;    /* /proc/PID/task */
     int32_t tid; /* the thread to go through */
@@ -16,21 +17,13 @@ struct remote {
 void remote_init(struct remote *remote, struct process *process, int task);
 void remote_deinit(struct remote *remote);
 #define AUTO_REMOTE __attribute__((cleanup(remote_deinit)))
-
-/* Opens the process again, from a job that it may get stuck in. False if it is gone or stuck. */
+/* Opens the process again from an item of the pool. False if it is gone or known to be stuck. */
 bool remote_reopen(struct remote *remote, struct process *process);
+/* Tells whether the process still runs the program whose mappings were read. */
+bool remote_runs_same_program(const struct remote *remote);
 /* Finds a way to read that works. False with errno set if there is none. */
 bool remote_probe(struct remote *remote);
-/* Reads into memory of the calling thread's own. Returns how many bytes were readable. */
+/* `out` must belong to the calling thread. Returns how many bytes were readable. */
 size_t remote_read(struct remote *remote, uint64_t address, uint8_t *out, size_t size);
-/* Adds up to `size` bytes to `memory`, as far as they are readable. Returns how many. */
-size_t remote_copy(struct remote *remote, uint64_t address, size_t size, struct memory *memory);
-
-/* The part of a stack that is worth copying at first, given at most `most` bytes. */
-struct range remote_stack_window(const struct process *process, uint64_t sp, size_t most,
-                                 uint64_t *top);
-/* Copies memory around an address at which a stack turned out to go on. */
-size_t remote_copy_around(struct remote *remote, uint64_t address, size_t size,
-                          struct memory *memory);
 
 #endif

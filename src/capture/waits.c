@@ -4,7 +4,9 @@
 #include <limits.h>
 #include <sys/file.h>
 
-/* The same on every ABI. */
+#include "target/call.h"
+
+/* These commands of fcntl have the same numbers on every ABI. */
 enum { SET_LOCK_WAIT = 7, SET_LOCK_WAIT_64 = 14, SET_OFD_LOCK_WAIT = 38 };
 
 struct channel channel_of_descriptor(const struct remote *remote, int32_t descriptor)
@@ -21,15 +23,6 @@ struct channel channel_of_descriptor(const struct remote *remote, int32_t descri
         .inode = status.st_ino,
         .last = UINT64_MAX,
     };
-}
-
-void wait_read_futex(struct remote *remote, struct wait *wait)
-{
-    memset(wait->futex_words, 0, sizeof wait->futex_words);
-    uint8_t bytes[sizeof wait->futex_words];
-    const size_t size = remote_read(remote, wait->arguments[0], bytes, sizeof bytes);
-    memcpy(wait->futex_words, bytes, size);
-    wait->has_futex_words = size >= sizeof *wait->futex_words;
 }
 
 /* What a record lock's range counts from. lockf(3) always takes the file's position. */
@@ -97,52 +90,29 @@ static void read_descriptor(struct remote *remote, struct wait *wait)
     }
 }
 
-static void unwrap_socketcall(struct remote *remote, struct wait *wait)
-{
-    const struct syscall *call = syscall_behind_socketcall(wait->arguments[0]);
-    uint8_t bytes[4 * SYSCALL_ARGUMENTS];
-    const struct span arguments = {bytes,
-                                   remote_read(remote, wait->arguments[1], bytes, sizeof bytes)};
-    if (!call || !arguments.size)
-        return;
-    wait->call = call;
-    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
-        wait->arguments[i] = span_integer(arguments, 4 * i, 4);
-}
-
 /* After any tool's stop a timed wait shows as restart_syscall, with its arguments still in place.
  */
-static void unwrap_restart(const struct remote *remote, struct wait *wait)
+static void unwrap_restart(struct remote *remote, struct wait *wait)
 {
     if (proc_sleeps_in(remote->task, remote->tid,
-                       (const char *const[]){"futex_", "__futex_wait", NULL}))
+                       (const char *const[]){"futex_", "__futex_wait", NULL})) {
         wait->call = syscall_by_name("futex");
+        call_read_futex(&remote->reader, wait);
+    }
 }
 
 struct wait wait_from_line(struct remote *remote, const struct syscall_line *line)
 {
     const struct arch *arch = remote->process->arch;
-    struct wait wait = {.in_call = line->number >= 0 && line->sp, .number = line->number};
-    if (!wait.in_call || !arch)
-        return wait;
-    wait.call = syscall_by_number(arch, line->number);
-    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
-        wait.arguments[i] = arch_wrap(arch, line->arguments[i]);
-    if (wait_kind(&wait) == CALL_SOCKETCALL)
-        unwrap_socketcall(remote, &wait);
-    else if (wait.call && strcmp(wait.call->name, "restart_syscall") == 0)
+    const bool in_call = line->number >= 0 && line->sp;
+    if (!in_call || !arch)
+        return (struct wait){.in_call = in_call, .number = line->number};
+
+    struct wait wait = call_decode(&remote->reader, arch, line->number, line->arguments);
+    if (wait.call && strcmp(wait.call->name, "restart_syscall") == 0)
         unwrap_restart(remote, &wait);
-    const enum call_kind kind = wait_kind(&wait);
-    if (kind == CALL_FUTEX) {
-        wait_read_futex(remote, &wait);
-    } else if (wait_has_descriptor(&wait)) {
+    if (wait_has_descriptor(&wait))
         read_descriptor(remote, &wait);
-    } else if (kind == CALL_OPEN || kind == CALL_OPEN_AT) {
-        char path[PATH_MAX];
-        const size_t size =
-            remote_read(remote, wait.arguments[kind == CALL_OPEN_AT], (uint8_t *)path, sizeof path);
-        wait.object = size && path[0] ? text_copy_part(path, strnlen(path, size)) : NULL;
-    }
     return wait;
 }
 

@@ -7,7 +7,6 @@
 
 /* `remote->tid` is the thread in the call. */
 struct wait wait_from_line(struct remote *remote, const struct syscall_line *line);
-void wait_read_futex(struct remote *remote, struct wait *wait);
 /* The pipe or socket behind a descriptor; for anything else, only its device and inode. */
 struct channel channel_of_descriptor(const struct remote *remote, int32_t descriptor);
 /* Lists the pipe ends, sockets and file locks that the process holds. `kinds` is a set of bits. */

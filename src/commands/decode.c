@@ -5,24 +5,17 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "commands/complete.h"
 #include "commands/dump.h"
-#include "commands/run.h"
 #include "core/reader.h"
 #include "elf/header.h"
 #include "formats/raw.h"
 #include "formats/snapshot_file.h"
-#include "worker/stack_tasks.h"
 
 struct input {
     struct span mapped;
     struct buffer read;
     struct core *core;
-    size_t process; /* the core's */
-};
-
-struct decode {
-    struct run run;
-    struct input *inputs;
 };
 
 static bool load(const char *path, struct input *input, struct deadline deadline,
@@ -57,7 +50,6 @@ static bool read_input(struct run *run, const char *path, struct input *input, s
     const struct span bytes = input->mapped.data ? input->mapped : buffer_span(&input->read);
     if (elf_has_magic(bytes)) {
         error->text[0] = '\0';
-        input->process = run->snapshot.process_count;
         input->core = core_read(bytes, &run->snapshot, error);
         return input->core && !error->text[0];
     }
@@ -73,114 +65,30 @@ static bool read_input(struct run *run, const char *path, struct input *input, s
     return whole;
 }
 
-static const struct core *core_of(const struct decode *decode, uint32_t process)
+/* Applies the options to the stacks that were walked when the file was written. */
+static void review_stored_stacks(struct run *run)
 {
-    for (size_t i = 0; i < decode->run.options->input_count; i++)
-        if (decode->inputs[i].core && decode->inputs[i].process == process)
-            return decode->inputs[i].core;
-    return NULL;
-}
-
-static void fetch_from_cores(struct run *run, const struct memory_wants *wants)
-{
-    for (size_t i = 0; i < wants->count; i++) {
-        const struct memory_want *want = &wants->items[i];
-        const struct core *core =
-            core_of(CONTAINER_OF(run, struct decode, run), want->thread.process);
-        if (core)
-            core_extend(core, snapshot_thread(&run->snapshot, want->thread), want->address,
-                        MEMORY_WANT_SIZE);
-    }
-}
-
-static size_t certain_frames(const struct stack *stack)
-{
-    size_t count = 0;
-    while (count < stack->count && !stack->frames[count].guessed)
-        count++;
-    return count;
-}
-
-static bool is_perfect(const struct stack *stack)
-{
-    return stack->end == END_OUTERMOST && !stack_has_guess(stack);
-}
-
-/* Files that the first machine lacked improve a stack; files that this one lacks must not spoil it.
- */
-static bool is_better(const struct stack *fresh, const struct stack *stored)
-{
-    if (is_perfect(fresh) || certain_frames(fresh) != certain_frames(stored))
-        return is_perfect(fresh) || certain_frames(fresh) > certain_frames(stored);
-    return fresh->end == END_OUTERMOST && stored->end != END_OUTERMOST;
-}
-
-struct stored_stack {
-    struct thread_ref thread;
-    struct stack stack;
-};
-
-static bool extend_from_cores(struct decode *decode, size_t size)
-{
-    bool any = false;
-    struct thread_ref ref = THREAD_REF_START;
-    for (struct thread *thread; (thread = snapshot_next_thread(&decode->run.snapshot, &ref));) {
-        const struct core *core =
-            thread->stack.end == END_MEMORY_MISSING ? core_of(decode, ref.process) : NULL;
-        thread->live.needs_unwinding =
-            core && core_extend(core, thread, thread->stack.end_address, size);
-        any |= thread->live.needs_unwinding;
-    }
-    return any;
-}
-
-static void unwind_again(struct decode *decode)
-{
-    struct run *run = &decode->run;
     const struct unwind_settings *settings = &run->options->unwind;
-    const bool forced = settings->unwinder != UNWINDER_AUTO;
-    AUTO_FREE struct stored_stack *stored = NULL;
-    size_t stored_count = 0;
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));) {
         if (settings->no_guess)
             stack_drop_guesses(&thread->stack);
-        thread->live.needs_unwinding |= thread->source != SOURCE_NONE && thread->memory.count &&
-                                        (forced || !is_perfect(&thread->stack));
-        if (thread->live.needs_unwinding && thread->stack.count && !forced) {
-            *PUSH(stored, stored_count) = (struct stored_stack){ref, thread->stack};
-            thread->stack = (struct stack){0};
-        }
+        if (settings->unwinder != UNWINDER_AUTO && thread_has(thread, GIVES_STACK) &&
+            thread->stack_copy.count)
+            stack_deinit(&thread->stack);
     }
-    const struct deadline deadline = deadline_share(run->deadline, UNWIND_PERCENT);
-    bool whole = unwind_threads(&run->workers, NULL, deadline);
-    uint64_t extension = FIRST_EXTENSION;
-    for (int round = 1; whole && round < MOST_ROUNDS &&
-                        extend_from_cores(decode, min_size(extension, LIMIT_STACK_BYTES));
-         round++, extension *= 4)
-        whole = unwind_threads(&run->workers, NULL, deadline);
-    for (size_t i = 0; i < stored_count; i++) {
-        struct stack *fresh = &snapshot_thread(&run->snapshot, stored[i].thread)->stack;
-        const bool keep_fresh = is_better(fresh, &stored[i].stack);
-        stack_deinit(keep_fresh ? &stored[i].stack : fresh);
-        if (!keep_fresh)
-            *fresh = stored[i].stack;
-    }
-    run_end_stage(run, STAGE_UNWIND, whole);
 }
 
 int dump_files(const struct options *options)
 {
-    struct decode decode = {0};
-    struct run *run = &decode.run;
+    struct run *run = &(struct run){0};
     if (!run_init(run, options, STDOUT_FILENO))
         return run_deinit(run);
-    run->fetch = fetch_from_cores;
-    decode.inputs = ALLOCATE(struct input, options->input_count);
+    AUTO_FREE struct input *inputs = ALLOCATE(struct input, options->input_count);
     struct error error;
     for (size_t i = 0; i < options->input_count; i++) {
         const char *path = options->inputs[i];
-        if (!read_input(run, path, &decode.inputs[i], &error)) {
+        if (!read_input(run, path, &inputs[i], &error)) {
             run_fail(run, "%s: %s", strcmp(path, "-") == 0 ? "standard input" : path, error.text);
             run->snapshot.cut_short = true;
         }
@@ -190,14 +98,14 @@ int dump_files(const struct options *options)
         run_fail(run, "%s", error.text);
     snapshot_filter_threads(&run->snapshot, &options->capture.filter);
     run_refuse_other_abis(run);
-    unwind_again(&decode);
+    review_stored_stacks(run);
+    complete_stacks(run);
     run_finish(run);
     for (size_t i = 0; i < options->input_count; i++) {
-        if (decode.inputs[i].core)
-            core_close(decode.inputs[i].core);
-        unmap_file(decode.inputs[i].mapped);
-        buffer_deinit(&decode.inputs[i].read);
+        if (inputs[i].core)
+            core_close(inputs[i].core);
+        unmap_file(inputs[i].mapped);
+        buffer_deinit(&inputs[i].read);
     }
-    free(decode.inputs);
     return run_deinit(run);
 }

@@ -13,7 +13,7 @@
 #include "worker/name_tasks.h"
 #include "worker/stack_tasks.h"
 
-enum { ARGUMENT_ROUNDS = 3, GRACE_SECONDS = 3 };
+enum { GRACE_SECONDS = 3 };
 
 void run_fail(struct run *run, const char *format, ...)
 {
@@ -45,7 +45,8 @@ static void give_up(int number)
     _exit(STATUS_FAILED);
 }
 
-/* Nothing else bounds a FIFO without a reader, or a reader that has stalled. */
+/* Opening a FIFO and writing to a stalled reader block the main thread, which only an alarm ends.
+ */
 static void guard_input_and_output(const struct options *options)
 {
     if (options->timeout && !options->command) {
@@ -113,37 +114,21 @@ void run_refuse_other_abis(struct run *run)
     }
 }
 
-static bool find_arguments(struct run *run)
-{
-    bool whole = true;
-    for (int round = 1; whole; round++) {
-        struct memory_wants wants = {0};
-        whole = resolve_arguments(&run->workers, &wants, run->deadline);
-        const bool again = wants.count && round < ARGUMENT_ROUNDS;
-        if (again)
-            run->fetch(run, &wants);
-        free(wants.items);
-        if (!again)
-            break;
-    }
-    return whole;
-}
-
 static bool add_names(struct run *run)
 {
     const struct options *options = run->options;
     const bool wants_arguments = options->lookup.arguments && !options->lookup.no_lines;
     if (options->save) /* The strings that arguments point to go into the snapshot. */
         return identify_files(&run->workers, run->deadline) &&
-               (!wants_arguments || find_arguments(run));
+               (!wants_arguments || resolve_arguments(&run->workers, run->deadline));
     const bool raw = options->report.format == FORMAT_RAW;
     want_frame_symbols(&run->snapshot, raw);
     if (raw)
         return identify_files(&run->workers, run->deadline) &&
                resolve_symbols(&run->workers, run->deadline);
     analysis_want_symbols(&run->snapshot);
-    const bool whole =
-        resolve_symbols(&run->workers, run->deadline) && (!wants_arguments || find_arguments(run));
+    const bool whole = resolve_symbols(&run->workers, run->deadline) &&
+                       (!wants_arguments || resolve_arguments(&run->workers, run->deadline));
     analysis_run(&run->snapshot);
     return whole;
 }
@@ -163,7 +148,7 @@ static void write_output(struct run *run)
     const int fd = run->output.fd >= 0 ? run->output.fd : run->default_fd;
     struct report_settings settings = options->report;
     settings.color = wants_color(options, fd);
-    /* What was gathered is worth waiting for a slow disk. */
+    /* A slow disk is waited for even past the deadline, or the whole dump would be lost. */
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
         alarm(0);
@@ -172,7 +157,8 @@ static void write_output(struct run *run)
                              ? raw_write(fd, &run->snapshot)
                              : report_write(fd, &run->snapshot, &settings);
     struct error error;
-    if (!written && errno == EPIPE) /* The reader has seen enough, as head does. */
+    if (!written && errno == EPIPE) /* A reader such as head has closed the pipe on purpose, so
+                                       there is no message. */
         run->status = STATUS_FAILED;
     else if (!written)
         run_fail(run, "cannot write %s: %s", run->output.path ? run->output.path : "the report",
@@ -190,7 +176,7 @@ static void report_failures(struct run *run)
         any_stacks |= process->thread_count > 0;
         if (!process->named || process->status == PROCESS_OK)
             continue;
-        const int32_t id = process->live.only_tid ? process->live.only_tid : process->pid;
+        const int32_t id = process->named_tid ? process->named_tid : process->pid;
         if (process->status != PROCESS_KERNEL)
             run_fail(run, "process %d: %s", id,
                      process->problem ? process->problem : process_status_name(process->status));

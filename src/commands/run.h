@@ -8,9 +8,7 @@
 
 enum stage { STAGE_CAPTURE, STAGE_UNWIND, STAGE_SYMBOLS, STAGE_WRITE, STAGE_COUNT };
 
-/* A stack that goes on outside its copy gets more in rounds, four times as much in each. */
-enum { MOST_ROUNDS = 10, FIRST_EXTENSION = 256 << 10 };
-/* Of the time that is left, so that names get some. */
+/* Unwinding may use this share of the remaining time; naming gets the rest. */
 enum { UNWIND_PERCENT = 70 };
 
 struct run {
@@ -23,8 +21,6 @@ struct run {
     struct new_file output; /* its fd is -1 without -o and --save */
     int default_fd;
     int64_t stage_time[STAGE_COUNT], stage_start;
-    /* Reads memory that arguments point to, from the processes or the cores. */
-    void (*fetch)(struct run *run, const struct memory_wants *wants);
 };
 
 /* Opens the output first, so that a bad path costs no target a stop. False after a complaint. */

@@ -128,14 +128,14 @@ static void read_process_record(struct span record, struct process *process, str
     }
 }
 
-static void read_thread(const struct arch *arch, struct span status, struct span record,
-                        struct thread *thread)
+static void read_thread(const struct arch *arch, const struct core_status *notes,
+                        struct span record, struct thread *thread)
 {
-    thread->tid = id_at(status, prstatus_ids_at(arch));
-    thread->source = SOURCE_CORE;
-    thread->live.needs_unwinding = true;
-    registers_from_block(&thread->registers, arch, &arch->regset,
-                         span_from(status, prstatus_registers_at(arch)));
+    const struct span general = span_from(notes->status, prstatus_registers_at(arch));
+    thread->tid = id_at(notes->status, prstatus_ids_at(arch));
+    thread->method = CAPTURE_CORE;
+    registers_from_block(&thread->registers, arch, &arch->regset, general);
+    thread->thread_pointer = arch->thread_pointer(general, notes->tls);
     if (!record.data)
         return;
     use_outer_id(&thread->tid, &thread->inner_tid, id_at(record, THREAD_RECORD_TID));
@@ -188,11 +188,11 @@ struct process *core_add_process(const struct arch *arch, const struct core_note
     read_info(notes->info, process);
     read_process_record(notes->process_record, process, host);
     for (size_t i = 0; i < notes->status_count; i++)
-        read_thread(arch, notes->statuses[i],
+        read_thread(arch, &notes->statuses[i],
                     span_part(notes->thread_records, i * THREAD_RECORD_SIZE, THREAD_RECORD_SIZE),
                     PUSH(process->threads, process->thread_count));
     /* Every thread's note carries the signal number, but the thread that took it comes first. */
-    process->threads[0].fatal_signal = fatal_signal(notes->statuses[0]);
+    process->threads[0].fatal_signal = fatal_signal(notes->statuses[0].status);
     if (!process->pid)
         process->pid = process->threads[0].tid;
     order_threads(process);

@@ -12,7 +12,10 @@ struct core_load {
 };
 
 struct core_notes {
-    struct span *statuses;
+    struct core_status {
+        struct span status; /* NT_PRSTATUS */
+        struct span tls;    /* the register set that holds the thread pointer */
+    } * statuses;
     size_t status_count;
     struct span info, auxv, files, pac_mask;
     struct span thread_records, process_record;

@@ -7,16 +7,15 @@
 #include "elf/header.h"
 #include "target/modules.h"
 
-enum { PAGE = 4096, RED_ZONE = 128, FIRST_COPY = 64 << 10, CODE_COPY = 256, SPARE = 1 << 20 };
+#include "target/stack_window.h"
+
+enum { FIRST_COPY = 64 << 10, SPARE = 1 << 20 };
 
 struct core {
-    struct memory_source source;
+    struct source source;
+    struct memory_reader reader;
     struct core_load *loads; /* sorted, without overlaps */
     size_t load_count;
-    uint64_t first_frame; /* of the main thread; 0 if unknown */
-    /* How many more bytes all threads together may copy. Without this limit, a small file could
-     * give every thread the same huge stack. */
-    _Atomic int64_t *allowance;
 };
 
 struct parse {
@@ -49,9 +48,9 @@ static struct span bytes_at(const struct core *core, uint64_t address)
     return load ? span_from(load->bytes, address - load->range.start) : (struct span){0};
 }
 
-static size_t read_memory(struct memory_source *source, uint64_t address, uint8_t *out, size_t size)
+static size_t read_memory(struct memory_reader *reader, uint64_t address, uint8_t *out, size_t size)
 {
-    const struct core *core = CONTAINER_OF(source, struct core, source);
+    const struct core *core = CONTAINER_OF(reader, struct core, reader);
     size_t done = 0;
     for (struct span part; done < size && (part = bytes_at(core, address + done)).size;) {
         const size_t length = min_size(part.size, size - done);
@@ -61,35 +60,20 @@ static size_t read_memory(struct memory_source *source, uint64_t address, uint8_
     return done;
 }
 
-/* Above the first frame lie the arguments and the environment, which are no part of a stack. */
-static uint64_t stack_top(const struct core *core, const struct core_load *load, uint64_t address)
+static bool is_still(struct memory_reader *reader, const struct thread *thread)
 {
-    return core->first_frame >= address && core->first_frame < load->range.end
-               ? min_u64(load->range.end, core->first_frame + 8)
-               : load->range.end;
+    (void)reader, (void)thread;
+    return true;
 }
 
-static bool copy_around(const struct core *core, struct thread *thread, uint64_t address,
-                        size_t below, size_t size)
+static struct memory_reader *open_reader(struct process *process)
 {
-    const struct core_load *load = load_at(core, address);
-    const size_t held = memory_size(&thread->memory), saved = bytes_at(core, address).size;
-    if (!load || !saved || held + PAGE >= LIMIT_STACK_BYTES ||
-        thread->memory.count >= LIMIT_SEGMENTS || *core->allowance <= 0)
-        return false;
-    size = min_size(stack_top(core, load, address) - address, min_size(size, saved));
-    size = min_size(size, LIMIT_STACK_BYTES - PAGE - held);
-    below = min_size(address - load->range.start, below);
-    memory_add(&thread->memory, address - below,
-               span_part(bytes_at(core, address - below), 0, below + size));
-    const size_t added = memory_size(&thread->memory) - held;
-    *core->allowance -= (int64_t)added;
-    return added > 0;
+    return &CONTAINER_OF(process->space.source, struct core, source)->reader;
 }
 
-bool core_extend(const struct core *core, struct thread *thread, uint64_t address, size_t size)
+static void close_reader(struct memory_reader *reader)
 {
-    return copy_around(core, thread, address, PAGE, size);
+    (void)reader;
 }
 
 void core_close(struct core *core)
@@ -97,7 +81,6 @@ void core_close(struct core *core)
     if (!core)
         return;
     free(core->loads);
-    free(core->allowance);
     free(core);
 }
 
@@ -109,7 +92,7 @@ static void keep_status(struct parse *parse, struct span status)
     else if (parse->notes.status_count == LIMIT_THREADS)
         parse->damage = "it has more threads than the limit";
     else
-        *PUSH(parse->notes.statuses, parse->notes.status_count) = status;
+        PUSH(parse->notes.statuses, parse->notes.status_count)->status = status;
 }
 
 static void keep_note(struct parse *parse, const struct elf_note *note)
@@ -129,6 +112,9 @@ static void keep_note(struct parse *parse, const struct elf_note *note)
     };
     if (note->type == NT_PRSTATUS && strcmp(note->owner, "CORE") == 0)
         keep_status(parse, note->data);
+    if (note->type == parse->header.arch->tls_regset && strcmp(note->owner, "LINUX") == 0 &&
+        notes->status_count)
+        notes->statuses[notes->status_count - 1].tls = note->data;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (note->type == kinds[i].type && strcmp(note->owner, kinds[i].owner) == 0)
             *kinds[i].place = note->data;
@@ -240,7 +226,7 @@ static void find_modules(struct parse *parse, struct snapshot *snapshot, struct 
         parse->damage = "its list of files is malformed";
     struct module_finder finder;
     module_finder_init(&finder, snapshot);
-    modules_find(&finder, process, &maps, &core->source);
+    modules_find(&finder, process, &maps, &core->reader, 0);
     module_finder_deinit(&finder);
     maps_deinit(&maps);
     /* The registers were read for this CPU, so it overrides what any ELF header in memory says. */
@@ -250,28 +236,31 @@ static void find_modules(struct parse *parse, struct snapshot *snapshot, struct 
         process->pointer_mask = ~signature;
 }
 
-static void copy_stack(const struct core *core, const struct process *process,
-                       struct thread *thread, size_t size)
+static void copy_stack(struct core *core, const struct process *process, struct thread *thread,
+                       size_t size)
 {
     const uint64_t sp = thread->registers.value[process->arch->sp];
-    const uint64_t pc = arch_code_address(process->arch, thread->registers.pc);
-    const struct core_load *load = load_at(core, sp);
-    if (load && (load->flags & PF_R))
-        thread->stack_top = stack_top(core, load, sp);
+    thread->stack_top = stack_top_of(process, thread->thread_pointer, sp);
     /* After an overflow the stack pointer is below its stack, and the frames are above. */
-    if (!copy_around(core, thread, sp, RED_ZONE, size) || !thread->stack_top)
-        copy_around(core, thread, align_up(sp + 1, PAGE), 0, size);
-    /* No file holds generated code, and the unwinder needs to see whether its frame is set up. */
-    if (!process_module_at(process, pc))
-        copy_around(core, thread, pc, 0, CODE_COPY);
+    const uint64_t start = thread->stack_top ? sp : align_up(sp + 1, SMALLEST_PAGE);
+    const struct range window = stack_first_window(
+        process, start, stack_top_of(process, thread->thread_pointer, start), size);
+    memory_copy(&core->reader, window.start, range_size(window), &thread->stack_copy);
+    stack_copy_generated_code(&core->reader, process, thread);
 }
 
 static struct process *add_process(struct parse *parse, struct snapshot *snapshot)
 {
     struct core *core = parse->core;
     struct process *process = core_add_process(parse->header.arch, &parse->notes, snapshot);
+    struct address_space *space = &process->space;
+    space->source = &core->source;
+    space->first_frame = find_first_frame(core, process->arch, parse->notes.auxv);
+    for (size_t i = 0; i < core->load_count; i++)
+        if (core->loads[i].flags & PF_R)
+            *PUSH(space->readable, space->readable_count) = core->loads[i].range;
     find_modules(parse, snapshot, process);
-    core->first_frame = find_first_frame(core, process->arch, parse->notes.auxv);
+
     const uint64_t share = ((uint64_t)parse->bytes.size + SPARE) / process->thread_count;
     for (size_t i = 0; i < process->thread_count; i++)
         copy_stack(core, process, &process->threads[i], min_size(share, FIRST_COPY));
@@ -307,9 +296,10 @@ struct core *core_read(struct span bytes, struct snapshot *snapshot, struct erro
     if (!read_header(bytes, &parse.header, error))
         return NULL;
     struct core *core = parse.core = ALLOCATE(struct core, 1);
-    core->source.read = read_memory;
-    core->allowance = ALLOCATE(_Atomic int64_t, 1);
-    *core->allowance = 4 * ((int64_t)bytes.size + SPARE);
+    /* Without a budget, a small file could give each of many threads the same huge stack. */
+    core->source = (struct source){
+        .budget = 3 * ((int64_t)bytes.size + SPARE), .open = open_reader, .close = close_reader};
+    core->reader = (struct memory_reader){read_memory, is_still};
     read_segments(&parse);
     if (parse.notes.status_count == 0) {
         if (!describe_damage(&parse, error))

@@ -7,13 +7,10 @@
 
 struct core;
 
-/* Adds a host and one process, whose threads have registers, the first part of their stacks and
- * `live.needs_unwinding`. `bytes` must outlive the result. Returns NULL if nothing could be read.
+/* Adds a host and one process, whose source is the core and whose threads have registers and the
+ * top of their stacks. `bytes` must outlive the result. Returns NULL if nothing could be read.
  * For a core that is only damaged, sets `error` and `snapshot->cut_short` and returns the rest. */
 struct core *core_read(struct span bytes, struct snapshot *snapshot, struct error *error);
-/* Adds up to `size` bytes from `address` on, and up to a page below it, to the thread's memory,
- * within the limits on stack bytes and segments. Returns whether that added anything. */
-bool core_extend(const struct core *core, struct thread *thread, uint64_t address, size_t size);
 void core_close(struct core *core);
 
 #endif

@@ -178,6 +178,7 @@ void encode_process(struct buffer *out, const struct process *process)
     buffer_add_varint(out, process->channel_count);
     for (size_t i = 0; i < process->channel_count; i++)
         encode_channel(out, &process->channels[i]);
+    encode_memory(out, &process->space.saved, LIMIT_SAVED_PIECES);
 }
 
 bool decode_process(struct reader *in, struct process *process, size_t file_count)
@@ -200,5 +201,8 @@ bool decode_process(struct reader *in, struct process *process, size_t file_coun
     DECODE_LIST(in, process->channels, process->channel_count, LIMIT_MAPPINGS, 6);
     for (size_t i = 0; i < process->channel_count; i++)
         decode_channel(in, &process->channels[i]);
+    /* A record from release 1.0 ends here. */
+    if (in->rest.size)
+        decode_memory(in, &process->space.saved, LIMIT_SAVED_PIECES);
     return !in->failed;
 }

@@ -32,5 +32,15 @@ bool sightings_fit(const struct thread *thread, size_t sample_count);
 
 void encode_stack(struct buffer *out, const struct stack *stack);
 bool decode_stack(struct reader *in, struct stack *stack);
+/* The frames' stack pointers stand apart from the stack, because release 1.0 did not store them. */
+void encode_frame_sps(struct buffer *out, const struct stack *stack);
+void decode_frame_sps(struct reader *in, struct stack *stack);
+
+void encode_lock(struct buffer *out, const struct lock *lock);
+void decode_lock(struct reader *in, struct lock *lock);
+
+void encode_memory(struct buffer *out, const struct memory *memory, size_t most_segments);
+/* Adds to `memory`. */
+void decode_memory(struct reader *in, struct memory *memory, size_t most_segments);
 
 #endif

@@ -6,6 +6,7 @@
 
 enum { FRAME_GUESSED = 1, FRAME_EXACT = 2, FRAME_SIGNAL = 4, FRAME_METHOD_SHIFT = 3 };
 enum { WAIT_IN_CALL = 1, WAIT_HAS_FUTEX_WORDS = 2, WAIT_CONFIRMED = 4 };
+enum { LOCK_IS_GUESSED = 1, LOCK_IS_SHARED = 2 };
 enum { THREAD_HIDDEN = 1, THREAD_FROZEN = 2, THREAD_DISTURBED = 4 };
 
 void encode_stack(struct buffer *out, const struct stack *stack)
@@ -40,6 +41,48 @@ bool decode_stack(struct reader *in, struct stack *stack)
     return !in->failed;
 }
 
+void encode_frame_sps(struct buffer *out, const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        encode_difference(out, stack->frames[i].sp, i ? stack->frames[i - 1].sp : 0);
+}
+
+void decode_frame_sps(struct reader *in, struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        stack->frames[i].sp = decode_difference(in, i ? stack->frames[i - 1].sp : 0);
+}
+
+void encode_lock(struct buffer *out, const struct lock *lock)
+{
+    buffer_add_varint(out, lock->kind);
+    buffer_add_varint(out, lock->otherwise);
+    buffer_add_varint(out, lock->address);
+    buffer_add_varint(out, lock->holder);
+    encode_id(out, lock->owner);
+    buffer_add_varint(out, flag_if(lock->guessed, LOCK_IS_GUESSED) |
+                               flag_if(lock->shared, LOCK_IS_SHARED));
+    buffer_add_varint(out, lock->evidence.size);
+    buffer_add_varint(out, lock->evidence.address);
+    buffer_add_varint(out, lock->evidence.value);
+}
+
+void decode_lock(struct reader *in, struct lock *lock)
+{
+    lock->kind = (enum lock_kind)decode_choice(in, LOCK_KIND_COUNT, LOCK_WORD);
+    lock->otherwise = (enum lock_kind)decode_choice(in, LOCK_KIND_COUNT, LOCK_WORD);
+    lock->address = reader_varint(in);
+    lock->holder = (enum lock_holder)decode_choice(in, HOLDER_COUNT, HOLDER_NOT_RECORDED);
+    lock->owner = decode_id(in);
+    decode_require(in, (lock->holder == HOLDER_THREAD) == (lock->owner != 0));
+    const uint64_t flags = reader_varint(in);
+    lock->guessed = flags & LOCK_IS_GUESSED;
+    lock->shared = flags & LOCK_IS_SHARED;
+    lock->evidence.size = (uint8_t)decode_at_most(in, sizeof lock->evidence.value);
+    lock->evidence.address = reader_varint(in);
+    lock->evidence.value = reader_varint(in);
+}
+
 static void encode_registers(struct buffer *out, const struct registers *registers)
 {
     buffer_add_varint(out, registers->pc);
@@ -59,9 +102,9 @@ static void decode_registers(struct reader *in, struct registers *registers)
 }
 
 /* Bytes past the limits are left out, since they would make the whole thread unreadable. */
-static void encode_memory(struct buffer *out, const struct memory *memory)
+void encode_memory(struct buffer *out, const struct memory *memory, size_t most_segments)
 {
-    const size_t count = min_size(LIMIT_SEGMENTS, memory->count);
+    const size_t count = min_size(most_segments, memory->count);
     size_t room = LIMIT_STACK_BYTES;
     buffer_add_varint(out, count);
     for (size_t i = 0; i < count; i++) {
@@ -73,11 +116,11 @@ static void encode_memory(struct buffer *out, const struct memory *memory)
     }
 }
 
-static void decode_memory(struct reader *in, struct memory *memory)
+void decode_memory(struct reader *in, struct memory *memory, size_t most_segments)
 {
     size_t room = LIMIT_STACK_BYTES;
     uint64_t end = 0;
-    for (uint64_t left = decode_at_most(in, LIMIT_SEGMENTS); left && !in->failed; left--) {
+    for (uint64_t left = decode_at_most(in, most_segments); left && !in->failed; left--) {
         const uint64_t address = reader_varint(in);
         const struct span bytes = decode_bytes(in, room);
         /* Segments must not touch, because merging them would copy the same bytes again and
@@ -174,15 +217,18 @@ void encode_thread(struct buffer *out, const struct thread *thread)
     encode_id(out, thread->tracer);
     encode_id(out, thread->fatal_signal);
     buffer_add_varint(out, thread->cpu_ns);
-    buffer_add_varint(out, thread->source);
+    buffer_add_varint(out, thread->method);
     buffer_add_varint(out, thread->stopped_us);
     encode_registers(out, &thread->registers);
     buffer_add_varint(out, thread->stack_top);
-    encode_memory(out, &thread->memory);
+    encode_memory(out, &thread->stack_copy, LIMIT_SEGMENTS);
     encode_wait(out, &thread->wait);
     encode_text(out, thread->kernel_stack);
     encode_stack(out, &thread->stack);
     encode_sightings(out, thread);
+    buffer_add_varint(out, thread->thread_pointer);
+    encode_frame_sps(out, &thread->stack);
+    encode_lock(out, &thread->wait.lock);
 }
 
 bool decode_thread(struct reader *in, struct thread *thread)
@@ -199,14 +245,20 @@ bool decode_thread(struct reader *in, struct thread *thread)
     thread->tracer = decode_id(in);
     thread->fatal_signal = decode_id(in);
     thread->cpu_ns = reader_varint(in);
-    thread->source = (enum thread_source)decode_choice(in, SOURCE_COUNT, SOURCE_NONE);
+    thread->method = (enum capture_method)decode_choice(in, CAPTURE_METHOD_COUNT, CAPTURE_NONE);
     thread->stopped_us = decode_u32(in);
     decode_registers(in, &thread->registers);
     thread->stack_top = reader_varint(in);
-    decode_memory(in, &thread->memory);
+    decode_memory(in, &thread->stack_copy, LIMIT_SEGMENTS);
     decode_wait(in, &thread->wait);
     thread->kernel_stack = decode_text(in);
     decode_stack(in, &thread->stack);
     decode_sightings(in, thread);
+    /* A record from release 1.0 ends here. */
+    if (!in->rest.size)
+        return !in->failed;
+    thread->thread_pointer = reader_varint(in);
+    decode_frame_sps(in, &thread->stack);
+    decode_lock(in, &thread->wait.lock);
     return !in->failed;
 }

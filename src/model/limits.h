@@ -3,12 +3,17 @@
 #define USTACK_MODEL_LIMITS_H
 
 enum {
-    LIMIT_THREADS = 1 << 20,      /* in a process */
-    LIMIT_FRAMES = 1 << 20,       /* in a stack */
-    LIMIT_STACK_BYTES = 64 << 20, /* saved for a thread */
-    LIMIT_SEGMENTS = 1 << 12,     /* of a thread's saved memory */
-    LIMIT_MAPPINGS = 1 << 20,     /* in a process */
-    LIMIT_FILES = 1 << 20,        /* in a snapshot */
+    LIMIT_THREADS = 1 << 20,       /* in a process */
+    LIMIT_FRAMES = 1 << 20,        /* in a stack */
+    LIMIT_STACK_BYTES = 64 << 20,  /* saved for a thread */
+    LIMIT_SEGMENTS = 1 << 12,      /* of a thread's stack copy */
+    LIMIT_SAVED_PIECES = 1 << 16,  /* of a process's other saved memory, LIMIT_STACK_BYTES in all */
+    LIMIT_STACK_REQUESTS = 16,     /* that a worker may make for one walk */
+    LIMIT_PAGE_REQUESTS = 1 << 18, /* that a worker may make in one job */
+    LIMIT_PAGE_REQUEST_SIZE = 256 << 10,
+    LIMIT_PAGE_BYTES = 1 << 30, /* that a worker may ask for in one job */
+    LIMIT_MAPPINGS = 1 << 20,   /* in a process */
+    LIMIT_FILES = 1 << 20,      /* in a snapshot */
     LIMIT_SAMPLES = 1000000,
     LIMIT_TEXT = 1 << 16,     /* a name, a path or a command line */
     LIMIT_IMAGE = 1 << 20,    /* the vDSO */

@@ -53,6 +53,13 @@ void memory_add(struct memory *memory, uint64_t address, struct span bytes)
     memory->count = first + 1 + after;
 }
 
+void memory_merge(struct memory *memory, const struct memory *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        memory_add(memory, more->segments[i].address,
+                   (struct span){more->segments[i].data, more->segments[i].size});
+}
+
 struct span memory_at(const struct memory *memory, uint64_t address)
 {
     const size_t index = first_ending_at_or_after(memory, address);

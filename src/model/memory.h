@@ -4,27 +4,36 @@
 
 #include "base/bytes.h"
 
+enum {
+    SMALLEST_PAGE = 4096,
+    RED_ZONE = 128, /* the bytes below sp that a function may use without moving sp */
+};
+
+struct range {
+    uint64_t start, end;
+};
+
+static inline size_t range_size(struct range range)
+{
+    return (size_t)(range.end - range.start);
+}
+
 struct segment {
     uint64_t address;
     size_t size;
     uint8_t *data;
 };
 
-/* Sorted, and no two segments touch. */
+/* The segments are sorted, and no two of them touch. */
 struct memory {
     struct segment *segments;
     size_t count;
 };
 
-/* Where more bytes come from: a live process or a core. */
-struct memory_source {
-    /* Returns how many bytes at the start of the range could be read. */
-    size_t (*read)(struct memory_source *source, uint64_t address, uint8_t *out, size_t size);
-};
-
 void memory_deinit(struct memory *memory);
 /* Copies the bytes in. Where they overlap older ones, the older ones stay. */
 void memory_add(struct memory *memory, uint64_t address, struct span bytes);
+void memory_merge(struct memory *memory, const struct memory *more);
 /* The saved bytes from `address` on; empty if there are none. */
 struct span memory_at(const struct memory *memory, uint64_t address);
 bool memory_read_word(const struct memory *memory, uint64_t address, size_t size, uint64_t *value);

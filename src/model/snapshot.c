@@ -11,18 +11,25 @@ void thread_clear_arguments(struct thread *thread)
     thread->argument_count = 0;
 }
 
+void thread_set_captured(struct thread *thread, enum capture_method method,
+                         const struct registers *registers)
+{
+    memory_deinit(&thread->stack_copy);
+    stack_deinit(&thread->stack);
+    thread->method = method;
+    thread->registers = *registers;
+}
+
 void thread_deinit(struct thread *thread)
 {
-    memory_deinit(&thread->memory);
+    memory_deinit(&thread->stack_copy);
     stack_deinit(&thread->stack);
     thread_clear_arguments(thread);
     free(thread->wait.object);
     free(thread->kernel_stack);
     free(thread->sightings);
     free(thread->diagnosis.lock_symbol);
-    free(thread->diagnosis.holders);
-    free(thread->diagnosis.peer_pids);
-    free(thread->diagnosis.summary);
+    free(thread->diagnosis.peers);
     *thread = (struct thread){0};
 }
 
@@ -41,14 +48,11 @@ void process_clear_mappings(struct process *process)
         free(process->code[i].path);
     free(process->code);
     free(process->modules);
-    free(process->live.readable);
-    free(process->live.devices);
-    free(process->live.shared);
+    free(process->space.readable);
     process->code = NULL;
     process->modules = NULL;
-    process->live.readable = process->live.devices = process->live.shared = NULL;
-    process->code_count = process->module_count = 0;
-    process->live.readable_count = process->live.device_count = process->live.shared_count = 0;
+    process->space.readable = NULL;
+    process->code_count = process->module_count = process->space.readable_count = 0;
 }
 
 void process_deinit(struct process *process)
@@ -58,6 +62,7 @@ void process_deinit(struct process *process)
     for (size_t i = 0; i < process->jit_symbol_count; i++)
         free(process->jit_symbols[i].place.function);
     free(process->jit_symbols);
+    memory_deinit(&process->space.saved);
     free(process->channels);
     free(process->problem);
     buffer_deinit(&process->command_line);
@@ -151,7 +156,7 @@ static int compare_to_module(const void *address, const void *item)
     return compare_to_bounds(*(const uint64_t *)address, module->base, module->end);
 }
 
-/* Also for a code_mapping, which starts with its range. */
+/* This serves a code_mapping too, whose first member is its range. */
 static int compare_to_range(const void *address, const void *item)
 {
     const struct range *range = item;

@@ -3,22 +3,14 @@
 #ifndef USTACK_MODEL_SNAPSHOT_H
 #define USTACK_MODEL_SNAPSHOT_H
 
-#include <stdatomic.h>
-
+#include "model/address_space.h"
+#include "model/capture_method.h"
+#include "model/diagnosis.h"
 #include "model/file.h"
-#include "model/memory.h"
 #include "model/stack.h"
 #include "model/wait.h"
 
-/* These enums are stored in snapshots: append only. */
-enum thread_source {
-    SOURCE_NONE,
-    SOURCE_PEEK,
-    SOURCE_STOP,
-    SOURCE_IN_PLACE,
-    SOURCE_CORE,
-    SOURCE_COUNT
-};
+/* Snapshots store these values, so new ones go at the end. */
 
 enum process_status {
     PROCESS_OK,
@@ -42,37 +34,6 @@ struct sighting {
     uint64_t cpu_ns; /* used since the thread began */
 };
 
-struct thread_ref {
-    uint32_t process, thread;
-};
-
-/* Memory outside a stack that an argument points to. */
-enum { MEMORY_WANT_SIZE = 256 };
-
-struct memory_want {
-    struct thread_ref thread;
-    uint64_t address;
-};
-
-struct memory_wants {
-    struct memory_want *items;
-    size_t count;
-};
-
-/* What the analysis makes of a wait. */
-struct diagnosis {
-    enum futex_lock lock;
-    char *lock_symbol;
-    int32_t owner_tid; /* as recorded, even if it has exited */
-    bool owner_exited;
-    struct thread_ref *holders; /* any one of them could end the wait */
-    size_t holder_count;
-    int32_t *peer_pids;
-    size_t peer_count;
-    bool deadlocked, behind_deadlock;
-    char *summary;
-};
-
 /* With several samples, a thread has one entry for each distinct stack. */
 struct thread {
     int32_t tid, inner_tid;
@@ -84,12 +45,13 @@ struct thread {
     int32_t fatal_signal;
     uint64_t cpu_ns;
 
-    enum thread_source source;
+    enum capture_method method;
     uint32_t stopped_us;
     bool call_disturbed; /* by our stop */
     struct registers registers;
-    struct memory memory;
-    uint64_t stack_top; /* of the stack that sp is in; 0 if unknown */
+    uint64_t thread_pointer;  /* 0 if unknown */
+    struct memory stack_copy; /* the bytes as they were when the registers were taken */
+    uint64_t stack_top;       /* of the stack that sp is in; 0 if unknown */
     struct wait wait;
     char *kernel_stack; /* one function a line */
 
@@ -99,26 +61,11 @@ struct thread {
     struct diagnosis diagnosis;
     struct sighting *sightings;
     size_t sighting_count;
-
-    struct {
-        bool looked_at;
-        bool needs_stop, stop_failed, walked_in_place;
-        bool needs_unwinding;
-        bool mostly_in_kernel;
-        bool seen_writing; /* asleep in a write, if only by a peek that was not confirmed */
-        int32_t cpu;
-        uint64_t run_count;   /* when it was peeked */
-        uint64_t fingerprint; /* of what was peeked */
-    } live;
 };
 
 struct module {
     uint64_t base, end; /* the base is where the file's first byte is, or would be, mapped */
     uint32_t file;
-};
-
-struct range {
-    uint64_t start, end;
 };
 
 /* Executable memory. */
@@ -145,7 +92,9 @@ struct process {
     const struct arch *arch;
     uint64_t pointer_mask; /* the bits of a return address that are not a signature */
     bool named;            /* by the user, so that failing to dump it is an error */
+    int32_t named_tid;     /* if the user gave a thread's id, that thread */
     bool hidden;
+    struct address_space space;
 
     struct thread *threads;
     size_t thread_count;
@@ -157,16 +106,6 @@ struct process {
     size_t jit_symbol_count;
     struct channel *channels;
     size_t channel_count;
-
-    struct {
-        int32_t only_tid;
-        int32_t reader_tid; /* a thread that has not exited */
-        uint64_t start_code, start_stack;
-        struct range *readable, *devices, *shared;
-        size_t readable_count, device_count, shared_count;
-        bool use_proc_mem, cannot_peek, replaced;
-        atomic_bool memory_stuck, proc_stuck;
-    } live;
 };
 
 /* The machine that a snapshot, a report or a core came from. */
@@ -204,6 +143,15 @@ void process_clear_mappings(struct process *process);
 void process_clear_threads(struct process *process);
 void thread_deinit(struct thread *thread);
 void thread_clear_arguments(struct thread *thread);
+/* Gives the thread new registers, and drops the stack and the bytes that went with the old ones. */
+void thread_set_captured(struct thread *thread, enum capture_method method,
+                         const struct registers *registers);
+
+/* Tells whether the thread's capture gave any of these capture_gives bits. */
+static inline bool thread_has(const struct thread *thread, unsigned gives)
+{
+    return capture_method_gives(thread->method) & gives;
+}
 
 /* Takes over `file`, or drops it for an equal one. Returns the index. */
 uint32_t snapshot_add_file(struct snapshot *snapshot, struct file *file);

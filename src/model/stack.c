@@ -1,5 +1,7 @@
 #include "model/stack.h"
 
+#include "model/capture_method.h"
+
 void stack_deinit(struct stack *stack)
 {
     free(stack->frames);
@@ -19,6 +21,35 @@ bool stack_equal(const struct stack *a, const struct stack *b)
         if (a->frames[i].pc != b->frames[i].pc || a->frames[i].guessed != b->frames[i].guessed)
             return false;
     return true;
+}
+
+bool stack_is_perfect(const struct stack *stack)
+{
+    return stack->end == END_OUTERMOST && !stack_has_guess(stack);
+}
+
+static size_t certain_frames(const struct stack *stack)
+{
+    size_t count = 0;
+    while (count < stack->count && !stack->frames[count].guessed)
+        count++;
+    return count;
+}
+
+bool stack_is_better(const struct stack *fresh, const struct stack *earlier)
+{
+    if (stack_is_perfect(fresh) || !earlier->count)
+        return true;
+    if (certain_frames(fresh) != certain_frames(earlier))
+        return certain_frames(fresh) > certain_frames(earlier);
+    return fresh->end == END_OUTERMOST && earlier->end != END_OUTERMOST;
+}
+
+unsigned stack_lacks(const struct stack *stack)
+{
+    return stack->end == END_REGISTER_UNKNOWN ? GIVES_ALL_REGISTERS
+           : stack->end == END_MEMORY_MISSING ? GIVES_DEEP_STACK
+                                              : 0;
 }
 
 void stack_drop_guesses(struct stack *stack)
@@ -47,43 +78,26 @@ const char *frame_method_name(enum frame_method method)
     return names[method];
 }
 
-static const struct {
-    const char *name, *explanation;
-} ends[END_COUNT] = {
-    [END_NOT_UNWOUND] = {"not-unwound", "no stack: it was not captured"},
-    [END_OUTERMOST] = {"outermost", NULL},
-    [END_RUNNING] = {"running", "no stack: it is running and was not stopped"},
-    [END_UNCONFIRMED] = {"unconfirmed",
-                         "no stack: it kept running while it was read, and was not stopped"},
-    [END_NO_ACCESS] = {"no-access", "no stack: its registers or memory could not be read"},
-    [END_EXITED] = {"exited", "no stack: it has exited"},
-    [END_KERNEL_ONLY] = {"kernel-only", "no user stack: it runs in the kernel alone"},
-    [END_MEMORY_MISSING] = {"memory-missing",
-                            "stack ends early: it goes on in memory that could not be read"},
-    [END_REGISTER_UNKNOWN] =
-        {"register-unknown", "stack ends early: the next frame needs a register that is not known"},
-    [END_NO_UNWIND_INFO] =
-        {"no-unwind-info",
-         "stack ends here: no unwind table covers the last frame, and no caller was found"},
-    [END_GUESS_NEEDED] = {"guess-needed",
-                          "stack ends early: going on needs a search, which --no-guess forbids"},
-    [END_BAD_ADDRESS] =
-        {"bad-address",
-         "stack ends early: it may be smashed, for the next return address is not in code"},
-    [END_LOOP] = {"loop", "stack ends early: it may be smashed, for its frames form a loop"},
-    [END_FRAME_LIMIT] = {"frame-limit", "stack ends early: it is deeper than the limit on frames"},
-    [END_DEADLINE] = {"deadline", "stack ends early: the deadline came first"},
-    [END_UNWINDER_FAILED] =
-        {"unwinder-failed", "stack ends early: the unwinder crashed, hung or could not be started"},
-    [END_UNRECORDED] = {"unrecorded", "stack ends here: the report does not say why"},
-};
-
 const char *stack_end_name(enum stack_end end)
 {
-    return ends[end].name;
-}
-
-const char *stack_end_explanation(enum stack_end end)
-{
-    return ends[end].explanation;
+    static const char *const names[END_COUNT] = {
+        [END_NOT_UNWOUND] = "not-unwound",
+        [END_OUTERMOST] = "outermost",
+        [END_RUNNING] = "running",
+        [END_UNCONFIRMED] = "unconfirmed",
+        [END_NO_ACCESS] = "no-access",
+        [END_EXITED] = "exited",
+        [END_KERNEL_ONLY] = "kernel-only",
+        [END_MEMORY_MISSING] = "memory-missing",
+        [END_REGISTER_UNKNOWN] = "register-unknown",
+        [END_NO_UNWIND_INFO] = "no-unwind-info",
+        [END_GUESS_NEEDED] = "guess-needed",
+        [END_BAD_ADDRESS] = "bad-address",
+        [END_LOOP] = "loop",
+        [END_FRAME_LIMIT] = "frame-limit",
+        [END_DEADLINE] = "deadline",
+        [END_UNWINDER_FAILED] = "unwinder-failed",
+        [END_UNRECORDED] = "unrecorded",
+    };
+    return names[end];
 }

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 
-/* These enums are stored in snapshots: append only. */
+/* Snapshots store the values of both enums, so new ones go at the end. */
 enum frame_method {
     METHOD_REGISTERS,
     METHOD_CFI,
@@ -41,6 +41,7 @@ enum stack_end {
 
 struct frame {
     uint64_t pc; /* 0 in a guessed frame: a caller that is known only to exist */
+    uint64_t sp; /* the frame's lowest address; 0 if the input does not record it */
     uint8_t method;
     bool guessed;
     bool exact;     /* `pc` is where it was interrupted, not a return address */
@@ -56,7 +57,14 @@ struct stack {
 
 void stack_deinit(struct stack *stack);
 bool stack_has_guess(const struct stack *stack);
+/* Compares the chains of calls, wherever in memory their frames lie. */
 bool stack_equal(const struct stack *a, const struct stack *b);
+/* Tells whether it reaches the outermost frame without a guess. */
+bool stack_is_perfect(const struct stack *stack);
+/* Tells whether a new walk of one stack knows more than an earlier walk did. */
+bool stack_is_better(const struct stack *fresh, const struct stack *earlier);
+/* Returns the capture_gives bit that would let the walk go on, or 0. */
+unsigned stack_lacks(const struct stack *stack);
 /* Ends the stack before its first guessed frame. */
 void stack_drop_guesses(struct stack *stack);
 
@@ -69,7 +77,5 @@ static inline uint64_t frame_lookup_address(const struct frame *frame)
 /* The keywords of JSON and raw reports. */
 const char *frame_method_name(enum frame_method method);
 const char *stack_end_name(enum stack_end end);
-/* A sentence for the text report; NULL for a whole stack. */
-const char *stack_end_explanation(enum stack_end end);
 
 #endif

@@ -2,12 +2,20 @@
 #ifndef USTACK_OBJECT_FUNCTION_H
 #define USTACK_OBJECT_FUNCTION_H
 
-#include "object/go_table.h"
+#include "model/snapshot.h"
 #include "object/symbol_table.h"
 
-bool object_is_go(const struct object *object);
-bool object_go_function(const struct object *object, uint64_t address,
-                        struct go_function *function);
+/* How a language runtime's own tables name its code. runtime/runtime.h supplies these. */
+struct naming_hooks {
+    /* This is asked when no symbol covers the address. */
+    bool (*find_function)(struct object *object, uint64_t address, struct symbol_match *match);
+    /* This is asked when no DWARF covers the address. It sets the place's source and line. */
+    void (*find_line)(struct object *object, uint64_t address, struct place *place);
+};
+
 bool object_function(struct object *object, uint64_t address, struct symbol_match *match);
+/* Returns the mangled name of a frame's function, or NULL. */
+const char *frame_function_name(struct objects *objects, const struct process *process,
+                                const struct frame *frame);
 
 #endif

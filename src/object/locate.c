@@ -176,7 +176,7 @@ void locate_binary(struct object *object)
     object->binary = lookup.found;
     object->found_at = lookup.found_at;
     if (!found) {
-        file->missing = object->has_news = true;
+        file->missing = object->has_update = true;
         if (lookup.saw_another || lookup.was_denied)
             object_note(object,
                         lookup.saw_another

@@ -46,7 +46,7 @@ void object_note(struct object *object, const char *format, ...)
     buffer_format_list(&text, format, arguments);
     va_end(arguments);
     object->file.note = buffer_take_text(&text);
-    object->has_news = true;
+    object->has_update = true;
 }
 
 struct span objects_map(struct objects *objects, const struct open_request *request,
@@ -83,7 +83,7 @@ static void read_segments(struct object *object)
     if (object->load_count &&
         object->file.link_address != object->loads[0].address - object->loads[0].offset) {
         object->file.link_address = object->loads[0].address - object->loads[0].offset;
-        object->has_news = true;
+        object->has_update = true;
     }
     if (binary->bytes.size && binary->header.sections_offset >= binary->bytes.size &&
         !object->file.image.size)

@@ -14,7 +14,7 @@ struct object {
     struct objects *objects;
     uint32_t index;
     struct file file; /* as the parent described it, with what we learn */
-    bool has_news;    /* a note or a checksum has yet to be sent to the parent */
+    bool has_update;  /* a note or a checksum has yet to be sent to the parent */
 
     bool opened;
     struct elf_file binary;
@@ -29,12 +29,14 @@ struct object {
     Dwarf *dwarf, *frames_dwarf;
     struct symbol_table *symbols;
     struct dynamic *dynamic;
+    const struct runtime *runtime; /* the one that claims this file; only runtime/ looks inside */
 };
 
 struct objects {
     const struct lookup_settings *settings;
     struct opener *opener;
     struct progress *progress;
+    const struct naming_hooks *naming;
     bool tables_only; /* read no symbols and no debug data: this process has capabilities */
     struct object **by_index;
     size_t count;

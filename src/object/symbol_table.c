@@ -29,6 +29,10 @@ struct symbol_table {
     struct elf_file mini;
     unsigned lookups;
     struct entries sorted;
+    /* Unwinding, locks and naming all ask about the same few addresses. */
+    struct symbol_match *answers; /* one without a name stands for "none" */
+    size_t answer_count;
+    struct table answer_by_question;
 };
 
 /* For this many lookups, a scan for each address is cheaper than sorting the table. */
@@ -239,8 +243,7 @@ static const struct entries *entries_for(struct object *object, uint64_t offset,
     return entries;
 }
 
-static bool look_up(struct object *object, uint64_t address, enum lookup kind,
-                    struct symbol_match *match)
+static struct symbol_match search(struct object *object, uint64_t address, enum lookup kind)
 {
     enum { MOST_OVERLAPS = 4096 };
     const uint64_t base = object->file.link_address, offset = address - base;
@@ -264,13 +267,29 @@ static bool look_up(struct object *object, uint64_t address, enum lookup kind,
             entry->is_variable == (kind == LOOKUP_VARIABLE) && is_better(entry, best))
             best = entry;
     }
+    struct symbol_match match = {0};
     if (best)
-        *match =
+        match =
             (struct symbol_match){best->name, base + best->start, base + best->start + best->size,
                                   best->is_thumb, best->binding != STB_LOCAL};
-    const bool found = best != NULL;
     free(scratch.items);
-    return found;
+    return match;
+}
+
+static bool look_up(struct object *object, uint64_t address, enum lookup kind,
+                    struct symbol_match *match)
+{
+    struct symbol_table *table = load(object);
+    const uint64_t question = address << 2 | kind;
+    size_t index = table_find(&table->answer_by_question, question);
+    if (index == NOT_FOUND) {
+        const struct symbol_match answer = search(object, address, kind);
+        index = table->answer_count;
+        table_add(&table->answer_by_question, question, index);
+        *PUSH(table->answers, table->answer_count) = answer;
+    }
+    *match = table->answers[index];
+    return match->name != NULL;
 }
 
 bool symbol_table_function(struct object *object, uint64_t address, struct symbol_match *match)

@@ -3,6 +3,7 @@
 #include "analysis/own_code.h"
 #include "base/clock.h"
 #include "output/json_writer.h"
+#include "output/wait_words.h"
 
 enum { JSON_FORMAT = 1 };
 
@@ -58,19 +59,22 @@ static void write_stack(struct json *json, struct thread_ref ref)
     json_close(json, "]");
 }
 
-static void write_wait_details(struct json *json, const struct thread *thread)
+static void write_wait_details(struct json *json, struct thread_ref ref)
 {
-    static const char *const locks[] = {
+    const struct snapshot *snapshot = json->printer->snapshot;
+    const struct thread *thread = snapshot_thread(snapshot, ref);
+    static const char *const locks[LOCK_KIND_COUNT] = {
         [LOCK_MUTEX] = "mutex", [LOCK_RWLOCK] = "rwlock", [LOCK_JOIN] = "join"};
     const struct wait *wait = &thread->wait;
     const struct diagnosis *diagnosis = &thread->diagnosis;
-    json_text(json, "summary", diagnosis->summary);
+    AUTO_FREE char *summary = wait_in_words(snapshot, ref);
+    json_text(json, "summary", summary);
     if (wait_kind(wait) == CALL_FUTEX) {
         json_address(json, "address", true, wait->arguments[0]);
         json_text(json, "lock", locks[diagnosis->lock]);
         json_text(json, "symbol", diagnosis->lock_symbol);
         json_nonzero(json, "owner", diagnosis->owner_tid);
-        json_bool(json, "owner_exited", diagnosis->owner_exited);
+        json_bool(json, "owner_exited", diagnosis->owner_status == OWNER_EXITED);
         json_bool(json, "timed", wait_futex_is_timed(wait));
         return;
     }
@@ -79,12 +83,13 @@ static void write_wait_details(struct json *json, const struct thread *thread)
     json_text(json, "object", wait->object);
     json_open(json, "peers", "[");
     for (size_t i = 0; i < diagnosis->peer_count; i++)
-        json_number(json, NULL, diagnosis->peer_pids[i]);
+        json_number(json, NULL, snapshot->processes[diagnosis->peers[i]].pid);
     json_close(json, "]");
 }
 
-static void write_wait(struct json *json, const struct thread *thread, bool with_details)
+static void write_wait(struct json *json, struct thread_ref ref, bool with_details)
 {
+    const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
     if (!thread->wait.in_call) {
         json_null(json, "wait");
         return;
@@ -93,7 +98,7 @@ static void write_wait(struct json *json, const struct thread *thread, bool with
     json_text(json, "syscall", thread->wait.call ? thread->wait.call->name : NULL);
     json_number(json, "number", thread->wait.number);
     if (with_details)
-        write_wait_details(json, thread);
+        write_wait_details(json, ref);
     json_close(json, "}");
 }
 
@@ -123,8 +128,7 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
     if (thread->call_disturbed)
         json_bool(json, "call_disturbed", true);
     /* A thread's entry keeps only the wait from the last sample that saw it. */
-    write_wait(json, thread,
-               !sighting || sighting == &thread->sightings[thread->sighting_count - 1]);
+    write_wait(json, ref, !sighting || sighting == &thread->sightings[thread->sighting_count - 1]);
     write_stack(json, ref);
     json_close(json, "}");
 }
@@ -262,7 +266,7 @@ static void open_member(struct json *json, struct thread_ref ref)
     json_number(json, "pid", process->pid);
     json_number(json, "tid", thread->tid);
     json_text(json, "name", name_or_null(thread->name));
-    write_wait(json, thread, true);
+    write_wait(json, ref, true);
 }
 
 static void write_stuck_threads(struct json *json, const struct thread_ref *threads, size_t count)

@@ -87,7 +87,7 @@ static void print_thread(struct text *text, struct thread_ref ref)
     if (!printer->settings->frames_only) {
         const size_t start = printer->out.size;
         print(printer, NOTE);
-        text_activity(&printer->out, &process->threads[ref.thread]);
+        text_activity(&printer->out, printer->snapshot, ref);
         if (printer->out.size == start + strlen(NOTE))
             printer->out.size = start;
         else

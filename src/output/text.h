@@ -36,13 +36,15 @@ void text_frame_place(struct printer *printer, const struct named_frame *named);
 void text_stack(struct text *text, struct thread_ref ref);
 
 /* Adds `sleeping in futex: mutex ...`, or nothing if even the thread's state is unknown. */
-void text_activity(struct buffer *out, const struct thread *thread);
+void text_activity(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref);
 /* The notes that threads in one group share. */
 void text_circumstances(struct printer *printer, struct thread_ref ref);
 void text_sample_note(struct printer *printer, struct thread_ref ref);
 
 /* One indented line for each process among `threads`. */
 void text_thread_list(struct printer *printer, const struct thread_ref *threads, size_t count);
+/* Says why a stack ends there. Returns NULL for a whole stack. */
+const char *text_end_explanation(enum stack_end end);
 void text_deadlocks(struct printer *printer);
 void text_groups(struct text *text);
 

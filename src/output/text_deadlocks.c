@@ -10,7 +10,7 @@ static void print_member(struct printer *printer, struct thread_ref ref)
     print(printer, " of process ");
     text_process_label(printer, &printer->snapshot->processes[ref.process]);
     print(printer, "\n" NOTE NOTE);
-    text_activity(&printer->out, thread);
+    text_activity(&printer->out, printer->snapshot, ref);
     print(printer, "\n");
     const struct named_frame *own = own_code_frame(printer_backtrace(printer, ref));
     if (own) {
@@ -32,8 +32,8 @@ static void print_deadlock(struct printer *printer, const struct deadlock *deadl
     bool only_locks = true;
     for (size_t i = 0; i < deadlock->length && printer_make_room(printer); i++) {
         print_member(printer, deadlock->cycle[i]);
-        only_locks &=
-            snapshot_thread(printer->snapshot, deadlock->cycle[i])->diagnosis.lock != LOCK_NONE;
+        only_locks &= snapshot_thread(printer->snapshot, deadlock->cycle[i])->diagnosis.lock !=
+                      LOCK_UNEXAMINED;
     }
     if (!only_locks)
         print(printer, NOTE "a signal, a socket's timeout or a process that was not dumped could "

@@ -111,7 +111,7 @@ static void note_waits(struct printer *printer, const struct group *group)
     AUTO_BUFFER struct buffer wait = {0};
     for (size_t i = 0; i < group->member_count; i++) {
         wait.size = 0;
-        text_activity(&wait, snapshot_thread(printer->snapshot, group->members[i]));
+        text_activity(&wait, printer->snapshot, group->members[i]);
         if (!wait.size)
             continue;
         const size_t index = intern_add(&waits, buffer_span(&wait));

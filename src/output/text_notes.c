@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "output/wait_words.h"
 
 static const char *state_words(char state)
 {
@@ -25,12 +26,14 @@ static const char *state_words(char state)
     }
 }
 
-void text_activity(struct buffer *out, const struct thread *thread)
+void text_activity(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
 {
+    const struct thread *thread = snapshot_thread(snapshot, ref);
     const struct wait *wait = &thread->wait;
     /* Only a sleeping thread can be peeked, so a peeked thread in state R fell asleep after its
      * state was read. */
-    const bool fell_asleep = thread->state == 'R' && thread->source == SOURCE_PEEK && wait->in_call;
+    const bool fell_asleep =
+        thread->state == 'R' && thread_has(thread, GIVES_UNBROKEN_SLEEP) && wait->in_call;
     const char *state = fell_asleep ? NULL : state_words(thread->state);
     if (state)
         buffer_add_text(out, state);
@@ -41,9 +44,10 @@ void text_activity(struct buffer *out, const struct thread *thread)
         buffer_add_text(out, wait->call->name);
     else
         buffer_format(out, "system call %" PRId64, wait->number);
-    if (thread->diagnosis.summary) {
+    AUTO_FREE char *words = wait_in_words(snapshot, ref);
+    if (words) {
         buffer_add_text(out, ": ");
-        escape_for_terminal(out, thread->diagnosis.summary);
+        escape_for_terminal(out, words);
     }
 }
 

@@ -122,9 +122,36 @@ static void note_frames(struct printer *printer, const struct backtrace *backtra
                           backtrace->frames[i].number);
 }
 
+const char *text_end_explanation(enum stack_end end)
+{
+    static const char *const explanations[END_COUNT] = {
+        [END_NOT_UNWOUND] = "no stack: it was not captured",
+        [END_RUNNING] = "no stack: it is running and was not stopped",
+        [END_UNCONFIRMED] = "no stack: it kept running while it was read, and was not stopped",
+        [END_NO_ACCESS] = "no stack: its registers or memory could not be read",
+        [END_EXITED] = "no stack: it has exited",
+        [END_KERNEL_ONLY] = "no user stack: it runs in the kernel alone",
+        [END_MEMORY_MISSING] = "stack ends early: it goes on in memory that could not be read",
+        [END_REGISTER_UNKNOWN] =
+            "stack ends early: the next frame needs a register that is not known",
+        [END_NO_UNWIND_INFO] =
+            "stack ends here: no unwind table covers the last frame, and no caller was found",
+        [END_GUESS_NEEDED] = "stack ends early: going on needs a search, which --no-guess forbids",
+        [END_BAD_ADDRESS] =
+            "stack ends early: it may be smashed, for the next return address is not in code",
+        [END_LOOP] = "stack ends early: it may be smashed, for its frames form a loop",
+        [END_FRAME_LIMIT] = "stack ends early: it is deeper than the limit on frames",
+        [END_DEADLINE] = "stack ends early: the deadline came first",
+        [END_UNWINDER_FAILED] =
+            "stack ends early: the unwinder crashed, hung or could not be started",
+        [END_UNRECORDED] = "stack ends here: the report does not say why",
+    };
+    return explanations[end];
+}
+
 static void note_end(struct printer *printer, const struct stack *stack)
 {
-    const char *explanation = stack_end_explanation(stack->end);
+    const char *explanation = text_end_explanation(stack->end);
     if (!explanation)
         return;
     print(printer, NOTE);

@@ -122,12 +122,8 @@ void symbol_resolve(struct symbolizer *symbolizer, struct object *object, bool w
         return;
     struct place place = {.function = is_data ? symbol_describe_address(object, address)
                                               : name_from_symbols(object, address)};
-    struct go_function go;
-    if (with_lines && !is_data && place.function && object_go_function(object, address, &go) &&
-        go.source) {
-        place.source = text_copy(go.source);
-        place.line = go.line;
-    }
+    if (with_lines && !is_data && place.function)
+        object->objects->naming->find_line(object, address, &place);
     if (place.function)
         *PUSH(symbol->places, symbol->place_count) = place;
 }

@@ -5,7 +5,8 @@
 
 #include "symbols/resolve.h"
 
-enum { MOST_WANTED = 256 };
+/* This is enough for the longest string that is printed. */
+enum { FETCH_SIZE = 256 };
 
 static struct object *object_at(const struct value_source *source, uint64_t *address)
 {
@@ -18,18 +19,23 @@ static struct object *object_at(const struct value_source *source, uint64_t *add
 
 struct span value_source_at(struct value_source *source, uint64_t address)
 {
-    const struct span saved = memory_at(&source->thread->memory, address);
-    if (saved.size)
-        return saved;
+    struct memory *saved = &source->process->space.saved;
+    const struct span on_stack = memory_at(&source->thread->stack_copy, address);
+    if (on_stack.size)
+        return on_stack;
+    if (memory_at(saved, address).size >= LARGEST_SCALAR)
+        return memory_at(saved, address);
     uint64_t in_file = address;
     const struct object *object = object_at(source, &in_file);
     for (size_t i = 0; object && i < object->load_count; i++)
         if (!(object->loads[i].flags & PF_W) &&
             in_file - object->loads[i].address < object->loads[i].file_size)
             return object_bytes(object, in_file);
-    if (source->wanted_count < MOST_WANTED)
-        *PUSH(source->wanted, source->wanted_count) = address;
-    return (struct span){0};
+    uint8_t bytes[FETCH_SIZE];
+    memory_add(
+        saved, address,
+        (struct span){bytes, source->supply->read(source->supply, address, bytes, sizeof bytes)});
+    return memory_at(saved, address);
 }
 
 static int peel(Dwarf_Die *type, Dwarf_Die *bare)
@@ -75,16 +81,15 @@ static void add_character(struct buffer *out, uint8_t character, uint8_t quote)
 
 static void add_string(struct value_source *source, uint64_t address, struct buffer *out)
 {
-    const struct span bytes = value_source_at(source, address);
-    if (!bytes.size)
+    struct span rest = value_source_at(source, address);
+    if (!rest.size)
         return;
     buffer_add_text(out, " \"");
-    size_t length = 0;
-    for (; length < bytes.size && length < LONGEST_STRING && bytes.data[length]; length++)
-        add_character(out, bytes.data[length], '"');
-    if (length == bytes.size)
-        value_source_at(source, address + length);
-    buffer_add_text(out, length < bytes.size && !bytes.data[length] ? "\"" : "\"...");
+    for (size_t length = 1; rest.size && *rest.data && length <= LONGEST_STRING; length++) {
+        add_character(out, *rest.data, '"');
+        rest = rest.size > 1 ? span_from(rest, 1) : value_source_at(source, address + length);
+    }
+    buffer_add_text(out, rest.size && !*rest.data ? "\"" : "\"...");
 }
 
 static bool is_character(Dwarf_Die *type)

@@ -5,19 +5,18 @@
 #include "model/snapshot.h"
 #include "symbols/scopes.h"
 
-/* Values are read from a thread's saved memory, or else from the constant parts of its files. */
+/* Values are read from the thread's stack copy, the process's saved memory, the constant parts of
+ * its files, and last from the supply. */
 struct value_source {
     struct symbolizer *symbolizer;
-    const struct process *process;
+    struct process *process;
     const struct thread *thread;
-    /* Addresses that were asked for and had not been saved. */
-    uint64_t *wanted;
-    size_t wanted_count;
+    struct page_supply *supply;
 };
 
 enum { LONGEST_STRING = 200, LARGEST_SCALAR = 16 };
 
-/* The bytes from `address` on; empty if there are none. */
+/* Returns the bytes from `address` on, or none. They are valid until the next call. */
 struct span value_source_at(struct value_source *source, uint64_t address);
 /* The size of a value that would be printed; 0 for an aggregate, which is shown as "...". */
 size_t value_scalar_size(const struct arch *arch, Dwarf_Die *type);

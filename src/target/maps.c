@@ -9,15 +9,6 @@ void maps_deinit(struct maps *maps)
     *maps = (struct maps){0};
 }
 
-bool maps_read(struct maps *maps, int task, int32_t tid, const char *name)
-{
-    maps_deinit(maps);
-    if (!proc_read_all(proc_path(task, tid, name), &maps->text, LIMIT_STREAM))
-        return false;
-    maps_parse(maps);
-    return true;
-}
-
 /* Reads digits and the one separator after them. */
 static uint64_t take_number(char **text, int base)
 {

@@ -2,7 +2,7 @@
 #ifndef USTACK_TARGET_MAPS_H
 #define USTACK_TARGET_MAPS_H
 
-#include "capture/proc.h"
+#include "model/snapshot.h"
 
 struct map_entry {
     uint64_t start, end, offset;
@@ -23,8 +23,6 @@ struct maps {
 };
 
 void maps_deinit(struct maps *maps);
-/* `name` is "maps" or "smaps". */
-bool maps_read(struct maps *maps, int task, int32_t tid, const char *name);
 /* Fills the entries from `text`, which it edits. */
 void maps_parse(struct maps *maps);
 /* Takes " (deleted)" off the end of a path. */

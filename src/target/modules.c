@@ -26,7 +26,8 @@ struct module_scan {
     struct module_finder *finder;
     struct process *process;
     const struct maps *maps;
-    struct memory_source *memory;
+    struct memory_reader *memory;
+    uint64_t program;
 };
 
 void module_finder_init(struct module_finder *finder, struct snapshot *snapshot)
@@ -159,7 +160,7 @@ static struct module_layout examine(const struct module_scan *scan, size_t head,
     }
     uint8_t byte;
     /* A core may lack the file's first page, and with it the ELF headers. */
-    if (!layout.is_elf && !scan->process->live.reader_tid &&
+    if (!layout.is_elf && !scan->process->space.source->tid &&
         !scan->memory->read(scan->memory, base, &byte, 1)) {
         file->arch = scan->process->arch;
         layout = layout_from_mappings(scan->maps, head);
@@ -199,7 +200,7 @@ static struct module_layout layout_of(const struct module_scan *scan, size_t hea
         /* We remember the first and the latest process that map the file, in case one has gone by
          * the time the file is opened. */
         struct file_origin *origins = finder->snapshot->files[layout.file]->origins;
-        const int32_t tid = scan->process->live.reader_tid;
+        const int32_t tid = scan->process->space.source->tid;
         origins[origins[0].tid && origins[0].tid != tid] =
             (struct file_origin){tid, named->start, named->end, base};
     }
@@ -264,7 +265,7 @@ static bool add_module(const struct module_scan *scan, size_t head, const struct
         !code_is_in_place(scan->maps, head, named, &layout))
         return false;
     *PUSH(process->modules, process->module_count) = (struct module){base, end, layout.file};
-    const uint64_t program = process->live.start_code;
+    const uint64_t program = scan->program;
     if (!process->arch || (program >= base && program < end))
         process->arch = layout.arch;
     return true;
@@ -312,9 +313,9 @@ static void end_module_at_other_file(const struct module_scan *scan, const struc
 }
 
 void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
-                  struct memory_source *memory)
+                  struct memory_reader *memory, uint64_t program)
 {
-    const struct module_scan scan = {finder, process, maps, memory};
+    const struct module_scan scan = {finder, process, maps, memory, program};
     for (size_t i = 0; i < maps->count; i++) {
         const struct map_entry *entry = &maps->entries[i];
         end_module_at_other_file(&scan, entry);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "target/maps.h"
+#include "target/source.h"
 
 /* Remembers each file's headers, so that they are read once however many processes map it. */
 struct module_finder {
@@ -17,11 +18,12 @@ struct module_finder {
 
 void module_finder_init(struct module_finder *finder, struct snapshot *snapshot);
 void module_finder_deinit(struct module_finder *finder);
-/* Between samples a file may be written anew under the same inode. */
+/* Forgets the headers, since between samples a file may be written anew under the same inode. */
 void module_finder_forget(struct module_finder *finder);
 
-/* Sets the process's modules, code mappings, CPU and pointer mask. Safe from several threads. */
+/* Sets the process's modules, code mappings, CPU and pointer mask. The CPU is that of the module
+ * that holds the address `program`, or else of the first. Safe from several threads. */
 void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
-                  struct memory_source *memory);
+                  struct memory_reader *memory, uint64_t program);
 
 #endif

@@ -2,8 +2,6 @@
 
 #include "object/dynamic.h"
 
-enum { OWNER_SEARCH = 2048, LARGEST_FRAME = 16 << 20 };
-
 /* On AArch64 a frame record may lie anywhere in its frame, so it does not give the caller's sp.
  * This works that sp out from the caller's unwind table. */
 static void place_caller_sp(struct walk *walk, struct cursor *caller)
@@ -53,8 +51,8 @@ static enum step_status step_from_entry(struct walk *walk, const struct cursor *
     return status;
 }
 
-static bool is_caller_of(struct walk *walk, const struct position *callee,
-                         const struct cursor *caller, enum link_verdict least)
+bool is_caller_of(struct walk *walk, const struct position *callee, const struct cursor *caller,
+                  enum link_verdict least)
 {
     const uint64_t pc = caller->registers.pc;
     if (!could_be_return_address(walk, pc))
@@ -68,7 +66,7 @@ static bool step_in_generated_leaf(struct walk *walk, const struct cursor *from,
 {
     const uint64_t pc = from->registers.pc, address = arch_code_address(walk->arch, pc);
     const struct flow_code code = {.arch = walk->arch,
-                                   .bytes = memory_at(&walk->request->thread->memory, address),
+                                   .bytes = memory_at(&walk->request->thread->stack_copy, address),
                                    .start = address};
     const struct flow_result flow = flow_to_return(&code, pc, true);
     uint64_t slot;
@@ -83,10 +81,9 @@ static bool step_in_generated_leaf(struct walk *walk, const struct cursor *from,
 /* A function that builds no frame record leaves fp pointing at its caller's record. This searches
  * below that record for the return address into the caller, which is the one whose frame layout
  * leads to the same record. */
-static enum step_status step_to_owner_of_record(struct walk *walk, const struct cursor *from,
-                                                const struct position *position,
-                                                enum link_verdict least, uint64_t reach,
-                                                struct cursor *to)
+enum step_status step_to_owner_of_record(struct walk *walk, const struct cursor *from,
+                                         const struct position *position, enum link_verdict least,
+                                         uint64_t reach, struct cursor *to)
 {
     const struct arch *arch = walk->arch;
     const uint64_t record = from->registers.value[arch->fp],
@@ -140,68 +137,12 @@ static enum step_status step_without_code(struct walk *walk, const struct cursor
     struct cursor owner;
     if (!position->rules &&
         step_to_owner_of_record(walk, from, position, LINK_OPEN,
-                                min_u64(record - cursor_sp(walk, from) + 1, OWNER_SEARCH),
+                                min_u64(record - cursor_sp(walk, from) + 1, RECORD_OWNER_SEARCH),
                                 &owner) == STEP_OK) {
         *to = owner;
         to->guessed = true;
     }
     return STEP_OK;
-}
-
-/* Around a call into C, Go keeps two words on the system stack: how deep the goroutine's stack was,
- * and the goroutine, whose second word is the top of that stack. */
-static enum step_status step_by_saved_goroutine(struct walk *walk, const struct cursor *from,
-                                                const struct position *position, uint64_t saved_at,
-                                                struct cursor *to)
-{
-    uint64_t depth, goroutine, top;
-    if (!walk_read(walk, saved_at, 8, &depth) || !walk_read(walk, saved_at + 8, 8, &goroutine) ||
-        depth - 1 >= LARGEST_FRAME || goroutine <= depth || (depth | goroutine) % 8)
-        return STEP_NO_RULE;
-    if (!walk_read(walk, goroutine + 8, 8, &top))
-        return STEP_NEEDS_MEMORY;
-    struct cursor before_switch = *from;
-    before_switch.guessed = true;
-    register_set(&before_switch.registers, walk->arch->sp, top - depth);
-    const enum step_status status =
-        cfi_step(walk, &before_switch, position->site->row, position->bias, to);
-    return status != STEP_OK || is_caller_of(walk, position, to, LINK_REACHES) ? status
-                                                                               : STEP_NO_RULE;
-}
-
-static enum step_status step_to_goroutine(struct walk *walk, const struct cursor *from,
-                                          const struct position *position, struct cursor *to)
-{
-    static const uint8_t offsets[] = {0, 40}; /* in newer and older releases */
-    enum step_status status = STEP_NO_RULE;
-    if (walk->arch == &arch_x86_64 && position->site->calls_c && position->site->row &&
-        !walk->request->may_stop)
-        for (size_t i = 0; i < COUNT_OF(offsets) && status == STEP_NO_RULE; i++)
-            status = step_by_saved_goroutine(walk, from, position,
-                                             cursor_sp(walk, from) + offsets[i], to);
-    return status == STEP_NO_RULE ? STEP_NEEDS_REGISTER : status;
-}
-
-/* When Go switches stacks, it moves sp to the new stack and leaves the frame pointer on the old. */
-static enum step_status step_across_stacks(struct walk *walk, const struct cursor *from,
-                                           const struct position *position, struct cursor *to)
-{
-    const struct arch *arch = walk->arch;
-    if (!register_known(&from->registers, arch->fp))
-        return step_to_goroutine(walk, from, position, to);
-    const struct frame_layout *layout = site_layout(position->rules, position->site);
-    const bool own_record = layout && layout->has_frame_record;
-    const enum step_status owner =
-        own_record ? STEP_NO_RULE
-                   : step_to_owner_of_record(walk, from, position, LINK_UNLIKELY, OWNER_SEARCH, to);
-    if (owner != STEP_NO_RULE)
-        return owner;
-    const enum step_status status =
-        step_by_frame_record(walk, from, from->registers.value[arch->fp], to);
-    if (status != STEP_OK)
-        return status;
-    to->guessed |= !own_record;
-    return walk_is_code(walk, to->registers.pc) ? STEP_OK : STEP_NO_RULE;
 }
 
 /* A frame layout that was read from machine code may be wrong. The step counts as certain if a
@@ -245,14 +186,15 @@ enum step_status step_without_tables(struct walk *walk, const struct cursor *fro
     if (!position->rules || position->rules->arch != arch || position->object->objects->tables_only)
         return step_without_code(walk, from, position, to);
     if (position->site->role == ROLE_SWITCHES_STACK) {
-        const enum step_status status = step_across_stacks(walk, from, position, to);
+        const enum step_status status =
+            walk->state->hooks->step_across_stacks(walk, from, position, to);
         if (status != STEP_NO_RULE)
             return status;
     }
     const struct frame_layout *layout = site_layout(position->rules, position->site);
     if (!layout)
         return STEP_NO_RULE;
-    if (layout->has_frame_record && walk->request->may_stop &&
+    if (layout->has_frame_record && walk->request->may_get_registers &&
         !register_known(&from->registers, arch->fp))
         return STEP_NEEDS_REGISTER;
     uint64_t slot;

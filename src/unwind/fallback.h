@@ -12,4 +12,15 @@ enum step_status step_without_tables(struct walk *walk, const struct cursor *fro
 enum step_status step_by_frame_record(struct walk *walk, const struct cursor *from, uint64_t record,
                                       struct cursor *to);
 
+enum { LARGEST_FRAME = 16 << 20, RECORD_OWNER_SEARCH = 2048 };
+
+/* Tells whether the call before the caller's pc leads to the callee, with at least that verdict. */
+bool is_caller_of(struct walk *walk, const struct position *callee, const struct cursor *caller,
+                  enum link_verdict least);
+/* Steps to the function that built the frame record at fp, looking at most `reach` bytes below it.
+ */
+enum step_status step_to_owner_of_record(struct walk *walk, const struct cursor *from,
+                                         const struct position *position, enum link_verdict least,
+                                         uint64_t reach, struct cursor *to);
+
 #endif

@@ -43,6 +43,8 @@ struct access {
     const struct position *position;
     unw_word_t ip;
     bool reading_tables;
+    bool innermost; /* the registers are still the thread's own */
+    bool failed;
 };
 
 /* We look up the unwind entry ourselves, because the lookup in libunwind-ptrace rereads the
@@ -97,7 +99,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
      * thread's memory is taken to be in the file. */
     if (access->reading_tables ||
         (!access->position->site->row &&
-         !memory_at(&access->walk->request->thread->memory, address).size)) {
+         !memory_at(&access->walk->request->thread->stack_copy, address).size)) {
         /* libunwind reads whole words, even past the end of a table, and follows the pointer to a
          * personality routine, which we do not need. Missing bytes therefore read as zeros. */
         const struct span bytes =
@@ -127,6 +129,47 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     else
         return -UNW_EBADREG;
     return 0;
+}
+
+/* ptrace would read device memory too, which can have effects on hardware. */
+static int access_traced_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value,
+                                int write, void *argument)
+{
+    struct access *access = argument;
+    const struct walk_request *request = access->walk->request;
+    const struct address_space *memory = &request->process->space;
+    const int result = write || !range_find(memory->readable, memory->readable_count, address)
+                           ? -UNW_EINVAL
+                           : _UPT_access_mem(space, address, value, 0, request->traced);
+    access->failed |= result != 0;
+    return result;
+}
+
+/* ptrace knows only the innermost frame's registers. The program counter is always ours, because
+ * an ARM kernel moves it back to restart a call. */
+static int access_traced_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
+                                  int write, void *argument)
+{
+    const struct access *access = argument;
+    if (write || !access->innermost || dwarf_number(number) >= access->walk->arch->register_count)
+        return access_register(space, number, value, write, argument);
+    return _UPT_access_reg(space, number, value, 0, access->walk->request->traced);
+}
+
+static unw_addr_space_t traced_address_space(void)
+{
+    static unw_accessors_t accessors = {
+        .find_proc_info = find_proc_info,
+        .put_unwind_info = put_unwind_info,
+        .get_dyn_info_list_addr = no_dynamic_info,
+        .access_mem = access_traced_memory,
+        .access_reg = access_traced_register,
+    };
+    static unw_addr_space_t space;
+    /* Without the cache, each frame of a recursion would read its table through ptrace again. */
+    if (!space && (space = unw_create_addr_space(&accessors, 0)))
+        unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
+    return space;
 }
 
 static unw_addr_space_t address_space(void)
@@ -171,14 +214,41 @@ static bool read_caller(struct walk *walk, unw_cursor_t *cursor, uint32_t change
     return true;
 }
 
+static struct access access_for(struct walk *walk, const struct cursor *from,
+                                const struct position *position)
+{
+    return (struct access){.walk = walk,
+                           .registers = &from->registers,
+                           .position = position,
+                           .ip = (unw_word_t)(position->site->address + position->bias),
+                           .innermost = from->method == METHOD_REGISTERS};
+}
+
+static bool step_once(struct walk *walk, const struct cursor *from, const struct position *position,
+                      uint32_t changed, struct cursor *to)
+{
+    struct access access = access_for(walk, from, position);
+    unw_addr_space_t space = walk->request->traced ? traced_address_space() : address_space();
+    unw_cursor_t cursor;
+    return space && unw_init_remote(&cursor, space, &access) == 0 && unw_step(&cursor) > 0 &&
+           read_caller(walk, &cursor, changed, to) && !access.failed;
+}
+
 bool libunwind_step_exidx(struct walk *walk, const struct cursor *from,
                           const struct position *position, struct cursor *to)
 {
-    struct access access = {walk, &from->registers, position,
-                            (unw_word_t)(position->site->address + position->bias), false};
-    unw_cursor_t cursor;
-    return address_space() && unw_init_remote(&cursor, address_space(), &access) == 0 &&
-           unw_step(&cursor) > 0 && read_caller(walk, &cursor, UINT32_MAX, to);
+    return step_once(walk, from, position, UINT32_MAX, to);
+}
+
+/* When unw_step() cannot use a table it silently follows the frame pointer, so its result counts
+ * only if the stack pointer is the one that the table gives. */
+static bool step_traced(struct walk *walk, const struct cursor *from,
+                        const struct position *position, struct cursor *to)
+{
+    const struct cfi_row *row = position->site->row;
+    return step_once(walk, from, position, row->changed, to) &&
+           cursor_sp(walk, to) == arch_wrap(walk->arch, from->registers.value[row->cfa_register] +
+                                                            (uint64_t)row->cfa_offset);
 }
 
 bool libunwind_step(struct walk *walk, const struct cursor *from, const struct position *position,
@@ -189,11 +259,14 @@ bool libunwind_step(struct walk *walk, const struct cursor *from, const struct p
     if (!row->is_simple || !position->rules->tables.sorted.size ||
         row->rules[row->return_column].kind != RULE_AT_OFFSET || !address_space())
         return false;
+    *to = cursor_for_caller(walk, from, METHOD_CFI);
+    if (walk->request->traced)
+        return step_traced(walk, from, position, to);
     /* libunwind's own cache is small, is per process and takes locks, so we cache its register
      * state ourselves. A state without expressions holds no addresses, and so serves every process
      * that maps the file. */
-    struct access access = {walk, &from->registers, position,
-                            (unw_word_t)(site->address + position->bias), !site->asked_libunwind};
+    struct access access = access_for(walk, from, position);
+    access.reading_tables = !site->asked_libunwind;
     unw_cursor_t cursor;
     if (!site->asked_libunwind) {
         site->asked_libunwind = true;
@@ -201,7 +274,6 @@ bool libunwind_step(struct walk *walk, const struct cursor *from, const struct p
             unw_reg_states_iterate(&cursor, keep_state, &access);
         access.reading_tables = false;
     }
-    *to = cursor_for_caller(walk, from, METHOD_CFI);
     return site->libunwind_state.size && unw_init_remote(&cursor, address_space(), &access) == 0 &&
            unw_apply_reg_state(&cursor, site->libunwind_state.data) >= 0 &&
            read_caller(walk, &cursor, row->changed, to);
@@ -209,6 +281,9 @@ bool libunwind_step(struct walk *walk, const struct cursor *from, const struct p
 
 struct traced_thread *traced_thread_open(int32_t tid)
 {
+    /* The cache is keyed by address alone, and the last thread may have been of another process. */
+    if (traced_address_space())
+        unw_flush_cache(traced_address_space(), 0, 0);
     return _UPT_create(tid);
 }
 
@@ -216,21 +291,4 @@ void traced_thread_close(struct traced_thread *thread)
 {
     if (thread)
         _UPT_destroy(thread);
-}
-
-void traced_thread_registers(struct traced_thread *thread, struct registers *registers)
-{
-    unw_word_t value;
-    for (unsigned number = 0; thread && number < arch_host()->register_count; number++)
-        if (_UPT_access_reg(address_space(), libunwind_number(number), &value, 0, thread) == 0)
-            register_set(registers, number, value);
-}
-
-bool traced_thread_read(struct traced_thread *thread, uint64_t address, uint64_t *word)
-{
-    unw_word_t value = 0;
-    const bool readable =
-        thread && _UPT_access_mem(address_space(), (unw_word_t)address, &value, 0, thread) == 0;
-    *word = value;
-    return readable;
 }

@@ -14,13 +14,9 @@ bool libunwind_step(struct walk *walk, const struct cursor *from, const struct p
 bool libunwind_step_exidx(struct walk *walk, const struct cursor *from,
                           const struct position *position, struct cursor *to);
 
-/* A thread that we hold, read through libunwind-ptrace. */
-struct traced_thread;
-
+/* Prepares to read a thread that the calling thread holds. If a walk_request has the result, both
+ * functions above read the thread's registers, stack and tables through libunwind-ptrace. */
 struct traced_thread *traced_thread_open(int32_t tid);
 void traced_thread_close(struct traced_thread *thread);
-/* Overwrites each register that the library can read. */
-void traced_thread_registers(struct traced_thread *thread, struct registers *registers);
-bool traced_thread_read(struct traced_thread *thread, uint64_t address, uint64_t *word);
 
 #endif

@@ -14,7 +14,7 @@ struct module_rules *module_rules_get(struct unwinder_state *state, uint32_t fil
     struct module_rules *rules = state->by_file[file] = ALLOCATE(struct module_rules, 1);
     rules->object = object;
     rules->arch = object->binary.header.arch;
-    rules->is_go = object_is_go(object);
+    rules->hooks = state->hooks;
     cfi_tables_init(&rules->tables, object);
     return rules;
 }
@@ -50,35 +50,6 @@ static void find_trampoline(const struct module_rules *rules, struct site *site)
             }
         }
     }
-}
-
-static enum site_role go_role(const struct module_rules *rules, struct site *site)
-{
-    static const char *const outermost[] = {"runtime.goexit",
-                                            "runtime.mstart",
-                                            "runtime.rt0_go",
-                                            "runtime.mcall",
-                                            "runtime.morestack",
-                                            "runtime.clone",
-                                            NULL};
-    static const char *const switching[] = {"runtime.asmcgocall",
-                                            "runtime.systemstack",
-                                            "runtime.cgocallback",
-                                            "runtime.nanotime1",
-                                            "runtime.walltime",
-                                            "time.now",
-                                            NULL};
-    struct symbol_match function;
-    if (!object_function(rules->object, site->address, &function))
-        return ROLE_PLAIN;
-    AUTO_FREE char *name = text_copy(function.name);
-    if (text_ends_with(name, ".abi0"))
-        *strrchr(name, '.') = '\0';
-    site->calls_c =
-        site->has_call && site->call.indirect && strcmp(name, "runtime.asmcgocall") == 0;
-    if (text_among(name, outermost))
-        return site->exact ? ROLE_PLAIN : ROLE_OUTERMOST;
-    return text_among(name, switching) ? ROLE_SWITCHES_STACK : ROLE_PLAIN;
 }
 
 /* Recognises a thread's outermost frame by its address or its function's name, for when no unwind
@@ -149,7 +120,8 @@ static void examine(struct module_rules *rules, struct site *site)
     if (site->trampoline)
         return;
     site->has_call = !site->exact && module_call_before(rules, site->pc, &site->call);
-    if (rules->is_go && (site->role = go_role(rules, site)) == ROLE_OUTERMOST)
+    site->role = rules->hooks->site_role(rules, site);
+    if (site->role == ROLE_OUTERMOST)
         return;
     find_rule(rules, site);
     if (site->row && site->row->is_signal)

@@ -9,7 +9,7 @@
 enum site_role {
     ROLE_PLAIN,
     ROLE_OUTERMOST,
-    ROLE_SWITCHES_STACK, /* Go's runtime: its tables do not hold across the switch */
+    ROLE_SWITCHES_STACK, /* the caller's frame is on another stack, and no table says where */
 };
 
 struct site {
@@ -18,7 +18,6 @@ struct site {
     uint64_t pc, address;
     bool exact;
     enum site_role role;
-    bool calls_c; /* this is the call into C in Go's asmcgocall */
     const struct trampoline *trampoline;
     bool into_trampoline; /* pc is past the trampoline's first instruction */
     struct cfi_row *row;
@@ -41,7 +40,7 @@ struct module_rules {
     struct object *object;
     const struct arch *arch;
     struct cfi_tables tables;
-    bool is_go;
+    const struct unwind_hooks *hooks;
     struct site **sites;
     size_t site_count;
     struct table site_index;
@@ -49,6 +48,18 @@ struct module_rules {
     struct flow_result *flows;
     size_t flow_count;
     struct table flow_index;
+};
+
+/* What a language runtime knows about its stacks that no table says. runtime/runtime.h supplies
+ * these. */
+struct unwind_hooks {
+    enum site_role (*site_role)(const struct module_rules *rules, const struct site *site);
+    /* Steps from a site with ROLE_SWITCHES_STACK. */
+    enum step_status (*step_across_stacks)(struct walk *walk, const struct cursor *from,
+                                           const struct position *position, struct cursor *to);
+    /* May add registers to a caller that an unwind table has found. */
+    void (*after_table_step)(struct walk *walk, const struct cursor *from,
+                             const struct position *position, struct cursor *to);
 };
 
 /* Returns NULL if the file was never given to objects_define(). */

@@ -6,12 +6,8 @@
 
 bool walk_read(struct walk *walk, uint64_t address, size_t size, uint64_t *value)
 {
-    struct walk_request *request = walk->request;
     address = arch_wrap(walk->arch, address);
-    if (memory_read_word(&request->thread->memory, address, size, value))
-        return true;
-    if (request->fetch && request->fetch(request, address) &&
-        memory_read_word(&request->thread->memory, address, size, value))
+    if (memory_read_word(&walk->request->thread->stack_copy, address, size, value))
         return true;
     walk->missing_address = address;
     return false;
@@ -123,23 +119,6 @@ static enum step_status step_by_exidx(struct walk *walk, const struct cursor *fr
     return STEP_OK;
 }
 
-/* Go's tables do not mention the frame pointer, which its switches between stacks depend on. */
-static void restore_go_frame_pointer(struct walk *walk, const struct cursor *from,
-                                     const struct position *position, struct cursor *to)
-{
-    const struct arch *arch = walk->arch;
-    const uint64_t record = cursor_sp(walk, to) - 16;
-    uint64_t saved;
-    if (arch != &arch_x86_64)
-        return;
-    const bool known = register_known(&from->registers, arch->fp);
-    const struct frame_layout *layout = known ? NULL : site_layout(position->rules, position->site);
-    const bool has_record =
-        known ? from->registers.value[arch->fp] == record : layout && layout->has_frame_record;
-    if (has_record && walk_read(walk, record, 8, &saved))
-        register_set(&to->registers, arch->fp, saved);
-}
-
 enum step_status step_by_tables(struct walk *walk, const struct cursor *from,
                                 const struct position *position, struct cursor *to)
 {
@@ -154,8 +133,8 @@ enum step_status step_by_tables(struct walk *walk, const struct cursor *from,
         return STEP_NO_RULE;
     if (site->row) {
         const enum step_status status = step_by_row(walk, from, position, to);
-        if (status == STEP_OK && position->rules->is_go)
-            restore_go_frame_pointer(walk, from, position, to);
+        if (status == STEP_OK)
+            walk->state->hooks->after_table_step(walk, from, position, to);
         return status;
     }
     return site->exidx.size ? step_by_exidx(walk, from, position, to) : STEP_NO_RULE;

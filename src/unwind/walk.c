@@ -8,7 +8,7 @@ enum { MOST_STACK_SWITCHES = 256, FRAMES_PER_BEAT = 1024, MOST_SEARCHES = 4096 }
 struct stack_builder {
     struct walk walk;
     struct stack *stack;
-    size_t searches;
+    size_t searches, extensions;
     /* The pc (start) and sp (end) of each frame that lies no higher on the stack than its callee. A
      * walk that loops must pass through one of these twice. */
     struct range switches[MOST_STACK_SWITCHES];
@@ -22,6 +22,7 @@ static void add_frame(struct stack_builder *builder, const struct cursor *cursor
     const bool is_signal = site && (site->trampoline || (site->row && site->row->is_signal));
     *PUSH(builder->stack->frames, builder->stack->count) = (struct frame){
         .pc = arch_code_address(builder->walk.arch, cursor->registers.pc),
+        .sp = cursor_sp(&builder->walk, cursor),
         .method = (uint8_t)cursor->method,
         .guessed = cursor->guessed,
         .exact = cursor->exact || is_signal || (site && site->is_synthetic_return),
@@ -81,13 +82,14 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
                                   const struct position *position, struct cursor *to)
 {
     struct walk *walk = &builder->walk;
-    const bool may_stop = walk->request->may_stop, no_guess = walk->state->settings.no_guess;
+    const bool may_get_registers = walk->request->may_get_registers,
+               no_guess = walk->state->settings.no_guess;
     enum step_status status = step_by_tables(walk, from, position, to);
     if (status == STEP_OUTERMOST)
         return END_OUTERMOST;
     status = correct_table(walk, from, position, status, to);
     const bool table_needs_register = status == STEP_NEEDS_REGISTER;
-    if (status == STEP_NO_RULE || (table_needs_register && !may_stop)) {
+    if (status == STEP_NO_RULE || (table_needs_register && !may_get_registers)) {
         status = step_without_tables(walk, from, position, to);
         if (table_needs_register && status == STEP_OK && to->method == METHOD_PROLOGUE)
             to->guessed = true;
@@ -96,7 +98,7 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
         return no_guess && to->guessed ? END_GUESS_NEEDED : END_NOT_UNWOUND;
     if (status == STEP_NEEDS_MEMORY)
         return END_MEMORY_MISSING;
-    if (may_stop && (status == STEP_NEEDS_REGISTER || lacks_registers(walk, from)))
+    if (may_get_registers && (status == STEP_NEEDS_REGISTER || lacks_registers(walk, from)))
         return END_REGISTER_UNKNOWN;
     /* The caller is on another stack, so a search of this stack could find only false callers. */
     if (position->site && position->site->role == ROLE_SWITCHES_STACK)
@@ -117,6 +119,16 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
     return END_NOT_UNWOUND;
 }
 
+/* More of the stack is asked for only when no way of stepping does without it. A search reads many
+ * addresses on a mere suspicion. */
+static bool extend_stack(struct stack_builder *builder)
+{
+    struct walk_request *request = builder->walk.request;
+    return request->supply && builder->extensions++ < LIMIT_STACK_REQUESTS &&
+           request->supply->extend_stack(request->supply, request->thread,
+                                         builder->walk.missing_address);
+}
+
 static enum stack_end walk_frames(struct stack_builder *builder, struct cursor *cursor)
 {
     struct walk *walk = &builder->walk;
@@ -128,7 +140,10 @@ static enum stack_end walk_frames(struct stack_builder *builder, struct cursor *
         if (builder->stack->count % FRAMES_PER_BEAT == 1 || cursor->method == METHOD_SEARCH)
             walk->state->objects->progress->beat++;
         struct cursor caller;
-        const enum stack_end end = find_caller(builder, cursor, &position, &caller);
+        enum stack_end end;
+        do
+            end = find_caller(builder, cursor, &position, &caller);
+        while (end == END_MEMORY_MISSING && extend_stack(builder));
         if (end != END_NOT_UNWOUND) {
             builder->stack->end_address = end == END_MEMORY_MISSING ? walk->missing_address : 0;
             return end;
@@ -143,20 +158,20 @@ static enum stack_end walk_frames(struct stack_builder *builder, struct cursor *
     }
 }
 
-void unwind_thread(struct unwinder_state *state, struct walk_request *request)
+struct stack unwind_thread(struct unwinder_state *state, struct walk_request *request)
 {
-    struct thread *thread = request->thread;
+    struct stack stack = {0};
     struct stack_builder builder;
     builder.walk =
         (struct walk){.state = state, .request = request, .arch = request->process->arch};
-    builder.stack = &thread->stack;
-    builder.searches = builder.switch_count = 0;
-    stack_deinit(&thread->stack);
-    struct cursor cursor = {thread->registers, METHOD_REGISTERS, true, false};
+    builder.stack = &stack;
+    builder.searches = builder.extensions = builder.switch_count = 0;
+
+    struct cursor cursor = {request->thread->registers, METHOD_REGISTERS, true, false};
     const bool has_start =
         builder.walk.arch && register_known(&cursor.registers, builder.walk.arch->sp);
-    thread->stack.end = has_start ? walk_frames(&builder, &cursor) : END_NO_ACCESS;
-    request->last_registers = cursor.registers;
+    stack.end = has_start ? walk_frames(&builder, &cursor) : END_NO_ACCESS;
+    return stack;
 }
 
 void unwind_prepare(struct unwinder_state *state, const struct process *process)

@@ -10,6 +10,7 @@
 struct unwinder_state {
     struct objects *objects;
     struct unwind_settings settings;
+    const struct unwind_hooks *hooks;
     struct module_rules **by_file;
     size_t file_count;
     uint64_t libunwind_steps, libdw_steps;
@@ -18,20 +19,19 @@ struct unwinder_state {
 struct walk_request {
     const struct process *process;
     struct thread *thread;
-    /* The thread can still be stopped to get all its registers, so a missing register ends the walk
-     * with END_REGISTER_UNKNOWN instead of starting a search of the stack. */
-    bool may_stop;
-    /* For a walk in place: adds the memory at an address to the thread's. May be NULL. */
-    bool (*fetch)(struct walk_request *request, uint64_t address);
+    /* The thread can still be captured with all its registers, so a missing one ends the walk with
+     * END_REGISTER_UNKNOWN instead of starting a search of the stack. */
+    bool may_get_registers;
+    struct page_supply *supply;   /* extends the thread's stack copy; may be NULL */
+    struct traced_thread *traced; /* if the thread is held, and libunwind is to read it in place */
     /* With `keep_registers`, `frame_registers` gets each frame's registers. The caller frees it. */
     bool keep_registers;
     struct registers *frame_registers;
     size_t frame_register_count;
-    struct registers last_registers;
 };
 
-/* Replaces the thread's stack. */
-void unwind_thread(struct unwinder_state *state, struct walk_request *request);
+/* The caller owns the result. The thread's own `stack` is neither read nor changed. */
+struct stack unwind_thread(struct unwinder_state *state, struct walk_request *request);
 /* Loads the tables of all the process's modules, so that a walk in place does not have to. */
 void unwind_prepare(struct unwinder_state *state, const struct process *process);
 

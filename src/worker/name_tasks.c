@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "formats/encoding.h"
+#include "target/source.h"
 
 struct index_task {
     struct task task;
@@ -53,7 +54,8 @@ static void reply_for_file(struct task *base, size_t item, struct reader *in)
 
 static bool run_for_files(struct workers *workers, enum request_kind kind, struct deadline deadline)
 {
-    struct index_task task = {{0, request_for_file, reply_for_file}, workers->snapshot, kind, NULL};
+    struct index_task task = {
+        {.request = request_for_file, .reply = reply_for_file}, workers->snapshot, kind, NULL};
     for (uint32_t i = 0; i < task.snapshot->file_count; i++) {
         const struct file *file = task.snapshot->files[i];
         const bool wanted = kind == REQUEST_CHECKSUM
@@ -80,7 +82,7 @@ bool identify_files(struct workers *workers, struct deadline deadline)
     return run_for_files(workers, REQUEST_CHECKSUM, deadline);
 }
 
-/* In seconds since the epoch, a little early to allow for rounding. */
+/* Returns when the process started, in seconds since the epoch, a little early for rounding. */
 static uint64_t earliest_start(const struct process *process)
 {
     struct timespec up;
@@ -96,7 +98,7 @@ static void request_jit_names(struct task *base, size_t item, struct workers *wo
     const struct index_task *task = CONTAINER_OF(base, struct index_task, task);
     const struct process *process = &task->snapshot->processes[task->indexes[item]];
     struct buffer *out = request_begin(worker, REQUEST_JIT_NAMES);
-    buffer_add_varint(out, (uint32_t)process->live.reader_tid);
+    buffer_add_varint(out, (uint32_t)process->space.source->tid);
     buffer_add_varint(out, (uint32_t)(process->inner_pid ? process->inner_pid : process->pid));
     buffer_add_varint(out, earliest_start(process));
     for (size_t i = 0; i < process->jit_symbol_count; i++)
@@ -140,8 +142,10 @@ static void drop_nameless_jit_symbols(struct process *process)
 
 bool resolve_jit_names(struct workers *workers, struct deadline deadline)
 {
-    struct index_task task = {
-        {0, request_jit_names, reply_jit_names}, workers->snapshot, REQUEST_JIT_NAMES, NULL};
+    struct index_task task = {{.request = request_jit_names, .reply = reply_jit_names},
+                              workers->snapshot,
+                              REQUEST_JIT_NAMES,
+                              NULL};
     for (uint32_t i = 0; i < task.snapshot->process_count; i++) {
         want_jit_symbols(&task.snapshot->processes[i]);
         if (task.snapshot->processes[i].jit_symbol_count)

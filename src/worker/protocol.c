@@ -1,5 +1,6 @@
 #include "worker/protocol.h"
 
+#include "base/io.h"
 #include "formats/encoding.h"
 
 void message_begin(struct buffer *message)
@@ -11,6 +12,18 @@ void message_begin(struct buffer *message)
 void message_finish(struct buffer *message)
 {
     store_integer(message->data, message->size - LENGTH_SIZE, LENGTH_SIZE);
+}
+
+bool message_read(int socket, struct buffer *body)
+{
+    uint8_t length[LENGTH_SIZE];
+    if (!read_exactly(socket, length, sizeof length))
+        return false;
+    const size_t size = (size_t)load_integer(length, sizeof length);
+    body->size = 0;
+    uint8_t *room = buffer_reserve(body, size);
+    body->size = size;
+    return read_exactly(socket, room, size);
 }
 
 void encode_file_definition(struct buffer *out, const struct file *file)
@@ -34,14 +47,14 @@ bool decode_file_definition(struct reader *in, struct file *file)
     return decoded && !in->failed;
 }
 
-void encode_file_news(struct buffer *out, const struct file *file)
+void encode_file_update(struct buffer *out, const struct file *file)
 {
     buffer_add_varint(out, file->missing);
     buffer_add_varint(out, file->link_address);
     encode_text(out, file->note);
 }
 
-void decode_file_news(struct reader *in, struct file *file)
+void decode_file_update(struct reader *in, struct file *file)
 {
     const bool missing = reader_varint(in);
     const uint64_t link_address = reader_varint(in);

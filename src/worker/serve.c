@@ -4,11 +4,12 @@
 
 #include "base/io.h"
 #include "formats/encoding.h"
+#include "runtime/runtime.h"
 #include "symbols/arguments.h"
 #include "symbols/perf_map.h"
 #include "symbols/resolve.h"
 #include "unwind/walk.h"
-#include "worker/in_place.h"
+#include "worker/page_client.h"
 #include "worker/protocol.h"
 
 struct server {
@@ -16,91 +17,102 @@ struct server {
     struct objects objects;
     struct unwinder_state unwinder;
     struct symbolizer symbolizer;
+    struct page_client pages;
 };
 
-static void answer_arguments(struct server *server, struct walk_request *walk, struct buffer *out)
+static void answer_arguments(struct server *server, struct process *process, struct thread *thread,
+                             struct buffer *out)
 {
-    struct thread *thread = walk->thread;
-    struct value_source source = {
-        .symbolizer = &server->symbolizer, .process = walk->process, .thread = thread};
-    struct stack known = thread->stack;
-    thread->stack = (struct stack){0};
-    walk->keep_registers = true;
-    unwind_thread(&server->unwinder, walk);
-    /* Values go by position, so they are of use only for the same chain. */
-    if (stack_equal(&known, &thread->stack))
-        arguments_resolve(&source, thread, walk->frame_registers);
+    struct walk_request request = {.process = process, .thread = thread, .keep_registers = true};
+    struct stack again = unwind_thread(&server->unwinder, &request);
+    struct value_source source = {&server->symbolizer, process, thread, &server->pages.supply};
+    /* Values are matched to frames by position, so they are of use only for the same chain. */
+    if (stack_equal(&again, &thread->stack))
+        arguments_resolve(&source, thread, request.frame_registers);
     buffer_add_varint(out, thread->argument_count);
     for (size_t i = 0; i < thread->argument_count; i++)
         encode_text(out, thread->arguments[i]);
-    buffer_add_varint(out, source.wanted_count);
-    for (size_t i = 0; i < source.wanted_count; i++)
-        buffer_add_varint(out, source.wanted[i]);
-    free(source.wanted);
-    free(walk->frame_registers);
-    stack_deinit(&known);
+    free(request.frame_registers);
+    stack_deinit(&again);
 }
 
-/* Each thread is preceded by a flag that says whether a new process comes first. */
+static void answer_examination(struct server *server, const struct process *process,
+                               struct thread *thread, uint64_t flags, struct buffer *out)
+{
+    struct walk_request request = {.process = process,
+                                   .thread = thread,
+                                   .may_get_registers = flags & JOB_MAY_GET_REGISTERS,
+                                   .supply = &server->pages.supply};
+    struct stack fresh =
+        flags & JOB_WALK ? unwind_thread(&server->unwinder, &request) : (struct stack){0};
+    const bool replaces = (flags & JOB_WALK) && stack_is_better(&fresh, &thread->stack);
+    buffer_add_varint(out, replaces);
+    if (replaces) {
+        encode_stack(out, &fresh);
+        encode_frame_sps(out, &fresh);
+    }
+
+    /* This copy is shallow, since a write to an inherited thread would cost a page fault. */
+    struct thread walked = *thread;
+    if (replaces)
+        walked.stack = fresh;
+    if (wait_needs_lock_identified(&walked.wait) && process->arch) {
+        const struct lock lock =
+            runtime_identify_lock(&(struct examination){&server->objects, process, &walked});
+        if (lock.kind > LOCK_WORD || walked.wait.lock.kind <= LOCK_WORD)
+            walked.wait.lock = lock;
+    }
+    encode_lock(out, &walked.wait.lock);
+    stack_deinit(&fresh);
+}
+
+static void begin_thread(struct server *server, size_t place)
+{
+    server->objects.progress->stage = STAGE_NONE;
+    server->pages.subject = place;
+}
+
+/* Each thread comes with its job's flags, and a flag that says whether a new process comes first.
+ */
 static void answer_threads(struct server *server, enum request_kind kind, struct reader *in,
                            struct buffer *out)
 {
     struct process process = {0};
-    while (in->rest.size && !in->failed) {
+    for (size_t place = 0; in->rest.size && !in->failed; place++) {
+        const uint64_t flags = reader_varint(in);
         if (reader_varint(in)) {
             process_deinit(&process);
             in->failed |= !decode_process(in, &process, LIMIT_FILES);
         }
         struct thread thread = {0};
-        struct walk_request walk = {
-            .process = &process, .thread = &thread, .may_stop = reader_varint(in)};
         in->failed |= !decode_thread(in, &thread);
-        server->objects.progress->stage = STAGE_NONE;
-        if (!in->failed && kind == REQUEST_ARGUMENTS) {
-            answer_arguments(server, &walk, out);
-        } else if (!in->failed) {
-            unwind_thread(&server->unwinder, &walk);
-            encode_stack(out, &thread.stack);
-        }
+        begin_thread(server, place);
+        if (!in->failed && kind == REQUEST_ARGUMENTS)
+            answer_arguments(server, &process, &thread, out);
+        else if (!in->failed)
+            answer_examination(server, &process, &thread, flags, out);
         thread_deinit(&thread);
     }
     process_deinit(&process);
 }
 
-static struct thread_ref read_thread_ref(struct reader *in)
+static void answer_inherited(struct server *server, enum request_kind kind, struct reader *in,
+                             struct buffer *out)
 {
-    const uint32_t process = (uint32_t)reader_varint(in);
-    return (struct thread_ref){process, (uint32_t)reader_varint(in)};
-}
-
-static void answer_inherited(struct server *server, struct reader *in, struct buffer *out)
-{
-    const struct snapshot *snapshot = server->settings->snapshot;
-    while (in->rest.size && !in->failed) {
-        const struct thread_ref ref = read_thread_ref(in);
-        /* A shallow copy, since a write to the original would cost a page fault. */
-        struct thread thread = *snapshot_thread(snapshot, ref);
-        thread.stack = (struct stack){0};
-        struct walk_request walk = {.process = &snapshot->processes[ref.process],
-                                    .thread = &thread,
-                                    .may_stop = reader_varint(in)};
-        server->objects.progress->stage = STAGE_NONE;
-        unwind_thread(&server->unwinder, &walk);
-        encode_stack(out, &thread.stack);
-        stack_deinit(&thread.stack);
+    for (size_t place = 0; in->rest.size && !in->failed; place++) {
+        const uint64_t flags = reader_varint(in);
+        struct process *process = &server->settings->snapshot->processes[reader_varint(in)];
+        const uint64_t index = reader_varint(in);
+        begin_thread(server, place);
+        if (kind == REQUEST_EXAMINE_INHERITED) {
+            answer_examination(server, process, &process->threads[index], flags, out);
+            continue;
+        }
+        /* A request has several threads only if the first call holds them all together. */
+        if (place == 0)
+            server->settings->walk_held(&server->unwinder, process, &process->threads[index]);
+        encode_thread(out, &process->threads[index]);
     }
-}
-
-static void answer_in_place(struct server *server, struct reader *in, struct buffer *out)
-{
-    struct capture *capture = server->settings->in_place;
-    if (!capture) {
-        in->failed = true;
-        return;
-    }
-    const struct thread_ref ref = read_thread_ref(in);
-    walk_in_place(capture, &server->unwinder, ref);
-    encode_thread(out, snapshot_thread(capture->snapshot, ref));
 }
 
 static void answer_symbols(struct server *server, enum request_kind kind, struct reader *in,
@@ -146,17 +158,17 @@ static void answer_jit_names(struct server *server, struct reader *in, struct bu
     }
 }
 
-static void add_news(struct server *server, struct buffer *out)
+static void add_updates(struct server *server, struct buffer *out)
 {
     buffer_add_varint(out, server->unwinder.libunwind_steps);
     buffer_add_varint(out, server->unwinder.libdw_steps);
     server->unwinder.libunwind_steps = server->unwinder.libdw_steps = 0;
     for (size_t i = 0; !server->objects.tables_only && i < server->objects.count; i++) {
         struct object *object = server->objects.by_index[i];
-        if (object && object->has_news) {
-            object->has_news = false;
+        if (object && object->has_update) {
+            object->has_update = false;
             buffer_add_varint(out, i);
-            encode_file_news(out, &object->file);
+            encode_file_update(out, &object->file);
         }
     }
 }
@@ -170,36 +182,38 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
         objects_define(&server->objects, (uint32_t)index_plus_one - 1, &file);
     }
     const enum request_kind kind = (enum request_kind)reader_varint(&in);
-    if (kind == REQUEST_UNWIND || kind == REQUEST_ARGUMENTS)
+    buffer_add_varint(out, MESSAGE_REPLY);
+    if (kind == REQUEST_EXAMINE || kind == REQUEST_ARGUMENTS)
         answer_threads(server, kind, &in, out);
-    else if (kind == REQUEST_UNWIND_INHERITED)
-        answer_inherited(server, &in, out);
-    else if (kind == REQUEST_WALK_IN_PLACE)
-        answer_in_place(server, &in, out);
+    else if (kind == REQUEST_EXAMINE_INHERITED || kind == REQUEST_WALK_HELD)
+        answer_inherited(server, kind, &in, out);
     else if (kind == REQUEST_JIT_NAMES)
         answer_jit_names(server, &in, out);
     else
         answer_symbols(server, kind, &in, out);
-    add_news(server, out);
+    add_updates(server, out);
     return !in.failed;
 }
 
 void worker_serve(int socket, const struct worker_settings *settings, struct opener *opener,
                   struct progress *progress)
 {
-    struct server server = {
-        .settings = settings,
-        .objects = {&settings->lookup, opener, progress, settings->in_place != NULL, NULL, 0}};
-    server.unwinder =
-        (struct unwinder_state){.objects = &server.objects, .settings = settings->unwind};
+    struct server server = {.settings = settings,
+                            .objects = {.settings = &settings->lookup,
+                                        .opener = opener,
+                                        .progress = progress,
+                                        .naming = &runtime_naming,
+                                        .tables_only = settings->walk_held != NULL}};
+    server.unwinder = (struct unwinder_state){
+        .objects = &server.objects, .settings = settings->unwind, .hooks = &runtime_unwinding};
     server.symbolizer.objects = &server.objects;
+    page_client_init(&server.pages, socket);
+
     AUTO_BUFFER struct buffer request = {0};
     AUTO_BUFFER struct buffer reply = {0};
-    for (uint8_t length[LENGTH_SIZE]; read_exactly(socket, length, sizeof length);) {
-        const size_t size = (size_t)load_integer(length, sizeof length);
+    while (message_read(socket, &request)) {
         message_begin(&reply);
-        if (!read_exactly(socket, buffer_reserve(&request, size), size) ||
-            !answer(&server, (struct reader){{request.data, size}, false}, &reply))
+        if (!answer(&server, (struct reader){buffer_span(&request), false}, &reply))
             return;
         message_finish(&reply);
         if (!write_all(socket, buffer_span(&reply)))

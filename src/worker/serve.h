@@ -2,18 +2,19 @@
 #ifndef USTACK_WORKER_SERVE_H
 #define USTACK_WORKER_SERVE_H
 
-#include "capture/capture.h"
-#include "object/opener.h"
-#include "unwind/settings.h"
+#include "unwind/walk.h"
+
+/* Holds a thread of the process, walks its stack and releases it. */
+typedef void walk_held_function(struct unwinder_state *unwinder, struct process *process,
+                                struct thread *thread);
 
 struct worker_settings {
     struct lookup_settings lookup;
     struct unwind_settings unwind;
-    /* A worker sees it as it was at the fork. */
-    const struct snapshot *snapshot;
-    /* For the worker that walks in place: it keeps its capabilities, reads only unwind tables, and
-     * works on the copy of the capture that it was forked with. */
-    struct capture *in_place;
+    struct snapshot *snapshot; /* a worker has a copy of it, as it was at the fork */
+    /* If this is set, the worker has to trace. It then keeps the caller's rights, and reads nothing
+     * but unwind tables. */
+    walk_held_function *walk_held;
 };
 
 void worker_serve(int socket, const struct worker_settings *settings, struct opener *opener,

@@ -18,7 +18,7 @@
 #define REAP_TIME (200 * MILLISECOND)
 #define REAP_SPIN MILLISECOND
 
-/* It must not keep our output open: a reader would wait for a worker that is stuck. */
+/* A child must not keep our output open, or its reader would wait for a worker that is stuck. */
 static void settle_child(const char *name, int first, int second)
 {
     static const int from_terminal[] = {SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU};
@@ -31,7 +31,7 @@ static void settle_child(const char *name, int first, int second)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
-/* A change of user clears the request, so this comes after. */
+/* Call this after dropping privileges, since a change of user clears the parent-death signal. */
 static void die_with(pid_t parent)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -47,7 +47,7 @@ static _Noreturn void be_worker(const struct worker_settings *settings, struct p
     AUTO_CLOSE const int score = openat(AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (score >= 0)
         write_all(score, (struct span){(const uint8_t *)"1000", 4});
-    if (settings->in_place)
+    if (settings->walk_held)
         privilege_renounce_install();
     else
         privilege_drop_all(opener_socket >= 0);
@@ -75,7 +75,7 @@ bool worker_process_start(struct worker_process *process, const struct worker_se
     int to_worker[2] = {-1, -1}, to_opener[2] = {-1, -1};
     const pid_t parent = getpid();
     const bool needs_opener =
-        !settings->in_place && (privilege_opens_more() || settings->lookup.debuginfod);
+        !settings->walk_held && (privilege_opens_more() || settings->lookup.debuginfod);
     struct progress *progress =
         mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     *process = (struct worker_process){.progress = progress == MAP_FAILED ? NULL : progress};

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "base/id_list.h"
 #include "worker/serve.h"
 
 struct worker_process {

@@ -9,6 +9,8 @@
 #include "base/io.h"
 #include "base/pool.h"
 
+#include "worker/page_server.h"
+
 /* Another worker costs more than it saves unless items have waited this long. */
 #define WORTH_ANOTHER (3 * MILLISECOND)
 #define CHECK_PERIOD (50 * MILLISECOND)
@@ -16,8 +18,7 @@ enum {
     LEAST_ALLOWANCE_MS = 1000,
     MOST_ALLOWANCE_MS = 120000,
     IDLE_ALLOWANCE_MS = 3000,
-    MOST_CRASHES = 4,
-    READ_SIZE = 1 << 16
+    MOST_CRASHES = 4
 };
 
 void workers_init(struct workers *workers, struct snapshot *snapshot,
@@ -26,7 +27,7 @@ void workers_init(struct workers *workers, struct snapshot *snapshot,
     *workers =
         (struct workers){.snapshot = snapshot,
                          .settings = *settings,
-                         .most = settings->in_place ? 1 : min_size(cpu_count(), MOST_WORKERS)};
+                         .most = settings->walk_held ? 1 : min_size(cpu_count(), MOST_WORKERS)};
     workers->settings.snapshot = snapshot;
     for (size_t i = 0; i < MOST_WORKERS; i++)
         workers->slots[i].process.socket = -1;
@@ -45,8 +46,8 @@ void workers_dismiss(struct workers *workers)
 {
     for (size_t i = 0; i < workers->most; i++) {
         retire(workers, &workers->slots[i]);
-        buffer_deinit(&workers->slots[i].request);
-        buffer_deinit(&workers->slots[i].reply);
+        buffer_deinit(&workers->slots[i].connection.out);
+        buffer_deinit(&workers->slots[i].connection.in);
     }
 }
 
@@ -77,27 +78,15 @@ void request_define_file(struct workers *workers, struct worker *worker, uint32_
     if (worker->file_versions[file] == version)
         return;
     worker->file_versions[file] = version;
-    buffer_add_varint(&worker->request, (uint64_t)file + 1);
-    encode_file_definition(&worker->request, known);
+    buffer_add_varint(&worker->connection.out, (uint64_t)file + 1);
+    encode_file_definition(&worker->connection.out, known);
 }
 
 struct buffer *request_begin(struct worker *worker, enum request_kind kind)
 {
-    buffer_add_varint(&worker->request, 0);
-    buffer_add_varint(&worker->request, kind);
-    return &worker->request;
-}
-
-static bool send_some(struct worker *worker)
-{
-    const struct span rest = span_from(buffer_span(&worker->request), worker->sent);
-    const ssize_t sent =
-        rest.size ? send(worker->process.socket, rest.data, rest.size, MSG_NOSIGNAL) : 0;
-    if (sent > 0) {
-        worker->sent += (size_t)sent;
-        worker->beat_time = clock_now();
-    }
-    return sent >= 0 || errno == EAGAIN || errno == EINTR;
+    buffer_add_varint(&worker->connection.out, 0);
+    buffer_add_varint(&worker->connection.out, kind);
+    return &worker->connection.out;
 }
 
 static void assign(struct workers *workers, struct worker *worker, struct task *task, size_t item)
@@ -110,14 +99,14 @@ static void assign(struct workers *workers, struct worker *worker, struct task *
     }
     worker->busy = true;
     worker->item = item;
-    worker->sent = worker->reply.size = 0;
+    worker->page_requests = worker->page_bytes = 0;
+    worker->connection.socket = worker->process.socket;
     worker->process.progress->stage = STAGE_NONE;
     worker->process.progress->allowance_ms = IDLE_ALLOWANCE_MS;
-    message_begin(&worker->request);
+    connection_begin(&worker->connection);
     task->request(task, item, workers, worker);
-    message_finish(&worker->request);
-    worker->beat_time = clock_now();
-    send_some(worker);
+    watchdog_reset(&worker->watchdog);
+    connection_send(&worker->connection);
 }
 
 static void trust_less(struct file *file, enum work_stage stage, enum file_access failed_at,
@@ -150,7 +139,7 @@ static bool blame(struct workers *workers, const struct worker *worker, bool sta
                                 : hung_opening     ? "its file system does not answer"
                                 : stalled          ? "reading it took too long"
                                           : "reading it crashed a worker, so it may be damaged";
-    /* The level that this worker tried: another may have lowered it since. */
+    /* The blame is for the access that this worker tried, which another may have lowered since. */
     const uint8_t version = index < worker->file_count ? worker->file_versions[index] : 0;
     const enum file_access tried = version ? (version - 1U) / 2 : ACCESS_NONE;
     if (stage == STAGE_DEBUG ? version % 2 == 0 : tried == ACCESS_NONE)
@@ -178,9 +167,9 @@ static void recover(struct workers *workers, struct worker *worker, struct task 
         assign(workers, worker, task, worker->item);
 }
 
-static void deliver(struct workers *workers, struct worker *worker, struct task *task)
+static void deliver(struct workers *workers, struct worker *worker, struct task *task,
+                    struct reader in)
 {
-    struct reader in = {span_from(buffer_span(&worker->reply), LENGTH_SIZE), false};
     task->reply(task, worker->item, &in);
     workers->libunwind_steps += reader_varint(&in);
     workers->libdw_steps += reader_varint(&in);
@@ -188,37 +177,34 @@ static void deliver(struct workers *workers, struct worker *worker, struct task 
         const uint64_t file = reader_varint(&in);
         if (file >= workers->snapshot->file_count)
             break;
-        decode_file_news(&in, workers->snapshot->files[file]);
+        decode_file_update(&in, workers->snapshot->files[file]);
     }
     worker->busy = false;
 }
 
-/* False if the worker has died or talks nonsense. */
-static bool receive_some(struct workers *workers, struct worker *worker, struct task *task)
+/* Acts on the worker's message, if a whole one has come. */
+static void take_message(struct workers *workers, struct worker *worker, struct task *task,
+                         struct deadline deadline)
 {
-    const ssize_t got =
-        recv(worker->process.socket, buffer_reserve(&worker->reply, READ_SIZE), READ_SIZE, 0);
-    if (got <= 0)
-        return got < 0 && (errno == EAGAIN || errno == EINTR);
-    worker->reply.size += (size_t)got;
-    worker->beat_time = clock_now();
-    const uint64_t length = span_integer(buffer_span(&worker->reply), 0, LENGTH_SIZE);
-    if (worker->reply.size >= length + LENGTH_SIZE)
-        deliver(workers, worker, task);
-    return length <= LIMIT_RECORD;
+    struct reader in;
+    if (!connection_message(&worker->connection, &in))
+        return;
+    if (span_integer(in.rest, 0, 1) != MESSAGE_REPLY) {
+        page_server_answer(workers->snapshot, worker, task, deadline);
+        /* The other workers may have been waiting for us meanwhile. */
+        for (size_t i = 0; i < workers->most; i++)
+            watchdog_reset(&workers->slots[i].watchdog);
+    }
+    if (connection_message(&worker->connection, &in) && reader_varint(&in) == MESSAGE_REPLY)
+        deliver(workers, worker, task, in);
 }
 
 static bool has_stalled(struct worker *worker)
 {
     const struct progress *progress = worker->process.progress;
-    const int64_t now = clock_now();
-    if (progress->beat != worker->beat) {
-        worker->beat = progress->beat;
-        worker->beat_time = now;
-    }
     const uint64_t allowance =
         min_u64(max_u64(progress->allowance_ms, LEAST_ALLOWANCE_MS), MOST_ALLOWANCE_MS);
-    return now - worker->beat_time > (int64_t)allowance * MILLISECOND;
+    return watchdog_silence(&worker->watchdog, progress->beat) > (int64_t)allowance * MILLISECOND;
 }
 
 /* Returns whether a line of progress is on the terminal. */
@@ -239,23 +225,30 @@ static bool show_fetches(const struct workers *workers, bool shown)
     return false;
 }
 
-static void tend(struct workers *workers, struct task *task, struct deadline until)
+/* Waits until some worker needs attention, but no longer than `until`, and gives it. */
+static void poll_workers(struct workers *workers, struct task *task, struct deadline until,
+                         struct deadline deadline)
 {
     struct pollfd events[MOST_WORKERS];
     for (size_t i = 0; i < workers->most; i++) {
         const struct worker *worker = &workers->slots[i];
-        events[i] = (struct pollfd){worker->busy ? worker->process.socket : -1,
-                                    worker->sent < worker->request.size ? POLLOUT : POLLIN, 0};
+        events[i] =
+            (struct pollfd){worker->busy ? worker->process.socket : -1,
+                            connection_is_sending(&worker->connection) ? POLLOUT : POLLIN, 0};
     }
     poll(events, workers->most, deadline_milliseconds(until));
     for (size_t i = 0; i < workers->most; i++) {
         struct worker *worker = &workers->slots[i];
+        if (events[i].revents)
+            watchdog_reset(&worker->watchdog);
         if (events[i].revents &&
-            !(events[i].events == POLLOUT ? send_some(worker)
-                                          : receive_some(workers, worker, task)))
+            !(events[i].events == POLLOUT ? connection_send(&worker->connection)
+                                          : connection_receive(&worker->connection)))
             recover(workers, worker, task, false);
         else if (worker->busy && has_stalled(worker))
             recover(workers, worker, task, true);
+        else if (worker->busy)
+            take_message(workers, worker, task, deadline);
     }
 }
 
@@ -282,7 +275,7 @@ bool workers_run(struct workers *workers, struct task *task, struct deadline dea
                                          ? hire_at
                                          : deadline_after(CHECK_PERIOD);
         if (any_busy)
-            tend(workers, task, deadline_earlier(deadline, soon));
+            poll_workers(workers, task, deadline_earlier(deadline, soon), deadline);
         shown = show_fetches(workers, shown);
     }
     bool cut_short = next < task->count;

@@ -4,7 +4,8 @@
 #ifndef USTACK_WORKER_WORKERS_H
 #define USTACK_WORKER_WORKERS_H
 
-#include "worker/protocol.h"
+#include "base/watchdog.h"
+#include "worker/connection.h"
 #include "worker/spawn.h"
 
 enum { MOST_WORKERS = 8 };
@@ -16,11 +17,10 @@ struct worker {
     bool is_fresh; /* forked during this task, so its copy of the snapshot is up to date */
     bool busy;
     size_t item;
-    unsigned failures; /* of this item */
-    struct buffer request, reply;
-    size_t sent;
-    unsigned beat;
-    int64_t beat_time;
+    unsigned failures;                  /* of this item */
+    uint64_t page_requests, page_bytes; /* what it has asked for during this item */
+    struct connection connection;
+    struct watchdog watchdog;
 };
 
 struct workers {
@@ -38,6 +38,10 @@ struct task {
     /* Defines the files that the item needs, then calls request_begin() and adds the payload. */
     void (*request)(struct task *task, size_t item, struct workers *workers, struct worker *worker);
     void (*reply)(struct task *task, size_t item, struct reader *in);
+    /* Gives the thread at that place in the item, whose process the worker may then read. If this
+     * is NULL, the worker gets no memory. */
+    bool (*subject)(const struct task *task, size_t item, uint64_t place, struct thread_ref *ref);
+    bool keeps_bytes; /* what the worker reads is added to the process's saved memory */
 };
 
 void workers_init(struct workers *workers, struct snapshot *snapshot,

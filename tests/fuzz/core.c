@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "core/reader.h"
+#include "target/stack_window.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -14,8 +15,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; (thread = snapshot_next_thread(&snapshot, &ref));) {
-        core_extend(core, thread, thread->registers.pc, 1 << 16);
-        core_extend(core, thread, thread->registers.value[0], 1 << 12);
+        struct process *process = &snapshot.processes[ref.process];
+        struct memory_reader *reader = process->space.source->open(process);
+        struct memory more = {0};
+        stack_read_more(reader, process, thread, thread->registers.pc, &more);
+        stack_read_more(reader, process, thread, thread->registers.value[0], &more);
+        memory_deinit(&more);
         PUSH(thread->stack.frames, thread->stack.count)->pc = thread->registers.pc;
     }
     core_close(core);

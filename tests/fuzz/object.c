@@ -5,6 +5,7 @@
 #include "object/expression.h"
 #include "object/function.h"
 #include "object/inflate.h"
+#include "runtime/runtime.h"
 #include "symbols/resolve.h"
 #include "unwind/site.h"
 
@@ -45,8 +46,10 @@ static void fuzz_file(struct span bytes)
     enum { PROBES = 20, STRIDE = 13 };
     struct opener opener = {find_nothing};
     struct progress progress = {0};
-    struct objects objects = {
-        .settings = &(struct lookup_settings){0}, .opener = &opener, .progress = &progress};
+    struct objects objects = {.settings = &(struct lookup_settings){0},
+                              .opener = &opener,
+                              .progress = &progress,
+                              .naming = &runtime_naming};
     struct file file = {.path = text_copy("fuzzed")};
     buffer_add(&file.image, bytes.data, bytes.size);
     objects_define(&objects, 0, &file);

@@ -50,7 +50,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct proc_status status;
     proc_read_status(task, getpid(), &status);
 
-    struct process process = {.live.reader_tid = getpid()};
+    struct live_process live = {.source.tid = getpid()};
+    struct process process = {.space.source = &live.source};
     struct remote remote;
     remote_init(&remote, &process, task);
     channels_list(&remote, ~0U);

@@ -5,7 +5,7 @@
 
 #include "capture/peek.h"
 #include "elf/header.h"
-#include "object/go_table.h"
+#include "runtime/go/table.h"
 #include "symbols/perf_map.h"
 #include "target/maps.h"
 #include "unwind/exidx.h"
@@ -109,7 +109,7 @@ static void fuzz_exidx(struct span bytes)
         return;
     const struct process process = {.arch = &arch_arm, .pointer_mask = UINT64_MAX};
     struct thread thread = {0};
-    memory_add(&thread.memory, START, bytes);
+    memory_add(&thread.stack_copy, START, bytes);
     struct walk_request request = {.process = &process, .thread = &thread};
     struct walk walk = {.request = &request, .arch = &arch_arm};
     struct cursor from = {0}, to;
@@ -137,7 +137,7 @@ static void fuzz_worker_reply(struct span bytes)
     struct symbol symbol = {0};
     struct file file = {.path = text_copy("fuzzed")};
     decode_places(&in, &symbol);
-    decode_file_news(&in, &file);
+    decode_file_update(&in, &file);
     for (size_t i = 0; i < symbol.place_count; i++)
         touch(symbol.places[i].function);
     touch(file.note);

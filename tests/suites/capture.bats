@@ -459,3 +459,39 @@ goes_on_outside_the_copy() {
     dump "$PID"
     [[ ! -s errors ]]
 }
+
+# traced_calls ARGUMENT...: leaves the ptrace requests, mappings of files and forks in "calls".
+traced_calls() {
+    need strace
+    RUNNER=(env ASAN_OPTIONS=detect_leaks=0 strace -f -o calls -e 'trace=ptrace,mmap,prctl')
+    dump "$@"
+    RUNNER=()
+}
+
+@test "a deep running stack is copied again, and whoever holds it never maps a file" {
+    compile shapes
+    start "$PROGRAM" deep spin 9000
+    traced_calls --stop each "$PID"
+    has_stack "rest descend{9000} $MAIN"
+    [[ $(grep -c PTRACE_INTERRUPT calls) == 2 ]]
+    not grep PTRACE_PEEK calls
+    for tracer in $(awk '/PTRACE_INTERRUPT/ { print $1 }' calls); do
+        not grep -E "^$tracer +mmap\(.*, [0-9]+, 0\) " calls
+    done
+}
+
+@test "libunwind-ptrace reads every frame of the held thread through ptrace" {
+    compile shapes
+    start "$PROGRAM" deep spin 9000
+    for mode in auto all; do
+        traced_calls --unwinder libunwind-ptrace --stop "$mode" --stats "$PID"
+        has_stack "rest descend{9000} $MAIN"
+        says errors 'table steps: 900[0-9] by libunwind'
+        [[ $(grep -c PTRACE_INTERRUPT calls) == 1 ]]
+        (($(grep -c PTRACE_PEEKDATA calls) > 9000))
+        not grep -E 'PTRACE_(POKE|SETREG)' calls
+    done
+    ustack --unwinder libunwind-ptrace --save saved "$PID"
+    dump --unwinder libdw saved
+    has_stack "rest descend{9000} $MAIN"
+}

@@ -18,7 +18,7 @@
 #include "capture/capture.h"
 #include "formats/snapshot_file.h"
 
-enum { MAX_DEPTH = 256, LONGEST_INSTRUCTION = 15, RED_ZONE = 128, MAX_STACK = 1 << 17 };
+enum { MAX_DEPTH = 256, LONGEST_INSTRUCTION = 15, MAX_STACK = 1 << 17 };
 
 struct tracer {
     pid_t pid;
@@ -109,11 +109,11 @@ static void record(struct tracer *tracer)
     *step = (struct thread){.tid = (int32_t)tracer->step_count,
                             .name = "step",
                             .state = 'R',
-                            .source = SOURCE_STOP,
+                            .method = CAPTURE_STOP,
                             .registers = tracer->registers,
                             .stack_top = tracer->stack_top};
     const uint64_t start = stack_pointer(tracer) - RED_ZONE;
-    memory_add(&step->memory, start,
+    memory_add(&step->stack_copy, start,
                read_memory(tracer, start, (size_t)(tracer->stack_top - start)));
     printf("%d %" PRIx64, step->tid, tracer->registers.pc);
     for (size_t i = tracer->depth; i-- > 0;)

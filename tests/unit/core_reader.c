@@ -10,6 +10,7 @@
 #include "core/write/writer.h"
 #include "elf/header.h"
 #include "expect.h"
+#include "target/stack_window.h"
 
 enum { ROUNDS = 4000, CUTS = 300 };
 
@@ -46,25 +47,38 @@ static bool make_core(pid_t child, struct buffer *bytes)
     return saved && read_to_end(fd, bytes, LIMIT_STREAM, NO_DEADLINE);
 }
 
+/* Does what the parent does when a worker asks for more of a stack. */
+static bool extend(struct process *process, struct thread *thread, uint64_t address)
+{
+    struct memory more = {0};
+    const bool read =
+        stack_read_more(process->space.source->open(process), process, thread, address, &more);
+    memory_merge(&thread->stack_copy, &more);
+    memory_deinit(&more);
+    return read;
+}
+
 static void check_whole(struct span bytes, pid_t child)
 {
     struct snapshot snapshot = {0};
     struct error error;
     struct core *core = core_read(bytes, &snapshot, &error);
     if (EXPECT(core && !snapshot.cut_short && snapshot.processes[0].thread_count == 1)) {
-        const struct process *process = &snapshot.processes[0];
+        struct process *process = &snapshot.processes[0];
         struct thread *thread = &process->threads[0];
         const uint64_t sp = thread->registers.value[process->arch->sp];
         EXPECT(process->pid == child && thread->tid == child && process->arch == arch_host());
         EXPECT(text_equal(thread->name, "specimen") && thread->fatal_signal == 0);
         EXPECT(process_module_at(process, thread->registers.pc) != NULL);
-        EXPECT(memory_at(&thread->memory, sp).size == thread->stack_top - sp);
+        EXPECT(memory_at(&thread->stack_copy, sp).size == thread->stack_top - sp);
         /* A fork keeps our addresses, and the environment is no part of the stack. */
         EXPECT(thread->stack_top < (uintptr_t)environ &&
                (uintptr_t)environ - thread->stack_top < 64);
-        EXPECT(core_extend(core, thread, (uintptr_t)&expect_failures, 4));
-        EXPECT(!core_extend(core, thread, (uintptr_t)&expect_failures, 4));
-        EXPECT(!core_extend(core, thread, 8, 4));
+        EXPECT(thread->thread_pointer == (uintptr_t)__builtin_thread_pointer());
+        EXPECT(!memory_at(&thread->stack_copy, (uintptr_t)&expect_failures).size);
+        EXPECT(extend(process, thread, (uintptr_t)&expect_failures));
+        EXPECT(memory_at(&thread->stack_copy, (uintptr_t)&expect_failures).size);
+        EXPECT(!extend(process, thread, 8));
     }
     core_close(core);
     snapshot_deinit(&snapshot);
@@ -79,10 +93,10 @@ static bool read_damaged(struct span bytes)
     EXPECT((!core || snapshot.cut_short) == (error.text[0] != '\0'));
     EXPECT(snapshot.process_count == (core != NULL));
     for (size_t i = 0; core && i < snapshot.processes[0].thread_count; i++) {
-        const struct process *process = &snapshot.processes[0];
+        struct process *process = &snapshot.processes[0];
         struct thread *thread = &process->threads[i];
-        core_extend(core, thread, thread->registers.value[process->arch->fp], 4096);
-        EXPECT(memory_size(&thread->memory) <= LIMIT_STACK_BYTES);
+        extend(process, thread, thread->registers.value[process->arch->fp]);
+        EXPECT(memory_size(&thread->stack_copy) <= LIMIT_STACK_BYTES);
     }
     core_close(core);
     snapshot_deinit(&snapshot);

@@ -2,6 +2,7 @@
 #include "analysis/backtrace.h"
 #include "elf/header.h"
 #include "expect.h"
+#include "output/text.h"
 
 static void memory_matches_a_plain_array(void)
 {
@@ -85,6 +86,6 @@ int main(void)
     notes_are_bounded();
     long_stacks_lose_their_middle();
     for (enum stack_end end = 0; end < END_COUNT; end++)
-        EXPECT(stack_end_name(end) && (end == END_OUTERMOST) == !stack_end_explanation(end));
+        EXPECT(stack_end_name(end) && (end == END_OUTERMOST) == !text_end_explanation(end));
     return expect_failures != 0;
 }

@@ -7,7 +7,7 @@
 enum { ITEMS = 500, STUCK_ITEM = 7 };
 
 static atomic_int runs[ITEMS];
-static atomic_bool blamed;
+static atomic_bool blamed, finished[2];
 
 static void block_for_ever(struct pool_job *job, size_t index)
 {
@@ -25,11 +25,29 @@ static void run_item(struct pool_job *job, size_t index)
         block_for_ever(job, index);
 }
 
+/* The first item keeps reporting progress for longer than the patience, and the second falls
+ * silent. */
+static void work_slowly(struct pool_job *job, size_t index)
+{
+    const struct deadline end = deadline_after(2 * job->patience);
+    while (!deadline_passed(end)) {
+        clock_sleep(MILLISECOND);
+        if (index == 0)
+            pool_beat();
+    }
+    pool_beat();
+    finished[index] = true;
+}
+
 int main(void)
 {
     alarm(30);
     static struct pool_job counting = {.run = run_item}, blocking = {.run = block_for_ever};
     EXPECT(pool_run(&counting, 0, NO_DEADLINE) && !pool_lost_threads());
+    static struct pool_job patient = {.run = work_slowly, .most_threads = 2, .patience = SECOND};
+    EXPECT(pool_run(&patient, 2, NO_DEADLINE) && patient.abandoned);
+    EXPECT(pool_await_abandoned(NO_DEADLINE) && finished[0] && !finished[1]);
+
     EXPECT(pool_run(&counting, ITEMS, NO_DEADLINE));
     EXPECT(blamed && pool_lost_threads());
     for (size_t i = 0; i < ITEMS; i++)

@@ -89,6 +89,15 @@ static inline void random_wait(struct wait *wait)
                           .peer_inode = random_number(),
                           .has_futex_words = random_below(2),
                           .confirmed = random_below(2)};
+    wait->lock =
+        (struct lock){.kind = random_below(LOCK_KIND_COUNT),
+                      .otherwise = random_below(LOCK_KIND_COUNT),
+                      .address = random_number(),
+                      .holder = random_below(HOLDER_COUNT),
+                      .guessed = random_below(2),
+                      .shared = random_below(2),
+                      .evidence = {random_number(), random_number(), (uint8_t)random_below(9)}};
+    wait->lock.owner = wait->lock.holder == HOLDER_THREAD ? 1 + (int32_t)random_below(100) : 0;
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         wait->arguments[i] = random_number();
     for (size_t i = 0; wait->has_futex_words && i < FUTEX_WORDS; i++)
@@ -106,7 +115,8 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
                               .tracer = (int32_t)random_below(3),
                               .fatal_signal = (int32_t)random_below(3),
                               .cpu_ns = random_number(),
-                              .source = random_below(SOURCE_COUNT),
+                              .method = random_below(CAPTURE_METHOD_COUNT),
+                              .thread_pointer = random_number(),
                               .stopped_us = (uint32_t)random_number(),
                               .call_disturbed = random_below(2),
                               .registers.pc = random_number(),
@@ -121,7 +131,7 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
     for (unsigned left = random_below(4); left; left--) {
         AUTO_BUFFER struct buffer bytes = {0};
         random_fill(&bytes, random_below(60));
-        memory_add(&thread->memory, random_number(), buffer_span(&bytes));
+        memory_add(&thread->stack_copy, random_number(), buffer_span(&bytes));
     }
     for (unsigned left = random_below(12); left; left--) {
         const uint64_t pc =
@@ -129,8 +139,12 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
                 ? process->modules[random_below(process->module_count)].base + random_below(9)
                 : random_number();
         *PUSH(thread->stack.frames, thread->stack.count) =
-            (struct frame){pc, (uint8_t)random_below(METHOD_COUNT), random_below(2),
-                           random_below(2), random_below(2)};
+            (struct frame){pc,
+                           random_number(),
+                           (uint8_t)random_below(METHOD_COUNT),
+                           random_below(2),
+                           random_below(2),
+                           random_below(2)};
     }
     for (uint32_t first = random_below(3); first + 2 <= sample_count; first += 2 + random_below(3))
         *PUSH(thread->sightings, thread->sighting_count) =

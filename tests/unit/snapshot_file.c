@@ -23,16 +23,29 @@ static void same_thread(const struct thread *a, const struct thread *b)
     same_thread_outline(a, b);
     SAME(hidden);
     SAME(cpu_ns);
-    SAME(source);
+    SAME(method);
+    SAME(thread_pointer);
+    SAME(wait.lock.kind);
+    SAME(wait.lock.otherwise);
+    SAME(wait.lock.address);
+    SAME(wait.lock.holder);
+    SAME(wait.lock.owner);
+    SAME(wait.lock.guessed);
+    SAME(wait.lock.shared);
+    SAME(wait.lock.evidence.address);
+    SAME(wait.lock.evidence.value);
+    SAME(wait.lock.evidence.size);
+    for (size_t i = 0; i < a->stack.count; i++)
+        SAME(stack.frames[i].sp);
     SAME(registers.pc);
     SAME(registers.known);
     SAME_BYTES(registers.value, sizeof a->registers.value);
     SAME(stack_top);
-    SAME(memory.count);
-    for (size_t i = 0; i < a->memory.count; i++) {
-        SAME(memory.segments[i].address);
-        SAME(memory.segments[i].size);
-        SAME_BYTES(memory.segments[i].data, a->memory.segments[i].size);
+    SAME(stack_copy.count);
+    for (size_t i = 0; i < a->stack_copy.count; i++) {
+        SAME(stack_copy.segments[i].address);
+        SAME(stack_copy.segments[i].size);
+        SAME_BYTES(stack_copy.segments[i].data, a->stack_copy.segments[i].size);
     }
     SAME(wait.in_call);
     SAME(wait.number);
@@ -211,7 +224,7 @@ static void test_a_snapshot_on_a_stack_is_not_believed(struct span inner)
     AUTO_SNAPSHOT struct snapshot outer = {0};
     *PUSH(outer.hosts, outer.host_count) = (struct host){0};
     struct process *process = PUSH(outer.processes, outer.process_count);
-    memory_add(&PUSH(process->threads, process->thread_count)->memory, 0x1000, inner);
+    memory_add(&PUSH(process->threads, process->thread_count)->stack_copy, 0x1000, inner);
     AUTO_BUFFER struct buffer bytes = written_by(snapshot_file_write, &outer);
     struct record_scanner scanner = {.file = buffer_span(&bytes)};
     for (struct record record; record_next(&scanner, &record);)

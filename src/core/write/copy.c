@@ -8,6 +8,9 @@
 /* Writes to one file take turns in the kernel, so more than a few threads gain nothing. */
 enum { MOST_COPIERS = 8, STAGE_MARGIN = 256 << 10 };
 
+_Static_assert((size_t)CORE_CHUNK <= POOL_SCRATCH_SIZE,
+               "a chunk must fit a thread's scratch buffer");
+
 struct copy {
     struct core_job *job;
     pthread_mutex_t lock;
@@ -36,8 +39,11 @@ void core_stage_prepare(struct core_job *job)
         memset(job->stage, 0, min_size(job->data_size + STAGE_MARGIN, CORE_STAGE_SIZE));
 }
 
-void core_stage_free(struct core_job *job)
+void core_copy_free(struct core_job *job)
 {
+    if (job->copy)
+        scanner_deinit(&job->copy->scanner);
+    free(job->copy);
     if (job->stage)
         munmap(job->stage, CORE_STAGE_SIZE);
 }
@@ -94,40 +100,27 @@ static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uin
     return core_beat(job);
 }
 
-static void *run_copier(void *argument)
+static void run_copier(struct core_job *job)
 {
-    struct copy *copy = argument;
-    struct core_job *job = copy->job;
-    uint8_t *buffer = map_memory(CORE_CHUNK);
-    if (!buffer) {
-        core_fail(job, "out of memory");
-        return NULL;
-    }
-    for (struct copy_chunk chunk; take_chunk(copy, &chunk);) {
+    for (struct copy_chunk chunk; take_chunk(job->copy, &chunk);) {
         if (job->staged)
             read_chunk(job, &chunk, job->stage + (chunk.offset - job->data_offset));
-        else if (read_chunk(job, &chunk, buffer))
-            core_output_write(job, chunk.offset, (struct span){buffer, chunk.size});
+        else if (read_chunk(job, &chunk, pool_scratch()))
+            core_output_write(job, chunk.offset, (struct span){pool_scratch(), chunk.size});
     }
-    munmap(buffer, CORE_CHUNK);
-    return NULL;
+}
+
+bool core_copy_prepare(struct core_job *job)
+{
+    job->staged = job->stage && job->data_size <= CORE_STAGE_SIZE;
+    job->copy = ALLOCATE(struct copy, 1);
+    *job->copy = (struct copy){.job = job, .lock = PTHREAD_MUTEX_INITIALIZER};
+    scanner_init(&job->copy->scanner, job);
+    return job->staged || job->seekable || core_head_write(job);
 }
 
 bool core_copy(struct core_job *job)
 {
-    job->staged = job->stage && job->data_size <= CORE_STAGE_SIZE;
-    if (!job->staged && !job->seekable && !core_head_write(job))
-        return false;
-    struct copy copy = {.job = job, .lock = PTHREAD_MUTEX_INITIALIZER};
-    scanner_init(&copy.scanner, job);
-    const size_t wanted = job->staged || !job->seekable ? 1 : min_size(cpu_count(), MOST_COPIERS);
-    pthread_t helpers[MOST_COPIERS];
-    size_t count = 0;
-    while (count + 1 < wanted && pthread_create(&helpers[count], NULL, run_copier, &copy) == 0)
-        count++;
-    run_copier(&copy);
-    while (count)
-        pthread_join(helpers[--count], NULL);
-    scanner_deinit(&copy.scanner);
-    return core_beat(job);
+    const size_t copiers = job->staged || !job->seekable ? 1 : min_size(cpu_count(), MOST_COPIERS);
+    return core_watch(job, run_copier, copiers, CORE_PATIENCE);
 }

@@ -10,12 +10,16 @@
 #include <pthread.h>
 
 #include "base/new_file.h"
+#include "capture/capture.h"
 #include "capture/stop.h"
 #include "core/write/writer.h"
 #include "target/maps.h"
 
 /* How long reading the target or writing the output may make no progress before the job fails. */
 #define CORE_PATIENCE (5 * SECOND)
+
+/* For a step that only the deadline may end. */
+#define CORE_ENDLESS_PATIENCE INT64_MAX
 
 enum { CORE_CHUNK = 256 << 10, CORE_STAGE_SIZE = 16 << 20 };
 
@@ -39,6 +43,7 @@ struct core_thread {
 struct core_job {
     struct core_request request;
     struct snapshot snapshot;
+    struct capture capture; /* owns the process's source */
     struct process *process;
     struct remote remote;
     struct remote forced; /* through the mem file, which also reads PROT_NONE pages */
@@ -77,15 +82,12 @@ struct core_job {
     uint8_t *stage; /* a small core waits here until the target is released */
     bool staged;
     uint64_t expected;
+    struct copy *copy;
     _Alignas(8) _Atomic uint64_t copied, unreadable;
 
     /* watch.c */
-    void (*step)(struct core_job *job);
-    pthread_t stepper;
-    bool has_stepper, step_done;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    atomic_uint heartbeat;
+    pthread_mutex_t lock; /* for `error` */
+    bool abandoned;       /* a thread got stuck in some step */
     atomic_bool failed, exited;
     struct error error;
 };
@@ -99,13 +101,13 @@ bool core_fail_exited(struct core_job *job);
 bool core_fail_stalled(struct core_job *job);
 /* Fails the job if it was interrupted or its deadline has come. */
 bool core_may_go_on(struct core_job *job);
-/* For long loops: reports progress, and tells whether to go on. */
+/* Long loops call this to report progress and to learn whether to go on. Like pool_beat(), it does
+ * not return in a thread that was abandoned. */
 bool core_beat(struct core_job *job);
-/* Runs a step on another thread. Returns as soon as the job fails, even if the step is stuck. A
- * `patience` of 0 waits for as long as the deadline allows. */
-bool core_watch(struct core_job *job, void (*step)(struct core_job *), int64_t patience);
-/* Waits a moment for a step that was left running. False if it is still stuck. */
-bool core_settle(struct core_job *job);
+/* Runs a step in the pool, on that many threads at once. Returns soon after the job fails, even if
+ * the step is stuck. */
+bool core_watch(struct core_job *job, void (*step)(struct core_job *), size_t threads,
+                int64_t patience);
 
 /* pages.c */
 
@@ -178,8 +180,10 @@ size_t core_count_blocks(struct span bytes, size_t block, bool of_zeros);
 
 /* Gets memory ready for a plan that is small enough to be staged. */
 void core_stage_prepare(struct core_job *job);
-void core_stage_free(struct core_job *job);
-/* Copies the pieces to the stage if they fit, and else to the output. */
+/* The step before core_copy(). It writes the head of a stream. */
+bool core_copy_prepare(struct core_job *job);
+/* Copies the pieces to the stage if they fit, and else to the output. Call it outside any step. */
 bool core_copy(struct core_job *job);
+void core_copy_free(struct core_job *job);
 
 #endif

@@ -8,7 +8,6 @@
 
 enum {
     BLOCK = 4096,
-    RED_ZONE = 128,
     CODE_REACH = 256,
     USUAL_STACK = 8 << 20,
     STACK_IN_HEAP = 256 << 10,
@@ -183,7 +182,7 @@ static void want_stack(struct mini *mini, const struct core_thread *thread)
 {
     const struct core_job *job = mini->job;
     const uint64_t sp = thread->sp;
-    const uint64_t top = thread->is_main ? job->process->live.start_stack : thread->thread_pointer;
+    const uint64_t top = thread->is_main ? job->process->space.first_frame : thread->thread_pointer;
     const struct map_entry *home = core_mapping_at(job, top), *here = core_mapping_at(job, sp);
     const bool is_stack = home && (thread->is_main || is_guarded_stack(job, home));
     if (home && home == here && sp <= top && (is_stack || top - sp <= LIMIT_STACK_BYTES)) {
@@ -244,7 +243,7 @@ struct range_list core_mini_ranges(struct core_job *job)
     }
     want_link_maps(&mini);
     /* The arguments, the environment and the auxiliary vector lie above the start of the stack. */
-    want_around(&mini, job->process->live.start_stack, 0, USUAL_STACK);
+    want_around(&mini, job->process->space.first_frame, 0, USUAL_STACK);
     for (size_t i = 0; i < job->thread_count; i++)
         want_thread(&mini, &job->threads[i]);
     merge(&mini.list);

@@ -79,37 +79,15 @@ static struct span read_regset(const struct hold *hold, uint32_t type, uint8_t *
     return (struct span){bytes, size};
 }
 
-/* On i386 the thread pointer is the base of the descriptor that gs selects. */
-static uint64_t find_segment_base(struct span descriptors, struct span general)
+static void add_other_regsets(struct buffer *out, const struct arch *arch, const struct hold *hold)
 {
-    enum { GS_AT = 10 * 4, DESCRIPTOR_SIZE = 16 };
-    for (size_t at = 0; at < descriptors.size; at += DESCRIPTOR_SIZE)
-        if (span_integer(descriptors, at, 4) == span_integer(general, GS_AT, 2) >> 3)
-            return span_integer(descriptors, at + 4, 4);
-    return 0;
-}
-
-/* Returns the thread pointer, or 0. */
-static uint64_t add_other_regsets(struct buffer *out, const struct arch *arch,
-                                  const struct hold *hold, struct span general)
-{
-    const size_t word = arch->word_size;
     uint8_t bytes[LARGEST_REGSET];
-    uint64_t pointer = arch->thread_pointer_word
-                           ? span_integer(general, arch->thread_pointer_word * word, word)
-                           : 0;
     for (size_t i = 0; i < arch->core_regset_count; i++) {
         const struct core_regset *regset = &arch->core_regsets[i];
         const struct span data = read_regset(hold, regset->note_type, bytes);
         if (data.size)
             add_note(out, regset->note_owner, regset->note_type, data);
-        if (regset->note_type == NT_386_TLS)
-            pointer = find_segment_base(data, general);
     }
-    /* A 64-bit kernel has this set for 32-bit ARM too, where it is no part of a core. */
-    if (arch->has_link_register)
-        pointer = span_integer(read_regset(hold, NT_ARM_TLS, bytes), 0, word);
-    return pointer;
 }
 
 /* Ids are those that the process itself sees, as in the kernel's cores: a debugger matches them
@@ -152,14 +130,15 @@ void core_notes_add_thread(struct core_job *job, const struct thread *thread,
         registers_to_regset(&thread->registers, arch, bytes);
     AUTO_BUFFER struct buffer notes = {0};
     add_status(job, job->thread_count ? &notes : &job->first_status, thread, general, hold != NULL);
-    const uint64_t thread_pointer = hold ? add_other_regsets(&notes, arch, hold, general) : 0;
+    if (hold)
+        add_other_regsets(&notes, arch, hold);
     pack(job, buffer_span(&notes));
     add_thread_record(&job->thread_records, thread);
     *PUSH(job->threads, job->thread_count) = (struct core_thread){
         .is_main = thread->tid == job->process->pid,
         .pc = arch_code_address(arch, thread->registers.pc),
         .sp = thread->registers.value[arch->sp],
-        .thread_pointer = thread_pointer,
+        .thread_pointer = thread->thread_pointer,
     };
 }
 
@@ -246,7 +225,7 @@ static void read_auxv_from_stack(struct core_job *job)
     const size_t word = job->process->arch->word_size;
     AUTO_FREE uint8_t *bytes = ALLOCATE(uint8_t, MOST);
     const struct span stack = {
-        bytes, remote_read(&job->remote, job->process->live.start_stack, bytes, MOST)};
+        bytes, remote_read(&job->remote, job->process->space.first_frame, bytes, MOST)};
     for (size_t at = word; at < stack.size; at += word) {
         const uint64_t value = span_integer(stack, at, word);
         if (value && value < job->page) {

@@ -54,7 +54,7 @@ static bool read_smaps(struct core_job *job)
 
 static bool read_plain_maps(struct core_job *job)
 {
-    if (!maps_read(&job->maps, job->remote.task, job->remote.tid, "maps"))
+    if (!proc_read_maps(job->remote.task, job->remote.tid, "maps", &job->maps))
         return false;
     for (size_t i = 0; i < job->maps.count; i++) {
         struct map_entry *entry = &job->maps.entries[i];

@@ -8,9 +8,7 @@
 #include "base/pool.h"
 #include "core/write/job.h"
 
-#define CHECK_PERIOD (10 * MILLISECOND)
 #define PROGRESS_PERIOD (100 * MILLISECOND)
-#define SETTLE_TIME (200 * MILLISECOND)
 
 static atomic_bool interrupted;
 
@@ -70,54 +68,23 @@ bool core_may_go_on(struct core_job *job)
 
 bool core_beat(struct core_job *job)
 {
-    job->heartbeat++;
+    pool_beat();
     return !job->failed;
 }
 
-static void *run_step(void *argument)
-{
-    struct core_job *job = argument;
-    job->step(job);
-    pthread_mutex_lock(&job->lock);
-    job->step_done = true;
-    pthread_mutex_unlock(&job->lock);
-    pthread_cond_signal(&job->changed);
-    return NULL;
-}
+struct watched_step {
+    struct pool_job pool_job;
+    struct core_job *job;
+    void (*step)(struct core_job *job);
+    struct deadline next_progress;
+    bool progress_shown;
+};
 
-static bool start_step(struct core_job *job, void (*step)(struct core_job *))
+static void run_step(struct pool_job *pool_job, size_t unused)
 {
-    /* A stuck thread must not be the one to take a signal, least of all Ctrl-Z. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    job->step = step;
-    job->step_done = false;
-    const int status = pthread_create(&job->stepper, NULL, run_step, job);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    job->has_stepper = status == 0;
-    return status == 0 || core_fail(job, "cannot start a thread: %s", strerror(status));
-}
-
-static bool wait_for_step(struct core_job *job, int64_t duration)
-{
-    const int64_t until = clock_now() + duration;
-    const struct timespec time = {(time_t)(until / SECOND), (long)(until % SECOND)};
-    pthread_mutex_lock(&job->lock);
-    for (int status = 0; !job->step_done && status == 0;)
-        status = pthread_cond_clockwait(&job->changed, &job->lock, CLOCK_MONOTONIC, &time);
-    const bool done = job->step_done;
-    pthread_mutex_unlock(&job->lock);
-    return done;
-}
-
-bool core_settle(struct core_job *job)
-{
-    if (job->has_stepper && wait_for_step(job, SETTLE_TIME)) {
-        pthread_join(job->stepper, NULL);
-        job->has_stepper = false;
-    }
-    return !job->has_stepper;
+    (void)unused;
+    const struct watched_step *watched = CONTAINER_OF(pool_job, struct watched_step, pool_job);
+    watched->step(watched->job);
 }
 
 static void show_progress(const struct core_job *job)
@@ -129,32 +96,42 @@ static void show_progress(const struct core_job *job)
     progress_show(line);
 }
 
-bool core_watch(struct core_job *job, void (*step)(struct core_job *), int64_t patience)
+/* Failing the job makes the threads that are not stuck return by themselves. */
+static void check_step(struct pool_job *pool_job)
 {
-    if (!core_may_go_on(job) || !core_settle(job) || !start_step(job, step))
-        return false;
-    unsigned heartbeat = job->heartbeat;
-    int64_t last_beat = clock_now(), last_shown = last_beat;
-    bool shown = false;
-    while (!wait_for_step(job, CHECK_PERIOD) && core_may_go_on(job)) {
-        const int64_t now = clock_now();
-        if (heartbeat != job->heartbeat) {
-            heartbeat = job->heartbeat;
-            last_beat = now;
-        } else if (patience && now - last_beat >= patience) {
-            if (job->writers)
-                core_fail_stalled(job);
-            else
-                core_fail(job, "its memory does not answer: its mmap lock is held, or a page "
-                               "cannot be brought in");
-        }
-        if (job->copied && now - last_shown >= PROGRESS_PERIOD) {
-            show_progress(job);
-            last_shown = now;
-            shown = true;
-        }
+    struct watched_step *watched = CONTAINER_OF(pool_job, struct watched_step, pool_job);
+    struct core_job *job = watched->job;
+    if (core_may_go_on(job) && pool_job->abandoned) {
+        if (job->writers)
+            core_fail_stalled(job);
+        else
+            core_fail(job, "its memory does not answer: its mmap lock is held, or a page cannot be "
+                           "brought in");
     }
-    if (shown)
+    if (job->copied && deadline_passed(watched->next_progress)) {
+        show_progress(job);
+        watched->next_progress = deadline_after(PROGRESS_PERIOD);
+        watched->progress_shown = true;
+    }
+}
+
+bool core_watch(struct core_job *job, void (*step)(struct core_job *), size_t threads,
+                int64_t patience)
+{
+    struct watched_step watched = {.pool_job = {.run = run_step,
+                                                .most_threads = threads,
+                                                .patience = patience,
+                                                .tick = check_step},
+                                   .job = job,
+                                   .step = step,
+                                   .next_progress = deadline_after(PROGRESS_PERIOD)};
+    if (!core_may_go_on(job))
+        return false;
+    /* A step that has ended in time has done its work, even if the deadline has come since. */
+    if (!pool_run(&watched.pool_job, threads, job->request.deadline) || watched.pool_job.abandoned)
+        check_step(&watched.pool_job);
+    job->abandoned |= watched.pool_job.abandoned;
+    if (watched.progress_shown)
         progress_show("");
     return !job->failed;
 }

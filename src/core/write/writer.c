@@ -9,6 +9,8 @@
 #include "capture/peek.h"
 #include "core/write/job.h"
 
+/* A thread that was abandoned gets this long to wake, so that the job can be cleaned up. */
+#define SETTLE_TIME (200 * MILLISECOND)
 #define SLEEPER_TIME (5 * MILLISECOND)
 #define SLEEPER_POLL_PERIOD (50 * MICROSECOND)
 
@@ -47,26 +49,22 @@ static void warn_of_thread(struct core_result *result, const struct thread *thre
 static bool look(struct core_job *job)
 {
     struct process *process = job->process;
-    struct capture capture;
     capture_host(&job->snapshot, false);
-    capture_init(&capture, &job->snapshot,
-                 &(struct capture_options){.stop = STOP_ALL, .leave_stops_to_caller = true});
-    capture_processes(&capture, job->request.deadline);
+    capture_processes(&job->capture, job->request.deadline);
     /* If the id was a thread's, capture again: a core always covers the whole process. */
-    if (process->live.only_tid && process_has_stacks(process)) {
-        process->live.only_tid = 0;
-        capture_processes(&capture, job->request.deadline);
+    if (process->named_tid && process_has_stacks(process)) {
+        process->named_tid = 0;
+        capture_processes(&job->capture, job->request.deadline);
     }
-    capture_finish(&capture);
-    capture_deinit(&capture);
+    capture_finish(&job->capture);
     for (size_t i = 0; i < process->thread_count; i++)
-        memory_deinit(&process->threads[i].memory);
+        memory_deinit(&process->threads[i].stack_copy);
     if (!core_may_go_on(job))
         return false;
     if (process->status == PROCESS_KERNEL)
         return core_fail(job, "it is a kernel thread, which has no memory of its own");
-    if (!process_has_stacks(process) || !process->arch || process->live.memory_stuck ||
-        process->live.proc_stuck || process->live.replaced)
+    if (!process_has_stacks(process) || !process->arch || live_process(process)->memory_stuck ||
+        live_process(process)->proc_stuck || live_process(process)->replaced)
         return core_fail(job, "%s", process->problem ? process->problem : "it cannot be read");
     return true;
 }
@@ -76,7 +74,7 @@ static void guess_threads(struct core_job *job)
     const struct process *process = job->process;
     for (size_t i = 0; i < process->thread_count; i++) {
         const struct thread *thread = &process->threads[i];
-        if (thread->source != SOURCE_NONE)
+        if (thread_has(thread, GIVES_STACK))
             *PUSH(job->threads, job->thread_count) =
                 (struct core_thread){.is_main = thread->tid == process->pid,
                                      .sp = thread->registers.value[process->arch->sp]};
@@ -117,13 +115,13 @@ static void prepare(struct core_job *job)
     job->thread_count = 0;
 }
 
-static void copy_memory(struct core_job *job)
+static void plan_copy(struct core_job *job)
 {
     remote_init(&job->forced, job->process, -1);
     job->forced.tid = job->remote.tid;
     job->forced.mem = proc_open(proc_path(job->remote.task, job->remote.tid, "mem"));
     if (core_plan(job) && core_head_build(job))
-        core_copy(job);
+        core_copy_prepare(job);
 }
 
 static void finish(struct core_job *job)
@@ -142,7 +140,7 @@ static enum peek_result peek_again(struct remote *remote, struct thread *thread)
     enum peek_result result = PEEK_RUNNING;
     for (int i = 0; i < PEEK_ATTEMPTS && (result == PEEK_RUNNING || result == PEEK_MOVED); i++)
         result = peek_thread(remote, thread);
-    memory_deinit(&thread->memory);
+    memory_deinit(&thread->stack_copy);
     return result;
 }
 
@@ -165,7 +163,7 @@ static void add_unstopped(struct holder *holder, struct remote *remote, struct t
     const enum peek_result peek = peek_again(remote, thread);
     if (peek == PEEK_GONE)
         return;
-    const bool included = peek == PEEK_CONFIRMED && thread->source != SOURCE_NONE;
+    const bool included = peek == PEEK_CONFIRMED && thread_has(thread, GIVES_STACK);
     if (included)
         core_notes_add_thread(holder->job, thread, NULL);
     AUTO_FREE char *what =
@@ -226,9 +224,10 @@ static bool check_unchanged(struct core_job *job, const struct remote *remote,
     if ((held && !hold_read_regset(held, NT_PRSTATUS, registers, sizeof registers)) ||
         !proc_read_stat(remote->task, job->remote.tid, &stat) || stat.is_exiting)
         return core_fail_exited(job);
-    job->process->live.replaced = stat.start_stack != job->process->live.start_stack ||
-                                  stat.start_code != job->process->live.start_code;
-    return !job->process->live.replaced ||
+    live_process(job->process)->replaced =
+        stat.start_stack != job->process->space.first_frame ||
+        stat.start_code != live_process(job->process)->start_code;
+    return !live_process(job->process)->replaced ||
            core_fail(job, "it replaced its program during the dump");
 }
 
@@ -246,8 +245,8 @@ static void while_held(struct group_hold *group, struct remote *remote)
         core_fail(job, "none of its threads could be stopped or peeked: %s",
                   holder->result->warning_count ? holder->result->warnings[0] : "they have exited");
     else
-        holder->copied =
-            core_watch(job, copy_memory, CORE_PATIENCE) && check_unchanged(job, remote, held);
+        holder->copied = core_watch(job, plan_copy, 1, CORE_PATIENCE) && core_copy(job) &&
+                         check_unchanged(job, remote, held);
 }
 
 static void run_holder(struct pool_job *pool_job, size_t unused)
@@ -258,7 +257,7 @@ static void run_holder(struct pool_job *pool_job, size_t unused)
     const bool alive = remote_reopen(&remote, holder->job->process);
     /* The pool runs a job again if it got stuck. This one must not run twice, since the first run
      * may have left half a set of notes. */
-    if (holder->group.holds || holder->job->process->live.proc_stuck)
+    if (holder->group.holds || live_process(holder->job->process)->proc_stuck)
         return;
     if (alive)
         stop_together(&remote, &holder->group);
@@ -311,20 +310,20 @@ static struct core_job *job_create(const struct core_request *request)
     job->page = (uint64_t)sysconf(_SC_PAGESIZE);
     job->file = (struct new_file){.fd = -1, .folder = -1};
     pthread_mutex_init(&job->lock, NULL);
-    pthread_cond_init(&job->changed, NULL);
     job->process = PUSH(job->snapshot.processes, job->snapshot.process_count);
     job->process->pid = request->pid;
     job->process->start_time = request->start_time;
-    remote_init(&job->remote, job->process, -1);
-    remote_init(&job->forced, job->process, -1);
+    capture_init(&job->capture, &job->snapshot,
+                 &(struct capture_options){.stop = STOP_ALL, .peek_first = true});
+    job->remote = job->forced = (struct remote){.task = -1, .mem = -1};
     return job;
 }
 
 static void job_destroy(struct core_job *job)
 {
     /* The stuck thread may wake at any time, so even its descriptors must stay as they are. */
-    if (!core_settle(job)) {
-        if (job->step != open_output && job->file.temporary)
+    if (job->abandoned && !pool_await_abandoned(deadline_after(SETTLE_TIME))) {
+        if (job->file.fd >= 0 && job->file.temporary)
             unlinkat(job->file.folder, job->file.temporary, 0);
         return;
     }
@@ -332,7 +331,7 @@ static void job_destroy(struct core_job *job)
     if (job->failed && job->seekable && job->file.folder < 0 && ftruncate(job->file.fd, 0) != 0)
         complain("a partial core remains in %s", job->file.path);
     new_file_deinit(&job->file);
-    core_stage_free(job);
+    core_copy_free(job);
     remote_deinit(&job->remote);
     remote_deinit(&job->forced);
     maps_deinit(&job->maps);
@@ -344,15 +343,16 @@ static void job_destroy(struct core_job *job)
     free(job->threads);
     free(job->pieces);
     snapshot_deinit(&job->snapshot);
+    capture_deinit(&job->capture);
     free(job);
 }
 
 static bool run(struct core_job *job, struct core_result *result)
 {
     /* Opening a FIFO waits for its reader, and closing a file may wait for a server. */
-    return look(job) && core_watch(job, open_output, 0) &&
-           core_watch(job, prepare, CORE_PATIENCE) && hold_and_copy(job, result) &&
-           core_watch(job, finish, 0);
+    return look(job) && core_watch(job, open_output, 1, CORE_ENDLESS_PATIENCE) &&
+           core_watch(job, prepare, 1, CORE_PATIENCE) && hold_and_copy(job, result) &&
+           core_watch(job, finish, 1, CORE_ENDLESS_PATIENCE);
 }
 
 bool core_write(const struct core_request *request, struct core_result *result, struct error *error)
@@ -367,7 +367,7 @@ bool core_write(const struct core_request *request, struct core_result *result, 
             describe(job, result);
         else
             *error = job->error;
-        const bool again = !saved && job->process->live.replaced && !job->copied;
+        const bool again = !saved && live_process(job->process)->replaced && !job->copied;
         job_destroy(job);
         if (!again || attempt == EXEC_ATTEMPTS)
             return saved;

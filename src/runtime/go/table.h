@@ -1,6 +1,6 @@
 /* Go's own table of functions and lines (.gopclntab), which stripping leaves in place. */
-#ifndef USTACK_OBJECT_GO_TABLE_H
-#define USTACK_OBJECT_GO_TABLE_H
+#ifndef USTACK_RUNTIME_GO_TABLE_H
+#define USTACK_RUNTIME_GO_TABLE_H
 
 #include "base/bytes.h"
 

@@ -1,4 +1,4 @@
-#include "object/go_table.h"
+#include "runtime/go/table.h"
 
 #define MAGIC_1_18 UINT32_C(0xfffffff0)
 #define MAGIC_1_20 UINT32_C(0xfffffff1)

@@ -1,0 +1,68 @@
+/* What capturing has to remember about a live process and its threads. None of it is part of the
+ * snapshot. It lasts from one sample to the next. */
+#ifndef USTACK_CAPTURE_LIVE_H
+#define USTACK_CAPTURE_LIVE_H
+
+#include <stdatomic.h>
+
+#include "target/source.h"
+
+enum stop_mode { STOP_AUTO, STOP_EACH, STOP_ALL, STOP_NEVER };
+
+struct capture_options {
+    enum stop_mode stop;
+    struct thread_filter filter;
+    bool kernel_stacks;
+    bool all_registers; /* get every register wherever that is harmless */
+    bool sampling;
+    bool peek_first; /* the first pass only peeks, because the caller will stop the threads */
+};
+
+/* What earlier samples showed of a thread. */
+struct past_samples {
+    uint64_t cpu_ns;
+    bool napped_safely, napped_in_fragile_call;
+};
+
+struct live_thread {
+    int32_t tid;
+    bool looked_at;
+    bool was_running; /* at the first look */
+    bool stop_failed;
+    bool mostly_in_kernel;
+    bool seen_writing;  /* it was asleep in a write, if only during a peek that was not confirmed */
+    bool sleeps_safely; /* it cannot be peeked, but its wchan names a call that is not fragile */
+    int32_t cpu;
+    uint64_t run_count; /* when it was last peeked */
+    struct past_samples past;
+};
+
+struct live_process {
+    struct source source;
+    const struct capture_options *options;
+    uint64_t start_code;
+    struct range *devices, *shared;
+    size_t device_count, shared_count;
+    bool use_proc_mem, cannot_peek;
+    bool replaced; /* it has called exec since its mappings were read */
+    atomic_bool memory_stuck, proc_stuck;
+    struct live_thread *threads;
+    size_t thread_count;
+    struct table thread_by_tid;
+};
+
+static inline struct live_process *live_process(const struct process *process)
+{
+    return CONTAINER_OF(process->space.source, struct live_process, source);
+}
+
+/* The thread must be one that capturing added to the process. */
+struct live_thread *live_thread(const struct process *process, const struct thread *thread);
+/* Adds a thread to the process, and returns it. */
+struct thread *live_add_thread(struct process *process, int32_t tid);
+/* Replaces the process's threads by these, which keep only what earlier samples showed of them. */
+void live_set_threads(struct process *process, const int32_t *tids, size_t count);
+void live_clear_mappings(struct process *process);
+void live_process_deinit(struct live_process *live);
+
+#endif

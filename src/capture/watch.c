@@ -1,0 +1,73 @@
+#include "capture/watch.h"
+
+#include "base/clock.h"
+#include "capture/peek.h"
+
+#define WATCH_PAUSE (40 * MICROSECOND)
+#define SHORT_WATCH MILLISECOND
+#define KERNEL_WATCH (2 * MILLISECOND)
+#define LONGEST_WATCH (40 * MILLISECOND)
+/* A thread that was seen in a write is watched longest, since a stop would probably lose its data.
+ */
+#define WRITER_WATCH (250 * MILLISECOND)
+
+enum { PEEKS_PER_VISIT = 4 };
+
+struct watch {
+    bool active;
+    bool sleeps; /* the thread has been seen to give up its CPU */
+    uint64_t switches, cpu_ns;
+};
+
+static uint64_t voluntary_switches(const struct remote *remote, const struct thread *thread)
+{
+    struct proc_status status;
+    return proc_read_status(remote->task, thread->tid, &status) ? status.voluntary_switches : 0;
+}
+
+/* Elapsed time alone is no test: a thread that waits for a CPU may well be inside a large write. */
+static bool seen_enough(const struct remote *remote, const struct thread *thread,
+                        struct watch *watch, int64_t elapsed)
+{
+    const struct live_thread *live = live_thread(remote->process, thread);
+    if (live->seen_writing)
+        return elapsed >= WRITER_WATCH;
+    if (elapsed >= LONGEST_WATCH)
+        return true;
+    if (!live->mostly_in_kernel)
+        return elapsed >= SHORT_WATCH;
+    if (watch->sleeps || elapsed < KERNEL_WATCH ||
+        (thread->cpu_ns && thread->cpu_ns - watch->cpu_ns < (uint64_t)MILLISECOND))
+        return false;
+    watch->sleeps = voluntary_switches(remote, thread) != watch->switches;
+    return !watch->sleeps;
+}
+
+static void visit(struct remote *remote, struct thread *thread, struct watch *watch,
+                  int64_t elapsed)
+{
+    const enum peek_result result = peek_repeatedly(remote, thread, PEEKS_PER_VISIT);
+    peek_note_result(remote, thread, result);
+    watch->sleeps |= result == PEEK_MOVED;
+    watch->active = (result == PEEK_RUNNING || result == PEEK_MOVED) &&
+                    !seen_enough(remote, thread, watch, elapsed);
+}
+
+void watch_threads(struct remote *remote, struct thread **threads, size_t count)
+{
+    AUTO_FREE struct watch *watches = ALLOCATE(struct watch, count);
+    for (size_t i = 0; i < count; i++)
+        watches[i] =
+            (struct watch){true, false, voluntary_switches(remote, threads[i]), threads[i]->cpu_ns};
+
+    const int64_t start = clock_now();
+    for (size_t active = count; active;) {
+        clock_sleep(WATCH_PAUSE);
+        active = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (watches[i].active)
+                visit(remote, threads[i], &watches[i], clock_now() - start);
+            active += watches[i].active;
+        }
+    }
+}

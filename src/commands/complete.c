@@ -1,0 +1,129 @@
+#include "commands/complete.h"
+
+#include "base/pool.h"
+#include "target/stack_window.h"
+#include "worker/stack_tasks.h"
+
+enum { MOST_ROUNDS = 10, THREADS_AT_ONCE = 64 };
+/* Capturing again may use this share of the time for stacks; the last walk gets the rest. */
+enum { RECAPTURE_PERCENT = 50 };
+
+struct recapture {
+    struct pool_job job;
+    struct recapture_item {
+        struct process *process;
+        struct thread *threads[THREADS_AT_ONCE];
+        size_t count;
+    } * items;
+    size_t count;
+};
+
+static bool source_offers(const struct process *process, const struct thread *thread,
+                          unsigned gives)
+{
+    const struct source *source = process->space.source;
+    return source && source->offers && (source->offers(process, thread) & gives);
+}
+
+static unsigned job_flags(const struct process *process, const struct thread *thread, int round)
+{
+    /* A stack from a snapshot may get better with files that the first machine lacked. */
+    const bool worth_another_try = round == 1 && !process->space.source &&
+                                   thread->stack_copy.count && !stack_is_perfect(&thread->stack);
+    if (!thread_has(thread, GIVES_STACK) ||
+        (thread->stack.end != END_NOT_UNWOUND && !worth_another_try))
+        return 0;
+    const bool may_get_registers = round < MOST_ROUNDS &&
+                                   !thread_has(thread, GIVES_ALL_REGISTERS) &&
+                                   source_offers(process, thread, GIVES_ALL_REGISTERS);
+    return JOB_WALK | (may_get_registers ? JOB_MAY_GET_REGISTERS : 0U);
+}
+
+static struct thread_job *list_jobs(const struct snapshot *snapshot, int round, size_t *count)
+{
+    struct thread_job *jobs = NULL;
+    *count = 0;
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
+        const unsigned flags = job_flags(&snapshot->processes[ref.process], thread, round);
+        if (flags || (round == 1 && wait_needs_lock_identified(&thread->wait)))
+            *PUSH(jobs, *count) = (struct thread_job){ref, flags, false};
+    }
+    return jobs;
+}
+
+static bool waits_for_registers(const struct thread_job *job, const struct thread *thread)
+{
+    return (job->flags & JOB_MAY_GET_REGISTERS) && thread->stack.end == END_REGISTER_UNKNOWN;
+}
+
+/* `tried` has the addresses that were asked for before, which another capture would not bring. */
+static bool needs_deeper_copy(const struct process *process, const struct thread *thread,
+                              struct table *tried)
+{
+    const uint64_t address = thread->stack.end_address,
+                   key = hash_integer((uint32_t)thread->tid, address);
+    if (thread->stack.end != END_MEMORY_MISSING || table_find(tried, key) != NOT_FOUND ||
+        !stack_top_of(process, 0, address) || !stack_next_window(process, thread, address).end)
+        return false;
+    table_add(tried, key, 0);
+    return source_offers(process, thread, GIVES_DEEP_STACK);
+}
+
+static void run_recapture(struct pool_job *job, size_t index)
+{
+    struct recapture_item *item = &CONTAINER_OF(job, struct recapture, job)->items[index];
+    item->process->space.source->recapture(item->process, item->threads, item->count);
+}
+
+static void add_thread(struct recapture *recapture, struct process *process, struct thread *thread)
+{
+    struct recapture_item *item = recapture->count ? &recapture->items[recapture->count - 1] : NULL;
+    if (!item || item->process != process || item->count == THREADS_AT_ONCE)
+        item = PUSH(recapture->items, recapture->count);
+    item->process = process;
+    item->threads[item->count++] = thread;
+}
+
+static bool recapture_short_stacks(struct snapshot *snapshot, const struct thread_job *jobs,
+                                   size_t count, struct table *tried, struct deadline deadline)
+{
+    struct recapture recapture = {.job.run = run_recapture};
+    for (size_t i = 0; i < count; i++) {
+        struct process *process = &snapshot->processes[jobs[i].thread.process];
+        struct thread *thread = &process->threads[jobs[i].thread.thread];
+        if (waits_for_registers(&jobs[i], thread) ||
+            ((jobs[i].flags & JOB_WALK) && needs_deeper_copy(process, thread, tried)))
+            add_thread(&recapture, process, thread);
+    }
+    const bool whole = pool_run(&recapture.job, recapture.count, deadline);
+    free(recapture.items);
+
+    /* A walk that waited in vain for registers is taken up again, to search for them instead. */
+    for (size_t i = 0; i < count; i++) {
+        struct thread *thread = snapshot_thread(snapshot, jobs[i].thread);
+        if (waits_for_registers(&jobs[i], thread))
+            stack_deinit(&thread->stack);
+    }
+    return whole;
+}
+
+void complete_stacks(struct run *run)
+{
+    const struct deadline deadline = deadline_share(run->deadline, UNWIND_PERCENT);
+    struct table tried = {0};
+    for (int round = 1;; round++) {
+        size_t count;
+        AUTO_FREE struct thread_job *jobs = list_jobs(&run->snapshot, round, &count);
+        const bool walked = examine_threads(&run->workers, jobs, count, deadline);
+        run_end_stage(run, STAGE_UNWIND, walked);
+        if (!count || !walked || round == MOST_ROUNDS)
+            break;
+        const bool captured = recapture_short_stacks(&run->snapshot, jobs, count, &tried,
+                                                     deadline_share(deadline, RECAPTURE_PERCENT));
+        run_end_stage(run, STAGE_CAPTURE, captured);
+        if (!captured)
+            round = MOST_ROUNDS - 1;
+    }
+    table_deinit(&tried);
+}

@@ -1,0 +1,33 @@
+/* A process's memory: the bytes that were saved, and where more can be had.
+ *
+ * Stacks are not among those bytes. Threads are captured at different moments, and a stack is true
+ * only beside the registers of its own moment, so each thread keeps its `stack_copy`. */
+#ifndef USTACK_MODEL_ADDRESS_SPACE_H
+#define USTACK_MODEL_ADDRESS_SPACE_H
+
+#include "model/memory.h"
+
+struct source;
+struct thread;
+
+struct address_space {
+    struct memory saved; /* what was read later and is worth keeping, such as arguments' strings */
+
+    /* The rest is known only while there is a source, and never in a worker. */
+    struct source *source;  /* the live process or the core, which the process does not own */
+    struct range *readable; /* sorted */
+    size_t readable_count;
+    uint64_t first_frame; /* the main thread's sp at its first instruction; 0 if unknown */
+};
+
+/* How code that runs in a worker gets memory that it was not given. Each call may wait for the
+ * parent, and fails once the limits in model/limits.h are reached. */
+struct page_supply {
+    /* Adds the memory around `address` to the thread's stack copy. Fails if the thread has run
+     * since it was captured. */
+    bool (*extend_stack)(struct page_supply *supply, struct thread *thread, uint64_t address);
+    /* Reads memory as it is now. Returns how many bytes at the start of the range were readable. */
+    size_t (*read)(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size);
+};
+
+#endif

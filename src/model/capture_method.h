@@ -1,0 +1,37 @@
+/* How a thread's registers and stack were obtained, and what each way of doing so gives. */
+#ifndef USTACK_MODEL_CAPTURE_METHOD_H
+#define USTACK_MODEL_CAPTURE_METHOD_H
+
+#include <stdbool.h>
+
+/* Snapshots store these values, so new ones go at the end. */
+enum capture_method {
+    CAPTURE_NONE,
+    CAPTURE_PEEK,
+    CAPTURE_STOP,
+    CAPTURE_IN_PLACE,
+    CAPTURE_CORE,
+    CAPTURE_METHOD_COUNT,
+};
+
+/* Code outside capture/ asks about these bits, and never about the method. */
+enum capture_gives {
+    GIVES_STACK = 1, /* sp, pc and the top of the stack */
+    GIVES_ALL_REGISTERS = 2,
+    GIVES_DEEP_STACK = 4,     /* as much of the stack as is asked for */
+    GIVES_UNBROKEN_SLEEP = 8, /* the thread was asleep, and was not woken */
+    GIVES_WHOLE_PROCESS = 16, /* every thread and all memory are of one moment */
+};
+
+static inline unsigned capture_method_gives(enum capture_method method)
+{
+    static const unsigned gives[CAPTURE_METHOD_COUNT] = {
+        [CAPTURE_PEEK] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_UNBROKEN_SLEEP,
+        [CAPTURE_STOP] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
+        [CAPTURE_IN_PLACE] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
+        [CAPTURE_CORE] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS | GIVES_WHOLE_PROCESS,
+    };
+    return gives[method];
+}
+
+#endif

@@ -1,0 +1,50 @@
+/* The lock that a thread waits for, as some runtime has identified it. */
+#ifndef USTACK_MODEL_LOCK_H
+#define USTACK_MODEL_LOCK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Snapshots store the values of both enums, so new ones go at the end. */
+enum lock_kind {
+    LOCK_UNEXAMINED,
+    LOCK_WORD, /* a futex that no runtime knows */
+    LOCK_MUTEX,
+    LOCK_RWLOCK,
+    LOCK_JOIN,
+    LOCK_CONDITION,
+    LOCK_SEMAPHORE,
+    LOCK_BARRIER,
+    LOCK_ONCE,
+    LOCK_LIBC,
+    LOCK_KIND_COUNT,
+};
+
+enum lock_holder {
+    HOLDER_NOT_RECORDED,
+    HOLDER_THREAD,
+    HOLDER_READERS,
+    HOLDER_CHANGING, /* the lock records its owner, but was caught between two of them */
+    HOLDER_COUNT,
+};
+
+/* The place in memory that names the owner. Reading it again shows whether that is still true. */
+struct lock_evidence {
+    uint64_t address, value;
+    uint8_t size; /* 0 if there is none */
+};
+
+struct lock {
+    enum lock_kind kind;
+    /* If this is set, `kind` holds only when the owner is another thread of the same process.
+     * Otherwise the lock is of this kind, and has no owner. */
+    enum lock_kind otherwise;
+    uint64_t address;
+    enum lock_holder holder;
+    int32_t owner; /* a thread's id in the target's own PID namespace */
+    bool guessed;  /* the kind rests on a frame that was found by a search */
+    bool shared;   /* other processes may take it too */
+    struct lock_evidence evidence;
+};
+
+#endif

@@ -1,0 +1,11 @@
+/* Puts a thread's wait and its diagnosis into words, for text and JSON alike. */
+#ifndef USTACK_OUTPUT_WAIT_WORDS_H
+#define USTACK_OUTPUT_WAIT_WORDS_H
+
+#include "model/snapshot.h"
+
+/* Returns a phrase such as "mutex pool_lock, held by LWP 603", or NULL if there is nothing to say.
+ * The phrase is not escaped. The caller frees it. */
+char *wait_in_words(const struct snapshot *snapshot, struct thread_ref ref);
+
+#endif

@@ -1,0 +1,182 @@
+/* Reads a futex wait as one of glibc's locks. The stack says which kind it is, and the words around
+ * the futex say who owns it. */
+#include <linux/futex.h>
+
+#include "runtime/runtime.h"
+
+enum {
+    FRAMES_IN_LIBC = 6, /* the most that lie between futex(2) and the function that was called */
+    RWLOCK_PHASE_OFFSET = 8,
+    RWLOCK_WRITERS_OFFSET = 12,
+    CONTENDED = 2,     /* a mutex's word, and an rwlock's phase while readers hold it */
+    WRITER_ACTIVE = 3, /* either word of an rwlock */
+    MUTEX_OWNER_WORD = 2,
+};
+
+struct lock_function {
+    const char *prefix;
+    enum lock_kind kind;
+    bool writes;
+};
+
+static const struct lock_function *lock_function_named(const char *name)
+{
+    static const struct lock_function functions[] = {
+        {"pthread_mutex_", LOCK_MUTEX, false},
+        {"pthread_rwlock_rd", LOCK_RWLOCK, false},
+        {"pthread_rwlock_timedrd", LOCK_RWLOCK, false},
+        {"pthread_rwlock_clockrd", LOCK_RWLOCK, false},
+        {"pthread_rwlock_", LOCK_RWLOCK, true},
+        {"pthread_join", LOCK_JOIN, false},
+        {"pthread_clockjoin", LOCK_JOIN, false},
+        {"pthread_timedjoin", LOCK_JOIN, false},
+        {"pthread_cond_", LOCK_CONDITION, false},
+        {"sem_", LOCK_SEMAPHORE, false},
+        {"new_sem_", LOCK_SEMAPHORE, false},
+        {"pthread_barrier_", LOCK_BARRIER, false},
+        {"pthread_once", LOCK_ONCE, false},
+        {"lll_lock_wait_private", LOCK_LIBC, false},
+    };
+    /* A program that calls syscall() uses a futex of its own. */
+    static const struct lock_function direct = {"syscall", LOCK_WORD, false};
+    name += text_starts_with(name, "__GI_") ? strlen("__GI_") : 0;
+    name += strspn(name, "_");
+    if (strcmp(name, direct.prefix) == 0)
+        return &direct;
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        if (text_starts_with(name, functions[i].prefix))
+            return &functions[i];
+    return NULL;
+}
+
+static const struct lock_function *find_lock_function(const struct examination *examination,
+                                                      bool *guessed)
+{
+    const struct stack *stack = &examination->thread->stack;
+    for (size_t i = 0; i < min_size(FRAMES_IN_LIBC, stack->count) && !stack->frames[i].is_signal;
+         i++) {
+        const char *name =
+            frame_function_name(examination->objects, examination->process, &stack->frames[i]);
+        const struct lock_function *function = name ? lock_function_named(name) : NULL;
+        *guessed |= stack->frames[i].guessed;
+        if (function)
+            return function;
+    }
+    return NULL;
+}
+
+/* Each of the next four functions tells whether the futex has the shape of one kind of lock, and if
+ * so which of its words names the owner. */
+
+enum { NO_WORD = -1 };
+
+static int robust_owner_word(const struct wait *wait, bool wide)
+{
+    enum { MUTEX_ROBUST = 16, LOCK_PI_WITH_CLOCK = 13 };
+    const uint32_t *words = wait->futex_words;
+    const uint32_t command = (uint32_t)wait->arguments[1] & (uint32_t)FUTEX_CMD_MASK;
+    const bool robust = (wait->arguments[2] & FUTEX_WAITERS) &&
+                        (words[wide ? 4 : 3] & MUTEX_ROBUST) &&
+                        (words[0] & FUTEX_TID_MASK) == words[MUTEX_OWNER_WORD];
+    return robust || command == FUTEX_LOCK_PI || command == LOCK_PI_WITH_CLOCK ? 0 : NO_WORD;
+}
+
+static int mutex_owner_word(const struct wait *wait)
+{
+    const uint32_t state = wait->futex_words[0];
+    return (uint32_t)wait->arguments[2] == CONTENDED && (state == 1 || state == CONTENDED)
+               ? MUTEX_OWNER_WORD
+               : NO_WORD;
+}
+
+static int rwlock_owner_word(const struct wait *wait, bool wide, bool writes)
+{
+    if ((uint32_t)wait->arguments[2] != WRITER_ACTIVE || wait->futex_words[0] != WRITER_ACTIVE)
+        return NO_WORD;
+    return (wide ? 4 : 5) - writes;
+}
+
+static int join_owner_word(const struct wait *wait)
+{
+    const bool is_private = wait->arguments[1] & FUTEX_PRIVATE_FLAG;
+    return !is_private && wait->futex_words[0] == (uint32_t)wait->arguments[2] ? 0 : NO_WORD;
+}
+
+/* Returns false, and changes nothing, unless the word holds a thread's id. */
+static bool take_owner(const struct wait *wait, int word, uint32_t mask, struct lock *lock)
+{
+    const uint32_t owner =
+        word == NO_WORD || !wait->has_futex_words ? 0 : wait->futex_words[word] & mask;
+    if (!owner || owner > FUTEX_TID_MASK)
+        return false;
+    lock->holder = HOLDER_THREAD;
+    lock->owner = (int32_t)owner;
+    lock->evidence =
+        (struct lock_evidence){wait->arguments[0] + 4 * (uint64_t)word, wait->futex_words[word], 4};
+    return true;
+}
+
+static void read_rwlock(const struct wait *wait, bool wide, bool writes, struct lock *lock)
+{
+    const uint32_t expected = (uint32_t)wait->arguments[2];
+    take_owner(wait, rwlock_owner_word(wait, wide, writes), UINT32_MAX, lock);
+    if (expected == WRITER_ACTIVE) {
+        lock->address -= writes ? RWLOCK_WRITERS_OFFSET : RWLOCK_PHASE_OFFSET;
+    } else if (writes && expected == CONTENDED) {
+        lock->address -= RWLOCK_PHASE_OFFSET;
+        lock->holder = HOLDER_READERS;
+    }
+}
+
+static void read_unnamed(const struct wait *wait, bool wide, struct lock *lock)
+{
+    /* A stripped libc has no name for a join, but its futex call is unmistakable. */
+    if (((uint32_t)wait->arguments[1] & ~(uint32_t)FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET &&
+        take_owner(wait, join_owner_word(wait), UINT32_MAX, lock)) {
+        lock->kind = LOCK_JOIN;
+        lock->otherwise = LOCK_WORD;
+        return;
+    }
+    /* A snapshot may be decoded with better symbols, which name the lock. The evidence gets its
+     * second look now, since that cannot be taken later. */
+    struct lock possible = *lock;
+    if (take_owner(wait, mutex_owner_word(wait), UINT32_MAX, &possible) ||
+        take_owner(wait, rwlock_owner_word(wait, wide, false), UINT32_MAX, &possible) ||
+        take_owner(wait, rwlock_owner_word(wait, wide, true), UINT32_MAX, &possible))
+        lock->evidence = possible.evidence;
+}
+
+static bool identify_lock(const struct examination *examination, struct lock *lock)
+{
+    const struct wait *wait = &examination->thread->wait;
+    const bool wide = examination->process->arch->word_size == 8;
+    const uint32_t operation = (uint32_t)wait->arguments[1];
+    lock->shared = !(operation & FUTEX_PRIVATE_FLAG);
+    if (take_owner(wait, robust_owner_word(wait, wide), FUTEX_TID_MASK, lock)) {
+        lock->kind = LOCK_MUTEX;
+        return true;
+    }
+
+    const struct lock_function *function = find_lock_function(examination, &lock->guessed);
+    lock->kind = function ? function->kind : LOCK_WORD;
+    if (!function) {
+        read_unnamed(wait, wide, lock);
+    } else if (lock->kind == LOCK_MUTEX) {
+        if (!take_owner(wait, mutex_owner_word(wait), UINT32_MAX, lock) &&
+            (uint32_t)wait->arguments[2] == CONTENDED)
+            lock->holder = HOLDER_CHANGING;
+    } else if (lock->kind == LOCK_RWLOCK) {
+        read_rwlock(wait, wide, function->writes, lock);
+    } else if (lock->kind == LOCK_JOIN) {
+        take_owner(wait, join_owner_word(wait), UINT32_MAX, lock);
+    } else if (lock->kind == LOCK_CONDITION &&
+               (operation & (uint32_t)FUTEX_CMD_MASK) == FUTEX_WAIT &&
+               take_owner(wait, mutex_owner_word(wait), UINT32_MAX, lock)) {
+        /* The thread was signalled, and is taking the condition variable's mutex back. */
+        lock->kind = LOCK_MUTEX;
+        lock->otherwise = LOCK_CONDITION;
+    }
+    return true;
+}
+
+const struct runtime runtime_glibc = {.identify_lock = identify_lock};

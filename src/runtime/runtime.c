@@ -1,0 +1,66 @@
+#include "runtime/runtime.h"
+
+/* The C library comes last, since the other runtimes build their locks from its own. */
+static const struct runtime *const runtimes[] = {&runtime_go, &runtime_glibc};
+
+static const struct runtime *runtime_of(struct object *object)
+{
+    static const struct runtime none;
+    for (size_t i = 0; !object->runtime && i < COUNT_OF(runtimes); i++)
+        if (runtimes[i]->claims && runtimes[i]->claims(object))
+            object->runtime = runtimes[i];
+    if (!object->runtime)
+        object->runtime = &none;
+    return object->runtime;
+}
+
+static bool find_function(struct object *object, uint64_t address, struct symbol_match *match)
+{
+    const struct naming_hooks *hooks = &runtime_of(object)->naming;
+    return hooks->find_function && hooks->find_function(object, address, match);
+}
+
+static void find_line(struct object *object, uint64_t address, struct place *place)
+{
+    const struct naming_hooks *hooks = &runtime_of(object)->naming;
+    if (hooks->find_line)
+        hooks->find_line(object, address, place);
+}
+
+const struct naming_hooks runtime_naming = {find_function, find_line};
+
+static enum site_role site_role(const struct module_rules *rules, const struct site *site)
+{
+    const struct unwind_hooks *hooks = &runtime_of(rules->object)->unwinding;
+    return hooks->site_role ? hooks->site_role(rules, site) : ROLE_PLAIN;
+}
+
+static enum step_status step_across_stacks(struct walk *walk, const struct cursor *from,
+                                           const struct position *position, struct cursor *to)
+{
+    const struct unwind_hooks *hooks = &runtime_of(position->object)->unwinding;
+    return hooks->step_across_stacks ? hooks->step_across_stacks(walk, from, position, to)
+                                     : STEP_NO_RULE;
+}
+
+static void after_table_step(struct walk *walk, const struct cursor *from,
+                             const struct position *position, struct cursor *to)
+{
+    const struct unwind_hooks *hooks = &runtime_of(position->object)->unwinding;
+    if (hooks->after_table_step)
+        hooks->after_table_step(walk, from, position, to);
+}
+
+const struct unwind_hooks runtime_unwinding = {site_role, step_across_stacks, after_table_step};
+
+struct lock runtime_identify_lock(const struct examination *examination)
+{
+    const struct wait *wait = &examination->thread->wait;
+    const struct lock unknown = {.kind = LOCK_WORD, .address = wait->arguments[0]};
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
+        struct lock lock = unknown;
+        if (runtimes[i]->identify_lock && runtimes[i]->identify_lock(examination, &lock))
+            return lock;
+    }
+    return unknown;
+}

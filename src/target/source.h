@@ -1,0 +1,33 @@
+/* What stands behind an address space: a live process or a core. */
+#ifndef USTACK_TARGET_SOURCE_H
+#define USTACK_TARGET_SOURCE_H
+
+#include "model/snapshot.h"
+
+/* An open source. Use it from an item of the pool, since any read may get stuck. */
+struct memory_reader {
+    /* Returns how many bytes at the start of the range could be read. */
+    size_t (*read)(struct memory_reader *reader, uint64_t address, uint8_t *out, size_t size);
+    /* Tells whether the thread has not run since its registers were taken. */
+    bool (*is_still)(struct memory_reader *reader, const struct thread *thread);
+};
+
+struct source {
+    int32_t tid; /* a live thread through which /proc shows the process's files; 0 for a core */
+    /* How many bytes may yet be copied for all stacks together. */
+    int64_t budget;
+
+    /* Returns NULL if the process has gone, or runs another program by now. */
+    struct memory_reader *(*open)(struct process *process);
+    void (*close)(struct memory_reader *reader);
+
+    /* A source that cannot capture a thread again leaves the next two NULL. */
+
+    /* Returns the capture_gives bits that capturing this thread again could bring. */
+    unsigned (*offers)(const struct process *process, const struct thread *thread);
+    /* Captures threads again, each for what the end of its stack lacks. Where that works, the
+     * stack becomes END_NOT_UNWOUND. Where it fails, offers() no longer promises it. */
+    void (*recapture)(struct process *process, struct thread **threads, size_t count);
+};
+
+#endif

@@ -1,0 +1,43 @@
+#include "worker/page_client.h"
+
+#include "base/io.h"
+#include "formats/encoding.h"
+
+static struct reader ask(struct page_client *client, enum message_kind kind, uint64_t address,
+                         size_t size)
+{
+    struct buffer *message = &client->message;
+    message_begin(message);
+    const uint64_t fields[] = {kind, client->subject, address, size};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        buffer_add_varint(message, fields[i]);
+    message_finish(message);
+    /* If the parent has closed the socket, it no longer wants the job done. */
+    if (!write_all(client->socket, buffer_span(message)) || !message_read(client->socket, message))
+        _Exit(0);
+    return (struct reader){buffer_span(message), false};
+}
+
+static bool extend_stack(struct page_supply *supply, struct thread *thread, uint64_t address)
+{
+    struct reader answer =
+        ask(CONTAINER_OF(supply, struct page_client, supply), MESSAGE_WANT_STACK, address, 0);
+    const size_t before = memory_size(&thread->stack_copy);
+    decode_memory(&answer, &thread->stack_copy, LIMIT_SEGMENTS);
+    return memory_size(&thread->stack_copy) > before;
+}
+
+static size_t read_bytes(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size)
+{
+    const struct span bytes =
+        ask(CONTAINER_OF(supply, struct page_client, supply), MESSAGE_WANT_BYTES, address, size)
+            .rest;
+    if (bytes.size)
+        memcpy(out, bytes.data, min_size(bytes.size, size));
+    return min_size(bytes.size, size);
+}
+
+void page_client_init(struct page_client *client, int socket)
+{
+    *client = (struct page_client){.supply = {extend_stack, read_bytes}, .socket = socket};
+}
