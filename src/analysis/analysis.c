@@ -18,7 +18,7 @@ static void diagnose(struct wait_graph *graph, struct thread_ref ref, const stru
     if (wait_kind(wait) == CALL_FUTEX) {
         lock_diagnose(graph->known, ref);
         if (wait->confirmed && thread->diagnosis.owner_status == OWNER_FOUND &&
-            !wait_futex_is_timed(wait))
+            !wait_lock_is_timed(wait))
             wait_graph_add_owner(graph, ref, thread->diagnosis.owner);
         return;
     }

@@ -43,29 +43,71 @@ static size_t count_frames(const struct snapshot *snapshot, const struct process
     return count;
 }
 
-void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot,
-                    const struct process *process, const struct thread *thread, size_t max_frames)
+/* Counts the native frames that runtime places stand in for. */
+static size_t count_replaced(const struct snapshot *snapshot, const struct process *process,
+                             const struct stack *stack)
 {
-    const size_t total = count_frames(snapshot, process, &thread->stack);
+    size_t count = 0;
+    for (size_t i = 0; i < stack->place_count; i++) {
+        const struct frame *frame = &stack->frames[stack->places[i].frame];
+        if (frame->named_by_runtime &&
+            (i == 0 || stack->places[i - 1].frame != stack->places[i].frame))
+            count += resolve(snapshot, process, &(struct named_frame){.frame = frame});
+    }
+    return count;
+}
+
+/* Adds the frame unless it is among those omitted, and gives `named` the next number. */
+static void add_frame(struct backtrace *backtrace, struct named_frame *named)
+{
+    named->guessed = named->frame->guessed || named->place->guessed;
+    if (named->number < backtrace->omitted_from ||
+        named->number - backtrace->omitted_from >= backtrace->omitted)
+        backtrace->frames[backtrace->count++] = *named;
+    named->number++;
+}
+
+void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *snapshot,
+                          const struct process *process, const struct stack *stack,
+                          char *const *arguments, size_t argument_count, size_t max_frames)
+{
+    const size_t native_total = count_frames(snapshot, process, stack);
+    const size_t total =
+        native_total + stack->place_count - count_replaced(snapshot, process, stack);
     backtrace->frames =
         reallocate(backtrace->frames, min_size(total, max_frames), sizeof *backtrace->frames);
     backtrace->count = 0;
     backtrace->omitted = total > max_frames ? total - max_frames : 0;
     backtrace->omitted_from = max_frames - max_frames / 2;
-    size_t number = 0;
-    for (size_t i = 0; i < thread->stack.count; i++) {
-        struct named_frame named = {.frame = &thread->stack.frames[i]};
-        for (size_t left = resolve(snapshot, process, &named); left > 0;
-             left--, named.place++, number++) {
-            if (number >= backtrace->omitted_from &&
-                number - backtrace->omitted_from < backtrace->omitted)
-                continue;
-            named.number = number;
-            named.inlined = left > 1;
-            named.arguments = thread->argument_count == total ? thread->arguments[number] : NULL;
-            backtrace->frames[backtrace->count++] = named;
+
+    const struct runtime_place *next = stack->places;
+    size_t places_left = stack->place_count, number = 0, native_number = 0;
+    for (size_t i = 0; i < stack->count; i++) {
+        struct named_frame named = {.frame = &stack->frames[i], .number = number};
+        const size_t native_count = resolve(snapshot, process, &named);
+        const struct place *native = named.place;
+        const bool replaced = named.frame->named_by_runtime && places_left && next->frame == i;
+        for (; places_left && next->frame == i; places_left--, next++) {
+            named.place = &next->place;
+            named.inlined = !replaced || (places_left > 1 && next[1].frame == i);
+            add_frame(backtrace, &named);
         }
+        for (size_t n = 0; !replaced && n < native_count; n++) {
+            named.place = &native[n];
+            named.inlined = n + 1 < native_count;
+            named.arguments = argument_count == native_total ? arguments[native_number + n] : NULL;
+            add_frame(backtrace, &named);
+        }
+        native_number += native_count;
+        number = named.number;
     }
+}
+
+void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot,
+                    const struct process *process, const struct thread *thread, size_t max_frames)
+{
+    backtrace_fill_stack(backtrace, snapshot, process, &thread->stack, thread->arguments,
+                         thread->argument_count, max_frames);
 }
 
 void backtrace_deinit(struct backtrace *backtrace)

@@ -13,6 +13,7 @@ struct named_frame {
     const char *path; /* of the module or the mapping, or NULL */
     const char *arguments;
     bool inlined;
+    bool guessed; /* the machine frame is a guess, or the runtime's place in it is */
 };
 
 struct backtrace {
@@ -24,6 +25,9 @@ struct backtrace {
 /* Reuses the memory that `backtrace` already has. */
 void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot,
                     const struct process *process, const struct thread *thread, size_t max_frames);
+void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *snapshot,
+                          const struct process *process, const struct stack *stack,
+                          char *const *arguments, size_t argument_count, size_t max_frames);
 void backtrace_deinit(struct backtrace *backtrace);
 /* The frame's address within its ELF file. */
 uint64_t named_frame_offset(const struct named_frame *frame);

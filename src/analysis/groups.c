@@ -30,7 +30,7 @@ static void add_field(struct buffer *key, const char *text)
 /* Addresses differ from process to process, so a frame goes by its name or its place in a file. */
 static void add_frame(struct buffer *key, const struct named_frame *named)
 {
-    buffer_add_varint(key, (unsigned)named->frame->guessed << 1 | named->frame->is_signal);
+    buffer_add_varint(key, (unsigned)named->guessed << 1 | named->frame->is_signal);
     if (named->frame->is_signal)
         return;
     add_field(key, named->place->function);

@@ -160,7 +160,8 @@ static void recall_thread(const struct folded_process *folded, struct thread *th
     const size_t index = table_find(&folded->thread_by_tid, (uint32_t)thread->tid);
     const struct thread_entries *seen = index == NOT_FOUND ? NULL : &folded->threads[index];
     for (size_t i = 0; seen && i < seen->count; i++) {
-        if (seen->fingerprints[i] != fingerprint)
+        /* A runtime's frames lie in its heap, so they may differ over the same stack. */
+        if (seen->fingerprints[i] != fingerprint || seen->entries[i].stack.place_count)
             continue;
         const struct stack *earlier = &seen->entries[i].stack;
         thread->stack = (struct stack){.end = earlier->end, .end_address = earlier->end_address};

@@ -21,6 +21,13 @@
 
 #define SORT(items, count, compare) array_sort(items, count, sizeof *(items), compare)
 
+#define SWAP(a, b)                                                                                 \
+    do {                                                                                           \
+        const __typeof__(a) swapped = (a);                                                         \
+        (a) = (b);                                                                                 \
+        (b) = swapped;                                                                             \
+    } while (0)
+
 #define AUTO_FREE __attribute__((cleanup(free_at_scope_end)))
 #define AUTO_CLOSE __attribute__((cleanup(close_at_scope_end)))
 

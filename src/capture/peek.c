@@ -188,15 +188,22 @@ void peek_note_result(struct remote *remote, struct thread *thread, enum peek_re
         thread->state = 'R';
 }
 
-bool peek_still_valid(struct remote *remote, const struct thread *thread)
+uint64_t peek_sleep_number(struct remote *remote, const struct thread *thread)
 {
     AUTO_CLOSE const int schedstat = proc_open(proc_path(remote->task, thread->tid, "schedstat"));
     struct run_counter counter = {.schedstat = schedstat};
     struct syscall_line line;
     /* The line also shows a thread that has been woken but has not yet run. */
     return read_line(remote, thread->tid, &line) == PEEK_CONFIRMED &&
-           read_counter(remote, thread->tid, &counter) &&
-           counter.count == live_thread(remote->process, thread)->run_count;
+                   read_counter(remote, thread->tid, &counter)
+               ? counter.count
+               : 0;
+}
+
+bool peek_still_valid(struct remote *remote, const struct thread *thread)
+{
+    const uint64_t number = peek_sleep_number(remote, thread);
+    return number && number == live_thread(remote->process, thread)->run_count;
 }
 
 bool peek_finds_same_wait(struct remote *remote, const struct thread *thread)

@@ -29,6 +29,8 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread);
 enum peek_result peek_repeatedly(struct remote *remote, struct thread *thread, int attempts);
 /* Makes the result the reason why the thread has no stack, if it has none. */
 void peek_note_result(struct remote *remote, struct thread *thread, enum peek_result result);
+/* Returns the scheduler's run count for a sleeping thread, and 0 for any other. */
+uint64_t peek_sleep_number(struct remote *remote, const struct thread *thread);
 /* Tells whether a peeked thread is still in the same sleep. */
 bool peek_still_valid(struct remote *remote, const struct thread *thread);
 /* Tells whether a thread that a stop woke is back asleep in the call that it was in before. If so,

@@ -31,7 +31,7 @@ static bool may_wait_for_another(const struct snapshot *snapshot, const struct p
     const struct wait *wait = &thread->wait;
     const enum call_kind kind = wait_kind(wait);
     if (kind == CALL_FUTEX)
-        return wait->lock.evidence.size && !wait_futex_is_timed(wait) &&
+        return wait->lock.evidence.size && !wait_lock_is_timed(wait) &&
                !owner_is_ambiguous(process, wait);
     if (wait->channel.kind == CHANNEL_FLOCK || wait->channel.kind == CHANNEL_RECORD_LOCK)
         return true;
@@ -39,7 +39,7 @@ static bool may_wait_for_another(const struct snapshot *snapshot, const struct p
            (wait->channel.kind != CHANNEL_NONE || kind == CALL_WAIT_PID || kind == CALL_WAIT_ID);
 }
 
-static bool owner_is_unchanged(struct remote *remote, const struct lock_evidence *evidence)
+static bool still_holds(struct remote *remote, const struct lock_evidence *evidence)
 {
     uint8_t bytes[sizeof evidence->value];
     return remote_read(remote, evidence->address, bytes, evidence->size) == evidence->size &&
@@ -93,10 +93,12 @@ static void visit_thread(struct relations *relations, struct remote *remote, str
     /* If one of these reads never returns, the wait must not pass for confirmed. */
     struct wait *wait = &thread->wait;
     wait->confirmed = false;
-    if (relations->pass == PASS_SETTLE)
+    if (relations->pass == PASS_READ_OWNERS)
+        wait->confirmed = still_holds(remote, &wait->lock.evidence);
+    else if (wait->lock.waiting.size)
+        wait->confirmed = still_holds(remote, &wait->lock.waiting);
+    else if (relations->pass == PASS_SETTLE)
         wait->confirmed = peek_finds_same_wait(remote, thread);
-    else if (relations->pass == PASS_READ_OWNERS)
-        wait->confirmed = owner_is_unchanged(remote, &wait->lock.evidence);
     else
         wait->confirmed =
             peek_still_valid(remote, thread) &&

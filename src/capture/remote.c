@@ -20,10 +20,15 @@ static bool is_still(struct memory_reader *reader, const struct thread *thread)
            peek_still_valid(CONTAINER_OF(reader, struct remote, reader), thread);
 }
 
+static uint64_t sleep_number(struct memory_reader *reader, const struct thread *thread)
+{
+    return peek_sleep_number(CONTAINER_OF(reader, struct remote, reader), thread);
+}
+
 void remote_init(struct remote *remote, struct process *process, int task)
 {
-    *remote =
-        (struct remote){{read_for_reader, is_still}, process, task, process->space.source->tid, -1};
+    *remote = (struct remote){
+        {read_for_reader, is_still, sleep_number}, process, task, process->space.source->tid, -1};
     if (task >= 0 && live_process(process)->use_proc_mem)
         remote->mem = proc_open(proc_path(task, remote->tid, "mem"));
 }

@@ -75,7 +75,7 @@ bool options_parse_dropin(int argc, char **argv, struct options *options, int *s
     const struct dropin *dropin = &dropins[options->personality];
     const bool is_gcore = options->personality == AS_GCORE;
     options->save_core = is_gcore ? "core" : NULL;
-    options->report.frames_only = !is_gcore;
+    options->report.frames_only = options->no_runtimes = !is_gcore;
     options->color_mode = COLOR_NEVER;
     opterr = 1;
     if (!parse_flags(argc, argv, options, status))

@@ -30,6 +30,7 @@ struct options {
     const char *save_core; /* when called as gcore, this is the file name's prefix */
     enum core_mode core_mode;
 
+    bool no_runtimes;
     struct unwind_settings unwind;
     struct lookup_settings lookup;
 

@@ -30,6 +30,8 @@ const struct option_spec option_table[OPTION_COUNT] = {
 
     [OPTION_NO_LINES] = {"no-lines", .help = "names only: no lines and no inlined frames",
                          .heading = "Decode"},
+    [OPTION_NO_RUNTIMES] = {"no-runtimes",
+                            .help = "native frames only, without Python, Go or Java"},
     [OPTION_ARGS] = {"args", .help = "show the values of arguments"},
     [OPTION_MAX_FRAMES] = {"max-frames", 0, "N",
                            .help = "print N frames a stack at most (default: 10000)"},

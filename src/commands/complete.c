@@ -2,6 +2,7 @@
 
 #include "base/pool.h"
 #include "target/stack_window.h"
+#include "worker/runtime_task.h"
 #include "worker/stack_tasks.h"
 
 enum { MOST_ROUNDS = 10, THREADS_AT_ONCE = 64 };
@@ -29,7 +30,8 @@ static unsigned job_flags(const struct process *process, const struct thread *th
 {
     /* A stack from a snapshot may get better with files that the first machine lacked. */
     const bool worth_another_try = round == 1 && !process->space.source &&
-                                   thread->stack_copy.count && !stack_is_perfect(&thread->stack);
+                                   thread->stack_copy.count && !thread->stack.place_count &&
+                                   !stack_is_perfect(&thread->stack);
     if (!thread_has(thread, GIVES_STACK) ||
         (thread->stack.end != END_NOT_UNWOUND && !worth_another_try))
         return 0;
@@ -126,4 +128,6 @@ void complete_stacks(struct run *run)
             round = MOST_ROUNDS - 1;
     }
     table_deinit(&tried);
+    if (!run->options->no_runtimes)
+        run_end_stage(run, STAGE_UNWIND, inspect_runtimes(&run->workers, deadline));
 }

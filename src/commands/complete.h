@@ -5,7 +5,8 @@
 #include "commands/run.h"
 
 /* Walks every stack that has registers. Where a walk ends for want of a register or of memory, and
- * the process's source can capture the thread again, has it do so and walks again. */
+ * the process's source can capture the thread again, has it do so and walks again. Then adds the
+ * frames of language runtimes. */
 void complete_stacks(struct run *run);
 
 #endif

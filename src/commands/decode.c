@@ -69,12 +69,14 @@ static bool read_input(struct run *run, const char *path, struct input *input, s
 static void review_stored_stacks(struct run *run)
 {
     const struct unwind_settings *settings = &run->options->unwind;
+    for (size_t i = 0; run->options->no_runtimes && i < run->snapshot.process_count; i++)
+        process_drop_runtimes(&run->snapshot.processes[i]);
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));) {
         if (settings->no_guess)
             stack_drop_guesses(&thread->stack);
         if (settings->unwinder != UNWINDER_AUTO && thread_has(thread, GIVES_STACK) &&
-            thread->stack_copy.count)
+            thread->stack_copy.count && !thread->stack.place_count)
             stack_deinit(&thread->stack);
     }
 }

@@ -66,6 +66,11 @@ static bool is_still(struct memory_reader *reader, const struct thread *thread)
     return true;
 }
 
+static uint64_t sleep_number(struct memory_reader *reader, const struct thread *thread)
+{
+    return is_still(reader, thread);
+}
+
 static struct memory_reader *open_reader(struct process *process)
 {
     return &CONTAINER_OF(process->space.source, struct core, source)->reader;
@@ -299,7 +304,7 @@ struct core *core_read(struct span bytes, struct snapshot *snapshot, struct erro
     /* Without a budget, a small file could give each of many threads the same huge stack. */
     core->source = (struct source){
         .budget = 3 * ((int64_t)bytes.size + SPARE), .open = open_reader, .close = close_reader};
-    core->reader = (struct memory_reader){read_memory, is_still};
+    core->reader = (struct memory_reader){read_memory, is_still, sleep_number};
     read_segments(&parse);
     if (parse.notes.status_count == 0) {
         if (!describe_damage(&parse, error))

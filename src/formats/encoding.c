@@ -179,6 +179,7 @@ void encode_process(struct buffer *out, const struct process *process)
     for (size_t i = 0; i < process->channel_count; i++)
         encode_channel(out, &process->channels[i]);
     encode_memory(out, &process->space.saved, LIMIT_SAVED_PIECES);
+    encode_process_runtime(out, process);
 }
 
 bool decode_process(struct reader *in, struct process *process, size_t file_count)
@@ -202,7 +203,9 @@ bool decode_process(struct reader *in, struct process *process, size_t file_coun
     for (size_t i = 0; i < process->channel_count; i++)
         decode_channel(in, &process->channels[i]);
     /* A record from release 1.0 ends here. */
-    if (in->rest.size)
-        decode_memory(in, &process->space.saved, LIMIT_SAVED_PIECES);
+    if (!in->rest.size)
+        return !in->failed;
+    decode_memory(in, &process->space.saved, LIMIT_SAVED_PIECES);
+    decode_process_runtime(in, process);
     return !in->failed;
 }

@@ -36,6 +36,22 @@ bool decode_stack(struct reader *in, struct stack *stack);
 void encode_frame_sps(struct buffer *out, const struct stack *stack);
 void decode_frame_sps(struct reader *in, struct stack *stack);
 
+/* These are the fields that follow a thread's record of release 1.0. The thread's stack must be
+ * decoded first. */
+void encode_thread_additions(struct buffer *out, const struct thread *thread);
+void decode_thread_additions(struct reader *in, struct thread *thread);
+/* What a language runtime has found in a process. Decoding replaces what the process had. */
+void encode_process_runtime(struct buffer *out, const struct process *process);
+void decode_process_runtime(struct reader *in, struct process *process);
+
+void encode_place(struct buffer *out, const struct place *place);
+void decode_place(struct reader *in, struct place *place);
+
+void encode_runtime_places(struct buffer *out, const struct stack *stack);
+void decode_runtime_places(struct reader *in, struct stack *stack);
+void encode_runtime_thread(struct buffer *out, const struct runtime_thread *thread);
+void decode_runtime_thread(struct reader *in, struct runtime_thread *thread);
+
 void encode_lock(struct buffer *out, const struct lock *lock);
 void decode_lock(struct reader *in, struct lock *lock);
 

@@ -6,7 +6,6 @@
 
 enum { FRAME_GUESSED = 1, FRAME_EXACT = 2, FRAME_SIGNAL = 4, FRAME_METHOD_SHIFT = 3 };
 enum { WAIT_IN_CALL = 1, WAIT_HAS_FUTEX_WORDS = 2, WAIT_CONFIRMED = 4 };
-enum { LOCK_IS_GUESSED = 1, LOCK_IS_SHARED = 2 };
 enum { THREAD_HIDDEN = 1, THREAD_FROZEN = 2, THREAD_DISTURBED = 4 };
 
 void encode_stack(struct buffer *out, const struct stack *stack)
@@ -51,36 +50,6 @@ void decode_frame_sps(struct reader *in, struct stack *stack)
 {
     for (size_t i = 0; i < stack->count; i++)
         stack->frames[i].sp = decode_difference(in, i ? stack->frames[i - 1].sp : 0);
-}
-
-void encode_lock(struct buffer *out, const struct lock *lock)
-{
-    buffer_add_varint(out, lock->kind);
-    buffer_add_varint(out, lock->otherwise);
-    buffer_add_varint(out, lock->address);
-    buffer_add_varint(out, lock->holder);
-    encode_id(out, lock->owner);
-    buffer_add_varint(out, flag_if(lock->guessed, LOCK_IS_GUESSED) |
-                               flag_if(lock->shared, LOCK_IS_SHARED));
-    buffer_add_varint(out, lock->evidence.size);
-    buffer_add_varint(out, lock->evidence.address);
-    buffer_add_varint(out, lock->evidence.value);
-}
-
-void decode_lock(struct reader *in, struct lock *lock)
-{
-    lock->kind = (enum lock_kind)decode_choice(in, LOCK_KIND_COUNT, LOCK_WORD);
-    lock->otherwise = (enum lock_kind)decode_choice(in, LOCK_KIND_COUNT, LOCK_WORD);
-    lock->address = reader_varint(in);
-    lock->holder = (enum lock_holder)decode_choice(in, HOLDER_COUNT, HOLDER_NOT_RECORDED);
-    lock->owner = decode_id(in);
-    decode_require(in, (lock->holder == HOLDER_THREAD) == (lock->owner != 0));
-    const uint64_t flags = reader_varint(in);
-    lock->guessed = flags & LOCK_IS_GUESSED;
-    lock->shared = flags & LOCK_IS_SHARED;
-    lock->evidence.size = (uint8_t)decode_at_most(in, sizeof lock->evidence.value);
-    lock->evidence.address = reader_varint(in);
-    lock->evidence.value = reader_varint(in);
 }
 
 static void encode_registers(struct buffer *out, const struct registers *registers)
@@ -193,6 +162,24 @@ static void decode_sightings(struct reader *in, struct thread *thread)
     decode_require(in, sightings_fit(thread, LIMIT_SAMPLES));
 }
 
+void encode_thread_additions(struct buffer *out, const struct thread *thread)
+{
+    buffer_add_varint(out, thread->thread_pointer);
+    encode_frame_sps(out, &thread->stack);
+    encode_lock(out, &thread->wait.lock);
+    encode_runtime_places(out, &thread->stack);
+    encode_runtime_thread(out, &thread->runtime);
+}
+
+void decode_thread_additions(struct reader *in, struct thread *thread)
+{
+    thread->thread_pointer = reader_varint(in);
+    decode_frame_sps(in, &thread->stack);
+    decode_lock(in, &thread->wait.lock);
+    decode_runtime_places(in, &thread->stack);
+    decode_runtime_thread(in, &thread->runtime);
+}
+
 bool sightings_fit(const struct thread *thread, size_t sample_count)
 {
     uint64_t next = 0;
@@ -226,9 +213,7 @@ void encode_thread(struct buffer *out, const struct thread *thread)
     encode_text(out, thread->kernel_stack);
     encode_stack(out, &thread->stack);
     encode_sightings(out, thread);
-    buffer_add_varint(out, thread->thread_pointer);
-    encode_frame_sps(out, &thread->stack);
-    encode_lock(out, &thread->wait.lock);
+    encode_thread_additions(out, thread);
 }
 
 bool decode_thread(struct reader *in, struct thread *thread)
@@ -255,10 +240,7 @@ bool decode_thread(struct reader *in, struct thread *thread)
     decode_stack(in, &thread->stack);
     decode_sightings(in, thread);
     /* A record from release 1.0 ends here. */
-    if (!in->rest.size)
-        return !in->failed;
-    thread->thread_pointer = reader_varint(in);
-    decode_frame_sps(in, &thread->stack);
-    decode_lock(in, &thread->wait.lock);
+    if (in->rest.size)
+        decode_thread_additions(in, thread);
     return !in->failed;
 }

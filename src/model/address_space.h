@@ -28,6 +28,11 @@ struct page_supply {
     bool (*extend_stack)(struct page_supply *supply, struct thread *thread, uint64_t address);
     /* Reads memory as it is now. Returns how many bytes at the start of the range were readable. */
     size_t (*read)(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size);
+    /* Tells whether the thread has not run since it was captured. */
+    bool (*is_still)(struct page_supply *supply, const struct thread *thread);
+    /* Returns 0 for a thread that is running, and otherwise a number that changes whenever it runs.
+     */
+    uint64_t (*sleep_number)(struct page_supply *supply, const struct thread *thread);
 };
 
 #endif

@@ -5,6 +5,7 @@
 #include "arch/arch.h"
 #include "base/table.h"
 #include "model/limits.h"
+#include "model/place.h"
 
 struct build_id {
     uint8_t size;
@@ -16,13 +17,6 @@ struct file_origin {
     int32_t tid;
     uint64_t map_start, map_end; /* one of its mappings */
     uint64_t base;
-};
-
-/* One function at an address: inlined, or the one that holds the others. */
-struct place {
-    char *function; /* NULL if unknown, like `source` */
-    char *source;
-    uint32_t line;
 };
 
 /* Set in a symbol's key when it asks for a variable, not for code. */
@@ -56,6 +50,7 @@ struct file {
 
     enum file_access access;
     bool skip_debug_data;
+    bool has_runtime; /* it holds a language runtime, whose heap is worth inspecting */
     bool missing;
     char *note;
     struct symbol *symbols;

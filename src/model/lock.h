@@ -17,6 +17,11 @@ enum lock_kind {
     LOCK_BARRIER,
     LOCK_ONCE,
     LOCK_LIBC,
+    LOCK_GIL,
+    LOCK_PYTHON_LOCK,
+    LOCK_PYTHON_RLOCK,
+    LOCK_JAVA_MONITOR,
+    LOCK_JAVA_LOCK,
     LOCK_KIND_COUNT,
 };
 
@@ -28,7 +33,8 @@ enum lock_holder {
     HOLDER_COUNT,
 };
 
-/* The place in memory that names the owner. Reading it again shows whether that is still true. */
+/* A word in memory that a fact was taken from. Reading it again shows whether the fact still holds.
+ */
 struct lock_evidence {
     uint64_t address, value;
     uint8_t size; /* 0 if there is none */
@@ -44,7 +50,12 @@ struct lock {
     int32_t owner; /* a thread's id in the target's own PID namespace */
     bool guessed;  /* the kind rests on a frame that was found by a search */
     bool shared;   /* other processes may take it too */
-    struct lock_evidence evidence;
+    /* The runtime wakes the waiter now and then to try again. So the futex's timeout does not end
+     * the wait, and the thread's time asleep does not measure it. */
+    bool wakes_often;
+    bool timed;                    /* the program will give up waiting at some time */
+    struct lock_evidence evidence; /* of the owner */
+    struct lock_evidence waiting;  /* with `wakes_often`, of the waiter's still waiting */
 };
 
 #endif

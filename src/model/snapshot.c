@@ -27,6 +27,7 @@ void thread_deinit(struct thread *thread)
     thread_clear_arguments(thread);
     free(thread->wait.object);
     free(thread->kernel_stack);
+    free(thread->runtime.name);
     free(thread->sightings);
     free(thread->diagnosis.lock_symbol);
     free(thread->diagnosis.peers);
@@ -55,6 +56,17 @@ void process_clear_mappings(struct process *process)
     process->code_count = process->module_count = process->space.readable_count = 0;
 }
 
+void process_drop_runtimes(struct process *process)
+{
+    text_replace(&process->runtime_note, NULL);
+    for (size_t i = 0; i < process->thread_count; i++) {
+        struct thread *thread = &process->threads[i];
+        stack_drop_places(&thread->stack, 0);
+        free(thread->runtime.name);
+        thread->runtime = (struct runtime_thread){0};
+    }
+}
+
 void process_deinit(struct process *process)
 {
     process_clear_threads(process);
@@ -65,6 +77,7 @@ void process_deinit(struct process *process)
     memory_deinit(&process->space.saved);
     free(process->channels);
     free(process->problem);
+    free(process->runtime_note);
     buffer_deinit(&process->command_line);
     memset(process, 0, sizeof *process);
 }

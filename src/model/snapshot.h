@@ -34,6 +34,13 @@ struct sighting {
     uint64_t cpu_ns; /* used since the thread began */
 };
 
+/* What a language runtime knows of one of its threads. */
+struct runtime_thread {
+    enum runtime_id runtime;
+    char *name;
+    bool holds_gil;
+};
+
 /* With several samples, a thread has one entry for each distinct stack. */
 struct thread {
     int32_t tid, inner_tid;
@@ -55,8 +62,9 @@ struct thread {
     struct wait wait;
     char *kernel_stack; /* one function a line */
 
+    struct runtime_thread runtime;
     struct stack stack;
-    char **arguments; /* for each frame as printed, inlined ones included */
+    char **arguments; /* for each native frame as printed, inlined ones included */
     size_t argument_count;
     struct diagnosis diagnosis;
     struct sighting *sightings;
@@ -89,6 +97,7 @@ struct process {
     struct buffer command_line; /* each argument ends with a zero byte */
     enum process_status status;
     char *problem;
+    char *runtime_note; /* why frames of its language runtime are missing */
     const struct arch *arch;
     uint64_t pointer_mask; /* the bits of a return address that are not a signature */
     bool named;            /* by the user, so that failing to dump it is an error */
@@ -189,6 +198,8 @@ struct thread_filter {
 };
 
 bool thread_filter_accepts(const struct thread_filter *filter, const struct thread *thread);
+/* Leaves only what native unwinding found. */
+void process_drop_runtimes(struct process *process);
 /* Hides the threads that it does not accept. */
 void snapshot_filter_threads(struct snapshot *snapshot, const struct thread_filter *filter);
 

@@ -1,9 +1,21 @@
 #include "model/stack.h"
 
+#include "base/alloc.h"
 #include "model/capture_method.h"
+
+void stack_drop_places(struct stack *stack, size_t first)
+{
+    while (stack->place_count && stack->places[stack->place_count - 1].frame >= first) {
+        const struct place *place = &stack->places[--stack->place_count].place;
+        free(place->function);
+        free(place->source);
+    }
+}
 
 void stack_deinit(struct stack *stack)
 {
+    stack_drop_places(stack, 0);
+    free(stack->places);
     free(stack->frames);
     *stack = (struct stack){0};
 }
@@ -13,13 +25,27 @@ bool stack_has_guess(const struct stack *stack)
     return stack->count && stack->frames[stack->count - 1].guessed;
 }
 
-bool stack_equal(const struct stack *a, const struct stack *b)
+bool stack_same_frames(const struct stack *a, const struct stack *b)
 {
     if (a->count != b->count || a->end != b->end)
         return false;
     for (size_t i = 0; i < a->count; i++)
         if (a->frames[i].pc != b->frames[i].pc || a->frames[i].guessed != b->frames[i].guessed)
             return false;
+    return true;
+}
+
+bool stack_equal(const struct stack *a, const struct stack *b)
+{
+    if (a->place_count != b->place_count || !stack_same_frames(a, b))
+        return false;
+    for (size_t i = 0; i < a->place_count; i++) {
+        const struct place *left = &a->places[i].place, *right = &b->places[i].place;
+        if (a->places[i].frame != b->places[i].frame || left->line != right->line ||
+            left->guessed != right->guessed || !text_equal(left->function, right->function) ||
+            !text_equal(left->source, right->source))
+            return false;
+    }
     return true;
 }
 
@@ -56,6 +82,7 @@ void stack_drop_guesses(struct stack *stack)
 {
     for (size_t i = 0; i < stack->count; i++) {
         if (stack->frames[i].guessed) {
+            stack_drop_places(stack, i);
             stack->count = i;
             stack->end = END_GUESS_NEEDED;
         }

@@ -4,6 +4,8 @@
 
 #include "base/alloc.h"
 
+#include "model/place.h"
+
 /* Snapshots store the values of both enums, so new ones go at the end. */
 enum frame_method {
     METHOD_REGISTERS,
@@ -44,20 +46,31 @@ struct frame {
     uint64_t sp; /* the frame's lowest address; 0 if the input does not record it */
     uint8_t method;
     bool guessed;
-    bool exact;     /* `pc` is where it was interrupted, not a return address */
-    bool is_signal; /* the trampoline that returns from a handler */
+    bool exact;            /* `pc` is where it was interrupted, not a return address */
+    bool is_signal;        /* the trampoline that returns from a handler */
+    bool named_by_runtime; /* its runtime places stand instead of a native name, not above it */
+};
+
+/* A frame that a language runtime has named from its heap. */
+struct runtime_place {
+    uint32_t frame; /* the index of the machine frame that it runs in */
+    struct place place;
 };
 
 struct stack {
     struct frame *frames;
     size_t count;
+    struct runtime_place *places; /* innermost first */
+    size_t place_count;
     enum stack_end end;
     uint64_t end_address; /* for END_MEMORY_MISSING and END_BAD_ADDRESS */
 };
 
 void stack_deinit(struct stack *stack);
 bool stack_has_guess(const struct stack *stack);
-/* Compares the chains of calls, wherever in memory their frames lie. */
+/* Compares the chains of machine frames, wherever in memory those lie. */
+bool stack_same_frames(const struct stack *a, const struct stack *b);
+/* Compares the runtime places as well. */
 bool stack_equal(const struct stack *a, const struct stack *b);
 /* Tells whether it reaches the outermost frame without a guess. */
 bool stack_is_perfect(const struct stack *stack);
@@ -65,6 +78,8 @@ bool stack_is_perfect(const struct stack *stack);
 bool stack_is_better(const struct stack *fresh, const struct stack *earlier);
 /* Returns the capture_gives bit that would let the walk go on, or 0. */
 unsigned stack_lacks(const struct stack *stack);
+/* Drops the runtime places of the machine frames from `first` on. */
+void stack_drop_places(struct stack *stack, size_t first);
 /* Ends the stack before its first guessed frame. */
 void stack_drop_guesses(struct stack *stack);
 

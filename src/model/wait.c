@@ -18,6 +18,11 @@ int32_t wait_awaited_child(const struct wait *wait)
     return first == P_PID ? (int32_t)wait->arguments[1] : first == P_ALL ? -1 : 0;
 }
 
+bool wait_lock_is_timed(const struct wait *wait)
+{
+    return wait->lock.timed || (!wait->lock.wakes_often && wait_futex_is_timed(wait));
+}
+
 bool wait_futex_is_timed(const struct wait *wait)
 {
     return wait->arguments[3] != 0;

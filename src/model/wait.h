@@ -54,6 +54,8 @@ static inline bool wait_needs_lock_identified(const struct wait *wait)
 bool wait_has_descriptor(const struct wait *wait);
 /* The child's pid in its parent's namespace, -1 for any, or 0 for some that cannot be told. */
 int32_t wait_awaited_child(const struct wait *wait);
+/* Tells whether the program gives up waiting for the lock at some time. */
+bool wait_lock_is_timed(const struct wait *wait);
 bool wait_futex_is_timed(const struct wait *wait);
 
 #endif

@@ -16,6 +16,7 @@ void objects_define(struct objects *objects, uint32_t index, struct file *file)
     if (object) {
         object->file.skip_debug_data = file->skip_debug_data;
         object->file.access = file->access;
+        object->file.has_runtime |= file->has_runtime;
         memcpy(object->file.origins, file->origins, sizeof file->origins);
         file_deinit(file);
         return;

@@ -31,7 +31,7 @@ static void add_frame(struct buffer *line, const struct named_frame *named)
         add_name(line, "", named->path, "");
     else
         add_name(line, "[", named->path ? path_base_name(named->path) : "unknown", "]");
-    if (named->frame->guessed)
+    if (named->guessed)
         buffer_add_text(line, " (?)");
 }
 

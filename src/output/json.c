@@ -24,7 +24,9 @@ static void write_frame(struct json *json, const char *key, const struct named_f
     json_address(json, "offset", named->module, named->module ? named_frame_offset(named) : 0);
     json_bool(json, "inlined", named->inlined);
     json_text(json, "method", frame_method_name(frame->method));
-    json_bool(json, "guessed", frame->guessed);
+    json_bool(json, "guessed", named->guessed);
+    if (named->place->runtime)
+        json_text(json, "runtime", runtime_keyword(named->place->runtime));
     if (frame->is_signal)
         json_bool(json, "signal", true);
     if (named->arguments && !frame->guessed)
@@ -63,8 +65,14 @@ static void write_wait_details(struct json *json, struct thread_ref ref)
 {
     const struct snapshot *snapshot = json->printer->snapshot;
     const struct thread *thread = snapshot_thread(snapshot, ref);
-    static const char *const locks[LOCK_KIND_COUNT] = {
-        [LOCK_MUTEX] = "mutex", [LOCK_RWLOCK] = "rwlock", [LOCK_JOIN] = "join"};
+    static const char *const locks[LOCK_KIND_COUNT] = {[LOCK_MUTEX] = "mutex",
+                                                       [LOCK_RWLOCK] = "rwlock",
+                                                       [LOCK_JOIN] = "join",
+                                                       [LOCK_GIL] = "gil",
+                                                       [LOCK_PYTHON_LOCK] = "python-lock",
+                                                       [LOCK_PYTHON_RLOCK] = "python-rlock",
+                                                       [LOCK_JAVA_MONITOR] = "java-monitor",
+                                                       [LOCK_JAVA_LOCK] = "java-lock"};
     const struct wait *wait = &thread->wait;
     const struct diagnosis *diagnosis = &thread->diagnosis;
     AUTO_FREE char *summary = wait_in_words(snapshot, ref);
@@ -75,7 +83,7 @@ static void write_wait_details(struct json *json, struct thread_ref ref)
         json_text(json, "symbol", diagnosis->lock_symbol);
         json_nonzero(json, "owner", diagnosis->owner_tid);
         json_bool(json, "owner_exited", diagnosis->owner_status == OWNER_EXITED);
-        json_bool(json, "timed", wait_futex_is_timed(wait));
+        json_bool(json, "timed", wait_lock_is_timed(wait));
         return;
     }
     if (wait_has_descriptor(wait))
@@ -113,6 +121,10 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
     json_number(json, "tid", thread->tid);
     json_text(json, "name", name_or_null(thread->name));
     json_number(json, "stopped_us", stopped_us);
+    if (thread->runtime.name)
+        json_text(json, "runtime_name", thread->runtime.name);
+    if (thread->runtime.holds_gil)
+        json_bool(json, "holds_gil", true);
     if (thread->inner_tid)
         json_number(json, "inner_tid", thread->inner_tid);
     if (sighting) {
@@ -207,6 +219,8 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     json_number(json, "sample", (int64_t)sample);
     json_text(json, "status", process_status_name(process->status));
     json_text(json, "problem", process->problem);
+    if (process->runtime_note)
+        json_text(json, "runtime_note", process->runtime_note);
     json_number(json, "pid", process->pid);
     json_nonzero(json, "parent", process->parent);
     json_nonzero(json, "inner_pid", process->inner_pid);

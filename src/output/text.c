@@ -76,6 +76,10 @@ static void print_process_heading(struct printer *printer, const struct process 
         print_labelled(printer, NOTE, process->problem);
         print(printer, "\n");
     }
+    if (process->runtime_note) {
+        print_labelled(printer, NOTE, process->runtime_note);
+        print(printer, "\n");
+    }
     print(printer, "\n");
 }
 
@@ -92,6 +96,7 @@ static void print_thread(struct text *text, struct thread_ref ref)
             printer->out.size = start;
         else
             print(printer, "\n");
+        text_runtime_note(printer, &process->threads[ref.thread].runtime);
         text_circumstances(printer, ref);
         if (printer->snapshot->hosts[process->host].sample_count > 1)
             text_sample_note(printer, ref);

@@ -39,6 +39,8 @@ void text_stack(struct text *text, struct thread_ref ref);
 void text_activity(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref);
 /* The notes that threads in one group share. */
 void text_circumstances(struct printer *printer, struct thread_ref ref);
+/* `Python thread "audit", holds the GIL` */
+void text_runtime_note(struct printer *printer, const struct runtime_thread *thread);
 void text_sample_note(struct printer *printer, struct thread_ref ref);
 
 /* One indented line for each process among `threads`. */

@@ -102,6 +102,19 @@ void text_circumstances(struct printer *printer, struct thread_ref ref)
         note_kernel_stack(printer, kernel_stack);
 }
 
+void text_runtime_note(struct printer *printer, const struct runtime_thread *thread)
+{
+    static const char *const languages[RUNTIME_COUNT] = {
+        [RUNTIME_GO] = "Go", [RUNTIME_PYTHON] = "Python", [RUNTIME_JAVA] = "Java"};
+    if (!thread->runtime || (!thread->name && !thread->holds_gil))
+        return;
+    buffer_format(&printer->out, NOTE "%s thread%s", languages[thread->runtime],
+                  thread->name ? " " : "");
+    if (thread->name)
+        escape_quoted(&printer->out, thread->name);
+    print(printer, thread->holds_gil ? ", holds the GIL\n" : "\n");
+}
+
 void text_sample_note(struct printer *printer, struct thread_ref ref)
 {
     const struct thread *thread = snapshot_thread(printer->snapshot, ref);

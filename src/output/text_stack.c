@@ -57,7 +57,7 @@ void text_frame_place(struct printer *printer, const struct named_frame *named)
     const struct place *place = named->place;
     text_colored(printer, FUNCTION, place->function ? place->function : "??");
     print(printer, " (");
-    if (named->frame->guessed)
+    if (named->guessed)
         text_colored(printer, DOUBT, "?");
     else if (named->arguments)
         escape_for_terminal(&printer->out, named->arguments);
@@ -110,13 +110,17 @@ static void note_frames(struct printer *printer, const struct backtrace *backtra
     if (backtrace->omitted)
         buffer_format(&printer->out, NOTE "frames %zu to %zu are omitted (see --max-frames)\n",
                       backtrace->omitted_from, backtrace->omitted_from + backtrace->omitted - 1);
-    bool guessed = false;
-    for (size_t i = 0; i < backtrace->count; i++)
+    bool guessed = false, unconfirmed = false;
+    for (size_t i = 0; i < backtrace->count; i++) {
         guessed |= backtrace->frames[i].frame->guessed;
+        unconfirmed |= backtrace->frames[i].place->guessed;
+    }
     if (guessed)
         print(printer, NOTE "frames marked (?) were found by searching the stack\n");
+    else if (unconfirmed)
+        print(printer, NOTE "frames marked (?) were read while the thread ran\n");
     for (size_t i = 0; guessed && i < backtrace->count; i++)
-        if (backtrace->frames[i].frame->guessed && !backtrace->frames[i].frame->pc)
+        if (backtrace->frames[i].guessed && !backtrace->frames[i].frame->pc)
             buffer_format(&printer->out,
                           NOTE "frame %zu is unknown: a caller that left no return address\n",
                           backtrace->frames[i].number);

@@ -16,10 +16,17 @@ static void add_lock(struct buffer *out, const struct thread *thread)
         [LOCK_BARRIER] = "barrier",
         [LOCK_ONCE] = "one-time initialisation",
         [LOCK_LIBC] = "C library lock",
+        [LOCK_GIL] = "the GIL",
+        [LOCK_PYTHON_LOCK] = "Python Lock",
+        [LOCK_PYTHON_RLOCK] = "Python RLock",
+        [LOCK_JAVA_MONITOR] = "Java monitor",
+        [LOCK_JAVA_LOCK] = "Java lock",
     };
     const enum lock_kind kind = thread->diagnosis.lock;
     const char *symbol = thread->diagnosis.lock_symbol;
     buffer_add_text(out, names[kind]);
+    if (kind == LOCK_GIL)
+        return;
     /* These two wait on one of several words inside the object, so the address would mislead. */
     const bool inside = kind == LOCK_CONDITION || kind == LOCK_BARRIER;
     if (symbol && inside)
@@ -68,7 +75,7 @@ static void add_futex_wait(struct buffer *out, const struct snapshot *snapshot,
     }
     if (diagnosis->owner_tid)
         add_owner(out, snapshot, ref);
-    if (wait_futex_is_timed(&thread->wait))
+    if (wait_lock_is_timed(&thread->wait))
         buffer_add_text(out, ", with a timeout");
 }
 

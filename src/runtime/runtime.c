@@ -6,12 +6,29 @@ static const struct runtime *const runtimes[] = {&runtime_go, &runtime_glibc};
 static const struct runtime *runtime_of(struct object *object)
 {
     static const struct runtime none;
-    for (size_t i = 0; !object->runtime && i < COUNT_OF(runtimes); i++)
+    if (object->runtime)
+        return object->runtime;
+    object->runtime = &none;
+    for (size_t i = 0; object->runtime == &none && i < COUNT_OF(runtimes); i++)
         if (runtimes[i]->claims && runtimes[i]->claims(object))
             object->runtime = runtimes[i];
-    if (!object->runtime)
-        object->runtime = &none;
+    object->file.has_runtime = object->runtime->inspect != NULL;
+    object->has_update |= object->file.has_runtime;
     return object->runtime;
+}
+
+void runtime_inspect(struct unwinder_state *unwinder, struct process *process,
+                     struct page_supply *supply)
+{
+    for (size_t i = 0; process->arch && i < process->module_count; i++) {
+        const struct module *module = &process->modules[i];
+        const struct object *defined = unwinder->objects->by_index[module->file];
+        struct object *object =
+            defined->file.has_runtime ? objects_get(unwinder->objects, module->file) : NULL;
+        if (object && runtime_of(object)->inspect)
+            object->runtime->inspect(&(struct inspection){
+                unwinder, process, supply, object, module->base - object->file.link_address});
+    }
 }
 
 static bool find_function(struct object *object, uint64_t address, struct symbol_match *match)

@@ -13,6 +13,15 @@ struct examination {
     const struct thread *thread;
 };
 
+/* A process whose native stacks have been walked, and the means to read its runtime. */
+struct inspection {
+    struct unwinder_state *unwinder; /* its `objects` open the other modules */
+    struct process *process;         /* with hidden threads too, which have no stacks */
+    struct page_supply *supply;
+    struct object *object; /* the file that the runtime has claimed */
+    uint64_t bias;         /* what turns that file's addresses into the process's */
+};
+
 struct runtime {
     /* Tells whether this file holds the runtime's own kind of code. The naming and unwinding hooks
      * are called only for such files. */
@@ -21,6 +30,9 @@ struct runtime {
     struct unwind_hooks unwinding;
     /* Identifies the lock behind a futex wait. Returns false if it is none of this runtime's. */
     bool (*identify_lock)(const struct examination *examination, struct lock *lock);
+    /* Reads the runtime's heap. It may change each thread's `stack`, `runtime` and `wait.lock`, and
+     * the process's `runtime_note`. It runs only while the process or its core can be read. */
+    void (*inspect)(const struct inspection *inspection);
 };
 
 extern const struct runtime runtime_glibc, runtime_go;
@@ -29,6 +41,8 @@ extern const struct runtime runtime_glibc, runtime_go;
 extern const struct naming_hooks runtime_naming;
 extern const struct unwind_hooks runtime_unwinding;
 
+void runtime_inspect(struct unwinder_state *unwinder, struct process *process,
+                     struct page_supply *supply);
 struct lock runtime_identify_lock(const struct examination *examination);
 
 #endif

@@ -10,6 +10,9 @@ struct memory_reader {
     size_t (*read)(struct memory_reader *reader, uint64_t address, uint8_t *out, size_t size);
     /* Tells whether the thread has not run since its registers were taken. */
     bool (*is_still)(struct memory_reader *reader, const struct thread *thread);
+    /* Returns 0 for a thread that is running, and otherwise a number that changes whenever it runs.
+     */
+    uint64_t (*sleep_number)(struct memory_reader *reader, const struct thread *thread);
 };
 
 struct source {

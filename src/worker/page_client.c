@@ -3,12 +3,15 @@
 #include "base/io.h"
 #include "formats/encoding.h"
 
-static struct reader ask(struct page_client *client, enum message_kind kind, uint64_t address,
-                         size_t size)
+static struct reader ask(struct page_supply *supply, enum message_kind kind,
+                         const struct thread *thread, uint64_t address, size_t size)
 {
+    struct page_client *client = CONTAINER_OF(supply, struct page_client, supply);
+    const size_t place =
+        thread && client->threads ? (size_t)(thread - client->threads) : client->subject;
     struct buffer *message = &client->message;
     message_begin(message);
-    const uint64_t fields[] = {kind, client->subject, address, size};
+    const uint64_t fields[] = {kind, place, address, size};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         buffer_add_varint(message, fields[i]);
     message_finish(message);
@@ -20,8 +23,7 @@ static struct reader ask(struct page_client *client, enum message_kind kind, uin
 
 static bool extend_stack(struct page_supply *supply, struct thread *thread, uint64_t address)
 {
-    struct reader answer =
-        ask(CONTAINER_OF(supply, struct page_client, supply), MESSAGE_WANT_STACK, address, 0);
+    struct reader answer = ask(supply, MESSAGE_WANT_STACK, thread, address, 0);
     const size_t before = memory_size(&thread->stack_copy);
     decode_memory(&answer, &thread->stack_copy, LIMIT_SEGMENTS);
     return memory_size(&thread->stack_copy) > before;
@@ -29,15 +31,26 @@ static bool extend_stack(struct page_supply *supply, struct thread *thread, uint
 
 static size_t read_bytes(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size)
 {
-    const struct span bytes =
-        ask(CONTAINER_OF(supply, struct page_client, supply), MESSAGE_WANT_BYTES, address, size)
-            .rest;
+    const struct span bytes = ask(supply, MESSAGE_WANT_BYTES, NULL, address, size).rest;
     if (bytes.size)
         memcpy(out, bytes.data, min_size(bytes.size, size));
     return min_size(bytes.size, size);
 }
 
+static bool is_still(struct page_supply *supply, const struct thread *thread)
+{
+    struct reader answer = ask(supply, MESSAGE_WANT_STILLNESS, thread, 0, 0);
+    return reader_varint(&answer);
+}
+
+static uint64_t sleep_number(struct page_supply *supply, const struct thread *thread)
+{
+    struct reader answer = ask(supply, MESSAGE_WANT_SLEEP_NUMBER, thread, 0, 0);
+    return reader_varint(&answer);
+}
+
 void page_client_init(struct page_client *client, int socket)
 {
-    *client = (struct page_client){.supply = {extend_stack, read_bytes}, .socket = socket};
+    *client = (struct page_client){.supply = {extend_stack, read_bytes, is_still, sleep_number},
+                                   .socket = socket};
 }

@@ -8,6 +8,8 @@ struct page_client {
     struct page_supply supply;
     int socket;
     size_t subject; /* the place in the job of the thread that is being worked on */
+    /* In a job on a whole process, its threads. A thread's place is then its index among them. */
+    const struct thread *threads;
     struct buffer message;
 };
 

@@ -63,6 +63,12 @@ static void answer(const struct page_server *server, struct open_source *open,
         allowed ? reader_for(open, &server->snapshot->processes[ref.process]) : NULL;
     if (!reader) {
         connection_begin(&worker->connection);
+    } else if (kind == MESSAGE_WANT_STILLNESS || kind == MESSAGE_WANT_SLEEP_NUMBER) {
+        const struct thread *thread = &open->process->threads[ref.thread];
+        const uint64_t value = kind == MESSAGE_WANT_STILLNESS
+                                   ? reader->is_still(reader, thread)
+                                   : reader->sleep_number(reader, thread);
+        buffer_add_varint(connection_begin(&worker->connection), value);
     } else if (kind == MESSAGE_WANT_STACK) {
         struct thread *thread = &open->process->threads[ref.thread];
         struct memory more = {0};

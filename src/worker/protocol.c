@@ -32,6 +32,7 @@ void encode_file_definition(struct buffer *out, const struct file *file)
     buffer_add_varint(out, file->inode);
     buffer_add_varint(out, file->access);
     buffer_add_varint(out, file->skip_debug_data);
+    buffer_add_varint(out, file->has_runtime);
     BUFFER_ADD_OBJECT(out, file->origins);
 }
 
@@ -41,6 +42,7 @@ bool decode_file_definition(struct reader *in, struct file *file)
     file->inode = reader_varint(in);
     file->access = (enum file_access)reader_varint(in);
     file->skip_debug_data = reader_varint(in);
+    file->has_runtime = reader_varint(in);
     const struct span origins = reader_bytes(in, sizeof file->origins);
     if (origins.data)
         memcpy(file->origins, origins.data, origins.size);
@@ -49,6 +51,7 @@ bool decode_file_definition(struct reader *in, struct file *file)
 
 void encode_file_update(struct buffer *out, const struct file *file)
 {
+    buffer_add_varint(out, file->has_runtime);
     buffer_add_varint(out, file->missing);
     buffer_add_varint(out, file->link_address);
     encode_text(out, file->note);
@@ -56,6 +59,7 @@ void encode_file_update(struct buffer *out, const struct file *file)
 
 void decode_file_update(struct reader *in, struct file *file)
 {
+    file->has_runtime |= reader_varint(in) != 0;
     const bool missing = reader_varint(in);
     const uint64_t link_address = reader_varint(in);
     AUTO_FREE char *note = decode_text(in);
@@ -70,11 +74,8 @@ void decode_file_update(struct reader *in, struct file *file)
 void encode_places(struct buffer *out, const struct symbol *symbol)
 {
     buffer_add_varint(out, symbol->place_count);
-    for (size_t i = 0; i < symbol->place_count; i++) {
-        encode_text(out, symbol->places[i].function);
-        encode_text(out, symbol->places[i].source);
-        buffer_add_varint(out, symbol->places[i].line);
-    }
+    for (size_t i = 0; i < symbol->place_count; i++)
+        encode_place(out, &symbol->places[i]);
 }
 
 void decode_places(struct reader *in, struct symbol *symbol)
@@ -84,10 +85,6 @@ void decode_places(struct reader *in, struct symbol *symbol)
     if (count == 0 || in->failed)
         return;
     symbol_clear(symbol);
-    while (symbol->place_count < count) {
-        struct place *place = PUSH(symbol->places, symbol->place_count);
-        place->function = decode_text(in);
-        place->source = decode_text(in);
-        place->line = (uint32_t)reader_varint(in);
-    }
+    while (symbol->place_count < count)
+        decode_place(in, PUSH(symbol->places, symbol->place_count));
 }

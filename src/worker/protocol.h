@@ -11,6 +11,7 @@
 enum request_kind {
     REQUEST_EXAMINE,
     REQUEST_EXAMINE_INHERITED, /* threads that the worker has had since its fork */
+    REQUEST_INSPECT,
     REQUEST_ARGUMENTS,
     REQUEST_WALK_HELD,
     REQUEST_NAMES,
@@ -23,7 +24,13 @@ enum thread_job_flags { JOB_WALK = 1, JOB_MAY_GET_REGISTERS = 2 };
 
 /* Each message from a worker starts with one of these. A want goes on with the thread's place in
  * the request, an address and a size. */
-enum message_kind { MESSAGE_REPLY, MESSAGE_WANT_STACK, MESSAGE_WANT_BYTES };
+enum message_kind {
+    MESSAGE_REPLY,
+    MESSAGE_WANT_STACK,
+    MESSAGE_WANT_BYTES,
+    MESSAGE_WANT_STILLNESS,
+    MESSAGE_WANT_SLEEP_NUMBER
+};
 
 enum { LENGTH_SIZE = 4 };
 

@@ -11,6 +11,7 @@
 #include "unwind/walk.h"
 #include "worker/page_client.h"
 #include "worker/protocol.h"
+#include "worker/runtime_task.h"
 
 struct server {
     const struct worker_settings *settings;
@@ -27,7 +28,7 @@ static void answer_arguments(struct server *server, struct process *process, str
     struct stack again = unwind_thread(&server->unwinder, &request);
     struct value_source source = {&server->symbolizer, process, thread, &server->pages.supply};
     /* Values are matched to frames by position, so they are of use only for the same chain. */
-    if (stack_equal(&again, &thread->stack))
+    if (stack_same_frames(&again, &thread->stack))
         arguments_resolve(&source, thread, request.frame_registers);
     buffer_add_varint(out, thread->argument_count);
     for (size_t i = 0; i < thread->argument_count; i++)
@@ -115,6 +116,22 @@ static void answer_inherited(struct server *server, enum request_kind kind, stru
     }
 }
 
+static void answer_inspection(struct server *server, struct reader *in, struct buffer *out)
+{
+    struct process process = {0};
+    decode_process(in, &process, LIMIT_FILES);
+    while (in->rest.size && !in->failed)
+        decode_thread(in, PUSH(process.threads, process.thread_count));
+    text_replace(&process.runtime_note, NULL);
+    begin_thread(server, 0);
+    server->pages.threads = process.threads;
+    if (!in->failed)
+        runtime_inspect(&server->unwinder, &process, &server->pages.supply);
+    server->pages.threads = NULL;
+    encode_inspected(out, &process);
+    process_deinit(&process);
+}
+
 static void answer_symbols(struct server *server, enum request_kind kind, struct reader *in,
                            struct buffer *out)
 {
@@ -187,6 +204,8 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
         answer_threads(server, kind, &in, out);
     else if (kind == REQUEST_EXAMINE_INHERITED || kind == REQUEST_WALK_HELD)
         answer_inherited(server, kind, &in, out);
+    else if (kind == REQUEST_INSPECT)
+        answer_inspection(server, &in, out);
     else if (kind == REQUEST_JIT_NAMES)
         answer_jit_names(server, &in, out);
     else

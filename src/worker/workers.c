@@ -75,7 +75,9 @@ void request_define_file(struct workers *workers, struct worker *worker, uint32_
     const uint8_t version = (uint8_t)(1 + known->access * 2 + known->skip_debug_data);
     while (worker->file_count <= file)
         (void)PUSH(worker->file_versions, worker->file_count);
-    if (worker->file_versions[file] == version)
+    /* A runtime's file is described each time, since another worker may have recognised it since.
+     */
+    if (worker->file_versions[file] == version && !known->has_runtime)
         return;
     worker->file_versions[file] = version;
     buffer_add_varint(&worker->connection.out, (uint64_t)file + 1);

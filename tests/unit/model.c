@@ -64,7 +64,8 @@ static void long_stacks_lose_their_middle(void)
     struct frame frames[9];
     for (size_t i = 0; i < COUNT_OF(frames); i++)
         frames[i] = (struct frame){.pc = 100 + i, .guessed = i > 5};
-    struct thread thread = {.stack = {frames, COUNT_OF(frames), END_OUTERMOST, 0}};
+    struct thread thread = {
+        .stack = {.frames = frames, .count = COUNT_OF(frames), .end = END_OUTERMOST}};
     struct backtrace backtrace = {0};
     for (size_t most = 1; most < 12; most++) {
         backtrace_fill(&backtrace, &(struct snapshot){0}, &(struct process){0}, &thread, most);

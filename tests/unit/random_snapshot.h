@@ -144,7 +144,8 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
                            (uint8_t)random_below(METHOD_COUNT),
                            random_below(2),
                            random_below(2),
-                           random_below(2)};
+                           random_below(2),
+                           false};
     }
     for (uint32_t first = random_below(3); first + 2 <= sample_count; first += 2 + random_below(3))
         *PUSH(thread->sightings, thread->sighting_count) =
