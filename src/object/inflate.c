@@ -4,15 +4,22 @@
 #include <lzma.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <zstd.h>
 
-enum { MAX_PARTS = 32, BEST_RATIO = 1100, WORTH_A_THREAD = 256 << 10, HUGE_PAGE = 2 << 20 };
+#include "base/library.h"
+
+/* These are the values of a compressed section's ch_type. */
+enum compression { COMPRESSION_NONE, COMPRESSION_ZLIB, COMPRESSION_ZSTD };
+enum { BEST_ZLIB_RATIO = 1100, BEST_ZSTD_RATIO = 1 << 15 };
+enum { MAX_PARTS = 32, WORTH_A_THREAD = 256 << 10, HUGE_PAGE = 2 << 20 };
 #define LARGEST_IMAGE (UINT64_C(4) << 30)
 #define LARGEST_MINI_FILE ((size_t)256 << 20)
 
 struct part {
     const char *name;
     struct span input;
-    bool compressed, failed;
+    enum compression compression;
+    bool failed;
     uint64_t offset, size;
     uint8_t *output;
 };
@@ -30,18 +37,30 @@ static bool is_needed(const char *name, enum dwarf_need need)
            (need == NEED_VARIABLES && text_starts_with(name, ".debug_loc"));
 }
 
+static bool inflate_zlib(const struct part *part)
+{
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    const bool whole =
+        state && libdeflate_zlib_decompress(state, part->input.data, part->input.size, part->output,
+                                            (size_t)part->size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(state);
+    return whole;
+}
+
+static bool inflate_zstd(const struct part *part)
+{
+    return LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_decompress)(
+               part->output, (size_t)part->size, part->input.data, part->input.size) == part->size;
+}
+
 static void *fill(void *argument)
 {
     struct part *part = argument;
-    if (!part->compressed) {
+    if (part->compression == COMPRESSION_NONE)
         memcpy(part->output, part->input.data, part->input.size);
-        return NULL;
-    }
-    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
-    part->failed = !state || libdeflate_zlib_decompress(state, part->input.data, part->input.size,
-                                                        part->output, (size_t)part->size,
-                                                        NULL) != LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(state);
+    else
+        part->failed =
+            !(part->compression == COMPRESSION_ZLIB ? inflate_zlib(part) : inflate_zstd(part));
     return NULL;
 }
 
@@ -68,20 +87,20 @@ static bool fill_all(struct part *parts, size_t count)
 
 static const char *plan_part(const struct elf_section *section, size_t word, struct part *part)
 {
-    *part = (struct part){section->name,
-                          section->bytes,
-                          section->header.sh_flags & SHF_COMPRESSED,
-                          false,
-                          0,
-                          section->bytes.size,
-                          NULL};
-    if (!part->compressed)
+    *part =
+        (struct part){.name = section->name, .input = section->bytes, .size = section->bytes.size};
+    if (!(section->header.sh_flags & SHF_COMPRESSED))
         return NULL;
-    if (span_integer(section->bytes, 0, 4) != ELFCOMPRESS_ZLIB)
-        return "it is compressed with zstd or in another unknown way";
+    const uint64_t type = span_integer(section->bytes, 0, 4);
+    if (type != COMPRESSION_ZLIB && type != COMPRESSION_ZSTD)
+        return "it is compressed in an unknown way";
+    if (type == COMPRESSION_ZSTD && !LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_decompress))
+        return "it is compressed with zstd, and " LIBRARY_ZSTD " cannot be loaded";
+    part->compression = (enum compression)type;
     part->size = span_integer(section->bytes, word, word);
     part->input = span_from(section->bytes, 3 * word);
-    return part->size / BEST_RATIO > part->input.size ? "a section claims an impossible size"
+    const uint64_t best_ratio = type == COMPRESSION_ZLIB ? BEST_ZLIB_RATIO : BEST_ZSTD_RATIO;
+    return part->size / best_ratio > part->input.size ? "a section claims an impossible size"
                                                       : NULL;
 }
 

@@ -94,17 +94,15 @@ has_one_note() {
     form gcc -g -gz=zlib-gnu
 }
 
-@test "zstd sections give lines, or else plain symbols and one note" {
+@test "sections compressed with zstd, by the linker or afterwards" {
+    form gcc -g -Wl,--compress-debug-sections=zstd
+    says "$(readelf -t target)" ZSTD
+    rm target
     build gcc inlined.c -g
-    objcopy --compress-debug-sections=zstd target || skip "needs an objcopy with zstd"
+    objcopy --only-keep-debug --compress-debug-sections=zstd target target.debug
+    objcopy --strip-all --add-gnu-debuglink=target.debug target
     start_asleep ./target
-    dump "$PID"
-    if grep -q inner stacks; then
-        shows_inlined_frames
-    else
-        has_stack "~ outer $MAIN"
-        has_one_note
-    fi
+    shows_inlined_frames
 }
 
 @test "--no-lines gives symbols alone" {
