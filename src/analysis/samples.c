@@ -126,6 +126,8 @@ static void fold_process(struct sample_set *set, struct process *process)
     for (size_t i = 0; i < process->thread_count; i++)
         fold_thread(set, folded, &process->threads[i]);
     process_clear_threads(process);
+    tasks_add_sample(&folded->process.tasks, &process->tasks, (uint32_t)set->count);
+    SWAP(folded->process.tasks, process->tasks);
     if (folded->process.status == PROCESS_PARTIAL)
         process_mark_partial(process, folded->process.problem);
     process_deinit(&folded->process);

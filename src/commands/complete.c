@@ -130,4 +130,5 @@ void complete_stacks(struct run *run)
     table_deinit(&tried);
     if (!run->options->no_runtimes)
         run_end_stage(run, STAGE_UNWIND, inspect_runtimes(&run->workers, deadline));
+    snapshot_filter_tasks(&run->snapshot, &run->options->capture.filter);
 }

@@ -44,6 +44,10 @@ void decode_thread_additions(struct reader *in, struct thread *thread);
 void encode_process_runtime(struct buffer *out, const struct process *process);
 void decode_process_runtime(struct reader *in, struct process *process);
 
+/* Decoding replaces the tasks, and sorts them. */
+void encode_tasks(struct buffer *out, const struct tasks *tasks);
+void decode_tasks(struct reader *in, struct tasks *tasks);
+
 void encode_place(struct buffer *out, const struct place *place);
 void decode_place(struct reader *in, struct place *place);
 

@@ -111,9 +111,11 @@ void decode_runtime_thread(struct reader *in, struct runtime_thread *thread)
 void encode_process_runtime(struct buffer *out, const struct process *process)
 {
     encode_text(out, process->runtime_note);
+    encode_tasks(out, &process->tasks);
 }
 
 void decode_process_runtime(struct reader *in, struct process *process)
 {
     text_replace(&process->runtime_note, decode_text(in));
+    decode_tasks(in, &process->tasks);
 }

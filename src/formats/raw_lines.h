@@ -11,7 +11,7 @@ enum { RAW_VERSION = 1 };
 
 /* One letter for each frame_method. None is a hex digit, so a tool that changes the case of
  * addresses leaves them alone. */
-#define RAW_METHOD_LETTERS "rtxsplohu"
+#define RAW_METHOD_LETTERS "rtxsplohun"
 _Static_assert(sizeof RAW_METHOD_LETTERS == METHOD_COUNT + 1, "a method has no letter");
 
 enum { RAW_GUESSED = '?', RAW_EXACT = '!', RAW_SIGNAL = '^' };

@@ -4,6 +4,7 @@
 
 enum {
     LIMIT_THREADS = 1 << 20,       /* in a process */
+    LIMIT_TASKS = 1 << 20,         /* in a process */
     LIMIT_FRAMES = 1 << 20,        /* in a stack */
     LIMIT_STACK_BYTES = 64 << 20,  /* saved for a thread */
     LIMIT_SEGMENTS = 1 << 12,      /* of a thread's stack copy */

@@ -59,6 +59,7 @@ void process_clear_mappings(struct process *process)
 void process_drop_runtimes(struct process *process)
 {
     text_replace(&process->runtime_note, NULL);
+    tasks_deinit(&process->tasks);
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
         stack_drop_places(&thread->stack, 0);
@@ -75,6 +76,7 @@ void process_deinit(struct process *process)
         free(process->jit_symbols[i].place.function);
     free(process->jit_symbols);
     memory_deinit(&process->space.saved);
+    tasks_deinit(&process->tasks);
     free(process->channels);
     free(process->problem);
     free(process->runtime_note);
@@ -248,8 +250,16 @@ bool thread_filter_accepts(const struct thread_filter *filter, const struct thre
     return filter->pattern_count == 0;
 }
 
+void snapshot_filter_tasks(struct snapshot *snapshot, const struct thread_filter *filter)
+{
+    for (size_t i = 0; (filter->states || filter->pattern_count) && i < snapshot->process_count;
+         i++)
+        tasks_deinit(&snapshot->processes[i].tasks);
+}
+
 void snapshot_filter_threads(struct snapshot *snapshot, const struct thread_filter *filter)
 {
+    snapshot_filter_tasks(snapshot, filter);
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
         thread->hidden = !thread_filter_accepts(filter, thread);

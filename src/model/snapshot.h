@@ -8,6 +8,7 @@
 #include "model/diagnosis.h"
 #include "model/file.h"
 #include "model/stack.h"
+#include "model/tasks.h"
 #include "model/wait.h"
 
 /* Snapshots store these values, so new ones go at the end. */
@@ -107,6 +108,7 @@ struct process {
 
     struct thread *threads;
     size_t thread_count;
+    struct tasks tasks;
     struct module *modules; /* sorted, like the next two */
     size_t module_count;
     struct code_mapping *code;
@@ -200,6 +202,8 @@ struct thread_filter {
 bool thread_filter_accepts(const struct thread_filter *filter, const struct thread *thread);
 /* Leaves only what native unwinding found. */
 void process_drop_runtimes(struct process *process);
+/* Tasks are left out of a report that is narrowed to some threads. */
+void snapshot_filter_tasks(struct snapshot *snapshot, const struct thread_filter *filter);
 /* Hides the threads that it does not accept. */
 void snapshot_filter_threads(struct snapshot *snapshot, const struct thread_filter *filter);
 

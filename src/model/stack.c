@@ -20,6 +20,14 @@ void stack_deinit(struct stack *stack)
     *stack = (struct stack){0};
 }
 
+void stack_add_bare_place(struct stack *stack, struct place place)
+{
+    *PUSH(stack->places, stack->place_count) =
+        (struct runtime_place){(uint32_t)stack->count, place};
+    *PUSH(stack->frames, stack->count) =
+        (struct frame){.method = METHOD_RUNTIME, .named_by_runtime = true};
+}
+
 bool stack_has_guess(const struct stack *stack)
 {
     return stack->count && stack->frames[stack->count - 1].guessed;
@@ -101,6 +109,7 @@ const char *frame_method_name(enum frame_method method)
         [METHOD_PROLOGUE] = "prologue",
         [METHOD_SEARCH] = "search",
         [METHOD_RECORDED] = "recorded",
+        [METHOD_RUNTIME] = "runtime",
     };
     return names[method];
 }

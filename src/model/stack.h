@@ -17,6 +17,7 @@ enum frame_method {
     METHOD_PROLOGUE,
     METHOD_SEARCH,
     METHOD_RECORDED, /* by another tracer */
+    METHOD_RUNTIME,  /* from a language runtime's own tables */
     METHOD_COUNT,
 };
 
@@ -67,6 +68,8 @@ struct stack {
 };
 
 void stack_deinit(struct stack *stack);
+/* Takes over `place`, and appends it as a frame that has no machine address. */
+void stack_add_bare_place(struct stack *stack, struct place place);
 bool stack_has_guess(const struct stack *stack);
 /* Compares the chains of machine frames, wherever in memory those lie. */
 bool stack_same_frames(const struct stack *a, const struct stack *b);

@@ -49,6 +49,27 @@ static void add_kernel_frames(struct buffer *line, const char *stack)
     }
 }
 
+static void add_frames(struct buffer *line, const struct backtrace *backtrace, enum stack_end end)
+{
+    if (end != END_OUTERMOST && end != END_KERNEL_ONLY)
+        add_name(line, "[", backtrace->count ? "incomplete" : stack_end_name(end), "]");
+    for (size_t i = backtrace->count; i-- > 0;) {
+        if (backtrace->omitted && i + 1 == backtrace->omitted_from)
+            add_name(line, "[", "omitted", "]");
+        add_frame(line, &backtrace->frames[i]);
+    }
+}
+
+/* A task's state stands where a thread's name would. */
+static void fold_tasks(struct buffer *line, struct printer *printer, const struct process *process,
+                       const struct task_group *group)
+{
+    add_name(line, "", process->name, "");
+    add_name(line, group->runtime == RUNTIME_GO ? "[goroutine: " : "[task: ",
+             group->state ? group->state : "unknown", "]");
+    add_frames(line, printer_task_backtrace(printer, process, &group->stack), group->stack.end);
+}
+
 static void fold_thread(struct buffer *line, struct printer *printer, struct thread_ref ref)
 {
     const struct process *process = &printer->snapshot->processes[ref.process];
@@ -57,14 +78,7 @@ static void fold_thread(struct buffer *line, struct printer *printer, struct thr
     add_name(line, "", process->name, "");
     if (!printer->settings->no_thread_names)
         add_name(line, "", thread->name, "");
-    if (thread->stack.end != END_OUTERMOST && thread->stack.end != END_KERNEL_ONLY)
-        add_name(line, "[", backtrace->count ? "incomplete" : stack_end_name(thread->stack.end),
-                 "]");
-    for (size_t i = backtrace->count; i-- > 0;) {
-        if (backtrace->omitted && i + 1 == backtrace->omitted_from)
-            add_name(line, "[", "omitted", "]");
-        add_frame(line, &backtrace->frames[i]);
-    }
+    add_frames(line, backtrace, thread->stack.end);
     const char *kernel_stack = printer_kernel_stack(printer, ref);
     if (kernel_stack)
         add_kernel_frames(line, kernel_stack);
@@ -84,6 +98,17 @@ static int compare_stacks(const void *a, const void *b)
     return compare_u64(sort_rank(*left), sort_rank(*right));
 }
 
+/* Counts the line, and empties it. */
+static void count_line(struct folded *folded, struct intern *lines, struct buffer *line,
+                       uint64_t weight)
+{
+    const size_t index = intern_add(lines, buffer_span(line));
+    if (index >= folded->count)
+        *PUSH(folded->stacks, folded->count) = (struct folded_stack){0};
+    folded->stacks[index].count += weight;
+    line->size = 0;
+}
+
 struct folded folded_collect(struct printer *printer)
 {
     struct folded folded = {0};
@@ -91,12 +116,15 @@ struct folded folded_collect(struct printer *printer)
     AUTO_BUFFER struct buffer line = {0};
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(printer->snapshot, &ref));) {
-        line.size = 0;
         fold_thread(&line, printer, ref);
-        const size_t index = intern_add(&lines, buffer_span(&line));
-        if (index >= folded.count)
-            *PUSH(folded.stacks, folded.count) = (struct folded_stack){0};
-        folded.stacks[index].count += thread_weight(thread);
+        count_line(&folded, &lines, &line, thread_weight(thread));
+    }
+    for (size_t p = 0; p < printer->snapshot->process_count; p++) {
+        const struct process *process = &printer->snapshot->processes[p];
+        for (size_t i = 0; !process->hidden && i < process->tasks.count; i++) {
+            fold_tasks(&line, printer, process, &process->tasks.groups[i]);
+            count_line(&folded, &lines, &line, task_group_weight(&process->tasks.groups[i]));
+        }
     }
     for (size_t i = 0; i < folded.count; i++)
         folded.stacks[i].line = buffer_take_text(&lines.items[i]);

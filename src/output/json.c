@@ -16,7 +16,7 @@ static void write_frame(struct json *json, const char *key, const struct named_f
 {
     const struct frame *frame = named->frame;
     json_open(json, key, "{");
-    json_address(json, "pc", frame->pc || !frame->guessed, frame->pc);
+    json_address(json, "pc", frame->pc || !(frame->guessed || frame->named_by_runtime), frame->pc);
     json_text(json, "function", named->place->function);
     json_text(json, "file", named->place->source);
     json_nonzero(json, "line", named->place->line);
@@ -34,18 +34,31 @@ static void write_frame(struct json *json, const char *key, const struct named_f
     json_close(json, "}");
 }
 
+static void write_omitted(struct json *json, const struct backtrace *backtrace)
+{
+    if (!backtrace->omitted)
+        return;
+    json_open(json, "omitted", "{");
+    json_number(json, "from", (int64_t)backtrace->omitted_from);
+    json_number(json, "count", (int64_t)backtrace->omitted);
+    json_close(json, "}");
+}
+
+static void write_frames(struct json *json, const struct backtrace *backtrace)
+{
+    json_open(json, "frames", "[");
+    for (size_t i = 0; i < backtrace->count && printer_make_room(json->printer); i++)
+        write_frame(json, NULL, &backtrace->frames[i]);
+    json_close(json, "]");
+}
+
 static void write_stack(struct json *json, struct thread_ref ref)
 {
     const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
     const struct backtrace *backtrace = printer_backtrace(json->printer, ref);
     json_text(json, "state", thread->state ? (const char[]){thread->state, '\0'} : NULL);
     json_text(json, "end", stack_end_name(thread->stack.end));
-    if (backtrace->omitted) {
-        json_open(json, "omitted", "{");
-        json_number(json, "from", (int64_t)backtrace->omitted_from);
-        json_number(json, "count", (int64_t)backtrace->omitted);
-        json_close(json, "}");
-    }
+    write_omitted(json, backtrace);
     AUTO_FREE char *kernel_stack = text_copy(printer_kernel_stack(json->printer, ref));
     if (kernel_stack) {
         char *rest = NULL;
@@ -55,10 +68,7 @@ static void write_stack(struct json *json, struct thread_ref ref)
             json_text(json, NULL, line);
         json_close(json, "]");
     }
-    json_open(json, "frames", "[");
-    for (size_t i = 0; i < backtrace->count && printer_make_room(json->printer); i++)
-        write_frame(json, NULL, &backtrace->frames[i]);
-    json_close(json, "]");
+    write_frames(json, backtrace);
 }
 
 static void write_wait_details(struct json *json, struct thread_ref ref)
@@ -196,6 +206,42 @@ static void write_threads(struct json *json, uint32_t index, size_t sample)
     json_close(json, "]");
 }
 
+static void write_task(struct json *json, const struct process *process,
+                       const struct task_group *group, const struct task_member *task)
+{
+    json_open(json, NULL, "{");
+    json_text(json, "runtime", runtime_keyword(group->runtime));
+    json_nonzero(json, "id", (int64_t)min_u64(task->id, INT64_MAX));
+    if (task->name)
+        json_text(json, "name", task->name);
+    json_text(json, "state", group->state);
+    json_nonzero(json, "tid", task->tid);
+    json_nonzero(json, "parent", (int64_t)min_u64(task->parent, INT64_MAX));
+    json_nonzero(json, "waited_ms", (int64_t)min_u64(task->waited_ms, INT64_MAX));
+    const struct backtrace *backtrace =
+        printer_task_backtrace(json->printer, process, &group->creator);
+    if (backtrace->count)
+        write_frame(json, "created_by", backtrace->frames);
+    json_text(json, "end", stack_end_name(group->stack.end));
+    backtrace = printer_task_backtrace(json->printer, process, &group->stack);
+    write_omitted(json, backtrace);
+    write_frames(json, backtrace);
+    json_close(json, "}");
+}
+
+static void write_tasks(struct json *json, const struct process *process, size_t sample)
+{
+    json_open(json, "tasks", "[");
+    for (size_t i = 0; i < process->tasks.count; i++) {
+        const struct task_group *group = &process->tasks.groups[i];
+        for (size_t m = 0; m < group->member_count && printer_make_room(json->printer); m++)
+            if (sample - group->members[m].first_sample <
+                max_u64(group->members[m].sample_count, 1))
+                write_task(json, process, group, &group->members[m]);
+    }
+    json_close(json, "]");
+}
+
 static void write_command_line(struct json *json, const struct process *process)
 {
     if (!process->command_line.size && process->status != PROCESS_KERNEL) {
@@ -228,6 +274,8 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     write_command_line(json, process);
     json_text(json, "arch", process->arch ? process->arch->name : NULL);
     write_threads(json, index, sample);
+    if (process->tasks.count)
+        write_tasks(json, process, sample);
     write_modules(json, process);
     json_close(json, "}");
 }

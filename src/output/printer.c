@@ -29,6 +29,15 @@ const struct backtrace *printer_backtrace(struct printer *printer, struct thread
     return &printer->backtrace;
 }
 
+const struct backtrace *printer_task_backtrace(struct printer *printer,
+                                               const struct process *process,
+                                               const struct stack *stack)
+{
+    backtrace_fill_stack(&printer->backtrace, printer->snapshot, process, stack, NULL, 0,
+                         printer->settings->max_frames);
+    return &printer->backtrace;
+}
+
 const char *printer_kernel_stack(const struct printer *printer, struct thread_ref ref)
 {
     const struct process *process = &printer->snapshot->processes[ref.process];

@@ -21,8 +21,11 @@ void printer_flush(struct printer *printer);
 /* Writes the buffer out once it is large. Returns false after a failed write, so the caller can
  * stop. */
 bool printer_make_room(struct printer *printer);
-/* The result is valid until the next call. */
+/* The result of either is valid until the next call of either. */
 const struct backtrace *printer_backtrace(struct printer *printer, struct thread_ref ref);
+const struct backtrace *printer_task_backtrace(struct printer *printer,
+                                               const struct process *process,
+                                               const struct stack *stack);
 /* The thread's kernel stack if it is to be shown, else NULL. */
 const char *printer_kernel_stack(const struct printer *printer, struct thread_ref ref);
 /* The next argument of the command line, which the caller frees, or NULL. `*offset` starts at 0. */

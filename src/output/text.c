@@ -140,7 +140,9 @@ static void print_process(struct text *text, uint32_t index)
     const struct process *process = &printer->snapshot->processes[index];
     const bool has_threads = process_has_stacks(process) || process->status == PROCESS_KERNEL;
     const bool grouped = printer->settings->group;
-    if (!is_listed(process) || (grouped && has_threads && process->status != PROCESS_PARTIAL))
+    const bool groups_say_all = grouped && has_threads && process->status != PROCESS_PARTIAL &&
+                                !process->tasks.count && !process->runtime_note;
+    if (!is_listed(process) || groups_say_all)
         return;
     if (!printer->settings->frames_only)
         print_process_heading(printer, process);
@@ -148,6 +150,8 @@ static void print_process(struct text *text, uint32_t index)
         print_threads(text, index, true);
         print_threads(text, index, false);
     }
+    if (!printer->settings->frames_only)
+        text_tasks(printer, process);
 }
 
 static void print_identity(struct printer *printer, const struct file *file)

@@ -49,5 +49,8 @@ void text_thread_list(struct printer *printer, const struct thread_ref *threads,
 const char *text_end_explanation(enum stack_end end);
 void text_deadlocks(struct printer *printer);
 void text_groups(struct text *text);
+void text_tasks(struct printer *printer, const struct process *process);
+/* Adds `4m 12s`. */
+void text_duration(struct buffer *out, uint64_t seconds);
 
 #endif

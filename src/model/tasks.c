@@ -1,0 +1,150 @@
+#include "model/tasks.h"
+
+#include "model/limits.h"
+
+void task_group_deinit(struct task_group *group)
+{
+    for (size_t i = 0; i < group->member_count; i++)
+        free(group->members[i].name);
+    free(group->members);
+    free(group->state);
+    stack_deinit(&group->stack);
+    stack_deinit(&group->creator);
+    *group = (struct task_group){0};
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+    for (size_t i = 0; i < tasks->count; i++)
+        task_group_deinit(&tasks->groups[i]);
+    free(tasks->groups);
+    table_deinit(&tasks->index);
+    *tasks = (struct tasks){0};
+}
+
+static uint64_t hash_stack(uint64_t hash, const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        hash = hash_integer(hash, stack->frames[i].pc);
+    for (size_t i = 0; i < stack->place_count; i++) {
+        const struct place *place = &stack->places[i].place;
+        hash = hash_text(hash_integer(hash, place->line), place->function ? place->function : "");
+    }
+    return hash;
+}
+
+static uint64_t hash_group(const struct task_group *group)
+{
+    const uint64_t hash = hash_text(group->urgency, group->state ? group->state : "");
+    return hash_stack(hash_stack(hash, &group->stack), &group->creator);
+}
+
+static bool are_alike(const struct task_group *a, const struct task_group *b)
+{
+    return a->runtime == b->runtime && a->urgency == b->urgency && text_equal(a->state, b->state) &&
+           stack_equal(&a->stack, &b->stack) && stack_equal(&a->creator, &b->creator);
+}
+
+static void move_members(struct task_group *to, struct task_group *from)
+{
+    for (size_t i = 0; i < from->member_count && to->member_count < LIMIT_TASKS; i++) {
+        *PUSH(to->members, to->member_count) = from->members[i];
+        from->members[i].name = NULL;
+    }
+    task_group_deinit(from);
+}
+
+size_t tasks_add(struct tasks *tasks, struct task_group *group)
+{
+    const uint64_t key = hash_group(group);
+    size_t cursor = 0, index;
+    while ((index = table_next(&tasks->index, key, &cursor)) != NOT_FOUND) {
+        if (are_alike(&tasks->groups[index], group)) {
+            move_members(&tasks->groups[index], group);
+            return index;
+        }
+    }
+    table_add(&tasks->index, key, tasks->count);
+    *PUSH(tasks->groups, tasks->count) = *group;
+    *group = (struct task_group){0};
+    return tasks->count - 1;
+}
+
+static int compare_members(const void *a, const void *b)
+{
+    const struct task_member *left = a, *right = b;
+    return left->id != right->id ? compare_u64(left->id, right->id)
+                                 : compare_u64(left->first_sample, right->first_sample);
+}
+
+static int compare_groups(const void *a, const void *b)
+{
+    const struct task_group *left = a, *right = b;
+    if (left->runtime != right->runtime)
+        return compare_u64(left->runtime, right->runtime);
+    if (left->urgency != right->urgency)
+        return compare_u64(left->urgency, right->urgency);
+    if (left->member_count != right->member_count || !left->member_count)
+        return compare_u64(right->member_count, left->member_count);
+    return compare_members(left->members, right->members);
+}
+
+static bool continues_run(const struct task_member *run, const struct task_member *next)
+{
+    return run->id && run->id == next->id && run->tid == next->tid && run->sample_count &&
+           run->first_sample + run->sample_count == next->first_sample;
+}
+
+static void sort_members(struct task_group *group)
+{
+    SORT(group->members, group->member_count, compare_members);
+    size_t kept = 0;
+    for (size_t i = 0; i < group->member_count; i++) {
+        const struct task_member member = group->members[i];
+        if (kept && continues_run(&group->members[kept - 1], &member)) {
+            group->members[kept - 1].sample_count += member.sample_count;
+            free(member.name);
+        } else {
+            group->members[kept++] = member;
+        }
+    }
+    group->member_count = kept;
+}
+
+void tasks_sort(struct tasks *tasks)
+{
+    for (size_t i = 0; i < tasks->count; i++)
+        sort_members(&tasks->groups[i]);
+    SORT(tasks->groups, tasks->count, compare_groups);
+    table_deinit(&tasks->index);
+    for (size_t i = 0; i < tasks->count; i++)
+        table_add(&tasks->index, hash_group(&tasks->groups[i]), i);
+}
+
+void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample)
+{
+    for (size_t i = 0; i < seen->count && all->count < LIMIT_TASKS; i++) {
+        struct task_group *group = &seen->groups[i];
+        for (size_t m = 0; m < group->member_count; m++) {
+            group->members[m].first_sample = sample;
+            group->members[m].sample_count = 1;
+        }
+        tasks_add(all, group);
+    }
+    tasks_deinit(seen);
+    tasks_sort(all);
+}
+
+bool task_group_repeats(const struct task_group *group, size_t member)
+{
+    const uint64_t id = group->members[member].id;
+    return member && id && group->members[member - 1].id == id;
+}
+
+uint64_t task_group_weight(const struct task_group *group)
+{
+    uint64_t weight = 0;
+    for (size_t i = 0; i < group->member_count; i++)
+        weight += max_u64(group->members[i].sample_count, 1);
+    return weight;
+}

@@ -1,0 +1,60 @@
+/* Tasks are what a language runtime schedules by itself, such as goroutines and asyncio tasks.
+ * Thousands of them are usually alike, so those that are share one stack. */
+#ifndef USTACK_MODEL_TASKS_H
+#define USTACK_MODEL_TASKS_H
+
+#include "base/table.h"
+#include "model/stack.h"
+
+/* What is most likely to explain a hang comes first. Snapshots store these values. */
+enum task_urgency {
+    TASK_WAITS_FOR_LOCK,
+    TASK_WAITS_FOR_TASK, /* in a channel, a condition or a join */
+    TASK_ACTIVE,
+    TASK_IDLE,     /* waiting for time to pass, or for input */
+    TASK_INTERNAL, /* the runtime's own */
+    TASK_URGENCY_COUNT,
+};
+
+/* A number that is not known is 0. */
+struct task_member {
+    uint64_t id, parent;
+    char *name;
+    int32_t tid;        /* of the thread that runs it */
+    uint64_t waited_ms; /* a lower bound */
+    /* With samples, a task has one member for each run of samples that saw it in this group. */
+    uint32_t first_sample, sample_count;
+};
+
+struct task_group {
+    enum runtime_id runtime;
+    enum task_urgency urgency;
+    char *state; /* in the runtime's own words */
+    struct stack stack;   /* with every frame named by the runtime */
+    struct stack creator; /* the frame that started these tasks, or none */
+    struct task_member *members;
+    size_t member_count;
+};
+
+struct tasks {
+    struct task_group *groups;
+    size_t count;
+    struct table index;
+};
+
+void task_group_deinit(struct task_group *group);
+void tasks_deinit(struct tasks *tasks);
+/* Takes over `group`, and adds its members to an equal group if there is one. Returns the index of
+ * the group that has them, which holds until the tasks are sorted. */
+size_t tasks_add(struct tasks *tasks, struct task_group *group);
+/* Puts the most urgent group first, then the largest, and each group's members in order of id. */
+void tasks_sort(struct tasks *tasks);
+/* Moves the tasks of one sample into `all`, which has those of the samples before it. */
+void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample);
+
+/* Tells whether the member is the same task as the one before it, in another run of samples. */
+bool task_group_repeats(const struct task_group *group, size_t member);
+/* How often its tasks were seen, over all samples. */
+uint64_t task_group_weight(const struct task_group *group);
+
+#endif

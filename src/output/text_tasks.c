@@ -1,0 +1,174 @@
+#include "output/text.h"
+
+#include <inttypes.h>
+
+/* These limits keep a group's heading to a line or two. The JSON report lists every task. */
+enum { RANGES_LISTED = 12, NAMES_LISTED = 4, THREADS_LISTED = 8 };
+
+static size_t count_tasks(const struct task_group *group)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < group->member_count; i++)
+        count += !task_group_repeats(group, i);
+    return count;
+}
+
+/* With samples a task can be in several groups, and is still counted once. */
+static void print_heading(struct printer *printer, const struct task_group *groups, size_t count)
+{
+    struct table ids = {0};
+    for (size_t i = 0; i < count; i++)
+        for (size_t m = 0; m < groups[i].member_count; m++)
+            if (!groups[i].members[m].id || table_find(&ids, groups[i].members[m].id) == NOT_FOUND)
+                table_add(&ids, groups[i].members[m].id ? groups[i].members[m].id : ~ids.count, 0);
+    text_color(printer, HEADING);
+    buffer_format(&printer->out, "%s: %zu, with ",
+                  groups->runtime == RUNTIME_GO ? "Goroutines" : "Tasks", ids.count);
+    text_count(printer, count, "distinct stack", "distinct stacks");
+    text_color(printer, PLAIN);
+    print(printer, "\n");
+    table_deinit(&ids);
+}
+
+static void print_ids(struct printer *printer, const struct task_group *group)
+{
+    const struct task_member *members = group->members;
+    for (size_t first = 0, last, listed = 0; first < group->member_count; first = last + 1) {
+        for (last = first;
+             last + 1 < group->member_count && members[last + 1].id - members[last].id <= 1;)
+            last++;
+        print(printer, first ? ", " : ": ");
+        if (listed++ == RANGES_LISTED) {
+            print(printer, "...");
+            return;
+        }
+        buffer_add_decimal(&printer->out, members[first].id);
+        if (members[last].id != members[first].id)
+            buffer_format(&printer->out, "-%" PRIu64, members[last].id);
+    }
+}
+
+static void print_names(struct printer *printer, const struct task_group *group)
+{
+    for (size_t i = 0, listed = 0; i < group->member_count && listed <= NAMES_LISTED; i++) {
+        if (!group->members[i].name || task_group_repeats(group, i))
+            continue;
+        print(printer, listed ? ", " : ": ");
+        if (listed++ == NAMES_LISTED)
+            print(printer, "...");
+        else
+            escape_quoted(&printer->out, group->members[i].name);
+    }
+}
+
+static void print_members(struct printer *printer, const struct task_group *group)
+{
+    buffer_format(&printer->out, NOTE "%zu", count_tasks(group));
+    if (group->state) {
+        const bool is_adjective = text_among(
+            group->state, (const char *const[]){"running", "runnable", "pending", "waiting", NULL});
+        print(printer, is_adjective ? " " : " in ");
+        text_colored(printer, group->urgency == TASK_WAITS_FOR_LOCK ? ALARM : HEADING,
+                     group->state);
+    }
+    if (group->members->name)
+        print_names(printer, group);
+    else if (group->members->id)
+        print_ids(printer, group);
+    print(printer, "\n");
+}
+
+static void print_frames(struct printer *printer, const struct backtrace *backtrace,
+                         const char *label)
+{
+    for (size_t i = 0; i < backtrace->count && printer_make_room(printer); i++) {
+        if (backtrace->omitted && i == backtrace->omitted_from)
+            buffer_format(&printer->out, NOTE NOTE "%zu frames are omitted (see --max-frames)\n",
+                          backtrace->omitted);
+        print(printer, label);
+        if (backtrace->frames[i].frame->is_signal)
+            print(printer, "<signal handler called>");
+        else
+            text_frame_place(printer, &backtrace->frames[i]);
+        print(printer, "\n");
+    }
+}
+
+static void note_threads(struct printer *printer, const struct task_group *group)
+{
+    struct table listed = {0};
+    for (size_t i = 0; i < group->member_count && listed.count <= THREADS_LISTED; i++) {
+        const int32_t tid = group->members[i].tid;
+        if (!tid || table_find(&listed, (uint32_t)tid) != NOT_FOUND)
+            continue;
+        print(printer, listed.count ? ", " : NOTE NOTE "on LWP ");
+        if (listed.count == THREADS_LISTED)
+            print(printer, "...");
+        else
+            print_number(printer, tid);
+        table_add(&listed, (uint32_t)tid, 0);
+    }
+    print(printer, listed.count ? "\n" : "");
+    table_deinit(&listed);
+}
+
+static void note_wait(struct printer *printer, const struct task_group *group)
+{
+    uint64_t seconds = 0;
+    for (size_t i = 0; i < group->member_count; i++)
+        seconds = max_u64(seconds, group->members[i].waited_ms / 1000);
+    if (!seconds)
+        return;
+    print(printer, count_tasks(group) > 1 ? NOTE NOTE "the longest has" : NOTE NOTE "it has");
+    print(printer, " waited at least ");
+    text_duration(&printer->out, seconds);
+    print(printer, "\n");
+}
+
+void text_duration(struct buffer *out, uint64_t seconds)
+{
+    const uint64_t minutes = seconds / 60, hours = minutes / 60;
+    if (hours >= 24)
+        buffer_format(out, "%" PRIu64 "d %" PRIu64 "h", hours / 24, hours % 24);
+    else if (hours)
+        buffer_format(out, "%" PRIu64 "h %" PRIu64 "m", hours, minutes % 60);
+    else if (minutes)
+        buffer_format(out, "%" PRIu64 "m %" PRIu64 "s", minutes, seconds % 60);
+    else
+        buffer_format(out, "%" PRIu64 "s", seconds);
+}
+
+static void print_group(struct printer *printer, const struct process *process,
+                        const struct task_group *group)
+{
+    print_members(printer, group);
+    print_frames(printer, printer_task_backtrace(printer, process, &group->stack), NOTE NOTE);
+    const char *explanation = text_end_explanation(group->stack.end);
+    if (explanation) {
+        print(printer, NOTE NOTE);
+        text_colored(printer, DOUBT, explanation);
+        print(printer, "\n");
+    }
+    print_frames(printer, printer_task_backtrace(printer, process, &group->creator),
+                 NOTE NOTE "created by ");
+    note_threads(printer, group);
+    note_wait(printer, group);
+    if (printer->snapshot->hosts[process->host].sample_count > 1) {
+        print(printer, NOTE NOTE "seen ");
+        text_count(printer, task_group_weight(group), "time\n", "times\n");
+    }
+}
+
+void text_tasks(struct printer *printer, const struct process *process)
+{
+    const struct task_group *groups = process->tasks.groups;
+    for (size_t first = 0, end; first < process->tasks.count; first = end) {
+        for (end = first;
+             end < process->tasks.count && groups[end].runtime == groups[first].runtime;)
+            end++;
+        print_heading(printer, &groups[first], end - first);
+        for (size_t i = first; i < end && printer_make_room(printer); i++)
+            print_group(printer, process, &groups[i]);
+        print(printer, "\n");
+    }
+}
