@@ -68,7 +68,7 @@ say = $(if $(V),,@echo '  $1 $@';)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: FORCE all objects units fuzzers deps demo check check-sanitize check-cross soak fuzz lint bench \
+.PHONY: FORCE all objects units fuzzers deps demo check check-sanitize check-cross check-runtimes soak fuzz lint bench \
 	static deb install install-compat uninstall clean help
 
 all: $(BUILD)/ustack ## build build/ustack
@@ -119,6 +119,9 @@ check-sanitize: | $(AFTER_DEPS) ## run the tests under ASan and UBSan
 check-cross: all ## run the i386, armhf and arm64 builds on real kernels
 	@USTACK=$(USTACK) tests/cross/build
 	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(wildcard tests/cross/*.bats))
+
+check-runtimes: all ## test Python, Go and Java from conda-forge (VERSIONS=ends for the oldest and newest)
+	@USTACK=$(USTACK) VERSIONS='$(VERSIONS)' scripts/check-runtimes $(TESTS)
 
 soak: all ## run --all 1,000 times among processes that come and go
 	@USTACK=$(USTACK) SOAK_RUNS=1000 scripts/run-tests tests/suites/soak.bats

@@ -20,7 +20,7 @@ void raw_record_split(struct raw_record *record, char *text)
         const char *key = strchr(word, '=') ? strsep(&word, "=") : NULL;
         if (!raw_unescape(word))
             raw_reject(record, "a bad %-escape in", key ? key : word);
-        if (strlen(word) > LIMIT_TEXT || record->count > LIMIT_FRAMES + LIMIT_SAMPLES)
+        if (strlen(word) > LIMIT_TEXT || record->count > 2 * LIMIT_FRAMES + LIMIT_SAMPLES)
             raw_reject(record, "more than the limits allow in", record->keyword);
         *PUSH(record->fields, record->count) = (struct raw_field){key, word};
     }

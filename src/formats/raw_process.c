@@ -4,6 +4,7 @@
 
 #include "formats/encoding.h"
 #include "formats/raw_lines.h"
+#include "formats/raw_places.h"
 
 static const struct arch *arch_of(struct raw_record *record, const struct arch *fallback)
 {
@@ -41,13 +42,14 @@ void raw_process_begin(struct raw_process *builder, struct raw_record *record, u
     process.time = (int64_t)raw_number(record, "time", INT64_MAX);
     process.named = raw_number(record, "named", 1);
     process.status = status_named(raw_text(record, "status"));
-    const char *problem = raw_text(record, "problem");
+    const char *problem = raw_text(record, "problem"), *note = raw_text(record, "note");
     builder->maps_left = raw_count(record, "maps", UINT32_MAX);
     builder->threads_left = raw_count(record, "threads", LIMIT_THREADS);
     builder->damaged = false;
     if (record->failed)
         return;
     process.problem = text_copy(problem);
+    process.runtime_note = text_copy(note);
     builder->process = PUSH(builder->snapshot->processes, builder->snapshot->process_count);
     *builder->process = process;
 }
@@ -146,6 +148,7 @@ static void read_thread_lists(struct raw_record *record, struct thread *thread)
     if (promised != RAW_NO_COUNT && promised != stack->count)
         raw_reject(record, "another number of frames than was promised for thread",
                    record->fields[0].value);
+    raw_read_places(record, stack);
 }
 
 void raw_process_add_thread(struct raw_process *builder, struct raw_record *record)
@@ -163,6 +166,9 @@ void raw_process_add_thread(struct raw_process *builder, struct raw_record *reco
     thread.stopped_us = (uint32_t)raw_number(record, "stopped", UINT32_MAX);
     thread.call_disturbed = raw_number(record, "disturbed", 1);
     thread.kernel_stack = text_copy(raw_text(record, "kernel"));
+    thread.runtime.runtime = raw_runtime_named(raw_text(record, "runtime"));
+    thread.runtime.name = text_copy(raw_text(record, "alias"));
+    thread.runtime.holds_gil = raw_number(record, "gil", 1);
     thread.stack.end = end_named(raw_text(record, "end"));
     thread.stack.end_address = raw_hex(record, "at", UINT64_MAX);
     if (!record->failed)

@@ -5,6 +5,7 @@
 
 #include "base/io.h"
 #include "formats/raw_lines.h"
+#include "formats/raw_places.h"
 
 enum { FLUSH_SIZE = 64 << 10 };
 
@@ -182,7 +183,11 @@ static void write_thread(struct writer *writer, const struct thread *thread)
 {
     buffer_format(&writer->record, "thread %" PRIu32 " frames=%zu", (uint32_t)thread->tid,
                   thread->stack.count);
+    add_number(writer, "places", thread->stack.place_count);
     add_text(writer, "name", thread->name);
+    add_text(writer, "runtime", runtime_keyword(thread->runtime.runtime));
+    add_text(writer, "alias", thread->runtime.name);
+    add_number(writer, "gil", thread->runtime.holds_gil);
     add_text(writer, "state", thread->state ? (char[]){thread->state, '\0'} : NULL);
     add_text(writer, "end", stack_end_name(thread->stack.end));
     add_hex(writer, "at", thread->stack.end_address);
@@ -200,6 +205,10 @@ static void write_thread(struct writer *writer, const struct thread *thread)
         buffer_format(&writer->record, " seen=%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",%" PRIu64,
                       seen->first_sample, seen->count, seen->stopped_us, seen->cpu_ns);
     }
+    /* These come last, so that a lost line can join a name only to another place, which the count
+     * shows. */
+    for (size_t i = 0; i < thread->stack.place_count; i++)
+        raw_add_place(&writer->record, &thread->stack, i);
     end_record(writer);
 }
 
@@ -220,6 +229,7 @@ static void write_process(struct writer *writer, const struct process *process)
     add_number(writer, "named", process->named);
     add_text(writer, "status", process_status_name(process->status));
     add_text(writer, "problem", process->problem);
+    add_text(writer, "note", process->runtime_note);
     end_record(writer);
     write_mappings(writer, process, &usage);
     for (size_t i = 0; i < process->thread_count; i++)

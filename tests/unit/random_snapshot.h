@@ -96,12 +96,29 @@ static inline void random_wait(struct wait *wait)
                       .holder = random_below(HOLDER_COUNT),
                       .guessed = random_below(2),
                       .shared = random_below(2),
+                      .wakes_often = random_below(2),
+                      .timed = random_below(2),
+                      .waiting = {random_number(), random_number(), (uint8_t)random_below(9)},
                       .evidence = {random_number(), random_number(), (uint8_t)random_below(9)}};
     wait->lock.owner = wait->lock.holder == HOLDER_THREAD ? 1 + (int32_t)random_below(100) : 0;
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         wait->arguments[i] = random_number();
     for (size_t i = 0; wait->has_futex_words && i < FUTEX_WORDS; i++)
         wait->futex_words[i] = (uint32_t)random_number();
+}
+
+static inline void add_random_places(struct stack *stack)
+{
+    for (uint32_t frame = random_below(20); frame < stack->count; frame += random_below(4)) {
+        stack->frames[frame].named_by_runtime = random_below(2);
+        *PUSH(stack->places, stack->place_count) =
+            (struct runtime_place){frame,
+                                   {.function = random_text_or_null(),
+                                    .source = random_text_or_null(),
+                                    .line = (uint32_t)random_number(),
+                                    .runtime = (uint8_t)random_below(RUNTIME_COUNT),
+                                    .guessed = random_below(2)}};
+    }
 }
 
 static inline void add_random_thread(struct process *process, size_t sample_count)
@@ -147,6 +164,9 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
                            random_below(2),
                            false};
     }
+    add_random_places(&thread->stack);
+    thread->runtime = (struct runtime_thread){random_below(RUNTIME_COUNT), random_text_or_null(),
+                                              random_below(2)};
     for (uint32_t first = random_below(3); first + 2 <= sample_count; first += 2 + random_below(3))
         *PUSH(thread->sightings, thread->sighting_count) =
             (struct sighting){first, 1 + random_below(2), random_below(100), random_number()};
@@ -179,6 +199,7 @@ static inline void add_random_process(struct snapshot *snapshot, uint32_t host)
                                 .time = (int64_t)(random_number() >> 1),
                                 .status = random_below(2) ? 0 : random_below(PROCESS_STATUS_COUNT),
                                 .problem = random_text_or_null(),
+                                .runtime_note = random_text_or_null(),
                                 .arch = arch_by_id(random_below(ARCH_COUNT)),
                                 .pointer_mask = random_number(),
                                 .named = random_below(2),

@@ -79,6 +79,16 @@ static inline void same_frames(const struct stack *a, const struct stack *b)
         SAME(frames[i].guessed);
         SAME(frames[i].exact);
         SAME(frames[i].is_signal);
+        SAME(frames[i].named_by_runtime);
+    }
+    SAME(place_count);
+    for (size_t i = 0; i < a->place_count; i++) {
+        SAME(places[i].frame);
+        SAME_TEXT(places[i].place.function);
+        SAME_TEXT(places[i].place.source);
+        SAME(places[i].place.line);
+        SAME(places[i].place.runtime);
+        SAME(places[i].place.guessed);
     }
 }
 
@@ -95,6 +105,9 @@ static inline void same_thread_outline(const struct thread *a, const struct thre
     SAME(stopped_us);
     SAME(call_disturbed);
     SAME_TEXT(kernel_stack);
+    SAME(runtime.runtime);
+    SAME_TEXT(runtime.name);
+    SAME(runtime.holds_gil);
     same_frames(&a->stack, &b->stack);
     SAME(stack.end);
     SAME(stack.end_address);
@@ -118,6 +131,7 @@ static inline void same_process_outline(const struct process *a, const struct pr
     SAME_TEXT(name);
     SAME(arch);
     SAME(named);
+    SAME_TEXT(runtime_note);
 }
 
 #endif

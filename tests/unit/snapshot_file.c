@@ -32,6 +32,11 @@ static void same_thread(const struct thread *a, const struct thread *b)
     SAME(wait.lock.owner);
     SAME(wait.lock.guessed);
     SAME(wait.lock.shared);
+    SAME(wait.lock.wakes_often);
+    SAME(wait.lock.timed);
+    SAME(wait.lock.waiting.address);
+    SAME(wait.lock.waiting.value);
+    SAME(wait.lock.waiting.size);
     SAME(wait.lock.evidence.address);
     SAME(wait.lock.evidence.value);
     SAME(wait.lock.evidence.size);
