@@ -223,8 +223,42 @@ static void describe_push_or_pop(const struct parts *parts, int word, struct ins
         out->sp = POINTER_LOST;
 }
 
+/* These instructions seldom touch the stack pointer, but gcc does align it by clearing its low
+ * byte. Without a REX prefix, that byte's number means ah. */
+static bool writes_sp_oddly(const struct parts *parts)
+{
+    enum { COMPARE = 7 };
+    const bool to_operand = parts->is_register && parts->base == STACK_POINTER;
+    const bool in_opcode = (parts->opcode & 7) == STACK_POINTER && !(parts->rex & REX_B);
+    switch (parts->opcode) {
+    case 0xb0 ... 0xb7:
+        return in_opcode && parts->rex;
+    case 0x90 ... 0x97:
+    case 0xb8 ... 0xbf:
+        return in_opcode;
+    case 0x80:
+        return to_operand && parts->rex && (parts->reg & 7) != COMPARE;
+    case 0x20:
+    case 0x30:
+    case 0x88:
+    case 0xc6:
+        return to_operand && parts->rex;
+    case 0x87:
+        return to_operand || parts->reg == STACK_POINTER;
+    case 0xc1:
+    case 0xc7:
+    case 0xd1:
+    case 0xd3:
+        return to_operand;
+    default:
+        return false;
+    }
+}
+
 static void describe_one_byte(const struct parts *parts, uint64_t next, struct instruction *out)
 {
+    if (writes_sp_oddly(parts))
+        out->sp = POINTER_LOST;
     const int word = parts->long_mode ? 8 : 4;
     const uint64_t target = next + (uint64_t)parts->immediate;
     switch (parts->opcode) {

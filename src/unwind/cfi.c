@@ -22,23 +22,37 @@ void cfi_tables_init(struct cfi_tables *tables, struct object *object)
         tables->sorted = span_part(header, EH_HEADER_SIZE, span_integer(header, 8, 4) * 8);
 }
 
+static uint64_t sorted_entry(const struct cfi_tables *tables, size_t index)
+{
+    return tables->header_address +
+           (uint64_t)sign_extend(span_integer(tables->sorted, index * 8, 4), 32);
+}
+
+static size_t count_entries_up_to(const struct cfi_tables *tables, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = tables->sorted.size / 8; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (sorted_entry(tables, middle) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 bool cfi_function_start(const struct cfi_tables *tables, uint64_t address, uint64_t *start)
 {
-    bool found = false;
-    for (size_t low = 0, high = tables->sorted.size / 8; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        const uint64_t entry =
-            tables->header_address +
-            (uint64_t)sign_extend(span_integer(tables->sorted, middle * 8, 4), 32);
-        if (entry <= address) {
-            *start = entry;
-            found = true;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return found;
+    const size_t count = count_entries_up_to(tables, address);
+    if (count)
+        *start = sorted_entry(tables, count - 1);
+    return count;
+}
+
+uint64_t cfi_next_function(const struct cfi_tables *tables, uint64_t address)
+{
+    const size_t count = count_entries_up_to(tables, address);
+    return count < tables->sorted.size / 8 ? sorted_entry(tables, count) : 0;
 }
 
 /* Reads one register's rule into `row`. Returns whether the rule is simple: the register is
@@ -99,6 +113,38 @@ struct cfi_row *cfi_find_row(const struct cfi_tables *tables, const struct arch 
     struct cfi_row *kept = ALLOCATE(struct cfi_row, 1);
     *kept = row;
     return kept;
+}
+
+static uint32_t saved_below_sp(const struct cfi_row *row, const struct arch *arch)
+{
+    uint32_t below = 0;
+    for (unsigned number = 0; row->cfa_register == arch->sp && number < arch->register_count;
+         number++)
+        if (row->rules[number].kind == RULE_AT_OFFSET &&
+            row->rules[number].offset + row->cfa_offset < 0)
+            below |= UINT32_C(1) << number;
+    return below;
+}
+
+/* Compilers leave a popped register's rule pointing below sp, where a perf sample has no bytes. A
+ * leaf function may really keep a register there, but then its slot was never inside the frame. */
+void cfi_forget_popped(const struct cfi_tables *tables, const struct arch *arch, uint64_t address,
+                       struct cfi_row *row)
+{
+    enum { MOST_EARLIER_ROWS = 8 };
+    uint32_t doubtful = saved_below_sp(row, arch);
+    for (int i = 0; doubtful && i < MOST_EARLIER_ROWS; i++) {
+        AUTO_FREE struct cfi_row *earlier = cfi_find_row(tables, arch, address - 1, false);
+        if (!earlier)
+            return;
+        dwarf_frame_info(earlier->frame, &address, NULL, NULL);
+        free(earlier->frame);
+        const uint32_t popped = doubtful & earlier->changed & ~saved_below_sp(earlier, arch);
+        for (uint32_t left = popped; left; left &= left - 1)
+            row->rules[__builtin_ctz(left)].kind = RULE_SAME;
+        row->changed &= ~popped;
+        doubtful &= earlier->changed & ~popped;
+    }
 }
 
 bool cfi_is_entry(const struct cfi_tables *tables, const struct arch *arch, uint64_t address)
@@ -176,6 +222,13 @@ static enum step_status recover(struct evaluation *evaluation, const struct cfi_
             return status;
     }
     *value = result.value;
+    /* In a realigned frame, gcc says that fp is saved where fp points, and goes on saying so after
+     * the epilogue has restored fp. It then points outside the frame. */
+    const uint64_t sp = context->registers->value[context->arch->sp];
+    if (number == context->arch->fp && rule->kind == RULE_EXPRESSION && !row->is_signal &&
+        row->cfa_register != NO_REGISTER && register_known(context->registers, number) &&
+        *value == context->registers->value[number] && *value - sp >= context->cfa - sp)
+        return STEP_OK;
     return !result.is_address ||
                    walk_read(evaluation->walk, result.value, context->arch->word_size, value)
                ? STEP_OK

@@ -40,6 +40,11 @@ struct cfi_row *cfi_find_row(const struct cfi_tables *tables, const struct arch 
                              uint64_t address, bool in_debug_frame);
 /* Finds the last table entry that starts at or below `address`, and gives its start. */
 bool cfi_function_start(const struct cfi_tables *tables, uint64_t address, uint64_t *start);
+/* Returns the start of the first entry above `address`, or 0. */
+uint64_t cfi_next_function(const struct cfi_tables *tables, uint64_t address);
+/* Rewrites the row of an interrupted function for the registers that its epilogue has popped. */
+void cfi_forget_popped(const struct cfi_tables *tables, const struct arch *arch, uint64_t address,
+                       struct cfi_row *row);
 /* Whether the rules at `address` are those of a function's first instruction. */
 bool cfi_is_entry(const struct cfi_tables *tables, const struct arch *arch, uint64_t address);
 enum step_status cfi_step(struct walk *walk, const struct cursor *from, const struct cfi_row *row,

@@ -94,6 +94,8 @@ static void find_rule(struct module_rules *rules, struct site *site)
 {
     struct object *object = rules->object;
     site->row = cfi_find_row(&rules->tables, rules->arch, site->address, false);
+    if (site->row && site->exact)
+        cfi_forget_popped(&rules->tables, rules->arch, site->address, site->row);
     if (site->row)
         return;
     struct elf_segment index;
@@ -185,6 +187,23 @@ struct flow_result site_flow_from(struct module_rules *rules, struct site *site,
     const struct flow_result result = flow_from_entry(&code, entry, site->pc, site->exact);
     table_add(&rules->flow_index, key, rules->flow_count);
     return *PUSH(rules->flows, rules->flow_count) = result;
+}
+
+struct depth site_depth(struct module_rules *rules, struct site *site)
+{
+    if (site->sought_depth || !site_find_function(rules, site))
+        return site->depth;
+    site->sought_depth = true;
+    object_work_on(rules->object, STAGE_BINARY, 0);
+    struct flow_code code = module_code(rules, site->address);
+    code.function = (struct range){
+        site->function_entry,
+        site->function_end ? site->function_end : cfi_next_function(&rules->tables, site->address)};
+    /* A symbol may mark a place inside a function, where the frame is already built. */
+    if (!site->row || !rules->tables.eh_frame ||
+        cfi_is_entry(&rules->tables, rules->arch, site->function_entry))
+        site->depth = depth_prove(&code, site->pc, site->exact);
+    return site->depth;
 }
 
 const struct frame_layout *site_layout(struct module_rules *rules, struct site *site)

@@ -3,8 +3,8 @@
 #define USTACK_UNWIND_SITE_H
 
 #include "unwind/cfi.h"
+#include "unwind/depth.h"
 #include "unwind/exidx.h"
-#include "unwind/flow.h"
 
 enum site_role {
     ROLE_PLAIN,
@@ -34,6 +34,8 @@ struct site {
     uint64_t function_entry, function_end; /* on ARM, bit 0 of the entry says Thumb */
     bool sought_layout;
     struct frame_layout *layout;
+    bool sought_depth;
+    struct depth depth;
 };
 
 struct module_rules {
@@ -70,6 +72,7 @@ bool module_call_before(const struct module_rules *rules, uint64_t pc, struct in
 bool site_find_function(struct module_rules *rules, struct site *site);
 /* The frame's shape according to the code, or NULL. */
 const struct frame_layout *site_layout(struct module_rules *rules, struct site *site);
+struct depth site_depth(struct module_rules *rules, struct site *site);
 /* Follows the code from `entry` to the site, to learn the frame's layout there. */
 struct flow_result site_flow_from(struct module_rules *rules, struct site *site, uint64_t entry);
 struct flow_code module_code(const struct module_rules *rules, uint64_t address);

@@ -76,6 +76,30 @@ static enum step_status correct_table(struct walk *walk, const struct cursor *fr
     return STEP_OK;
 }
 
+static bool needs_frame_pointer(const struct walk *walk, const struct position *position)
+{
+    const struct site *site = position->site;
+    if (site->row)
+        return site->row->cfa_register == walk->arch->fp;
+    return !site->exidx.size;
+}
+
+/* Gives the cursor its frame pointer if the function's code proves how far that is from sp. */
+static void recover_frame_pointer(struct walk *walk, const struct position *position,
+                                  struct cursor *cursor)
+{
+    const struct arch *arch = walk->arch;
+    if (register_known(&cursor->registers, arch->fp) || !position->site ||
+        position->rules->arch != arch || position->site->role != ROLE_PLAIN ||
+        position->site->trampoline || !needs_frame_pointer(walk, position))
+        return;
+    const struct depth depth = site_depth(position->rules, position->site);
+    if (depth.proven && depth.knows_fp)
+        register_set(
+            &cursor->registers, arch->fp,
+            arch_wrap(arch, cursor_sp(walk, cursor) + (uint64_t)((int64_t)depth.fp - depth.sp)));
+}
+
 /* Tries each unwinding method in turn, the most reliable first. Returns END_NOT_UNWOUND if it found
  * a caller, and otherwise the reason why the stack ends. */
 static enum stack_end find_caller(struct stack_builder *builder, const struct cursor *from,
@@ -134,6 +158,7 @@ static enum stack_end walk_frames(struct stack_builder *builder, struct cursor *
     struct walk *walk = &builder->walk;
     for (;;) {
         const struct position position = walk_locate(walk, cursor->registers.pc, cursor->exact);
+        recover_frame_pointer(walk, &position, cursor);
         add_frame(builder, cursor, position.site);
         if (builder->stack->count + 1 >= LIMIT_FRAMES)
             return END_FRAME_LIMIT;

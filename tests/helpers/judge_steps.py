@@ -1,8 +1,8 @@
-"""usage: judge_steps.py SHADOW
+"""usage: judge_steps.py SHADOW METHOD
 
 Holds report.json against the shadow stacks of tools/single_step.c. Prints the share that is exact
 and the instructions that are not. Fails if a stack is inexact although every one of its frames has
-CFI, or if a false frame is not marked as a guess.
+CFI and METHOD gives all registers, or if a false frame is not marked as a guess.
 """
 
 import bisect
@@ -64,6 +64,8 @@ with open(sys.argv[1], encoding="ascii") as shadow:
         elif process["arch"] == "i386" and frames and frames[last]["function"] == "_start":
             # On i386 it calls a piece of itself, where its table still says "outermost".
             verdict = "wrong CFI"
+        elif sys.argv[2] == "peek":
+            verdict = "no register"
         elif has_cfi(truth[last]):
             verdict = "INEXACT WITH CFI"
         else:

@@ -36,10 +36,12 @@ leaves_fragile_calls_alone() {
 
 @test "fragile calls, with frame pointers" {
     leaves_fragile_calls_alone -fno-omit-frame-pointer
+    cmp stacks facts
 }
 
 @test "fragile calls, unoptimised" {
     leaves_fragile_calls_alone -O0
+    cmp stacks facts
 }
 
 @test "fragile calls on i386" {
@@ -50,18 +52,37 @@ leaves_fragile_calls_alone() {
 @test "fragile calls on i386, with frame pointers" {
     need_i386
     CC=$CC_I386 leaves_fragile_calls_alone -fno-omit-frame-pointer
+    has_stack "~ in_epoll_wait relay worker $THREAD"
 }
 
-@test "a frame that rests on a recovered frame pointer is marked" {
+@test "a fixed frame is exact without a stop, also when stripped or without tables" {
     need_x86_64
-    compile blocked -fno-omit-frame-pointer
+    local flags compiler
+    for compiler in gcc clang; do
+        for flags in -g -s '-g0 -fno-asynchronous-unwind-tables'; do
+            # shellcheck disable=SC2086
+            CC=$compiler compile frame_shapes -fno-omit-frame-pointer $flags
+            start_asleep "$PROGRAM"
+            dump "$PID"
+            report_has '[threads | select(.name | IN("fixed", "switch", "large")) |
+                .end == "outermost" and all(.frames[]; .guessed | not)] == [true, true, true]'
+            report_has '[threads | select(.name | IN("alloca", "case", "aligned")) |
+                any(.frames[]; .guessed)] == [true, true, true]'
+            report_has 'all(threads; .stopped_us == 0)'
+        done
+    done
+}
+
+@test "a frame that rests on a guessed frame pointer is marked" {
+    need_x86_64
+    compile frame_shapes -fno-omit-frame-pointer
     start_asleep "$PROGRAM"
-    dump -t epoll "$PID"
-    has_stack '~ in_epoll_wait | guessed'
-    ustack -t epoll "$PID" >text
-    says text '^#[0-9]+ .* in relay \(\?\)'
-    dump --no-guess -t epoll "$PID"
-    has_stack '~ in_epoll_wait | guess-needed'
+    dump -t alloca "$PID"
+    has_stack '~ with_alloca | guessed'
+    ustack -t alloca "$PID" >text
+    says text '^#[0-9]+ .* in worker \(\?\)'
+    dump --no-guess -t alloca "$PID"
+    has_stack '~ with_alloca | guess-needed'
     [[ $(<"$LOG") == ready ]]
 }
 

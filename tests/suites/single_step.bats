@@ -3,15 +3,15 @@
 
 load ../helpers/stacks
 
-# prove UNWINDER...: for $PROGRAM.
+# prove UNWINDER...: for $PROGRAM, with what the capture method $METHOD (stop) gives.
 prove() {
     local tool=${USTACK%/*}/tools/single_step unwinder verdict=0
     [[ -x $tool ]] || fail "$tool is missing; make check builds it"
     need readelf
-    "$tool" steps.snapshot "$PROGRAM" >shadow
+    "$tool" steps.snapshot "$PROGRAM" "${METHOD:-stop}" >shadow
     for unwinder; do
         DUMP_SECONDS=120 ustack --unwinder "$unwinder" -f json --no-lines steps.snapshot >report.json
-        "$PYTHON" "$ROOT/tests/helpers/judge_steps.py" shadow >verdict || verdict=1
+        "$PYTHON" "$ROOT/tests/helpers/judge_steps.py" shadow "${METHOD:-stop}" >verdict || verdict=1
         sed "s/^/# $unwinder: /" verdict >&3
     done
     return "$verdict"
@@ -27,6 +27,29 @@ prove() {
     need_i386
     CC=$CC_I386 compile stepped -fPIE -pie -Wl,-z,lazy
     prove libdw
+}
+
+@test "every instruction from a perf sample, which has nothing below sp" {
+    need_x86_64
+    compile stepped -fPIE -pie -Wl,-z,lazy -fno-omit-frame-pointer
+    METHOD=perf prove auto
+}
+
+@test "with only sp and pc, no false frame is unmarked, and fixed frames are exact" {
+    need_x86_64
+    local level
+    for level in -O2 -O0; do
+        compile stepped -fPIE -pie -Wl,-z,lazy -fno-omit-frame-pointer "$level"
+        METHOD=peek prove auto
+        report_has '[threads | select(.frames[0].function | IN("use_library", "use_vdso", "main"))] |
+            length > 50 and all(.end == "outermost" and all(.frames[]; .guessed | not))'
+    done
+}
+
+@test "with only sp and pc, no false frame is unmarked on i386" {
+    need_i386
+    CC=$CC_I386 compile stepped -fPIE -pie -Wl,-z,lazy -fno-omit-frame-pointer
+    METHOD=peek prove auto
 }
 
 @test "no false frame at any instruction of a program without tables" {

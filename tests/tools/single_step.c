@@ -1,8 +1,9 @@
-/* usage: single_step SNAPSHOT PROGRAM
+/* usage: single_step SNAPSHOT PROGRAM stop|perf|peek
  *
  * Single-steps an x86 PROGRAM from the dynamic linker's first instruction until it raises SIGUSR2,
  * keeping a shadow stack. Each step with a new stack becomes a thread of SNAPSHOT that is yet to be
- * unwound, and a line "TID PC RETURN_ADDRESS..." on standard output. */
+ * unwound, and a line "TID PC RETURN_ADDRESS..." on standard output. Each thread has only
+ * what the capture method that is named would give. */
 #include <elf.h>
 #include <err.h>
 #include <fcntl.h>
@@ -22,6 +23,7 @@ enum { MAX_DEPTH = 256, LONGEST_INSTRUCTION = 15, MAX_STACK = 1 << 17 };
 
 struct tracer {
     pid_t pid;
+    const char *method;
     const struct arch *arch;
     struct registers registers;
     uint64_t stack_top;
@@ -112,7 +114,10 @@ static void record(struct tracer *tracer)
                             .method = CAPTURE_STOP,
                             .registers = tracer->registers,
                             .stack_top = tracer->stack_top};
-    const uint64_t start = stack_pointer(tracer) - RED_ZONE;
+    if (text_equal(tracer->method, "peek"))
+        step->registers.known = UINT32_C(1) << tracer->arch->sp;
+    const uint64_t start =
+        stack_pointer(tracer) - (text_equal(tracer->method, "perf") ? 0 : RED_ZONE);
     memory_add(&step->stack_copy, start,
                read_memory(tracer, start, (size_t)(tracer->stack_top - start)));
     printf("%d %" PRIx64, step->tid, tracer->registers.pc);
@@ -145,8 +150,8 @@ static void save(struct tracer *tracer, const char *path)
 
 int main(int count, char **words)
 {
-    if (count != 3)
-        errx(2, "usage: single_step SNAPSHOT PROGRAM");
+    if (count != 4)
+        errx(2, "usage: single_step SNAPSHOT PROGRAM stop|perf|peek");
     /* The two take turns, which is much quicker on one CPU. */
     cpu_set_t one;
     CPU_ZERO(&one);
@@ -154,6 +159,8 @@ int main(int count, char **words)
     sched_setaffinity(0, sizeof one, &one);
 
     static struct tracer tracer;
+    tracer.method = words[3];
+    words[3] = NULL;
     tracer.pid = fork();
     if (tracer.pid == 0) {
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);

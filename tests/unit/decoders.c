@@ -46,6 +46,21 @@ static const struct sample {
     {"blx r3", &arch_arm, THUMB, 0x4798, 2, INSTRUCTION_CALL, 0, 0},
 };
 
+static void check_realignments(void)
+{
+    static const char *const codes[] = {"\x40\xb4\x01",     "\x40\x30\xe4", "\x40\x80\xe4\xf0",
+                                        "\x48\x83\xe4\xe0", "\x48\x29\xc4", "\x48\x94",
+                                        "\x48\xc1\xec\x04"};
+    struct instruction found;
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
+        arch_x86_64.decode((struct span){(const uint8_t *)codes[i], strlen(codes[i])}, AT, &found);
+        EXPECT(found.sp == POINTER_LOST);
+    }
+    /* Without the prefix this is "mov $1,%ah". */
+    arch_x86_64.decode((struct span){(const uint8_t *)"\xb4\x01", 2}, AT, &found);
+    EXPECT(found.size == 2 && found.sp == POINTER_KEPT);
+}
+
 static void check_sample(const struct sample *sample)
 {
     uint8_t code[8];
@@ -78,6 +93,7 @@ static void random_bytes_stay_in_bounds(const struct arch *arch)
 
 int main(void)
 {
+    check_realignments();
     for (size_t i = 0; i < COUNT_OF(samples); i++)
         check_sample(&samples[i]);
     for (enum arch_id id = ARCH_X86_64; id < ARCH_COUNT; id++)
