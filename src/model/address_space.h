@@ -33,6 +33,10 @@ struct page_supply {
     /* Returns 0 for a thread that is running, and otherwise a number that changes whenever it runs.
      */
     uint64_t (*sleep_number)(struct page_supply *supply, const struct thread *thread);
+    /* As read(), for several ranges in one request. Their bytes lie end to end in `out`, and each
+     * range is then cut down to its readable start. */
+    void (*read_ranges)(struct page_supply *supply, struct range *ranges, size_t count,
+                        uint8_t *out);
 };
 
 #endif

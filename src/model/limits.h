@@ -12,6 +12,7 @@ enum {
     LIMIT_STACK_REQUESTS = 16,     /* that a worker may make for one walk */
     LIMIT_PAGE_REQUESTS = 1 << 18, /* that a worker may make in one job */
     LIMIT_PAGE_REQUEST_SIZE = 256 << 10,
+    LIMIT_PAGE_REQUEST_RANGES = 1024,
     LIMIT_PAGE_BYTES = 1 << 30, /* that a worker may ask for in one job */
     LIMIT_MAPPINGS = 1 << 20,   /* in a process */
     LIMIT_FILES = 1 << 20,      /* in a snapshot */

@@ -30,6 +30,7 @@ struct object {
     struct symbol_table *symbols;
     struct dynamic *dynamic;
     const struct runtime *runtime; /* the one that claims this file; only runtime/ looks inside */
+    void *runtime_cache; /* what that runtime has learnt of the file, in a type of its own */
 };
 
 struct objects {

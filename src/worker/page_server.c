@@ -45,6 +45,26 @@ static void keep_bytes(struct memory *saved, uint64_t address, struct span bytes
         memory_add(saved, address, bytes);
 }
 
+static void answer_ranges(struct memory_reader *reader, struct reader *request, size_t room,
+                          struct connection *connection)
+{
+    struct span got[LIMIT_PAGE_REQUEST_RANGES];
+    size_t count = 0;
+    for (uint8_t *next = pool_scratch();
+         count < COUNT_OF(got) && request->rest.size && !request->failed; count++) {
+        const uint64_t address = reader_varint(request);
+        const size_t size = min_size(reader_varint(request), room);
+        got[count] = (struct span){next, reader->read(reader, address, next, size)};
+        next += size;
+        room -= size;
+    }
+    struct buffer *out = connection_begin(connection);
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_varint(out, got[i].size);
+        buffer_add(out, got[i].data, got[i].size);
+    }
+}
+
 /* A request that is refused gets an empty answer. Each answer is begun only after the last read,
  * so that the request is still there if a read gets stuck. */
 static void answer(const struct page_server *server, struct open_source *open,
@@ -69,6 +89,8 @@ static void answer(const struct page_server *server, struct open_source *open,
                                    ? reader->is_still(reader, thread)
                                    : reader->sleep_number(reader, thread);
         buffer_add_varint(connection_begin(&worker->connection), value);
+    } else if (kind == MESSAGE_WANT_RANGES) {
+        answer_ranges(reader, &request, size, &worker->connection);
     } else if (kind == MESSAGE_WANT_STACK) {
         struct thread *thread = &open->process->threads[ref.thread];
         struct memory more = {0};

@@ -29,7 +29,8 @@ enum message_kind {
     MESSAGE_WANT_STACK,
     MESSAGE_WANT_BYTES,
     MESSAGE_WANT_STILLNESS,
-    MESSAGE_WANT_SLEEP_NUMBER
+    MESSAGE_WANT_SLEEP_NUMBER,
+    MESSAGE_WANT_RANGES, /* then an address and a size for each */
 };
 
 enum { LENGTH_SIZE = 4 };
