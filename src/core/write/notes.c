@@ -1,5 +1,6 @@
 /* The notes of a core, in the kernel's order and form. */
 #include <elf.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "core/format.h"
@@ -206,10 +207,12 @@ static void add_process_record(const struct core_job *job, struct buffer *out)
 
 void core_notes_add_process(const struct core_job *job, struct buffer *out)
 {
-    static const uint8_t no_signal[SIGINFO_SIZE];
+    /* The process was stopped, as in gdb's cores. Without a signal lldb 21 tries to resume the
+     * core, and hangs. */
+    static const uint8_t stop_signal[SIGINFO_SIZE] = {SIGSTOP};
     buffer_add(out, job->first_status.data, job->first_status.size);
     add_process_info(job, out);
-    add_note(out, "CORE", NT_SIGINFO, (struct span){no_signal, sizeof no_signal});
+    add_note(out, "CORE", NT_SIGINFO, (struct span){stop_signal, sizeof stop_signal});
     add_note(out, "CORE", NT_AUXV, buffer_span(&job->auxv));
     add_files(job, out);
     add_process_record(job, out);
