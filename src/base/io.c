@@ -141,7 +141,7 @@ void unmap_file(struct span mapping)
 
 static void close_between(unsigned first, unsigned last)
 {
-    if (first > last || syscall(SYS_close_range, first, last, 0) == 0)
+    if (first > last || syscall(__NR_close_range, first, last, 0) == 0)
         return;
     const uint64_t limit = min_u64((uint64_t)sysconf(_SC_OPEN_MAX), 1 << 16);
     for (unsigned fd = first; fd <= last && fd < limit; fd++)

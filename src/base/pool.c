@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/system_calls.h"
 #include "base/watchdog.h"
 
 #define CHECK_PERIOD (10 * MILLISECOND)
@@ -215,7 +216,7 @@ void pool_run_apart(struct pool_job *job, bool killable)
 void pool_nudge_when_slow(bool wanted)
 {
     if (this_runner)
-        this_runner->nudged = wanted ? gettid() : 0;
+        this_runner->nudged = wanted ? system_thread_id() : 0;
 }
 
 static bool begin_item(struct runner *runner)
@@ -332,7 +333,7 @@ static size_t supervise(struct pool *pool, bool cancelled)
             active += waited < SLOW_CALL;
             const pid_t nudged = runner->nudged, child = runner->child;
             if (waited && nudged)
-                tgkill(child ? child : getpid(), nudged, POOL_NUDGE);
+                system_signal_thread(child ? child : getpid(), nudged, POOL_NUDGE);
         }
     }
     return active;
@@ -342,7 +343,16 @@ static void wait_for_change(struct pool *pool)
 {
     const int64_t until = clock_now() + CHECK_PERIOD;
     const struct timespec time = {(time_t)(until / SECOND), (long)(until % SECOND)};
-    pthread_cond_clockwait(&pool->changed, &pool->lock, CLOCK_MONOTONIC, &time);
+    pthread_cond_timedwait(&pool->changed, &pool->lock, &time);
+}
+
+static void init_monotonic_condition(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
 }
 
 bool pool_run(struct pool_job *job, size_t count, struct deadline deadline)
@@ -358,10 +368,8 @@ bool pool_run(struct pool_job *job, size_t count, struct deadline deadline)
     sigaddset(&stops, SIGTTOU);
     pthread_sigmask(SIG_BLOCK, job->patience ? NULL : &stops, &old_mask);
 
-    struct pool pool = {.job = job,
-                        .count = count,
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .changed = PTHREAD_COND_INITIALIZER};
+    struct pool pool = {.job = job, .count = count, .lock = PTHREAD_MUTEX_INITIALIZER};
+    init_monotonic_condition(&pool.changed);
     const size_t wanted = job->most_threads ? job->most_threads : cpu_count();
     bool cancelled = false;
     pthread_mutex_lock(&pool.lock);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/system_calls.h"
 
 enum { NOBODY = 65534 };
 
@@ -70,7 +71,7 @@ void privilege_raise(void)
 {
     /* The main thread never gets the capabilities, because it writes the output. It comes here
      * because it runs jobs itself when no other thread can be started. */
-    if (holds_install_capabilities && gettid() != getpid())
+    if (holds_install_capabilities && system_thread_id() != getpid())
         keep_only(for_reading_stacks, COUNT_OF(for_reading_stacks), true);
 }
 

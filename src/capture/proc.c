@@ -1,14 +1,13 @@
 #include "capture/proc.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/pool.h"
+#include "base/system_calls.h"
 
 struct proc_path proc_path(int task, int32_t tid, const char *name)
 {
@@ -98,19 +97,10 @@ char *proc_read_link(struct proc_path path)
 
 bool proc_stat_target(struct proc_path path, struct stat *status)
 {
-    struct statx found;
     pool_call_begin();
-    const int result = statx(path.task, path.text, AT_STATX_DONT_SYNC,
-                             STATX_TYPE | STATX_INO | STATX_UID | STATX_SIZE, &found);
+    const bool found = system_stat_cached(path.task, path.text, status);
     pool_call_end();
-    if (result == 0)
-        *status = (struct stat){.st_mode = found.stx_mode,
-                                .st_ino = found.stx_ino,
-                                .st_uid = found.stx_uid,
-                                .st_size = (off_t)found.stx_size,
-                                .st_rdev = makedev(found.stx_rdev_major, found.stx_rdev_minor),
-                                .st_dev = makedev(found.stx_dev_major, found.stx_dev_minor)};
-    return result == 0;
+    return found;
 }
 
 bool proc_read_maps(int task, int32_t tid, const char *name, struct maps *maps)
@@ -125,19 +115,18 @@ bool proc_read_maps(int task, int32_t tid, const char *name, struct maps *maps)
 bool proc_list(int folder, const char *name, size_t limit, struct id_list *list)
 {
     AUTO_CLOSE const int fd = open_guarded(folder, name, O_RDONLY | O_DIRECTORY);
-    _Alignas(struct dirent64) char entries[16384];
+    _Alignas(8) char entries[16384];
     while (fd >= 0) {
         pool_call_begin();
-        const ssize_t size = getdents64(fd, entries, sizeof entries);
+        const ssize_t size = system_read_folder(fd, entries, sizeof entries);
         pool_call_end();
         if (size <= 0 || list->count >= limit)
             return size >= 0;
         for (ssize_t at = 0; at < size && list->count < limit;) {
-            const char *entry_name = entries + at + offsetof(struct dirent64, d_name);
+            const char *entry_name = entries + at + FOLDER_ENTRY_NAME_AT;
             if (*entry_name >= '0' && *entry_name <= '9')
                 *PUSH(list->ids, list->count) = (int32_t)strtol(entry_name, NULL, 10);
-            at += (ssize_t)load_integer(
-                (const uint8_t *)entries + at + offsetof(struct dirent64, d_reclen), 2);
+            at += (ssize_t)load_integer((const uint8_t *)entries + at + FOLDER_ENTRY_SIZE_AT, 2);
         }
     }
     return false;
@@ -260,5 +249,5 @@ bool proc_read_status(int task, int32_t tid, struct proc_status *status)
 bool proc_read_own_status(struct proc_status *status)
 {
     AUTO_CLOSE const int task = proc_open_task(getpid());
-    return proc_read_status(task, gettid(), status);
+    return proc_read_status(task, system_thread_id(), status);
 }

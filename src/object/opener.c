@@ -28,7 +28,7 @@ static int find_in_root(const char *root_path, const char *path, int flags)
         return -1;
     struct open_how how = {.flags = (unsigned)(O_PATH | O_CLOEXEC | flags),
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    const int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    const int fd = (int)syscall(__NR_openat2, root, path, &how, sizeof how);
     if (fd >= 0 || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
         return fd;
     return find(root, path + strspn(path, "/"), flags);
