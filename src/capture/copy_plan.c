@@ -27,6 +27,12 @@ struct copy_plan copy_plan_for(const struct process *process, const struct threa
     if (window.end && thread->stack_top - address <= USUAL_STACK &&
         plan.size + USUAL_STACK < LIMIT_STACK_BYTES)
         window.end = thread->stack_top;
+    /* The page below may be a guard page in the middle of a mapping, so it is read apart. */
+    const uint64_t page = address - address % SMALLEST_PAGE;
+    if (window.start < page && page < window.end) {
+        add_range(&plan, (struct range){window.start, page});
+        window.start = page;
+    }
     add_range(&plan, window);
     return plan;
 }

@@ -104,17 +104,21 @@ static bool is_write(const struct arch *arch, int64_t number)
     return call && (call->kind == CALL_WRITE || call->kind == CALL_WRITE_MANY);
 }
 
-static void copy_stack(struct remote *remote, const struct thread *thread, uint64_t sp,
-                       uint64_t top, struct memory *copy)
+/* Returns the top of the stack, or 0 if that is unknown. */
+static uint64_t copy_stack(struct remote *remote, const struct thread *thread, uint64_t sp,
+                           struct memory *copy)
 {
+    const uint64_t top = stack_top_of(remote->process, thread->thread_pointer, sp);
     const struct range window = stack_first_window(remote->process, sp, top, FIRST_COPY);
-    memory_copy(&remote->reader, window.start, range_size(window), copy);
+    const uint64_t end = stack_copy_first(&remote->reader, window, copy);
     const struct copy_plan plan = copy_plan_for(remote->process, thread);
     for (size_t i = 0; i < plan.count; i++) {
         const struct range rest = copy_plan_rest(plan.ranges[i], window);
         memory_copy(&remote->reader, rest.start, range_size(rest), copy);
     }
     free(plan.ranges);
+    /* Where stacks share a mapping, only the next one's guard page shows where this one ends. */
+    return top && end > sp && end < window.end ? end : top;
 }
 
 enum peek_result peek_thread(struct remote *remote, struct thread *thread)
@@ -135,10 +139,8 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     remote->tid = thread->tid;
 
     const uint64_t sp = process->arch ? arch_wrap(process->arch, line.sp) : 0;
-    const uint64_t top = stack_top_of(process, thread->thread_pointer, sp);
     struct memory copy = {0};
-    if (sp)
-        copy_stack(remote, thread, sp, top, &copy);
+    const uint64_t top = sp ? copy_stack(remote, thread, sp, &copy) : 0;
     result = confirm(remote, thread->tid, &counter);
     if (result != PEEK_CONFIRMED) {
         memory_deinit(&copy);

@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "base/pool.h"
+#include "base/system_calls.h"
 #include "capture/choice.h"
 #include "capture/copy_plan.h"
 #include "capture/disturbance.h"
@@ -79,11 +80,13 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
         thread->stopped_us += hold_release(hold);
         return;
     }
-    const struct range window = stack_first_window(
-        process, thread->registers.value[process->arch->sp], thread->stack_top, HELD_COPY);
+    struct range window = stack_first_window(process, thread->registers.value[process->arch->sp],
+                                             thread->stack_top, HELD_COPY);
     uint8_t *scratch = pool_scratch() + window.start % SMALLEST_PAGE;
     remote->tid = thread->tid;
-    const size_t size = remote_read(remote, window.start, scratch, range_size(window));
+    size_t size = remote_read(remote, window.start, scratch, range_size(window));
+    if (!size && stack_window_skip_guard(&window))
+        size = remote_read(remote, window.start, scratch, range_size(window));
     struct range *ranges = staging->plan.ranges;
     for (size_t i = 0, at = 0; i < staging->plan.count; at += range_size(ranges[i++])) {
         const struct range rest = copy_plan_rest(ranges[i], window);
@@ -126,9 +129,8 @@ static bool seize(struct remote *remote, struct thread *thread, struct hold *hol
  */
 static void spin_for_stop(struct hold *hold, int32_t its_cpu)
 {
-    /* sched_getcpu() would give the cached answer of the thread that started this tracer. */
-    unsigned cpu = 0;
-    const bool shares_cpu = getcpu(&cpu, NULL) != 0 || its_cpu == (int32_t)cpu;
+    const int cpu = system_current_cpu();
+    const bool shares_cpu = cpu < 0 || its_cpu == cpu;
     const struct deadline deadline = deadline_after(SPIN_TIME);
     while (hold_poll(hold) == HOLD_SEIZED && !deadline_passed(deadline))
         if (shares_cpu)
@@ -297,7 +299,7 @@ void stop_copy_group(struct group_hold *group, struct remote *remote)
         if (window.end != thread->stack_top)
             window.end = sp + HELD_COPY;
         remote->tid = thread->tid;
-        memory_copy(&remote->reader, window.start, range_size(window), &thread->stack_copy);
+        stack_copy_first(&remote->reader, window, &thread->stack_copy);
         stack_copy_generated_code(&remote->reader, process, thread);
     }
 }

@@ -60,6 +60,7 @@ static void parse_detail(struct map_entry *entry, const char *line)
         entry->is_io = strstr(line, " io") || strstr(line, " pf") ||
                        (strstr(line, " mm") && strstr(line, " de"));
         entry->is_hugetlb = strstr(line, " ht");
+        entry->has_guard_pages = strstr(line, " gu");
     } else if (text_starts_with(line, "Anonymous:") || text_starts_with(line, "Swap:")) {
         entry->has_private_pages |= strtoull(strchr(line, ':') + 1, NULL, 10) > 0;
     }

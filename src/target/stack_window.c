@@ -59,6 +59,23 @@ struct range stack_first_window(const struct process *process, uint64_t sp, uint
     return window_around(process, sp, RED_ZONE, top, most);
 }
 
+bool stack_window_skip_guard(struct range *window)
+{
+    const uint64_t page = align_up(window->start, SMALLEST_PAGE);
+    if (page == window->start || page - window->start > RED_ZONE || page >= window->end)
+        return false;
+    window->start = page;
+    return true;
+}
+
+uint64_t stack_copy_first(struct memory_reader *reader, struct range window, struct memory *copy)
+{
+    size_t size = memory_copy(reader, window.start, range_size(window), copy);
+    if (!size && stack_window_skip_guard(&window))
+        size = memory_copy(reader, window.start, range_size(window), copy);
+    return window.start + size;
+}
+
 struct range stack_next_window(const struct process *process, const struct thread *thread,
                                uint64_t address)
 {

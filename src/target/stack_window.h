@@ -13,6 +13,11 @@ uint64_t stack_top_of(const struct process *process, uint64_t thread_pointer, ui
 /* Returns the range to copy first: from just below `sp` up to `top`, but at most `most` bytes. */
 struct range stack_first_window(const struct process *process, uint64_t sp, uint64_t top,
                                 size_t most);
+/* Takes off the part of a first window's red zone that lies in the page below, if there is one. A
+ * read that fails may have begun in a guard page in the middle of a mapping. */
+bool stack_window_skip_guard(struct range *window);
+/* Copies a first window, and returns the address at which the copy ends. */
+uint64_t stack_copy_first(struct memory_reader *reader, struct range window, struct memory *copy);
 /* Returns the range to copy once the thread's stack has turned out to go on at `address`. It grows
  * with what the thread has already, and is empty at the limits. */
 struct range stack_next_window(const struct process *process, const struct thread *thread,

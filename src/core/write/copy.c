@@ -76,6 +76,18 @@ static bool take_chunk(struct copy *copy, struct copy_chunk *chunk)
     return found;
 }
 
+/* Returns how much to skip where a read has failed. Guard pages hold nothing, so only other pages
+ * count as lost. */
+static size_t unreadable_size(struct core_job *job, uint64_t address, size_t most)
+{
+    const struct range guard =
+        scanner_find_guard(&job->copy->scanner, (struct range){address, address + most});
+    if (guard.end && guard.start == address)
+        return min_size(range_size(guard), most);
+    job->unreadable += min_size(job->page, most);
+    return min_size(job->page, most);
+}
+
 /* A page that cannot be read, such as one past the end of its file, becomes zeros. */
 static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uint8_t *out)
 {
@@ -91,9 +103,8 @@ static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uin
             return core_fail_exited(job);
         if (errno && errno != EFAULT && errno != EIO)
             return core_fail(job, "cannot read its memory: %s", strerror(errno));
-        const size_t skipped = min_size(job->page, chunk->size - done);
+        const size_t skipped = unreadable_size(job, chunk->address + done, chunk->size - done);
         memset(out + done, 0, skipped);
-        job->unreadable += skipped;
         done += skipped;
     }
     job->copied += chunk->size;

@@ -130,6 +130,9 @@ void scanner_init(struct page_scanner *scanner, struct core_job *job);
 void scanner_deinit(struct page_scanner *scanner);
 void scanner_start(struct page_scanner *scanner, const struct core_piece *piece);
 bool scanner_next(struct page_scanner *scanner, struct range *run);
+/* Returns the first run of guard pages in a range, or an empty one. MADV_GUARD_INSTALL makes such
+ * pages inside a mapping, and they hold nothing. Any thread may call this at any time. */
+struct range scanner_find_guard(const struct page_scanner *scanner, struct range within);
 
 /* plan.c */
 
@@ -145,7 +148,7 @@ struct range_list {
 };
 
 /* Returns the memory that a mini core holds, as whole pages, sorted and without overlaps. */
-struct range_list core_mini_ranges(struct core_job *job);
+struct range_list core_mini_ranges(const struct page_scanner *scanner);
 
 /* notes.c */
 

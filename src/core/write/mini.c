@@ -18,10 +18,12 @@ enum {
     DTV_SURPLUS = 14,
     MAX_NAMESPACES = 16,
     MAX_LINK_MAPS = 1 << 16,
+    MOST_STACKS_IN_MAPPING = 1 << 16,
 };
 
 struct mini {
     struct core_job *job;
+    const struct page_scanner *scanner;
     size_t word;
     struct range_list list;
     uint64_t tls_total, tls_largest, tls_count;
@@ -163,6 +165,37 @@ static bool is_guarded_stack(const struct core_job *job, const struct map_entry 
            guard->end - guard->start <= LARGEST_GUARD;
 }
 
+/* Since glibc 2.42 a stack's guard is no mapping of its own, so neighbouring stacks merge into one
+ * mapping. A search of every mapping for guards would walk the page tables of the whole heap. */
+static bool may_hold_guarded_stacks(const struct mini *mini, const struct map_entry *entry)
+{
+    const struct range first_page = {entry->start, entry->start + mini->job->page};
+    return entry->writable && !entry->shared && !map_entry_is_file(entry) &&
+           (entry->has_guard_pages || scanner_find_guard(mini->scanner, first_page).end);
+}
+
+static void want_descriptor_below(struct mini *mini, uint64_t stack_end)
+{
+    want_around(mini, stack_end - 1, THREAD_DESCRIPTOR - 1, 1);
+}
+
+/* A thread that has ended stays in libc's list until it is joined, so its descriptor at the top of
+ * its stack is needed. */
+static void want_descriptors(struct mini *mini, const struct map_entry *entry)
+{
+    const bool merged = may_hold_guarded_stacks(mini, entry);
+    if (merged || is_guarded_stack(mini->job, entry))
+        want_descriptor_below(mini, entry->end);
+    struct range guard = {entry->start, entry->start};
+    for (size_t i = 0; merged && i < MOST_STACKS_IN_MAPPING && core_beat(mini->job); i++) {
+        guard = scanner_find_guard(mini->scanner, (struct range){guard.end, entry->end});
+        if (!guard.end)
+            break;
+        if (guard.start > entry->start)
+            want_descriptor_below(mini, guard.start);
+    }
+}
+
 static void want_thread_data(struct mini *mini, uint64_t thread_pointer)
 {
     const size_t word = mini->word;
@@ -227,19 +260,17 @@ static void merge(struct range_list *list)
     list->count = kept;
 }
 
-struct range_list core_mini_ranges(struct core_job *job)
+struct range_list core_mini_ranges(const struct page_scanner *scanner)
 {
-    struct mini mini = {.job = job, .word = job->process->arch->word_size};
+    struct core_job *job = scanner->job;
+    struct mini mini = {.job = job, .scanner = scanner, .word = job->process->arch->word_size};
     for (size_t i = 0; i < job->maps.count; i++) {
         const struct map_entry *entry = &job->maps.entries[i];
         const struct module *module = process_module_at(job->process, entry->start);
         if ((module && module->base == entry->start) ||
             (map_entry_is_file(entry) && entry->offset == 0 && !entry->shared))
             want_module(&mini, entry);
-        /* A thread that has ended stays in libc's list until it is joined, so its descriptor at the
-         * top of its stack is needed. */
-        if (is_guarded_stack(job, entry))
-            want_around(&mini, entry->end - 1, THREAD_DESCRIPTOR - 1, 1);
+        want_descriptors(&mini, entry);
     }
     want_link_maps(&mini);
     /* The arguments, the environment and the auxiliary vector lie above the start of the stack. */

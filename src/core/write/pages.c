@@ -23,7 +23,7 @@ struct scan_region {
 };
 
 #define SCAN_PAGES _IOWR('f', 16, struct scan_request)
-enum { SCAN_PRESENT = 1 << 3, SCAN_SWAPPED = 1 << 4, SCAN_ZERO_PAGE = 1 << 5 };
+enum { SCAN_PRESENT = 1 << 3, SCAN_SWAPPED = 1 << 4, SCAN_ZERO_PAGE = 1 << 5, SCAN_GUARD = 1 << 8 };
 enum { SCAN_MOST_PAGES = 1 << 14, PAGEMAP_BATCH = 4096 };
 
 #define PAGEMAP_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
@@ -106,6 +106,22 @@ static bool scan_by_ioctl(struct page_scanner *scanner)
         add_run(scanner, regions[i].start, regions[i].end);
     scanner->scanned = max_u64(scanner->scanned, request.walk_end);
     return true;
+}
+
+struct range scanner_find_guard(const struct page_scanner *scanner, struct range within)
+{
+    struct scan_region region = {0};
+    struct scan_request request = {
+        .size = sizeof request,
+        .start = within.start,
+        .end = within.end,
+        .regions = (uintptr_t)&region,
+        .region_count = 1,
+        .all_of = SCAN_GUARD,
+        .reported = SCAN_GUARD,
+    };
+    const bool found = ioctl(scanner->pagemap, SCAN_PAGES, &request) == 1;
+    return found ? (struct range){region.start, region.end} : (struct range){0};
 }
 
 static bool scan_by_reading(struct page_scanner *scanner)

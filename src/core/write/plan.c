@@ -78,6 +78,7 @@ static bool refresh_maps(struct core_job *job)
             old.entries[o].inode == entry->inode) {
             entry->dont_dump = old.entries[o].dont_dump;
             entry->is_io = old.entries[o].is_io;
+            entry->has_guard_pages = old.entries[o].has_guard_pages;
         }
     }
     maps_deinit(&old);
@@ -214,7 +215,7 @@ static void add_mini_pieces(struct page_scanner *scanner, const struct map_entry
 static void plan_mini(struct page_scanner *scanner)
 {
     struct core_job *job = scanner->job;
-    const struct range_list wanted = core_mini_ranges(job);
+    const struct range_list wanted = core_mini_ranges(scanner);
     for (size_t i = 0, next = 0; wanted.count && i < job->maps.count; i++) {
         const struct map_entry *entry = &job->maps.entries[i];
         while (next < wanted.count && wanted.ranges[next].end <= entry->start)
