@@ -50,7 +50,7 @@ COMPILE = $(CC) $(SYSROOT_CFLAGS) $(LANGUAGE) $(WARNINGS) $(HARDENING) -pthread 
 # -z now matters beyond hardening: a symbol bound lazily during a hold would lengthen the pause.
 LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -pthread $(CFLAGS) \
 	-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
-LIBS = $(PKG_LIBS) -liberty $(if $(STATIC),-lbz2) $(LDLIBS)
+LIBS = $(PKG_LIBS) -liberty -ldl $(if $(STATIC),-lbz2) $(LDLIBS)
 
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -68,8 +68,8 @@ say = $(if $(V),,@echo '  $1 $@';)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: FORCE all objects units fuzzers deps demo check check-sanitize check-cross check-runtimes soak fuzz lint bench \
-	static deb install install-compat uninstall clean help
+.PHONY: FORCE all objects units fuzzers deps demo check check-sanitize check-cross check-runtimes \
+	check-systems soak fuzz lint bench static deb install install-compat uninstall clean help
 
 all: $(BUILD)/ustack ## build build/ustack
 objects: $(OBJECTS)
@@ -122,6 +122,9 @@ check-cross: all ## run the i386, armhf and arm64 builds on real kernels
 
 check-runtimes: all ## test Python, Go and Java from conda-forge (VERSIONS=ends for the oldest and newest)
 	@USTACK=$(USTACK) VERSIONS='$(VERSIONS)' scripts/check-runtimes $(TESTS)
+
+check-systems: static ## build and test in Debian 11, 13 and unstable (RELEASES=NAME... for some)
+	@tests/systems/run $(BUILD)/static/ustack $(or $(RELEASES),bullseye trixie sid)
 
 soak: all ## run --all 1,000 times among processes that come and go
 	@USTACK=$(USTACK) SOAK_RUNS=1000 scripts/run-tests tests/suites/soak.bats
