@@ -161,9 +161,9 @@ int dump_live(const struct options *options, int default_fd)
         take_samples(&live);
     else
         take_sample(&live, true);
-    run_end_stage(
-        run, STAGE_SYMBOLS,
-        resolve_jit_names(&run->workers, deadline_share(run->deadline, RELATIONS_PERCENT)));
+    run_end_stage(run, STAGE_SYMBOLS,
+                  resolve_jit_names(&run->workers, !options->no_runtimes,
+                                    deadline_share(run->deadline, RELATIONS_PERCENT)));
     run_finish(run);
     capture_deinit(&live.capture);
     return run_deinit(run);

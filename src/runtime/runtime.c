@@ -1,7 +1,8 @@
 #include "runtime/runtime.h"
 
 /* The C library comes last, since the other runtimes build their locks from its own. */
-static const struct runtime *const runtimes[] = {&runtime_go, &runtime_glibc};
+static const struct runtime *const runtimes[] = {&runtime_go, &runtime_hotspot, &runtime_node,
+                                                 &runtime_glibc};
 
 static const struct runtime *runtime_of(struct object *object)
 {
@@ -68,7 +69,29 @@ static void after_table_step(struct walk *walk, const struct cursor *from,
         hooks->after_table_step(walk, from, position, to);
 }
 
-const struct unwind_hooks runtime_unwinding = {site_role, step_across_stacks, after_table_step};
+/* The file is claimed here, since a thread can run generated code without entering that file. */
+static bool walks_generated_code(struct objects *objects, const struct process *process)
+{
+    for (size_t m = 0; m < process->module_count; m++) {
+        const uint32_t file = process->modules[m].file;
+        struct object *object = file < objects->count ? objects->by_index[file] : NULL;
+        for (size_t i = 0; object && i < COUNT_OF(runtimes); i++)
+            if (runtimes[i]->generates_code && runtimes[i]->generates_code(&object->file))
+                return runtime_of(objects_get(objects, file)) == runtimes[i];
+    }
+    return false;
+}
+
+const struct unwind_hooks runtime_unwinding = {site_role, step_across_stacks, after_table_step,
+                                               walks_generated_code};
+
+const char *runtime_explain_unnamed_code(const struct file *file)
+{
+    const char *advice = NULL;
+    for (size_t i = 0; !advice && i < COUNT_OF(runtimes); i++)
+        advice = runtimes[i]->explain_unnamed_code ? runtimes[i]->explain_unnamed_code(file) : NULL;
+    return advice;
+}
 
 struct lock runtime_identify_lock(const struct examination *examination)
 {

@@ -33,9 +33,17 @@ struct runtime {
     /* Reads the runtime's heap. It may change each thread's `stack`, `runtime` and `wait.lock`, and
      * the process's `runtime_note`. It runs only while the process or its core can be read. */
     void (*inspect)(const struct inspection *inspection);
+
+    /* The next two judge a file by its description alone. */
+
+    /* Tells whether `inspect` walks the frames of code that this file generates. */
+    bool (*generates_code)(const struct file *file);
+    /* Returns advice for a process that maps this file and has generated code without names, or
+     * NULL. This hook alone runs in the parent. */
+    const char *(*explain_unnamed_code)(const struct file *file);
 };
 
-extern const struct runtime runtime_glibc, runtime_go;
+extern const struct runtime runtime_glibc, runtime_go, runtime_hotspot, runtime_node;
 
 /* These pass each call on to the runtime that claims the file. */
 extern const struct naming_hooks runtime_naming;
@@ -43,6 +51,7 @@ extern const struct unwind_hooks runtime_unwinding;
 
 void runtime_inspect(struct unwinder_state *unwinder, struct process *process,
                      struct page_supply *supply);
+const char *runtime_explain_unnamed_code(const struct file *file);
 struct lock runtime_identify_lock(const struct examination *examination);
 
 #endif

@@ -1,6 +1,7 @@
 #include "unwind/fallback.h"
 
 #include "object/dynamic.h"
+#include "unwind/generated.h"
 
 /* On AArch64 a frame record may lie anywhere in its frame, so it does not give the caller's sp.
  * This works that sp out from the caller's unwind table. */
@@ -37,8 +38,7 @@ enum step_status step_by_frame_record(struct walk *walk, const struct cursor *fr
     return STEP_OK;
 }
 
-static enum step_status step_from_entry(struct walk *walk, const struct cursor *from,
-                                        struct cursor *to)
+enum step_status step_from_entry(struct walk *walk, const struct cursor *from, struct cursor *to)
 {
     const struct arch *arch = walk->arch;
     struct frame_layout layout = {
@@ -129,9 +129,9 @@ static enum step_status step_without_code(struct walk *walk, const struct cursor
         return status;
     if (!is_caller_of(walk, position, to, LINK_UNLIKELY))
         return STEP_NO_RULE;
-    /* JIT runtimes keep frame pointers for profilers, but code in a file that we cannot read may
-     * not, so a step out of such a file is a guess. */
-    to->guessed |= position->rules || !is_caller_of(walk, position, to, LINK_OPEN);
+    /* Neither a file that we cannot read nor every JIT compiler keeps frame pointers. */
+    to->guessed = to->guessed || position->rules || !is_caller_of(walk, position, to, LINK_OPEN) ||
+                  !generated_code_owns_record(walk, from);
     /* Small generated stubs build no frame record, so this record may be their caller's. A stale
      * return address can look like that caller, so the result is a guess. */
     struct cursor owner;

@@ -14,6 +14,9 @@ enum step_status step_by_frame_record(struct walk *walk, const struct cursor *fr
 
 enum { LARGEST_FRAME = 16 << 20, RECORD_OWNER_SEARCH = 2048 };
 
+/* Finds the caller of code that has not touched the stack since it was called. */
+enum step_status step_from_entry(struct walk *walk, const struct cursor *from, struct cursor *to);
+
 /* Tells whether the call before the caller's pc leads to the callee, with at least that verdict. */
 bool is_caller_of(struct walk *walk, const struct position *callee, const struct cursor *caller,
                   enum link_verdict least);

@@ -62,6 +62,8 @@ struct unwind_hooks {
     /* May add registers to a caller that an unwind table has found. */
     void (*after_table_step)(struct walk *walk, const struct cursor *from,
                              const struct position *position, struct cursor *to);
+    /* Tells whether the process has a runtime that will walk the code that it has generated. */
+    bool (*walks_generated_code)(struct objects *objects, const struct process *process);
 };
 
 /* Returns NULL if the file was never given to objects_define(). */

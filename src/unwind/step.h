@@ -18,12 +18,17 @@ struct cursor {
     bool exact, guessed;
 };
 
+enum { CHECKED_CODE = 16 };
+
 struct walk {
     struct unwinder_state *state;
     struct walk_request *request;
     const struct arch *arch;
     uint64_t missing_address;
     const struct module *last_module;
+    bool met_generated_code;
+    uint64_t
+        checked_code[CHECKED_CODE]; /* some addresses in generated code that own their record */
 };
 
 /* A program counter, with its file. */

@@ -1,6 +1,7 @@
 #include "unwind/walk.h"
 
 #include "unwind/fallback.h"
+#include "unwind/generated.h"
 #include "unwind/search.h"
 
 enum { MOST_STACK_SWITCHES = 256, FRAMES_PER_BEAT = 1024, MOST_SEARCHES = 4096 };
@@ -106,6 +107,10 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
                                   const struct position *position, struct cursor *to)
 {
     struct walk *walk = &builder->walk;
+    const enum stack_end end =
+        position->rules ? END_NOT_UNWOUND : generated_code_prepare(walk, from);
+    if (end != END_NOT_UNWOUND)
+        return end;
     const bool may_get_registers = walk->request->may_get_registers,
                no_guess = walk->state->settings.no_guess;
     enum step_status status = step_by_tables(walk, from, position, to);
@@ -193,6 +198,8 @@ struct stack unwind_thread(struct unwinder_state *state, struct walk_request *re
     builder.searches = builder.extensions = builder.switch_count = 0;
 
     struct cursor cursor = {request->thread->registers, METHOD_REGISTERS, true, false};
+    if (request->start)
+        cursor = *request->start;
     const bool has_start =
         builder.walk.arch && register_known(&cursor.registers, builder.walk.arch->sp);
     stack.end = has_start ? walk_frames(&builder, &cursor) : END_NO_ACCESS;

@@ -24,6 +24,8 @@ struct walk_request {
     bool may_get_registers;
     struct page_supply *supply;   /* extends the thread's stack copy; may be NULL */
     struct traced_thread *traced; /* if the thread is held, and libunwind is to read it in place */
+    const struct cursor *start;   /* the first frame, if it is not that of the thread's registers */
+    bool ends_in_generated_code;  /* the first frame in such code is the last */
     /* With `keep_registers`, `frame_registers` gets each frame's registers. The caller frees it. */
     bool keep_registers;
     struct registers *frame_registers;

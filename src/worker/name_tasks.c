@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "formats/encoding.h"
+#include "runtime/runtime.h"
 #include "target/source.h"
 
 struct index_task {
@@ -120,8 +121,8 @@ static void want_jit_symbols(struct process *process)
         const struct stack *stack = &process->threads[t].stack;
         for (size_t i = 0; i < stack->count; i++) {
             const uint64_t address = frame_lookup_address(&stack->frames[i]);
-            if (!address || process_module_at(process, address) ||
-                table_find(&seen, address) != NOT_FOUND)
+            if (!address || stack->frames[i].named_by_runtime ||
+                process_module_at(process, address) || table_find(&seen, address) != NOT_FOUND)
                 continue;
             table_add(&seen, address, 0);
             PUSH(process->jit_symbols, process->jit_symbol_count)->address = address;
@@ -129,6 +130,13 @@ static void want_jit_symbols(struct process *process)
     }
     table_deinit(&seen);
     SORT(process->jit_symbols, process->jit_symbol_count, compare_jit_symbols);
+}
+
+static void explain_unnamed_code(const struct snapshot *snapshot, struct process *process)
+{
+    for (size_t i = 0; !process->runtime_note && i < process->module_count; i++)
+        process->runtime_note =
+            text_copy(runtime_explain_unnamed_code(snapshot->files[process->modules[i].file]));
 }
 
 static void drop_nameless_jit_symbols(struct process *process)
@@ -140,7 +148,7 @@ static void drop_nameless_jit_symbols(struct process *process)
     process->jit_symbol_count = kept;
 }
 
-bool resolve_jit_names(struct workers *workers, struct deadline deadline)
+bool resolve_jit_names(struct workers *workers, bool advise, struct deadline deadline)
 {
     struct index_task task = {{.request = request_jit_names, .reply = reply_jit_names},
                               workers->snapshot,
@@ -152,8 +160,12 @@ bool resolve_jit_names(struct workers *workers, struct deadline deadline)
             *PUSH(task.indexes, task.task.count) = i;
     }
     const bool whole = workers_run(workers, &task.task, deadline);
-    for (size_t i = 0; i < task.task.count; i++)
-        drop_nameless_jit_symbols(&task.snapshot->processes[task.indexes[i]]);
+    for (size_t i = 0; i < task.task.count; i++) {
+        struct process *process = &task.snapshot->processes[task.indexes[i]];
+        drop_nameless_jit_symbols(process);
+        if (advise && !process->jit_symbol_count)
+            explain_unnamed_code(task.snapshot, process);
+    }
     free(task.indexes);
     return whole;
 }

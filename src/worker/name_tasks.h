@@ -10,7 +10,8 @@ void want_frame_symbols(struct snapshot *snapshot, bool only_images);
 /* Names come first and lines after, so that a deadline or bad debug data costs only the lines. */
 bool resolve_symbols(struct workers *workers, struct deadline deadline);
 /* Names the frames of live processes that lie outside modules. */
-bool resolve_jit_names(struct workers *workers, struct deadline deadline);
+/* With `advise`, a process whose generated code gets no name may get a note on how to have some. */
+bool resolve_jit_names(struct workers *workers, bool advise, struct deadline deadline);
 /* Gives each live file that has no build-id a size and a checksum, by which it can be known later.
  */
 bool identify_files(struct workers *workers, struct deadline deadline);

@@ -24,7 +24,10 @@ struct server {
 static void answer_arguments(struct server *server, struct process *process, struct thread *thread,
                              struct buffer *out)
 {
-    struct walk_request request = {.process = process, .thread = thread, .keep_registers = true};
+    struct walk_request request = {.process = process,
+                                   .thread = thread,
+                                   .supply = &server->pages.supply,
+                                   .keep_registers = true};
     struct stack again = unwind_thread(&server->unwinder, &request);
     struct value_source source = {&server->symbolizer, process, thread, &server->pages.supply};
     /* Values are matched to frames by position, so they are of use only for the same chain. */

@@ -1,0 +1,19 @@
+/* Builds a Java thread's whole stack, in which runs of native and of Java frames take turns. */
+#ifndef USTACK_RUNTIME_HOTSPOT_JAVA_STACK_H
+#define USTACK_RUNTIME_HOTSPOT_JAVA_STACK_H
+
+#include "runtime/hotspot/threads.h"
+#include "runtime/runtime.h"
+
+struct java_stack_outcome {
+    /* What the VM now records about the thread fits the moment at which it was captured. */
+    bool is_current;
+    bool found_damage;
+};
+
+/* Replaces the thread's stack if it has any frame in generated code. */
+struct java_stack_outcome java_stack_rebuild(const struct inspection *inspection, struct vm *vm,
+                                             const struct java_thread *known,
+                                             struct thread *thread);
+
+#endif

@@ -1,0 +1,58 @@
+#include "unwind/generated.h"
+
+#include "unwind/site.h"
+
+enum { CODE_BEFORE = 1024, CODE_AFTER = 4096 };
+
+/* Returns the first address of the thread's stack that its copy lacks, or 0. */
+static uint64_t first_missing_address(const struct thread *thread, uint64_t sp)
+{
+    const uint64_t end = sp + memory_at(&thread->stack_copy, sp).size;
+    return end < thread->stack_top && thread->stack_top - sp < LIMIT_STACK_BYTES ? end : 0;
+}
+
+/* A runtime that walks its own frames does so later, when the thread can no longer be captured
+ * again. It then needs the whole stack, but no register. */
+enum stack_end generated_code_prepare(struct walk *walk, const struct cursor *from)
+{
+    struct walk_request *request = walk->request;
+    if (!process_code_at(request->process, from->registers.pc))
+        return END_NOT_UNWOUND;
+    if (request->ends_in_generated_code)
+        return END_NO_UNWIND_INFO;
+    if (walk->met_generated_code ||
+        !walk->state->hooks->walks_generated_code(walk->state->objects, request->process)) {
+        walk->met_generated_code = true;
+        return END_NOT_UNWOUND;
+    }
+    request->may_get_registers = false;
+    walk->missing_address = first_missing_address(request->thread, cursor_sp(walk, from));
+    walk->met_generated_code = !walk->missing_address;
+    return walk->missing_address ? END_MEMORY_MISSING : END_NOT_UNWOUND;
+}
+
+static bool returns_through_record(struct walk *walk, const struct cursor *from)
+{
+    struct page_supply *supply = walk->request->supply;
+    const uint64_t pc = from->registers.pc, address = arch_code_address(walk->arch, pc);
+    const struct code_mapping *mapping = process_code_at(walk->request->process, address);
+    if (!supply || !mapping)
+        return false;
+    uint8_t bytes[CODE_BEFORE + CODE_AFTER];
+    const uint64_t start = address - min_u64(address - mapping->range.start, CODE_BEFORE);
+    const size_t size = min_size(mapping->range.end - start, sizeof bytes);
+    const struct flow_code code = {.arch = walk->arch,
+                                   .bytes = {bytes, supply->read(supply, start, bytes, size)},
+                                   .start = start};
+    const struct flow_result flow = flow_to_return(&code, pc, from->exact);
+    return flow.reach == FLOW_REACHES && flow.layout.has_frame_record;
+}
+
+bool generated_code_owns_record(struct walk *walk, const struct cursor *from)
+{
+    uint64_t *checked = &walk->checked_code[hash_integer(0, from->registers.pc) % CHECKED_CODE];
+    if (*checked != from->registers.pc && !returns_through_record(walk, from))
+        return false;
+    *checked = from->registers.pc;
+    return true;
+}
