@@ -36,6 +36,12 @@ bool elf_header_parse(struct span bytes, struct elf_header *header)
     return true;
 }
 
+uint64_t elf_segments_size(const struct elf_header *header)
+{
+    return (uint64_t)header->segment_count *
+           (header->word_size == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
+}
+
 bool elf_segment_parse(struct span bytes, const struct elf_header *header, size_t index,
                        struct elf_segment *segment)
 {

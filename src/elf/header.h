@@ -28,6 +28,8 @@ struct elf_note {
 bool elf_has_magic(struct span bytes);
 /* False unless `bytes` starts with a little-endian ELF header. */
 bool elf_header_parse(struct span bytes, struct elf_header *header);
+/* The size of all the program headers together. */
+uint64_t elf_segments_size(const struct elf_header *header);
 /* False if that program header lies outside `bytes`. */
 bool elf_segment_parse(struct span bytes, const struct elf_header *header, size_t index,
                        struct elf_segment *segment);

@@ -78,6 +78,7 @@ void encode_file(struct buffer *out, const struct file *file)
     buffer_add_varint(out, file->head_size);
     buffer_add_varint(out, file->head_checksum);
     encode_bytes(out, buffer_span(&file->image));
+    buffer_add_varint(out, file->offset);
 }
 
 bool decode_file(struct reader *in, struct file *file)
@@ -93,6 +94,9 @@ bool decode_file(struct reader *in, struct file *file)
     file->head_size = decode_u32(in);
     file->head_checksum = decode_u32(in);
     decode_buffer(in, &file->image, LIMIT_IMAGE);
+    /* A file from release 1.0 ends here. */
+    if (in->rest.size)
+        file->offset = reader_varint(in);
     return !in->failed;
 }
 

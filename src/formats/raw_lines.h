@@ -7,8 +7,6 @@
 
 enum { RAW_VERSION = 1 };
 
-#define RAW_VDSO "[vdso]"
-
 /* One letter for each frame_method. None is a hex digit, so a tool that changes the case of
  * addresses leaves them alone. */
 #define RAW_METHOD_LETTERS "rtxsplohun"

@@ -97,6 +97,7 @@ void raw_process_add_module(struct raw_process *builder, struct raw_record *reco
     file.checksum = (uint32_t)raw_hex(record, "crc", UINT32_MAX);
     file.head_size = (uint32_t)raw_number(record, "head", UINT32_MAX);
     file.head_checksum = (uint32_t)raw_hex(record, "headcrc", UINT32_MAX);
+    file.offset = raw_hex(record, "offset", UINT64_MAX);
     file.link_address = raw_hex(record, "link", UINT64_MAX);
     file.deleted = raw_number(record, "deleted", 1);
     const char *path = raw_text(record, "path");
@@ -227,7 +228,7 @@ static void name_vdso_functions(struct snapshot *snapshot, const struct process 
         const struct jit_symbol *given = &process->jit_symbols[i];
         const struct module *module = process_module_at(process, given->address);
         struct file *file = module ? snapshot->files[module->file] : NULL;
-        if (!file || !text_equal(file->path, RAW_VDSO) ||
+        if (!file || !file_is_only_in_memory(file) ||
             file_symbol(file, given->address - module->base))
             continue;
         file_want_symbol(file, given->address - module->base);

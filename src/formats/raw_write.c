@@ -99,10 +99,11 @@ static void use_address(struct usage *usage, const struct snapshot *snapshot,
         return;
     }
     use(usage, &usage->modules[module - process->modules]);
-    /* The reader cannot find the vDSO in any file system, so the report carries its names. */
+    /* The reader cannot find the vDSO or generated code in any file system, so the report carries
+     * their names. */
     const struct file *file = snapshot->files[module->file];
     const struct symbol *symbol = file_symbol(file, address - module->base);
-    if (text_equal(file->path, RAW_VDSO) && symbol && symbol->place_count)
+    if (file_is_only_in_memory(file) && symbol && symbol->place_count)
         use_name(usage, address, &symbol->places[symbol->place_count - 1]);
 }
 
@@ -134,6 +135,7 @@ static void write_module(struct writer *writer, const struct process *process,
     add_hex(writer, "crc", file->checksum);
     add_number(writer, "head", file->head_size);
     add_hex(writer, "headcrc", file->head_checksum);
+    add_hex(writer, "offset", file->offset);
     add_hex(writer, "end", module->end);
     add_hex(writer, "link", file->link_address);
     add_number(writer, "deleted", file->deleted);

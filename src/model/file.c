@@ -24,8 +24,8 @@ void file_deinit(struct file *file)
 
 bool file_same_identity(const struct file *a, const struct file *b)
 {
-    return text_equal(a->path, b->path) && a->deleted == b->deleted && a->arch == b->arch &&
-           build_id_equal(&a->build_id, &b->build_id) && a->size == b->size &&
+    return text_equal(a->path, b->path) && a->offset == b->offset && a->deleted == b->deleted &&
+           a->arch == b->arch && build_id_equal(&a->build_id, &b->build_id) && a->size == b->size &&
            a->checksum == b->checksum && a->head_checksum == b->head_checksum &&
            a->device == b->device && a->inode == b->inode;
 }

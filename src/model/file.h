@@ -16,7 +16,7 @@ struct build_id {
 struct file_origin {
     int32_t tid;
     uint64_t map_start, map_end; /* one of its mappings */
-    uint64_t base;
+    uint64_t base, program_headers;
 };
 
 /* Set in a symbol's key when it asks for a variable, not for code. */
@@ -33,6 +33,7 @@ enum file_access { ACCESS_DISK, ACCESS_MEMORY, ACCESS_NONE };
 
 struct file {
     char *path;
+    uint64_t offset; /* of the ELF header, if the path names an archive that holds the file */
     bool deleted;
     const struct arch *arch;
     uint64_t link_address; /* the address that the file itself gives to its base */
@@ -42,7 +43,7 @@ struct file {
     uint64_t size;
     uint32_t checksum;
     uint32_t head_size, head_checksum;
-    struct buffer image; /* the vDSO, which is in no file system */
+    struct buffer image; /* the vDSO or generated code, which are in no file system */
 
     /* Only while its processes live. */
     uint64_t device, inode;
@@ -57,6 +58,15 @@ struct file {
     size_t symbol_count;
     struct table symbol_index;
 };
+
+/* The paths of the files that come with an image. */
+#define PATH_OF_VDSO "[vdso]"
+#define PATH_OF_JIT_CODE "[jit]"
+
+static inline bool file_is_only_in_memory(const struct file *file)
+{
+    return text_equal(file->path, PATH_OF_VDSO) || text_equal(file->path, PATH_OF_JIT_CODE);
+}
 
 void file_deinit(struct file *file);
 bool file_same_identity(const struct file *a, const struct file *b);

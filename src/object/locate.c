@@ -11,6 +11,7 @@ struct file_lookup {
     struct object *object;
     bool (*accepts)(const struct file_lookup *lookup, const struct elf_file *file, uint64_t inode);
     struct build_id build_id;
+    uint64_t offset; /* in an archive */
     uint32_t link_checksum;
     struct file_origin origin;
 
@@ -23,8 +24,10 @@ static bool try_request(struct file_lookup *lookup, enum open_kind kind, const c
 {
     if (lookup->found.bytes.data)
         return true;
-    struct open_request request = {
-        .kind = kind, .origin = lookup->origin, .build_id = lookup->build_id};
+    struct open_request request = {.kind = kind,
+                                   .origin = lookup->origin,
+                                   .build_id = lookup->build_id,
+                                   .offset = lookup->offset};
     if ((size_t)snprintf(request.path, sizeof request.path, "%s", path) >= sizeof request.path)
         return false;
     uint64_t inode;
@@ -38,7 +41,9 @@ static bool try_request(struct file_lookup *lookup, enum open_kind kind, const c
                                           : strerror(errno));
         return false;
     }
-    if (elf_file_init(&lookup->found, bytes) &&
+    /* A copy that was taken out of its archive starts at 0. */
+    const struct span in_archive = span_from(bytes, lookup->offset);
+    if (elf_file_init(&lookup->found, elf_has_magic(in_archive) ? in_archive : bytes) &&
         lookup->accepts(lookup, &lookup->found,
                         kind == OPEN_FROM_MEMORY ? lookup->object->file.inode : inode)) {
         text_replace(&lookup->found_at, kind == OPEN_PATH ? text_copy(path) : NULL);
@@ -167,8 +172,10 @@ void locate_binary(struct object *object)
         elf_file_init(&object->binary, buffer_span(&file->image));
         return;
     }
-    struct file_lookup lookup = {
-        .object = object, .accepts = is_the_binary, .build_id = file->build_id};
+    struct file_lookup lookup = {.object = object,
+                                 .accepts = is_the_binary,
+                                 .build_id = file->build_id,
+                                 .offset = file->offset};
     const bool may_fetch = object->objects->settings->debuginfod && !object->objects->tables_only;
     const bool found =
         (file->access == ACCESS_DISK && (try_live_binary(&lookup) || try_stored_binary(&lookup))) ||

@@ -9,7 +9,7 @@
 #include "base/io.h"
 #include "elf/header.h"
 
-enum { CHUNK = 1 << 16, LARGEST_IMAGE = 512 << 20 };
+enum { CHUNK = 1 << 16, LARGEST_TABLES = 16 << 20, LARGEST_IMAGE = 512 << 20 };
 
 struct target_memory {
     int32_t tid;
@@ -51,32 +51,51 @@ static bool disown_sections(int image, bool wide)
                         wide ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum));
 }
 
-int memory_image_build(const struct file_origin *origin, struct progress *progress)
+static bool copy_segments(struct target_memory target, uint64_t base,
+                          const struct elf_header *header, struct span table, int image,
+                          struct progress *progress)
 {
-    AUTO_FREE char *mem_path = text_format("/proc/%d/mem", origin->tid);
-    AUTO_CLOSE const int mem = openat(AT_FDCWD, mem_path, O_RDONLY | O_CLOEXEC);
-    const struct target_memory target = {origin->tid, mem};
-    uint8_t page[4096];
-    const struct span head = read_target(target, origin->base, page, sizeof page);
-    struct elf_header header;
-    if (!elf_header_parse(head, &header))
-        return -1;
-    AUTO_CLOSE const int image = memfd_create("ustack-image", MFD_CLOEXEC);
-    bool whole = image >= 0, has_bias = false;
+    bool whole = true, has_bias = false;
     uint64_t bias = 0, total = 0;
     struct elf_segment segment;
-    for (size_t i = 0; whole && elf_segment_parse(head, &header, i, &segment); i++) {
+    for (size_t i = 0; whole && elf_segment_parse(table, header, i, &segment); i++) {
         if (segment.type == PT_LOAD && !has_bias) {
-            bias = origin->base - (segment.address - segment.offset);
+            bias = base - (segment.address - segment.offset);
             has_bias = true;
         }
         const bool constant =
             segment.type == PT_LOAD && (!(segment.flags & PF_W) || (segment.flags & PF_X));
-        if (has_bias && (constant || segment.type == PT_DYNAMIC)) {
+        /* patchelf moves the headers, the notes and the dynamic symbols to writable segments. */
+        const bool may_hold_tables =
+            segment.type == PT_LOAD && segment.file_size <= LARGEST_TABLES &&
+            (segment.offset == 0 || segment.file_size == segment.memory_size);
+        if (has_bias && (constant || may_hold_tables || segment.type == PT_DYNAMIC)) {
             total += segment.file_size;
             whole = total <= LARGEST_IMAGE &&
                     copy_segment(target, bias + segment.address, &segment, image, progress);
         }
     }
-    return whole && disown_sections(image, header.word_size == 8) ? dup(image) : -1;
+    return whole && has_bias;
+}
+
+int memory_image_build(const struct file_origin *origin, struct progress *progress)
+{
+    AUTO_FREE char *mem_path = text_format("/proc/%d/mem", origin->tid);
+    AUTO_CLOSE const int mem = openat(AT_FDCWD, mem_path, O_RDONLY | O_CLOEXEC);
+    const struct target_memory target = {origin->tid, mem};
+    uint8_t bytes[CHUNK];
+    struct elf_header header;
+    if (!elf_header_parse(read_target(target, origin->base, bytes, sizeof(Elf64_Ehdr)), &header) ||
+        header.segments_offset > LARGEST_IMAGE || origin->program_headers == origin->base)
+        return -1;
+    const struct span table = read_target(target, origin->program_headers, bytes,
+                                          min_size(elf_segments_size(&header), CHUNK));
+    AUTO_CLOSE const int image = memfd_create("ustack-image", MFD_CLOEXEC);
+    if (image < 0 || !write_all_at(image, table, header.segments_offset))
+        return -1;
+    header.segments_offset = 0;
+    return copy_segments(target, origin->base, &header, table, image, progress) &&
+                   disown_sections(image, header.word_size == 8)
+               ? dup(image)
+               : -1;
 }

@@ -25,6 +25,7 @@ struct open_request {
     enum open_kind kind;
     struct file_origin origin;
     struct build_id build_id;
+    uint64_t offset;    /* where the ELF header may be, if the file is an archive */
     int64_t not_before; /* in seconds since the epoch: an older perf map is another process's */
     char path[PATH_MAX];
 };

@@ -3,6 +3,7 @@
 #include "analysis/own_code.h"
 #include "base/clock.h"
 #include "output/json_writer.h"
+#include "output/unknown_code.h"
 #include "output/wait_words.h"
 
 enum { JSON_FORMAT = 1 };
@@ -167,6 +168,8 @@ static void write_modules(struct json *json, const struct process *process)
         json_text(json, "path", file->path);
         json_text(json, "build_id", name_or_null(buffer_text(&id)));
         json_address(json, "base", true, process->modules[i].base);
+        if (file->offset)
+            json_address(json, "archive_offset", true, file->offset);
         if (file->deleted)
             json_bool(json, "deleted", true);
         if (file->missing)
@@ -277,6 +280,7 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     if (process->tasks.count)
         write_tasks(json, process, sample);
     write_modules(json, process);
+    json_unknown_code(json, process);
     json_close(json, "}");
 }
 

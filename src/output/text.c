@@ -1,4 +1,5 @@
 #include "output/text.h"
+#include "output/unknown_code.h"
 
 #include <inttypes.h>
 
@@ -166,7 +167,7 @@ static void print_identity(struct printer *printer, const struct file *file)
 
 static void print_file_notes(struct printer *printer)
 {
-    bool any = false;
+    bool any = text_unknown_code(printer);
     for (size_t i = 0; i < printer->snapshot->file_count && printer_make_room(printer); i++) {
         const struct file *file = printer->snapshot->files[i];
         if (file->note) {

@@ -3,23 +3,14 @@
 #include <elf.h>
 
 #include "base/pool.h"
-#include "elf/header.h"
-
-enum { HEAD_SIZE = 4096 };
-
-/* How a file lies in memory. Addresses are relative to the module's base. */
-struct module_layout {
-    bool is_elf;
-    uint64_t size;
-    uint64_t code_start, code_offset; /* of the first executable segment */
-    uint32_t file;
-    const struct arch *arch;
-};
+#include "target/loaded_headers.h"
+#include "target/module_layout.h"
 
 struct known_file {
     bool examined;
     atomic_bool stuck;
     struct module_layout layout;
+    uint32_t file;
 };
 
 struct module_scan {
@@ -49,77 +40,6 @@ void module_finder_forget(struct module_finder *finder)
         *finder->known[i] = (struct known_file){.stuck = finder->known[i]->stuck};
 }
 
-static struct span read_page(const struct module_scan *scan, uint64_t address, uint64_t size,
-                             uint8_t page[HEAD_SIZE])
-{
-    return (struct span){
-        page, scan->memory->read(scan->memory, address, page, min_size(size, HEAD_SIZE))};
-}
-
-static struct module_layout read_headers(const struct module_scan *scan, uint64_t base,
-                                         struct file *file)
-{
-    uint8_t page[HEAD_SIZE], notes[HEAD_SIZE];
-    struct span head = read_page(scan, base, HEAD_SIZE, page);
-    struct module_layout layout = {0};
-    struct elf_header header;
-    if (!elf_header_parse(head, &header))
-        return layout;
-    bool loads = false;
-    struct elf_segment segment;
-    for (size_t i = 0; elf_segment_parse(head, &header, i, &segment); i++) {
-        if (segment.type != PT_LOAD)
-            continue;
-        if (!loads) {
-            file->link_address = segment.address - segment.offset;
-            /* A writable first segment may differ from the file, as in the vDSO of a patched
-             * kernel, so it is not used to identify the file. */
-            file->head_size =
-                segment.flags & PF_W
-                    ? 0
-                    : (uint32_t)min_u64(head.size, segment.offset + segment.file_size);
-        }
-        loads = true;
-        layout.size =
-            max_u64(layout.size, segment.address + segment.memory_size - file->link_address);
-        if ((segment.flags & PF_X) && !layout.is_elf) {
-            layout.is_elf = true;
-            layout.code_start = segment.address - file->link_address;
-            layout.code_offset = segment.offset;
-        }
-    }
-    for (size_t i = 0; !file->build_id.size && elf_segment_parse(head, &header, i, &segment); i++)
-        if (segment.type == PT_NOTE)
-            elf_notes_build_id(read_page(scan, base + segment.address - file->link_address,
-                                         segment.file_size, notes),
-                               segment.alignment, &file->build_id);
-    if (file->build_id.size)
-        file->head_size = 0;
-    file->head_checksum = file->head_size ? checksum(span_part(head, 0, file->head_size)) : 0;
-    file->arch = layout.arch = header.arch;
-    return layout;
-}
-
-static bool same_file(const struct map_entry *a, const struct map_entry *b)
-{
-    return a->inode == b->inode && a->device == b->device && strcmp(a->path, b->path) == 0;
-}
-
-/* When a file's headers cannot be read, the file is taken to span its neighbouring mappings. */
-static struct module_layout layout_from_mappings(const struct maps *maps, size_t first)
-{
-    struct module_layout layout = {0};
-    const struct map_entry *head = &maps->entries[first];
-    for (size_t i = first; i < maps->count && same_file(head, &maps->entries[i]); i++) {
-        const struct map_entry *entry = &maps->entries[i];
-        layout.size = entry->end - head->start;
-        if (entry->executable && !layout.is_elf)
-            layout = (struct module_layout){true,          layout.size, entry->start - head->start,
-                                            entry->offset, 0,           NULL};
-    }
-    return layout;
-}
-
 static struct known_file *remember(struct module_finder *finder, uint64_t key)
 {
     size_t index = table_find(&finder->index, key);
@@ -136,50 +56,71 @@ static bool is_vdso(const struct map_entry *entry)
     return strcmp(entry->path, "[vdso]") == 0;
 }
 
+/* Returns where in its file the module starts, which is not 0 for a library inside an archive. */
+static uint64_t offset_in_file(const struct maps *maps, size_t head, const struct map_entry *named)
+{
+    return named == &maps->entries[head] ? named->offset : 0;
+}
+
+/* A core may lack a file's first page, and with it the ELF headers. A loaded file has more than one
+ * mapping, and gdb's cores do not say whether a mapping that they leave out is executable. */
+static bool may_have_lost_headers(const struct module_scan *scan, size_t head)
+{
+    const struct map_entry *entry = &scan->maps->entries[head];
+    const struct address_space *space = &scan->process->space;
+    uint8_t byte;
+    return !space->source->tid && !scan->memory->read(scan->memory, entry->start, &byte, 1) &&
+           (module_layout_from_mappings(scan->maps, head).size > entry->end - entry->start ||
+            !range_find(space->readable, space->readable_count, entry->start));
+}
+
 static struct module_layout examine(const struct module_scan *scan, size_t head,
                                     const struct map_entry *named, struct known_file *known,
                                     struct file *file)
 {
     const uint64_t base = scan->maps->entries[head].start;
     *file = (struct file){.path = text_copy(named->path),
+                          .offset = offset_in_file(scan->maps, head, named),
                           .deleted = named->deleted,
                           .device = named->device,
                           .inode = named->inode};
     if (known->stuck) {
         file->access = ACCESS_NONE;
         file->note = text_copy("its file system does not answer");
-        return layout_from_mappings(scan->maps, head);
+        return module_layout_from_mappings(scan->maps, head);
     }
     atomic_bool *before = pool_blame(&known->stuck);
-    struct module_layout layout = read_headers(scan, base, file);
+    struct module_layout layout = module_layout_from_headers(scan->maps, head, scan->memory, file);
     pool_blame(before);
     if (is_vdso(named)) {
         const size_t size = min_size(named->end - base, LIMIT_IMAGE);
         file->image.size =
             scan->memory->read(scan->memory, base, buffer_reserve(&file->image, size), size);
     }
-    uint8_t byte;
-    /* A core may lack the file's first page, and with it the ELF headers. */
-    if (!layout.is_elf && !scan->process->space.source->tid &&
-        !scan->memory->read(scan->memory, base, &byte, 1)) {
+    if (!layout.is_elf && may_have_lost_headers(scan, head)) {
         file->arch = scan->process->arch;
-        layout = layout_from_mappings(scan->maps, head);
+        layout = module_layout_from_mappings(scan->maps, head);
     }
     return layout;
 }
 
-/* The layout of the file that `named` maps, whose ELF header would be in mapping `head`. */
+static uint64_t key_of(const struct module_scan *scan, size_t head, const struct map_entry *named)
+{
+    uint8_t header[sizeof(Elf32_Ehdr)];
+    const size_t size =
+        is_vdso(named) ? scan->memory->read(scan->memory, named->start, header, sizeof header) : 0;
+    const uint64_t key = hash_integer(
+        hash_integer(offset_in_file(scan->maps, head, named), named->device), named->inode);
+    return hash_bytes(hash_text(key, named->path), (struct span){header, size});
+}
+
+/* The layout of the file that `named` maps, whose ELF header would be in mapping `head`. If it is
+ * an ELF file, `*index` is set to its place in the snapshot. */
 static struct module_layout layout_of(const struct module_scan *scan, size_t head,
-                                      const struct map_entry *named)
+                                      const struct map_entry *named, uint32_t *index)
 {
     struct module_finder *finder = scan->finder;
-    const uint64_t base = scan->maps->entries[head].start;
-    uint64_t key =
-        hash_text(hash_integer(hash_integer(0, named->device), named->inode), named->path);
-    if (is_vdso(named)) {
-        uint8_t page[HEAD_SIZE];
-        key = hash_bytes(key, read_page(scan, base, sizeof(Elf32_Ehdr), page));
-    }
+    const uint64_t base = scan->maps->entries[head].start, key = key_of(scan, head, named);
     pthread_mutex_lock(&finder->lock);
     struct known_file *known = remember(finder, key);
     const bool examined = known->examined;
@@ -193,16 +134,17 @@ static struct module_layout layout_of(const struct module_scan *scan, size_t hea
     if (!known->examined && layout.is_elf) {
         known->examined = true;
         known->layout = layout;
-        known->layout.file = snapshot_add_file(finder->snapshot, &file);
+        known->file = snapshot_add_file(finder->snapshot, &file);
     }
     layout = known->layout;
+    *index = known->file;
     if (layout.is_elf) {
         /* We remember the first and the latest process that map the file, in case one has gone by
          * the time the file is opened. */
-        struct file_origin *origins = finder->snapshot->files[layout.file]->origins;
+        struct file_origin *origins = finder->snapshot->files[*index]->origins;
         const int32_t tid = scan->process->space.source->tid;
-        origins[origins[0].tid && origins[0].tid != tid] =
-            (struct file_origin){tid, named->start, named->end, base};
+        origins[origins[0].tid && origins[0].tid != tid] = (struct file_origin){
+            tid, named->start, named->end, base, base + layout.program_headers};
     }
     pthread_mutex_unlock(&finder->lock);
     file_deinit(&file);
@@ -221,7 +163,8 @@ static bool leads_to_code(const struct maps *maps, size_t first)
     for (size_t i = first; i < maps->count && i < first + 8; i++) {
         const struct map_entry *entry = &maps->entries[i];
         if (entry->executable)
-            return same_file(entry, &maps->entries[first]) || could_be_moved_text(entry);
+            return map_entries_share_file(entry, &maps->entries[first]) ||
+                   could_be_moved_text(entry);
     }
     return false;
 }
@@ -235,9 +178,9 @@ static bool code_is_in_place(const struct maps *maps, size_t head, const struct 
         const struct map_entry *entry = &maps->entries[i];
         if (code >= entry->end)
             continue;
-        if (same_file(entry, named))
-            return entry->executable &&
-                   entry->offset + (code - entry->start) == layout->code_offset;
+        if (map_entries_share_file(entry, named))
+            return entry->executable && entry->offset + (code - entry->start) ==
+                                            offset_in_file(maps, head, named) + layout->code_offset;
         return could_be_moved_text(entry);
     }
     return false;
@@ -248,7 +191,7 @@ static const struct map_entry *data_after(const struct maps *maps, size_t head)
 {
     for (size_t i = head + 1; i < maps->count && i <= head + 3; i++) {
         const struct map_entry *entry = &maps->entries[i];
-        if (map_entry_is_file(entry) && !same_file(entry, &maps->entries[head]))
+        if (map_entry_is_file(entry) && !map_entries_share_file(entry, &maps->entries[head]))
             return entry->offset && !entry->shared && !map_entry_is_device(entry) ? entry : NULL;
         if (entry->offset && map_entry_is_file(entry))
             return NULL;
@@ -259,16 +202,28 @@ static const struct map_entry *data_after(const struct maps *maps, size_t head)
 static bool add_module(const struct module_scan *scan, size_t head, const struct map_entry *named)
 {
     struct process *process = scan->process;
-    const struct module_layout layout = layout_of(scan, head, named);
+    uint32_t file;
+    const struct module_layout layout = layout_of(scan, head, named, &file);
     const uint64_t base = scan->maps->entries[head].start, end = base + layout.size;
     if (!layout.is_elf || end <= named->start ||
         !code_is_in_place(scan->maps, head, named, &layout))
         return false;
-    *PUSH(process->modules, process->module_count) = (struct module){base, end, layout.file};
+    *PUSH(process->modules, process->module_count) = (struct module){base, end, file};
     const uint64_t program = scan->program;
     if (!process->arch || (program >= base && program < end))
         process->arch = layout.arch;
     return true;
+}
+
+/* A library inside an archive starts at an offset. Runtimes that generate code may map one shared
+ * file thousands of times, so those mappings are not read. */
+static bool could_start_module(const struct maps *maps, size_t index)
+{
+    const struct map_entry *entry = &maps->entries[index];
+    if (!map_entry_is_file(entry) || !leads_to_code(maps, index))
+        return false;
+    return entry->offset == 0 ||
+           (!entry->shared && module_layout_from_mappings(maps, index).is_elf);
 }
 
 static void consider(const struct module_scan *scan, size_t index)
@@ -280,8 +235,7 @@ static void consider(const struct module_scan *scan, size_t index)
         could_be_moved_text(entry) ? data_after(scan->maps, index) : NULL;
     if (data && add_module(scan, index, data))
         return;
-    if (is_vdso(entry) ||
-        (map_entry_is_file(entry) && entry->offset == 0 && leads_to_code(scan->maps, index)))
+    if (is_vdso(entry) || could_start_module(scan->maps, index))
         add_module(scan, index, entry);
 }
 

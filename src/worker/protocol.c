@@ -65,7 +65,7 @@ void decode_file_update(struct reader *in, struct file *file)
     AUTO_FREE char *note = decode_text(in);
     if (in->failed)
         return;
-    file->missing = missing && strcmp(file->path, "[vdso]") != 0;
+    file->missing = missing && !file_is_only_in_memory(file);
     file->link_address = link_address;
     if (!file->note)
         file->note = text_copy(note);
