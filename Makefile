@@ -50,7 +50,7 @@ COMPILE = $(CC) $(SYSROOT_CFLAGS) $(LANGUAGE) $(WARNINGS) $(HARDENING) -pthread 
 # -z now matters beyond hardening: a symbol bound lazily during a hold would lengthen the pause.
 LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -pthread $(CFLAGS) \
 	-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
-LIBS = $(PKG_LIBS) -liberty -ldl $(if $(STATIC),-lbz2) $(LDLIBS)
+LIBS = $(PKG_LIBS) -liberty -ldl $(if $(STATIC),-lbz2 -lzstd) $(LDLIBS)
 
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -118,6 +118,7 @@ check-sanitize: | $(AFTER_DEPS) ## run the tests under ASan and UBSan
 
 check-cross: all ## run the i386, armhf and arm64 builds on real kernels
 	@USTACK=$(USTACK) tests/cross/build
+	@tests/cross/build-debian13
 	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(wildcard tests/cross/*.bats))
 
 check-runtimes: all ## test Python, Go and Java from conda-forge (VERSIONS=ends for the oldest and newest)
