@@ -36,7 +36,7 @@ static bool returns_through_record(struct walk *walk, const struct cursor *from)
     struct page_supply *supply = walk->request->supply;
     const uint64_t pc = from->registers.pc, address = arch_code_address(walk->arch, pc);
     const struct code_mapping *mapping = process_code_at(walk->request->process, address);
-    if (!supply || !mapping)
+    if (!supply || !supply->read || !mapping)
         return false;
     uint8_t bytes[CODE_BEFORE + CODE_AFTER];
     const uint64_t start = address - min_u64(address - mapping->range.start, CODE_BEFORE);
