@@ -1,9 +1,7 @@
 /* Loads an object's DWARF. */
-#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
 #include "object/inflate.h"
-#include "object/libdw_open.h"
 #include "object/locate.h"
 
 static bool may_read_debug_data(const struct object *object)
@@ -43,8 +41,10 @@ static Dwarf *begin(struct object *object, const struct elf_file *file, enum dwa
 {
     object_work_on(object, STAGE_DEBUG, file->bytes.size);
     const char *problem = NULL;
-    Elf *elf = inflate_dwarf_sections(file, need, &problem);
-    Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    struct elf_file plain;
+    Dwarf *dwarf = inflate_dwarf_sections(file, need, &plain, &problem) && plain.elf
+                       ? dwarf_begin_elf(plain.elf, DWARF_C_READ, NULL)
+                       : NULL;
     if (!dwarf)
         object_note(object, "its debug data cannot be read (%s), so only symbols are shown",
                     problem ? problem : dwarf_errmsg(-1));
@@ -56,17 +56,27 @@ static enum dwarf_need full_need(const struct object *object)
     return object->objects->settings->arguments ? NEED_VARIABLES : NEED_LINES;
 }
 
-static void attach_shared_file(struct object *object)
+/* Returns the name of the file that dwz has moved shared debug data to, or NULL. */
+static const char *shared_file_link(struct object *object, struct span *id)
 {
     const char *name;
     const void *id_bytes;
     const ssize_t size = dwelf_dwarf_gnu_debugaltlink(object->dwarf, &name, &id_bytes);
+    if (size <= 0)
+        return elf_file_supplement(object_debug_file(object), id);
+    *id = (struct span){id_bytes, (size_t)size};
+    return name;
+}
+
+static void attach_shared_file(struct object *object)
+{
+    struct span id_bytes;
+    const char *name = shared_file_link(object, &id_bytes);
     struct build_id id;
     struct elf_file shared;
-    if (size <= 0)
+    if (!name || !*name)
         return;
-    if (build_id_set(&id, (struct span){id_bytes, (size_t)size}) &&
-        locate_shared_debug_file(object, name, &id, &shared))
+    if (build_id_set(&id, id_bytes) && locate_shared_debug_file(object, name, &id, &shared))
         dwarf_setalt(object->dwarf, begin(object, &shared, full_need(object)));
     else
         object_note(object, "its shared debug file %s was not found, so some names are missing",
@@ -101,16 +111,4 @@ Dwarf *object_frames_dwarf(struct object *object)
             file && elf_file_has_dwarf(file, "frame") ? begin(object, file, NEED_FRAMES) : NULL;
     }
     return object->frames_dwarf;
-}
-
-bool object_split_unit(struct object *object, Dwarf_Die *skeleton, Dwarf_Die *split)
-{
-    libdw_open_for(object);
-    const bool found =
-        dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, split, NULL, NULL, NULL) == 0 && split->cu;
-    libdw_open_for(NULL);
-    if (!found)
-        object_note(object, "its split debug data (.dwo) is missing, or packed in a .dwp that "
-                            "libdw cannot read, so inlined frames are not shown");
-    return found;
 }

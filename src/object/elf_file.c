@@ -88,6 +88,16 @@ bool elf_file_find_segment(const struct elf_file *file, uint32_t type, struct el
     return false;
 }
 
+const char *elf_file_supplement(const struct elf_file *file, struct span *id)
+{
+    enum { NAME_AT = 3 };
+    const struct span link = elf_file_section(file, ".debug_sup");
+    const char *name = span_text(link, NAME_AT);
+    struct reader rest = {.rest = span_from(link, name ? NAME_AT + strlen(name) + 1 : link.size)};
+    *id = reader_bytes(&rest, reader_varint(&rest));
+    return rest.failed ? NULL : name;
+}
+
 bool elf_file_has_code(const struct elf_file *file)
 {
     for (struct elf_section section = {0}; elf_file_next_section(file, &section);)

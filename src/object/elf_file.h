@@ -35,6 +35,9 @@ struct span elf_file_section(const struct elf_file *file, const char *name);
 /* Whether the file has the section .debug_NAME, under that name or its old compressed one. */
 bool elf_file_has_dwarf(const struct elf_file *file, const char *name);
 bool elf_file_find_segment(const struct elf_file *file, uint32_t type, struct elf_segment *segment);
+/* Reads DWARF 5's link to a shared debug file. Returns that file's name, which is empty in the
+ * shared file itself, or NULL if there is no link. Both files have the same `id`. */
+const char *elf_file_supplement(const struct elf_file *file, struct span *id);
 /* Whether the file holds its code. A separate debug file does not. */
 bool elf_file_has_code(const struct elf_file *file);
 

@@ -7,30 +7,34 @@
 #include <zstd.h>
 
 #include "base/library.h"
+#include "object/elf_builder.h"
 
 /* These are the values of a compressed section's ch_type. */
 enum compression { COMPRESSION_NONE, COMPRESSION_ZLIB, COMPRESSION_ZSTD };
 enum { BEST_ZLIB_RATIO = 1100, BEST_ZSTD_RATIO = 1 << 15 };
-enum { MAX_PARTS = 32, WORTH_A_THREAD = 256 << 10, HUGE_PAGE = 2 << 20 };
+enum { WORTH_A_THREAD = 256 << 10, HUGE_PAGE = 2 << 20 };
 #define LARGEST_IMAGE (UINT64_C(4) << 30)
 #define LARGEST_MINI_FILE ((size_t)256 << 20)
 
 struct part {
-    const char *name;
     struct span input;
     enum compression compression;
     bool failed;
-    uint64_t offset, size;
+    uint64_t size;
     uint8_t *output;
 };
 
 static bool is_needed(const char *name, enum dwarf_need need)
 {
-    static const char *const for_lines[] = {
-        ".debug_info", ".debug_types",    ".debug_abbrev",   ".debug_aranges",
-        ".debug_line", ".debug_line_str", ".debug_str",      ".debug_str_offsets",
-        ".debug_addr", ".debug_ranges",   ".debug_rnglists", ".gnu_debugaltlink",
-        NULL};
+    static const char *const for_lines[] = {".debug_info",     ".debug_types",
+                                            ".debug_abbrev",   ".debug_aranges",
+                                            ".debug_line",     ".debug_line_str",
+                                            ".debug_str",      ".debug_str_offsets",
+                                            ".debug_addr",     ".debug_ranges",
+                                            ".debug_rnglists", ".gnu_debugaltlink",
+                                            ".debug_sup",      NULL};
+    if (need == NEED_SPLIT_UNITS)
+        return text_ends_with(name, ".dwo") || strcmp(name, ".debug_cu_index") == 0;
     if (need == NEED_FRAMES)
         return strcmp(name, ".debug_frame") == 0;
     return text_among(name, for_lines) ||
@@ -87,8 +91,7 @@ static bool fill_all(struct part *parts, size_t count)
 
 static const char *plan_part(const struct elf_section *section, size_t word, struct part *part)
 {
-    *part =
-        (struct part){.name = section->name, .input = section->bytes, .size = section->bytes.size};
+    *part = (struct part){.input = section->bytes, .size = section->bytes.size};
     if (!(section->header.sh_flags & SHF_COMPRESSED))
         return NULL;
     const uint64_t type = span_integer(section->bytes, 0, 4);
@@ -104,43 +107,6 @@ static const char *plan_part(const struct elf_section *section, size_t word, str
                                                       : NULL;
 }
 
-static void add_section_header(struct buffer *out, size_t word, size_t name, uint32_t type,
-                               uint64_t offset, uint64_t size)
-{
-    buffer_add_integer(out, name, 4);
-    buffer_add_integer(out, type, 4);
-    buffer_add_zeros(out, 2 * word);
-    buffer_add_integer(out, offset, word);
-    buffer_add_integer(out, size, word);
-    buffer_add_zeros(out, 8 + 2 * word);
-}
-
-/* Builds the original file's ELF header with new section headers, followed by the section names. */
-static void build_headers(const struct elf_file *file, const struct part *parts, size_t count,
-                          struct buffer *out)
-{
-    const size_t word = file->header.word_size,
-                 header_size = word == 8 ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
-    const size_t section_size = word == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
-    buffer_add(out, file->bytes.data, offsetof(Elf32_Ehdr, e_entry));
-    buffer_add_zeros(out, 2 * word);
-    buffer_add_integer(out, header_size, word);
-    buffer_add_zeros(out, 4);
-    const size_t sizes_and_counts[] = {header_size, 0, 0, section_size, count + 2, count + 1};
-    for (size_t i = 0; i < COUNT_OF(sizes_and_counts); i++)
-        buffer_add_integer(out, sizes_and_counts[i], 2);
-    AUTO_BUFFER struct buffer names = {0};
-    buffer_add_zeros(&names, 1);
-    buffer_add_zeros(out, section_size);
-    for (size_t i = 0; i < count; i++) {
-        add_section_header(out, word, names.size, SHT_PROGBITS, parts[i].offset, parts[i].size);
-        buffer_add_chars(&names, parts[i].name, strnlen(parts[i].name, 32));
-        buffer_add_zeros(&names, 1);
-    }
-    add_section_header(out, word, 0, SHT_STRTAB, out->size + section_size, names.size);
-    buffer_add(out, names.data, names.size);
-}
-
 /* Huge pages save thousands of faults. */
 static uint8_t *allocate_image(size_t size)
 {
@@ -154,41 +120,57 @@ static uint8_t *allocate_image(size_t size)
     return region;
 }
 
-Elf *inflate_dwarf_sections(const struct elf_file *file, enum dwarf_need need, const char **problem)
+struct plan {
+    struct part parts[MOST_NEW_SECTIONS];
+    struct new_section sections[MOST_NEW_SECTIONS];
+    size_t count;
+    uint64_t size;
+    bool any_compressed;
+};
+
+/* Like the next function, this returns what is wrong, or NULL. */
+static const char *make_plan(const struct elf_file *file, enum dwarf_need need, struct plan *plan)
 {
-    enum { ROOM_FOR_HEADERS = 4096 };
-    struct part parts[MAX_PARTS];
-    size_t count = 0;
-    uint64_t size = ROOM_FOR_HEADERS;
-    bool any_compressed = false;
     for (struct elf_section section = {0};
-         count < MAX_PARTS && elf_file_next_section(file, &section);) {
-        any_compressed |= (section.header.sh_flags & SHF_COMPRESSED) != 0;
+         plan->count < MOST_NEW_SECTIONS && elf_file_next_section(file, &section);) {
+        plan->any_compressed |= (section.header.sh_flags & SHF_COMPRESSED) != 0;
         if (!section.bytes.size || !is_needed(section.name, need))
             continue;
-        if ((*problem = plan_part(&section, file->header.word_size, &parts[count])))
-            return NULL;
-        parts[count].offset = size;
-        size += align_up(parts[count++].size, 8);
+        struct part *part = &plan->parts[plan->count];
+        const char *problem = plan_part(&section, file->header.word_size, part);
+        if (problem)
+            return problem;
+        plan->sections[plan->count++] = (struct new_section){section.name, plan->size, part->size};
+        plan->size += align_up(part->size, 8);
     }
-    if (!any_compressed || count == 0)
-        return file->elf;
-    uint8_t *image =
-        size < min_u64(LARGEST_IMAGE, SIZE_MAX / 2) ? allocate_image((size_t)size) : NULL;
-    if (!image) {
-        *problem = "it is too large";
-        return NULL;
-    }
-    for (size_t i = 0; i < count; i++)
-        parts[i].output = image + parts[i].offset;
-    if (!fill_all(parts, count)) {
-        *problem = "a compressed section is damaged";
-        return NULL;
-    }
-    AUTO_BUFFER struct buffer headers = {0};
-    build_headers(file, parts, count, &headers);
-    memcpy(image, headers.data, headers.size);
-    return elf_memory((char *)image, (size_t)size);
+    return NULL;
+}
+
+static const char *carry_out(const struct elf_file *file, struct plan *plan, struct elf_file *plain)
+{
+    uint8_t *image = plan->size < min_u64(LARGEST_IMAGE, SIZE_MAX / 2)
+                         ? allocate_image((size_t)plan->size)
+                         : NULL;
+    if (!image)
+        return "it is too large";
+    for (size_t i = 0; i < plan->count; i++)
+        plan->parts[i].output = image + plan->sections[i].offset;
+    if (!fill_all(plan->parts, plan->count))
+        return "a compressed section is damaged";
+    elf_write_headers(file, plan->sections, plan->count, image);
+    elf_file_init(plain, (struct span){image, (size_t)plan->size});
+    return NULL;
+}
+
+bool inflate_dwarf_sections(const struct elf_file *file, enum dwarf_need need,
+                            struct elf_file *plain, const char **problem)
+{
+    struct plan plan = {.size = ROOM_FOR_HEADERS};
+    *plain = *file;
+    *problem = make_plan(file, need, &plan);
+    if (!*problem && plan.any_compressed && plan.count)
+        *problem = carry_out(file, &plan, plain);
+    return !*problem;
 }
 
 bool inflate_mini_debug_info(struct span packed, struct elf_file *found)

@@ -3,19 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "object/locate.h"
+#include <stdarg.h>
+#include <stdbool.h>
 
 static bool confined;
-static struct object *on_behalf_of;
+static struct libdw_opener *current_opener;
 
 void libdw_open_confine(void)
 {
     confined = true;
 }
 
-void libdw_open_for(struct object *object)
+void libdw_open_through(struct libdw_opener *opener)
 {
-    on_behalf_of = object;
+    current_opener = opener;
 }
 
 /* These define open() and open64() for the whole process. They get those names from assembler
@@ -26,9 +27,9 @@ int interposed_open64(const char *path, int flags, ...) __asm__("open64")
 
 int interposed_open(const char *path, int flags, ...)
 {
-    if (confined) {
+    if (confined || current_opener) {
         errno = EACCES;
-        return on_behalf_of ? locate_split_file(on_behalf_of, path) : -1;
+        return current_opener ? current_opener->open(current_opener) : -1;
     }
     mode_t mode = 0;
     if ((flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE) {

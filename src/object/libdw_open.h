@@ -8,11 +8,14 @@
 #ifndef USTACK_OBJECT_LIBDW_OPEN_H
 #define USTACK_OBJECT_LIBDW_OPEN_H
 
-#include "object/object.h"
+struct libdw_opener {
+    /* Returns a descriptor for the file that libdw wants, whatever name it has tried, or -1. */
+    int (*open)(struct libdw_opener *opener);
+};
 
-/* From now on open() fails in this process, except while libdw_open_for() has named an object. */
+/* From now on open() fails in this process, except while libdw_open_through() has set an opener. */
 void libdw_open_confine(void);
-/* Makes open() look for the debug files of `object`, until this is called with NULL. */
-void libdw_open_for(struct object *object);
+/* Makes open() call `opener`, until this is called with NULL. */
+void libdw_open_through(struct libdw_opener *opener);
 
 #endif

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "base/io.h"
+#include "object/inflate.h"
+#include "object/package.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
@@ -13,11 +15,12 @@ struct file_lookup {
     struct build_id build_id;
     uint64_t offset; /* in an archive */
     uint32_t link_checksum;
+    uint64_t unit_id;
     struct file_origin origin;
 
     struct elf_file found;
     char *found_at;
-    bool saw_another, was_denied;
+    bool saw_another, saw_no_elf, was_denied;
 };
 
 static bool try_request(struct file_lookup *lookup, enum open_kind kind, const char *path)
@@ -33,6 +36,7 @@ static bool try_request(struct file_lookup *lookup, enum open_kind kind, const c
     uint64_t inode;
     const struct span bytes = objects_map(lookup->object->objects, &request, &inode);
     if (!bytes.data) {
+        lookup->saw_no_elf |= errno == ENOEXEC;
         lookup->was_denied |= errno == EACCES && kind <= OPEN_IN_TARGET;
         if (kind >= OPEN_FETCH_BINARY && errno != ENOENT)
             object_note(lookup->object, "debuginfod gave nothing: %s",
@@ -46,7 +50,7 @@ static bool try_request(struct file_lookup *lookup, enum open_kind kind, const c
     if (elf_file_init(&lookup->found, elf_has_magic(in_archive) ? in_archive : bytes) &&
         lookup->accepts(lookup, &lookup->found,
                         kind == OPEN_FROM_MEMORY ? lookup->object->file.inode : inode)) {
-        text_replace(&lookup->found_at, kind == OPEN_PATH ? text_copy(path) : NULL);
+        text_replace(&lookup->found_at, *path ? text_copy(path) : NULL);
         return true;
     }
     lookup->saw_another |= kind != OPEN_PROGRAM;
@@ -77,6 +81,25 @@ static bool try_debug_dirs(struct file_lookup *lookup, char *owned_name)
     return false;
 }
 
+/* A chrooted process's paths have its root in front, and we are not told how much of them that is.
+ * This takes each folder above the binary for the root, and looks for `name` in its `tree`. With
+ * `mirrors`, the tree repeats the path from that root to the binary's folder. */
+static bool try_chroots(struct file_lookup *lookup, const char *tree, bool mirrors,
+                        const char *name)
+{
+    enum { DEEPEST_ROOT = 16 };
+    static const char *const system_folders[] = {"/usr/bin/", "/usr/sbin/", "/usr/lib", "/lib",
+                                                 "/bin/",     "/sbin/",     NULL};
+    const char *path = lookup->object->file.path, *last = strrchr(path, '/'), *rest = path;
+    if (path[0] != '/' || text_starts_with_any(path, system_folders))
+        return false;
+    for (int depth = 0; depth < DEEPEST_ROOT && (rest = strchr(rest + 1, '/')); depth++)
+        if (try_roots(lookup, text_format("%.*s%s%.*s/%s", (int)(rest - path), path, tree,
+                                          mirrors ? (int)(last - rest) : 0, rest, name)))
+            return true;
+    return false;
+}
+
 static bool try_debug_trees(struct file_lookup *lookup, char *name)
 {
     char *in_system = text_format(SYSTEM_DEBUG_DIR "/%s", name);
@@ -89,8 +112,12 @@ static bool try_build_id(struct file_lookup *lookup, const char *suffix)
     AUTO_BUFFER struct buffer id = {0};
     build_id_format(&lookup->build_id, &id);
     const char *hex = buffer_text(&id);
-    return id.size > 2 &&
-           try_debug_trees(lookup, text_format(".build-id/%.2s/%s%s", hex, hex + 2, suffix));
+    if (id.size <= 2)
+        return false;
+    AUTO_FREE char *name = text_format(".build-id/%.2s/%s%s", hex, hex + 2, suffix);
+    /* A live process's own root has been tried already. */
+    return try_debug_trees(lookup, text_copy(name)) ||
+           (!lookup->origin.tid && try_chroots(lookup, SYSTEM_DEBUG_DIR, false, name));
 }
 
 static bool has_no_identity(const struct file *file)
@@ -184,7 +211,10 @@ void locate_binary(struct object *object)
     object->found_at = lookup.found_at;
     if (!found) {
         file->missing = object->has_update = true;
-        if (lookup.saw_another || lookup.was_denied)
+        if (lookup.saw_no_elf && has_no_identity(file))
+            object_note(object,
+                        "it is not an ELF file, so its code has no symbols or unwind tables");
+        else if (lookup.saw_another || lookup.was_denied)
             object_note(object,
                         lookup.saw_another
                             ? "the file found under that name is not the one that was mapped"
@@ -227,6 +257,11 @@ static char *folder_of(const char *path)
     return text_copy_part(path, (size_t)(path_base_name(path) - path));
 }
 
+static const char *binary_path(const struct object *object)
+{
+    return object->found_at ? object->found_at : object->file.path;
+}
+
 static bool try_debug_link(struct file_lookup *lookup)
 {
     const struct object *object = lookup->object;
@@ -236,12 +271,13 @@ static bool try_debug_link(struct file_lookup *lookup)
         return false;
     lookup->link_checksum = (uint32_t)span_integer(link, align_up(strlen(name) + 1, 4), 4);
     name = path_base_name(name);
-    AUTO_FREE char *folder = folder_of(object->found_at ? object->found_at : object->file.path);
+    AUTO_FREE char *folder = folder_of(binary_path(object));
     return (strcmp(name, path_base_name(object->file.path)) != 0 &&
             try_roots(lookup, text_format("%s%s", folder, name))) ||
            try_roots(lookup, text_format("%s.debug/%s", folder, name)) ||
            try_debug_trees(lookup, text_format("%s%s", folder, name)) ||
-           try_debug_dirs(lookup, text_copy(name));
+           try_debug_dirs(lookup, text_copy(name)) ||
+           try_chroots(lookup, SYSTEM_DEBUG_DIR, true, name);
 }
 
 void locate_debug_file(struct object *object, bool fetch)
@@ -260,27 +296,84 @@ void locate_debug_file(struct object *object, bool fetch)
         try_debug_dirs(&lookup, text_copy(name));
     if (lookup.found.bytes.data)
         object->debug = lookup.found;
-    free(lookup.found_at);
+    text_replace(&object->debug_found_at, lookup.found_at);
+}
+
+static bool is_the_shared_file(const struct file_lookup *lookup, const struct elf_file *candidate,
+                               uint64_t inode)
+{
+    struct span bytes;
+    struct build_id id;
+    if (!text_equal(elf_file_supplement(candidate, &bytes), ""))
+        return has_build_id(lookup, candidate, inode);
+    return build_id_set(&id, bytes) && id.size && build_id_equal(&lookup->build_id, &id);
+}
+
+/* Looks in the folder where the debug file was found, then where the binary was found, and then
+ * where the binary was when it ran. */
+static bool try_beside(struct file_lookup *lookup, const char *name)
+{
+    const struct object *object = lookup->object;
+    const char *const paths[] = {object->debug_found_at, object->found_at, object->file.path};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        AUTO_FREE char *folder = paths[i] ? folder_of(paths[i]) : NULL;
+        if (folder && try_roots(lookup, text_format("%s%s", folder, name)))
+            return true;
+    }
+    return false;
 }
 
 bool locate_shared_debug_file(struct object *object, const char *name, const struct build_id *id,
                               struct elf_file *found)
 {
     struct file_lookup lookup = {.object = object,
-                                 .accepts = has_build_id,
+                                 .accepts = is_the_shared_file,
                                  .build_id = *id,
                                  .origin = object->file.origins[0]};
-    AUTO_FREE char *folder = folder_of(object->found_at ? object->found_at : object->file.path);
     const char *in_tree = strstr(name, ".dwz/");
     const bool any =
-        try_roots(&lookup, text_format("%s%s", name[0] == '/' ? "" : folder, name)) ||
+        (name[0] == '/' ? try_roots(&lookup, text_copy(name)) : try_beside(&lookup, name)) ||
         try_build_id(&lookup, ".debug") ||
-        (in_tree && try_debug_trees(&lookup, text_copy(in_tree))) ||
+        (in_tree &&
+         (try_debug_trees(&lookup, text_copy(in_tree)) || try_beside(&lookup, in_tree))) ||
+        try_beside(&lookup, path_base_name(name)) ||
         try_debug_dirs(&lookup, text_copy(path_base_name(name))) ||
+        (name[0] == '/' && try_chroots(&lookup, "", false, name + 1)) ||
         (object->objects->settings->debuginfod && try_request(&lookup, OPEN_FETCH_DEBUG, ""));
     *found = lookup.found;
     free(lookup.found_at);
     return any;
+}
+
+static bool is_the_package(const struct file_lookup *lookup, const struct elf_file *candidate,
+                           uint64_t inode)
+{
+    (void)inode;
+    struct elf_file plain;
+    const char *problem;
+    object_work_on(lookup->object, STAGE_DEBUG, candidate->bytes.size);
+    if (!inflate_dwarf_sections(candidate, NEED_SPLIT_UNITS, &plain, &problem) ||
+        !package_has_unit(&plain, lookup->unit_id))
+        return false;
+    lookup->object->package = plain;
+    return true;
+}
+
+void locate_package(struct object *object, uint64_t unit_id)
+{
+    struct file_lookup lookup = {.object = object,
+                                 .accepts = is_the_package,
+                                 .build_id = object->binary.build_id,
+                                 .unit_id = unit_id,
+                                 .origin = object->file.origins[0]};
+    AUTO_FREE char *name = text_format("%s.dwp", path_base_name(object->file.path));
+    (void)(try_beside(&lookup, name) ||
+           (object->debug_found_at &&
+            try_roots(&lookup, text_format("%s.dwp", object->debug_found_at))) ||
+           try_debug_dirs(&lookup, text_copy(name)) ||
+           try_debug_trees(&lookup, text_format("%s.dwp", object->file.path)) ||
+           try_debug_trees(&lookup, text_copy(name)) || try_build_id(&lookup, ".dwp"));
+    free(lookup.found_at);
 }
 
 static int open_split_file(struct object *object, enum open_kind kind, const char *folder,
@@ -295,7 +388,7 @@ int locate_split_file(struct object *object, const char *path)
 {
     const struct lookup_settings *settings = object->objects->settings;
     const char *name = path_base_name(path);
-    AUTO_FREE char *folder = folder_of(object->found_at ? object->found_at : object->file.path);
+    AUTO_FREE char *folder = folder_of(binary_path(object));
     const enum open_kind their_root =
         object->file.origins[0].tid ? OPEN_IN_TARGET : OPEN_IN_SYSROOT;
     int fd = -1;

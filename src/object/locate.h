@@ -12,6 +12,8 @@ void locate_debug_file(struct object *object, bool fetch);
 /* Finds the dwz file, which holds the debug data that this object shares with others. */
 bool locate_shared_debug_file(struct object *object, const char *name, const struct build_id *id,
                               struct elf_file *found);
+/* Sets `package` if a .dwp file with this unit is found. */
+void locate_package(struct object *object, uint64_t unit_id);
 /* A descriptor for the .dwo file that was at `path` when it was built, or -1. */
 int locate_split_file(struct object *object, const char *path);
 

@@ -125,6 +125,18 @@ struct span object_bytes(const struct object *object, uint64_t address)
     return load ? span_from(load_bytes(object, load), address - load->address) : (struct span){0};
 }
 
+struct range object_all_code(const struct object *object)
+{
+    struct range all = {0};
+    for (size_t i = 0; i < object->load_count; i++) {
+        const struct elf_segment *load = &object->loads[i];
+        if (load->flags & PF_X)
+            all = (struct range){all.end ? all.start : load->address,
+                                 load->address + load->memory_size};
+    }
+    return all;
+}
+
 struct span object_code(const struct object *object, uint64_t address, uint64_t *start)
 {
     const struct elf_segment *load = load_at(object, address);

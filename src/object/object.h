@@ -7,6 +7,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "model/memory.h"
 #include "object/elf_file.h"
 #include "object/opener.h"
 
@@ -25,6 +26,8 @@ struct object {
 
     bool searched_debug, fetched_debug;
     struct elf_file debug; /* a separate debug file */
+    char *debug_found_at;
+    struct elf_file package; /* the .dwp file, inflated */
     bool loaded_dwarf, loaded_frames;
     Dwarf *dwarf, *frames_dwarf;
     struct symbol_table *symbols;
@@ -62,6 +65,9 @@ struct span objects_map(struct objects *objects, const struct open_request *requ
 struct span object_bytes(const struct object *object, uint64_t address);
 /* The executable segment around `address`, and where that starts. */
 struct span object_code(const struct object *object, uint64_t address, uint64_t *start);
+
+/* The addresses from the first executable segment to the end of the last. */
+struct range object_all_code(const struct object *object);
 
 /* The file with the DWARF: the binary, or a separate one. NULL if there is none. */
 const struct elf_file *object_debug_file(struct object *object);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "elf/header.h"
+#include "model/memory.h"
 #include "object/debuginfod.h"
 #include "object/memory_image.h"
 
@@ -111,6 +112,14 @@ static int open_for_reading(int found, const struct open_request *request,
     return openat(AT_FDCWD, path, flags);
 }
 
+static bool has_elf_header_at(int fd, uint64_t offset)
+{
+    uint8_t magic[4];
+    return offset % SMALLEST_PAGE == 0 &&
+           pread(fd, magic, sizeof magic, (off_t)offset) == sizeof magic &&
+           elf_has_magic((struct span){magic, sizeof magic});
+}
+
 static int open_checked(const struct open_request *request, const struct lookup_settings *settings)
 {
     AUTO_CLOSE const int found = find_requested(request, settings);
@@ -123,10 +132,8 @@ static int open_checked(const struct open_request *request, const struct lookup_
         return -1;
     }
     const int fd = open_for_reading(found, request, settings);
-    uint8_t magic[4];
-    if (fd < 0 || request->kind == OPEN_PERF_MAP ||
-        (pread(fd, magic, sizeof magic, 0) == sizeof magic &&
-         elf_has_magic((struct span){magic, sizeof magic})))
+    if (fd < 0 || request->kind == OPEN_PERF_MAP || has_elf_header_at(fd, request->offset) ||
+        has_elf_header_at(fd, 0))
         return fd;
     close(fd);
     errno = ENOEXEC;

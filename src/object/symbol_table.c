@@ -9,7 +9,7 @@ struct entry {
     uint32_t start, size;
     uint32_t reach; /* the furthest end of this entry and those before it */
     uint8_t binding;
-    bool is_variable, is_thumb;
+    bool is_variable : 1, is_thumb : 1, is_indirect : 1;
     bool is_open; /* it has no size, so it runs to the next function or the end of its section */
 };
 
@@ -27,6 +27,7 @@ struct symbol_table {
     struct symbol_source sources[2];
     size_t source_count;
     struct elf_file mini;
+    bool sought_ada, has_ada;
     unsigned lookups;
     struct entries sorted;
     /* Unwinding, locks and naming all ask about the same few addresses. */
@@ -63,10 +64,15 @@ static bool make_entry(const struct object *object, const struct symbol_source *
             return false;
         size = size ? size : section.header.sh_addr + section.header.sh_size - address;
     }
-    *entry =
-        (struct entry){symbol.name, (uint32_t)start, (uint32_t)min_u64(size, UINT32_MAX - start),
-                       0,           symbol.binding,  symbol.type == STT_OBJECT,
-                       is_thumb,    symbol.size == 0};
+    *entry = (struct entry){symbol.name,
+                            (uint32_t)start,
+                            (uint32_t)min_u64(size, UINT32_MAX - start),
+                            0,
+                            symbol.binding,
+                            symbol.type == STT_OBJECT,
+                            is_thumb,
+                            symbol.type == STT_GNU_IFUNC,
+                            symbol.size == 0};
     return size > 0;
 }
 
@@ -213,9 +219,9 @@ static uint64_t rank(const struct entry *entry)
     const char *version = strchr(entry->name, '@');
     const uint64_t is_old_version = version && version[1] != '@';
     const uint64_t length = version ? (uint64_t)(version - entry->name) : strlen(entry->name);
-    return (uint64_t)entry->is_open << 62 | (uint64_t)(entry->binding == STB_LOCAL) << 61 |
-           underscores << 40 | is_old_version << 39 | (uint64_t)(entry->binding == STB_WEAK) << 38 |
-           length;
+    return (uint64_t)entry->is_open << 63 | (uint64_t)entry->is_indirect << 62 |
+           (uint64_t)(entry->binding == STB_LOCAL) << 61 | underscores << 40 |
+           is_old_version << 39 | (uint64_t)(entry->binding == STB_WEAK) << 38 | length;
 }
 
 static bool is_better(const struct entry *entry, const struct entry *best)
@@ -269,9 +275,9 @@ static struct symbol_match search(struct object *object, uint64_t address, enum 
     }
     struct symbol_match match = {0};
     if (best)
-        match =
-            (struct symbol_match){best->name, base + best->start, base + best->start + best->size,
-                                  best->is_thumb, best->binding != STB_LOCAL};
+        match = (struct symbol_match){
+            best->name,     base + best->start,         base + best->start + best->size,
+            best->is_thumb, best->binding != STB_LOCAL, best->is_indirect};
     free(scratch.items);
     return match;
 }
@@ -300,6 +306,37 @@ bool symbol_table_function(struct object *object, uint64_t address, struct symbo
 bool symbol_table_variable(struct object *object, uint64_t address, struct symbol_match *match)
 {
     return look_up(object, address, LOOKUP_VARIABLE, match);
+}
+
+bool symbol_table_address_of(struct object *object, const char *name, uint64_t *address)
+{
+    const struct symbol_table *table = load(object);
+    bool found = false;
+    struct elf_symbol symbol;
+    for (size_t s = 0; s < table->source_count; s++) {
+        for (size_t i = 0; elf_symbol_at(&table->sources[s].symbols, i, &symbol); i++) {
+            if (!symbol.name || symbol.name[0] != name[0] || strcmp(symbol.name, name) != 0)
+                continue;
+            if (symbol.section == SHN_UNDEF || symbol.type == STT_GNU_IFUNC ||
+                (found && *address != symbol.value))
+                return false;
+            *address = symbol.value;
+            found = true;
+        }
+    }
+    return found;
+}
+
+bool symbol_table_has_ada(struct object *object)
+{
+    static const char prefix[] = "__gnat_";
+    struct symbol_table *table = load(object);
+    for (size_t s = 0; !table->sought_ada && !table->has_ada && s < table->source_count; s++) {
+        const struct span names = table->sources[s].symbols.names;
+        table->has_ada = names.size && memmem(names.data, names.size, prefix, strlen(prefix));
+    }
+    table->sought_ada = true;
+    return table->has_ada;
 }
 
 bool symbol_table_function_before(struct object *object, uint64_t address,

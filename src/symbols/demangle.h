@@ -4,7 +4,8 @@
 
 #include "base/alloc.h"
 
-/* Returns the name without parameters, a symbol version or Go's ABI suffix. The caller frees it. */
+/* Returns the name without a symbol version or Go's ABI suffix. As in gdb, it has the types of the
+ * parameters in D and not in C++. The caller frees it. */
 char *demangle(const char *symbol);
 
 #endif

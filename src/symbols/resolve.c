@@ -5,6 +5,7 @@
 
 #include "object/dynamic.h"
 #include "object/function.h"
+#include "symbols/ada_names.h"
 #include "symbols/demangle.h"
 
 char *symbol_describe_address(struct object *object, uint64_t address)
@@ -38,11 +39,21 @@ static char *name_plt_stub(struct object *object, uint64_t address)
     return name ? text_format("%s@plt", name) : NULL;
 }
 
+/* Searching the file for Ada code takes a while, so the name is looked at first. */
+static char *name_in_ada(struct object *object, const char *symbol)
+{
+    AUTO_FREE char *name =
+        strstr(symbol, "__") || text_starts_with(symbol, "_ada_") ? ada_decode(symbol) : NULL;
+    return name && symbol_table_has_ada(object) ? text_copy(name) : NULL;
+}
+
 static char *name_from_symbols(struct object *object, uint64_t address)
 {
     struct symbol_match match;
-    return object_function(object, address, &match) ? demangle(match.name)
-                                                    : name_plt_stub(object, address);
+    if (!object_function(object, address, &match))
+        return name_plt_stub(object, address);
+    char *in_ada = name_in_ada(object, match.name);
+    return in_ada ? in_ada : demangle(match.name);
 }
 
 /* Returns a source file's name as it was given to the compiler, which is how gdb shows it. */
@@ -69,8 +80,8 @@ static bool has_public_alias(struct object *object, uint64_t address,
                              const struct scope_chain *chain, const char *name)
 {
     struct symbol_match match;
-    if (chain->language == DW_LANG_Go || chain->language == DW_LANG_Rust ||
-        !symbol_table_function(object, address, &match))
+    if (!language_has_plain_symbols(chain->language) ||
+        !symbol_table_function(object, address, &match) || match.is_indirect)
         return false;
     const bool is_plain = !text_starts_with(match.name, "_Z") &&
                           !text_starts_with(match.name, "_R") &&

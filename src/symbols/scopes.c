@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "symbols/ada_names.h"
 #include "symbols/demangle.h"
 
 enum { DEEPEST_NESTING = 128, LONGEST_REFERENCE_CHAIN = 16 };
@@ -42,6 +43,12 @@ const char *die_text(Dwarf_Die *die, unsigned attribute)
 {
     Dwarf_Attribute value;
     return dwarf_formstring(dwarf_attr_integrate(die, attribute, &value));
+}
+
+const char *die_linkage_name(Dwarf_Die *die)
+{
+    const char *name = die_text(die, DW_AT_linkage_name);
+    return name ? name : die_text(die, DW_AT_MIPS_linkage_name);
 }
 
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
@@ -229,21 +236,38 @@ static bool is_cxx(int language)
            language == CXX_17 || language == CXX_20;
 }
 
-char *scope_function_name(struct dwarf_index *index, Dwarf_Die *function, int language)
+static bool is_fortran(int language)
 {
-    const char *name = die_text(function, DW_AT_name),
-               *linkage = die_text(function, DW_AT_linkage_name);
-    if (!linkage)
-        linkage = die_text(function, DW_AT_MIPS_linkage_name);
-    if (linkage && (!name || (language != DW_LANG_Rust && text_starts_with(linkage, "_Z")))) {
-        char *plain = demangle(linkage);
-        if (!name || !text_starts_with(plain, "_Z"))
-            return plain;
-        free(plain);
-    }
-    if (!name || (!is_cxx(language) && language != DW_LANG_Rust))
-        return text_copy(name);
-    Dwarf_Die declaration = *function;
+    enum { FORTRAN_18 = 0x2d };
+    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+           language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+           language == DW_LANG_Fortran08 || language == FORTRAN_18;
+}
+
+static bool is_ada(int language)
+{
+    enum { ADA_2005 = 0x2e, ADA_2012 = 0x2f };
+    return language == DW_LANG_Ada83 || language == DW_LANG_Ada95 || language == ADA_2005 ||
+           language == ADA_2012;
+}
+
+bool language_has_plain_symbols(int language)
+{
+    return language != DW_LANG_Go && language != DW_LANG_Rust && language != DW_LANG_D &&
+           !is_fortran(language) && !is_ada(language);
+}
+
+/* A Fortran name has only the nearest module or procedure in front of it. */
+static void add_fortran_qualifier(const struct unit_index *unit, size_t at, struct buffer *out)
+{
+    const char *name = at == NOT_FOUND ? NULL : dwarf_diename(&unit->nodes[at].die);
+    if (name)
+        buffer_format(out, "%s::", name);
+}
+
+static char *qualify(struct dwarf_index *index, Dwarf_Die declaration, const char *name,
+                     int language)
+{
     for (int i = 0; i < LONGEST_REFERENCE_CHAIN; i++)
         if (!die_reference(&declaration, DW_AT_abstract_origin, &declaration) &&
             !die_reference(&declaration, DW_AT_specification, &declaration))
@@ -254,7 +278,31 @@ char *scope_function_name(struct dwarf_index *index, Dwarf_Die *function, int la
             ? bsearch(&declaration, unit->nodes, unit->node_count, sizeof *node, compare_to_node)
             : NULL;
     struct buffer qualified = {0};
-    add_qualifiers(unit, node ? node->parent : NOT_FOUND, &qualified);
+    (is_fortran(language) ? add_fortran_qualifier
+                          : add_qualifiers)(unit, node ? node->parent : NOT_FOUND, &qualified);
     buffer_add_text(&qualified, name);
     return buffer_take_text(&qualified);
+}
+
+static char *name_in_ada(const char *encoded)
+{
+    char *name = ada_decode(encoded);
+    return name ? name : text_format("<%s>", encoded);
+}
+
+char *scope_function_name(struct dwarf_index *index, Dwarf_Die *function, int language)
+{
+    const char *name = die_text(function, DW_AT_name), *linkage = die_linkage_name(function);
+    const char *mangled_prefix = language == DW_LANG_D ? "_D" : "_Z";
+    if (name && is_ada(language))
+        return name_in_ada(linkage && linkage[0] != '_' ? linkage : name);
+    if (linkage &&
+        (!name || (language != DW_LANG_Rust && text_starts_with(linkage, mangled_prefix)))) {
+        char *plain = demangle(linkage);
+        if (!name || !text_starts_with(plain, mangled_prefix))
+            return plain;
+        free(plain);
+    }
+    const bool has_scopes = is_cxx(language) || language == DW_LANG_Rust || is_fortran(language);
+    return name && has_scopes ? qualify(index, *function, name, language) : text_copy(name);
 }

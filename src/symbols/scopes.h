@@ -29,7 +29,11 @@ bool scopes_find(struct dwarf_index *index, uint64_t address, struct scope_chain
  * none. The caller frees it. */
 char *scope_function_name(struct dwarf_index *index, Dwarf_Die *function, int language);
 
+/* Whether a symbol that is not mangled spells a function's name as the source does. */
+bool language_has_plain_symbols(int language);
+
 /* These follow abstract origins and specifications. */
+const char *die_linkage_name(Dwarf_Die *die);
 const char *die_text(Dwarf_Die *die, unsigned attribute);
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
 /* Reads an attribute of the DIE itself, following no reference. Returns 0 if it is absent. */

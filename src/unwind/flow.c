@@ -60,7 +60,8 @@ bool flow_call_before(const struct flow_code *code, uint64_t pc, struct instruct
         if (candidate.kind != INSTRUCTION_CALL || candidate.size != size)
             continue;
         /* The tail of one instruction can look like another, so a direct call must aim at code. */
-        if (!candidate.indirect && candidate.target - code->start >= code->bytes.size)
+        if (!candidate.indirect && candidate.target - code->start >= code->bytes.size &&
+            candidate.target - code->all_code.start >= range_size(code->all_code))
             continue;
         if (!found || !candidate.indirect || (call->indirect && candidate.slot))
             *call = candidate;

@@ -10,6 +10,7 @@ struct flow_code {
     struct span bytes;
     uint64_t start;
     struct range function; /* the function in which following begins, if it is known */
+    struct range all_code; /* of the file, which after BOLT has more than one segment of it */
 };
 
 /* A stack place is an address relative to sp or fp, as they are at the program counter in

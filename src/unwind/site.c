@@ -21,7 +21,7 @@ struct module_rules *module_rules_get(struct unwinder_state *state, uint32_t fil
 
 struct flow_code module_code(const struct module_rules *rules, uint64_t address)
 {
-    struct flow_code code = {.arch = rules->arch};
+    struct flow_code code = {.arch = rules->arch, .all_code = object_all_code(rules->object)};
     if (rules->arch)
         code.bytes = object_code(rules->object, address, &code.start);
     return code;
@@ -52,9 +52,7 @@ static void find_trampoline(const struct module_rules *rules, struct site *site)
     }
 }
 
-/* Recognises a thread's outermost frame by its address or its function's name, for when no unwind
- * table marks it. */
-static bool starts_a_thread(const struct module_rules *rules, const struct site *site)
+bool site_starts_a_thread(const struct module_rules *rules, const struct site *site)
 {
     enum { STARTUP_CODE = 64, CLONE_CODE = 160, BYTES_BEFORE = 32 };
     static const char *const starters[] = {"_start",         "_dl_start_user", "__start_context",
@@ -134,7 +132,7 @@ static void examine(struct module_rules *rules, struct site *site)
     site->is_synthetic_return =
         !site->exact && !site->has_call && is_function_entry(rules, site->address + 1);
     if (site->is_synthetic_return ||
-        ((is_arm_start || (!site->row && !site->exidx.size)) && starts_a_thread(rules, site)))
+        ((is_arm_start || (!site->row && !site->exidx.size)) && site_starts_a_thread(rules, site)))
         site->role = ROLE_OUTERMOST;
 }
 

@@ -71,6 +71,9 @@ struct module_rules *module_rules_get(struct unwinder_state *state, uint32_t fil
 struct site *site_get(struct module_rules *rules, const struct arch *arch, uint64_t pc, bool exact);
 /* Whether the instruction before `pc` is a call. Cheap, and remembers nothing. */
 bool module_call_before(const struct module_rules *rules, uint64_t pc, struct instruction *call);
+/* Recognises a thread's outermost frame by its address or its function's name, for when no unwind
+ * table marks it. */
+bool site_starts_a_thread(const struct module_rules *rules, const struct site *site);
 bool site_find_function(struct module_rules *rules, struct site *site);
 /* The frame's shape according to the code, or NULL. */
 const struct frame_layout *site_layout(struct module_rules *rules, struct site *site);

@@ -158,6 +158,18 @@ static bool extend_stack(struct stack_builder *builder)
                                          builder->walk.missing_address);
 }
 
+/* Start-up code often has the unwind table of an ordinary function, which takes whatever the kernel
+ * or the creator of the thread left on the stack for a return address. A caller cannot lie above
+ * the argument count, which is the last word of the main thread's stack. */
+static bool was_never_called(const struct walk *walk, const struct position *position,
+                             const struct cursor *caller)
+{
+    const uint64_t top = walk->request->thread->stack_top;
+    return (top && top - cursor_sp(walk, caller) < sizeof(uint64_t)) ||
+           (position->site && position->rules->arch == walk->arch &&
+            site_starts_a_thread(position->rules, position->site));
+}
+
 static enum stack_end walk_frames(struct stack_builder *builder, struct cursor *cursor)
 {
     struct walk *walk = &builder->walk;
@@ -179,11 +191,13 @@ static enum stack_end walk_frames(struct stack_builder *builder, struct cursor *
             return end;
         }
         if (!caller.exact && !walk_is_code(walk, caller.registers.pc)) {
+            if (was_never_called(walk, &position, &caller))
+                return END_OUTERMOST;
             builder->stack->end_address = caller.registers.pc;
             return END_BAD_ADDRESS;
         }
         if (closes_loop(builder, cursor, &caller))
-            return END_LOOP;
+            return was_never_called(walk, &position, &caller) ? END_OUTERMOST : END_LOOP;
         *cursor = caller;
     }
 }

@@ -4,7 +4,7 @@
 
 #include "core/format.h"
 #include "core/write/job.h"
-#include "elf/header.h"
+#include "target/loaded_headers.h"
 
 enum {
     BLOCK = 4096,
@@ -80,12 +80,12 @@ static void want_pointees(struct mini *mini, uint64_t start, uint64_t size, uint
 }
 
 /* Finds the load bias. Returns false for a file that is merely mapped, not loaded. */
-static bool find_bias(const struct mini *mini, uint64_t base, struct span head,
-                      const struct elf_header *header, uint64_t *bias)
+static bool find_bias(const struct mini *mini, uint64_t base, const struct loaded_headers *headers,
+                      uint64_t *bias)
 {
     bool first = true;
     struct elf_segment segment;
-    for (size_t i = 0; elf_segment_parse(head, header, i, &segment); i++) {
+    for (size_t i = 0; loaded_headers_segment(headers, i, &segment); i++) {
         if (segment.type != PT_LOAD)
             continue;
         if (first)
@@ -104,15 +104,22 @@ static void want_module(struct mini *mini, const struct map_entry *entry)
     const struct arch *arch = mini->job->process->arch;
     uint8_t block[BLOCK];
     const struct span head = read_block(mini, entry->start, BLOCK, block);
-    struct elf_header header;
+    const struct maps *maps = &mini->job->maps;
+    struct loaded_headers headers;
     uint64_t bias = 0;
-    if (!elf_header_parse(head, &header) || !find_bias(mini, entry->start, head, &header, &bias))
+    if (!loaded_headers_read(&headers, head, maps, (size_t)(entry - maps->entries),
+                             &mini->job->remote.reader))
+        return;
+    AUTO_BUFFER struct buffer table = headers.table;
+    if (table.size && !find_bias(mini, entry->start, &headers, &bias))
         return;
     want(mini, entry->start, entry->start + 1);
-    const bool is_program = bias + header.entry == auxv_value(auxv, arch, AT_ENTRY);
+    if (table.size)
+        want(mini, headers.table_address, headers.table_address + table.size);
+    const bool is_program = bias + headers.header.entry == auxv_value(auxv, arch, AT_ENTRY);
     const bool is_loader = entry->start == auxv_value(auxv, arch, AT_BASE);
     struct elf_segment segment;
-    for (size_t i = 0; elf_segment_parse(head, &header, i, &segment); i++) {
+    for (size_t i = 0; loaded_headers_segment(&headers, i, &segment); i++) {
         const uint64_t start = bias + segment.address, size = segment.memory_size;
         const bool is_data = segment.type == PT_LOAD && (segment.flags & PF_W);
         /* No debugger will find a file that was deleted, so its code and tables are needed. */

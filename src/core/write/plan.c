@@ -147,6 +147,13 @@ static unsigned filter_bits(const struct map_entry *entry)
     return FILE_PRIVATE | (entry->has_private_pages || entry->deleted ? ANONYMOUS_PRIVATE : 0);
 }
 
+/* A library inside an archive has its ELF header at an offset. */
+static bool starts_module(const struct core_job *job, const struct map_entry *entry)
+{
+    const struct module *module = process_module_at(job->process, entry->start);
+    return module && module->base == entry->start;
+}
+
 static uint64_t size_to_save(struct core_job *job, const struct map_entry *entry)
 {
     const unsigned filter = job->request.mode == CORE_ALL ? ~0U : job->filter;
@@ -156,7 +163,7 @@ static uint64_t size_to_save(struct core_job *job, const struct map_entry *entry
         return entry->end - entry->start;
     uint8_t magic[4];
     const bool may_be_elf = (filter & ELF_HEADERS) && map_entry_is_file(entry) && !entry->shared &&
-                            entry->readable && entry->offset == 0;
+                            entry->readable && (entry->offset == 0 || starts_module(job, entry));
     const size_t got = may_be_elf ? remote_read(&job->remote, entry->start, magic, 4) : 0;
     return elf_has_magic((struct span){magic, got}) ? job->page : 0;
 }
