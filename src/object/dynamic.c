@@ -1,5 +1,7 @@
 #include "object/dynamic.h"
 
+#include "model/memory.h"
+
 struct relocations {
     struct span entries;
     size_t entry_size;
@@ -72,6 +74,14 @@ static struct span tag_bytes(const struct object *object, struct span tags, uint
     return address ? object_bytes(object, address) : (struct span){0};
 }
 
+/* The last entry of each chain has its lowest bit set. */
+static uint64_t end_of_chain(struct span chains, uint64_t entry)
+{
+    while (entry * 4 < chains.size && !(span_integer(chains, entry * 4, 4) & 1))
+        entry++;
+    return entry + 1;
+}
+
 /* Only the hash tables say how many symbols there are. */
 static uint64_t count_symbols(const struct object *object, struct span tags)
 {
@@ -87,11 +97,52 @@ static uint64_t count_symbols(const struct object *object, struct span tags)
     uint64_t last = 0;
     for (size_t at = 0; at < buckets.size; at += 4)
         last = max_u64(last, span_integer(buckets, at, 4));
-    if (last < first)
-        return first;
-    while ((last - first) * 4 < chains.size && !(span_integer(chains, (last - first) * 4, 4) & 1))
-        last++;
-    return last + 1;
+    return last < first ? first : first + end_of_chain(chains, last - first);
+}
+
+static struct span tags_of(const struct object *object)
+{
+    struct elf_segment segment;
+    return !object->objects->tables_only &&
+                   elf_file_find_segment(&object->binary, PT_DYNAMIC, &segment)
+               ? span_part(object->binary.bytes, segment.offset, segment.file_size)
+               : (struct span){0};
+}
+
+/* Returns the indexes of the symbols that may have this name. GNU's table keeps those side by side.
+ */
+static struct range candidates_for(const struct object *object, struct span tags, const char *name)
+{
+    const struct span gnu = tag_bytes(object, tags, DT_GNU_HASH);
+    const uint64_t bucket_count = span_integer(gnu, 0, 4), first = span_integer(gnu, 4, 4);
+    if (!bucket_count)
+        return (struct range){0, count_symbols(object, tags)};
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (uint8_t)*name;
+    const struct span buckets =
+        span_from(gnu, 16 + span_integer(gnu, 8, 4) * object->binary.header.word_size);
+    const struct span chains = span_from(buckets, bucket_count * 4);
+    const uint64_t start = span_integer(buckets, hash % bucket_count * 4, 4);
+    return start < first ? (struct range){0, 0}
+                         : (struct range){start, first + end_of_chain(chains, start - first)};
+}
+
+bool dynamic_find_export(const struct object *object, const char *name, struct elf_symbol *symbol)
+{
+    const struct span tags = tags_of(object);
+    if (!tags.size)
+        return false;
+    const struct elf_symbols symbols = {
+        tag_bytes(object, tags, DT_SYMTAB),
+        span_part(tag_bytes(object, tags, DT_STRTAB), 0, tag_value(object, tags, DT_STRSZ)),
+        object->binary.header.word_size, false};
+    const struct range candidates = candidates_for(object, tags, name);
+    for (uint64_t i = candidates.start; i < candidates.end && elf_symbol_at(&symbols, i, symbol);
+         i++)
+        if (symbol->section != SHN_UNDEF && text_equal(symbol->name, name))
+            return true;
+    return false;
 }
 
 static struct dynamic *load(struct object *object)
@@ -99,11 +150,9 @@ static struct dynamic *load(struct object *object)
     if (object->dynamic)
         return object->dynamic;
     struct dynamic *dynamic = object->dynamic = ALLOCATE(struct dynamic, 1);
-    struct elf_segment segment;
-    if (object->objects->tables_only ||
-        !elf_file_find_segment(&object->binary, PT_DYNAMIC, &segment))
+    const struct span tags = tags_of(object);
+    if (!tags.size)
         return dynamic;
-    const struct span tags = span_part(object->binary.bytes, segment.offset, segment.file_size);
     const uint8_t word = object->binary.header.word_size;
     struct elf_section section;
     dynamic->symbols = (struct elf_symbols){

@@ -120,7 +120,8 @@ static void note_frames(struct printer *printer, const struct backtrace *backtra
     else if (unconfirmed)
         print(printer, NOTE "frames marked (?) were read while the thread ran\n");
     for (size_t i = 0; guessed && i < backtrace->count; i++)
-        if (backtrace->frames[i].guessed && !backtrace->frames[i].frame->pc)
+        if (backtrace->frames[i].guessed && !backtrace->frames[i].frame->pc &&
+            !backtrace->frames[i].inlined)
             buffer_format(&printer->out,
                           NOTE "frame %zu is unknown: a caller that left no return address\n",
                           backtrace->frames[i].number);

@@ -1,8 +1,8 @@
 #include "runtime/runtime.h"
 
 /* The C library comes last, since the other runtimes build their locks from its own. */
-static const struct runtime *const runtimes[] = {&runtime_go, &runtime_hotspot, &runtime_node,
-                                                 &runtime_glibc};
+static const struct runtime *const runtimes[] = {&runtime_python, &runtime_go, &runtime_hotspot,
+                                                 &runtime_node, &runtime_glibc};
 
 static const struct runtime *runtime_of(struct object *object)
 {

@@ -43,7 +43,8 @@ struct runtime {
     const char *(*explain_unnamed_code)(const struct file *file);
 };
 
-extern const struct runtime runtime_glibc, runtime_go, runtime_hotspot, runtime_node;
+extern const struct runtime runtime_glibc, runtime_go, runtime_hotspot, runtime_node,
+    runtime_python;
 
 /* These pass each call on to the runtime that claims the file. */
 extern const struct naming_hooks runtime_naming;

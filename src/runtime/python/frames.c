@@ -1,0 +1,150 @@
+#include "runtime/python/frames.h"
+
+#include "runtime/python/lines.h"
+#include "runtime/python/objects.h"
+
+/* Frames with this owner or a later one run no code. They mark an entry to the evaluator. */
+enum { OWNED_BY_GENERATOR = 1, OWNED_BY_EVALUATOR = 3 };
+enum { INSTRUCTION_SIZE = 2 };
+
+void python_frames_deinit(struct python_frames *frames)
+{
+    for (size_t i = 0; i < frames->count; i++) {
+        free(frames->items[i].place.function);
+        free(frames->items[i].place.source);
+    }
+    free(frames->items);
+    *frames = (struct python_frames){0};
+}
+
+void python_add_frame(struct python *python, uint64_t address, struct python_frames *frames)
+{
+    const size_t size = python->minor < 11 ? sizeof(int32_t) : python->heap.word_size;
+    if (python_spend(python, sizeof(struct python_frame)) &&
+        python_require(python, frames->count < PYTHON_MOST_FRAMES))
+        *PUSH(frames->items, frames->count) = (struct python_frame){
+            .address = address,
+            .code = python_reference(python, address + python->offsets[PY_FRAME_CODE]),
+            .instruction = python_integer(python, address, PY_FRAME_INSTRUCTION, size)};
+}
+
+/* Gives the anchor to the frames from `first` on, and returns its link. */
+static uint64_t tie_frames(struct python *python, struct python_frames *frames, size_t first,
+                           uint64_t address)
+{
+    const struct python_anchor anchor = {address, heap_word(&python->heap, address)};
+    for (size_t i = first; i < frames->count; i++)
+        frames->items[i].anchor = anchor;
+    return anchor.link;
+}
+
+static void read_before_3_11(struct python *python, uint64_t frame, struct python_frames *frames)
+{
+    for (; frame && !python->heap.failed; frame = python_word(python, frame, PY_FRAME_PREVIOUS))
+        python_add_frame(python, frame, frames);
+}
+
+static void read_in_3_11(struct python *python, uint64_t cframe, struct python_frames *frames)
+{
+    size_t first = frames->count;
+    for (uint64_t frame = python_word(python, cframe, PY_CFRAME_FRAME);
+         frame && !python->heap.failed; frame = python_word(python, frame, PY_FRAME_PREVIOUS)) {
+        python_add_frame(python, frame, frames);
+        if (!python_integer(python, frame, PY_FRAME_IS_ENTRY, 1))
+            continue;
+        cframe = tie_frames(python, frames, first, cframe + python->offsets[PY_CFRAME_PREVIOUS]);
+        first = frames->count;
+    }
+}
+
+static void read_since_3_12(struct python *python, uint64_t frame, struct python_frames *frames)
+{
+    size_t first = frames->count;
+    for (size_t steps = 0; frame && python_require(python, steps < 2 * (size_t)PYTHON_MOST_FRAMES);
+         steps++, frame = python_word(python, frame, PY_FRAME_PREVIOUS)) {
+        if (python_integer(python, frame, PY_FRAME_OWNER, 1) < OWNED_BY_EVALUATOR) {
+            python_add_frame(python, frame, frames);
+        } else if (python_spend(python, sizeof(struct python_frame))) {
+            tie_frames(python, frames, first, frame + python->offsets[PY_FRAME_PREVIOUS]);
+            first = frames->count;
+        }
+    }
+}
+
+void python_read_frames(struct python *python, uint64_t state, struct python_frames *frames)
+{
+    const uint64_t top = python_word(python, state, PY_STATE_FRAME);
+    if (python->minor < 11)
+        read_before_3_11(python, top, frames);
+    else if (python->minor == 11)
+        read_in_3_11(python, top, frames);
+    else
+        read_since_3_12(
+            python, python->minor == 12 ? python_word(python, top, PY_CFRAME_FRAME) : top, frames);
+}
+
+/* In a free-threaded build from 3.14, a thread may run its own copy of the instructions. The array
+ * of the copies starts with their number. */
+static uint64_t first_instruction(struct python *python, const struct python_frame *frame)
+{
+    const uint64_t copy = python->free_threaded && python->minor >= 14
+                              ? python_integer(python, frame->address, PY_FRAME_CODE_COPY, 4)
+                              : 0;
+    if (!copy)
+        return frame->code + python->offsets[PY_CODE_INSTRUCTIONS];
+    const uint64_t copies = python_word(python, frame->code, PY_CODE_COPIES);
+    python_require(python, copy < heap_word(&python->heap, copies));
+    return heap_word(&python->heap, copies + (1 + copy) * python->heap.word_size);
+}
+
+/* Returns a negative offset for a frame that has not started. */
+static int64_t offset_in_code(struct python *python, const struct python_frame *frame)
+{
+    if (python->minor < 11)
+        return sign_extend(frame->instruction, 32) * (python->minor == 10 ? INSTRUCTION_SIZE : 1);
+    const uint64_t offset = frame->instruction - first_instruction(python, frame);
+    const uint64_t size = python_word(python, frame->code, PY_OBJECT_SIZE) * INSTRUCTION_SIZE;
+    python_require(python, offset + INSTRUCTION_SIZE <= size && offset % INSTRUCTION_SIZE == 0);
+    return (int64_t)offset;
+}
+
+/* The interpreter's own shims never get past their prologue. */
+static bool is_hidden(struct python *python, const struct python_frame *frame, int64_t offset)
+{
+    return python->minor >= 11 &&
+           python_integer(python, frame->address, PY_FRAME_OWNER, 1) != OWNED_BY_GENERATOR &&
+           offset <
+               INSTRUCTION_SIZE * (int64_t)python_integer(python, frame->code, PY_CODE_PROLOGUE, 4);
+}
+
+static uint32_t line_at(struct python *python, uint64_t code, int64_t offset)
+{
+    const uint32_t first = (uint32_t)python_integer(python, code, PY_CODE_FIRST_LINE, 4);
+    if (offset < 0)
+        return first;
+    const uint64_t lines = python_word(python, code, PY_CODE_LINES);
+    AUTO_BUFFER struct buffer table = python_bytes(python, lines, PYTHON_LONGEST_LINE_TABLE);
+    if (table.size != python_word(python, lines, PY_OBJECT_SIZE))
+        return 0;
+    return python_line_at(python->minor, buffer_span(&table), first, (uint64_t)offset);
+}
+
+static void name_frame(struct python *python, struct python_frame *frame)
+{
+    if (!python_require(python, python_is_a(python, frame->code, "code")))
+        return;
+    const int64_t offset = offset_in_code(python, frame);
+    if (is_hidden(python, frame, offset))
+        return;
+    frame->place = (struct place){
+        .function = python_string(python, python_word(python, frame->code, PY_CODE_NAME)),
+        .source = python_string(python, python_word(python, frame->code, PY_CODE_FILE)),
+        .line = line_at(python, frame->code, offset),
+        .runtime = RUNTIME_PYTHON};
+}
+
+void python_name_frames(struct python *python, struct python_frames *frames)
+{
+    for (size_t i = 0; i < frames->count && !python->heap.failed; i++)
+        name_frame(python, &frames->items[i]);
+}

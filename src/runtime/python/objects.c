@@ -1,0 +1,224 @@
+#include "runtime/python/objects.h"
+
+enum {
+    TYPE_HAS_INLINE_VALUES = 1 << 2,
+    TYPE_HAS_MANAGED_DICT = 1 << 4,
+    TYPE_IS_BYTES = 1 << 27,
+    TYPE_IS_STRING = 1 << 28,
+    TYPE_IS_DICT = 1 << 29,
+};
+enum { MOST_BASES = 8, LONGEST_TYPE_NAME = 31 };
+
+static uint64_t type_flags(struct python *python, uint64_t object)
+{
+    return python_integer(python, python_word(python, object, PY_OBJECT_TYPE), PY_TYPE_FLAGS, 4);
+}
+
+/* The names of built-in types are constants of the file, which a core leaves out. */
+static bool has_name(struct python *python, uint64_t type, const char *name)
+{
+    const struct inspection *inspection = python->inspection;
+    const uint64_t address = python_word(python, type, PY_TYPE_NAME);
+    if (text_equal(span_text(object_bytes(inspection->object, address - inspection->bias), 0),
+                   name))
+        return true;
+    uint8_t text[LONGEST_TYPE_NAME + 1];
+    const size_t size = min_size(strlen(name) + 1, sizeof text);
+    return !process_module_at(inspection->process, address) &&
+           heap_read(&python->heap, address, text, size) && memcmp(text, name, size) == 0;
+}
+
+bool python_is_a(struct python *python, uint64_t object, const char *type_name)
+{
+    const bool failed_before = python->heap.failed;
+    uint64_t type = python_word(python, object, PY_OBJECT_TYPE);
+    int depth = 0;
+    while (type && depth < MOST_BASES && !has_name(python, type, type_name)) {
+        type = python_word(python, type, PY_TYPE_BASE);
+        depth++;
+    }
+    python->heap.failed = failed_before;
+    return type && depth < MOST_BASES;
+}
+
+/* Python keeps each byte of a file name that is not UTF-8 as one of these lone surrogates. */
+static bool is_escaped_byte(uint32_t code)
+{
+    return code >= 0xdc80 && code <= 0xdcff;
+}
+
+static void add_character(struct buffer *text, uint32_t code)
+{
+    enum { REPLACEMENT = 0xfffd, LAST_CHARACTER = 0x10ffff };
+    if (!code || code > LAST_CHARACTER)
+        code = REPLACEMENT;
+    if (code < 0x80 || is_escaped_byte(code)) {
+        buffer_add_integer(text, code & 0xff, 1);
+        return;
+    }
+    unsigned more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    buffer_add_integer(text, (0xff80U >> more & 0xff) | code >> (6 * more), 1);
+    while (more--)
+        buffer_add_integer(text, 0x80 | (code >> (6 * more) & 0x3f), 1);
+}
+
+struct characters {
+    uint64_t address, count;
+    size_t width;
+};
+
+static struct characters characters_of(struct python *python, uint64_t string)
+{
+    enum { WIDTH_MASK = 7, IS_COMPACT = 8, IS_ASCII = 16 };
+    const unsigned shift = python->free_threaded && python->minor >= 14 ? 8 : 2;
+    const uint64_t state = python_integer(python, string, PY_STRING_STATE, 4) >> shift;
+    const uint64_t address =
+        state & IS_COMPACT
+            ? string +
+                  python->offsets[state & IS_ASCII ? PY_STRING_ASCII_DATA : PY_STRING_WIDE_DATA]
+            : python_word(python, string, PY_STRING_WIDE_DATA);
+    return (struct characters){address, python_word(python, string, PY_STRING_LENGTH),
+                               (size_t)(state & WIDTH_MASK)};
+}
+
+char *python_string(struct python *python, uint64_t object)
+{
+    const struct characters from = characters_of(python, object);
+    const size_t size = min_size(from.count, PYTHON_LONGEST_NAME) * from.width;
+    uint8_t bytes[PYTHON_LONGEST_NAME * sizeof(uint32_t)];
+    if (!python_require(python, (type_flags(python, object) & TYPE_IS_STRING) &&
+                                    (from.width == 1 || from.width == 2 || from.width == 4)) ||
+        !python_spend(python, size) || !heap_read(&python->heap, from.address, bytes, size))
+        return NULL;
+    struct buffer text = {0};
+    for (size_t at = 0; at < size; at += from.width)
+        add_character(&text, (uint32_t)load_integer(bytes + at, from.width));
+    buffer_add_text(&text, from.count > PYTHON_LONGEST_NAME ? "..." : "");
+    return buffer_take_text(&text);
+}
+
+struct buffer python_bytes(struct python *python, uint64_t object, size_t longest)
+{
+    struct buffer bytes = {0};
+    const uint64_t size = python_word(python, object, PY_OBJECT_SIZE);
+    if (python_require(python, type_flags(python, object) & TYPE_IS_BYTES) && size &&
+        size <= longest && python_spend(python, size) &&
+        heap_read(&python->heap, object + python->offsets[PY_BYTES_DATA],
+                  buffer_reserve(&bytes, (size_t)size), (size_t)size))
+        bytes.size = (size_t)size;
+    return bytes;
+}
+
+/* No installed header has this layout, which held from 3.6 to 3.10. The index starts after five
+ * words, and its items are just wide enough for the size of the table. */
+static struct python_entries entries_before_3_11(struct python *python, uint64_t keys)
+{
+    enum { SIZE_WORD = 1, COUNT_WORD = 4, INDEX_WORD = 5 };
+    const uint64_t word = python->heap.word_size;
+    const uint64_t size = heap_word(&python->heap, keys + SIZE_WORD * word);
+    const uint64_t width = size <= UINT8_MAX ? 1 : size <= UINT16_MAX ? 2 : 4;
+    return (struct python_entries){.next = keys + INDEX_WORD * word + size * width,
+                                   .left = heap_word(&python->heap, keys + COUNT_WORD * word),
+                                   .stride = 3 * word};
+}
+
+static struct python_entries entries_since_3_11(struct python *python, uint64_t keys)
+{
+    const uint64_t log2_bytes = python_integer(python, keys, PY_KEYS_LOG2_INDEX_BYTES, 1) % 64;
+    const bool has_hashes = python_integer(python, keys, PY_KEYS_KIND, 1) == 0;
+    return (struct python_entries){
+        .next = keys + python->offsets[PY_KEYS_INDEX] + (UINT64_C(1) << log2_bytes),
+        .left = python_word(python, keys, PY_KEYS_COUNT),
+        .stride = (has_hashes ? 3U : 2U) * (uint64_t)python->heap.word_size};
+}
+
+static struct python_entries entries_of(struct python *python, uint64_t keys, uint64_t values)
+{
+    struct python_entries entries =
+        python->minor < 11 ? entries_before_3_11(python, keys) : entries_since_3_11(python, keys);
+    entries.left = min_u64(entries.left, PYTHON_MOST_ENTRIES);
+    entries.next_value = values ? values + python->offsets[PY_VALUES_ITEMS] : 0;
+    return entries;
+}
+
+struct python_entries python_dict_entries(struct python *python, uint64_t dict)
+{
+    if (!dict || !python_require(python, type_flags(python, dict) & TYPE_IS_DICT))
+        return (struct python_entries){0};
+    return entries_of(python, python_word(python, dict, PY_DICT_KEYS),
+                      python_word(python, dict, PY_DICT_VALUES));
+}
+
+bool python_next_entry(struct python *python, struct python_entries *entries,
+                       struct python_entry *entry)
+{
+    if (!entries->left || !python_spend(python, entries->stride))
+        return false;
+    struct heap *heap = &python->heap;
+    const uint64_t word = heap->word_size, end = entries->next + entries->stride;
+    entry->hash = entries->stride == 3 * word ? heap_word(heap, entries->next) : 0;
+    entry->key = heap_word(heap, end - 2 * word);
+    entry->value = heap_word(heap, entries->next_value ? entries->next_value : end - word);
+    entries->next = end;
+    entries->next_value += entries->next_value ? word : 0;
+    entries->left--;
+    return !heap->failed;
+}
+
+static bool is_name(struct python *python, uint64_t key, const char *name)
+{
+    if (python_word(python, key, PY_STRING_LENGTH) != strlen(name) ||
+        !(type_flags(python, key) & TYPE_IS_STRING))
+        return false;
+    AUTO_FREE char *text = python_string(python, key);
+    return text_equal(text, name);
+}
+
+static uint64_t find_value(struct python *python, struct python_entries entries, const char *name)
+{
+    for (struct python_entry entry; python_next_entry(python, &entries, &entry);)
+        if (entry.key && entry.value && is_name(python, entry.key, name))
+            return entry.value;
+    return 0;
+}
+
+uint64_t python_dict_find(struct python *python, uint64_t dict, const char *name)
+{
+    return find_value(python, python_dict_entries(python, dict), name);
+}
+
+/* From 3.11 an instance gets a dict only when one is asked for. Until then it has just an array of
+ * values, whose keys its type keeps. Returns that array, or 0 if `dict` is a real dict. */
+static uint64_t bare_values(struct python *python, uint64_t instance, uint64_t dict)
+{
+    const uint64_t word = python->heap.word_size;
+    if (python->minor == 12)
+        return dict & 1 ? dict + 1 : 0;
+    if (dict)
+        return 0;
+    if (python->minor == 11)
+        return heap_word(&python->heap,
+                         instance - python->offsets[PY_MANAGED_DICT_DISTANCE] - word);
+    const uint64_t type = python_word(python, instance, PY_OBJECT_TYPE);
+    return type_flags(python, instance) & TYPE_HAS_INLINE_VALUES
+               ? instance + python_word(python, type, PY_TYPE_BASIC_SIZE)
+               : 0;
+}
+
+uint64_t python_attribute(struct python *python, uint64_t instance, const char *name)
+{
+    struct heap *heap = &python->heap;
+    const uint64_t type = python_word(python, instance, PY_OBJECT_TYPE);
+    if (python->minor < 11 || !(type_flags(python, instance) & TYPE_HAS_MANAGED_DICT)) {
+        const int32_t offset = (int32_t)python_integer(python, type, PY_TYPE_DICT_OFFSET, 4);
+        return offset > 0
+                   ? python_dict_find(python, heap_word(heap, instance + (uint64_t)offset), name)
+                   : 0;
+    }
+    const uint64_t dict = heap_word(heap, instance - python->offsets[PY_MANAGED_DICT_DISTANCE]);
+    const uint64_t values = bare_values(python, instance, dict);
+    if (!values)
+        return python_dict_find(python, dict, name);
+    return find_value(
+        python, entries_of(python, python_word(python, type, PY_TYPE_SHARED_KEYS), values), name);
+}

@@ -1,0 +1,233 @@
+"""Usage: scenes.py SCENE. Each scene prints "ready" and then stays as it is.
+
+SIGUSR1 makes it write Python's own view of its threads and tasks to own.json.
+"""
+
+import ctypes
+import json
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+
+
+def described(frame, line):
+    code = frame.f_code
+    return [getattr(code, "co_qualname", code.co_name), code.co_filename, line]
+
+
+def awaits_of(coroutine):
+    frames = []
+    while hasattr(coroutine, "cr_frame") or hasattr(coroutine, "gi_frame"):
+        frame = getattr(coroutine, "cr_frame", None) or coroutine.gi_frame
+        frames.insert(0, described(frame, frame.f_lineno))
+        coroutine = getattr(coroutine, "cr_await", None) or getattr(coroutine, "gi_yieldfrom", None)
+    return frames
+
+
+def report():
+    signal.sigwait({signal.SIGUSR1})
+    tops = sys._current_frames()
+    threads = {thread.name: [described(*at) for at in traceback.walk_stack(tops[thread.ident])]
+               for thread in threading.enumerate() if thread.name != "reporter"}
+    tasks = {task.get_name(): awaits_of(task.get_coro()) for task in TASKS}
+    with open("own.new", "w") as file:
+        json.dump({"threads": threads, "tasks": tasks}, file)
+    os.rename("own.new", "own.json")
+
+
+def start(name, function, *arguments):
+    thread = threading.Thread(target=function, args=arguments, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def ready():
+    os.write(1, b"ready\n")
+
+
+def park():
+    ARRIVED.release()
+    time.sleep(1e6)
+
+
+def ready_after(arrivals):
+    for _ in range(arrivals):
+        ARRIVED.acquire()
+    ready()
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+def compare(left, right):
+    park()  # in compare
+
+
+class Report:
+    def build(self):
+        ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, compare)  # in build
+
+
+class Constructed:
+    def __init__(self, wait):
+        if wait:
+            park()
+
+
+def construct():
+    # Enough calls for the interpreter to specialise this one, which puts a shim on the stack.
+    for count in range(200):
+        Constructed(count == 199)
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else park()
+
+
+def generate():
+    def inner():
+        yield sorted([1], key=lambda _: [park() for _ in "x"])
+
+    def outer():
+        yield from inner()
+
+    list(outer())
+
+
+def handle_error():
+    try:
+        raise ValueError
+    except ValueError:
+        max(
+            1,
+            2,
+            key=lambda _: park(),
+        )
+
+
+def odd_names():
+    """Names of each width of character, and lines that jump far in both directions."""
+    source = "\n" * 70000 + "def é(): 関数()\ndef 関数(): 𠀀()\ndef 𠀀():\n while park(" + "\n" * 300 + "): pass"
+    names = {"park": park}
+    exec(compile(source, "/nowhere/größe 🐍.py", "exec"), names)
+    names["é"]()
+
+
+def threads():
+    start("callback", Report().build)
+    start("constructor", construct)
+    start("deep", descend, 300)
+    start("generators", generate)
+    start("a name that is too long for the kernel", handle_error)
+    # Asking for its __dict__ changes how an instance keeps its attributes.
+    vars(start("名前", odd_names))["extra"] = 1
+    ready_after(6)
+
+
+def crossed(make_lock):
+    def take(first, second):
+        with first:
+            both.wait()
+            ARRIVED.release()
+            with second:
+                pass
+
+    accounts, journal, both = make_lock(), make_lock(), threading.Barrier(2)
+    start("transfer", take, accounts, journal)
+    start("audit", take, journal, accounts)
+    ready_after(2)
+
+
+def waits():
+    def arrive_at(function, *arguments):
+        ARRIVED.release()
+        function(*arguments)
+
+    held = threading.RLock()
+    held.acquire()
+    start("timed", arrive_at, held.acquire, True, 1e5)
+    start("event", arrive_at, threading.Event().wait)
+    start("joiner", arrive_at, start("joined", park).join)
+    ready_after(4)
+
+
+def gil():
+    def hog():
+        # Calls through PyDLL keep the GIL.
+        library = ctypes.PyDLL(None)
+        library.write(1, b"ready\n", 6)
+        library.pause()
+
+    start("hog", hog)
+    while True:
+        time.sleep(0.001)
+
+
+def twins():
+    def left():
+        park()
+
+    def right():
+        park()
+
+    for name in "left", "left", "right":
+        start(name, locals()[name])
+    ready_after(3)
+
+
+def forked():
+    def fork():
+        if os.fork() == 0:
+            start("child's own", park)
+            ready_after(1)
+        time.sleep(1e6)
+
+    start("forker", fork)
+
+
+def tasks():
+    import asyncio
+
+    async def fetch(lock):
+        async with lock:
+            await asyncio.sleep(1e6)
+
+    async def serve():
+        lock = asyncio.Lock()
+        TASKS.append(asyncio.current_task())
+        TASKS.append(asyncio.create_task(fetch(lock), name="holder"))
+        TASKS.extend(asyncio.create_task(fetch(lock)) for _ in range(20))
+        await asyncio.sleep(0)
+        ready()
+        await asyncio.gather(*TASKS[1:])
+
+    asyncio.run(serve())
+
+
+def damage():
+    """Overwrites one word that the reader follows, from a thread that then never runs again."""
+    def doomed():
+        park()
+
+    start("doomed", doomed)
+    start("healthy", park)
+    ready_after(2)
+    words = (ctypes.c_size_t * 24).from_address(id(doomed.__code__))
+    words[list(words).index(id(doomed.__code__.co_filename))] = id(doomed)
+    os.write(1, b"damaged\n")
+    time.sleep(1e6)
+
+
+ARRIVED = threading.Semaphore(0)
+TASKS = []
+SCENES = {
+    "rlock": lambda: crossed(threading.RLock),
+    "lock": lambda: crossed(threading.Lock),
+    **{scene.__name__: scene for scene in (threads, waits, gil, twins, forked, tasks, damage)},
+}
+
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+start("reporter", report)
+SCENES[sys.argv[1]]()
+time.sleep(1e6)
