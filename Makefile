@@ -50,7 +50,7 @@ COMPILE = $(CC) $(SYSROOT_CFLAGS) $(LANGUAGE) $(WARNINGS) $(HARDENING) -pthread 
 # -z now matters beyond hardening: a symbol bound lazily during a hold would lengthen the pause.
 LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -pthread $(CFLAGS) \
 	-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
-LIBS = $(PKG_LIBS) -liberty -ldl $(if $(STATIC),-lbz2 -lzstd) $(LDLIBS)
+LIBS = $(PKG_LIBS) -liberty -ldl $(if $(STATIC),-lbz2 -lzstd -llz4) $(LDLIBS)
 
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)

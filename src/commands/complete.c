@@ -38,7 +38,8 @@ static unsigned job_flags(const struct process *process, const struct thread *th
     const bool may_get_registers = round < MOST_ROUNDS &&
                                    !thread_has(thread, GIVES_ALL_REGISTERS) &&
                                    source_offers(process, thread, GIVES_ALL_REGISTERS);
-    return JOB_WALK | (may_get_registers ? JOB_MAY_GET_REGISTERS : 0U);
+    return JOB_WALK | (may_get_registers ? JOB_MAY_GET_REGISTERS : 0U) |
+           (thread->wait.presumed ? JOB_FIND_CALL : 0U);
 }
 
 static struct thread_job *list_jobs(const struct snapshot *snapshot, int round, size_t *count)
@@ -110,8 +111,29 @@ static bool recapture_short_stacks(struct snapshot *snapshot, const struct threa
     return whole;
 }
 
+/* Stacks can be executable, and a search must not take a pointer into one for a return address. */
+static void label_executable_stacks(struct process *process)
+{
+    for (size_t i = 0; process->arch && i < process->thread_count; i++) {
+        const struct thread *thread = &process->threads[i];
+        const struct code_mapping *code =
+            process_code_at(process, thread->registers.value[process->arch->sp]);
+        if (code && !code->path && !process_module_at(process, code->range.start))
+            process->code[code - process->code].path = text_copy(STACK_MAPPING_NAME);
+    }
+}
+
+static void drop_unproven_waits(struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++)
+        if (process->threads[i].wait.presumed)
+            wait_clear(&process->threads[i].wait);
+}
+
 void complete_stacks(struct run *run)
 {
+    for (size_t i = 0; i < run->snapshot.process_count; i++)
+        label_executable_stacks(&run->snapshot.processes[i]);
     const struct deadline deadline = deadline_share(run->deadline, UNWIND_PERCENT);
     struct table tried = {0};
     for (int round = 1;; round++) {
@@ -128,6 +150,8 @@ void complete_stacks(struct run *run)
             round = MOST_ROUNDS - 1;
     }
     table_deinit(&tried);
+    for (size_t i = 0; i < run->snapshot.process_count; i++)
+        drop_unproven_waits(&run->snapshot.processes[i]);
     if (!run->options->no_runtimes)
         run_end_stage(run, STAGE_UNWIND, inspect_runtimes(&run->workers, deadline));
     snapshot_filter_tasks(&run->snapshot, &run->options->capture.filter);

@@ -4,23 +4,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "commands/complete.h"
 #include "commands/dump.h"
+#include "core/foreign.h"
+#include "core/program.h"
 #include "core/reader.h"
-#include "elf/header.h"
+#include "formats/input.h"
 #include "formats/raw.h"
 #include "formats/snapshot_file.h"
 
-struct input {
-    struct span mapped;
-    struct buffer read;
+struct argument {
+    const char *path;
+    struct input input;
     struct core *core;
 };
 
-static bool load(const char *path, struct input *input, struct deadline deadline,
-                 struct error *error)
+static bool load(struct argument *argument, struct deadline deadline, struct error *error)
 {
+    const char *path = argument->path;
     const bool is_stdin = strcmp(path, "-") == 0;
     AUTO_CLOSE const int fd =
         is_stdin ? dup(STDIN_FILENO)
@@ -34,35 +35,81 @@ static bool load(const char *path, struct input *input, struct deadline deadline
     if (!is_stdin &&
         (S_ISBLK(status.st_mode) || (S_ISCHR(status.st_mode) && strcmp(path, "/dev/null") != 0)))
         return error_set(error, "it is a device, not a snapshot, raw report or core");
-    input->mapped = map_file(fd);
-    if (!input->mapped.data && !read_to_end(fd, &input->read, LIMIT_STREAM, deadline))
-        return error_set(error, "%s",
-                         errno == EFBIG
-                             ? "it is past the limit of 1 GiB for a stream; save it to a file first"
-                             : strerror(errno));
-    return input->mapped.size || input->read.size || error_set(error, "the file is empty");
+    return input_read(&argument->input, fd, deadline, error) &&
+           (argument->input.bytes.size || error_set(error, "the file is empty"));
 }
 
-static bool read_input(struct run *run, const char *path, struct input *input, struct error *error)
+static void fail(struct run *run, const struct argument *argument, const char *reason)
 {
-    if (!load(path, input, deadline_share(run->deadline, UNWIND_PERCENT), error))
+    run_fail(run, "%s: %s", strcmp(argument->path, "-") == 0 ? "standard input" : argument->path,
+             reason);
+    run->snapshot.cut_short = true;
+}
+
+static bool read_report(struct span bytes, struct snapshot *snapshot, struct error *error)
+{
+    const size_t banner = snapshot_file_banner_size(bytes);
+    if (banner && !raw_recognise(span_part(bytes, 0, banner)))
+        bytes = span_from(bytes, banner);
+    if (core_format_is_foreign(bytes, error))
         return false;
-    const struct span bytes = input->mapped.data ? input->mapped : buffer_span(&input->read);
-    if (elf_has_magic(bytes)) {
-        error->text[0] = '\0';
-        input->core = core_read(bytes, &run->snapshot, error);
-        return input->core && !error->text[0];
+    if (snapshot_file_recognise(bytes))
+        return snapshot_file_read(bytes, snapshot, error);
+    if (raw_recognise(bytes))
+        return raw_read(bytes, snapshot, error);
+    return error_set(error, "unknown kind of file: it is not a snapshot, a raw report or a core");
+}
+
+/* `program` is NULL unless the user named one. With the wrong program the core is not shown. */
+static bool read_core(struct snapshot *snapshot, struct argument *argument,
+                      const struct argument *program, struct error *error)
+{
+    error->text[0] = '\0';
+    argument->core = core_read(argument->input.bytes, snapshot, error);
+    if (!argument->core)
+        return false;
+    struct process *process = &snapshot->processes[snapshot->process_count - 1];
+    if (program && !core_program_use(snapshot, process, core_entry_point(argument->core),
+                                     program->path, program->input.bytes, error)) {
+        process_deinit(process);
+        snapshot->process_count--;
     }
-    const bool whole =
-        snapshot_file_recognise(bytes) ? snapshot_file_read(bytes, &run->snapshot, error)
-        : raw_recognise(bytes)
-            ? raw_read(bytes, &run->snapshot, error)
-            : error_set(error,
-                        "unknown kind of file: it is not a snapshot, a raw report or a core");
-    unmap_file(input->mapped);
-    input->mapped = (struct span){0};
-    buffer_deinit(&input->read);
-    return whole;
+    return !error->text[0];
+}
+
+static void read_argument(struct run *run, struct argument *argument,
+                          const struct argument *program)
+{
+    const struct span bytes = argument->input.bytes;
+    struct error error;
+    if (!(elf_has_magic(bytes) ? read_core(&run->snapshot, argument, program, &error)
+                               : read_report(bytes, &run->snapshot, &error)))
+        fail(run, argument, error.text);
+    if (!argument->core)
+        input_deinit(&argument->input);
+}
+
+static void read_arguments(struct run *run, struct argument *arguments, size_t count)
+{
+    const struct argument *program = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct argument *argument = &arguments[i];
+        argument->path = run->options->inputs[i];
+        struct error error;
+        if (!load(argument, deadline_share(run->deadline, UNWIND_PERCENT), &error))
+            fail(run, argument, error.text);
+        const struct span bytes = argument->input.bytes;
+        const bool is_program = core_program_recognise(bytes);
+        if (program && program == argument - 1 && bytes.size &&
+            (is_program || !elf_has_magic(bytes)))
+            fail(run, program, "it is a program, not a core, and no core follows it");
+        /* Workers open the program themselves, so it must be a plain file. */
+        if (is_program && i + 1 < count && argument->input.is_plain_file &&
+            strcmp(argument->path, "-") != 0)
+            program = argument;
+        else if (bytes.size)
+            read_argument(run, argument, program);
+    }
 }
 
 /* Applies the options to the stacks that were walked when the file was written. */
@@ -86,16 +133,10 @@ int dump_files(const struct options *options)
     struct run *run = &(struct run){0};
     if (!run_init(run, options, STDOUT_FILENO))
         return run_deinit(run);
-    AUTO_FREE struct input *inputs = ALLOCATE(struct input, options->input_count);
-    struct error error;
-    for (size_t i = 0; i < options->input_count; i++) {
-        const char *path = options->inputs[i];
-        if (!read_input(run, path, &inputs[i], &error)) {
-            run_fail(run, "%s: %s", strcmp(path, "-") == 0 ? "standard input" : path, error.text);
-            run->snapshot.cut_short = true;
-        }
-    }
+    AUTO_FREE struct argument *arguments = ALLOCATE(struct argument, options->input_count);
+    read_arguments(run, arguments, options->input_count);
     run_end_stage(run, STAGE_CAPTURE, true);
+    struct error error;
     if (!select_stored(&options->selection, &run->snapshot, &error))
         run_fail(run, "%s", error.text);
     snapshot_filter_threads(&run->snapshot, &options->capture.filter);
@@ -104,10 +145,8 @@ int dump_files(const struct options *options)
     complete_stacks(run);
     run_finish(run);
     for (size_t i = 0; i < options->input_count; i++) {
-        if (inputs[i].core)
-            core_close(inputs[i].core);
-        unmap_file(inputs[i].mapped);
-        buffer_deinit(&inputs[i].read);
+        core_close(arguments[i].core);
+        input_deinit(&arguments[i].input);
     }
     return run_deinit(run);
 }

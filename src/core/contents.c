@@ -4,7 +4,9 @@
 #include <elf.h>
 #include <signal.h>
 
+#include "core/calls.h"
 #include "core/format.h"
+#include "core/link_map.h"
 
 /* Lists the files in an NT_FILE note. The entries come out sorted and without overlaps, even if the
  * note's are not. */
@@ -45,17 +47,23 @@ static void add_mapping(struct maps *maps, struct map_entry entry, uint32_t flag
         *PUSH(maps->entries, maps->count) = entry;
 }
 
-bool core_list_mappings(const struct arch *arch, const struct core_load *loads, size_t load_count,
+bool core_list_mappings(const struct arch *arch, const struct core_memory *memory,
                         const struct core_notes *notes, struct maps *maps)
 {
+    const struct core_load *loads = memory->loads;
+    const size_t load_count = memory->load_count;
     struct maps files = {0};
     const bool whole = list_files(arch, notes->files, &files);
+    if (!files.count)
+        core_list_linked_files(memory, arch, notes, &files);
     const uint64_t vdso = auxv_value(notes->auxv, arch, AT_SYSINFO_EHDR);
     for (size_t l = 0, f = 0; l < load_count || f < files.count;) {
         if (f < files.count && (l == load_count || files.entries[f].start < loads[l].range.end)) {
             /* gdb writes no segment for what it expects to find in the file, code above all. */
-            const bool has_load = l < load_count && loads[l].range.start < files.entries[f].end;
-            add_mapping(maps, files.entries[f++], has_load ? loads[l].flags : PF_R | PF_X);
+            const struct core_load *load = core_load_at(memory, files.entries[f].start);
+            if (!load && l < load_count && loads[l].range.start < files.entries[f].end)
+                load = &loads[l];
+            add_mapping(maps, files.entries[f++], load ? load->flags : PF_R | PF_X);
         } else {
             const struct range range = loads[l].range;
             const char *path = vdso && range.start == vdso ? "[vdso]" : "";
@@ -128,22 +136,47 @@ static void read_process_record(struct span record, struct process *process, str
     }
 }
 
-static void read_thread(const struct arch *arch, const struct core_status *notes,
-                        struct span record, struct thread *thread)
+static void read_thread_record(struct span record, struct thread *thread)
 {
-    const struct span general = span_from(notes->status, prstatus_registers_at(arch));
-    thread->tid = id_at(notes->status, prstatus_ids_at(arch));
-    thread->method = CAPTURE_CORE;
-    registers_from_block(&thread->registers, arch, &arch->regset, general);
-    thread->thread_pointer = arch->thread_pointer(general, notes->tls);
-    if (!record.data)
-        return;
     use_outer_id(&thread->tid, &thread->inner_tid, id_at(record, THREAD_RECORD_TID));
-    thread->registers.known &=
-        (uint32_t)span_integer(record, THREAD_RECORD_KNOWN, 4) | UINT32_C(1) << arch->sp;
     const uint8_t state = record.data[THREAD_RECORD_STATE];
     thread->state = (char)(state >= 'A' && state <= 'z' ? state : 0);
     set_name(thread->name, span_part(record, THREAD_RECORD_NAME, THREAD_RECORD_NAME_SIZE));
+}
+
+static void read_thread(const struct arch *arch, const struct core_notes *notes, size_t index,
+                        struct memory_reader *reader, struct thread *thread)
+{
+    const struct core_status *own = &notes->statuses[index];
+    const struct span general = span_from(own->status, prstatus_registers_at(arch));
+    const struct span record =
+        span_part(notes->thread_records, index * THREAD_RECORD_SIZE, THREAD_RECORD_SIZE);
+    thread->tid = id_at(own->status, prstatus_ids_at(arch));
+    registers_from_block(&thread->registers, arch, &arch->regset, general);
+    thread->thread_pointer = arch->thread_pointer(general, own->tls);
+    if (record.data) {
+        read_thread_record(record, thread);
+        thread->registers.known &=
+            (uint32_t)span_integer(record, THREAD_RECORD_KNOWN, 4) | UINT32_C(1) << arch->sp;
+    }
+    const bool of_one_moment =
+        !notes->heap_age.size && core_thread_was_held(arch, &thread->registers);
+    thread->method = of_one_moment ? CAPTURE_CORE : CAPTURE_CORE_IN_PARTS;
+    core_read_wait(reader, arch, general, (int64_t)span_integer(record, THREAD_RECORD_CALL, 2) - 1,
+                   thread);
+    thread->wait.confirmed = thread->wait.in_call && of_one_moment;
+}
+
+/* A lock's owner that the core lacks must not be taken for one that has exited. */
+static void add_absent_threads(struct span records, struct process *process)
+{
+    for (; records.size >= THREAD_RECORD_SIZE && process->thread_count < LIMIT_THREADS;
+         records = span_from(records, THREAD_RECORD_SIZE)) {
+        struct thread *thread = PUSH(process->threads, process->thread_count);
+        thread->tid = id_at(records, THREAD_RECORD_INNER_TID);
+        thread->hidden = true;
+        read_thread_record(records, thread);
+    }
 }
 
 /* A stop signal is not a fatal one: gdb's cores record the stop by which gdb attached. */
@@ -178,7 +211,7 @@ static void order_threads(struct process *process)
 }
 
 struct process *core_add_process(const struct arch *arch, const struct core_notes *notes,
-                                 struct snapshot *snapshot)
+                                 struct memory_reader *reader, struct snapshot *snapshot)
 {
     struct host *host = PUSH(snapshot->hosts, snapshot->host_count);
     struct process *process = PUSH(snapshot->processes, snapshot->process_count);
@@ -188,9 +221,8 @@ struct process *core_add_process(const struct arch *arch, const struct core_note
     read_info(notes->info, process);
     read_process_record(notes->process_record, process, host);
     for (size_t i = 0; i < notes->status_count; i++)
-        read_thread(arch, &notes->statuses[i],
-                    span_part(notes->thread_records, i * THREAD_RECORD_SIZE, THREAD_RECORD_SIZE),
-                    PUSH(process->threads, process->thread_count));
+        read_thread(arch, notes, i, reader, PUSH(process->threads, process->thread_count));
+    add_absent_threads(notes->absent_threads, process);
     /* Every thread's note carries the signal number, but the thread that took it comes first. */
     process->threads[0].fatal_signal = fatal_signal(notes->statuses[0].status);
     if (!process->pid)

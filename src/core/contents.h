@@ -2,14 +2,9 @@
 #ifndef USTACK_CORE_CONTENTS_H
 #define USTACK_CORE_CONTENTS_H
 
+#include "core/memory.h"
 #include "target/maps.h"
-
-/* A PT_LOAD. */
-struct core_load {
-    struct range range;
-    uint32_t flags;
-    struct span bytes; /* the saved bytes, from the start of the range; often not all of it */
-};
+#include "target/source.h"
 
 struct core_notes {
     struct core_status {
@@ -18,14 +13,14 @@ struct core_notes {
     } * statuses;
     size_t status_count;
     struct span info, auxv, files, pac_mask;
-    struct span thread_records, process_record;
+    struct span thread_records, process_record, absent_threads, heap_age;
 };
 
 /* Lists the mappings as /proc would have. False if NT_FILE is damaged. */
-bool core_list_mappings(const struct arch *arch, const struct core_load *loads, size_t load_count,
+bool core_list_mappings(const struct arch *arch, const struct core_memory *memory,
                         const struct core_notes *notes, struct maps *maps);
-/* Adds the host, and the process with its threads and their registers. */
+/* Adds the host, and the process with its threads and their registers and waits. */
 struct process *core_add_process(const struct arch *arch, const struct core_notes *notes,
-                                 struct snapshot *snapshot);
+                                 struct memory_reader *reader, struct snapshot *snapshot);
 
 #endif

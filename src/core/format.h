@@ -2,19 +2,28 @@
 #ifndef USTACK_CORE_FORMAT_H
 #define USTACK_CORE_FORMAT_H
 
+#include <errno.h>
+
 #include "arch/arch.h"
 
 /* BFD identifies a note of an unknown owner by its type alone, so our types must differ from all
  * others. */
 #define USTACK_NOTE_OWNER "USTACK"
-enum { NT_USTACK_THREADS = 0x55535401, NT_USTACK_PROCESS = 0x55535402 };
+enum {
+    NT_USTACK_THREADS = 0x55535401,
+    NT_USTACK_PROCESS,
+    NT_USTACK_ABSENT_THREADS, /* the records of threads that have no NT_PRSTATUS */
+    NT_USTACK_HEAP_AGE,       /* the most nanoseconds by which the heap is older than the stacks */
+};
 
 /* The offsets within a record of NT_USTACK_THREADS. There is one record for each NT_PRSTATUS note,
  * in the same order. */
 enum {
-    THREAD_RECORD_TID = 0,   /* as ustack saw it; NT_PRSTATUS has the id in its own namespace */
-    THREAD_RECORD_KNOWN = 4, /* a bit for each register, by DWARF number, that holds a value */
+    THREAD_RECORD_TID = 0,       /* as ustack saw it; NT_PRSTATUS has the id in its own namespace */
+    THREAD_RECORD_KNOWN = 4,     /* a bit for each register, by DWARF number, that holds a value */
+    THREAD_RECORD_INNER_TID = 4, /* in its place, for a thread that has no NT_PRSTATUS */
     THREAD_RECORD_STATE = 8,
+    THREAD_RECORD_CALL = 10, /* one more than the number of the call that it was seen in, or 0 */
     THREAD_RECORD_NAME = 12,
     THREAD_RECORD_NAME_SIZE = 16,
     THREAD_RECORD_SIZE = 28,
@@ -55,6 +64,20 @@ static inline size_t psinfo_ids_at(const struct arch *arch)
 static inline size_t psinfo_name_at(const struct arch *arch)
 {
     return psinfo_ids_at(arch) + 16;
+}
+
+/* A thread that was only peeked lacks some registers. */
+static inline bool core_thread_was_held(const struct arch *arch, const struct registers *registers)
+{
+    return __builtin_popcount(registers->known) == arch->register_count;
+}
+
+/* Tells whether a signal or a stop has woken the thread from a call that was not done. Only
+ * debuggers see the kernel's codes for restarting a call. */
+static inline bool call_result_is_interruption(int64_t result)
+{
+    enum { FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
+    return result == -EINTR || (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE);
 }
 
 /* The value of an entry in an auxiliary vector, or 0. */

@@ -2,11 +2,12 @@
 
 #include <elf.h>
 
+#include "base/clock.h"
 #include "core/contents.h"
+#include "core/foreign.h"
 #include "core/format.h"
 #include "elf/header.h"
 #include "target/modules.h"
-
 #include "target/stack_window.h"
 
 enum { FIRST_COPY = 64 << 10, SPARE = 1 << 20 };
@@ -14,8 +15,9 @@ enum { FIRST_COPY = 64 << 10, SPARE = 1 << 20 };
 struct core {
     struct source source;
     struct memory_reader reader;
-    struct core_load *loads; /* sorted, without overlaps */
-    size_t load_count;
+    struct core_memory memory;
+    uint64_t entry_point;
+    bool heap_is_older;
 };
 
 struct parse {
@@ -26,33 +28,16 @@ struct parse {
     uint64_t note_bytes;
     uint64_t full_size; /* the file size that the headers imply */
     const char *damage;
+    bool is_foreign;
+    struct error *error;
 };
-
-static int compare_to_load(const void *key, const void *item)
-{
-    const uint64_t address = *(const uint64_t *)key;
-    const struct range *range = &((const struct core_load *)item)->range;
-    return address < range->start ? -1 : address >= range->end;
-}
-
-static const struct core_load *load_at(const struct core *core, uint64_t address)
-{
-    return core->load_count ? bsearch(&address, core->loads, core->load_count, sizeof *core->loads,
-                                      compare_to_load)
-                            : NULL;
-}
-
-static struct span bytes_at(const struct core *core, uint64_t address)
-{
-    const struct core_load *load = load_at(core, address);
-    return load ? span_from(load->bytes, address - load->range.start) : (struct span){0};
-}
 
 static size_t read_memory(struct memory_reader *reader, uint64_t address, uint8_t *out, size_t size)
 {
     const struct core *core = CONTAINER_OF(reader, struct core, reader);
     size_t done = 0;
-    for (struct span part; done < size && (part = bytes_at(core, address + done)).size;) {
+    for (struct span part;
+         done < size && (part = core_bytes_at(&core->memory, address + done)).size;) {
         const size_t length = min_size(part.size, size - done);
         memcpy(out + done, part.data, length);
         done += length;
@@ -62,8 +47,8 @@ static size_t read_memory(struct memory_reader *reader, uint64_t address, uint8_
 
 static bool is_still(struct memory_reader *reader, const struct thread *thread)
 {
-    (void)reader, (void)thread;
-    return true;
+    (void)thread;
+    return !CONTAINER_OF(reader, struct core, reader)->heap_is_older;
 }
 
 static uint64_t sleep_number(struct memory_reader *reader, const struct thread *thread)
@@ -85,8 +70,18 @@ void core_close(struct core *core)
 {
     if (!core)
         return;
-    free(core->loads);
+    free(core->memory.loads);
     free(core);
+}
+
+uint64_t core_entry_point(const struct core *core)
+{
+    return core->entry_point;
+}
+
+const struct core_memory *core_memory(const struct core *core)
+{
+    return &core->memory;
 }
 
 static void keep_status(struct parse *parse, struct span status)
@@ -114,7 +109,10 @@ static void keep_note(struct parse *parse, const struct elf_note *note)
         {"LINUX", NT_ARM_PAC_MASK, &notes->pac_mask},
         {USTACK_NOTE_OWNER, NT_USTACK_THREADS, &notes->thread_records},
         {USTACK_NOTE_OWNER, NT_USTACK_PROCESS, &notes->process_record},
+        {USTACK_NOTE_OWNER, NT_USTACK_ABSENT_THREADS, &notes->absent_threads},
+        {USTACK_NOTE_OWNER, NT_USTACK_HEAP_AGE, &notes->heap_age},
     };
+    parse->is_foreign |= core_note_is_foreign(note, parse->error);
     if (note->type == NT_PRSTATUS && strcmp(note->owner, "CORE") == 0)
         keep_status(parse, note->data);
     if (note->type == parse->header.arch->tls_regset && strcmp(note->owner, "LINUX") == 0 &&
@@ -148,10 +146,11 @@ static void keep_load(struct parse *parse, const struct elf_segment *segment, st
     const struct range range = {segment->address, segment->address + segment->memory_size};
     if (range.end < range.start || segment->file_size > segment->memory_size)
         parse->damage = "a segment has an impossible size";
-    else if (core->load_count == LIMIT_MAPPINGS)
+    else if (core->memory.load_count == LIMIT_MAPPINGS)
         parse->damage = "it has more segments than the limit";
     else if (range.end > range.start)
-        *PUSH(core->loads, core->load_count) = (struct core_load){range, segment->flags, bytes};
+        *PUSH(core->memory.loads, core->memory.load_count) =
+            (struct core_load){range, segment->flags, bytes};
 }
 
 static int compare_loads(const void *a, const void *b)
@@ -163,15 +162,15 @@ static int compare_loads(const void *a, const void *b)
 static void order_loads(struct parse *parse)
 {
     struct core *core = parse->core;
-    SORT(core->loads, core->load_count, compare_loads);
+    SORT(core->memory.loads, core->memory.load_count, compare_loads);
     size_t kept = 0;
-    for (size_t i = 0; i < core->load_count; i++) {
-        if (kept && core->loads[i].range.start < core->loads[kept - 1].range.end)
+    for (size_t i = 0; i < core->memory.load_count; i++) {
+        if (kept && core->memory.loads[i].range.start < core->memory.loads[kept - 1].range.end)
             parse->damage = "its segments overlap";
         else
-            core->loads[kept++] = core->loads[i];
+            core->memory.loads[kept++] = core->memory.loads[i];
     }
-    core->load_count = kept;
+    core->memory.load_count = kept;
 }
 
 static void read_segments(struct parse *parse)
@@ -204,7 +203,7 @@ static uint64_t find_first_frame(const struct core *core, const struct arch *arc
     enum { REACH = 4096 };
     const size_t word = arch->word_size;
     const uint64_t random = auxv_value(auxv, arch, AT_RANDOM);
-    const struct core_load *load = load_at(core, random);
+    const struct core_load *load = core_load_at(&core->memory, random);
     if (!load || auxv.size < 4 * word || random - load->range.start > load->bytes.size)
         return 0;
     const size_t end = (size_t)(random - load->range.start), start = end - min_size(end, REACH);
@@ -227,7 +226,7 @@ static void find_modules(struct parse *parse, struct snapshot *snapshot, struct 
     struct core *core = parse->core;
     const struct arch *arch = process->arch;
     struct maps maps = {0};
-    if (!core_list_mappings(arch, core->loads, core->load_count, &parse->notes, &maps))
+    if (!core_list_mappings(arch, &core->memory, &parse->notes, &maps))
         parse->damage = "its list of files is malformed";
     struct module_finder finder;
     module_finder_init(&finder, snapshot);
@@ -257,18 +256,22 @@ static void copy_stack(struct core *core, const struct process *process, struct 
 static struct process *add_process(struct parse *parse, struct snapshot *snapshot)
 {
     struct core *core = parse->core;
-    struct process *process = core_add_process(parse->header.arch, &parse->notes, snapshot);
+    struct process *process =
+        core_add_process(parse->header.arch, &parse->notes, &core->reader, snapshot);
+    core->entry_point = auxv_value(parse->notes.auxv, process->arch, AT_ENTRY);
+    core->heap_is_older = parse->notes.heap_age.size;
     struct address_space *space = &process->space;
     space->source = &core->source;
     space->first_frame = find_first_frame(core, process->arch, parse->notes.auxv);
-    for (size_t i = 0; i < core->load_count; i++)
-        if (core->loads[i].flags & PF_R)
-            *PUSH(space->readable, space->readable_count) = core->loads[i].range;
+    for (size_t i = 0; i < core->memory.load_count; i++)
+        if (core->memory.loads[i].flags & PF_R)
+            *PUSH(space->readable, space->readable_count) = core->memory.loads[i].range;
     find_modules(parse, snapshot, process);
 
     const uint64_t share = ((uint64_t)parse->bytes.size + SPARE) / process->thread_count;
     for (size_t i = 0; i < process->thread_count; i++)
-        copy_stack(core, process, &process->threads[i], min_size(share, FIRST_COPY));
+        if (thread_has(&process->threads[i], GIVES_STACK))
+            copy_stack(core, process, &process->threads[i], min_size(share, FIRST_COPY));
     return process;
 }
 
@@ -287,17 +290,32 @@ static bool read_header(struct span bytes, struct elf_header *header, struct err
 {
     if (elf_has_magic(bytes) && bytes.size < sizeof(Elf64_Ehdr))
         return error_set(error, "the core is truncated within its ELF header");
-    if (!elf_header_parse(bytes, header))
-        return error_set(error, "it is not a little-endian ELF file");
-    if (header->type != ET_CORE)
+    const uint64_t type = span_integer(bytes, offsetof(Elf32_Ehdr, e_type), 2);
+    if (!elf_has_magic(bytes) || (type != ET_CORE && type != ET_CORE << 8))
         return error_set(error, "it is an ELF file, but not a core");
-    return header->arch ||
-           error_set(error, "it is a core for a CPU or ABI that ustack does not support");
+    return !core_header_is_foreign(bytes, error) &&
+           ((elf_header_parse(bytes, header) && header->type == ET_CORE) ||
+            error_set(error, "the core is damaged: its ELF header names the wrong byte order"));
+}
+
+static void note_heap_age(struct span note, struct process *process)
+{
+    AUTO_FREE char *before = process->problem;
+    process->problem = text_format(
+        "%s%sits heap was copied while it ran, and may be up to %.0f ms older than its stacks",
+        before ? before : "", before ? "; " : "",
+        (double)span_integer(note, 0, 8) / MILLISECOND + 0.5);
+}
+
+static bool has_any_file(const struct snapshot *snapshot, const struct process *process)
+{
+    return process->module_count > 1 ||
+           (process->module_count && !snapshot->files[process->modules[0].file]->image.size);
 }
 
 struct core *core_read(struct span bytes, struct snapshot *snapshot, struct error *error)
 {
-    struct parse parse = {.bytes = bytes};
+    struct parse parse = {.bytes = bytes, .error = error};
     if (!read_header(bytes, &parse.header, error))
         return NULL;
     struct core *core = parse.core = ALLOCATE(struct core, 1);
@@ -306,9 +324,10 @@ struct core *core_read(struct span bytes, struct snapshot *snapshot, struct erro
         .budget = 3 * ((int64_t)bytes.size + SPARE), .open = open_reader, .close = close_reader};
     core->reader = (struct memory_reader){read_memory, is_still, sleep_number};
     read_segments(&parse);
-    if (parse.notes.status_count == 0) {
-        if (!describe_damage(&parse, error))
+    if (parse.is_foreign || parse.notes.status_count == 0) {
+        if (!parse.is_foreign && !describe_damage(&parse, error))
             error_set(error, "the core has no threads");
+        free(parse.notes.statuses);
         core_close(core);
         return NULL;
     }
@@ -317,6 +336,12 @@ struct core *core_read(struct span bytes, struct snapshot *snapshot, struct erro
     if (describe_damage(&parse, error)) {
         process_mark_partial(process, error->text);
         snapshot->cut_short = true;
+    } else if (!has_any_file(snapshot, process)) {
+        process_mark_partial(
+            process,
+            "the core has neither a list of files nor a link map, so its frames have no names");
     }
+    if (core->heap_is_older)
+        note_heap_age(parse.notes.heap_age, process);
     return core;
 }

@@ -3,6 +3,7 @@
 #define USTACK_CORE_READER_H
 
 #include "base/error.h"
+#include "core/memory.h"
 #include "model/snapshot.h"
 
 struct core;
@@ -12,5 +13,8 @@ struct core;
  * For a core that is only damaged, sets `error` and `snapshot->cut_short` and returns the rest. */
 struct core *core_read(struct span bytes, struct snapshot *snapshot, struct error *error);
 void core_close(struct core *core);
+/* The address of the program's first instruction, or 0. */
+uint64_t core_entry_point(const struct core *core);
+const struct core_memory *core_memory(const struct core *core);
 
 #endif

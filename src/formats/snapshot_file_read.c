@@ -233,6 +233,14 @@ static bool read_one(struct span *bytes, struct snapshot *snapshot, struct error
            describe_damage(&loader, &scanner, error);
 }
 
+size_t snapshot_file_banner_size(struct span bytes)
+{
+    const uint8_t *magic = memmem(bytes.data, min_size(RECOGNITION_RANGE, bytes.size),
+                                  SNAPSHOT_MAGIC, SNAPSHOT_MAGIC_SIZE - 1);
+    const size_t size = magic ? (size_t)(magic - bytes.data) : 0;
+    return memchr(bytes.data, 0, size) ? 0 : size;
+}
+
 bool snapshot_file_recognise(struct span bytes)
 {
     if (bytes.size &&

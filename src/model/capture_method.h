@@ -11,6 +11,7 @@ enum capture_method {
     CAPTURE_STOP,
     CAPTURE_IN_PLACE,
     CAPTURE_CORE,
+    CAPTURE_CORE_IN_PARTS, /* the heap is older than the stacks, or this thread was not held */
     CAPTURE_METHOD_COUNT,
 };
 
@@ -30,6 +31,7 @@ static inline unsigned capture_method_gives(enum capture_method method)
         [CAPTURE_STOP] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
         [CAPTURE_IN_PLACE] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
         [CAPTURE_CORE] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS | GIVES_WHOLE_PROCESS,
+        [CAPTURE_CORE_IN_PARTS] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
     };
     return gives[method];
 }

@@ -9,6 +9,9 @@ enum {
     RED_ZONE = 128, /* the bytes below sp that a function may use without moving sp */
 };
 
+/* The kernel gives this name to the main thread's stack, and we give it to the others too. */
+#define STACK_MAPPING_NAME "[stack]"
+
 struct range {
     uint64_t start, end;
 };

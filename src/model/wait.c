@@ -2,10 +2,17 @@
 
 #include <sys/wait.h>
 
+void wait_clear(struct wait *wait)
+{
+    free(wait->object);
+    *wait = (struct wait){0};
+}
+
+/* In a core from ARM, an error code may have taken the descriptor's place. */
 bool wait_has_descriptor(const struct wait *wait)
 {
     const enum call_kind kind = wait_kind(wait);
-    return kind >= CALL_FLOCK && kind <= CALL_DESCRIPTOR;
+    return kind >= CALL_FLOCK && kind <= CALL_DESCRIPTOR && (int32_t)wait->arguments[0] >= 0;
 }
 
 int32_t wait_awaited_child(const struct wait *wait)

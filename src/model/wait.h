@@ -25,8 +25,14 @@ struct channel {
 
 enum { FUTEX_WORDS = 6 };
 
+/* Where a system call instruction lies, as seen from a thread's program counter. */
+enum call_place { CALL_AT_PC = 1, CALL_BEFORE_PC = 2 };
+
 struct wait {
     bool in_call;
+    /* If any of these call_place bits is set, the call is only what a core's registers suggest. It
+     * is dropped unless the code has a system call in one of those places. */
+    uint8_t presumed;
     int64_t number;
     const struct syscall *call; /* NULL if it is not a listed one */
     uint64_t arguments[SYSCALL_ARGUMENTS];
@@ -51,6 +57,7 @@ static inline bool wait_needs_lock_identified(const struct wait *wait)
     return wait_kind(wait) == CALL_FUTEX && (wait->lock.kind <= LOCK_WORD || wait->lock.guessed);
 }
 
+void wait_clear(struct wait *wait);
 bool wait_has_descriptor(const struct wait *wait);
 /* The child's pid in its parent's namespace, -1 for any, or 0 for some that cannot be told. */
 int32_t wait_awaited_child(const struct wait *wait);

@@ -233,6 +233,18 @@ static bool link_register_is_proven(struct walk *walk, const struct cursor *from
            slot == 0;
 }
 
+static bool may_be_instruction(const struct walk *walk, uint64_t value)
+{
+    const struct arch *arch = walk->arch;
+    /* An odd address on ARM is that of Thumb code, and all other code there has whole words. */
+    const bool aligned =
+        arch->has_thumb ? value % 4 != 2 : value % arch->instruction_alignment == 0;
+    const struct code_mapping *code = process_code_at(walk->request->process, value);
+    if (!code)
+        code = process_code_at(walk->request->process, value - 1);
+    return aligned && code && !text_equal(code->path, STACK_MAPPING_NAME);
+}
+
 enum step_status step_by_search(struct walk *walk, const struct cursor *from,
                                 const struct position *position, struct search_result *result)
 {
@@ -255,7 +267,7 @@ enum step_status step_by_search(struct walk *walk, const struct cursor *from,
         if ((ran_out = !walk_read(walk, slot, word, &value)))
             break;
         value &= walk->request->process->pointer_mask;
-        if (!walk_is_code(walk, value))
+        if (!may_be_instruction(walk, value))
             continue;
         candidates++;
         struct search_result found = {0};

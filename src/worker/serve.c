@@ -8,6 +8,7 @@
 #include "symbols/arguments.h"
 #include "symbols/perf_map.h"
 #include "symbols/resolve.h"
+#include "unwind/system_call.h"
 #include "unwind/walk.h"
 #include "worker/page_client.h"
 #include "worker/protocol.h"
@@ -67,6 +68,8 @@ static void answer_examination(struct server *server, const struct process *proc
             walked.wait.lock = lock;
     }
     encode_lock(out, &walked.wait.lock);
+    buffer_add_varint(
+        out, flags & JOB_FIND_CALL ? system_call_places(&server->objects, process, thread) : 0);
     stack_deinit(&fresh);
 }
 

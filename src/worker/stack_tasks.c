@@ -85,6 +85,8 @@ static void take_examination(struct thread *thread, struct reader *in)
     if (has_stack && decode_stack(in, &stack))
         decode_frame_sps(in, &stack);
     decode_lock(in, &lock);
+    if (reader_varint(in) & thread->wait.presumed)
+        thread->wait.presumed = 0;
     if (!in->failed)
         thread->wait.lock = lock;
     if (in->failed || !has_stack) {

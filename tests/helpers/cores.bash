@@ -75,13 +75,47 @@ use_faults() {
     FAULTY=(env "LD_PRELOAD=$PROGRAM" "ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0")
 }
 
-# kernel_core FEATURE...: lets core_subject die, and leaves the kernel's core in "kernel".
-kernel_core() {
+need_core_files() {
     [[ $(</proc/sys/kernel/core_pattern) == core* ]] || skip "needs core_pattern to be a plain name"
     (ulimit -c unlimited) 2>/dev/null || skip "needs the right to raise the limit on cores"
+}
+
+# kernel_core FEATURE...: lets core_subject die, and leaves the kernel's core in "kernel".
+kernel_core() {
+    need_core_files
     compile core_subject
     mkdir crashed
     not env -C crashed prlimit --core=unlimited --stack=1000000 "$PROGRAM" "$@" 2>/dev/null
     mv crashed/core* kernel
     rmdir crashed
 }
+
+# start_demo [FLAG...]: builds the demo as ./deadlock, and waits for it to hang. It may dump core.
+start_demo() {
+    PROGRAM=$PWD/deadlock
+    "${CC:-gcc}" -O2 -g -D_GNU_SOURCE -pthread "$@" "$ROOT/demo/deadlock.c" -o deadlock
+    mkdir -p crashed
+    start_asleep env -C crashed prlimit --core="$(ulimit -Hc)" "${EMULATOR[@]}" "$PROGRAM"
+}
+
+# abort_into FILE: ends $PID with SIGABRT, and moves the core that it leaves.
+abort_into() {
+    need_core_files
+    kill -ABRT "$PID"
+    wait "$PID" 2>/dev/null || true
+    # qemu-user writes the core of its program, and the kernel may add one of qemu itself.
+    mv crashed/qemu_*.core "$1" 2>/dev/null || mv crashed/core* "$1"
+}
+
+# shows_demo_deadlock ARGUMENT...
+shows_demo_deadlock() {
+    dump "$@"
+    report_has '(.deadlocks | map(length)) == [2]'
+    ustack "$@" >text
+    says text 'in futex.*: mutex accounts_lock, held by LWP'
+    says text 'in futex.*: mutex journal_lock, held by LWP'
+    says text ' in transfer \(\) at .*deadlock.c'
+}
+
+# edit_core FILE CHANGE...: edit_core.py lists the changes.
+edit_core() { "$PYTHON" -IS "$ROOT/tests/helpers/edit_core.py" "$@"; }

@@ -58,7 +58,7 @@ struct core_job {
     struct buffer first_status;
     struct buffer thread_notes; /* packed, because vector registers are large and mostly zero */
     uint64_t thread_notes_size;
-    struct buffer thread_records;
+    struct buffer thread_records, absent_records;
 
     /* plan.c */
     unsigned filter;
@@ -157,6 +157,8 @@ void core_notes_prepare(struct core_job *job);
 /* Adds a thread that has registers. `hold` is NULL if they come from a peek. */
 void core_notes_add_thread(struct core_job *job, const struct thread *thread,
                            const struct hold *hold);
+/* Adds a thread that could be neither stopped nor peeked. */
+void core_notes_add_absent_thread(struct core_job *job, const struct thread *thread);
 /* Adds the notes that stand before `thread_notes`. */
 void core_notes_add_process(const struct core_job *job, struct buffer *out);
 /* Moves the next part of packed notes to `out`. False at the end. */
@@ -176,8 +178,6 @@ bool core_output_reserve(struct core_job *job);
 /* A file takes writes from several threads; a stream takes them in order. */
 bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes);
 bool core_output_finish(struct core_job *job);
-/* Counts the leading bytes that lie in all-zero blocks or, without `of_zeros`, in other blocks. */
-size_t core_count_blocks(struct span bytes, size_t block, bool of_zeros);
 
 /* copy.c */
 

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/sparse.h"
 #include "core/format.h"
 #include "core/write/job.h"
 
@@ -37,8 +38,8 @@ static void pack(struct core_job *job, struct span bytes)
 {
     job->thread_notes_size += bytes.size;
     while (bytes.size) {
-        const size_t plain = core_count_blocks(bytes, PACK_BLOCK, false);
-        const size_t zeros = core_count_blocks(span_from(bytes, plain), PACK_BLOCK, true);
+        const size_t plain = span_count_blocks(bytes, PACK_BLOCK, false);
+        const size_t zeros = span_count_blocks(span_from(bytes, plain), PACK_BLOCK, true);
         buffer_add_varint(&job->thread_notes, plain);
         buffer_add(&job->thread_notes, bytes.data, plain);
         buffer_add_varint(&job->thread_notes, zeros);
@@ -113,12 +114,31 @@ static void add_status(const struct core_job *job, struct buffer *out, const str
     add_note(out, "CORE", NT_PRSTATUS, buffer_span(&status));
 }
 
-static void add_thread_record(struct buffer *out, const struct thread *thread)
+/* The table's number is taken, since that of a resumed call is restart_syscall's. */
+static uint64_t recorded_call(const struct arch *arch, const struct wait *wait)
+{
+    if (!wait->in_call)
+        return 0;
+    const int64_t number = wait->call && wait_kind(wait) == CALL_FUTEX
+                               ? wait->call->number[arch->id - 1]
+                               : wait->number;
+    return number >= 0 && number < UINT16_MAX ? (uint64_t)number + 1 : 0;
+}
+
+static void add_thread_record(struct buffer *out, const struct thread *thread, uint32_t detail,
+                              uint64_t call)
 {
     buffer_add_integer(out, (uint32_t)thread->tid, 4);
-    buffer_add_integer(out, thread->registers.known, 4);
-    buffer_add_integer(out, (uint8_t)thread->state, 4);
+    buffer_add_integer(out, detail, 4);
+    buffer_add_integer(out, (uint8_t)thread->state, 2);
+    buffer_add_integer(out, call, 2);
     add_fixed_text(out, thread->name, THREAD_RECORD_NAME_SIZE);
+}
+
+void core_notes_add_absent_thread(struct core_job *job, const struct thread *thread)
+{
+    add_thread_record(&job->absent_records, thread,
+                      (uint32_t)(thread->inner_tid ? thread->inner_tid : thread->tid), 0);
 }
 
 void core_notes_add_thread(struct core_job *job, const struct thread *thread,
@@ -134,7 +154,8 @@ void core_notes_add_thread(struct core_job *job, const struct thread *thread,
     if (hold)
         add_other_regsets(&notes, arch, hold);
     pack(job, buffer_span(&notes));
-    add_thread_record(&job->thread_records, thread);
+    add_thread_record(&job->thread_records, thread, thread->registers.known,
+                      recorded_call(arch, &thread->wait));
     *PUSH(job->threads, job->thread_count) = (struct core_thread){
         .is_main = thread->tid == job->process->pid,
         .pc = arch_code_address(arch, thread->registers.pc),
@@ -217,6 +238,9 @@ void core_notes_add_process(const struct core_job *job, struct buffer *out)
     add_files(job, out);
     add_process_record(job, out);
     add_note(out, USTACK_NOTE_OWNER, NT_USTACK_THREADS, buffer_span(&job->thread_records));
+    if (job->absent_records.size)
+        add_note(out, USTACK_NOTE_OWNER, NT_USTACK_ABSENT_THREADS,
+                 buffer_span(&job->absent_records));
 }
 
 /* Finds the auxiliary vector on the stack, for when /proc/PID/auxv is closed to us, as it is with

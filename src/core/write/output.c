@@ -5,9 +5,10 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/sparse.h"
 #include "core/write/job.h"
 
-enum { BLOCK = 4096, PIPE_SIZE = 1 << 20, SMALLEST_RESERVATION = 1 << 20, NOTES_PER_THREAD = 4096 };
+enum { PIPE_SIZE = 1 << 20, SMALLEST_RESERVATION = 1 << 20, NOTES_PER_THREAD = 4096 };
 
 static bool fail_with_errno(struct core_job *job)
 {
@@ -111,30 +112,12 @@ static bool write_stream(struct core_job *job, uint64_t offset, struct span byte
     return true;
 }
 
-size_t core_count_blocks(struct span bytes, size_t block, bool of_zeros)
-{
-    size_t at = 0;
-    for (; at < bytes.size; at += block) {
-        const uint8_t *data = bytes.data + at;
-        const size_t size = min_size(block, bytes.size - at);
-        if ((data[0] == 0 && memcmp(data, data + 1, size - 1) == 0) != of_zeros)
-            break;
-    }
-    return min_size(at, bytes.size);
-}
-
 static bool write_sparse(struct core_job *job, uint64_t offset, struct span bytes)
 {
-    while (bytes.size) {
-        const size_t plain = core_count_blocks(bytes, BLOCK, false);
-        if (!write_all_at(job->file.fd, span_part(bytes, 0, plain), offset))
-            return false;
-        job->stored += plain;
-        const size_t done = plain + core_count_blocks(span_from(bytes, plain), BLOCK, true);
-        bytes = span_from(bytes, done);
-        offset += done;
-    }
-    return true;
+    uint64_t stored = 0;
+    const bool written = write_sparse_at(job->file.fd, bytes, offset, &stored);
+    job->stored += stored;
+    return written;
 }
 
 bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes)

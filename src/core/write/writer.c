@@ -166,6 +166,8 @@ static void add_unstopped(struct holder *holder, struct remote *remote, struct t
     const bool included = peek == PEEK_CONFIRMED && thread_has(thread, GIVES_STACK);
     if (included)
         core_notes_add_thread(holder->job, thread, NULL);
+    else
+        core_notes_add_absent_thread(holder->job, thread);
     AUTO_FREE char *what =
         text_format("%s, %s", why_not_stopped(thread),
                     included ? "so it is included from a peek, with only some of its registers"
@@ -339,6 +341,7 @@ static void job_destroy(struct core_job *job)
     buffer_deinit(&job->first_status);
     buffer_deinit(&job->thread_notes);
     buffer_deinit(&job->thread_records);
+    buffer_deinit(&job->absent_records);
     buffer_deinit(&job->head);
     free(job->threads);
     free(job->pieces);

@@ -1,0 +1,12 @@
+/* Finds the loaded files of a core that has no NT_FILE note, through the auxiliary vector and the
+ * dynamic loader's list. */
+#ifndef USTACK_CORE_LINK_MAP_H
+#define USTACK_CORE_LINK_MAP_H
+
+#include "core/contents.h"
+
+/* Lists the files' mappings as NT_FILE would have, sorted and without overlaps. */
+void core_list_linked_files(const struct core_memory *memory, const struct arch *arch,
+                            const struct core_notes *notes, struct maps *files);
+
+#endif

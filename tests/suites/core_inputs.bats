@@ -1,0 +1,268 @@
+#!/usr/bin/env bats
+# Files as users find them: compressed, moved away from their program, or from elsewhere.
+
+load ../helpers/cores
+
+NT_FILE=0x46494c45 NT_AUXV=6
+
+build_id() { readelf -n "$1" | sed -n 's/.*Build ID: //p'; }
+
+# patch FILE OFFSET BYTES
+patch() { printf '%b' "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none; }
+
+# refuses REGEX ARGUMENT...
+refuses() {
+    run -1 --separate-stderr ustack "${@:2}"
+    says "$stderr" "$1"
+    is "$output" ''
+}
+
+# Runs ustack with 200 MiB of address space, where the build allows a limit.
+cap_memory() { is_sanitised || RUNNER=(prlimit --as=$((200 << 20))); }
+
+# Compression
+
+@test "cores, snapshots and raw reports open under each compression, from a file or a pipe" {
+    need zstd xz gzip lz4
+    subject heap=12
+    save full
+    ustack --save snapshot "$PID"
+    ustack -f raw -o raw "$PID"
+    local file tool plain
+    for file in full snapshot raw; do
+        plain=$(ustack "$file")
+        says "$plain" ' in worker '
+        for tool in zstd xz gzip lz4; do
+            "$tool" -1 <"$file" >packed
+            is "$(ustack packed)" "$plain"
+        done
+        is "$(ustack - < <(cat packed))" "$plain"
+    done
+}
+
+@test "several frames in a row are one file" {
+    need zstd xz gzip lz4
+    subject
+    save mini
+    local tool
+    for tool in zstd xz gzip lz4; do
+        { head -c 30000 mini | "$tool" -1 && tail -c +30001 mini | "$tool" -1; } >packed
+        is "$(ustack packed)" "$(ustack mini)"
+    done
+}
+
+@test "truncated or damaged compression is named, and gives what came before it" {
+    need zstd xz gzip lz4
+    subject
+    save full
+    local tool
+    for tool in zstd xz gzip lz4; do
+        "$tool" -1 <full >packed
+        head -c -2 packed >short
+        STATUS=1 dump short
+        says errors "short: its $tool data is truncated"
+        has_stack "~ park worker $THREAD"
+        patch packed $(($(stat -c %s packed) / 2)) 'damage damage'
+        run -1 ustack packed
+        says "$output" "its $tool data cannot be read"
+    done
+}
+
+@test "a compressed core of 2 GiB takes little memory, and leaves no file" {
+    need zstd time
+    subject
+    save mini
+    edit_core mini grow=$((2 << 30))
+    truncate -s +2G mini
+    zstd -q -1 mini
+    mkdir temporary
+    RUNNER=(env "TMPDIR=$PWD/temporary" time -f %M -o peak)
+    dump mini.zst
+    has_stack "~ park worker $THREAD"
+    is_sanitised || (($(<peak) < 100 * 1024))
+    is "$(ls -A temporary)" ''
+}
+
+@test "a small file that inflates past a limit is refused under a cap on memory" {
+    need zstd
+    subject
+    save mini
+    head -c 64M /dev/zero | zstd >piece
+    for _ in {1..100}; do cat piece; done >zeros
+    cap_memory
+    refuses 'past the limit of 1 GiB' zeros
+    { zstd <mini && cat zeros; } >padded
+    refuses 'far past the end that its headers give' padded
+    edit_core mini grow=$((300 << 30))
+    { zstd <mini && cat zeros; } >huge
+    refuses 'past the limit of 256 GiB' huge
+}
+
+@test "compression that asks for a huge window is refused" {
+    need zstd
+    echo text | zstd --long=30 >packed
+    cap_memory
+    refuses 'zstd data cannot be read: .*memory' packed
+}
+
+unpack_on_small_disk() {
+    mount -t tmpfs -o size=1m none small
+    TMPDIR=$PWD/small refuses 'cannot unpack it in .*small: No space' full.zst
+}
+
+@test "a disk that is nearly full is not filled" {
+    need zstd
+    subject heap=12
+    save full
+    zstd -q -1 full
+    mkdir small
+    in_namespace unpack_on_small_disk
+}
+
+@test "the compression libraries are not loaded for other input" {
+    subject
+    save mini
+    LD_DEBUG=files "$USTACK" mini 2>loaded >/dev/null
+    says loaded libc.so
+    not grep -E 'libzstd|liblz4' <(grep "needed by $USTACK\|dynamically loaded" loaded)
+}
+
+@test "a snapshot opens after a login banner" {
+    subject
+    ustack --save snapshot "$PID"
+    { printf '*** Authorised use only ***\r\nLast login: never' && cat snapshot; } >captured
+    ustack captured >text
+    is "$(<text)" "$(ustack snapshot)"
+    is "$(gzip <captured | ustack -)" "$(<text)"
+}
+
+# The program
+
+@test "EXE CORE uses that program, wherever it is" {
+    start_demo
+    abort_into core
+    mkdir elsewhere
+    mv deadlock elsewhere/renamed
+    shows_demo_deadlock elsewhere/renamed core
+}
+
+@test "another program than the core's is refused with both build-ids" {
+    start_demo
+    abort_into core
+    compile chain
+    refuses "build-id $(build_id "$PROGRAM"), .* build-id $(build_id deadlock)" "$PROGRAM" core
+}
+
+@test "a program without a build-id is judged by its first page" {
+    start_demo -Wl,--build-id=none
+    abort_into core
+    mkdir elsewhere
+    mv deadlock elsewhere/renamed
+    shows_demo_deadlock elsewhere/renamed core
+    compile chain -Wl,--build-id=none
+    refuses 'first pages differ' "$PROGRAM" core
+}
+
+@test "a program that no core follows is an error" {
+    subject
+    ustack --save snapshot "$PID"
+    run -1 ustack "$PROGRAM" snapshot
+    says "$output" 'no core follows it'
+}
+
+# Other systems
+
+@test "a core from another system or CPU is refused with its name" {
+    subject
+    save mini
+    cp mini other && patch other 18 '\xf3\0' && refuses 'for RISC-V \(64-bit\)' other
+    cp mini other && patch other 5 '\x02' && patch other 16 '\0\x04\0\x16'
+    refuses 'for IBM Z \(64-bit, big-endian\)' other
+    cp mini other && patch other 4 '\x01' && refuses 'for x32' other
+    cp mini other && patch other 7 '\x09' && refuses 'from FreeBSD' other
+    cp mini other && edit_core other owner=OpenBSD && refuses 'from OpenBSD' other
+    cp mini other && edit_core other owner=QEMU && refuses 'whole kernel' other
+    printf '\xcf\xfa\xed\xfe\x0c\0\0\x01\0\0\0\0\x04\0\0\0' >other && refuses 'from macOS' other
+    printf 'MDMP\x93\xa7\0\0' >other && refuses 'minidump' other
+}
+
+# Without NT_FILE
+
+resolves_through_link_map() {
+    start_demo "$@"
+    abort_into core
+    local listed
+    listed=$(our_chains core)
+    edit_core core hide=$NT_FILE
+    shows_demo_deadlock core
+    is "$(our_chains core)" "$listed"
+}
+
+@test "a core without NT_FILE is resolved through the link map" {
+    resolves_through_link_map
+}
+
+@test "without NT_FILE: a program at a fixed address, from lld" {
+    need ld.lld
+    resolves_through_link_map -no-pie -fuse-ld=lld
+}
+
+@test "without NT_FILE: a static program" {
+    resolves_through_link_map -static
+}
+
+@test "a core that names no file at all says so, with status 1" {
+    start_demo
+    abort_into core
+    edit_core core hide=$NT_FILE hide=$NT_AUXV
+    STATUS=1 dump core
+    says errors 'neither a list of files nor a link map'
+}
+
+# emulated_core CPU TRIPLE
+emulated_core() {
+    need "qemu-$1" "$2-gcc"
+    EMULATOR=("qemu-$1" -L "/usr/$2")
+    CC=$2-gcc start_demo
+    abort_into core
+}
+
+# qemu-user ends the call of the thread that takes the signal, so only the other one still waits.
+shows_emulated_demo() {
+    dump "$@"
+    has_marked_stack '~ lock_journal transfer main *'
+    has_marked_stack '~ lock_accounts audit *'
+    report_has '[threads | select(.fatal_signal | not) | .wait.summary | test("_lock, held by LWP")] == [true]'
+}
+
+@test "qemu-user's core of an AArch64 program" {
+    emulated_core aarch64 aarch64-linux-gnu
+    shows_emulated_demo --sysroot /usr/aarch64-linux-gnu core
+    mv deadlock renamed
+    ustack core >text
+    says text '^Missing: .*/deadlock '
+    says text '^Missing: .*/libc.so.6 '
+    # Without the code, nothing shows that the threads are in a system call.
+    not grep futex text
+    shows_emulated_demo --sysroot /usr/aarch64-linux-gnu renamed core
+    refuses 'the core is for aarch64' /bin/true core
+}
+
+@test "qemu-user's core of an ARM program" {
+    emulated_core arm arm-linux-gnueabihf
+    shows_emulated_demo --sysroot /usr/arm-linux-gnueabihf core
+}
+
+@test "a search yields no frame in a stack, or between instructions" {
+    need qemu-aarch64 aarch64-linux-gnu-gcc
+    CC=aarch64-linux-gnu-gcc compile false_returns -static -z execstack
+    mkdir crashed
+    start_asleep env -C crashed prlimit --core="$(ulimit -Hc)" qemu-aarch64 "$PROGRAM"
+    abort_into core
+    dump core
+    local decoy
+    for decoy in $(sed -n 's/^ready//p' "$LOG"); do
+        report_has "all(frames; .pc != \"$decoy\")"
+    done
+    has_marked_stack '*main*'
+}
