@@ -100,6 +100,9 @@ static void note_call_or_jump(struct proof *proof, const struct point *point,
  * cold part elsewhere, which is entered by a jump with the frame still built. */
 static bool go_to(const struct proof *proof, struct point *point, uint64_t pc, bool jumps)
 {
+    /* A cold part may lie just before its function, and end in a call that never returns. */
+    if (point->cold_start && !jumps && is_inside(proof, pc))
+        return false;
     point->pc = pc;
     if (is_inside(proof, pc))
         point->cold_start = 0;
