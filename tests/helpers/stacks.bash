@@ -39,10 +39,12 @@ has_marked_stack() { line_matches stacks "$1"; }
 # never_names FUNCTION [FILE]
 never_names() { ! grep -w -- "$1" "${2:-stacks}" || fail "a false frame: $1"; }
 
-# report_has [JQ_OPTION]... FILTER: with the shorthands `process`, `threads` and `frames`.
+# report_has [JQ_OPTION]... FILTER: with the shorthands `process`, `threads` and `frames`. A thread's
+# `innermost` function leaves out the helpers through which glibc 2.41 makes its blocking calls.
 report_has() {
     local prelude='def process: .processes[0]; def threads: .processes[].threads[];
-        def frames: threads.frames[];'
+        def frames: threads.frames[];
+        def innermost: first(.frames[].function | select(. // "" | test("syscall_cancel") | not));'
     jq -e "${@:1:$#-1}" "$prelude ${!#}" report.json >/dev/null ||
         fail "not true of the report: ${!#}"$'\n'"$(head -c 3000 report.json)"
 }

@@ -51,7 +51,7 @@ setup() {
     start_asleep "$PROGRAM"
     { ./pstack "$PID" && ./pstack "$PID" && ustack "$PID"; } >traces
     pt-pmp traces | sed 's/([^()]*)//g' >profile
-    says profile '^ +3 [a-z_]*pause,inner,middle,outer,main,'
-    says profile '^ +3 [a-z_]*pause,inner,middle,outer,worker,'
+    says profile '^ +3 ([a-z_]*syscall_cancel[a-z_]*,)*[a-z_]*pause,inner,middle,outer,main,'
+    says profile '^ +3 ([a-z_]*syscall_cancel[a-z_]*,)*[a-z_]*pause,inner,middle,outer,worker,'
     [[ $(wc -l <profile) == 2 ]]
 }

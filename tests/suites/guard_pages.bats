@@ -7,7 +7,7 @@ start_shared_stacks() {
     local major minor
     IFS=.- read -r major minor _ < <(uname -r)
     ((major * 100 + minor >= 615)) || skip "needs Linux 6.15, which can list guard pages"
-    # Binding pause() lazily would need more stack than one thread has left.
+    # Binding a function lazily would need more stack than one thread has left.
     compile shared_stacks -Wl,-z,now
     # The kernel would write the number of each new CPU into the tops of the stacks.
     start env GLIBC_TUNABLES=glibc.pthread.rseq=0 "$PROGRAM"

@@ -199,7 +199,7 @@ stalled_mount() {
     timeout -s KILL 15 "$USTACK" --all -f json 2>errors | timeout 15 cat >report.json
     summarise
     report_has ".processes[] | select(.pid == $PID) | any(.threads[0].frames[]; .function == \"middle\" and .line > 0)"
-    report_has ".processes[] | select(.pid == $victim) | .threads[0].frames[0].function | test(\"pause\")"
+    report_has ".processes[] | select(.pid == $victim) | .threads[0] | innermost | test(\"pause\")"
     grep -oE '"[^"]*(answer|hung|hang|time|could not)[^"]*"' report.json
     kill -CONT "$server"
     is_free "$victim"

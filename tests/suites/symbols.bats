@@ -272,7 +272,7 @@ has_one_note() {
             "$PYTHON" "$ROOT/tests/helpers/damage_elf.py" target "$seed" "$part"
             start_asleep ./target
             dump --args "$PID" || fail "with seed $seed in $part"
-            report_has '[frames][0].function | test("pause")'
+            report_has 'process.threads[0] | innermost | test("pause")'
             end_target
         done
     done
@@ -288,7 +288,7 @@ has_one_note() {
         head -c "$keep" whole >"debug/$(build_id_path)"
         dump --debug-dir debug "$PID"
         has_stack '~ * ~ * | outermost'
-        report_has '[frames][0].function | test("pause")'
+        report_has 'process.threads[0] | innermost | test("pause")'
     done
 }
 

@@ -2,7 +2,7 @@
 #include "target.h"
 
 #include <fcntl.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
 
 static char bytes[64 << 20];
 
@@ -12,8 +12,10 @@ int main(int argc, char **argv)
     CHECK(argc == 2 && source >= 0);
     ready();
     for (;;) {
-        const ssize_t got = strcmp(argv[1], "read") == 0 ? read(source, bytes, sizeof bytes)
-                                                         : getrandom(bytes, sizeof bytes, 0);
+        /* Since glibc 2.41, getrandom() may do its work without the kernel. */
+        const ssize_t got = strcmp(argv[1], "read") == 0
+                                ? read(source, bytes, sizeof bytes)
+                                : syscall(SYS_getrandom, bytes, sizeof bytes, 0);
         if (got != sizeof bytes)
             dprintf(1, "short\n");
     }

@@ -2,7 +2,7 @@
  * Exits with 3 if the kernel cannot make such pages. */
 #include "target.h"
 
-#include <stdint.h>
+#include <sys/syscall.h>
 
 enum { INSTALL_GUARD = 102, STACK = 256 << 10, STACKS = 6 };
 
@@ -19,7 +19,8 @@ FRAME static void sleep_above(const char *floor)
 {
     char *bulk = __builtin_alloca((size_t)((char *)__builtin_frame_address(0) - floor));
     KEEP(bulk);
-    CALL(pause());
+    /* pause() needs more stack in some C libraries than in others. */
+    CALL(syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0));
 }
 
 FRAME static void *idle(void *unused)
