@@ -95,6 +95,20 @@ void aarch64_decode(struct span code, uint64_t address, struct instruction *out)
         describe_stack_access(word, out);
 }
 
+bool aarch64_find_branch(struct span code, uint64_t start, uint64_t target, uint64_t *at)
+{
+    for (; *at - start + 4 <= code.size; *at += 4) {
+        const uint32_t word = (uint32_t)load_integer(code.data + (*at - start), 4);
+        const bool in_branch_group = bit_field(word, 28, 26) == 5;
+        if (!in_branch_group)
+            continue;
+        struct instruction branch = {0};
+        if (describe_branch(word, *at, &branch) && !branch.indirect && branch.target == target)
+            return true;
+    }
+    return false;
+}
+
 /* A PLT stub starts with "adrp x16, page; ldr x17, [x16, offset]". */
 static uint64_t plt_slot(struct span code, uint64_t address, uint64_t got)
 {

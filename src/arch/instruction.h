@@ -88,6 +88,8 @@ static inline uint32_t bit_field(uint32_t word, unsigned high, unsigned low)
 void x86_64_decode(struct span code, uint64_t address, struct instruction *out);
 void i386_decode(struct span code, uint64_t address, struct instruction *out);
 void aarch64_decode(struct span code, uint64_t address, struct instruction *out);
+/* Moves `*at` on to the next direct call or jump to `target` in `code`, which lies at `start`. */
+bool aarch64_find_branch(struct span code, uint64_t start, uint64_t target, uint64_t *at);
 void arm_decode(struct span code, uint64_t address, struct instruction *out);
 /* The value of an ARM-mode data-processing instruction's immediate operand. */
 uint32_t arm_immediate(uint32_t word);

@@ -12,6 +12,11 @@ enum site_role {
     ROLE_SWITCHES_STACK, /* the caller's frame is on another stack, and no table says where */
 };
 
+struct call_list {
+    uint64_t *return_addresses;
+    size_t count;
+};
+
 struct site {
     /* `pc` is the program counter as an address in the file. `address` is the one to look up: it
      * has no Thumb bit, and is one less for a return address. */
@@ -36,6 +41,8 @@ struct site {
     struct frame_layout *layout;
     bool sought_depth;
     struct depth depth;
+    bool sought_callers;
+    struct call_list callers;
 };
 
 struct module_rules {
