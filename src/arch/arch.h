@@ -76,8 +76,8 @@ struct arch {
     void (*decode)(struct span code, uint64_t address, struct instruction *out);
     /* If `code` is a PLT stub, the address of the slot that it jumps through; else 0. */
     uint64_t (*plt_slot)(struct span code, uint64_t address, uint64_t got);
-    /* Whether the bytes before a return address mark the first frame of a thread. May be NULL. */
-    bool (*starts_thread)(struct span before);
+    /* Whether the bytes around a return address mark the first frame of a thread. May be NULL. */
+    bool (*starts_thread)(struct span before, struct span after);
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_aarch64, arch_arm;

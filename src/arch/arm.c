@@ -21,6 +21,16 @@ static uint64_t plt_slot(struct span code, uint64_t address, uint64_t got)
     return word >> 12 == 0xe5bcf ? (uint32_t)(slot + bit_field(word, 11, 0)) : 0;
 }
 
+/* A clone wrapper calls the thread's function, and then at once makes the exit system call, with
+ * "mov r7, #1; svc 0" in wide Thumb, narrow Thumb or ARM code. */
+static bool starts_thread(struct span before, struct span after)
+{
+    (void)before;
+    return span_integer(after, 0, 6) == UINT64_C(0xdf000701f04f) ||
+           span_integer(after, 0, 4) == 0xdf002701 ||
+           span_integer(after, 0, 8) == UINT64_C(0xef000000e3a07001);
+}
+
 /* In a signal frame, r0 follows the start of the ucontext, which may itself follow a siginfo. */
 enum { PLAIN_FRAME = 32, RT_FRAME = 128 + 32 };
 
@@ -72,4 +82,5 @@ const struct arch arch_arm = {
     .longest_call = 4,
     .decode = arm_decode,
     .plt_slot = plt_slot,
+    .starts_thread = starts_thread,
 };

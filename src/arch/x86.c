@@ -35,8 +35,9 @@ static uint64_t i386_plt_slot(struct span code, uint64_t address, uint64_t got)
 
 /* The ABI ends a frame chain with "xor %ebp,%ebp"; a clone wrapper then pops its argument at most
  * and calls the thread's function, shortly after its system call. */
-static bool starts_thread(struct span before)
+static bool starts_thread(struct span before, struct span after)
 {
+    (void)after;
     enum { WINDOW = 20 };
     const struct span near = span_from(before, before.size > WINDOW ? before.size - WINDOW : 0);
     return near.size && memmem(near.data, near.size, "\x31\xed", 2) &&

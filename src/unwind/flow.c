@@ -137,8 +137,10 @@ static bool is_own_return(const struct flow *flow, const struct path *path)
     const struct arch *arch = flow->code->arch;
     if (path->sp.base != BASE_SP && path->sp.base != BASE_FP)
         return false;
+    /* A return address below the first sp is one that the other function has pushed. */
+    const struct stack_place link = path->loaded[arch->return_register];
     if (arch->has_link_register)
-        return path->loaded[arch->return_register].base != BASE_LOST &&
+        return link.base != BASE_LOST && (link.base != BASE_SP || link.offset >= 0) &&
                (path->sp.base == BASE_FP || path->sp.offset >= 0);
     return path->sp.base == BASE_FP || path->sp.offset > 0 ||
            (path->sp.offset == 0 && !path->after_call);

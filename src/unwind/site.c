@@ -72,7 +72,8 @@ bool site_starts_a_thread(const struct module_rules *rules, const struct site *s
         return false;
     if (arch->starts_thread &&
         arch->starts_thread(
-            span_part(object_bytes(rules->object, site->pc - BYTES_BEFORE), 0, BYTES_BEFORE)))
+            span_part(object_bytes(rules->object, site->pc - BYTES_BEFORE), 0, BYTES_BEFORE),
+            object_bytes(rules->object, arch_code_address(arch, site->pc))))
         return true;
     /* The new thread's part of clone may lie past the end that its symbol gives. */
     return (named || symbol_table_function_before(rules->object, site->address, &function)) &&

@@ -33,14 +33,18 @@ static void add_frame(struct stack_builder *builder, const struct cursor *cursor
         *PUSH(request->frame_registers, request->frame_register_count) = cursor->registers;
 }
 
+static bool is_same_frame(const struct walk *walk, const struct cursor *a, const struct cursor *b)
+{
+    return a->registers.pc == b->registers.pc && cursor_sp(walk, a) == cursor_sp(walk, b);
+}
+
 static bool closes_loop(struct stack_builder *builder, const struct cursor *from,
                         const struct cursor *to)
 {
     const struct range key = {to->registers.pc, cursor_sp(&builder->walk, to)};
     if (key.end > cursor_sp(&builder->walk, from))
         return false;
-    if (builder->switch_count == MOST_STACK_SWITCHES ||
-        (key.start == from->registers.pc && key.end == cursor_sp(&builder->walk, from)))
+    if (builder->switch_count == MOST_STACK_SWITCHES || is_same_frame(&builder->walk, from, to))
         return true;
     for (size_t i = 0; i < builder->switch_count; i++)
         if (builder->switches[i].start == key.start && builder->switches[i].end == key.end)
@@ -123,6 +127,9 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
         if (table_needs_register && status == STEP_OK && to->method == METHOD_PROLOGUE)
             to->guessed = true;
     }
+    /* A guess that leads back to the same frame shows only that the guess is wrong. */
+    if (status == STEP_OK && to->guessed && is_same_frame(walk, from, to))
+        status = STEP_NO_RULE;
     if (status == STEP_OK)
         return no_guess && to->guessed ? END_GUESS_NEEDED : END_NOT_UNWOUND;
     if (status == STEP_NEEDS_MEMORY)
