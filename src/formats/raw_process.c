@@ -5,6 +5,7 @@
 #include "formats/encoding.h"
 #include "formats/raw_lines.h"
 #include "formats/raw_places.h"
+#include "formats/raw_tasks.h"
 
 static const struct arch *arch_of(struct raw_record *record, const struct arch *fallback)
 {
@@ -45,6 +46,7 @@ void raw_process_begin(struct raw_process *builder, struct raw_record *record, u
     const char *problem = raw_text(record, "problem"), *note = raw_text(record, "note");
     builder->maps_left = raw_count(record, "maps", UINT32_MAX);
     builder->threads_left = raw_count(record, "threads", LIMIT_THREADS);
+    builder->task_groups_left = raw_number(record, "groups", LIMIT_TASKS);
     builder->damaged = false;
     if (record->failed)
         return;
@@ -130,26 +132,52 @@ void raw_process_add_symbol(struct raw_process *builder, struct raw_record *reco
             (struct jit_symbol){address, {.function = text_copy(name)}};
 }
 
-static void read_thread_lists(struct raw_record *record, struct thread *thread)
+static void read_stack(struct raw_record *record, struct stack *stack)
 {
-    struct stack *stack = &thread->stack;
+    stack->end = end_named(raw_text(record, "end"));
+    stack->end_address = raw_hex(record, "at", UINT64_MAX);
     for (size_t i = 1; i < record->count && !record->failed; i++) {
-        const struct raw_field *field = &record->fields[i];
-        if (!field->key) {
-            const struct frame frame = raw_parse_frame(record, field->value, !stack->count);
+        if (!record->fields[i].key) {
+            const struct frame frame =
+                raw_parse_frame(record, record->fields[i].value, !stack->count);
             *PUSH(stack->frames, stack->count) = frame;
-        } else if (text_equal(field->key, "seen")) {
-            *PUSH(thread->sightings, thread->sighting_count) =
-                raw_parse_sighting(record, field->value);
         }
     }
     /* The frame count is checked because, if a line were lost, the frames on either side of it
      * would look like caller and callee. */
     const uint64_t promised = raw_count(record, "frames", LIMIT_FRAMES);
-    if (promised != RAW_NO_COUNT && promised != stack->count)
+    if (!record->failed && promised != RAW_NO_COUNT && promised != stack->count)
         raw_reject(record, "another number of frames than was promised for thread",
                    record->fields[0].value);
     raw_read_places(record, stack);
+}
+
+static void read_thread_lists(struct raw_record *record, struct thread *thread)
+{
+    read_stack(record, &thread->stack);
+    for (size_t i = 1; i < record->count && !record->failed; i++) {
+        const struct raw_field *field = &record->fields[i];
+        if (text_equal(field->key, "seen"))
+            *PUSH(thread->sightings, thread->sighting_count) =
+                raw_parse_sighting(record, field->value);
+        else if (text_equal(field->key, "task"))
+            raw_reject(record, "the rest of another record in a", record->keyword);
+    }
+}
+
+void raw_process_add_tasks(struct raw_process *builder, struct raw_record *record)
+{
+    struct task_group group = {.runtime = raw_runtime_named(raw_text(record, "runtime")),
+                               .state = text_copy(raw_text(record, "state"))};
+    group.urgency = (enum task_urgency)min_u64(raw_number(record, "urgency", UINT8_MAX),
+                                               TASK_URGENCY_COUNT - 1);
+    raw_read_tasks(record, &group);
+    read_stack(record, &group.stack);
+    if (raw_number(record, "creator", 1))
+        raw_split_creator(&group);
+    if (admit(builder, record, &builder->task_groups_left, group.stack.count <= LIMIT_FRAMES))
+        tasks_add(&builder->process->tasks, &group);
+    task_group_deinit(&group);
 }
 
 void raw_process_add_thread(struct raw_process *builder, struct raw_record *record)
@@ -170,8 +198,6 @@ void raw_process_add_thread(struct raw_process *builder, struct raw_record *reco
     thread.runtime.runtime = raw_runtime_named(raw_text(record, "runtime"));
     thread.runtime.name = text_copy(raw_text(record, "alias"));
     thread.runtime.holds_gil = raw_number(record, "gil", 1);
-    thread.stack.end = end_named(raw_text(record, "end"));
-    thread.stack.end_address = raw_hex(record, "at", UINT64_MAX);
     if (!record->failed)
         read_thread_lists(record, &thread);
     if (process && !sightings_fit(&thread, builder->snapshot->hosts[process->host].sample_count))
@@ -250,8 +276,9 @@ bool raw_process_finish(struct raw_process *builder)
     builder->process = NULL;
     order_mappings(process);
     name_vdso_functions(builder->snapshot, process);
-    const bool whole =
-        !builder->damaged && is_settled(builder->maps_left) && is_settled(builder->threads_left);
+    tasks_sort(&process->tasks);
+    const bool whole = !builder->damaged && !builder->task_groups_left &&
+                       is_settled(builder->maps_left) && is_settled(builder->threads_left);
     if (!whole)
         process_mark_partial(process, "some of its lines in the raw report are damaged or missing");
     return whole;

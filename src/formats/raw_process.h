@@ -9,6 +9,7 @@ struct raw_process {
     struct process *process; /* the snapshot's last; NULL between processes */
     /* How many more mappings and threads the process record announced, or RAW_NO_COUNT. */
     uint64_t maps_left, threads_left;
+    uint64_t task_groups_left;
     bool damaged;
 };
 
@@ -18,6 +19,7 @@ void raw_process_add_module(struct raw_process *builder, struct raw_record *reco
 void raw_process_add_code(struct raw_process *builder, struct raw_record *record);
 void raw_process_add_symbol(struct raw_process *builder, struct raw_record *record);
 void raw_process_add_thread(struct raw_process *builder, struct raw_record *record);
+void raw_process_add_tasks(struct raw_process *builder, struct raw_record *record);
 /* Returns false, and marks the process as partial, if any of its records were lost. */
 bool raw_process_finish(struct raw_process *builder);
 

@@ -113,6 +113,7 @@ static const struct keyword {
     {"code", NULL, raw_process_add_code},
     {"symbol", NULL, raw_process_add_symbol},
     {"thread", NULL, raw_process_add_thread},
+    {"tasks", NULL, raw_process_add_tasks},
     {"end", read_end, NULL},
 };
 

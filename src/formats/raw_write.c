@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "formats/raw_lines.h"
 #include "formats/raw_places.h"
+#include "formats/raw_tasks.h"
 
 enum { FLUSH_SIZE = 64 << 10 };
 
@@ -107,6 +108,13 @@ static void use_address(struct usage *usage, const struct snapshot *snapshot,
         use_name(usage, address, &symbol->places[symbol->place_count - 1]);
 }
 
+static void use_stack(struct usage *usage, const struct snapshot *snapshot,
+                      const struct process *process, const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        use_address(usage, snapshot, process, frame_lookup_address(&stack->frames[i]));
+}
+
 static void find_usage(struct usage *usage, const struct snapshot *snapshot,
                        const struct process *process)
 {
@@ -115,8 +123,12 @@ static void find_usage(struct usage *usage, const struct snapshot *snapshot,
     for (size_t i = 0; i < process->thread_count; i++) {
         const struct thread *thread = &process->threads[i];
         usage->thread_count += !thread->hidden;
-        for (size_t f = 0; !thread->hidden && f < thread->stack.count; f++)
-            use_address(usage, snapshot, process, frame_lookup_address(&thread->stack.frames[f]));
+        if (!thread->hidden)
+            use_stack(usage, snapshot, process, &thread->stack);
+    }
+    for (size_t i = 0; i < process->tasks.count; i++) {
+        use_stack(usage, snapshot, process, &process->tasks.groups[i].stack);
+        use_stack(usage, snapshot, process, &process->tasks.groups[i].creator);
     }
 }
 
@@ -214,6 +226,29 @@ static void write_thread(struct writer *writer, const struct thread *thread)
     end_record(writer);
 }
 
+static void write_tasks(struct writer *writer, const struct task_group *group)
+{
+    const struct stack stack = raw_join_creator(group);
+    buffer_format(&writer->record, "tasks %zu frames=%zu places=%zu", group->member_count,
+                  stack.count, stack.place_count);
+    add_number(writer, "creator", group->creator.count > 0);
+    add_text(writer, "runtime", runtime_keyword(group->runtime));
+    add_number(writer, "urgency", group->urgency);
+    add_text(writer, "state", group->state);
+    add_text(writer, "end", stack_end_name(stack.end));
+    add_hex(writer, "at", stack.end_address);
+    for (size_t i = 0; i < stack.count; i++)
+        add_frame(&writer->record, &stack.frames[i]);
+    for (size_t i = 0; i < stack.place_count; i++)
+        raw_add_place(&writer->record, &stack, i);
+    /* These come last, so that they give the record away if it runs into the one before it. */
+    for (size_t i = 0; i < group->member_count; i++)
+        raw_add_task(&writer->record, &group->members[i]);
+    end_record(writer);
+    free(stack.frames);
+    free(stack.places);
+}
+
 static void write_process(struct writer *writer, const struct process *process)
 {
     struct usage usage = {.modules = ALLOCATE(bool, process->module_count),
@@ -221,6 +256,7 @@ static void write_process(struct writer *writer, const struct process *process)
     find_usage(&usage, writer->snapshot, process);
     buffer_format(&writer->record, "process %" PRIu32 " maps=%zu threads=%zu",
                   (uint32_t)process->pid, usage.record_count, usage.thread_count);
+    add_number(writer, "groups", process->tasks.count);
     add_text(writer, "name", process->name);
     add_text(writer, "arch", process->arch ? process->arch->name : NULL);
     add_number(writer, "parent", (uint32_t)process->parent);
@@ -237,6 +273,8 @@ static void write_process(struct writer *writer, const struct process *process)
     for (size_t i = 0; i < process->thread_count; i++)
         if (!process->threads[i].hidden)
             write_thread(writer, &process->threads[i]);
+    for (size_t i = 0; i < process->tasks.count; i++)
+        write_tasks(writer, &process->tasks.groups[i]);
     free(usage.modules);
     free(usage.code);
     free(usage.names);

@@ -21,7 +21,7 @@ struct task_member {
     uint64_t id, parent;
     char *name;
     int32_t tid;        /* of the thread that runs it */
-    uint64_t waited_ms; /* a lower bound */
+    uint64_t waited_ms; /* as the runtime estimates it */
     /* With samples, a task has one member for each run of samples that saw it in this group. */
     uint32_t first_sample, sample_count;
 };
@@ -29,7 +29,7 @@ struct task_member {
 struct task_group {
     enum runtime_id runtime;
     enum task_urgency urgency;
-    char *state; /* in the runtime's own words */
+    char *state;          /* in the runtime's own words */
     struct stack stack;   /* with every frame named by the runtime */
     struct stack creator; /* the frame that started these tasks, or none */
     struct task_member *members;

@@ -120,9 +120,9 @@ static void note_wait(struct printer *printer, const struct task_group *group)
     if (!seconds)
         return;
     print(printer, count_tasks(group) > 1 ? NOTE NOTE "the longest has" : NOTE NOTE "it has");
-    print(printer, " waited at least ");
+    print(printer, " waited ");
     text_duration(&printer->out, seconds);
-    print(printer, "\n");
+    print(printer, ", by the runtime's estimate\n");
 }
 
 void text_duration(struct buffer *out, uint64_t seconds)

@@ -172,6 +172,32 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
             (struct sighting){first, 1 + random_below(2), random_below(100), random_number()};
 }
 
+static inline void add_random_task_frames(struct stack *stack, unsigned count)
+{
+    while (stack->count < count) {
+        stack_add_bare_place(stack, (struct place){.function = random_text(),
+                                                   .source = random_text_or_null(),
+                                                   .line = random_below(99)});
+        stack->frames[stack->count - 1].pc = random_below(2) * random_number();
+    }
+}
+
+static inline void add_random_tasks(struct process *process)
+{
+    struct task_group group = {.runtime = random_below(RUNTIME_COUNT),
+                               .urgency = random_below(TASK_URGENCY_COUNT),
+                               .state = random_text_or_null(),
+                               .stack.end = random_below(END_COUNT)};
+    add_random_task_frames(&group.stack, random_below(4));
+    add_random_task_frames(&group.creator, random_below(2));
+    for (unsigned left = 1 + random_below(3); left; left--)
+        *PUSH(group.members, group.member_count) = (struct task_member){
+            random_bits(),   random_number(), random_text_or_null(), (int32_t)random_below(3),
+            random_number(), random_below(3), random_below(3)};
+    tasks_add(&process->tasks, &group);
+    tasks_sort(&process->tasks);
+}
+
 static inline void add_random_mappings(struct process *process, size_t file_count)
 {
     uint64_t address = random_number() >> 1;
@@ -212,6 +238,8 @@ static inline void add_random_process(struct snapshot *snapshot, uint32_t host)
         *PUSH(process->channels, process->channel_count) = random_channel();
     for (unsigned left = random_below(4); left; left--)
         add_random_thread(process, snapshot->hosts[host].sample_count);
+    for (unsigned left = random_below(2) * random_below(4); left; left--)
+        add_random_tasks(process);
 }
 
 static inline struct snapshot random_snapshot(uint64_t seed)

@@ -120,6 +120,26 @@ static inline void same_thread_outline(const struct thread *a, const struct thre
     }
 }
 
+static inline void same_task_group(const struct task_group *a, const struct task_group *b)
+{
+    SAME(runtime);
+    SAME(urgency);
+    SAME_TEXT(state);
+    SAME(stack.end);
+    same_frames(&a->stack, &b->stack);
+    same_frames(&a->creator, &b->creator);
+    SAME(member_count);
+    for (size_t i = 0; i < a->member_count; i++) {
+        SAME(members[i].id);
+        SAME(members[i].parent);
+        SAME_TEXT(members[i].name);
+        SAME(members[i].tid);
+        SAME(members[i].waited_ms);
+        SAME(members[i].first_sample);
+        SAME(members[i].sample_count);
+    }
+}
+
 static inline void same_process_outline(const struct process *a, const struct process *b)
 {
     SAME(pid);
@@ -132,6 +152,9 @@ static inline void same_process_outline(const struct process *a, const struct pr
     SAME(arch);
     SAME(named);
     SAME_TEXT(runtime_note);
+    SAME(tasks.count);
+    for (size_t i = 0; i < a->tasks.count; i++)
+        same_task_group(&a->tasks.groups[i], &b->tasks.groups[i]);
 }
 
 #endif
