@@ -17,6 +17,7 @@ struct argument {
     const char *path;
     struct input input;
     struct core *core;
+    char *folder;
 };
 
 static bool load(struct argument *argument, struct deadline deadline, struct error *error)
@@ -60,15 +61,31 @@ static bool read_report(struct span bytes, struct snapshot *snapshot, struct err
     return error_set(error, "unknown kind of file: it is not a snapshot, a raw report or a core");
 }
 
-/* `program` is NULL unless the user named one. With the wrong program the core is not shown. */
-static bool read_core(struct snapshot *snapshot, struct argument *argument,
-                      const struct argument *program, struct error *error)
+/* No worker has been started yet, so each will inherit these settings and the core. */
+static void offer_binaries(struct run *run, struct argument *argument,
+                           const struct process *process)
 {
+    struct lookup_settings *lookup = &run->workers.settings.lookup;
+    const size_t length = (size_t)(path_base_name(argument->path) - argument->path);
+    argument->folder = length ? text_copy_part(argument->path, length) : text_copy(".");
+    *PUSH(lookup->cores, lookup->core_count) =
+        (struct core_place){argument->folder, argument->core, core_read_memory};
+    for (size_t i = 0; i < process->module_count; i++)
+        run->snapshot.files[process->modules[i].file]->origins[0].core =
+            (uint32_t)lookup->core_count;
+}
+
+/* `program` is NULL unless the user named one. With the wrong program the core is not shown. */
+static bool read_core(struct run *run, struct argument *argument, const struct argument *program,
+                      struct error *error)
+{
+    struct snapshot *snapshot = &run->snapshot;
     error->text[0] = '\0';
     argument->core = core_read(argument->input.bytes, snapshot, error);
     if (!argument->core)
         return false;
     struct process *process = &snapshot->processes[snapshot->process_count - 1];
+    offer_binaries(run, argument, process);
     if (program && !core_program_use(snapshot, process, core_entry_point(argument->core),
                                      program->path, program->input.bytes, error)) {
         process_deinit(process);
@@ -82,7 +99,7 @@ static void read_argument(struct run *run, struct argument *argument,
 {
     const struct span bytes = argument->input.bytes;
     struct error error;
-    if (!(elf_has_magic(bytes) ? read_core(&run->snapshot, argument, program, &error)
+    if (!(elf_has_magic(bytes) ? read_core(run, argument, program, &error)
                                : read_report(bytes, &run->snapshot, &error)))
         fail(run, argument, error.text);
     if (!argument->core)
@@ -147,6 +164,8 @@ int dump_files(const struct options *options)
     for (size_t i = 0; i < options->input_count; i++) {
         core_close(arguments[i].core);
         input_deinit(&arguments[i].input);
+        free(arguments[i].folder);
     }
+    free(run->workers.settings.lookup.cores);
     return run_deinit(run);
 }

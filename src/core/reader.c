@@ -32,9 +32,8 @@ struct parse {
     struct error *error;
 };
 
-static size_t read_memory(struct memory_reader *reader, uint64_t address, uint8_t *out, size_t size)
+size_t core_read_memory(const struct core *core, uint64_t address, uint8_t *out, size_t size)
 {
-    const struct core *core = CONTAINER_OF(reader, struct core, reader);
     size_t done = 0;
     for (struct span part;
          done < size && (part = core_bytes_at(&core->memory, address + done)).size;) {
@@ -43,6 +42,11 @@ static size_t read_memory(struct memory_reader *reader, uint64_t address, uint8_
         done += length;
     }
     return done;
+}
+
+static size_t read_memory(struct memory_reader *reader, uint64_t address, uint8_t *out, size_t size)
+{
+    return core_read_memory(CONTAINER_OF(reader, struct core, reader), address, out, size);
 }
 
 static bool is_still(struct memory_reader *reader, const struct thread *thread)
@@ -77,11 +81,6 @@ void core_close(struct core *core)
 uint64_t core_entry_point(const struct core *core)
 {
     return core->entry_point;
-}
-
-const struct core_memory *core_memory(const struct core *core)
-{
-    return &core->memory;
 }
 
 static void keep_status(struct parse *parse, struct span status)

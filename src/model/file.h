@@ -12,9 +12,10 @@ struct build_id {
     uint8_t bytes[LIMIT_BUILD_ID];
 };
 
-/* A live process through which the file can be reached. */
+/* A live process or a core through which the file can be reached. */
 struct file_origin {
     int32_t tid;
+    uint32_t core;               /* one more than its index among the cores that are open, or 0 */
     uint64_t map_start, map_end; /* one of its mappings */
     uint64_t base, program_headers;
 };

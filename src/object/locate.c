@@ -159,12 +159,22 @@ static bool try_live_binary(struct file_lookup *lookup)
     return false;
 }
 
+static bool try_beside_core(struct file_lookup *lookup, const char *name)
+{
+    const uint32_t core = lookup->object->file.origins[0].core;
+    if (!core)
+        return false;
+    AUTO_FREE char *path =
+        text_format("%s/%s", lookup->object->objects->settings->cores[core - 1].folder, name);
+    return try_request(lookup, OPEN_PATH, path);
+}
+
 static bool try_stored_binary(struct file_lookup *lookup)
 {
     const struct file *file = &lookup->object->file;
     const char *path = file->path, *name = path_base_name(path);
     lookup->origin.tid = 0;
-    if (try_roots(lookup, text_copy(path)))
+    if (try_roots(lookup, text_copy(path)) || try_beside_core(lookup, name))
         return true;
     if (has_no_identity(file))
         return false;
@@ -174,7 +184,8 @@ static bool try_stored_binary(struct file_lookup *lookup)
            try_build_id(lookup, "") || try_build_id(lookup, ".debug") ||
            try_debug_dirs(lookup, text_copy(path)) || try_debug_dirs(lookup, text_copy(name)) ||
            (lookup->object->objects->settings->sysroot &&
-            try_request(lookup, OPEN_IN_SYSROOT, name));
+            try_request(lookup, OPEN_IN_SYSROOT, name)) ||
+           (file->build_id.size && try_request(lookup, OPEN_BY_BUILD_ID, ""));
 }
 
 static bool try_memory(struct file_lookup *lookup)
@@ -188,6 +199,15 @@ static bool try_memory(struct file_lookup *lookup)
     }
     object->from_memory = false;
     return false;
+}
+
+static bool try_core(struct file_lookup *lookup)
+{
+    struct object *object = lookup->object;
+    lookup->origin = object->file.origins[0];
+    object->from_memory = true;
+    object->from_memory = lookup->origin.core && try_request(lookup, OPEN_FROM_MEMORY, "");
+    return object->from_memory;
 }
 
 void locate_binary(struct object *object)
@@ -206,7 +226,8 @@ void locate_binary(struct object *object)
     const bool may_fetch = object->objects->settings->debuginfod && !object->objects->tables_only;
     const bool found =
         (file->access == ACCESS_DISK && (try_live_binary(&lookup) || try_stored_binary(&lookup))) ||
-        try_memory(&lookup) || (may_fetch && try_request(&lookup, OPEN_FETCH_BINARY, ""));
+        try_memory(&lookup) || (may_fetch && try_request(&lookup, OPEN_FETCH_BINARY, "")) ||
+        try_core(&lookup);
     object->binary = lookup.found;
     object->found_at = lookup.found_at;
     if (!found) {

@@ -14,11 +14,14 @@ enum { CHUNK = 1 << 16, LARGEST_TABLES = 16 << 20, LARGEST_IMAGE = 512 << 20 };
 struct target_memory {
     int32_t tid;
     int mem;
+    const struct core_place *core; /* NULL for a live process */
 };
 
 static struct span read_target(struct target_memory target, uint64_t address, uint8_t *out,
                                size_t size)
 {
+    if (target.core)
+        return (struct span){out, target.core->read(target.core->core, address, out, size)};
     const struct iovec here = {out, size}, there = {(uint8_t *)(uintptr_t)address, size};
     ssize_t got = process_vm_readv(target.tid, &here, 1, &there, 1, 0);
     if (got < 0)
@@ -32,12 +35,14 @@ static bool copy_segment(struct target_memory target, uint64_t address,
     if (segment->offset > LARGEST_IMAGE || segment->file_size > LARGEST_IMAGE - segment->offset)
         return false;
     uint8_t chunk[CHUNK];
-    for (uint64_t done = 0; done < segment->file_size; done += CHUNK, progress->beat++)
-        if (!write_all_at(image,
-                          read_target(target, address + done, chunk,
-                                      min_size(segment->file_size - done, CHUNK)),
-                          segment->offset + done))
+    for (uint64_t done = 0; done < segment->file_size; done += CHUNK, progress->beat++) {
+        const size_t size = min_size(segment->file_size - done, CHUNK);
+        const struct span bytes = read_target(target, address + done, chunk, size);
+        /* Most cores hold only a file's first page. Zeros must not stand in for the rest. */
+        const bool lacks_code = target.core && bytes.size < size && !(segment->flags & PF_W);
+        if (lacks_code || !write_all_at(image, bytes, segment->offset + done))
             return false;
+    }
     return true;
 }
 
@@ -78,11 +83,15 @@ static bool copy_segments(struct target_memory target, uint64_t base,
     return whole && has_bias;
 }
 
-int memory_image_build(const struct file_origin *origin, struct progress *progress)
+int memory_image_build(const struct file_origin *origin, const struct lookup_settings *settings,
+                       struct progress *progress)
 {
+    if (origin->core > settings->core_count)
+        return -1;
     AUTO_FREE char *mem_path = text_format("/proc/%d/mem", origin->tid);
-    AUTO_CLOSE const int mem = openat(AT_FDCWD, mem_path, O_RDONLY | O_CLOEXEC);
-    const struct target_memory target = {origin->tid, mem};
+    AUTO_CLOSE const int mem = origin->core ? -1 : openat(AT_FDCWD, mem_path, O_RDONLY | O_CLOEXEC);
+    const struct target_memory target = {origin->tid, mem,
+                                         origin->core ? &settings->cores[origin->core - 1] : NULL};
     uint8_t bytes[CHUNK];
     struct elf_header header;
     if (!elf_header_parse(read_target(target, origin->base, bytes, sizeof(Elf64_Ehdr)), &header) ||

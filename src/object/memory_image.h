@@ -5,6 +5,7 @@
 #include "object/opener.h"
 
 /* A descriptor for a file with the code, the unwind tables and the dynamic symbols; or -1. */
-int memory_image_build(const struct file_origin *origin, struct progress *progress);
+int memory_image_build(const struct file_origin *origin, const struct lookup_settings *settings,
+                       struct progress *progress);
 
 #endif

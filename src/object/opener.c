@@ -13,6 +13,7 @@
 #include "elf/header.h"
 #include "model/memory.h"
 #include "object/debuginfod.h"
+#include "object/folder_search.h"
 #include "object/memory_image.h"
 
 /* O_PATH finds a file without opening it, so a device or a FIFO is never touched. */
@@ -151,14 +152,35 @@ static int open_fetched(const struct open_request *request, const struct lookup_
     return open_checked(&cached, settings);
 }
 
+static int open_by_build_id(const struct build_id *id, const struct lookup_settings *settings,
+                            struct progress *progress)
+{
+    struct open_request found = {.kind = OPEN_PATH};
+    const char *path = folder_search(id, settings, progress);
+    errno = ENOENT;
+    if (!path)
+        return -1;
+    memcpy(found.path, path, strlen(path));
+    return open_checked(&found, settings);
+}
+
+static int open_requested(const struct open_request *request,
+                          const struct lookup_settings *settings, struct progress *progress)
+{
+    if (request->kind >= OPEN_FETCH_BINARY)
+        return open_fetched(request, settings, progress);
+    if (request->kind == OPEN_BY_BUILD_ID)
+        return open_by_build_id(&request->build_id, settings, progress);
+    if (request->kind == OPEN_FROM_MEMORY)
+        return memory_image_build(&request->origin, settings, progress);
+    return open_checked(request, settings);
+}
+
 struct opened_file open_directly(const struct open_request *request,
                                  const struct lookup_settings *settings, struct progress *progress)
 {
     errno = ENOENT;
-    const int fd = request->kind >= OPEN_FETCH_BINARY ? open_fetched(request, settings, progress)
-                   : request->kind == OPEN_FROM_MEMORY
-                       ? memory_image_build(&request->origin, progress)
-                       : open_checked(request, settings);
+    const int fd = open_requested(request, settings, progress);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0) {
         close_at_scope_end(&fd);

@@ -16,6 +16,7 @@ enum open_kind {
     OPEN_MAPPING,     /* whatever `origin` maps, even if it is deleted */
     OPEN_PROGRAM,     /* what `origin.tid` was started from */
     OPEN_FROM_MEMORY, /* a file rebuilt from the module at `origin.base` */
+    OPEN_BY_BUILD_ID, /* a binary of any name, in the folders that the settings give */
     OPEN_PERF_MAP,
     OPEN_FETCH_BINARY, /* from a debuginfod server */
     OPEN_FETCH_DEBUG,

@@ -143,8 +143,12 @@ static struct module_layout layout_of(const struct module_scan *scan, size_t hea
          * the time the file is opened. */
         struct file_origin *origins = finder->snapshot->files[*index]->origins;
         const int32_t tid = scan->process->space.source->tid;
-        origins[origins[0].tid && origins[0].tid != tid] = (struct file_origin){
-            tid, named->start, named->end, base, base + layout.program_headers};
+        origins[origins[0].tid && origins[0].tid != tid] =
+            (struct file_origin){.tid = tid,
+                                 .map_start = named->start,
+                                 .map_end = named->end,
+                                 .base = base,
+                                 .program_headers = base + layout.program_headers};
     }
     pthread_mutex_unlock(&finder->lock);
     file_deinit(&file);

@@ -146,6 +146,56 @@ unpack_on_small_disk() {
     shows_demo_deadlock elsewhere/renamed core
 }
 
+@test "the kernel's core, compressed and moved away with its renamed program, gives the deadlock" {
+    need zstd
+    start_demo
+    abort_into core
+    mkdir away
+    zstd -q -o away/core.zst core
+    mv deadlock away/renamed
+    mkfifo away/pipe
+    shows_demo_deadlock away/core.zst
+}
+
+@test "the program is found by its build-id under --debug-dir and --sysroot, whatever its name" {
+    start_demo
+    abort_into core
+    mkdir -p tree/a/b
+    mv deadlock tree/a/b/renamed
+    objcopy --only-keep-debug tree/a/b/renamed tree/symbols
+    truncate -s +1M tree/symbols
+    strip -o tree/stripped tree/a/b/renamed
+    ln -s .. tree/a/loop
+    dump core
+    never_names transfer
+    shows_demo_deadlock --debug-dir tree core
+    shows_demo_deadlock --sysroot tree core
+}
+
+@test "the code of a deleted program is read from the core, if it is there" {
+    need gdb
+    compile core_subject -rdynamic
+    cp "$PROGRAM" program
+    start_asleep ./program
+    local live core
+    live=$(our_chains --stop each "$PID")
+    rm program
+    save full
+    save mini
+    gdb -nx -batch --readnever -p "$PID" -ex 'gcore theirs' >/dev/null 2>&1
+    end_target
+    for core in full mini theirs; do
+        dump "$core"
+        is "$(our_chains "$core")" "$live"
+        has_stack "~ $MAIN"
+        report_has 'all(frames; .guessed | not)'
+    done
+    start_demo
+    rm deadlock
+    abort_into kernel
+    says "$(ustack kernel)" '^Missing: .*/deadlock '
+}
+
 @test "another program than the core's is refused with both build-ids" {
     start_demo
     abort_into core
