@@ -16,6 +16,7 @@ import cores
 import large
 import machine
 import process
+import python
 from harness import Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
@@ -29,6 +30,8 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "all": machine.whole_machine,
     "all-scaling": machine.scaling,
     "core": cores.cores,
+    "python": python.python,
+    "python-scaling": python.scaling,
 }
 
 

@@ -67,6 +67,23 @@ static void add_frame(struct backtrace *backtrace, struct named_frame *named)
     named->number++;
 }
 
+struct native_places {
+    const struct place *places;
+    size_t count;
+    char *const *arguments; /* NULL if there are none */
+};
+
+static void add_native(struct backtrace *backtrace, struct named_frame *named,
+                       const struct native_places *native, size_t index)
+{
+    named->place = &native->places[index];
+    named->inlined = index + 1 < native->count;
+    named->arguments = native->arguments ? native->arguments[index] : NULL;
+    add_frame(backtrace, named);
+    named->arguments = NULL;
+}
+
+/* Runtime places that stand above a native frame come after whatever is inlined into it. */
 void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *snapshot,
                           const struct process *process, const struct stack *stack,
                           char *const *arguments, size_t argument_count, size_t max_frames)
@@ -85,19 +102,19 @@ void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *sn
     for (size_t i = 0; i < stack->count; i++) {
         struct named_frame named = {.frame = &stack->frames[i], .number = number};
         const size_t native_count = resolve(snapshot, process, &named);
-        const struct place *native = named.place;
+        const struct native_places native = {
+            named.place, native_count,
+            argument_count == native_total ? arguments + native_number : NULL};
         const bool replaced = named.frame->named_by_runtime && places_left && next->frame == i;
+        for (size_t n = 0; !replaced && n + 1 < native_count; n++)
+            add_native(backtrace, &named, &native, n);
         for (; places_left && next->frame == i; places_left--, next++) {
             named.place = &next->place;
             named.inlined = !replaced || (places_left > 1 && next[1].frame == i);
             add_frame(backtrace, &named);
         }
-        for (size_t n = 0; !replaced && n < native_count; n++) {
-            named.place = &native[n];
-            named.inlined = n + 1 < native_count;
-            named.arguments = argument_count == native_total ? arguments[native_number + n] : NULL;
-            add_frame(backtrace, &named);
-        }
+        if (!replaced)
+            add_native(backtrace, &named, &native, native_count - 1);
         native_number += native_count;
         number = named.number;
     }

@@ -16,17 +16,40 @@ static bool is_runtime(const struct named_frame *named)
            (named->place->source && strstr(named->place->source, "/include/c++/"));
 }
 
+static const struct named_frame *first_python_frame(const struct backtrace *backtrace)
+{
+    for (size_t i = 0; i < backtrace->count; i++)
+        if (backtrace->frames[i].place->runtime == RUNTIME_PYTHON)
+            return &backtrace->frames[i];
+    return NULL;
+}
+
+static bool is_in_python_library(const char *path)
+{
+    return path && strstr(path, "/lib") && strstr(path, "/python3.") && !strstr(path, "-packages/");
+}
+
+/* A Python frame lies in the interpreter's module, so only its source says whose it is. */
+static bool is_part_of_python(const struct named_frame *named, const struct named_frame *python)
+{
+    const char *source = named->place->source;
+    if (named->place->runtime == RUNTIME_PYTHON)
+        return is_in_python_library(source) || (source && text_starts_with(source, "<frozen "));
+    return named->module == python->module || is_in_python_library(named->path);
+}
+
 const struct named_frame *own_code_frame(const struct backtrace *backtrace)
 {
+    const struct named_frame *python = first_python_frame(backtrace);
     /* In a static program, having a line is what tells its own code from the C library's. */
     const struct named_frame *without_line = NULL;
     for (size_t i = 0; i < backtrace->count; i++) {
         const struct named_frame *named = &backtrace->frames[i];
-        if (is_runtime(named))
+        if (is_runtime(named) || (python && is_part_of_python(named, python)))
             continue;
         if (named->place->source)
             return named;
         without_line = without_line ? without_line : named;
     }
-    return without_line;
+    return python ? python : without_line;
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # CPython's frames, names, locks and tasks. `make check-runtimes` repeats this file for:
 # conda-forge: python=3.8 python=3.9 python=3.10 python=3.11 python=3.12 python=3.13 python-freethreading=3.13 python-freethreading=3.14 python=3.14 python=3.15
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load ../helpers/stacks
 
@@ -109,9 +109,9 @@ python_has() {
 
 @test "two Python stacks over one native stack differ in groups and samples" {
     start_scene twins
-    ustack -f folded --samples 3 --interval 1ms "$PID" >folded
-    [[ $(awk '/[;.]left;/ { n += $NF } END { print n }' folded) == 6 ]]
-    [[ $(awk '/[;.]right;/ { n += $NF } END { print n }' folded) == 3 ]]
+    ustack -f folded --samples 3 --interval 1ms "$PID" >counts
+    [[ $(awk '/[;.]left;/ { n += $NF } END { print n }' counts) == 6 ]]
+    [[ $(awk '/[;.]right;/ { n += $NF } END { print n }' counts) == 3 ]]
     ustack --group "$PID" >report.txt
     [[ $(grep -cE '^#.*[ .]left \(' report.txt) == 1 && $(grep -cE '^#.*[ .]right \(' report.txt) == 1 ]]
 }
@@ -122,6 +122,8 @@ python_has() {
     python_has '.deadlocks | length == 1'
     python_has 'named("audit").wait as $wait | $wait.lock == "python-rlock" and
         $wait.owner == named("transfer").tid'
+    ustack "$PID" >report.txt
+    says report.txt '^ +in [a-z.<>]*take \(\) at /.*/scenes.py:[0-9]+$'
 }
 
 @test "in a PID namespace, threads and owners are still matched" {
@@ -196,7 +198,7 @@ shows_gil_waiter() {
 }
 
 @test "an unknown version gives the native stacks and one note" {
-    echo 'char _PyRuntime[4096] = "xdebugpy\xf0\x00\x63\x03"; int pause(void), write(int, const char *, int);
+    printf %s 'char _PyRuntime[4096] = "xdebugpy\xf0\x00\x63\x03"; int pause(void), write(int, const char *, int);
         int main(void) { write(1, "ready\n", 6); return pause(); }' >future.c
     gcc -w -rdynamic future.c -o future
     start_asleep ./future

@@ -219,12 +219,23 @@ def damage():
     time.sleep(1e6)
 
 
+def everything():
+    """One of each, for the fuzzer. It ends by itself."""
+    threading.Timer(4, os._exit, [0]).start()
+    start("callback", Report().build)
+    start("generators", generate)
+    ready_after(2)
+    crossed(threading.RLock)
+    waits()
+    tasks()
+
+
 ARRIVED = threading.Semaphore(0)
 TASKS = []
 SCENES = {
     "rlock": lambda: crossed(threading.RLock),
     "lock": lambda: crossed(threading.Lock),
-    **{scene.__name__: scene for scene in (threads, waits, gil, twins, forked, tasks, damage)},
+    **{scene.__name__: scene for scene in (threads, waits, gil, twins, forked, tasks, damage, everything)},
 }
 
 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})

@@ -1,0 +1,37 @@
+"""A Python process, beside py-spy if that is installed."""
+
+import re
+import shutil
+
+from harness import HERE, Bench, Target, require
+
+DEPTH = 20
+
+
+def start(threads: int) -> Target:
+    return Target("/usr/bin/python3", "-IS", str(HERE / "targets" / "parked.py"), threads, DEPTH)
+
+
+def require_python_frames(output: str, threads: int) -> None:
+    found = len(re.findall(r"\bdescend\b.*parked\.py:\d+", output))
+    require(found == threads * DEPTH, f"{found} of {threads * DEPTH} Python frames of descend")
+
+
+def python(bench: Bench) -> None:
+    if not shutil.which("py-spy"):
+        print("  skipped: py-spy is not installed")
+        return
+    with start(8) as target:
+        require_python_frames(bench.run([bench.ustack, target.pid]).output, 8)
+        require_python_frames(bench.run(["py-spy", "dump", "--native", "-p", target.pid]).output, 8)
+        bench.faster(1, "8 Python threads, times faster than py-spy dump --native",
+                     [bench.ustack, target.pid], ["py-spy", "dump", "--native", "-p", target.pid], 21)
+
+
+def scaling(bench: Bench) -> None:
+    costs = []
+    for count in 100, 1000:
+        with start(count) as target:
+            require_python_frames(bench.run([bench.ustack, target.pid]).output, count)
+            costs.append(bench.cost([bench.ustack, target.pid]))
+    bench.scales("1000 Python threads against 100", *costs)
