@@ -2,10 +2,11 @@
 
 #include "base/pool.h"
 #include "target/stack_window.h"
+#include "worker/jit_task.h"
 #include "worker/runtime_task.h"
 #include "worker/stack_tasks.h"
 
-enum { MOST_ROUNDS = 10, THREADS_AT_ONCE = 64 };
+enum { MOST_ROUNDS = 10, MOST_JIT_ROUNDS = 4, THREADS_AT_ONCE = 64 };
 /* Capturing again may use this share of the time for stacks; the last walk gets the rest. */
 enum { RECAPTURE_PERCENT = 50 };
 
@@ -130,11 +131,8 @@ static void drop_unproven_waits(struct process *process)
             wait_clear(&process->threads[i].wait);
 }
 
-void complete_stacks(struct run *run)
+static void walk_and_recapture(struct run *run, struct deadline deadline)
 {
-    for (size_t i = 0; i < run->snapshot.process_count; i++)
-        label_executable_stacks(&run->snapshot.processes[i]);
-    const struct deadline deadline = deadline_share(run->deadline, UNWIND_PERCENT);
     struct table tried = {0};
     for (int round = 1;; round++) {
         size_t count;
@@ -150,6 +148,18 @@ void complete_stacks(struct run *run)
             round = MOST_ROUNDS - 1;
     }
     table_deinit(&tried);
+}
+
+void complete_stacks(struct run *run)
+{
+    for (size_t i = 0; i < run->snapshot.process_count; i++)
+        label_executable_stacks(&run->snapshot.processes[i]);
+    const struct deadline deadline = deadline_share(run->deadline, UNWIND_PERCENT);
+    int round = 0;
+    do
+        walk_and_recapture(run, deadline);
+    while (round++ < MOST_JIT_ROUNDS &&
+           add_jit_modules(&run->workers, deadline_share(deadline, RECAPTURE_PERCENT)));
     for (size_t i = 0; i < run->snapshot.process_count; i++)
         drop_unproven_waits(&run->snapshot.processes[i]);
     if (!run->options->no_runtimes)

@@ -18,7 +18,7 @@ enum {
     LIMIT_FILES = 1 << 20,      /* in a snapshot */
     LIMIT_SAMPLES = 1000000,
     LIMIT_TEXT = 1 << 16,     /* a name, a path or a command line */
-    LIMIT_IMAGE = 1 << 20,    /* the vDSO */
+    LIMIT_IMAGE = 32 << 20,   /* the vDSO, or generated code with its symbol file */
     LIMIT_RECORD = 128 << 20, /* in a snapshot, and in a worker's reply */
     LIMIT_STREAM = 1 << 30,   /* input that is read into memory */
     LIMIT_INLINE_DEPTH = 256,

@@ -6,6 +6,7 @@
 #include "object/dynamic.h"
 #include "object/function.h"
 #include "symbols/ada_names.h"
+#include "symbols/branches.h"
 #include "symbols/demangle.h"
 
 char *symbol_describe_address(struct object *object, uint64_t address)
@@ -23,12 +24,8 @@ char *symbol_describe_address(struct object *object, uint64_t address)
 static char *name_plt_stub(struct object *object, uint64_t address)
 {
     enum { LONGEST_STUB = 16 };
-    struct elf_section section = {0};
-    bool in_plt = false;
-    while (!in_plt && elf_file_next_section(&object->binary, &section))
-        in_plt = text_starts_with(section.name, ".plt") &&
-                 address - section.header.sh_addr < section.header.sh_size;
-    if (!in_plt)
+    struct elf_section section;
+    if (!plt_section_at(object, address, &section))
         return NULL;
     const uint64_t size = section.header.sh_entsize == 8 ? 8 : LONGEST_STUB;
     const uint64_t slot =

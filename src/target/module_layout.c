@@ -12,6 +12,17 @@ static struct span read_page(struct memory_reader *memory, uint64_t address, uin
     return (struct span){page, memory->read(memory, address, page, min_size(size, HEAD_SIZE))};
 }
 
+/* Tells whether `entry` belongs to another library of the archive than `head` and `last`. A library
+ * starts with a segment that is not writable, and its segments are no closer in memory than in the
+ * file. */
+static bool starts_another_library(const struct map_entry *head, const struct map_entry *last,
+                                   const struct map_entry *entry)
+{
+    return head->offset &&
+           ((last->writable && !entry->writable) || entry->offset < head->offset ||
+            (last->readable && entry->offset > last->offset + (entry->start - last->start)));
+}
+
 /* Returns the mapping of the segment that follows the one in mapping `at`, or 0. Zeroed data may
  * lie between them, and so may text that was moved to anonymous memory. */
 static size_t next_segment(const struct maps *maps, size_t first, size_t at)
@@ -21,8 +32,7 @@ static size_t next_segment(const struct maps *maps, size_t first, size_t at)
         const struct map_entry *entry = &maps->entries[i];
         if (!map_entry_is_file(entry))
             continue;
-        /* An archive's next library starts with a segment that is not writable. */
-        const bool starts_another = (head->offset && last->writable && !entry->writable) ||
+        const bool starts_another = starts_another_library(head, last, entry) ||
                                     (i > at + 1 && entry->offset <= head->offset);
         return map_entries_share_file(head, entry) && !starts_another ? i : 0;
     }

@@ -18,6 +18,7 @@ enum request_kind {
     REQUEST_LINES, /* and whatever else needs a fuller look at the debug data */
     REQUEST_CHECKSUM,
     REQUEST_JIT_NAMES,
+    REQUEST_JIT_MODULES,
 };
 
 enum thread_job_flags { JOB_WALK = 1, JOB_MAY_GET_REGISTERS = 2, JOB_FIND_CALL = 4 };

@@ -10,9 +10,11 @@
 #include "symbols/resolve.h"
 #include "unwind/system_call.h"
 #include "unwind/walk.h"
+#include "worker/jit_task.h"
 #include "worker/page_client.h"
 #include "worker/protocol.h"
 #include "worker/runtime_task.h"
+#include "worker/tail_call_answer.h"
 
 struct server {
     const struct worker_settings *settings;
@@ -181,6 +183,12 @@ static void answer_jit_names(struct server *server, struct reader *in, struct bu
     }
 }
 
+static void answer_jit_code(struct server *server, struct reader *in, struct buffer *out)
+{
+    begin_thread(server, 0);
+    answer_jit_modules(&server->objects, &server->pages.supply, in, out);
+}
+
 static void add_updates(struct server *server, struct buffer *out)
 {
     buffer_add_varint(out, server->unwinder.libunwind_steps);
@@ -212,6 +220,8 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
         answer_inherited(server, kind, &in, out);
     else if (kind == REQUEST_INSPECT)
         answer_inspection(server, &in, out);
+    else if (kind == REQUEST_JIT_MODULES)
+        answer_jit_code(server, &in, out);
     else if (kind == REQUEST_JIT_NAMES)
         answer_jit_names(server, &in, out);
     else

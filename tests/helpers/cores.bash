@@ -65,7 +65,7 @@ lldb_chains() {
 }
 
 our_chains() {
-    ustack -f json "$@" | jq -r '.processes[].threads[] | "T \(.tid)", "F \(.frames[].pc)"' | chains
+    ustack -f json "$@" | jq -r '.processes[].threads[] | "T \(.tid)", "F \(.frames[] | select(.method != "tail-call").pc)"' | chains
 }
 
 # Makes "${FAULTY[@]}" FAULTS=... COMMAND run a command with core_faults.c preloaded.

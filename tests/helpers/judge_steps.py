@@ -48,7 +48,7 @@ with open(sys.argv[1], encoding="ascii") as shadow:
     for line in shadow:
         tid, *words = line.split()
         truth = [int(word, 16) for word in words]
-        frames = threads[int(tid)]["frames"]
+        frames = [frame for frame in threads[int(tid)]["frames"] if frame["method"] != "tail-call"]
         found = [int(frame["pc"], 16) for frame in frames]
         facts = [pc for pc, frame in zip(found, frames) if not frame["guessed"]]
         total += 1

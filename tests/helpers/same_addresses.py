@@ -13,7 +13,8 @@ theirs = {
 }
 with open("report.json", encoding="utf-8") as source:
     ours = {
-        thread["tid"]: [int(frame["pc"], 16) for frame in thread["frames"] if not frame["inlined"]]
+        thread["tid"]: [int(frame["pc"], 16) for frame in thread["frames"]
+                        if not frame["inlined"] and frame["method"] != "tail-call"]
         for thread in json.load(source)["processes"][0]["threads"]
     }
 if not ours or any(stack != theirs.get(tid) for tid, stack in ours.items()):

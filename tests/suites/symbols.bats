@@ -89,6 +89,61 @@ has_one_note() {
     has_stack "~ outer $MAIN"
 }
 
+# package TOOL COMPILER FLAG...: builds ./target from two units, and leaves only target.dwp of them.
+package() {
+    need "$1" "$2"
+    rm -f target
+    "$2" -O2 -gsplit-dwarf "${@:3}" -c "$TARGETS/relay_library.c" "$TARGETS/inlined.c"
+    "$2" relay_library.o inlined.o -o target
+    "$1" -o target.dwp relay_library.dwo inlined.dwo
+    rm ./*.dwo
+    start_asleep ./target
+}
+
+@test "DWARF 4 and 5 packages" {
+    for command in 'dwp gcc -gdwarf-4' 'llvm-dwp clang -gdwarf-4' 'llvm-dwp clang -gdwarf-5' \
+        'llvm-dwp clang -gdwarf-5 -ffunction-sections -fdebug-compilation-dir=.'; do
+        # shellcheck disable=SC2086
+        package $command
+        shows_inlined_frames || fail "with $command"
+    done
+}
+
+@test "a package may be compressed or in --debug-dir, and another build's is not believed" {
+    package dwp gcc -gdwarf-4 -Dmiddle=impostor
+    mv target.dwp other.dwp
+    package dwp gcc -gdwarf-4
+    mkdir debug
+    objcopy --compress-debug-sections=zstd target.dwp debug/target.dwp
+    mv other.dwp target.dwp
+    dump "$PID"
+    has_stack "~ outer $MAIN"
+    has_one_note
+    shows_inlined_frames --debug-dir debug
+}
+
+@test "a damaged package costs only the inlined frames" {
+    [[ $(getconf LONG_BIT) == 64 ]] || skip "the damage is written for 64-bit files"
+    package dwp gcc -gdwarf-4
+    mv target.dwp whole
+    for seed in 1 2 3 4 5; do
+        for part in '\.debug_cu_index' '\.debug_str_offsets.*'; do
+            cp whole target.dwp
+            "$PYTHON" "$ROOT/tests/helpers/damage_elf.py" target.dwp "$seed" "$part"
+            dump "$PID"
+            has_stack '~ * ~ _start | outermost'
+            report_has 'all(process.modules[]; .note // "" | test("crashed") | not)'
+        done
+    done
+}
+
+@test "a .dwo file that is compressed with zstd, or has a relative path" {
+    build gcc inlined.c -g -gsplit-dwarf "-fdebug-prefix-map=$PWD=."
+    objcopy --compress-debug-sections=zstd ./*.dwo
+    start_asleep ./target
+    shows_inlined_frames
+}
+
 @test "compressed sections" {
     form gcc -g -gz=zlib
     form gcc -g -gz=zlib-gnu
@@ -177,6 +232,19 @@ has_one_note() {
     shows_inlined_frames
 }
 
+@test "a debuglink file under a chroot's own /usr/lib/debug, live and in a core" {
+    need_root "to change the root"
+    build gcc inlined.c -g -static
+    strip_into root/usr/lib/debug/app/target.debug --add-gnu-debuglink=root/usr/lib/debug/app/target.debug
+    install -D target root/app/target
+    start_asleep chroot root /app/target
+    ustack --save-core core "$PID"
+    for input in "$PID" core; do
+        dump "$input"
+        has_lines inlined.c inner middle outer
+    done
+}
+
 @test "the C library's debug package" {
     compile chain
     start_asleep "$PROGRAM"
@@ -210,6 +278,42 @@ has_one_note() {
     dump "$PID"
     never_names fiddle
     has_stack "~ *outer $MAIN"
+}
+
+# shared_by_dwz OPTION...: starts ./target, some of whose debug data is in common.debug.
+shared_by_dwz() {
+    need dwz
+    rm -f target
+    build gcc inlined.c -g
+    cp target twin
+    dwz -m common.debug "$@" target twin
+    start_asleep ./target
+}
+
+@test "a dwz file is found beside its binary, wherever that was found" {
+    for link in common.debug /nowhere/common.debug; do
+        shared_by_dwz -M "$link"
+        ustack --save snapshot "$PID"
+        mkdir -p flat "tree/$PWD"
+        cp target common.debug flat
+        mv target common.debug "tree/$PWD"
+        for option in --sysroot={flat,tree} --debug-dir={flat,tree}; do
+            dump "$option" snapshot
+            has_stack "$CHAIN $MAIN" || fail "with $link and $option"
+        done
+    done
+}
+
+@test "a dwz file is found from the debug file, and in DWARF 5's form" {
+    shared_by_dwz --dwarf-5 -M common.debug
+    shows_inlined_frames
+    shared_by_dwz -M ../shared/common.debug
+    mkdir -p deep/{debug,shared}
+    mv common.debug deep/shared
+    end_target
+    strip_into deep/debug/target.debug
+    start_asleep ./target
+    shows_inlined_frames --debug-dir deep/debug
 }
 
 @test "among aliases the public name is shown" {

@@ -1,0 +1,16 @@
+/* Makes modules of the generated code that processes have registered through gdb's JIT interface.
+ * Only processes with a frame outside their modules are looked at, and only the code that some word
+ * of a stack points into is read. */
+#ifndef USTACK_WORKER_JIT_TASK_H
+#define USTACK_WORKER_JIT_TASK_H
+
+#include "object/object.h"
+#include "worker/workers.h"
+
+/* Returns whether any module was added. The stacks that need them become END_NOT_UNWOUND. */
+bool add_jit_modules(struct workers *workers, struct deadline deadline);
+/* The worker's half. */
+void answer_jit_modules(struct objects *objects, struct page_supply *supply, struct reader *in,
+                        struct buffer *out);
+
+#endif

@@ -1,0 +1,59 @@
+#!/usr/bin/env bats
+# Names of Fortran, Ada and D functions, and of indirect functions' resolvers.
+
+load ../helpers/stacks
+
+# has_functions NAME...: some thread has these frames in a row. They are not globs.
+has_functions() {
+    report_has --arg names "$(printf '%s|' "$@")" \
+        'any(threads; [.frames[].function | "|\(.)"] | add + "|" | contains("|" + $names))'
+}
+
+@test "Fortran" {
+    build gfortran shop.f90 -O0 -g -fno-inline -fno-optimize-sibling-calls
+    start_asleep ./target
+    dump "$PID"
+    has_functions exchange::wait_for_peer halo::exchange time_step solver::iterate solver main
+    dump --no-lines "$PID"
+    has_functions halo::exchange time_step_
+}
+
+@test "Ada" {
+    need gnatmake
+    gnatmake -q -g "$TARGETS/shop.adb" -o target
+    start_asleep ./target
+    dump "$PID"
+    has_functions shop.nap shop.safe.lock '<shop__safe__lockP>' 'shop.till."+"' shop.till.open \
+        shop.till.open shop.clerk
+    has_functions shop main
+    dump --no-lines "$PID"
+    has_functions shop.nap shop.safe.lock
+    has_functions 'shop.till."+"' shop.till.open shop.till.open shop.clerk
+    has_functions shop main
+}
+
+@test "a C name that looks like Ada's stays as it is" {
+    compile chain -Dmiddle=uv__io_poll
+    start_asleep "$PROGRAM"
+    dump --no-lines "$PID"
+    has_functions inner uv__io_poll outer
+}
+
+@test "D" {
+    build gdc shop.d -O0 -g
+    start_asleep ./target
+    callers=('shop.Till.open(int, immutable(char)[])' 'shop.serve!(shop.Till).serve(shop.Till)' 'D main')
+    dump "$PID"
+    has_functions "${callers[@]}"
+    dump --no-lines "$PID"
+    has_functions wait_in_c "${callers[0]}.count_coins()" "${callers[@]}"
+}
+
+@test "a frame in an indirect function's resolver has the resolver's name" {
+    compile resolver -rdynamic -ldl
+    start_asleep "$PROGRAM"
+    dump "$PID"
+    has_functions outer pick_copy
+    dump --no-lines "$PID"
+    has_functions outer pick_copy
+}
