@@ -53,20 +53,11 @@ static enum site_role site_role(const struct module_rules *rules, const struct s
     return hooks->site_role ? hooks->site_role(rules, site) : ROLE_PLAIN;
 }
 
-static enum step_status step_across_stacks(struct walk *walk, const struct cursor *from,
-                                           const struct position *position, struct cursor *to)
-{
-    const struct unwind_hooks *hooks = &runtime_of(position->object)->unwinding;
-    return hooks->step_across_stacks ? hooks->step_across_stacks(walk, from, position, to)
-                                     : STEP_NO_RULE;
-}
-
-static void after_table_step(struct walk *walk, const struct cursor *from,
+static enum step_status step(struct walk *walk, const struct cursor *from,
                              const struct position *position, struct cursor *to)
 {
     const struct unwind_hooks *hooks = &runtime_of(position->object)->unwinding;
-    if (hooks->after_table_step)
-        hooks->after_table_step(walk, from, position, to);
+    return hooks->step ? hooks->step(walk, from, position, to) : STEP_NO_RULE;
 }
 
 /* The file is claimed here, since a thread can run generated code without entering that file. */
@@ -82,8 +73,7 @@ static bool walks_generated_code(struct objects *objects, const struct process *
     return false;
 }
 
-const struct unwind_hooks runtime_unwinding = {site_role, step_across_stacks, after_table_step,
-                                               walks_generated_code};
+const struct unwind_hooks runtime_unwinding = {site_role, step, walks_generated_code};
 
 const char *runtime_explain_unnamed_code(const struct file *file)
 {

@@ -185,12 +185,8 @@ enum step_status step_without_tables(struct walk *walk, const struct cursor *fro
     }
     if (!position->rules || position->rules->arch != arch || position->object->objects->tables_only)
         return step_without_code(walk, from, position, to);
-    if (position->site->role == ROLE_SWITCHES_STACK) {
-        const enum step_status status =
-            walk->state->hooks->step_across_stacks(walk, from, position, to);
-        if (status != STEP_NO_RULE)
-            return status;
-    }
+    if (position->site->role == ROLE_SWITCHES_STACK)
+        return STEP_NO_RULE;
     const struct frame_layout *layout = site_layout(position->rules, position->site);
     if (!layout)
         return STEP_NO_RULE;

@@ -122,7 +122,7 @@ static void examine(struct module_rules *rules, struct site *site)
         return;
     site->has_call = !site->exact && module_call_before(rules, site->pc, &site->call);
     site->role = rules->hooks->site_role(rules, site);
-    if (site->role == ROLE_OUTERMOST)
+    if (site->role != ROLE_PLAIN)
         return;
     find_rule(rules, site);
     if (site->row && site->row->is_signal)

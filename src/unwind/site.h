@@ -9,7 +9,7 @@
 enum site_role {
     ROLE_PLAIN,
     ROLE_OUTERMOST,
-    ROLE_SWITCHES_STACK, /* the caller's frame is on another stack, and no table says where */
+    ROLE_SWITCHES_STACK, /* only the runtime's `step` hook can find the caller */
 };
 
 struct call_list {
@@ -64,10 +64,7 @@ struct module_rules {
 struct unwind_hooks {
     enum site_role (*site_role)(const struct module_rules *rules, const struct site *site);
     /* Steps from a site with ROLE_SWITCHES_STACK. */
-    enum step_status (*step_across_stacks)(struct walk *walk, const struct cursor *from,
-                                           const struct position *position, struct cursor *to);
-    /* May add registers to a caller that an unwind table has found. */
-    void (*after_table_step)(struct walk *walk, const struct cursor *from,
+    enum step_status (*step)(struct walk *walk, const struct cursor *from,
                              const struct position *position, struct cursor *to);
     /* Tells whether the process has a runtime that will walk the code that it has generated. */
     bool (*walks_generated_code)(struct objects *objects, const struct process *process);

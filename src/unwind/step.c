@@ -129,13 +129,9 @@ enum step_status step_by_tables(struct walk *walk, const struct cursor *from,
         return step_through_signal(walk, from, site, to);
     if (site->role == ROLE_OUTERMOST)
         return STEP_OUTERMOST;
-    if (site->role != ROLE_PLAIN)
-        return STEP_NO_RULE;
-    if (site->row) {
-        const enum step_status status = step_by_row(walk, from, position, to);
-        if (status == STEP_OK)
-            walk->state->hooks->after_table_step(walk, from, position, to);
-        return status;
-    }
+    if (site->role == ROLE_SWITCHES_STACK)
+        return walk->state->hooks->step(walk, from, position, to);
+    if (site->row)
+        return step_by_row(walk, from, position, to);
     return site->exidx.size ? step_by_exidx(walk, from, position, to) : STEP_NO_RULE;
 }

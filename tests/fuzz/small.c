@@ -91,10 +91,16 @@ static void fuzz_go_table(struct span bytes)
 {
     struct reader in = {.rest = bytes};
     const uint64_t address = reader_integer(&in, 2);
+    struct go_table table;
     struct go_function function;
-    if (go_table_find(in.rest, 0, address, &function)) {
-        touch(function.name);
-        touch(function.source);
+    struct go_place places[4];
+    if (!go_table_init(&table, in.rest, 4) || !go_table_find(&table, address, &function))
+        return;
+    table.inline_trees = in.rest;
+    for (size_t i = go_table_places(&table, &function, address, places, COUNT_OF(places));
+         i-- > 0;) {
+        touch(places[i].function);
+        touch(places[i].source);
     }
 }
 

@@ -1,19 +1,44 @@
-/* Go's own table of functions and lines (.gopclntab), which stripping leaves in place. */
+/* Go's own table of functions, frame sizes and lines (pclntab), which stripping leaves in place.
+ * This reads the layouts of Go 1.18 and later. Addresses are the file's own. */
 #ifndef USTACK_RUNTIME_GO_TABLE_H
 #define USTACK_RUNTIME_GO_TABLE_H
 
 #include "base/bytes.h"
 
+struct go_table {
+    struct span names, units, files, values, functions;
+    uint64_t function_count;
+    uint8_t instruction_unit;
+    bool since_1_20;
+    /* The table does not hold the next two, so go_table_init() leaves them to its caller. */
+    uint64_t text;            /* the address that functions' offsets count from */
+    struct span inline_trees; /* empty if unknown */
+};
+
+enum go_function_flags { GO_TOP_FRAME = 1, GO_WRITES_SP = 2 };
+
 struct go_function {
     const char *name;
     uint64_t start, end;
-    const char *source; /* NULL if unknown */
-    uint32_t line;
+    int32_t frame_size; /* how far sp has moved since the entry, at the address looked up */
+    uint8_t flags;
+    struct span record;
 };
 
-/* Reads the layouts of Go 1.18 and later. `text` is the address of the first function, for when
- * the table leaves that to the loader. */
-bool go_table_find(struct span table, uint64_t text, uint64_t address,
-                   struct go_function *function);
+/* Its texts lie in the table. */
+struct go_place {
+    const char *function;
+    const char *source; /* NULL if unknown */
+    uint32_t line;
+    bool is_special; /* a wrapper that the compiler made, or a function that the runtime knows */
+};
+
+bool go_table_init(struct go_table *table, struct span bytes, uint8_t word_size);
+/* The offset from `text` at which the last function ends. */
+uint64_t go_table_end(const struct go_table *table);
+bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
+/* Lists the functions at an address, innermost first, and returns how many: from 1 to `most`. */
+size_t go_table_places(const struct go_table *table, const struct go_function *function,
+                       uint64_t address, struct go_place *places, size_t most);
 
 #endif

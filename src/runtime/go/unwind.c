@@ -1,114 +1,224 @@
 #include "runtime/go/unwind.h"
 
 #include "object/function.h"
+#include "runtime/go/step.h"
 #include "unwind/fallback.h"
+
+enum { LARGEST_GOROUTINE_STACK = 1 << 30, ARM_SP_KEEPER = 4 };
+
+/* A Go whose table cannot be read is walked by its debug data, which marks no stack's end. */
+static enum site_role role_by_symbol(const struct module_rules *rules, const struct site *site)
+{
+    struct symbol_match function;
+    if (!symbol_table_function(rules->object, site->address, &function))
+        return ROLE_PLAIN;
+    const enum go_site_kind kind = go_kind_by_name(function.name);
+    return kind >= GO_SWITCHES                    ? ROLE_SWITCHES_STACK
+           : kind == GO_OUTERMOST && !site->exact ? ROLE_OUTERMOST
+                                                  : ROLE_PLAIN;
+}
 
 enum site_role go_site_role(const struct module_rules *rules, const struct site *site)
 {
-    static const char *const outermost[] = {"runtime.goexit",
-                                            "runtime.mstart",
-                                            "runtime.rt0_go",
-                                            "runtime.mcall",
-                                            "runtime.morestack",
-                                            "runtime.clone",
-                                            NULL};
-    static const char *const switching[] = {"runtime.asmcgocall",
-                                            "runtime.systemstack",
-                                            "runtime.cgocallback",
-                                            "runtime.nanotime1",
-                                            "runtime.walltime",
-                                            "time.now",
-                                            NULL};
-    struct symbol_match function;
-    if (!object_function(rules->object, site->address, &function))
+    if (rules->object->objects->tables_only)
         return ROLE_PLAIN;
-    AUTO_FREE char *name = text_copy(function.name);
-    if (text_ends_with(name, ".abi0"))
-        *strrchr(name, '.') = '\0';
-    if (text_among(name, outermost))
-        return site->exact ? ROLE_PLAIN : ROLE_OUTERMOST;
-    return text_among(name, switching) ? ROLE_SWITCHES_STACK : ROLE_PLAIN;
+    const struct go_binary *binary = go_binary_of(rules->object);
+    struct go_site found;
+    if (!binary->table.function_count)
+        return role_by_symbol(rules, site);
+    if (!go_site_find(binary, site->pc, site->exact, &found))
+        return ROLE_PLAIN;
+    return found.kind == GO_OUTERMOST ? ROLE_OUTERMOST : ROLE_SWITCHES_STACK;
 }
 
-static bool calls_c(const struct position *position)
+/* Reads a word of the heap as it was when the thread was captured. Extending the stack copy would
+ * do too, but would keep much of the heap with it. */
+static bool read_as_captured(struct walk *walk, uint64_t address, uint64_t *value)
 {
-    const struct site *site = position->site;
-    struct symbol_match function;
-    return site->has_call && site->call.indirect &&
-           object_function(position->object, site->address, &function) &&
-           text_starts_with(function.name, "runtime.asmcgocall");
+    struct page_supply *supply = walk->request->supply;
+    const size_t size = walk->arch->word_size;
+    uint8_t bytes[sizeof *value];
+    if (walk_read(walk, address, size, value))
+        return true;
+    if (!supply || supply->read(supply, address, bytes, size) != size ||
+        !supply->is_still(supply, walk->request->thread))
+        return false;
+    *value = load_integer(bytes, size);
+    return true;
 }
 
-/* Around a call into C, Go keeps two words on the system stack: how deep the goroutine's stack was,
- * and the goroutine, whose second word is the top of that stack. */
-static enum step_status step_by_saved_goroutine(struct walk *walk, const struct cursor *from,
-                                                const struct position *position, uint64_t saved_at,
-                                                struct cursor *to)
+static enum step_status step_if_called(const struct go_frame *frame, uint64_t sp, struct cursor *to)
 {
-    uint64_t depth, goroutine, top;
-    if (!walk_read(walk, saved_at, 8, &depth) || !walk_read(walk, saved_at + 8, 8, &goroutine) ||
-        depth - 1 >= LARGEST_FRAME || goroutine <= depth || (depth | goroutine) % 8)
-        return STEP_NO_RULE;
-    if (!walk_read(walk, goroutine + 8, 8, &top))
+    const enum step_status status = go_step_from(frame, sp, to);
+    return status != STEP_OK || go_is_called_by(frame, to) ? status : STEP_NO_RULE;
+}
+
+/* Around a call into C, Go keeps two words on the system stack: the goroutine, and how deep that
+ * one's stack was. These are their offsets from sp. */
+struct saved_goroutine {
+    uint8_t goroutine, depth;
+};
+
+static struct saved_goroutine saved_goroutine_of(const struct go_frame *frame)
+{
+    static const struct saved_goroutine by_arch[ARCH_COUNT] = {[ARCH_X86_64] = {8, 0},
+                                                               [ARCH_I386] = {8, 4},
+                                                               [ARCH_AARCH64] = {0, 8},
+                                                               [ARCH_ARM] = {20, 16}};
+    /* Older releases for x86-64 leave room for Windows, and load the depth from 40(SP) into SI. */
+    static const uint8_t old_operands[] = {0x74, 0x24, 40};
+    const struct span code =
+        span_part(object_bytes(frame->binary->object, frame->position->site->pc), 0, 40);
+    if (frame->walk->arch == &arch_x86_64 && code.size &&
+        memmem(code.data, code.size, old_operands, sizeof old_operands))
+        return (struct saved_goroutine){48, 40};
+    return by_arch[frame->walk->arch->id];
+}
+
+static enum step_status step_back_from_c(const struct go_frame *frame, struct cursor *to)
+{
+    struct walk *walk = frame->walk;
+    const struct saved_goroutine saved = saved_goroutine_of(frame);
+    const uint64_t sp = cursor_sp(walk, frame->cursor), word = walk->arch->word_size;
+    uint64_t goroutine, depth, top;
+    if (!walk_read(walk, sp + saved.goroutine, walk->arch->word_size, &goroutine) ||
+        !walk_read(walk, sp + saved.depth, walk->arch->word_size, &depth))
         return STEP_NEEDS_MEMORY;
-    struct cursor before_switch = *from;
-    before_switch.guessed = true;
-    register_set(&before_switch.registers, walk->arch->sp, top - depth);
+    /* A caller that was on the system stack already has left its sp in place of the depth. */
+    if (!goroutine)
+        return step_if_called(frame, depth, to);
+    if (depth >= LARGEST_GOROUTINE_STACK || (depth | goroutine) % word)
+        return STEP_NO_RULE;
+    /* A goroutine's second word is the top of its stack. */
+    if (!read_as_captured(walk, goroutine + word, &top))
+        return STEP_NEEDS_MEMORY;
+    return step_if_called(frame, top - depth, to);
+}
+
+static bool calls_c(const struct go_frame *frame)
+{
+    const struct site *site = frame->position->site;
+    struct go_function callee;
+    return frame->site.kind == GO_SWITCHES_TO_C && site->has_call &&
+           (site->call.indirect ||
+            (go_table_find(&frame->binary->table, site->call.target, &callee) &&
+             text_ends_with(callee.name, "_landingpad")));
+}
+
+static enum step_status step_by_thread_state(const struct go_frame *frame, struct cursor *to)
+{
+    struct go_thread_state *state = frame->binary->thread;
+    struct walk *walk = frame->walk;
+    if (state && frame->site.kind == GO_SWITCHES_TO_SYSTEM && state->goroutine_sp)
+        return step_if_called(frame, state->goroutine_sp, to);
+    if (!state || frame->site.kind != GO_SWITCHES_FROM_C || !state->callback_sp)
+        return STEP_NO_RULE;
+    const enum step_status status = step_if_called(frame, state->callback_sp, to);
+    /* Each call from C keeps the sp of the one before it in its first variable. */
+    const uint64_t outer =
+        state->callback_sp + (walk->arch->has_link_register ? walk->arch->word_size : 0U);
+    if (status == STEP_OK && !walk_read(walk, outer, walk->arch->word_size, &state->callback_sp))
+        state->callback_sp = 0;
+    return status;
+}
+
+/* Tells whether the return address in the frame record follows a call to the owner's function. */
+static bool owns_record(const struct go_frame *frame, const struct cursor *owner, uint64_t record)
+{
+    struct go_frame outer = *frame;
+    struct cursor caller = {0};
+    return walk_read(frame->walk, record + 8, 8, &caller.registers.pc) &&
+           go_site_find(frame->binary, owner->registers.pc - frame->position->bias, false,
+                        &outer.site) &&
+           go_is_called_by(&outer, &caller);
+}
+
+/* Before Go 1.21, systemstack builds no frame on x86-64, so the frame pointer is its caller's. */
+static enum step_status step_to_frame_owner(const struct go_frame *frame, uint64_t record,
+                                            struct cursor *to)
+{
+    const enum step_status status = step_to_owner_of_record(
+        frame->walk, frame->cursor, frame->position, LINK_REACHES, RECORD_OWNER_SEARCH, to);
+    if (status == STEP_OK && !owns_record(frame, to, record))
+        to->guessed = true;
+    return status;
+}
+
+/* When Go switches stacks it leaves a register pointing into the old one: the frame pointer, or on
+ * 32-bit CPUs a copy of sp for the time of a call into the vDSO. */
+static enum step_status step_by_kept_register(const struct go_frame *frame, struct cursor *to)
+{
+    const struct arch *arch = frame->walk->arch;
+    const struct cursor *cursor = frame->cursor;
+    const unsigned keeper = arch == &arch_arm ? ARM_SP_KEEPER : arch->fp;
+    const uint64_t value = cursor->registers.value[keeper],
+                   size = (uint64_t)frame->site.function.frame_size;
+    if (!register_known(&cursor->registers, keeper) || !value)
+        return STEP_NO_RULE;
+    if (arch->word_size == 4)
+        return cursor->exact ? STEP_NO_RULE : step_if_called(frame, value, to);
+    if (!size)
+        return frame->site.kind == GO_SWITCHES_TO_SYSTEM ? step_to_frame_owner(frame, value, to)
+                                                         : STEP_NO_RULE;
+    return step_if_called(frame, value + 8 - (arch->has_link_register ? 0 : size), to);
+}
+
+/* The function may not have switched yet, or may have switched back. Only its caller's call
+ * vouches for that, and a stale return address would look the same. */
+static enum step_status step_as_if_unswitched(const struct go_frame *frame, struct cursor *to)
+{
+    if (step_if_called(frame, cursor_sp(frame->walk, frame->cursor), to) != STEP_OK)
+        return STEP_NO_RULE;
+    to->guessed |= frame->position->site->pc != frame->site.function.start;
+    return STEP_OK;
+}
+
+static enum step_status step_across_stacks(const struct go_frame *frame, struct cursor *to)
+{
+    if (calls_c(frame))
+        return step_back_from_c(frame, to);
+    enum step_status status = step_by_thread_state(frame, to);
+    if (status == STEP_NO_RULE)
+        status = step_by_kept_register(frame, to);
+    const bool has_switched =
+        frame->site.kind != GO_SWITCHES && frame->position->site->call.indirect;
+    return status == STEP_NO_RULE && !has_switched ? step_as_if_unswitched(frame, to) : status;
+}
+
+/* These functions are written by hand, and keep C's registers and the return address wherever they
+ * like. Their code says where, and the table or the caller's own call confirms the reading. */
+static enum step_status step_back_to_c(const struct go_frame *frame, struct cursor *to)
+{
+    struct walk *walk = frame->walk;
+    const uint64_t sp = cursor_sp(walk, frame->cursor);
+    const struct frame_layout *layout = site_layout(frame->position->rules, frame->position->site);
+    uint64_t slot;
     const enum step_status status =
-        cfi_step(walk, &before_switch, position->site->row, position->bias, to);
-    return status != STEP_OK || is_caller_of(walk, position, to, LINK_REACHES) ? status
-                                                                               : STEP_NO_RULE;
+        layout ? step_by_layout(walk, frame->cursor, layout, to, &slot) : STEP_NO_RULE;
+    if (status != STEP_OK) {
+        const enum step_status by_table = go_step_from(frame, sp, to);
+        to->guessed |= walk->arch->has_link_register;
+        return by_table;
+    }
+    if (cursor_sp(walk, to) == sp + go_site_step(walk->arch, &frame->site).caller_sp ||
+        go_is_called_by(frame, to))
+        to->method = METHOD_RUNTIME;
+    else
+        to->guessed = true;
+    return STEP_OK;
 }
 
-static enum step_status step_to_goroutine(struct walk *walk, const struct cursor *from,
-                                          const struct position *position, struct cursor *to)
+enum step_status go_step(struct walk *walk, const struct cursor *from,
+                         const struct position *position, struct cursor *to)
 {
-    static const uint8_t offsets[] = {0, 40}; /* in newer and older releases */
-    enum step_status status = STEP_NO_RULE;
-    if (walk->arch == &arch_x86_64 && calls_c(position) && position->site->row &&
-        !walk->request->may_get_registers)
-        for (size_t i = 0; i < COUNT_OF(offsets) && status == STEP_NO_RULE; i++)
-            status = step_by_saved_goroutine(walk, from, position,
-                                             cursor_sp(walk, from) + offsets[i], to);
-    return status == STEP_NO_RULE ? STEP_NEEDS_REGISTER : status;
-}
-
-/* When Go switches stacks, it moves sp to the new stack and leaves the frame pointer on the old. */
-enum step_status go_step_across_stacks(struct walk *walk, const struct cursor *from,
-                                       const struct position *position, struct cursor *to)
-{
-    const struct arch *arch = walk->arch;
-    if (!register_known(&from->registers, arch->fp))
-        return step_to_goroutine(walk, from, position, to);
-    const struct frame_layout *layout = site_layout(position->rules, position->site);
-    const bool own_record = layout && layout->has_frame_record;
-    const enum step_status owner =
-        own_record
-            ? STEP_NO_RULE
-            : step_to_owner_of_record(walk, from, position, LINK_UNLIKELY, RECORD_OWNER_SEARCH, to);
-    if (owner != STEP_NO_RULE)
-        return owner;
-    const enum step_status status =
-        step_by_frame_record(walk, from, from->registers.value[arch->fp], to);
-    if (status != STEP_OK)
-        return status;
-    to->guessed |= !own_record;
-    return walk_is_code(walk, to->registers.pc) ? STEP_OK : STEP_NO_RULE;
-}
-
-/* Go's tables do not mention the frame pointer, which its switches between stacks depend on. */
-void go_restore_frame_pointer(struct walk *walk, const struct cursor *from,
-                              const struct position *position, struct cursor *to)
-{
-    const struct arch *arch = walk->arch;
-    const uint64_t record = cursor_sp(walk, to) - 16;
-    uint64_t saved;
-    if (arch != &arch_x86_64)
-        return;
-    const bool known = register_known(&from->registers, arch->fp);
-    const struct frame_layout *layout = known ? NULL : site_layout(position->rules, position->site);
-    const bool has_record =
-        known ? from->registers.value[arch->fp] == record : layout && layout->has_frame_record;
-    if (has_record && walk_read(walk, record, 8, &saved))
-        register_set(&to->registers, arch->fp, saved);
+    struct go_frame frame = {.walk = walk,
+                             .cursor = from,
+                             .position = position,
+                             .binary = go_binary_of(position->object)};
+    if (!go_site_find(frame.binary, position->site->pc, position->site->exact, &frame.site))
+        return STEP_NO_RULE;
+    if (frame.site.kind >= GO_SWITCHES)
+        return step_across_stacks(&frame, to);
+    return frame.site.kind == GO_CALLED_BY_C ? step_back_to_c(&frame, to)
+                                             : go_step_from(&frame, cursor_sp(walk, from), to);
 }

@@ -1,13 +1,19 @@
-/* Where Go's stacks begin, and how its runtime moves between them. These are its unwind_hooks. */
+/* Walks a thread through Go's code, and across the runtime's switches between stacks. These are
+ * Go's unwind_hooks. */
 #ifndef USTACK_RUNTIME_GO_UNWIND_H
 #define USTACK_RUNTIME_GO_UNWIND_H
 
 #include "unwind/site.h"
 
+/* Where the runtime has recorded a thread's two stacks. The walk needs these only where no frame
+ * pointer leads from one to the other. */
+struct go_thread_state {
+    uint64_t goroutine_sp; /* at the switch to the system stack */
+    uint64_t callback_sp; /* on the system stack, at the next call from C that the walk will meet */
+};
+
 enum site_role go_site_role(const struct module_rules *rules, const struct site *site);
-enum step_status go_step_across_stacks(struct walk *walk, const struct cursor *from,
-                                       const struct position *position, struct cursor *to);
-void go_restore_frame_pointer(struct walk *walk, const struct cursor *from,
-                              const struct position *position, struct cursor *to);
+enum step_status go_step(struct walk *walk, const struct cursor *from,
+                         const struct position *position, struct cursor *to);
 
 #endif

@@ -1,0 +1,70 @@
+/* One goroutine, from the reading of its `g` and its stack to its place among the tasks. */
+#ifndef USTACK_RUNTIME_GO_GOROUTINE_H
+#define USTACK_RUNTIME_GO_GOROUTINE_H
+
+#include "runtime/go/layout.h"
+#include "runtime/go/site.h"
+#include "runtime/runtime.h"
+
+enum go_status {
+    GO_UNUSED,
+    GO_RUNNABLE,
+    GO_RUNNING,
+    GO_IN_SYSCALL,
+    GO_WAITING,
+    GO_DEAD = 6,
+    GO_COPYING_STACK = 8,
+    GO_PREEMPTED,
+    GO_LEAKED,
+    GO_DEAD_EXTRA,
+    GO_STATUS_COUNT,
+};
+
+/* Bounds on the frames of one goroutine, and on the bytes of all that is kept of their names. */
+enum { GO_MOST_FRAMES = 1 << 16, GO_MOST_TEXT = 64 << 20 };
+
+struct goroutine {
+    uint64_t fields[G_FIELD_COUNT];
+    bool unconfirmed; /* it ran while it was read */
+    int32_t tid;
+    struct stack stack; /* with machine frames only */
+};
+
+/* A pc of the process, with the Go file that it lies in. Plugins are files of their own. */
+struct go_location {
+    const struct go_binary *binary; /* NULL outside Go's code */
+    uint64_t bias;
+    struct go_site site;
+};
+
+/* The state of one inspection. */
+struct go_census {
+    const struct inspection *inspection;
+    struct go_image image;
+    struct go_layout layout;
+    struct go_location *locations;
+    size_t location_count;
+    struct table location_index;
+    /* Goroutines with equal keys are in one group of tasks, which saves naming their frames. */
+    struct go_known_group {
+        struct buffer key;
+        size_t group;
+    } * known;
+    size_t known_count;
+    struct table known_index;
+    size_t text_size;          /* of all names so far */
+    struct table thread_index; /* by the ids that threads have in their own namespace */
+    struct tasks tasks;
+};
+
+struct go_location go_locate(struct go_census *census, uint64_t pc, bool exact);
+/* Gives the part of the goroutine's stack that its walk needs; empty if it has no saved sp. */
+struct range goroutine_stack_range(const struct goroutine *goroutine);
+/* `bytes` are those of goroutine_stack_range(). */
+void goroutine_walk(struct go_census *census, struct goroutine *goroutine, struct span bytes);
+/* Takes the frames of a running goroutine from those of its thread. */
+void goroutine_copy_frames(struct goroutine *goroutine, const struct stack *thread_stack);
+/* Adds it to the tasks. Its `waited_ms` is left as the time at which the wait began. */
+void goroutine_add_task(struct go_census *census, const struct goroutine *goroutine);
+
+#endif

@@ -1,0 +1,273 @@
+#include "runtime/go/goroutines.h"
+
+#include "runtime/gather.h"
+#include "runtime/go/threads.h"
+#include "runtime/go/wait_time.h"
+
+enum { BATCH = 512, BATCH_STACK_BYTES = 4 << 20, MOST_ATTEMPTS = 3, BEING_SCANNED = 0x1000 };
+enum { BSS_SEARCHED = 4 << 20, BSS_PAGES_AT_ONCE = 16, MOST_SLICES_TRIED = 4096 };
+
+struct batch {
+    uint64_t addresses[BATCH];
+    struct goroutine goroutines[BATCH];
+    size_t count;
+};
+
+struct listing {
+    struct go_census census;
+    bool is_live;
+    size_t unread_count;
+};
+
+static bool is_goroutine(struct go_census *census, uint64_t address)
+{
+    return address && go_read_field(&census->image, &census->layout, address, G_SELF) == address;
+}
+
+/* The runtime's `allgs` is the first slice among its variables that holds goroutines. Returns the
+ * range of its elements. */
+static struct range find_all_goroutines(struct go_census *census)
+{
+    struct go_image *image = &census->image;
+    struct heap variables;
+    heap_init(&variables, census->inspection->supply, image->binary->word_size);
+    variables.pages_at_once = BSS_PAGES_AT_ONCE;
+    const struct range bss = image->binary->bss;
+    const uint64_t word = variables.word_size, size = min_u64(bss.end - bss.start, BSS_SEARCHED);
+    struct range found = {0};
+    for (uint64_t at = 0, tries = 0;
+         at + 3 * word <= size && tries < MOST_SLICES_TRIED && !found.end; at += word) {
+        const uint64_t slice = bss.start + image->bias + at, first = heap_word(&variables, slice);
+        const uint64_t length = heap_word(&variables, slice + word),
+                       capacity = heap_word(&variables, slice + 2 * word);
+        if (!first || first % word || !length || length > capacity || capacity > UINT32_MAX ||
+            capacity > 4 * length + 8)
+            continue;
+        tries++;
+        if (is_goroutine(census, heap_word(&image->heap, first)))
+            found = (struct range){first, first + length * word};
+    }
+    heap_forget(&variables);
+    return found;
+}
+
+static void take_fields(const struct go_layout *layout, struct span bytes,
+                        uint64_t fields[G_FIELD_COUNT])
+{
+    for (size_t i = 0; i < G_FIELD_COUNT; i++)
+        fields[i] = span_integer(bytes, layout->fields[i].offset, layout->fields[i].size);
+    fields[G_STATUS] &= ~(uint64_t)BEING_SCANNED;
+    if (bytes.size < layout->goroutine_size)
+        fields[G_STATUS] = GO_STATUS_COUNT;
+    /* The reason for the last wait stays behind when that wait is over. */
+    if (fields[G_STATUS] != GO_WAITING && fields[G_STATUS] != GO_LEAKED)
+        fields[G_WAIT_REASON] = 0;
+}
+
+static struct gathered gather_goroutines(const struct go_census *census, const struct batch *batch)
+{
+    struct range ranges[BATCH];
+    for (size_t i = 0; i < batch->count; i++)
+        ranges[i] = (struct range){batch->addresses[i],
+                                   batch->addresses[i] + census->layout.goroutine_size};
+    return gather(census->inspection->supply, ranges, batch->count);
+}
+
+static bool is_dead(const struct goroutine *goroutine)
+{
+    const uint64_t status = goroutine->fields[G_STATUS];
+    return status == GO_UNUSED || status == GO_DEAD || status == GO_DEAD_EXTRA;
+}
+
+static bool is_sound(const struct goroutine *goroutine, uint64_t address)
+{
+    const uint64_t status = goroutine->fields[G_STATUS];
+    return goroutine->fields[G_SELF] == address && status < GO_STATUS_COUNT &&
+           !is_dead(goroutine) && (status <= GO_WAITING || status >= GO_COPYING_STACK);
+}
+
+static struct gathered gather_stacks(const struct go_census *census, const struct batch *batch)
+{
+    struct range ranges[BATCH];
+    for (size_t i = 0; i < batch->count; i++)
+        ranges[i] = is_sound(&batch->goroutines[i], batch->addresses[i])
+                        ? goroutine_stack_range(&batch->goroutines[i])
+                        : (struct range){0};
+    return gather(census->inspection->supply, ranges, batch->count);
+}
+
+/* Reads each goroutine's fields, and leaves out of the batch those whose stacks do not fit. */
+static void read_fields(const struct go_census *census, struct batch *batch)
+{
+    struct gathered read = gather_goroutines(census, batch);
+    size_t kept = 0;
+    for (size_t bytes = 0; kept < batch->count && bytes < BATCH_STACK_BYTES; kept++) {
+        batch->goroutines[kept] = (struct goroutine){0};
+        take_fields(&census->layout, read.pieces[kept], batch->goroutines[kept].fields);
+        bytes += range_size(goroutine_stack_range(&batch->goroutines[kept]));
+    }
+    batch->count = kept;
+    gathered_deinit(&read);
+}
+
+static void check_fields(const struct go_census *census, struct batch *batch)
+{
+    struct gathered read = gather_goroutines(census, batch);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct goroutine *goroutine = &batch->goroutines[i];
+        uint64_t fields[G_FIELD_COUNT];
+        take_fields(&census->layout, read.pieces[i], fields);
+        goroutine->unconfirmed |= memcmp(fields, goroutine->fields, sizeof fields) != 0 ||
+                                  fields[G_STATUS] == GO_COPYING_STACK;
+    }
+    gathered_deinit(&read);
+}
+
+/* A goroutine counts how often it has run, but in one byte only, and not its system calls. So its
+ * stack is read twice too, between three readings of its fields, and all must agree. */
+static void check_unchanged(const struct go_census *census, struct batch *batch,
+                            const struct gathered *stacks)
+{
+    check_fields(census, batch);
+    struct gathered again = gather_stacks(census, batch);
+    check_fields(census, batch);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct span first = stacks->pieces[i], second = again.pieces[i];
+        batch->goroutines[i].unconfirmed |=
+            first.size != second.size ||
+            (first.size && memcmp(first.data, second.data, first.size) != 0);
+    }
+    gathered_deinit(&again);
+}
+
+static void add_goroutine(struct listing *listing, uint64_t address, struct goroutine *goroutine,
+                          struct span stack)
+{
+    struct go_census *census = &listing->census;
+    if (!is_sound(goroutine, address) || census->text_size > GO_MOST_TEXT) {
+        listing->unread_count += !is_dead(goroutine) && !goroutine->unconfirmed;
+        return;
+    }
+    if (goroutine->fields[G_STATUS] == GO_RUNNING)
+        goroutine->stack.end = END_RUNNING;
+    else
+        goroutine_walk(census, goroutine, stack);
+    go_join_thread(census, address, goroutine);
+    /* A torn stack ends for no true reason. */
+    const bool may_guess = !census->inspection->unwinder->settings.no_guess;
+    if (goroutine->unconfirmed && goroutine->stack.end != END_RUNNING &&
+        (!may_guess || goroutine->stack.end != END_OUTERMOST)) {
+        stack_deinit(&goroutine->stack);
+        goroutine->stack.end = END_UNCONFIRMED;
+    }
+    goroutine_add_task(census, goroutine);
+    stack_deinit(&goroutine->stack);
+}
+
+/* Reads the first goroutines of `addresses`, and returns how many. Those that ran meanwhile go to
+ * `retries`, unless that is NULL. */
+static size_t read_batch(struct listing *listing, struct span addresses, struct buffer *retries)
+{
+    struct go_census *census = &listing->census;
+    const size_t word = census->image.binary->word_size;
+    AUTO_FREE struct batch *batch = reallocate(NULL, 1, sizeof *batch);
+    batch->count = min_size(addresses.size / word, BATCH);
+    for (size_t i = 0; i < batch->count; i++)
+        batch->addresses[i] = span_integer(addresses, i * word, word);
+    read_fields(census, batch);
+    struct gathered stacks = gather_stacks(census, batch);
+    if (listing->is_live)
+        check_unchanged(census, batch, &stacks);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (batch->goroutines[i].unconfirmed && retries)
+            buffer_add_integer(retries, batch->addresses[i], word);
+        else
+            add_goroutine(listing, batch->addresses[i], &batch->goroutines[i], stacks.pieces[i]);
+        census->inspection->unwinder->objects->progress->beat++;
+    }
+    gathered_deinit(&stacks);
+    return batch->count;
+}
+
+static void read_all(struct listing *listing, struct range elements)
+{
+    const size_t word = listing->census.image.binary->word_size;
+    const uint64_t total = (elements.end - elements.start) / word;
+    elements.end = elements.start + min_u64(total, LIMIT_TASKS) * word;
+    struct gathered list = gather(listing->census.inspection->supply, &elements, 1);
+    AUTO_BUFFER struct buffer left = {0};
+    buffer_add(&left, list.pieces->data, list.pieces->size);
+    gathered_deinit(&list);
+    listing->unread_count = (size_t)(total - left.size / word);
+    for (int attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
+        struct buffer retries = {0};
+        for (size_t at = 0; at + word <= left.size;)
+            at += word * read_batch(listing, span_from(buffer_span(&left), at),
+                                    attempt < MOST_ATTEMPTS ? &retries : NULL);
+        buffer_deinit(&left);
+        left = retries;
+    }
+}
+
+/* Returns a note on what is missing, or NULL. */
+static char *list_goroutines(struct listing *listing)
+{
+    struct go_census *census = &listing->census;
+    if (!census->image.binary->table.function_count)
+        return text_copy(
+            "its Go runtime is damaged or of an unknown version, so only native frames are shown");
+    if (!go_layout_find(&census->image, &census->layout))
+        return text_copy(
+            "its Go runtime is damaged or of an unknown version, so goroutines are not shown");
+    const struct range elements = find_all_goroutines(census);
+    if (elements.end <= elements.start)
+        return text_copy("its list of goroutines could not be found in its memory");
+    read_all(listing, elements);
+    return listing->unread_count ? text_format("%zu of its goroutines are not shown: they are "
+                                               "damaged, unreadable or past the limits",
+                                               listing->unread_count)
+                                 : NULL;
+}
+
+static void census_deinit(struct go_census *census)
+{
+    heap_forget(&census->image.heap);
+    for (size_t i = 0; i < census->known_count; i++)
+        buffer_deinit(&census->known[i].key);
+    free(census->known);
+    free(census->locations);
+    table_deinit(&census->known_index);
+    table_deinit(&census->location_index);
+    table_deinit(&census->thread_index);
+    tasks_deinit(&census->tasks);
+}
+
+/* Tells whether another file of the process, such as the program that loaded a plugin, has shown
+ * the goroutines already. */
+static bool has_goroutines(const struct process *process)
+{
+    for (size_t i = 0; i < process->tasks.count; i++)
+        if (process->tasks.groups[i].runtime == RUNTIME_GO)
+            return true;
+    return false;
+}
+
+void go_inspect(const struct inspection *inspection)
+{
+    struct process *process = inspection->process;
+    struct go_binary *binary = go_binary_of(inspection->object);
+    if (binary->word_size != process->arch->word_size || !process->thread_count)
+        return;
+    struct listing listing = {
+        .census = {.inspection = inspection, .image = {.binary = binary, .bias = inspection->bias}},
+        .is_live = !thread_has(process->threads, GIVES_WHOLE_PROCESS)};
+    struct tasks *tasks = &listing.census.tasks;
+    heap_init(&listing.census.image.heap, inspection->supply, binary->word_size);
+    AUTO_FREE char *note = list_goroutines(&listing);
+    if (note && (tasks->count || !has_goroutines(process)))
+        text_replace(&process->runtime_note, text_copy(note));
+    go_count_wait_times(process, tasks, listing.is_live);
+    for (size_t i = 0; i < tasks->count; i++)
+        tasks_add(&process->tasks, &tasks->groups[i]);
+    census_deinit(&listing.census);
+}

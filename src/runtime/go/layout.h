@@ -1,0 +1,56 @@
+/* Where the runtime keeps each field of a goroutine (its `g`) and of a thread (its `m`). They move
+ * between releases, so they are taken from the type descriptions that every Go program carries. */
+#ifndef USTACK_RUNTIME_GO_LAYOUT_H
+#define USTACK_RUNTIME_GO_LAYOUT_H
+
+#include "runtime/go/binary.h"
+#include "runtime/heap.h"
+
+/* A Go file, as one process has it mapped. */
+struct go_image {
+    struct go_binary *binary;
+    struct heap heap;
+    uint64_t bias;
+};
+
+enum go_field {
+    G_STACK_LOW,
+    G_STACK_HIGH,
+    G_THREAD,
+    G_SP,
+    G_PC,
+    G_SELF,
+    G_LINK,
+    G_SYSCALL_SP,
+    G_SYSCALL_PC,
+    G_STATUS,
+    G_ID,
+    G_WAIT_SINCE,
+    G_WAIT_REASON,
+    G_RUN_COUNT,
+    G_CREATOR_PC,
+    G_START_PC,
+    G_PARENT,
+    G_FIELD_COUNT,
+    M_SYSTEM_GOROUTINE = G_FIELD_COUNT,
+    M_TID,
+    GO_FIELD_COUNT,
+};
+
+struct go_layout {
+    struct go_field_place {
+        uint32_t offset;
+        uint8_t size; /* 0 if this release lacks the field */
+    } fields[GO_FIELD_COUNT];
+    uint32_t goroutine_size; /* as far as the last field that is read */
+    uint64_t wait_reasons;   /* the file's address of their names; 0 if unknown */
+};
+
+bool go_layout_find(struct go_image *image, struct go_layout *layout);
+/* Reads a field of the `g` or `m` at `address`. Returns 0 if that is not readable. */
+uint64_t go_read_field(struct go_image *image, const struct go_layout *layout, uint64_t address,
+                       enum go_field field);
+/* The caller frees the result, which is NULL if the reason has no name. */
+char *go_wait_reason(struct go_image *image, const struct go_layout *layout, uint64_t reason);
+
+#endif

@@ -1,0 +1,10 @@
+/* Turns the times at which goroutines began to wait into how long they have waited. */
+#ifndef USTACK_RUNTIME_GO_WAIT_TIME_H
+#define USTACK_RUNTIME_GO_WAIT_TIME_H
+
+#include "model/snapshot.h"
+
+/* Each goroutine's `waited_ms` must hold the time on the target's monotonic clock, or 0. */
+void go_count_wait_times(const struct process *process, struct tasks *tasks, bool is_live);
+
+#endif
