@@ -39,10 +39,33 @@ struct dwarf_index {
     struct table index_by_unit;
 };
 
+/* Debian 12's libdw follows a reference into the shared file only in GNU's form of it. */
+static bool follow_reference(Dwarf_Attribute *reference, Dwarf_Die *target)
+{
+    if (reference && reference->form == DW_FORM_ref_sup4)
+        reference->form = DW_FORM_GNU_ref_alt;
+    return dwarf_formref_die(reference, target) != NULL;
+}
+
+static Dwarf_Attribute *find_attribute(const Dwarf_Die *start, unsigned attribute,
+                                       Dwarf_Attribute *value)
+{
+    Dwarf_Die die = *start;
+    for (int i = 0; i < LONGEST_REFERENCE_CHAIN; i++) {
+        if (dwarf_attr(&die, attribute, value))
+            return value;
+        Dwarf_Attribute *origin = dwarf_attr(&die, DW_AT_abstract_origin, value);
+        /* libdw knows what a split unit inherits from its skeleton. */
+        if (!follow_reference(origin ? origin : dwarf_attr(&die, DW_AT_specification, value), &die))
+            return dwarf_attr_integrate(&die, attribute, value);
+    }
+    return NULL;
+}
+
 const char *die_text(Dwarf_Die *die, unsigned attribute)
 {
     Dwarf_Attribute value;
-    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &value));
+    return dwarf_formstring(find_attribute(die, attribute, &value));
 }
 
 const char *die_linkage_name(Dwarf_Die *die)
@@ -54,7 +77,7 @@ const char *die_linkage_name(Dwarf_Die *die)
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
 {
     Dwarf_Attribute value;
-    return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &value), target) != NULL;
+    return follow_reference(find_attribute(die, attribute, &value), target);
 }
 
 uint64_t die_number(Dwarf_Die *die, unsigned attribute)

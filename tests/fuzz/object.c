@@ -1,11 +1,15 @@
 /* The project's own readers of ELF files and DWARF expressions. ELF magic chooses. */
 #include "fuzz.h"
 
+#include "base/io.h"
 #include "object/dynamic.h"
 #include "object/expression.h"
 #include "object/function.h"
 #include "object/inflate.h"
+#include "object/jit_image.h"
+#include "object/package.h"
 #include "runtime/runtime.h"
+#include "symbols/ada_names.h"
 #include "symbols/resolve.h"
 #include "unwind/site.h"
 
@@ -63,18 +67,27 @@ static void fuzz_file(struct span bytes)
     for (size_t cursor = 0; dynamic_next_definition(object, "main", &cursor, &symbol);)
         free(text_copy(symbol.name));
     const char *problem;
-    Elf *inflated = inflate_dwarf_sections(&object->binary, NEED_VARIABLES, &problem);
-    if (inflated && inflated != object->binary.elf) {
-        size_t size;
-        char *image = elf_rawfile(inflated, &size);
-        elf_end(inflated);
-        munmap(image, size);
+    struct elf_file plain;
+    if (inflate_dwarf_sections(&object->binary, NEED_VARIABLES, &plain, &problem) &&
+        plain.elf != object->binary.elf) {
+        unmap_file(plain.bytes);
+        elf_end(plain.elf);
     }
+    /* The first slot of a package's index holds a unit's id, or 0. */
+    AUTO_CLOSE const int unit = package_open_unit(
+        &object->binary, span_integer(elf_file_section(&object->binary, ".debug_cu_index"), 16, 8));
     dwarf_cfi_end(rules.tables.eh_frame);
     free(rules.flows);
     table_deinit(&rules.flow_index);
     elf_file_deinit(&object->binary);
     file_deinit(&object->file);
+}
+
+static void fuzz_symbol_file(struct span bytes)
+{
+    AUTO_BUFFER struct buffer image = {0};
+    buffer_add(&image, bytes.data, bytes.size);
+    jit_image_link(&image, 1 << 20, bytes);
 }
 
 static bool read_anything(struct expression_context *context, uint64_t address, size_t size,
@@ -107,9 +120,13 @@ static void fuzz_expression(struct span bytes)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct span bytes = {data, size};
-    if (elf_has_magic(bytes))
+    if (elf_has_magic(bytes)) {
         fuzz_file(bytes);
-    else
+        fuzz_symbol_file(bytes);
+    } else {
+        AUTO_FREE char *name = text_copy_part((const char *)data, size);
+        free(ada_decode(name));
         fuzz_expression(bytes);
+    }
     return 0;
 }

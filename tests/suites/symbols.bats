@@ -102,7 +102,7 @@ package() {
 
 @test "DWARF 4 and 5 packages" {
     for command in 'dwp gcc -gdwarf-4' 'llvm-dwp clang -gdwarf-4' 'llvm-dwp clang -gdwarf-5' \
-        'llvm-dwp clang -gdwarf-5 -ffunction-sections -fdebug-compilation-dir=.'; do
+        "llvm-dwp clang -gdwarf-5 -ffunction-sections -fdebug-prefix-map=$PWD=."; do
         # shellcheck disable=SC2086
         package $command
         shows_inlined_frames || fail "with $command"
