@@ -31,7 +31,7 @@ endif
 # install it in this very run.
 pkg = $(shell $(PKG_ENV) $(PKG_CONFIG) $1)
 once = $(eval $1 := $2)$($1)
-REQUIRED := libunwind-ptrace libunwind-generic libdw libelf libcap liblzma libdeflate
+REQUIRED := libunwind-ptrace libunwind-generic libdw libelf libcap liblzma
 PKG_CFLAGS = $(call once,PKG_CFLAGS,$(call pkg,--cflags $(REQUIRED)))
 PKG_LIBS = $(or $(call pkg,--libs $(if $(STATIC),--static) $(REQUIRED)), \
 	$(error libraries are missing: on Debian and Ubuntu, `make deps` installs them))
@@ -50,7 +50,8 @@ COMPILE = $(CC) $(SYSROOT_CFLAGS) $(LANGUAGE) $(WARNINGS) $(HARDENING) -pthread 
 # -z now matters beyond hardening: a symbol bound lazily during a hold would lengthen the pause.
 LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -pthread $(CFLAGS) \
 	-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
-LIBS = $(PKG_LIBS) -liberty -ldl $(if $(STATIC),-lbz2 -lzstd -llz4) $(LDLIBS)
+# Debian 11 has no pkg-config file for libdeflate.
+LIBS = $(PKG_LIBS) -ldeflate -liberty -ldl $(if $(STATIC),-lbz2 -lzstd -llz4) $(LDLIBS)
 
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
