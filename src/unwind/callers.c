@@ -2,7 +2,7 @@
 
 #include "object/dynamic.h"
 
-enum { LARGEST_CODE = 64 << 20, MOST_CALLERS = 256 };
+enum { LARGEST_CODE = 64 << 20, CODE_PER_BEAT = 64 << 10, MOST_CALLERS = 256 };
 
 static bool is_exported(struct object *object, uint64_t entry)
 {
@@ -15,16 +15,27 @@ static bool is_exported(struct object *object, uint64_t entry)
 }
 
 /* Returns false at a branch to the function's entry that leaves no return address of its own. */
-static bool list_calls(const struct flow_code *code, struct call_list *calls)
+static bool list_calls_in(struct span bytes, uint64_t start, struct range function,
+                          struct call_list *calls)
 {
-    const struct range function = code->function;
-    for (uint64_t at = align_up(code->start, 4);
-         aarch64_find_branch(code->bytes, code->start, function.start, &at); at += 4) {
+    for (uint64_t at = start; aarch64_find_branch(bytes, start, function.start, &at); at += 4) {
         struct instruction branch;
-        aarch64_decode(span_from(code->bytes, at - code->start), at, &branch);
+        aarch64_decode(span_from(bytes, at - start), at, &branch);
         if (branch.kind == INSTRUCTION_CALL && calls->count < MOST_CALLERS)
             *PUSH(calls->return_addresses, calls->count) = at + 4;
         else if (at < function.start || at >= function.end)
+            return false;
+    }
+    return true;
+}
+
+static bool list_calls(struct object *object, const struct flow_code *code, struct call_list *calls)
+{
+    for (size_t done = 0; done < code->bytes.size; done += CODE_PER_BEAT) {
+        object_work_on(object, STAGE_BINARY, 0);
+        const struct span part =
+            span_part(code->bytes, done, min_size(CODE_PER_BEAT, code->bytes.size - done));
+        if (!list_calls_in(part, code->start + done, code->function, calls))
             return false;
     }
     return true;
@@ -37,9 +48,9 @@ const struct call_list *site_callers(struct module_rules *rules, struct site *si
     site->sought_callers = true;
     struct flow_code code = module_code(rules, site->address);
     code.function = (struct range){site->function_entry, max_u64(site->function_end, site->pc)};
-    object_work_on(rules->object, STAGE_BINARY, code.bytes.size);
-    if (code.bytes.size > LARGEST_CODE || is_exported(rules->object, site->function_entry) ||
-        !list_calls(&code, &site->callers))
+    if (code.start % 4 || code.bytes.size > LARGEST_CODE ||
+        is_exported(rules->object, site->function_entry) ||
+        !list_calls(rules->object, &code, &site->callers))
         site->callers.count = 0;
     return &site->callers;
 }

@@ -1,5 +1,6 @@
 #include "unwind/search.h"
 
+#include "unwind/callers.h"
 #include "unwind/fallback.h"
 
 enum {
@@ -213,6 +214,43 @@ static bool lost_link_register(struct walk *walk, const struct cursor *from,
     return (step_by_tables(walk, &assumed, position, caller) == STEP_OK ||
             (layout && step_by_layout(walk, &assumed, layout, caller, &slot) == STEP_OK)) &&
            caller->registers.pc == PLACEHOLDER;
+}
+
+/* Judges whether the stack holds a frame of the function that `cursor` is in, by the call before
+ * that frame's return address. */
+static enum link_verdict judge_frame(struct walk *walk, const struct cursor *cursor)
+{
+    const struct position position = walk_locate(walk, cursor->registers.pc, false);
+    struct cursor outer;
+    if (step_by_tables(walk, cursor, &position, &outer) != STEP_OK)
+        return LINK_OPEN;
+    if (!could_be_return_address(walk, outer.registers.pc))
+        return LINK_IMPOSSIBLE;
+    const struct position caller = walk_locate(walk, outer.registers.pc, false);
+    return link_judge(&position, &caller).verdict;
+}
+
+bool step_to_only_caller(struct walk *walk, const struct cursor *from,
+                         const struct position *position, struct cursor *to)
+{
+    struct cursor candidate;
+    if (!lost_link_register(walk, from, position, &candidate))
+        return false;
+    const struct call_list *callers = site_callers(position->rules, position->site);
+    candidate.method = METHOD_CALL_SITE;
+    bool found = false;
+    for (size_t i = 0; i < callers->count; i++) {
+        candidate.registers.pc = callers->return_addresses[i] + position->bias;
+        const enum link_verdict verdict = judge_frame(walk, &candidate);
+        if (verdict == LINK_IMPOSSIBLE)
+            continue;
+        if (found || verdict != LINK_REACHES)
+            return false;
+        found = true;
+        *to = candidate;
+    }
+    /* A call through a pointer is not in the list, so the rest of the stack has to agree too. */
+    return found && judge_rest(walk, *to) >= REST_CONSISTENT;
 }
 
 /* When the function has no known layout, the link register is believed only if following the call

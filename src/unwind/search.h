@@ -15,4 +15,9 @@ struct search_result {
 enum step_status step_by_search(struct walk *walk, const struct cursor *from,
                                 const struct position *position, struct search_result *result);
 
+/* Finds where a leaf function returns to when the link register is unknown, if the stack rules out
+ * all calls to that function but one. The result is no guess. */
+bool step_to_only_caller(struct walk *walk, const struct cursor *from,
+                         const struct position *position, struct cursor *to);
+
 #endif

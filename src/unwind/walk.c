@@ -121,6 +121,8 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
     if (status == STEP_OUTERMOST)
         return END_OUTERMOST;
     status = correct_table(walk, from, position, status, to);
+    if (status == STEP_NEEDS_REGISTER && step_to_only_caller(walk, from, position, to))
+        status = STEP_OK;
     const bool table_needs_register = status == STEP_NEEDS_REGISTER;
     if (status == STEP_NO_RULE || (table_needs_register && !may_get_registers)) {
         status = step_without_tables(walk, from, position, to);

@@ -12,7 +12,7 @@ TOOL=/$MACHINE/ustack
 SYSROOT=$CROSS/$ARCH/root
 LIBC_DEBUG=$CACHE/$ARCH/debug/usr/lib/debug
 
-setup_file() { "$BATS_TEST_DIRNAME/guest" boot "$MACHINE" "$BATS_FILE_TMPDIR"; }
+setup_file() { "$BATS_TEST_DIRNAME/guest" boot "$MACHINE" "$BATS_FILE_TMPDIR" "$SYSROOT"; }
 teardown_file() { "$BATS_TEST_DIRNAME/guest" halt "$BATS_FILE_TMPDIR"; }
 
 teardown() {
@@ -94,6 +94,29 @@ leaves_fragile_calls_alone() {
     # The control: on this kernel too, a stop does cut these calls short.
     guest "$TOOL" --stop each "$PID" >/dev/null
     [[ $(guest "sleep 0.2; grep -c returned $PID.log") == 3 ]]
+}
+
+# Each call is one that a stop would cut short, so no register but sp and pc can be had.
+is_exact_in_fragile_calls() {
+    guest_start waits fragile
+    guest "$TOOL" -f json "$PID" >report.json
+    holds report.json '[thread("epoll", "recv", "write")] | length == 3 and all(.stopped_us == 0
+        and .end == "outermost" and all(.frames[]; .guessed | not))'
+    guest "$TOOL" -f json --stop each --thread epoll "$PID" >stopped.json
+    diff <(jq '.processes[0].threads[] | select(.name == "epoll") | [.frames[1:][].pc]' report.json) \
+        <(jq '.processes[0].threads[0] | [.frames[1:][].pc]' stopped.json)
+}
+
+# reaches_start PROGRAM ARGUMENTS: one of the distribution's own, stripped programs.
+reaches_start() {
+    PID=$(guest "start sh -c 'echo ready; exec /$ARCH/ld-linux* --library-path /$ARCH /$ARCH/$*'")
+    wait_until guest "grep -qE 'nanosleep|do_wait' /proc/$PID/wchan"
+    guest "$TOOL" -f json "$PID" >report.json
+    holds report.json '.processes[0].threads[0] | .end == "outermost"
+        and (.frames[-2].function | test("libc_start_main"))
+        and (.frames[-1].module | endswith("/'"$1"'"))'
+    guest kill -KILL "$PID"
+    PID=
 }
 
 peeks_at_state_d() {

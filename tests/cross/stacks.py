@@ -21,7 +21,8 @@ SYSROOT = Path(os.environ.get("CROSS", ROOT / "build/cross")) / ARCH / "root"
 DEBUG = ROOT / ".cache/cross" / ARCH / "debug/usr/lib/debug/.build-id"
 
 # Innermost first. "+" marks the program's own functions, and "?" a frame that only some CPUs have.
-CALL = "?kernel ?libc_do_syscall"
+CALL = ("?kernel ?libc_do_syscall ?syscall_cancel_arch(_start|_end)? "
+        "?internal_syscall_cancel ?syscall_cancel")
 FUTEX = f"{CALL} ?futex_abstimed_wait_common ?futex_abstimed_wait_cancelable64"
 CHAINS = {
     "mutex": f"{CALL} lll_lock_wait pthread_mutex_lock",
@@ -50,7 +51,7 @@ def symbols(path, build_id):
     listing = subprocess.check_output(["nm", file], text=True)
     found = collections.defaultdict(set)
     for start, name in re.findall(r"^(\w+) [tTwW] _*(?:GI_+)?(\w+)", listing, re.M):
-        found[int(start, 16) & ~(ARCH == "armhf")].add(name)
+        found[int(start, 16) & ~ARCH.startswith("armhf")].add(name)
     return found
 
 
@@ -92,7 +93,7 @@ def faults(thread, build_ids, guesses):
         if link[0] == "+" and "stripped" not in frame["module"]:
             if (frame["function"] or "").lstrip("_") != link[1:]:
                 yield f"{link[1:]} is named {frame['function']}"
-    if thread["end"] != "outermost" and not guesses:
+    if thread["end"] != "outermost":
         yield f"ends with {thread['end']}"
 
 
