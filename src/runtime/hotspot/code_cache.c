@@ -67,7 +67,7 @@ struct blob blob_at(struct vm *vm, uint64_t pc)
     if (is_in_interpreter(vm, pc))
         return (struct blob){.kind = BLOB_INTERPRETER};
     struct blob blob = {.address = find_blob(vm, pc)};
-    blob.code = code_of(vm, blob.address);
+    blob.code = blob.address ? code_of(vm, blob.address) : (struct range){0};
     if (!blob.address || pc < blob.code.start || pc > blob.code.end)
         return (struct blob){.kind = BLOB_NONE};
     const uint64_t words = vm_read(vm, blob.address, "CodeBlob::_frame_size");

@@ -168,18 +168,39 @@ static bool may_be_leaving(const struct flow_code *code, uint64_t pc)
     return false;
 }
 
-/* Takes the frame to be empty, as it is in a stub that only jumps on. */
-static enum step_status guess_caller(struct java_walk *java, struct cursor *to)
+/* Takes the frame to be empty. That is known only of the stubs that dispatch virtual calls. */
+static enum step_status step_frameless(struct java_walk *java, const struct blob *blob,
+                                       struct cursor *to)
 {
-    enum step_status status = step_from_entry(&java->walk, &java->at, to);
-    if (status != STEP_OK || blob_at(java->vm, to->registers.pc).kind == BLOB_NONE)
-        status = step_over_record(java, to);
+    const enum step_status status = step_from_entry(&java->walk, &java->at, to);
+    if (status == STEP_OK && blob_at(java->vm, to->registers.pc).kind != BLOB_NONE) {
+        to->guessed |= !java->at.exact || !text_equal(blob->name, "vtable chunks");
+        return STEP_OK;
+    }
+    const enum step_status by_record = step_over_record(java, to);
     to->guessed = true;
-    return status;
+    return by_record;
 }
 
-/* The instructions that are still to run show how much of the frame exists. A method that never
- * returns shows nothing, but then its whole frame stays. */
+/* The instructions of a prologue that have run, or else those that lead to a return, show how much
+ * of the frame exists. */
+static bool step_by_code(struct java_walk *java, const struct blob *blob,
+                         const struct flow_code *code, struct cursor *to)
+{
+    const uint64_t pc = java->at.registers.pc;
+    struct flow_result flow = flow_to_return(code, pc, java->at.exact);
+    if (flow.reach != FLOW_REACHES && blob->kind == BLOB_METHOD &&
+        !blob_is_past_prologue(java->vm, blob, pc))
+        flow = flow_from_entry(code, blob->code.start, pc, java->at.exact);
+    uint64_t slot;
+    if (flow.reach != FLOW_REACHES ||
+        step_by_layout(&java->walk, &java->at, &flow.layout, to, &slot) != STEP_OK)
+        return false;
+    to->method = METHOD_RUNTIME;
+    return true;
+}
+
+/* The code of a method that never returns shows nothing, but then its whole frame stays. */
 static enum step_status step_unsettled(struct java_walk *java, const struct blob *blob,
                                        struct cursor *to)
 {
@@ -192,16 +213,11 @@ static enum step_status step_unsettled(struct java_walk *java, const struct blob
         .arch = java->walk.arch,
         .bytes = {bytes, heap_read(&java->vm->heap, start, bytes, size) ? size : 0},
         .start = start};
-    const struct flow_result flow = flow_to_return(&code, pc, java->at.exact);
-    uint64_t slot;
-    if (flow.reach == FLOW_REACHES &&
-        step_by_layout(&java->walk, &java->at, &flow.layout, to, &slot) == STEP_OK) {
-        to->method = METHOD_RUNTIME;
+    if (step_by_code(java, blob, &code, to))
         return STEP_OK;
-    }
     if (!blob->frame_size || !blob_is_past_prologue(java->vm, blob, pc) ||
         sp_of(java) % STACK_ALIGNMENT)
-        return guess_caller(java, to);
+        return step_frameless(java, blob, to);
     const enum step_status status = step_over(java, sp_of(java) + blob->frame_size, to);
     to->guessed |= blob->kind != BLOB_METHOD || may_be_leaving(&code, pc);
     return status;

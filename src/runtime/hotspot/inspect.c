@@ -36,22 +36,31 @@ static const char *first_missing_name(struct vm *vm)
     return NULL;
 }
 
+static bool leaves_modules(const struct process *process, const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (!process_module_at(process, stack->frames[i].pc))
+            return true;
+    return false;
+}
+
 /* Returns false if some of the thread's frames were unreadable. */
 static bool inspect_thread(const struct inspection *inspection, struct java_threads *threads,
                            struct thread *thread)
 {
     const struct java_thread *known =
         java_thread_by_tid(threads, thread->inner_tid ? thread->inner_tid : thread->tid);
-    if (!known)
-        return true;
     inspection->unwinder->objects->progress->beat++;
-    thread->runtime.runtime = RUNTIME_JAVA;
-    text_replace(&thread->runtime.name, java_thread_name(threads, known));
-    if (!thread->stack.count || !thread_has(thread, GIVES_STACK))
+    if (known) {
+        thread->runtime.runtime = RUNTIME_JAVA;
+        text_replace(&thread->runtime.name, java_thread_name(threads, known));
+    }
+    if (!thread->stack.count || !thread_has(thread, GIVES_STACK) ||
+        (!known && !leaves_modules(inspection->process, &thread->stack)))
         return true;
     const struct java_stack_outcome outcome =
         java_stack_rebuild(inspection, threads->heap.vm, known, thread);
-    if (outcome.is_current && wait_kind(&thread->wait) == CALL_FUTEX)
+    if (known && outcome.is_current && wait_kind(&thread->wait) == CALL_FUTEX)
         java_thread_lock(threads, known, &thread->wait.lock);
     return !outcome.found_damage;
 }
@@ -65,10 +74,12 @@ static char *inspect_threads(const struct inspection *inspection, struct vm *vm)
         whole &= inspect_thread(inspection, &threads, &inspection->process->threads[i]);
     const bool has_threads = threads.count;
     java_threads_deinit(&threads);
-    return text_copy(!has_threads ? "its JVM lists no threads, so only native frames are shown"
-                     : !whole     ? "some of its JVM's memory is missing or damaged, so some Java "
-                                    "frames are not shown"
-                                  : NULL);
+    return text_copy(
+        !has_threads
+            ? "its JVM's list of threads could not be read, so some Java frames are not shown"
+        : !whole ? "some of its JVM's memory is missing or damaged, so some Java "
+                   "frames are not shown"
+                 : NULL);
 }
 
 char *hotspot_inspect(const struct inspection *inspection, struct vm *vm,

@@ -2,40 +2,14 @@
 
 enum { MOST_SUPERCLASSES = 64, MOST_FIELDS = 1 << 10, LONGEST_TEXT = 1024 };
 
-static uint64_t collector_variable(struct vm *vm, const char *instance, const char *field)
-{
-    return heap_word(&vm->heap, vm_read(vm, vm_read_static(vm, instance), field));
-}
-
-/* Java 21 to 23 have two kinds of ZGC, and there the older one's names start with X. */
-static void read_reference_flags(struct java_heap *heap)
-{
-    struct vm *vm = heap->vm;
-    if (vm_has(vm, "ZGlobalsForVMStructs::_ZPointerLoadBadMask") &&
-        vm_option(vm, "ZGenerational", true)) {
-        const char *instance = "ZGlobalsForVMStructs::_instance_p";
-        heap->stale_flags =
-            collector_variable(vm, instance, "ZGlobalsForVMStructs::_ZPointerLoadBadMask");
-        heap->flag_shift =
-            collector_variable(vm, instance, "ZGlobalsForVMStructs::_ZPointerLoadShift") % 64;
-    } else {
-        heap->stale_flags = collector_variable(
-            vm, "XGlobalsForVMStructs::_instance_p|ZGlobalsForVMStructs::_instance_p",
-            "XGlobalsForVMStructs::_XAddressBadMask|ZGlobalsForVMStructs::_ZAddressBadMask");
-    }
-    if (!heap->stale_flags)
-        heap->stale_flags = UINT64_MAX;
-}
-
 void java_heap_init(struct java_heap *heap, struct vm *vm)
 {
     *heap =
         (struct java_heap){.vm = vm,
                            .compressed_references = vm_option(vm, "UseCompressedOops", false),
                            .compressed_classes = vm_option(vm, "UseCompressedClassPointers", true),
-                           .compact_headers = vm_option(vm, "UseCompactObjectHeaders", false)};
-    if (vm_option(vm, "UseZGC", false))
-        read_reference_flags(heap);
+                           .compact_headers = vm_option(vm, "UseCompactObjectHeaders", false),
+                           .zgc = zgc_read(vm)};
 }
 
 void java_heap_deinit(struct java_heap *heap)
@@ -45,8 +19,7 @@ void java_heap_deinit(struct java_heap *heap)
 
 uint64_t java_root(struct java_heap *heap, uint64_t address)
 {
-    const uint64_t reference = heap_word(&heap->vm->heap, address);
-    return reference & heap->stale_flags ? 0 : reference >> heap->flag_shift;
+    return zgc_follow(&heap->zgc, heap->vm, heap_word(&heap->vm->heap, address));
 }
 
 uint8_t java_reference_size(const struct java_heap *heap)

@@ -3,13 +3,12 @@
 #ifndef USTACK_RUNTIME_HOTSPOT_JAVA_HEAP_H
 #define USTACK_RUNTIME_HOTSPOT_JAVA_HEAP_H
 
-#include "runtime/hotspot/vm.h"
+#include "runtime/hotspot/zgc.h"
 
 struct java_heap {
     struct vm *vm;
     bool compressed_references, compressed_classes, compact_headers;
-    /* ZGC keeps flags in references. One with a stale flag may point to where the object was. */
-    uint64_t stale_flags, flag_shift;
+    struct zgc zgc;
     struct table offset_by_field;
 };
 

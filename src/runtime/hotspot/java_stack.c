@@ -14,9 +14,14 @@ struct stack_builder {
     bool is_current;
 };
 
-static bool is_generated(const struct stack_builder *builder, uint64_t pc)
+static bool is_generated(struct java_walk *java, const struct frame *frame)
 {
-    return blob_at(builder->java.vm, pc).kind != BLOB_NONE;
+    if (process_module_at(java->walk.request->process, frame->pc))
+        return false;
+    java->vm->heap.failed = false;
+    const bool found = blob_at(java->vm, frame->pc).kind != BLOB_NONE;
+    java->found_damage |= !found && java->vm->heap.failed;
+    return found;
 }
 
 /* Appends native frames up to generated code. Returns true if it got there; that frame is then not
@@ -29,7 +34,7 @@ static bool add_native_frames(struct stack_builder *builder)
     request.keep_registers = request.ends_in_generated_code = true;
     struct stack native = unwind_thread(builder->inspection->unwinder, &request);
     const struct frame *last = native.count ? &native.frames[native.count - 1] : NULL;
-    const bool arrived = last && is_generated(builder, last->pc);
+    const bool arrived = last && is_generated(java, last);
     for (size_t i = 0; i < native.count - arrived && java->stack->count + 2 < LIMIT_FRAMES; i++)
         *PUSH(java->stack->frames, java->stack->count) = native.frames[i];
     if (arrived)
@@ -150,6 +155,14 @@ static bool add_all_frames(struct stack_builder *builder)
     return has_java;
 }
 
+static bool has_method(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->place_count; i++)
+        if (stack->places[i].place.function[0] != '<')
+            return true;
+    return false;
+}
+
 static void drop_guessed_places(struct stack *stack)
 {
     size_t kept = 0;
@@ -179,10 +192,12 @@ struct java_stack_outcome java_stack_rebuild(const struct inspection *inspection
                           .arch = inspection->process->arch},
                  .stack = &stack,
                  .at = {thread->registers, METHOD_REGISTERS, true, false},
-                 .anchor = read_live_anchor(vm, known),
-                 .continuation = vm_read(vm, known->address, "JavaThread::_cont_entry")},
+                 .anchor = known ? read_live_anchor(vm, known) : (struct anchor){0},
+                 .continuation =
+                     known ? vm_read(vm, known->address, "JavaThread::_cont_entry") : 0},
         .anchor_is_live = true};
-    if (add_all_frames(&builder))
+    /* The native walk's guesses are worth more than a walk that could name nothing. */
+    if (add_all_frames(&builder) && (!builder.java.found_damage || has_method(&stack)))
         SWAP(thread->stack, stack);
     stack_deinit(&stack);
     if (inspection->unwinder->settings.no_guess) {

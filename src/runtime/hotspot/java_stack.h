@@ -11,7 +11,8 @@ struct java_stack_outcome {
     bool found_damage;
 };
 
-/* Replaces the thread's stack if it has any frame in generated code. */
+/* Replaces the thread's stack if it has any frame in generated code. `known` is NULL for a thread
+ * that the VM does not list, such as one that has ended since it was captured. */
 struct java_stack_outcome java_stack_rebuild(const struct inspection *inspection, struct vm *vm,
                                              const struct java_thread *known,
                                              struct thread *thread);
