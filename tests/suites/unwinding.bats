@@ -329,6 +329,15 @@ GO_MAIN='main.main runtime.main runtime.goexit* | outermost'
     has_stack "$CHAIN \?\? | guessed"
 }
 
+@test "a step through generated code that is not seen to own its frame record is marked" {
+    need_x86_64
+    compile jit -DLEAVES_BY_JUMP
+    start_asleep "$PROGRAM"
+    dump --stop each "$PID"
+    has_marked_stack "$CHAIN \?\? enter_jit $MAIN"
+    has_stack "$CHAIN \?\? | guessed"
+}
+
 @test "a search prefers the call that names the function to one that might lead there" {
     need_x86_64
     compile stale_record
@@ -351,6 +360,13 @@ GO_MAIN='main.main runtime.main runtime.goexit* | outermost'
     has_marked_stack "$CHAIN jitted_stub enter_jit $MAIN"
 }
 
+@test "unnamed frames of node come with a hint" {
+    need node
+    start_asleep node --interpreted-frames-native-stack "$TARGETS/jit.js"
+    dump -t "$PID" "$PID"
+    report_has 'process.runtime_note | contains("--perf-basic-prof")'
+}
+
 @test "node --perf-basic-prof" {
     need node
     start node --perf-basic-prof --interpreted-frames-native-stack "$TARGETS/jit.js"
@@ -358,4 +374,6 @@ GO_MAIN='main.main runtime.main runtime.goexit* | outermost'
     wait_until in_state "$PID" 'S+'
     dump --no-lines -t "$PID" "$PID"
     has_marked_stack '~ *jsInner*jsMiddle*jsOuter*node::Start* _start | outermost'
+    dump -t "$PID" "$PID"
+    report_has 'process.runtime_note == null'
 }

@@ -14,6 +14,10 @@ static const unsigned char stub[] = {
     0xff, 0xd7,             /* call *%rdi */
     0xc9,                   /* leave */
 #endif
+#ifdef LEAVES_BY_JUMP
+    0x59,       /* pop %rcx */
+    0xff, 0xe1, /* jmp *%rcx */
+#endif
     0xc3, /* ret */
 };
 

@@ -35,7 +35,8 @@ static bool add_native_frames(struct stack_builder *builder)
     struct stack native = unwind_thread(builder->inspection->unwinder, &request);
     const struct frame *last = native.count ? &native.frames[native.count - 1] : NULL;
     const bool arrived = last && is_generated(java, last);
-    for (size_t i = 0; i < native.count - arrived && java->stack->count + 2 < LIMIT_FRAMES; i++)
+    for (size_t i = 0; last && i < native.count - arrived && java->stack->count + 2 < LIMIT_FRAMES;
+         i++)
         *PUSH(java->stack->frames, java->stack->count) = native.frames[i];
     if (arrived)
         java->at = (struct cursor){request.frame_registers[native.count - 1], last->method,

@@ -125,7 +125,7 @@ static const struct java_thread *find_first_locker(struct java_threads *threads,
                               : word;
     const uint64_t object =
         anonymous ? java_root(&threads->heap, vm_read(vm, monitor, "ObjectMonitor::_object")) : 0;
-    for (size_t i = 0; i < threads->count; i++)
+    for (size_t i = 0; threads->items && i < threads->count; i++)
         if (has_on_stack(vm, &threads->items[i], slot) ||
             (object && has_on_lock_stack(vm, &threads->items[i], object)))
             return &threads->items[i];

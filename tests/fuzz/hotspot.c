@@ -1,0 +1,153 @@
+/* HotSpot's reader, on the core of a real JVM that lies beside this program as hotspot.core. The
+ * input is a list of words to overwrite in the pages that the reader asks for, and in the stacks.
+ */
+#include "fuzz.h"
+
+#include <sys/stat.h>
+
+#include "core/reader.h"
+#include "runtime/runtime.h"
+#include "target/source.h"
+
+int LLVMFuzzerInitialize(const int *argument_count, char ***arguments);
+
+/* A worker keeps its tables until it exits, so they have no destructors. */
+const char *__asan_default_options(void); // NOLINT: the sanitizer's name
+const char *__asan_default_options(void)  // NOLINT
+{
+    return "detect_leaks=0";
+}
+
+/* A change is the number of a request, an offset in its answer, a width and a value. */
+enum { CHANGE_SIZE = 13, STACK_REQUESTS = 0x8000 };
+
+static struct snapshot snapshot;
+static struct progress progress;
+static const struct lookup_settings settings = {.no_lines = true};
+static struct memory_reader *core;
+static struct span changes;
+static uint64_t request_count;
+
+static struct opened_file open_file(struct opener *opener, const struct open_request *request)
+{
+    (void)opener;
+    return open_directly(request, &settings, &progress);
+}
+
+static struct opener opener = {open_file};
+static struct objects objects = {
+    .settings = &settings, .opener = &opener, .progress = &progress, .naming = &runtime_naming};
+static struct unwinder_state unwinder = {
+    .objects = &objects, .settings.unwinder = UNWINDER_LIBDW, .hooks = &runtime_unwinding};
+
+/* Values are added, so that a small one turns a pointer into a plausible other pointer. */
+static void damage(uint64_t request, uint8_t *bytes, size_t size)
+{
+    for (struct reader in = {.rest = changes}; in.rest.size >= CHANGE_SIZE && size >= 16;) {
+        const uint64_t number = reader_integer(&in, 2);
+        uint8_t *word = bytes + reader_integer(&in, 2) * 2 % (size - 8);
+        const size_t width = (size_t)1 << reader_integer(&in, 1) % 4;
+        const uint64_t value = reader_integer(&in, 8);
+        if ((number & (STACK_REQUESTS | 0x1ff)) == request)
+            store_integer(word, load_integer(word, width) + value, width);
+    }
+}
+
+static size_t read_damaged(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size)
+{
+    (void)supply;
+    const size_t got = core->read(core, address, out, size);
+    damage(request_count++, out, got);
+    return got;
+}
+
+static bool extend_nothing(struct page_supply *supply, struct thread *thread, uint64_t address)
+{
+    (void)supply, (void)thread, (void)address;
+    return false;
+}
+
+static bool is_still(struct page_supply *supply, const struct thread *thread)
+{
+    (void)supply;
+    return (changes.size + (uint32_t)thread->tid) % 4;
+}
+
+static struct thread damaged_thread(const struct process *process, size_t index)
+{
+    const struct thread *whole = &process->threads[index];
+    struct thread thread = {.tid = whole->tid,
+                            .method = whole->method,
+                            .registers = whole->registers,
+                            .stack_top = whole->stack_top,
+                            .wait = {.in_call = whole->wait.in_call, .call = whole->wait.call}};
+    memory_merge(&thread.stack_copy, &whole->stack_copy);
+    for (size_t i = 0; i < thread.stack_copy.count; i++)
+        damage(STACK_REQUESTS | index, thread.stack_copy.segments[i].data,
+               thread.stack_copy.segments[i].size);
+    thread.stack = unwind_thread(&unwinder, &(struct walk_request){.process = process,
+                                                                   .thread = &thread,
+                                                                   .ends_in_generated_code = true});
+    return thread;
+}
+
+/* Returns how many Java frames and owners were found. */
+static size_t inspect_damaged(struct span input)
+{
+    changes = input;
+    request_count = 0;
+    struct process process = snapshot.processes[0];
+    process.threads = ALLOCATE(struct thread, process.thread_count);
+    for (size_t i = 0; i < process.thread_count; i++)
+        process.threads[i] = damaged_thread(snapshot.processes, i);
+    runtime_inspect(&unwinder, &process,
+                    &(struct page_supply){.extend_stack = extend_nothing,
+                                          .read = read_damaged,
+                                          .is_still = is_still});
+    size_t found = 0;
+    for (size_t i = 0; i < process.thread_count; i++) {
+        const struct thread *thread = &process.threads[i];
+        for (size_t p = 0; p < thread->stack.place_count; p++, found++)
+            require(thread->stack.places[p].frame < thread->stack.count);
+        require((thread->wait.lock.holder == HOLDER_THREAD) == (thread->wait.lock.owner > 0));
+        thread_deinit(&process.threads[i]);
+    }
+    free(process.threads);
+    free(process.runtime_note);
+    return found;
+}
+
+static void define_files(void)
+{
+    for (uint32_t i = 0; i < snapshot.file_count; i++) {
+        const struct file *file = snapshot.files[i];
+        objects_define(&objects, i,
+                       &(struct file){.path = text_copy(file->path),
+                                      .arch = file->arch,
+                                      .link_address = file->link_address,
+                                      .build_id = file->build_id});
+    }
+}
+
+int LLVMFuzzerInitialize(const int *argument_count, char ***arguments)
+{
+    (void)argument_count;
+    AUTO_FREE char *path = text_format("%s.core", (*arguments)[0]);
+    AUTO_CLOSE const int fd = openat(AT_FDCWD, path, O_RDONLY);
+    struct stat status;
+    require(fstat(fd, &status) == 0);
+    const size_t size = (size_t)status.st_size;
+    const uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    struct error error;
+    require(bytes != MAP_FAILED && core_read((struct span){bytes, size}, &snapshot, &error));
+    core = snapshot.processes->space.source->open(snapshot.processes);
+    define_files();
+    require(inspect_damaged((struct span){0}) > 0);
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    inspect_damaged((struct span){data, size});
+    return 0;
+}

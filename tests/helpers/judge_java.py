@@ -1,0 +1,83 @@
+"""Judges the Java frames of report.json.
+
+    judge_java.py dump FILE       every thread must equal the JVM's own thread dump in FILE
+    judge_java.py busy SOURCE N   no unmarked stack of N may contradict the "calls" in SOURCE
+"""
+
+import json
+import re
+import sys
+
+
+def java_frames(thread):
+    return [f for f in thread["frames"] if f.get("runtime") == "java" and f["function"][0] != "<"]
+
+
+def plain(function):
+    """Before Java 15, the number after a lambda's class is a hash that only the dump has."""
+    return re.sub(r"/\d+\.", ".", function)
+
+
+def dumped_threads(text):
+    for block in text.split("Found one Java-level")[0].split("\n\n"):
+        header = re.search(r'^"(.*)" #.* nid=(\w+)', block, re.M)
+        frames = re.findall(r"^\tat ([^(]+)\((?:[^)]*/)?([^):]*):?(\d*)\)", block, re.M)
+        if header:
+            yield int(header[2], 0), header[1], [(plain(f), s, int(n or 0)) for f, s, n in frames]
+
+
+def compare_with_dump(threads, path):
+    # The JVM writes a character beyond 16 bits as two halves.
+    with open(path, encoding="utf-8", errors="surrogatepass") as source:
+        text = source.read().encode("utf-16", "surrogatepass").decode("utf-16")
+    by_tid = {thread["tid"]: thread for thread in threads}
+    compared = 0
+    for tid, name, theirs in dumped_threads(text):
+        if not theirs:
+            continue
+        thread = by_tid[tid]
+        ours = [(f["function"], f["file"] if f["line"] else None, f["line"] or 0) for f in java_frames(thread)]
+        theirs = [(function, file if line else None, line) for function, file, line in theirs]
+        assert ours == theirs, f"{name}: ours are {ours[:30]}, and the JVM's {theirs[:30]}"
+        assert thread.get("runtime_name") == name, f"{name} is named {thread.get('runtime_name')}"
+        assert thread["end"] == "outermost", f"{name} ends with {thread['end']}"
+        assert not any(f["guessed"] for f in java_frames(thread)), f"{name} has a guess"
+        compared += 1
+    assert compared >= 10, f"only {compared} threads were compared"
+
+
+def calls_in(path):
+    """Maps a line to the method that it is in and the one that it calls."""
+    calls, method = {}, None
+    with open(path, encoding="utf-8") as source:
+        for number, line in enumerate(source, 1):
+            if declared := re.search(r"(?:int|void) (\w+)\(.*\{", line):
+                method = declared[1]
+            if called := re.search(r"// calls (\w+)", line):
+                calls[number] = method, called[1]
+    return calls
+
+
+def judge_busy_stack(thread, calls):
+    """Returns whether the stack is whole and has no guessed machine frame."""
+    frames = java_frames(thread)
+    sure = [frame for frame in frames if not frame["guessed"]]
+    names = [frame["function"].rpartition(".")[2] for frame in sure]
+    story = json.dumps([[f["function"], f["line"], f["guessed"], f["pc"]] for f in thread["frames"]])
+    for callee, caller, frame in zip(names, names[1:], sure[1:]):
+        assert calls.get(frame["line"]) == (caller, callee), f"a false call: {story}"
+    whole = thread["end"] == "outermost" and not thread["frames"][-1]["guessed"]
+    assert not whole or names[-1:] == ["run"], f"a false root: {story}"
+    return whole
+
+
+def judge_busy(threads, path, count):
+    calls = calls_in(path)
+    verdicts = [judge_busy_stack(thread, calls) for thread in threads]
+    print(f"{sum(verdicts)} of {len(verdicts)} stacks are whole and certain")
+    assert len(verdicts) == int(count) and sum(verdicts) >= 0.7 * len(verdicts)
+
+
+with open("report.json", encoding="utf-8") as report:
+    every = [thread for process in json.load(report)["processes"] for thread in process["threads"]]
+{"dump": compare_with_dump, "busy": judge_busy}[sys.argv[1]](every, *sys.argv[2:])

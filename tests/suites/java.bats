@@ -1,0 +1,169 @@
+#!/usr/bin/env bats
+# HotSpot's frames, thread names and locks.
+# conda-forge: openjdk=8 openjdk=11 openjdk=21 openjdk=25
+# shellcheck disable=SC2030,SC2031
+
+load ../helpers/java
+
+@test "interpreted frames equal the JVM's own dump" {
+    start_still -Xint
+    matches_own_dump
+    has_stack '~ Java_Still_sleepInC Still.sleepInC Still.calledBack <call_stub> * Java_Still_throughC Still.throughC * java.lang.Thread.run <call_stub> * ~ | outermost'
+}
+
+@test "frames of the first compiler equal the JVM's own dump" {
+    start_still -XX:TieredStopAtLevel=1
+    matches_own_dump
+    shows_inlining
+}
+
+@test "frames of the optimising compiler equal the JVM's own dump" {
+    start_still -XX:-TieredCompilation
+    matches_own_dump
+    shows_inlining
+}
+
+@test "frames equal the JVM's own dump when every method is compiled" {
+    start_still -Xcomp -XX:TieredStopAtLevel=1 -Dwarm=1
+    matches_own_dump
+}
+
+@test "no sleeping thread is stopped, with or without Java frames" {
+    start_still
+    local option
+    for option in --stop=auto --no-runtimes; do
+        dump "$option" "$PID"
+        report_has '[threads | select(.name | IN("compiled", "deep", "native", "acceptor", "selector"))]
+            | length == 5 and all(.stopped_us == 0)'
+    done
+}
+
+@test "without runtimes, whatever lies beyond compiled code is marked" {
+    start_still
+    dump --no-runtimes --stop each -t compiled "$PID"
+    report_has 'all(frames; .runtime == null) and all(threads; .runtime_name == null)'
+    report_has '[frames | select(.guessed | not) | .module == null] | index(true) >= length - 2'
+}
+
+@test "stopped threads and every unwinder give the same Java frames" {
+    start_still
+    local option
+    for option in --stop=each --unwinder={libdw,libunwind-ptrace}; do
+        dump "$option" -t compiled "$PID"
+        has_stack '~ * Still.stayIfTold Still.inner Still.middle Still.outer * ~ | outermost'
+    done
+}
+
+@test "a thread that is only in native code can be selected alone" {
+    start_still
+    dump -t native "$PID"
+    report_has 'any(frames; .function == "Still.calledBack")'
+}
+
+@test "snapshots, raw reports and full cores keep the frames and names" {
+    start_still
+    ask_for_own_dump
+    ustack --save snapshot "$PID"
+    ustack -f raw -o report.raw "$PID"
+    ustack --save-core core "$PID"
+    end_target
+    local file
+    for file in snapshot report.raw core; do
+        dump "$file"
+        judge_java dump "$LOG"
+    done
+}
+
+@test "a mini core lacks the VM's memory, and gives native frames and one note" {
+    start_still
+    ustack --save-core core --core-mode mini "$PID"
+    dump -t compiled core
+    report_has '(process.runtime_note | test("JVM")) and all(frames; .runtime == null)'
+    has_marked_stack '~ * ~ | outermost'
+}
+
+@test "an unknown version gives native frames and one note" {
+    PRETENDED_VERSION=99 start_still
+    dump -t compiled "$PID"
+    report_has '(process.runtime_note | test("^Java (99|82) is not supported"))
+        and all(frames; .runtime == null)'
+    has_marked_stack '~ * ~ | outermost'
+}
+
+@test "--no-guess leaves no mark on a busy thread" {
+    start_java Busy
+    dump --no-guess --samples 30 --interval 1ms -t busy "$PID"
+    end_target
+    report_has 'all(frames; .guessed | not) and any(frames; .function == "Busy.round")'
+}
+
+@test "a virtual thread shows on its carrier" {
+    ((JAVA_VERSION >= 21)) || skip "needs Java 21"
+    start_java "$TARGETS/java/newer/Virtual.java"
+    wait_until in_state "$PID" 'S+'
+    dump "$PID"
+    has_stack '~ * Virtual.block Virtual.fresh * jdk.internal.vm.Continuation.run * ~ | outermost'
+    report_has 'any(frames; .function == "Virtual.block" and (.guessed | not))
+        and process.runtime_note == null'
+    line_matches facts '~ * Virtual.block Virtual.resumed * | *'
+}
+
+@test "calls to and from foreign code" {
+    ((JAVA_VERSION >= 22)) || skip "needs Java 22"
+    start_java --enable-native-access=ALL-UNNAMED "$TARGETS/java/newer/Foreign.java"
+    wait_until in_state "$PID" 'S+'
+    dump "$PID"
+    has_stack '~ * Foreign.compare * ~ * Foreign.main * ~ | outermost'
+}
+
+@test "text and folded stacks" {
+    start_still
+    ustack -t compiled -o text "$PID"
+    says text '^#[0-9]+ +0x[0-9a-f]{16} in Still.middle \(\) at Still.java:[0-9]+$'
+    says text '^ +Java thread "compiled"$'
+    ustack -f folded -t compiled -o folded "$PID"
+    says folded ';Still.outer;Still.middle;Still.inner;'
+}
+
+@test "owners of monitors and locks, also when the JVM is stopped" {
+    start_java Locks
+    wait_until finds_owners
+    kill -STOP "$PID"
+    wait_until in_state "$PID" 'T+'
+    finds_owners
+}
+
+@test "owners with each layout of objects" {
+    local options layouts=('-XX:-UseCompressedOops -XX:-UseCompressedClassPointers')
+    layouts+=('-XX:+UseG1GC -Xmx5g -Dcollect=true')
+    ((JAVA_VERSION < 17)) || layouts+=('-XX:+UseZGC -Xmx1g')
+    ((JAVA_VERSION < 17 || JAVA_VERSION > 22)) || layouts+=('-XX:+UseZGC -Dcollect=true')
+    ((JAVA_VERSION < 21)) || layouts+=(-XX:LockingMode={1,2})
+    ((JAVA_VERSION < 25)) || layouts+=(-XX:+UseCompactObjectHeaders)
+    for options in "${layouts[@]}"; do
+        echo "with $options:"
+        # shellcheck disable=SC2086
+        start_java -XX:+UnlockExperimentalVMOptions $options Locks
+        wait_until finds_owners
+        end_target
+    done
+}
+
+@test "a JVM in its own PID namespace" {
+    need_namespaces
+    start "${UNSHARE[@]}" --pid --fork --mount-proc --kill-child "${JAVA[@]}" Locks
+    PID=$(children_of "$PID")
+    wait_until finds_owners
+}
+
+@test "no unmarked false stack in 1,000 dumps of a busy thread" {
+    local options
+    for options in -Xint '-XX:TieredStopAtLevel=1 -XX:-Inline' '-XX:-TieredCompilation -XX:-Inline' \
+        -XX:+TieredCompilation; do
+        # shellcheck disable=SC2086
+        start_java $options Busy
+        DUMP_SECONDS=300 dump --samples "${SAMPLES:=250}" --interval 1ms -t busy "$PID"
+        end_target
+        judge_java busy "$TARGETS/java/Busy.java" "$SAMPLES"
+    done
+}
