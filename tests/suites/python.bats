@@ -197,6 +197,13 @@ shows_gil_waiter() {
     python_has 'process.runtime_note | test("damaged")'
 }
 
+@test "a thread with more frames than the limit keeps its native stack, with a note" {
+    start_scene runaway
+    dump --max-frames 20 --timeout 100s "$PID"
+    python_has '[named("runaway") | python] == [] and [named("healthy") | python][0].function == "park"'
+    python_has 'process.runtime_note | test("more Python frames than the limits")'
+}
+
 @test "an unknown version gives the native stacks and one note" {
     printf %s 'char _PyRuntime[4096] = "xdebugpy\xf0\x00\x63\x03"; int pause(void), write(int, const char *, int);
         int main(void) { write(1, "ready\n", 6); return pause(); }' >future.c

@@ -17,15 +17,36 @@ void python_frames_deinit(struct python_frames *frames)
     *frames = (struct python_frames){0};
 }
 
+/* A generator that passes an exception on to another is in the chain, but is not being evaluated.
+ */
+static bool has_own_evaluator(struct python *python, uint64_t frame)
+{
+    if (python->minor < 10)
+        return python_integer(python, frame, PY_FRAME_EXECUTING, 1);
+    return !python_word(python, frame, PY_FRAME_GENERATOR) ||
+           (int32_t)python_integer(python, frame, PY_FRAME_STACK_DEPTH, 4) < 0;
+}
+
+/* A chain that runs in a circle soon meets its own middle. */
+static bool has_room_for(struct python *python, uint64_t address,
+                         const struct python_frames *frames)
+{
+    python->exceeds_limits |= frames->count == PYTHON_MOST_FRAMES;
+    return python_spend(python, sizeof(struct python_frame)) &&
+           python_require(
+               python, frames->count < PYTHON_MOST_FRAMES &&
+                           (!frames->count || frames->items[frames->count / 2].address != address));
+}
+
 void python_add_frame(struct python *python, uint64_t address, struct python_frames *frames)
 {
     const size_t size = python->minor < 11 ? sizeof(int32_t) : python->heap.word_size;
-    if (python_spend(python, sizeof(struct python_frame)) &&
-        python_require(python, frames->count < PYTHON_MOST_FRAMES))
+    if (has_room_for(python, address, frames))
         *PUSH(frames->items, frames->count) = (struct python_frame){
             .address = address,
             .code = python_reference(python, address + python->offsets[PY_FRAME_CODE]),
-            .instruction = python_integer(python, address, PY_FRAME_INSTRUCTION, size)};
+            .instruction = python_integer(python, address, PY_FRAME_INSTRUCTION, size),
+            .has_own_evaluator = python->minor < 11 && has_own_evaluator(python, address)};
 }
 
 /* Gives the anchor to the frames from `first` on, and returns its link. */
@@ -44,13 +65,22 @@ static void read_before_3_11(struct python *python, uint64_t frame, struct pytho
         python_add_frame(python, frame, frames);
 }
 
+/* A generator's throw() links in frames that are still flagged from an earlier entry. */
+static bool entered_evaluator(struct python *python, uint64_t frame, uint64_t cframe)
+{
+    const uint64_t outer = python_word(python, cframe, PY_CFRAME_PREVIOUS);
+    return python_integer(python, frame, PY_FRAME_IS_ENTRY, 1) && outer &&
+           python_word(python, outer, PY_CFRAME_FRAME) ==
+               python_word(python, frame, PY_FRAME_PREVIOUS);
+}
+
 static void read_in_3_11(struct python *python, uint64_t cframe, struct python_frames *frames)
 {
     size_t first = frames->count;
     for (uint64_t frame = python_word(python, cframe, PY_CFRAME_FRAME);
          frame && !python->heap.failed; frame = python_word(python, frame, PY_FRAME_PREVIOUS)) {
         python_add_frame(python, frame, frames);
-        if (!python_integer(python, frame, PY_FRAME_IS_ENTRY, 1))
+        if (!entered_evaluator(python, frame, cframe))
             continue;
         cframe = tie_frames(python, frames, first, cframe + python->offsets[PY_CFRAME_PREVIOUS]);
         first = frames->count;

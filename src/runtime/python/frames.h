@@ -14,6 +14,7 @@ struct python_anchor {
 struct python_frame {
     uint64_t address, code, instruction;
     struct python_anchor anchor;
+    bool has_own_evaluator; /* only before 3.11 */
     struct place place;
 };
 

@@ -130,24 +130,54 @@ static size_t find_evaluators(const struct python *python, const struct stack *s
                : list_evaluators(python, stack, 0, found);
 }
 
-/* Before 3.11 each Python frame has a native call of the evaluator to itself. They are paired from
- * the outermost, which changes least, unless the native walk ended early. */
-static void host_by_counting(const struct python *python, const struct stack *stack, size_t count,
-                             bool has_moved, struct host_frame *hosts)
+struct pairing {
+    const struct stack *stack;
+    const size_t *evaluators;
+    size_t evaluator_count, frame_count;
+};
+
+/* There may be evaluators to spare, since a greenlet's chain of frames ends where it was started.
+ * But an evaluator that is the innermost frame may just not have linked its own in yet. */
+static struct host_frame pair_from_innermost(const struct pairing *pairing, size_t index)
 {
-    AUTO_FREE size_t *evaluators = ALLOCATE(size_t, stack->count + 1);
-    const size_t found = find_evaluators(python, stack, count, evaluators);
-    for (size_t i = 0; i < count; i++) {
-        if (stack->end != END_OUTERMOST)
-            hosts[i] = (struct host_frame){i < found ? evaluators[i] : stack->count, !has_moved};
-        else if (i + found >= count)
-            hosts[i] =
-                (struct host_frame){evaluators[i + found - count], has_moved || found == count};
-        else
-            hosts[i] = (struct host_frame){found ? evaluators[0] : 0, false};
-    }
+    const size_t found = pairing->evaluator_count;
+    const bool is_whole = pairing->stack->end == END_OUTERMOST;
+    if (index >= found)
+        return (struct host_frame){
+            is_whole ? pairing->evaluators[found - (found > 0)] : pairing->stack->count, false};
+    return (struct host_frame){
+        pairing->evaluators[index],
+        found == pairing->frame_count ||
+            (pairing->evaluators[0] && (found > pairing->frame_count || !is_whole))};
 }
 
+/* The outermost calls of a running thread are those that change least. */
+static struct host_frame pair_from_outermost(const struct pairing *pairing, size_t index)
+{
+    const size_t found = pairing->evaluator_count, count = pairing->frame_count;
+    if (index + found < count || !found || pairing->stack->end != END_OUTERMOST)
+        return (struct host_frame){pair_from_innermost(pairing, 0).index, false};
+    return (struct host_frame){pairing->evaluators[min_size(index + found - count, found - 1)],
+                               true};
+}
+
+/* Before 3.11, nearly every Python frame has a native call of the evaluator to itself. */
+static void host_by_counting(const struct python *python, const struct stack *stack,
+                             const struct python_frames *frames, bool has_moved,
+                             struct host_frame *hosts)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < frames->count; i++)
+        count += frames->items[i].has_own_evaluator;
+    AUTO_FREE size_t *evaluators = ALLOCATE(size_t, stack->count + 1);
+    const struct pairing pairing = {stack, evaluators,
+                                    find_evaluators(python, stack, count, evaluators), count};
+    for (size_t i = 0, index = 0; i < frames->count; index += frames->items[i++].has_own_evaluator)
+        hosts[i] =
+            has_moved ? pair_from_outermost(&pairing, index) : pair_from_innermost(&pairing, index);
+}
+
+/* Another runtime may already have places further out in the same stack. */
 static void add_place(struct stack *stack, size_t frame, struct place *place)
 {
     if (frame >= stack->count)
@@ -156,6 +186,9 @@ static void add_place(struct stack *stack, size_t frame, struct place *place)
     *PUSH(stack->places, stack->place_count) =
         (struct runtime_place){(uint32_t)min_size(frame, stack->count - 1), *place};
     *place = (struct place){0};
+    for (size_t i = stack->place_count - 1;
+         i && stack->places[i - 1].frame > stack->places[i].frame; i--)
+        SWAP(stack->places[i - 1], stack->places[i]);
 }
 
 void python_interleave(const struct python *python, struct thread *thread,
@@ -163,13 +196,15 @@ void python_interleave(const struct python *python, struct thread *thread,
 {
     AUTO_FREE struct host_frame *hosts = ALLOCATE(struct host_frame, frames->count);
     if (python->minor < 11)
-        host_by_counting(python, &thread->stack, frames->count, certainty.unconfirmed, hosts);
+        host_by_counting(python, &thread->stack, frames, certainty.unconfirmed, hosts);
     else
         host_by_anchors(python, thread, frames, hosts);
+    const size_t places_before = thread->stack.place_count;
     for (size_t i = 0; i < frames->count; i++) {
         struct place *place = &frames->items[i].place;
         /* Hidden frames must not use up the mark that the innermost frame is owed. */
-        const bool is_owed_mark = certainty.unconfirmed && !thread->stack.place_count;
+        const bool is_owed_mark =
+            certainty.unconfirmed && thread->stack.place_count == places_before;
         place->guessed = is_owed_mark || i < certainty.unconfirmed || !hosts[i].is_certain ||
                          hosts[i].index < certainty.replaced;
         if (place->function)

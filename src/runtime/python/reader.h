@@ -24,6 +24,7 @@ struct python {
     bool free_threaded;
     uint32_t offsets[PY_FIELD_COUNT];
     int64_t budget;
+    bool exceeds_limits;
 };
 
 static inline uint64_t python_word(struct python *python, uint64_t base, enum python_field field)
@@ -53,6 +54,7 @@ static inline bool python_require(struct python *python, bool holds)
 static inline bool python_spend(struct python *python, uint64_t bytes)
 {
     python->budget -= (int64_t)min_u64(bytes, PYTHON_BUDGET);
+    python->exceeds_limits |= python->budget < 0;
     return python_require(python, python->budget >= 0);
 }
 
@@ -73,7 +75,7 @@ static inline void python_note(const struct python *python, const char *note)
 static inline void python_note_damage(const struct python *python)
 {
     python_note(python,
-                python->budget < 0
+                python->exceeds_limits
                     ? "it has more Python frames than the limits allow, so some are not shown"
                     : "Python's memory is damaged or missing, so some of its frames are not shown");
 }

@@ -95,6 +95,29 @@ def generate():
     list(outer())
 
 
+def throw():
+    def inner():
+        try:
+            yield
+        except ValueError:
+            park()
+
+    def outer():
+        yield from inner()
+
+    generator = outer()
+    next(generator)
+    generator.throw(ValueError)
+
+
+def runaway():
+    sys.setrecursionlimit(1 << 20)
+    threading.stack_size(256 << 20)
+    start("runaway", descend, 70000)
+    start("healthy", park)
+    ready_after(2)
+
+
 def handle_error():
     try:
         raise ValueError
@@ -122,7 +145,8 @@ def threads():
     start("a name that is too long for the kernel", handle_error)
     # Asking for its __dict__ changes how an instance keeps its attributes.
     vars(start("名前", odd_names))["extra"] = 1
-    ready_after(6)
+    start("thrown", throw)
+    ready_after(7)
 
 
 def crossed(make_lock):
@@ -235,7 +259,8 @@ TASKS = []
 SCENES = {
     "rlock": lambda: crossed(threading.RLock),
     "lock": lambda: crossed(threading.Lock),
-    **{scene.__name__: scene for scene in (threads, waits, gil, twins, forked, tasks, damage, everything)},
+    **{scene.__name__: scene
+       for scene in (threads, waits, gil, twins, forked, tasks, damage, runaway, everything)},
 }
 
 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
