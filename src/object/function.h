@@ -9,8 +9,8 @@
 struct naming_hooks {
     /* This is asked when no symbol covers the address. */
     bool (*find_function)(struct object *object, uint64_t address, struct symbol_match *match);
-    /* This is asked when no DWARF covers the address. It sets the place's source and line. */
-    void (*find_line)(struct object *object, uint64_t address, struct place *place);
+    /* This is asked before the debug data. It adds the functions and lines at the address. */
+    bool (*find_places)(struct object *object, uint64_t address, struct symbol *symbol);
 };
 
 bool object_function(struct object *object, uint64_t address, struct symbol_match *match);

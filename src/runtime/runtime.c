@@ -38,14 +38,13 @@ static bool find_function(struct object *object, uint64_t address, struct symbol
     return hooks->find_function && hooks->find_function(object, address, match);
 }
 
-static void find_line(struct object *object, uint64_t address, struct place *place)
+static bool find_places(struct object *object, uint64_t address, struct symbol *symbol)
 {
     const struct naming_hooks *hooks = &runtime_of(object)->naming;
-    if (hooks->find_line)
-        hooks->find_line(object, address, place);
+    return hooks->find_places && hooks->find_places(object, address, symbol);
 }
 
-const struct naming_hooks runtime_naming = {find_function, find_line};
+const struct naming_hooks runtime_naming = {find_function, find_places};
 
 static enum site_role site_role(const struct module_rules *rules, const struct site *site)
 {

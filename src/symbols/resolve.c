@@ -126,12 +126,12 @@ void symbol_resolve(struct symbolizer *symbolizer, struct object *object, bool w
 {
     const uint64_t address = (symbol->key & ~SYMBOL_IS_DATA) + object->file.link_address;
     const bool is_data = symbol->key & SYMBOL_IS_DATA;
-    if (with_lines && !is_data && resolve_in_dwarf(symbolizer, object, address, symbol))
+    if (with_lines && !is_data &&
+        (object->objects->naming->find_places(object, address, symbol) ||
+         resolve_in_dwarf(symbolizer, object, address, symbol)))
         return;
     struct place place = {.function = is_data ? symbol_describe_address(object, address)
                                               : name_from_symbols(object, address)};
-    if (with_lines && !is_data && place.function)
-        object->objects->naming->find_line(object, address, &place);
     if (place.function)
         *PUSH(symbol->places, symbol->place_count) = place;
 }

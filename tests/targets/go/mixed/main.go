@@ -1,4 +1,4 @@
-// Go calls C, which with an argument calls back into Go. Each call switches stacks.
+// Go calls C, which with an argument calls back into Go, twice over. Each call switches stacks.
 package main
 
 // void c_outer(int call_back);
@@ -9,8 +9,13 @@ import (
 	"syscall"
 )
 
+var callbacks int
+
 //export goInner
 func goInner() {
+	if callbacks++; callbacks == 1 {
+		C.c_outer(1)
+	}
 	syscall.Write(1, []byte("ready\n"))
 	for {
 		syscall.Pause()

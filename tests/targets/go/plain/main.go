@@ -11,14 +11,13 @@ func inner() {
 	}
 }
 
-//go:noinline
 func middle() {
 	inner() // in main.middle
 }
 
 //go:noinline
 func outer() {
-	middle()
+	middle() // in main.outer
 }
 
 func main() {

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Go in a guest. A test file sets MACHINE and ARCH, as for checks.bash, and GO_ARCH.
+
+load checks
+load ../helpers/go
+
+setup_file() {
+    local folder=$BATS_FILE_TMPDIR/extra/$ARCH
+    mkdir -p "$folder"
+    GOARCH=$GO_ARCH GO_OUTPUT=$folder/service build_go service '-ldflags=-s -w'
+    GOARCH=$GO_ARCH GO_OUTPUT=$folder/busy build_go busy '-ldflags=-s -w'
+    GOARCH=$GO_ARCH GO_OUTPUT=$folder/mixed GO_CC=${TRIPLE[$ARCH]}-gcc build_go mixed
+    "$BATS_TEST_DIRNAME/guest" boot "$MACHINE" "$BATS_FILE_TMPDIR" "$BATS_FILE_TMPDIR/extra"
+}
+
+judge_go() { "$PYTHON" -IS "$ROOT/tests/helpers/goroutines.py" "$@" <report.json; }
+
+# shows_go FUNCTION: dumps the program, and tells whether it has got as far as that function.
+shows_go() {
+    guest "$TOOL" -f json "$PID" >report.json
+    jq -e --arg name "$1" 'any(.processes[].threads[] | select(.wait).frames[]; .function == $name)' \
+        report.json >/dev/null
+}
+
+matches_own_dump() {
+    guest_start service
+    wait_until shows_go syscall.Pause
+    guest cat "/tmp/$PID.log" >own-dump
+    judge_go same own-dump
+    holds report.json 'all(.processes[].threads[] | select(.state == "S"); .end == "outermost")'
+    holds report.json 'any(.processes[].threads[]; [.frames[] | select(.guessed | not).function] |
+        .[-4:] == ["syscall.Pause", "main.main", "runtime.main", "runtime.goexit"])'
+}
+
+crosses_into_c_and_back() {
+    guest_start mixed call-back
+    wait_until shows_go syscall.Pause
+    holds report.json 'any(.processes[].threads[]; .end == "outermost" and
+        [.frames[].function | select(. != null and test("^(main.(goInner|outer|main)|c_outer)$"))] ==
+        ["main.goInner", "c_outer", "main.goInner", "c_outer", "main.outer", "main.main"])'
+}
+
+shows_no_torn_stack() {
+    local threads
+    guest_start busy
+    guest "$TOOL --samples 50 --timeout 100s -f json $PID | gzip -1" | gunzip >report.json
+    judge_go untorn >counts
+    read -r _ threads _ <counts
+    ((threads > 0))
+}
