@@ -185,7 +185,7 @@ enum step_status step_without_tables(struct walk *walk, const struct cursor *fro
     }
     if (!position->rules || position->rules->arch != arch || position->object->objects->tables_only)
         return step_without_code(walk, from, position, to);
-    if (position->site->role == ROLE_SWITCHES_STACK)
+    if (position->site->role == ROLE_RUNTIME)
         return STEP_NO_RULE;
     const struct frame_layout *layout = site_layout(position->rules, position->site);
     if (!layout)

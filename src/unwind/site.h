@@ -9,7 +9,7 @@
 enum site_role {
     ROLE_PLAIN,
     ROLE_OUTERMOST,
-    ROLE_SWITCHES_STACK, /* only the runtime's `step` hook can find the caller */
+    ROLE_RUNTIME, /* only the runtime's `step` hook can find the caller */
 };
 
 struct call_list {
@@ -63,7 +63,7 @@ struct module_rules {
  * these. */
 struct unwind_hooks {
     enum site_role (*site_role)(const struct module_rules *rules, const struct site *site);
-    /* Steps from a site with ROLE_SWITCHES_STACK. */
+    /* Steps from a site with ROLE_RUNTIME. */
     enum step_status (*step)(struct walk *walk, const struct cursor *from,
                              const struct position *position, struct cursor *to);
     /* Tells whether the process has a runtime that will walk the code that it has generated. */

@@ -129,7 +129,7 @@ enum step_status step_by_tables(struct walk *walk, const struct cursor *from,
         return step_through_signal(walk, from, site, to);
     if (site->role == ROLE_OUTERMOST)
         return STEP_OUTERMOST;
-    if (site->role == ROLE_SWITCHES_STACK)
+    if (site->role == ROLE_RUNTIME)
         return walk->state->hooks->step(walk, from, position, to);
     if (site->row)
         return step_by_row(walk, from, position, to);

@@ -136,11 +136,11 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
         return no_guess && to->guessed ? END_GUESS_NEEDED : END_NOT_UNWOUND;
     if (status == STEP_NEEDS_MEMORY)
         return END_MEMORY_MISSING;
+    /* The caller may be on another stack, so a search of this one could find only false callers. */
+    if (position->site && position->site->role == ROLE_RUNTIME)
+        return status == STEP_NEEDS_REGISTER ? END_REGISTER_UNKNOWN : END_NO_UNWIND_INFO;
     if (may_get_registers && (status == STEP_NEEDS_REGISTER || lacks_registers(walk, from)))
         return END_REGISTER_UNKNOWN;
-    /* The caller is on another stack, so a search of this stack could find only false callers. */
-    if (position->site && position->site->role == ROLE_SWITCHES_STACK)
-        return status == STEP_NEEDS_REGISTER ? END_REGISTER_UNKNOWN : END_NO_UNWIND_INFO;
     if (no_guess)
         return END_GUESS_NEEDED;
     struct search_result found;

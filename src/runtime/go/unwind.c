@@ -13,7 +13,7 @@ static enum site_role role_by_symbol(const struct module_rules *rules, const str
     if (!symbol_table_function(rules->object, site->address, &function))
         return ROLE_PLAIN;
     const enum go_site_kind kind = go_kind_by_name(function.name);
-    return kind >= GO_SWITCHES                    ? ROLE_SWITCHES_STACK
+    return kind >= GO_SWITCHES                    ? ROLE_RUNTIME
            : kind == GO_OUTERMOST && !site->exact ? ROLE_OUTERMOST
                                                   : ROLE_PLAIN;
 }
@@ -28,7 +28,7 @@ enum site_role go_site_role(const struct module_rules *rules, const struct site 
         return role_by_symbol(rules, site);
     if (!go_site_find(binary, site->pc, site->exact, &found))
         return ROLE_PLAIN;
-    return found.kind == GO_OUTERMOST ? ROLE_OUTERMOST : ROLE_SWITCHES_STACK;
+    return found.kind == GO_OUTERMOST ? ROLE_OUTERMOST : ROLE_RUNTIME;
 }
 
 /* Reads a word of the heap as it was when the thread was captured. Extending the stack copy would
@@ -153,7 +153,9 @@ static enum step_status step_by_kept_register(const struct go_frame *frame, stru
     const unsigned keeper = arch == &arch_arm ? ARM_SP_KEEPER : arch->fp;
     const uint64_t value = cursor->registers.value[keeper],
                    size = (uint64_t)frame->site.function.frame_size;
-    if (!register_known(&cursor->registers, keeper) || !value)
+    if (!register_known(&cursor->registers, keeper))
+        return arch->word_size == 8 && !cursor->exact ? STEP_NEEDS_REGISTER : STEP_NO_RULE;
+    if (!value)
         return STEP_NO_RULE;
     if (arch->word_size == 4)
         return cursor->exact ? STEP_NO_RULE : step_if_called(frame, value, to);
