@@ -58,7 +58,7 @@ agrees_with_gdb() {
 
 @test "a fragile call is not stopped for its registers, and a guessed frame has no values" {
     need_x86_64
-    compile blocked -O0
+    compile blocked -O0 -DVARIABLE_FRAME
     start_asleep "$PROGRAM"
     ustack --args "$PID" >/dev/null
     ustack --args --thread epoll "$PID" >text

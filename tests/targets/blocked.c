@@ -8,6 +8,10 @@
 static FRAME void in_epoll_wait(void)
 {
     struct epoll_event event;
+#ifdef VARIABLE_FRAME
+    /* Without the frame pointer, nothing proves where such a frame ends. */
+    KEEP(__builtin_alloca((size_t)getpagesize() / 64));
+#endif
     CALL(epoll_wait(epoll_create1(0), &event, 1, 3600 * 1000));
 }
 
