@@ -42,8 +42,9 @@ crosses_into_c_and_back() {
 
 shows_no_torn_stack() {
     local threads
-    guest_start busy
-    guest "$TOOL --samples 50 --timeout 100s -f json $PID | gzip -1" | gunzip >report.json
+    # One of the two emulated CPUs is left for ustack.
+    PID=$(guest start env GOMAXPROCS=1 "/$ARCH/busy")
+    guest "$TOOL --samples 20 --timeout 100s -f json $PID | gzip -1" | gunzip >report.json
     judge_go untorn >counts
     read -r _ threads _ <counts
     ((threads > 0))

@@ -263,50 +263,6 @@ broken() {
     says text '^ +frames 10 to [0-9]+ are omitted'
 }
 
-# build_go PACKAGE [BUILD_FLAG]...
-build_go() {
-    need go
-    export GOCACHE=${GOCACHE:-$BATS_RUN_TMPDIR/go-cache} GOPROXY=off GOFLAGS=-buildvcs=false
-    (cd "$TARGETS/go" && go build "${@:2}" -o "$BATS_TEST_TMPDIR/target" "./$1")
-}
-
-GO_MAIN='main.main runtime.main runtime.goexit* | outermost'
-
-@test "Go" {
-    build_go plain
-    start_asleep ./target
-    dump "$PID"
-    has_stack "*syscall.Pause main.inner main.middle main.outer $GO_MAIN"
-    has_lines go/plain/main.go main.middle
-}
-
-@test "stripped Go" {
-    build_go plain -ldflags='-s -w'
-    start_asleep ./target
-    dump "$PID"
-    has_marked_stack "*syscall.Pause main.inner main.middle main.outer $GO_MAIN"
-}
-
-@test "from Go into C, and from C back into Go" {
-    build_go mixed
-    start_asleep ./target
-    dump "$PID"
-    has_marked_stack "~ c_inner c_outer *runtime.cgocall main._Cfunc_c_outer* main.outer $GO_MAIN"
-    start_asleep ./target call-back
-    dump "$PID"
-    has_marked_stack "*main.goInner *crosscall2 goInner c_inner c_outer *runtime.cgocall *main.outer $GO_MAIN"
-}
-
-@test "Go's switches between stacks are crossed without a stop" {
-    build_go mixed
-    start_asleep ./target
-    dump --stop never "$PID"
-    has_marked_stack "~ c_inner c_outer *runtime.cgocall* main._Cfunc_c_outer* main.outer* *runtime.goexit*"
-    start_asleep ./target call-back
-    dump --stop never "$PID"
-    has_marked_stack "*main.goInner *crosscall2 goInner c_inner c_outer *runtime.cgocall* *main.outer* *runtime.goexit*"
-}
-
 @test "generated code is stepped through, and named from the perf map" {
     need_x86_64
     compile jit

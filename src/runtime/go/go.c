@@ -7,6 +7,6 @@
 const struct runtime runtime_go = {
     .claims = go_is_in,
     .naming = {go_find_function, go_find_places},
-    .unwinding = {go_site_role, go_step},
+    .unwinding = {.site_role = go_site_role, .step = go_step},
     .inspect = go_inspect,
 };
