@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Callable
 
 import cores
+import goroutines
 import large
 import machine
 import process
@@ -30,6 +31,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "all": machine.whole_machine,
     "all-scaling": machine.scaling,
     "core": cores.cores,
+    "goroutines": goroutines.goroutines,
     "python": python.python,
     "python-scaling": python.scaling,
 }

@@ -1,4 +1,4 @@
-// Usage: service [PRODUCERS [damage]]
+// Usage: service [PRODUCERS [damage | exit]]
 // A service with a goroutine in each kind of wait, two of them deadlocked. Before it says that it
 // is ready, it prints the runtime's own dump of them.
 package main
@@ -116,8 +116,11 @@ func main() {
 	// The second collection is the first to record since when a goroutine has waited.
 	runtime.GC()
 	runtime.GC()
-	if len(os.Args) > 2 {
+	switch os.Args[len(os.Args)-1] {
+	case "damage":
 		damage(chosen)
+	case "exit":
+		time.AfterFunc(4*time.Second, func() { os.Exit(0) })
 	}
 	os.Stdout.WriteString("\nready\n")
 	for {
