@@ -10,8 +10,7 @@ export PATIENCE=300
 
 # The machine's files are all in memory, so it gets only what these programs need.
 lay_out_jvm() {
-    local packages=$CACHE/arm64/java home root=$1 version
-    version=$(basename "$(realpath "/$JDK")" | cut -d- -f2)
+    local packages=$CACHE/arm64/java home root=$1 version=$JAVA_VERSION
     "$ROOT/scripts/fetch-sysroot" --only arm64 "$packages" "openjdk-$version-jre-headless" libstdc++6
     home=$packages/usr/lib/jvm/java-$version-openjdk-arm64
     mkdir -p "$root"/jvm/{bin,lib/server,classes}
@@ -26,6 +25,8 @@ lay_out_jvm() {
 setup_file() {
     need javac
     local root=$BATS_FILE_TMPDIR/jvm-root
+    JAVA_VERSION=$(basename "$(realpath "/$JDK")" | cut -d- -f2)
+    export JAVA_VERSION
     lay_out_jvm "$root"
     javac -g -d "$root/jvm/classes" "$TARGETS"/java/*.java
     "${TRIPLE[arm64]}-gcc" -O2 -D_GNU_SOURCE -shared -fPIC -I"/$JDK/include" -I"/$JDK/include/linux" \
@@ -65,7 +66,7 @@ judge_java() { "$PYTHON" -IS "$ROOT/tests/helpers/judge_java.py" "$@"; }
 }
 
 @test "arm64: no unmarked false stack of a busy Java thread" {
-    start_java -XX:-Inline Busy
+    start_java -XX:-Inline -XX:TieredStopAtLevel=1 -Xbatch Busy
     guest "$TOOL --timeout 200 -f json -o report.json --samples ${SAMPLES:=40} --interval 1ms -t busy $PID"
     fetch report.json
     judge_java busy "$TARGETS/java/Busy.java" "$SAMPLES"

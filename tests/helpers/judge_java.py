@@ -5,6 +5,7 @@
 """
 
 import json
+import os
 import re
 import sys
 
@@ -14,8 +15,8 @@ def java_frames(thread):
 
 
 def plain(function):
-    """Before Java 15, the number after a lambda's class is a hash that only the dump has."""
-    return re.sub(r"/\d+\.", ".", function)
+    """Before Java 15, the number after a lambda's class is no part of its name in the VM."""
+    return re.sub(r"/(0x)?[0-9a-f]+\.", ".", function) if int(os.environ["JAVA_VERSION"]) < 15 else function
 
 
 def dumped_threads(text):
