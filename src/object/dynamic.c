@@ -12,7 +12,8 @@ struct dynamic {
     struct relocations relocations[3];
     uint64_t got;
     struct table symbol_by_slot, symbol_by_name;
-    bool indexed_slots, indexed_names;
+    size_t indexed_tables; /* of relocations */
+    bool indexed_names;
 };
 
 static size_t symbol_size(size_t word)
@@ -186,8 +187,10 @@ const char *dynamic_slot_name(struct object *object, uint64_t slot)
 {
     struct dynamic *dynamic = load(object);
     const size_t word = object->binary.header.word_size;
-    for (size_t i = 0; !dynamic->indexed_slots && i < COUNT_OF(dynamic->relocations); i++) {
-        const struct relocations *table = &dynamic->relocations[i];
+    /* The PLT's table comes first. It usually has the slot, and the others may be huge. */
+    while (dynamic->indexed_tables < COUNT_OF(dynamic->relocations) &&
+           table_find(&dynamic->symbol_by_slot, slot) == NOT_FOUND) {
+        const struct relocations *table = &dynamic->relocations[dynamic->indexed_tables++];
         for (size_t at = 0; at < table->entries.size; at += table->entry_size) {
             const uint64_t symbol =
                 span_integer(table->entries, at + word, word) >> (word == 8 ? 32 : 8);
@@ -196,7 +199,6 @@ const char *dynamic_slot_name(struct object *object, uint64_t slot)
                           (size_t)symbol);
         }
     }
-    dynamic->indexed_slots = true;
     struct elf_symbol symbol;
     return elf_symbol_at(&dynamic->symbols, table_find(&dynamic->symbol_by_slot, slot), &symbol)
                ? symbol.name

@@ -192,7 +192,8 @@ void tail_calls_find(struct symbolizer *symbolizer, const struct frame_pair *pai
     struct search search = {.symbolizer = symbolizer, .pair = pair};
     struct object *caller = pair->caller.object;
     chain->count = 0;
-    if (!symbol_table_function(pair->callee.object, pair->callee.address, &search.callee))
+    if ((!object_debug_file(pair->callee.object) && !object_debug_file(caller)) ||
+        !symbol_table_function(pair->callee.object, pair->callee.address, &search.callee))
         return;
     const uint64_t likely = caller == pair->callee.object ? search.callee.start : 0;
     if (!follow(&search, caller,

@@ -55,8 +55,8 @@ static void find_trampoline(const struct module_rules *rules, struct site *site)
 bool site_starts_a_thread(const struct module_rules *rules, const struct site *site)
 {
     enum { STARTUP_CODE = 64, CLONE_CODE = 160, BYTES_BEFORE = 32 };
-    static const char *const starters[] = {"_start",         "_dl_start_user", "__start_context",
-                                           "__startcontext", "thread_start",   NULL};
+    static const char *const starters[] = {"_start", "_dl_start_user", "__start_context",
+                                           "__startcontext", NULL};
     static const char *const cloners[] = {"clone", "__clone", "clone3", "__clone3", NULL};
     const struct arch *arch = rules->arch;
     const uint64_t entry = arch_code_address(arch, rules->object->binary.header.entry);
@@ -64,6 +64,9 @@ bool site_starts_a_thread(const struct module_rules *rules, const struct site *s
     const bool named = symbol_table_function(rules->object, site->address, &function);
     if (named ? function.start == entry || text_among(function.name, starters)
               : entry && site->address - entry < STARTUP_CODE)
+        return true;
+    /* glibc's part of clone has this name, but so may any function that has a real caller. */
+    if (named && text_equal(function.name, "thread_start") && (!site->row || arch == &arch_arm))
         return true;
     /* On i386 a fiber returns into the middle of makecontext. */
     if (named && !site->exact && !site->has_call && text_equal(function.name, "makecontext"))
@@ -87,6 +90,19 @@ static bool is_function_entry(struct module_rules *rules, uint64_t address)
     if (cfi_function_start(&rules->tables, address, &start) && start == address)
         return true;
     return symbol_table_function(rules->object, address, &function) && function.start == address;
+}
+
+/* Nothing calls a program's entry point, whatever its unwind table says. A library's entry point
+ * may be any function. */
+static bool is_entry_of_program(const struct module_rules *rules, const struct site *site)
+{
+    const struct elf_file *binary = &rules->object->binary;
+    struct elf_segment loader;
+    uint64_t start;
+    return site->row && site->row->is_simple &&
+           cfi_function_start(&rules->tables, site->address, &start) &&
+           start == binary->header.entry &&
+           (binary->header.type == ET_EXEC || elf_file_find_segment(binary, PT_INTERP, &loader));
 }
 
 static void find_rule(struct module_rules *rules, struct site *site)
@@ -132,7 +148,7 @@ static void examine(struct module_rules *rules, struct site *site)
         (!site->row || site->row->rules[rules->arch->return_register].kind == RULE_SAME);
     site->is_synthetic_return =
         !site->exact && !site->has_call && is_function_entry(rules, site->address + 1);
-    if (site->is_synthetic_return ||
+    if (site->is_synthetic_return || is_entry_of_program(rules, site) ||
         ((is_arm_start || (!site->row && !site->exidx.size)) && site_starts_a_thread(rules, site)))
         site->role = ROLE_OUTERMOST;
 }

@@ -66,7 +66,8 @@ def names_of(frame, build_ids, exact):
 
 
 def faults(thread, build_ids, guesses):
-    frames = [frame for frame in thread["frames"] if not frame["inlined"]]
+    frames = [frame for frame in thread["frames"]
+              if not frame["inlined"] and frame["method"] != "tail-call"]
     for index, frame in enumerate(frames):
         frame["names"] = names_of(frame, build_ids, exact=index == 0)
     chain = chain_of(thread["name"])

@@ -74,8 +74,9 @@ static void fuzz_file(struct span bytes)
         elf_end(plain.elf);
     }
     /* The first slot of a package's index holds a unit's id, or 0. */
-    AUTO_CLOSE const int unit = package_open_unit(
+    const int unit = package_open_unit(
         &object->binary, span_integer(elf_file_section(&object->binary, ".debug_cu_index"), 16, 8));
+    close_at_scope_end(&unit);
     dwarf_cfi_end(rules.tables.eh_frame);
     free(rules.flows);
     table_deinit(&rules.flow_index);
