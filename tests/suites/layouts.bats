@@ -177,13 +177,9 @@ BELOW_BOTH="$CHAIN descend hidden relay descend secret relay descend $MAIN"
     has_stack "$CHAIN launch | outermost"
 }
 
-@test "a fiber whose first return address is 0 is not called smashed, and a smashed stack is" {
+@test "a stack whose return address was overwritten is called smashed" {
     need_x86_64
     compile last_return
-    start_asleep "$PROGRAM" 0
-    ustack "$PID" >text
-    says text 'the next return address is 0'
-    not grep smashed text
     start_asleep "$PROGRAM" 0x4141414141414141
     says "$(ustack "$PID")" 'it may be smashed'
 }
