@@ -56,11 +56,26 @@ static bool continues(const struct process *old, const struct process *new)
     return true;
 }
 
+/* A condition variable has two futex words, which its waiters use in turn. */
+static bool same_object(const struct wait *a, const struct wait *b)
+{
+    enum { CONDITION_WORDS = 4 };
+    if (wait_kind(a) == CALL_FUTEX && a->lock.kind == LOCK_CONDITION)
+        return a->arguments[0] - b->arguments[0] + CONDITION_WORDS <= 2 * CONDITION_WORDS;
+    if (wait_kind(a) == CALL_FUTEX)
+        return a->arguments[0] == b->arguments[0] ||
+               (a->lock.address && a->lock.address == b->lock.address);
+    return wait_awaited_child(a) == wait_awaited_child(b) && a->channel.inode == b->channel.inode &&
+           (!wait_has_descriptor(a) || a->arguments[0] == b->arguments[0]);
+}
+
 static bool same_scene(const struct thread *a, const struct thread *b)
 {
     return a->state == b->state && a->hidden == b->hidden && a->frozen == b->frozen &&
            a->tracer == b->tracer && a->call_disturbed == b->call_disturbed &&
-           a->wait.in_call == b->wait.in_call && a->wait.call == b->wait.call &&
+           a->missed_running == b->missed_running && a->spared == b->spared &&
+           a->method == b->method && a->wait.in_call == b->wait.in_call &&
+           a->wait.call == b->wait.call && same_object(&a->wait, &b->wait) &&
            stack_equal(&a->stack, &b->stack) && strcmp(a->name, b->name) == 0 &&
            text_equal(a->kernel_stack, b->kernel_stack);
 }
@@ -163,7 +178,8 @@ static void recall_thread(const struct folded_process *folded, struct thread *th
     const struct thread_entries *seen = index == NOT_FOUND ? NULL : &folded->threads[index];
     for (size_t i = 0; seen && i < seen->count; i++) {
         /* A runtime's frames lie in its heap, so they may differ over the same stack. */
-        if (seen->fingerprints[i] != fingerprint || seen->entries[i].stack.place_count)
+        if (seen->fingerprints[i] != fingerprint || seen->entries[i].stack.place_count ||
+            seen->entries[i].stack.code_moved)
             continue;
         const struct stack *earlier = &seen->entries[i].stack;
         thread->stack = (struct stack){.end = earlier->end, .end_address = earlier->end_address};

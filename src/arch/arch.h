@@ -63,6 +63,10 @@ struct arch {
     uint8_t syscall_arguments[SYSCALL_ARGUMENTS];
     uint8_t syscall_result;
 
+    /* A perf sample has the registers of this mask, in the order of its bits. */
+    uint64_t perf_registers;
+    struct register_layout perf_layout;
+
     uint32_t tls_regset; /* the register set that holds the thread pointer; 0 for the general one */
     uint64_t (*thread_pointer)(struct span general, struct span tls);
 

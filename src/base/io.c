@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/budget.h"
+
 static bool wait_for(int fd, short events, struct deadline deadline)
 {
     struct pollfd request = {.fd = fd, .events = events};
@@ -127,16 +129,21 @@ struct span map_file(int fd)
 struct span map_file_of_size(int fd, uint64_t file_size)
 {
     const size_t size = min_size(file_size, SIZE_MAX);
+    budget_note_mapped((int64_t)size);
     /* The mapping is writable because libelf edits section headers in place. */
     const uint8_t *data =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
-    return data == MAP_FAILED ? (struct span){0} : (struct span){data, size};
+    if (data != MAP_FAILED)
+        return (struct span){data, size};
+    budget_note_mapped(-(int64_t)size);
+    return (struct span){0};
 }
 
 void unmap_file(struct span mapping)
 {
     if (mapping.data)
         munmap((uint8_t *)mapping.data, mapping.size);
+    budget_note_mapped(-(int64_t)mapping.size);
 }
 
 static void close_between(unsigned first, unsigned last)

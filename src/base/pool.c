@@ -40,7 +40,7 @@ struct runner {
     struct pool_job *job;
     pthread_t thread;
     atomic_uint calls;
-    atomic_bool cancelled, in_item;
+    atomic_bool cancelled, in_item, mostly_asleep;
     _Atomic(atomic_bool *) blame;
     _Atomic pid_t child, nudged;
     size_t index;
@@ -115,6 +115,14 @@ void pool_call_end(void)
 {
     if (this_runner)
         advance(1);
+}
+
+void pool_expect_long_wait(void)
+{
+    /* Without a patience, a runner is never abandoned outside a call, so its pool still exists. */
+    if (this_runner && !this_runner->job->patience &&
+        !atomic_exchange(&this_runner->mostly_asleep, true))
+        pthread_cond_signal(&this_runner->pool->changed);
 }
 
 void pool_beat(void)
@@ -248,6 +256,7 @@ static void *runner_main(void *argument)
     while (begin_item(runner) && run_item(runner->job, runner->index) && end_item(runner)) {
         runner->blame = NULL;
         runner->attempt = 0;
+        runner->mostly_asleep = false;
         runner->index = pool->next++;
         if (runner->index >= pool->count)
             break;
@@ -330,7 +339,7 @@ static size_t supervise(struct pool *pool, bool cancelled)
             if (blame && !cancelled && !pool->job->patience && runner->attempt + 1 < MAX_ATTEMPTS)
                 start_runner(pool, runner->index, runner->attempt + 1);
         } else {
-            active += waited < SLOW_CALL;
+            active += waited < SLOW_CALL && !runner->mostly_asleep;
             const pid_t nudged = runner->nudged, child = runner->child;
             if (waited && nudged)
                 system_signal_thread(child ? child : getpid(), nudged, POOL_NUDGE);

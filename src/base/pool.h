@@ -39,9 +39,11 @@ bool pool_lost_threads(void);
 /* Waits for the abandoned threads to wake and end. Returns false if some are still stuck. */
 bool pool_await_abandoned(struct deadline deadline);
 
-/* The next four functions are for items. On any other thread they do nothing. */
+/* The next five functions are for items. On any other thread they do nothing. */
 void pool_call_begin(void);
 void pool_call_end(void);
+/* Lets the next item start now, since this one will mostly sleep until it ends. */
+void pool_expect_long_wait(void);
 /* Reports progress in a job that has a `patience`. */
 void pool_beat(void);
 /* Names the flag that is set if this item gets stuck from now on. The item is then run again, and

@@ -7,6 +7,7 @@
 #include "capture/choice.h"
 #include "capture/process.h"
 #include "capture/threads.h"
+#include "target/stack_window.h"
 
 enum { CHUNK = 64, MAX_EXEC_RETRIES = 4 };
 
@@ -125,7 +126,8 @@ static void run_process(struct pool_job *job, size_t index)
         /* An exec after the mappings were read would pair the new stacks with the old files. */
         if (process_has_stacks(process) && !live->memory_stuck &&
             proc_read_stat(remote.task, live->source.tid, &stat) && !stat.is_exiting)
-            live->replaced |= stat.start_stack != process->space.first_frame || !stat.start_stack ||
+            live->replaced |= stat.start_stack != process->space.first_frame ||
+                              (!stat.start_stack && proc_shows_start_stack()) ||
                               (!process->arch && attempt == 0);
     }
 }
@@ -222,8 +224,22 @@ static size_t drop_vanished_threads(struct process *process)
     return alive;
 }
 
+/* The unwinder knows only that bytes are missing, and not that we chose to leave them out. */
+static void name_own_limit(const struct process *process, struct thread *thread)
+{
+    struct stack *stack = &thread->stack;
+    if (stack->end != END_MEMORY_MISSING || !stack_top_of(process, 0, stack->end_address))
+        return;
+    if (stack_limit_reached(thread))
+        stack->end = stack_limit_reached(thread);
+    else if (!thread_has(thread, GIVES_DEEP_STACK))
+        stack->end = END_SAMPLE_FULL;
+}
+
 static const char *find_problem(const struct process *process)
 {
+    if (proc_shortage())
+        return proc_shortage();
     if (live_process(process)->proc_stuck)
         return "its /proc files do not answer";
     if (live_process(process)->memory_stuck)
@@ -234,8 +250,10 @@ static const char *find_problem(const struct process *process)
         const struct thread *thread = &process->threads[i];
         if (!live_thread(process, thread)->looked_at)
             return "the deadline came before all of its threads were read";
-        if (thread->stack.end == END_NO_ACCESS && live_process(process)->cannot_peek &&
-            !thread->hidden)
+        if (thread->stack.end == END_MEMORY_BUDGET)
+            return "some stacks were cut, since ustack's cgroup has too little memory to spare";
+        if (thread->stack.end == END_NO_ACCESS && !thread->spared &&
+            live_process(process)->cannot_peek && !thread->hidden)
             return "its syscall files are closed to us, so sleeping threads that a stop might harm "
                    "have no stack; "
                    "add CAP_DAC_READ_SEARCH, or use --stop each";
@@ -253,7 +271,9 @@ void capture_finish(struct capture *capture)
         const size_t alive = drop_vanished_threads(process);
         if (!process_has_stacks(process))
             continue;
-        if (had_threads && alive == 0) {
+        for (size_t t = 0; t < process->thread_count; t++)
+            name_own_limit(process, &process->threads[t]);
+        if (had_threads && alive == 0 && !proc_shortage()) {
             process_clear_threads(process);
             process->status = PROCESS_EXITED;
             text_replace(&process->problem, text_copy("it exited during the dump"));

@@ -2,8 +2,13 @@
 
 #include "capture/fragile.h"
 #include "capture/peek.h"
+#include "capture/perf.h"
+#include "capture/sandbox.h"
 #include "capture/stop.h"
 #include "capture/watch.h"
+
+/* Proving that stops are harmless takes this long at most for one batch of threads. */
+#define PROOF_TIME SECOND
 
 enum { LAST_PEEKS = 8 };
 
@@ -12,22 +17,37 @@ static bool is_running(const struct thread *thread)
     return thread->stack.end == END_RUNNING || thread->stack.end == END_UNCONFIRMED;
 }
 
-/* A running thread is watched before it is stopped, so one that works in short bursts would nearly
- * always be found in its next nap, and its profile would show only naps. So once earlier samples
- * have shown that its naps are safe to stop in, it is stopped at once in every sample. */
+/* Without perf, a running thread is watched before it is stopped, so the profile of one that works
+ * in short bursts would show only its naps. So once earlier samples have shown that those are safe
+ * to stop in, it is stopped at once in every sample. */
 static bool works_between_safe_naps(const struct process *process, const struct thread *thread)
 {
     const struct past_samples *past = &live_thread(process, thread)->past;
-    return live_process(process)->options->stop == STOP_AUTO && past->napped_safely &&
+    return live_process(process)->options->stop == STOP_AUTO &&
+           live_process(process)->perf_refused && past->napped_safely &&
            !past->napped_in_fragile_call && !wait_is_fragile(&thread->wait) &&
            thread->cpu_ns > past->cpu_ns + COST_OF_A_STOP_NS;
+}
+
+/* A stop takes effect where a thread next leaves the kernel, and a peek finds only its naps.
+ * Neither matters to a thread that only computes. */
+static bool was_missed_running(const struct thread *thread, const struct live_thread *live)
+{
+    if (!live->was_running || thread->stack.end == END_EXITED)
+        return false;
+    if (live->perf_tried && !thread->spared)
+        return live->perf_was_blind && live->often_in_kernel;
+    return !thread->stopped_us || live->often_in_kernel || live->past.napped_safely ||
+           live->past.napped_in_fragile_call;
 }
 
 void choice_learn(const struct process *process)
 {
     for (size_t i = 0; i < process->thread_count; i++) {
-        const struct thread *thread = &process->threads[i];
+        struct thread *thread = &process->threads[i];
         struct live_thread *live = live_thread(process, thread);
+        thread->missed_running =
+            live_process(process)->options->sampling && was_missed_running(thread, live);
         const bool fragile =
             live->seen_writing || thread->call_disturbed || wait_is_fragile(&thread->wait);
         live->past.cpu_ns = max_u64(live->past.cpu_ns, thread->cpu_ns);
@@ -36,11 +56,30 @@ void choice_learn(const struct process *process)
     }
 }
 
+static bool perf_suits(const struct process *process, const struct thread *thread)
+{
+    const enum stop_mode mode = live_process(process)->options->stop;
+    return (mode == STOP_AUTO || mode == STOP_NEVER) && process->arch && is_running(thread) &&
+           !live_thread(process, thread)->perf_tried && !live_process(process)->memory_stuck;
+}
+
+/* A thread that was asleep at the first look counts as asleep in a profile, even if it woke while
+ * it was read. */
+static bool perf_suits_first(const struct process *process, const struct thread *thread)
+{
+    return perf_suits(process, thread) && thread->stack.end == END_RUNNING;
+}
+
+static bool perf_suits_after_watch(const struct process *process, const struct thread *thread)
+{
+    return perf_suits(process, thread) && !live_process(process)->perf_refused;
+}
+
 static bool peek_suits(const struct process *process, const struct thread *thread)
 {
     if (thread_has(thread, GIVES_STACK))
         return thread_has(thread, GIVES_UNBROKEN_SLEEP);
-    return is_running(thread) && !live_thread(process, thread)->stop_failed &&
+    return is_running(thread) && !live_thread(process, thread)->stop_failed && !thread->spared &&
            !works_between_safe_naps(process, thread);
 }
 
@@ -59,30 +98,55 @@ static bool stop_suits(const struct process *process, const struct thread *threa
         return false;
     if (mode != STOP_AUTO || thread->state == 'T')
         return true;
+    if (thread->spared)
+        return false;
     if (thread->stack.end == END_NO_ACCESS && thread->state == 'S')
         return live_thread(process, thread)->sleeps_safely;
     return !wait_is_fragile(&thread->wait);
 }
 
-/* A sandbox's list of allowed calls may lack restart_syscall, and kill the process for it. Filters
- * that ustack has too are a container's, and those allow it. */
-static bool is_sandboxed(const struct remote *remote, int32_t tid)
+/* Even a sleeper in a call that needs no restart_syscall may have moved on when the stop comes. */
+static bool spare_if_sandboxed(const struct remote *remote, struct thread *thread)
 {
-    struct proc_status theirs, ours;
-    if (!proc_read_status(remote->task, tid, &theirs) || !theirs.seccomp_filters)
-        return false;
-    return !proc_read_own_status(&ours) || ours.seccomp_filters != theirs.seccomp_filters;
+    if (thread->state != 'T' && sandbox_could_kill(remote, thread->tid))
+        thread->spared = SPARED_SANDBOXED;
+    return thread->spared == SPARED_SANDBOXED;
 }
 
-bool choice_still_allows_stop(struct remote *remote, struct thread *thread)
+bool choice_still_allows_stop(struct remote *remote, struct thread *thread, bool alone)
 {
-    if (live_process(remote->process)->options->stop != STOP_AUTO)
-        return true;
-    const enum peek_result result = peek_repeatedly(remote, thread, LAST_PEEKS);
-    if (result != PEEK_CONFIRMED)
-        return result != PEEK_DENIED || thread->state != 'S' || !is_sandboxed(remote, thread->tid);
-    return !wait_is_fragile(&thread->wait) &&
-           !(wait_resumes_by_restart_syscall(&thread->wait) && is_sandboxed(remote, thread->tid));
+    const struct capture_options *options = live_process(remote->process)->options;
+    if ((options->stop == STOP_AUTO || options->spare_sandboxed) &&
+        spare_if_sandboxed(remote, thread))
+        return false;
+    return !alone || options->stop != STOP_AUTO ||
+           peek_repeatedly(remote, thread, LAST_PEEKS) != PEEK_CONFIRMED ||
+           !wait_is_fragile(&thread->wait);
+}
+
+/* A thread that perf has sampled comes here only because its stack is deeper than the sample. */
+static void stop_where_harmless(struct remote *remote, struct thread **threads, size_t count)
+{
+    const struct capture_options *options = live_process(remote->process)->options;
+    AUTO_FREE struct thread **to_watch = ALLOCATE(struct thread *, count);
+    const struct deadline proof_by = deadline_after(PROOF_TIME);
+    size_t stopped = 0, watched = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct thread *thread = threads[i];
+        const bool sampled = thread->method == CAPTURE_PERF;
+        if (options->stop == STOP_AUTO && !spare_if_sandboxed(remote, thread) && sampled)
+            thread->spared = deadline_passed(proof_by)                  ? SPARED_STARVED
+                             : perf_sees_only_user_code(remote, thread) ? SPARED_NOT
+                                                                        : SPARED_IN_CALLS;
+        if (!thread->spared)
+            threads[stopped++] = thread;
+        else if (!options->sampling && (sampled || is_running(thread)))
+            to_watch[watched++] = thread;
+    }
+    if (stopped)
+        stop_threads(remote, threads, stopped);
+    if (watched)
+        watch_threads(remote, to_watch, watched);
 }
 
 /* The methods that capture one thread at a time, the lightest first. */
@@ -93,8 +157,10 @@ static const struct {
     /* Captures as many of the threads as it can, with thread_set_captured(). */
     void (*capture)(struct remote *remote, struct thread **threads, size_t count);
 } methods[] = {
+    {CAPTURE_PERF, perf_suits_first, perf_threads},
     {CAPTURE_PEEK, peek_suits, watch_threads},
-    {CAPTURE_STOP, stop_suits, stop_threads},
+    {CAPTURE_PERF, perf_suits_after_watch, perf_threads},
+    {CAPTURE_STOP, stop_suits, stop_where_harmless},
 };
 
 /* Returns the capture_gives bits that a thread still lacks, or 0. */
@@ -119,7 +185,7 @@ static unsigned lacks_at_first(const struct process *process, const struct threa
 {
     const struct capture_options *options = live_process(process)->options;
     const bool sampled_at_work =
-        options->sampling && options->stop == STOP_AUTO &&
+        options->sampling && options->stop == STOP_AUTO && live_process(process)->perf_refused &&
         (live_thread(process, thread)->was_running || works_between_safe_naps(process, thread));
     const bool wants_registers =
         options->stop == STOP_EACH || options->all_registers || sampled_at_work;
@@ -152,6 +218,16 @@ void choice_whole_process(struct remote *remote)
     if (options->stop == STOP_ALL && !options->peek_first && process_has_stacks(process) &&
         process->arch)
         stop_together(remote, &(struct group_hold){.killable = true, .action = stop_copy_group});
+}
+
+void choice_without_stop(struct remote *remote, struct thread *thread)
+{
+    const enum spared spared = thread->spared;
+    if (is_running(thread))
+        perf_threads(remote, &thread, 1);
+    thread->spared = spared;
+    if (is_running(thread))
+        watch_threads(remote, &thread, 1);
 }
 
 unsigned choice_offers(const struct process *process, const struct thread *thread)

@@ -8,6 +8,8 @@
 void choice_first_pass(struct remote *remote, struct thread *threads, size_t count);
 /* Holds all threads of the process together, if the options ask for that. */
 void choice_whole_process(struct remote *remote);
+/* Reads a running thread by whatever method works without a stop. */
+void choice_without_stop(struct remote *remote, struct thread *thread);
 /* Notes what this sample showed of each thread, for the choices in the next one. */
 void choice_learn(const struct process *process);
 
@@ -17,8 +19,8 @@ void choice_recapture(struct process *process, struct thread **threads, size_t c
 
 /* Tells whether the thread is in a state in which it would stop, and nobody else traces it. */
 bool choice_can_stop(const struct process *process, const struct thread *thread);
-/* The last check before a single thread is seized, since it may have moved on after it was chosen.
- * If it is now asleep in a fragile call, this peeks at it instead and returns false. */
-bool choice_still_allows_stop(struct remote *remote, struct thread *thread);
+/* The last check before a thread is seized, since it may have moved on after it was chosen. If it
+ * is to be stopped `alone` but is now asleep in a fragile call, this peeks at it instead. */
+bool choice_still_allows_stop(struct remote *remote, struct thread *thread, bool alone);
 
 #endif

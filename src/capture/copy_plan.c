@@ -1,5 +1,6 @@
 #include "capture/copy_plan.h"
 
+#include "base/budget.h"
 #include "target/stack_window.h"
 
 /* A top that is further away than this is the end of a heap, on which fibers have their stacks. */
@@ -25,7 +26,7 @@ struct copy_plan copy_plan_for(const struct process *process, const struct threa
     struct range window = stack_next_window(process, thread, address);
     /* One longer copy disturbs the thread less than several captures do. */
     if (window.end && thread->stack_top - address <= USUAL_STACK &&
-        plan.size + USUAL_STACK < LIMIT_STACK_BYTES)
+        plan.size + USUAL_STACK < LIMIT_STACK_BYTES && budget_allows(USUAL_STACK) == USUAL_STACK)
         window.end = thread->stack_top;
     /* The page below may be a guard page in the middle of a mapping, so it is read apart. */
     const uint64_t page = address - address % SMALLEST_PAGE;

@@ -2,10 +2,11 @@
 #ifndef USTACK_CAPTURE_DISTURBANCE_H
 #define USTACK_CAPTURE_DISTURBANCE_H
 
-#include "model/snapshot.h"
+#include "capture/remote.h"
 
-/* `thread` is as it was seen before the stop; `registers` were read from `regset`. */
-bool call_was_disturbed(const struct arch *arch, const struct thread *thread, struct span regset,
+/* Call this while the thread is held. `thread` is as it was seen before the stop, and `registers`
+ * were read from `regset`. */
+bool call_was_disturbed(struct remote *remote, const struct thread *thread, struct span regset,
                         const struct registers *registers);
 
 #endif

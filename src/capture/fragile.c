@@ -24,15 +24,6 @@ bool wait_is_fragile(const struct wait *wait)
     }
 }
 
-bool wait_resumes_by_restart_syscall(const struct wait *wait)
-{
-    static const char *const timed[] = {"nanosleep", "clock_nanosleep", "clock_nanosleep_time64",
-                                        "poll", NULL};
-    if (wait_kind(wait) == CALL_FUTEX)
-        return wait_futex_is_timed(wait);
-    return wait_kind(wait) == CALL_RESTARTS && text_among(wait->call->name, timed);
-}
-
 bool wchan_is_safe(int task, int32_t tid)
 {
     static const char *const places[] = {"futex_",

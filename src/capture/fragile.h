@@ -6,9 +6,6 @@
 
 /* Tells whether a stop could make the call fail or return short. */
 bool wait_is_fragile(const struct wait *wait);
-/* Tells whether the kernel would resume the call by restart_syscall, which the program itself never
- * calls, and which its sandbox may therefore forbid. */
-bool wait_resumes_by_restart_syscall(const struct wait *wait);
 /* Tells from wchan alone that a thread is in no fragile call. This serves where its syscall file is
  * closed to us, as it is with CAP_SYS_PTRACE alone. */
 bool wchan_is_safe(int task, int32_t tid);

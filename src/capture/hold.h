@@ -22,6 +22,10 @@ struct hold {
 
 /* Call once in the tracer, before it seizes a second thread. */
 void hold_prepare(void);
+/* Asks the scheduler to run the calling task as soon as it wakes, for as long as it lives. */
+void hold_hurry(void);
+/* Sleeps until any seized thread may have stopped, or for that long. */
+void hold_await_any(int64_t longest);
 /* Attaches without disturbing the thread. False with errno set if that is refused. */
 bool hold_seize(struct hold *hold, int32_t pid, int32_t tid);
 void hold_interrupt(struct hold *hold);

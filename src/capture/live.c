@@ -35,9 +35,9 @@ void live_set_threads(struct process *process, const int32_t *tids, size_t count
     process_clear_threads(process);
     for (size_t i = 0; i < count; i++) {
         const struct thread *thread = live_add_thread(process, tids[i]);
-        const struct live_thread *earlier = find_thread(&old, tids[i]);
+        struct live_thread *earlier = find_thread(&old, tids[i]);
         if (earlier)
-            live_thread(process, thread)->past = earlier->past;
+            SWAP(live_thread(process, thread)->past, earlier->past);
     }
     live_process_deinit(&old);
 }
@@ -48,14 +48,19 @@ void live_clear_mappings(struct process *process)
     process_clear_mappings(process);
     free(live->devices);
     free(live->shared);
+    free(live->code);
     live->devices = live->shared = NULL;
-    live->device_count = live->shared_count = 0;
+    live->code = NULL;
+    live->device_count = live->shared_count = live->code_count = 0;
 }
 
 void live_process_deinit(struct live_process *live)
 {
     free(live->devices);
     free(live->shared);
+    free(live->code);
+    for (size_t i = 0; i < live->thread_count; i++)
+        perf_event_close(&live->threads[i].past.event);
     free(live->threads);
     table_deinit(&live->thread_by_tid);
 }

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "capture/perf_event.h"
 #include "target/source.h"
 
 enum stop_mode { STOP_AUTO, STOP_EACH, STOP_ALL, STOP_NEVER };
@@ -15,13 +16,15 @@ struct capture_options {
     bool kernel_stacks;
     bool all_registers; /* get every register wherever that is harmless */
     bool sampling;
-    bool peek_first; /* the first pass only peeks, because the caller will stop the threads */
+    bool spare_sandboxed; /* even under STOP_ALL */
+    bool peek_first;      /* the first pass only peeks, because the caller will stop the threads */
 };
 
 /* What earlier samples showed of a thread. */
 struct past_samples {
     uint64_t cpu_ns;
     bool napped_safely, napped_in_fragile_call;
+    struct perf_event event;
 };
 
 struct live_thread {
@@ -29,12 +32,22 @@ struct live_thread {
     bool looked_at;
     bool was_running; /* at the first look */
     bool stop_failed;
-    bool mostly_in_kernel;
+    bool perf_tried;     /* an event was armed for it */
+    bool perf_was_blind; /* to its time in the kernel */
+    bool is_young;       /* it has used too little CPU to tell where */
+    bool often_in_kernel;
     bool seen_writing;  /* it was asleep in a write, if only during a peek that was not confirmed */
     bool sleeps_safely; /* it cannot be peeked, but its wchan names a call that is not fragile */
     int32_t cpu;
     uint64_t run_count; /* when it was last peeked */
     struct past_samples past;
+};
+
+/* What an executable mapping held when the mappings were read. */
+struct code_identity {
+    struct range range;
+    uint64_t inode;
+    uint64_t origin; /* where the file's first byte would be */
 };
 
 struct live_process {
@@ -43,7 +56,13 @@ struct live_process {
     uint64_t start_code;
     struct range *devices, *shared;
     size_t device_count, shared_count;
+    struct code_identity *code;
+    size_t code_count;
+    uint64_t faults; /* of all its threads, before the mappings were read; 0 if unknown */
+    int64_t mapped_at;
     bool use_proc_mem, cannot_peek;
+    bool lacks_syscall_files; /* as under gVisor */
+    bool perf_refused;
     bool replaced; /* it has called exec since its mappings were read */
     atomic_bool memory_stuck, proc_stuck;
     struct live_thread *threads;

@@ -58,9 +58,10 @@ static enum peek_result read_line(const struct remote *remote, int32_t tid,
 {
     char text[256];
     if (!proc_read(proc_path(remote->task, tid, "syscall"), text, sizeof text)) {
-        const bool absent = errno == ENOENT || errno == ESRCH;
+        const bool missing = errno == ENOENT, absent = missing || errno == ESRCH;
         struct proc_stat stat;
         const bool alive = proc_read_stat(remote->task, tid, &stat) && (absent || !stat.is_exiting);
+        live_process(remote->process)->lacks_syscall_files |= alive && !stat.is_exiting && missing;
         return alive ? PEEK_DENIED : PEEK_GONE;
     }
     if (!syscall_line_parse(text, line))
@@ -152,13 +153,17 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     free(thread->wait.object);
     thread->wait = wait;
     live->run_count = counter.count;
+    struct proc_stat stat;
+    /* A helper that the kernel has added to the process shows no registers, on any kernel. */
+    if (!line.sp && !line.pc && proc_read_stat(remote->task, thread->tid, &stat) &&
+        !stat.is_exiting)
+        thread->stack.end = END_KERNEL_ONLY;
     if (!sp)
         return PEEK_CONFIRMED;
     const struct registers registers = registers_from_line(remote, &line);
     thread_set_captured(thread, CAPTURE_PEEK, &registers);
     thread->stack_copy = copy;
     thread->stack_top = top;
-    struct proc_stat stat;
     /* A thread that read as running has gone to sleep since. */
     if (thread->state == 'R')
         thread->state =
@@ -183,7 +188,7 @@ void peek_note_result(struct remote *remote, struct thread *thread, enum peek_re
     };
     if (result == PEEK_DENIED)
         live_process(remote->process)->cannot_peek = true;
-    if (thread_has(thread, GIVES_STACK))
+    if (thread_has(thread, GIVES_STACK) || thread->stack.end == END_KERNEL_ONLY)
         return;
     thread->stack.end = ends[result];
     if (result == PEEK_RUNNING && thread->state != 'T')

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/pool.h"
@@ -23,12 +24,24 @@ struct proc_path proc_descriptor_path(int task, int32_t tid, const char *folder,
     return path;
 }
 
+static atomic_int shortage;
+
 static int open_guarded(int folder, const char *name, int flags)
 {
     pool_call_begin();
     const int fd = openat(folder, name, flags | O_CLOEXEC);
     pool_call_end();
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+        shortage = errno;
     return fd;
+}
+
+const char *proc_shortage(void)
+{
+    return shortage == EMFILE ? "ustack ran out of file descriptors; raise its limit with ulimit -n"
+           : shortage == ENFILE ? "the machine ran out of file descriptors (fs.file-max)"
+           : shortage           ? "the kernel had no memory left to open its /proc files"
+                                : NULL;
 }
 
 int proc_open_task(int32_t pid)
@@ -132,6 +145,22 @@ bool proc_list(int folder, const char *name, size_t limit, struct id_list *list)
     return false;
 }
 
+uint32_t proc_helper_flags(const char *release)
+{
+    enum { PF_IO_WORKER = 0x10, PF_USER_WORKER = 0x4000 };
+    /* Older kernels use the first bit for a thread that runs a guest, and the second one too for
+     * something else. */
+    return (strverscmp(release, "5.12") >= 0 ? PF_IO_WORKER : 0U) |
+           (strverscmp(release, "6.4") >= 0 ? PF_USER_WORKER : 0U);
+}
+
+static bool marks_kernel_helper(uint64_t flags)
+{
+    struct utsname system;
+    return (flags & proc_helper_flags("999")) && uname(&system) == 0 &&
+           (flags & proc_helper_flags(system.release));
+}
+
 bool proc_stat_parse(const char *text, struct proc_stat *stat)
 {
     /* The fields are numbered as in proc(5). */
@@ -139,6 +168,8 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
         STATE = 3,
         PARENT = 4,
         FLAGS = 9,
+        MINOR_FAULTS = 10,
+        MAJOR_FAULTS = 12,
         USER_TIME = 14,
         SYSTEM_TIME = 15,
         START_TIME = 22,
@@ -146,7 +177,7 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
         START_STACK = 28,
         PROCESSOR = 39
     };
-    enum { PF_EXITING = 0x4, PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+    enum { PF_EXITING = 0x4, PF_KTHREAD = 0x200000 };
     /* The name may hold anything, parentheses too. */
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || close[1] != ' ' || !close[2])
@@ -161,7 +192,8 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
         .parent = (int32_t)fields[PARENT],
         .cpu = (int32_t)fields[PROCESSOR],
         .is_kernel_thread = fields[FLAGS] & PF_KTHREAD,
-        .is_kernel_helper = fields[FLAGS] & PF_IO_WORKER,
+        .is_kernel_helper = marks_kernel_helper(fields[FLAGS]),
+        .faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS],
         .is_exiting = fields[FLAGS] & PF_EXITING,
         .user_ticks = fields[USER_TIME],
         .system_ticks = fields[SYSTEM_TIME],
@@ -178,6 +210,20 @@ bool proc_read_stat(int task, int32_t tid, struct proc_stat *stat)
     char text[1024];
     return proc_read(proc_path(task, tid, "stat"), text, sizeof text) &&
            proc_stat_parse(text, stat);
+}
+
+bool proc_read_process_stat(int task, struct proc_stat *stat)
+{
+    char text[1024];
+    return proc_read((struct proc_path){task, "../stat"}, text, sizeof text) &&
+           proc_stat_parse(text, stat);
+}
+
+bool proc_shows_start_stack(void)
+{
+    AUTO_CLOSE const int task = proc_open_task(getpid());
+    struct proc_stat own;
+    return !proc_read_stat(task, getpid(), &own) || own.start_stack;
 }
 
 bool proc_sleeps_in(int task, int32_t tid, const char *const *prefixes)
@@ -227,14 +273,15 @@ bool proc_read_status(int task, int32_t tid, struct proc_status *status)
     uint64_t uids[4], gids[4], innermost;
     *status = (struct proc_status){
         .pid = (int32_t)status_number(text, "\nTgid:", 10),
+        .parent = (int32_t)status_number(text, "\nPPid:", 10),
+        .has_seccomp = status_number(text, "\nSeccomp:", 10),
+        .seccomp_filters = (uint32_t)status_number(text, "\nSeccomp_filters:", 10),
         .tracer = (int32_t)status_number(text, "\nTracerPid:", 10),
         .permitted_capabilities = status_number(text, "\nCapPrm:", 16),
         .voluntary_switches = status_number(text, "\nvoluntary_ctxt_switches:", 10),
     };
     status->switches =
         status->voluntary_switches + status_number(text, "\nnonvoluntary_ctxt_switches:", 10);
-    status->seccomp_filters = (uint32_t)max_u64(status_number(text, "\nSeccomp_filters:", 10),
-                                                status_number(text, "\nSeccomp:", 10) != 0);
     if (status_numbers(text, "\nNSpid:", 10, &innermost, 1) > 1)
         status->inner_id = (int32_t)innermost;
     status_numbers(text, "\nUid:", 10, uids, COUNT_OF(uids));

@@ -24,6 +24,8 @@ int proc_open_task(int32_t pid);
 int proc_reopen_task(const struct process *process);
 
 int proc_open(struct proc_path path);
+/* Returns a sentence if any file could not be opened for lack of descriptors or memory, or NULL. */
+const char *proc_shortage(void);
 /* Reads from the start of the file, and adds a final zero. */
 bool proc_read_open(int fd, char *text, size_t size);
 bool proc_read(struct proc_path path, char *text, size_t size);
@@ -50,17 +52,26 @@ struct proc_stat {
     int32_t parent, cpu;
     bool is_kernel_thread, is_kernel_helper, is_exiting;
     uint64_t user_ticks, system_ticks, start_time;
+    uint64_t faults;
     uint64_t start_code, start_stack; /* they change when the process execs */
 };
 
+/* Returns the flags that mark a thread which the kernel of that release has added to a process. */
+uint32_t proc_helper_flags(const char *release);
 bool proc_stat_parse(const char *text, struct proc_stat *stat);
 bool proc_read_stat(int task, int32_t tid, struct proc_stat *stat);
 
+/* Here the times and the faults are the sums over all threads. */
+bool proc_read_process_stat(int task, struct proc_stat *stat);
+/* gVisor shows no process's start_stack. Linux hides it only during an exec. */
+bool proc_shows_start_stack(void);
+
 struct proc_status {
-    int32_t pid, tracer, inner_id;
+    int32_t pid, parent, tracer, inner_id;
     uint32_t uids[3], gids[3]; /* real, effective, saved */
     uint64_t permitted_capabilities;
-    uint32_t seccomp_filters; /* 1 for any number before Linux 5.9 */
+    bool has_seccomp;
+    uint32_t seccomp_filters; /* 0 before Linux 5.9 */
     uint64_t voluntary_switches, switches;
 };
 

@@ -18,33 +18,40 @@ static void mark_exited(struct process *process)
     const char *reason = process->name[0] ? "it exited during the dump" : "no such process";
     if (access("/proc/self", F_OK) != 0)
         reason = "/proc is not mounted, or is that of another PID namespace";
-    refuse(process, PROCESS_EXITED, text_copy(reason));
+    if (proc_shortage())
+        refuse(process, PROCESS_DENIED, text_copy(proc_shortage()));
+    else
+        refuse(process, PROCESS_EXITED, text_copy(reason));
 }
 
 /* Returns /proc/PID/task, or -1. */
 static int identify(struct process *process, struct proc_stat *stat, struct proc_status *status)
 {
-    AUTO_CLOSE const int first = proc_open_task(process->pid);
-    if (first < 0 || !proc_read_status(first, process->pid, status))
+    AUTO_CLOSE int task = proc_open_task(process->pid);
+    if (task < 0 || !proc_read_status(task, process->pid, status))
         return -1;
     if (status->pid != process->pid) {
         process->named_tid = process->pid;
         process->pid = status->pid;
+        close_at_scope_end(&task);
+        task = proc_open_task(process->pid);
+        if (!proc_read_status(task, process->pid, status))
+            return -1;
     }
-    AUTO_CLOSE const int leader = process->named_tid ? proc_open_task(process->pid) : -1;
-    const int task = process->named_tid ? leader : first;
-    if (!proc_read_stat(task, process->pid, stat) ||
-        (process->named_tid && !proc_read_status(task, process->pid, status)))
-        return -1;
-    /* The pid has been used again since the process was selected. */
-    if (process->start_time && process->start_time != stat->start_time)
+    /* The pid may have been used again since the process was selected. */
+    if (!proc_read_process_stat(task, stat) ||
+        (process->start_time && process->start_time != stat->start_time))
         return -1;
     name_set(process->name, stat->name, strlen(stat->name));
     process->parent = stat->parent;
     process->start_time = stat->start_time;
     process->inner_pid = status->inner_id;
     process->uid = status->uids[1];
-    return dup(task);
+    live_process(process)->faults = stat->faults;
+    live_process(process)->mapped_at = clock_now();
+    const int kept = task;
+    task = -1;
+    return kept;
 }
 
 static void list_threads(struct process *process, int task)
@@ -96,6 +103,9 @@ static void keep_ranges(struct process *process, const struct maps *maps)
             *PUSH(live->devices, live->device_count) = range;
         else if (entry->readable)
             *PUSH(process->space.readable, process->space.readable_count) = range;
+        if (entry->executable)
+            *PUSH(live->code, live->code_count) =
+                (struct code_identity){range, entry->inode, entry->start - entry->offset};
         if (entry->shared && entry->writable)
             *PUSH(live->shared, live->shared_count) = range;
     }

@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <sched.h>
 
 #include "base/pool.h"
 #include "base/system_calls.h"
@@ -13,7 +12,8 @@
 #include "target/stack_window.h"
 
 #define SPIN_TIME (200 * MICROSECOND)
-#define POLL_PERIOD (30 * MICROSECOND)
+/* A stop normally wakes us at once. A pause is measured no finer than this. */
+#define POLL_PERIOD (100 * MICROSECOND)
 /* How long to wait for a thread that has gone into a sleep that our interrupt cannot end. */
 #define STRAGGLER_TIME (15 * MILLISECOND)
 /* How long to wait for a thread that only lacks a CPU. */
@@ -21,9 +21,9 @@
 
 enum { HELD_COPY = 64 << 10, GROUP_COPY = 8 << 20, MAX_RELISTS = 16, COMPARED_ARGUMENTS = 3 };
 
-bool stop_take_registers(const struct process *process, struct thread *thread,
-                         const struct hold *hold)
+bool stop_take_registers(struct remote *remote, struct thread *thread, const struct hold *hold)
 {
+    const struct process *process = remote->process;
     const struct arch *arch = process->arch;
     uint8_t bytes[MAX_REGSET_SIZE];
     const struct span regset = {bytes, hold_read_regset(hold, NT_PRSTATUS, bytes, sizeof bytes)};
@@ -31,7 +31,7 @@ bool stop_take_registers(const struct process *process, struct thread *thread,
         return false;
     struct registers registers;
     registers_from_block(&registers, arch, &arch->regset, regset);
-    thread->call_disturbed |= call_was_disturbed(arch, thread, regset, &registers);
+    thread->call_disturbed |= call_was_disturbed(remote, thread, regset, &registers);
     /* ARM kernels step back to the call instruction before the stop, ready to restart it. */
     bool same_place = thread_has(thread, GIVES_STACK) &&
                       thread->registers.value[arch->sp] == registers.value[arch->sp] &&
@@ -45,8 +45,7 @@ bool stop_take_registers(const struct process *process, struct thread *thread,
         registers.pc = thread->registers.pc;
     } else if (thread_has(thread, GIVES_STACK) && !same_place) {
         /* The thread has woken since it was peeked. */
-        text_replace(&thread->wait.object, NULL);
-        thread->wait = (struct wait){0};
+        wait_clear(&thread->wait);
         if (thread->state == 'S')
             thread->state = 'R';
     }
@@ -76,7 +75,7 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
                              struct staging *staging)
 {
     const struct process *process = remote->process;
-    if (!stop_take_registers(process, thread, hold)) {
+    if (!stop_take_registers(remote, thread, hold)) {
         thread->stopped_us += hold_release(hold);
         return;
     }
@@ -114,27 +113,29 @@ static bool seize(struct remote *remote, struct thread *thread, struct hold *hol
     struct proc_stat stat;
     if (!stoppable || !proc_read_stat(remote->task, thread->tid, &stat) ||
         !strchr("RST", stat.state) || stat.start_stack != process->space.first_frame ||
-        (alone && stat.state != 'T' && !choice_still_allows_stop(remote, thread)))
+        (stat.state != 'T' && !choice_still_allows_stop(remote, thread, alone)))
         return false;
     live->cpu = stat.cpu;
     if (hold_seize(hold, process->pid, thread->tid))
         return true;
     struct proc_status status;
-    if (errno == EPERM && proc_read_status(remote->task, thread->tid, &status))
-        thread->tracer = status.tracer;
+    if (errno == ESRCH || !proc_read_status(remote->task, thread->tid, &status))
+        return false;
+    thread->tracer = status.tracer;
+    if (!status.tracer && proc_read_stat(remote->task, thread->tid, &stat) && !stat.is_exiting)
+        thread->spared = SPARED_PTRACE_REFUSED;
     return false;
 }
 
 /* Spinning saves the time that waking us would add to the pause, unless it takes the thread's CPU.
  */
-static void spin_for_stop(struct hold *hold, int32_t its_cpu)
+static void await_stop(struct hold *hold, int32_t its_cpu)
 {
     const int cpu = system_current_cpu();
-    const bool shares_cpu = cpu < 0 || its_cpu == cpu;
     const struct deadline deadline = deadline_after(SPIN_TIME);
     while (hold_poll(hold) == HOLD_SEIZED && !deadline_passed(deadline))
-        if (shares_cpu)
-            sched_yield();
+        if (cpu < 0 || its_cpu == cpu)
+            hold_await_any(POLL_PERIOD);
 }
 
 /* Sleeps a moment. False once the threads that have not stopped are no longer worth waiting for. */
@@ -150,16 +151,19 @@ static bool wait_for_stragglers(const struct remote *remote, const struct hold *
                       (waited < STARVED_TIME && proc_read_stat(remote->task, holds[i].tid, &stat) &&
                        strchr("Rt", stat.state)));
     }
-    if (worthwhile) {
-        pool_call_begin();
-        clock_sleep(POLL_PERIOD);
-        pool_call_end();
-    }
+    if (worthwhile && waited > MILLISECOND)
+        pool_expect_long_wait();
+    if (worthwhile)
+        hold_await_any(POLL_PERIOD);
     return worthwhile;
 }
 
-static void prepare_tracer(void)
+/* A tracer that loses its CPU holds its threads meanwhile. One that copies a core works for too
+ * long to be put before everything else. */
+static void prepare_tracer(bool holds_briefly)
 {
+    if (holds_briefly)
+        hold_hurry();
     hold_prepare();
     /* A page fault of ours would lengthen the target's pause. */
     memset(pool_scratch(), 0, HELD_COPY + 2 * SMALLEST_PAGE);
@@ -186,7 +190,7 @@ static void run_each(struct pool_job *job, size_t unused)
     (void)unused;
     const struct each_job *each = CONTAINER_OF(job, struct each_job, job);
     const struct process *process = each->remote->process;
-    prepare_tracer();
+    prepare_tracer(true);
     for (size_t i = 0; i < each->count; i++) {
         struct thread *thread = each->threads[i];
         each->stagings[i] = staging_prepare(process, thread);
@@ -194,7 +198,8 @@ static void run_each(struct pool_job *job, size_t unused)
             continue;
         hold_interrupt(&each->holds[i]);
         /* A thread that waits for a CPU is not paused yet, so go on and come back to it. */
-        spin_for_stop(&each->holds[i], live_thread(process, thread)->cpu);
+        if (each->count <= cpu_count() || thread->state != 'R')
+            await_stop(&each->holds[i], live_thread(process, thread)->cpu);
         serve_stopped(each, i + 1);
     }
     for (const int64_t since = clock_now();
@@ -263,7 +268,7 @@ static void run_together(struct pool_job *job, size_t unused)
     const struct together_job *together = CONTAINER_OF(job, struct together_job, job);
     struct remote *remote = together->remote;
     struct group_hold *group = together->group;
-    prepare_tracer();
+    prepare_tracer(group->killable);
     hold_newcomers(remote, group);
     const bool wants_all = !group->only && !any_hidden(remote->process);
     for (int round = 0; wants_all && round < MAX_RELISTS && process_add_new_threads(remote, false);
@@ -291,7 +296,7 @@ void stop_copy_group(struct group_hold *group, struct remote *remote)
     for (size_t i = 0; i < group->count; i++) {
         struct thread *thread = &process->threads[i];
         if (group->holds[i].state != HOLD_STOPPED ||
-            !stop_take_registers(process, thread, &group->holds[i]))
+            !stop_take_registers(remote, thread, &group->holds[i]))
             continue;
         const uint64_t sp = thread->registers.value[process->arch->sp];
         struct range window = stack_first_window(process, sp, thread->stack_top, GROUP_COPY);

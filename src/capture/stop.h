@@ -10,8 +10,7 @@ void stop_threads(struct remote *remote, struct thread **threads, size_t count);
 
 /* Takes a stopped thread's registers, and leaves it without a stack copy. Returns false if they are
  * not of the process's ABI. */
-bool stop_take_registers(const struct process *process, struct thread *thread,
-                         const struct hold *hold);
+bool stop_take_registers(struct remote *remote, struct thread *thread, const struct hold *hold);
 
 /* Threads of one process, held together. `holds` runs parallel to the process's threads. */
 struct group_hold {

@@ -44,8 +44,9 @@ static bool identify(struct remote *remote, struct thread *thread)
     thread->state = stat.state;
     thread->cpu_ns = 0;
     const uint64_t ticks = stat.user_ticks + stat.system_ticks;
-    live_thread(process, thread)->mostly_in_kernel =
-        ticks < YOUNG_TICKS || stat.system_ticks * 20 >= ticks;
+    live_thread(process, thread)->is_young = ticks < YOUNG_TICKS;
+    live_thread(process, thread)->often_in_kernel =
+        stat.system_ticks > 1 && stat.system_ticks * 20 >= ticks;
     if (stat.start_stack && (stat.start_stack != process->space.first_frame ||
                              stat.start_code != live_process(process)->start_code))
         live_process(process)->replaced = true;
@@ -77,8 +78,12 @@ static void peek_once(struct remote *remote, struct thread *thread)
     const enum peek_result result = peek_thread(remote, thread);
     peek_note_result(remote, thread, result);
     live->was_running = result == PEEK_RUNNING || result == PEEK_MOVED;
+    /* Where the kernel says nothing about waits, a stop is the only way to any stack. */
     live->sleeps_safely =
-        thread->stack.end == END_NO_ACCESS && wchan_is_safe(remote->task, thread->tid);
+        thread->stack.end == END_NO_ACCESS && (live_process(remote->process)->lacks_syscall_files ||
+                                               wchan_is_safe(remote->task, thread->tid));
+    if (thread->stack.end == END_KERNEL_ONLY)
+        text_replace(&thread->kernel_stack, read_kernel_stack(remote, thread->tid));
 }
 
 void threads_look(struct remote *remote, struct thread *threads, size_t count)

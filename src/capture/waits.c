@@ -91,14 +91,23 @@ static void read_descriptor(struct remote *remote, struct wait *wait)
 }
 
 /* After any tool's stop a timed wait shows as restart_syscall, with its arguments still in place.
- */
-static void unwrap_restart(struct remote *remote, struct wait *wait)
+ * Returns the call that it resumes, or NULL. */
+static const char *resumed_call(const struct remote *remote, const struct syscall_line *line)
 {
-    if (proc_sleeps_in(remote->task, remote->tid,
-                       (const char *const[]){"futex_", "__futex_wait", NULL})) {
-        wait->call = syscall_by_name("futex");
-        call_read_futex(&remote->reader, wait);
-    }
+    char place[128];
+    if (!proc_read(proc_path(remote->task, remote->tid, "wchan"), place, sizeof place))
+        return NULL;
+    if (strstr(place, "futex"))
+        return "futex";
+    if (strstr(place, "poll"))
+        return "poll";
+    if (strstr(place, "cpu_n") || strstr(place, "alarm"))
+        return "clock_nanosleep";
+    /* wchan skips the scheduler's own functions, which leaves none of a resumed sleep. */
+    if (!strstr(place, "nanosleep") && !strstr(place, "syscall"))
+        return NULL;
+    /* The first argument is a clock's number for one, and an address for the other. */
+    return line->arguments[0] < SMALLEST_PAGE ? "clock_nanosleep" : "nanosleep";
 }
 
 struct wait wait_from_line(struct remote *remote, const struct syscall_line *line)
@@ -109,8 +118,12 @@ struct wait wait_from_line(struct remote *remote, const struct syscall_line *lin
         return (struct wait){.in_call = in_call, .number = line->number};
 
     struct wait wait = call_decode(&remote->reader, arch, line->number, line->arguments);
-    if (wait.call && strcmp(wait.call->name, "restart_syscall") == 0)
-        unwrap_restart(remote, &wait);
+    const char *resumed = wait.call && strcmp(wait.call->name, "restart_syscall") == 0
+                              ? resumed_call(remote, line)
+                              : NULL;
+    const int64_t number = resumed ? syscall_by_name(resumed)->number[arch->id - ARCH_X86_64] : -1;
+    if (number >= 0)
+        wait = call_decode(&remote->reader, arch, number, line->arguments);
     if (wait_has_descriptor(&wait))
         read_descriptor(remote, &wait);
     return wait;

@@ -1,14 +1,13 @@
 #include "capture/watch.h"
 
-#include "base/clock.h"
+#include "base/pool.h"
 #include "capture/peek.h"
 
 #define WATCH_PAUSE (40 * MICROSECOND)
 #define SHORT_WATCH MILLISECOND
 #define KERNEL_WATCH (2 * MILLISECOND)
 #define LONGEST_WATCH (40 * MILLISECOND)
-/* A thread that was seen in a write is watched longest, since a stop would probably lose its data.
- */
+/* A thread is watched longest if a stop would probably lose its data, or cannot follow at all. */
 #define WRITER_WATCH (250 * MILLISECOND)
 
 enum { PEEKS_PER_VISIT = 4 };
@@ -30,11 +29,11 @@ static bool seen_enough(const struct remote *remote, const struct thread *thread
                         struct watch *watch, int64_t elapsed)
 {
     const struct live_thread *live = live_thread(remote->process, thread);
-    if (live->seen_writing)
+    if (live->seen_writing || thread->spared == SPARED_SANDBOXED)
         return elapsed >= WRITER_WATCH;
     if (elapsed >= LONGEST_WATCH)
         return true;
-    if (!live->mostly_in_kernel)
+    if (!live->often_in_kernel && !live->is_young)
         return elapsed >= SHORT_WATCH;
     if (watch->sleeps || elapsed < KERNEL_WATCH ||
         (thread->cpu_ns && thread->cpu_ns - watch->cpu_ns < (uint64_t)MILLISECOND))
@@ -62,6 +61,8 @@ void watch_threads(struct remote *remote, struct thread **threads, size_t count)
 
     const int64_t start = clock_now();
     for (size_t active = count; active;) {
+        if (clock_now() - start > KERNEL_WATCH)
+            pool_expect_long_wait();
         clock_sleep(WATCH_PAUSE);
         active = 0;
         for (size_t i = 0; i < count; i++) {

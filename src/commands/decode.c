@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "commands/complete.h"
 #include "commands/dump.h"
 #include "core/foreign.h"
@@ -147,6 +148,7 @@ static void review_stored_stacks(struct run *run)
 
 int dump_files(const struct options *options)
 {
+    budget_init();
     struct run *run = &(struct run){0};
     if (!run_init(run, options, STDOUT_FILENO))
         return run_deinit(run);
@@ -160,7 +162,8 @@ int dump_files(const struct options *options)
     run_refuse_other_abis(run);
     review_stored_stacks(run);
     complete_stacks(run);
-    run_finish(run);
+    run_add_names(run);
+    run_write(run);
     for (size_t i = 0; i < options->input_count; i++) {
         core_close(arguments[i].core);
         input_deinit(&arguments[i].input);

@@ -3,7 +3,10 @@
 #include <sys/resource.h>
 
 #include "analysis/samples.h"
+#include "base/budget.h"
 #include "base/pool.h"
+#include "capture/deaths.h"
+#include "capture/moved_code.h"
 #include "capture/relations.h"
 #include "commands/complete.h"
 #include "commands/dump.h"
@@ -13,6 +16,7 @@
 /* Each stage may use this share of the remaining time, so that the later stages get some too. */
 enum { CAPTURE_PERCENT = 50, RELATIONS_PERCENT = 30, SAMPLING_PERCENT = 85 };
 
+#define DEATH_CHECK_TIME (200 * MILLISECOND)
 #define LONGEST_CATCH_UP (50 * MILLISECOND)
 
 struct live {
@@ -50,6 +54,12 @@ static void take_sample(struct live *live, bool first)
         run_end_stage(run, STAGE_UNWIND,
                       walk_in_place(run, deadline_share(run->deadline, UNWIND_PERCENT)));
     complete_stacks(run);
+    run_end_stage(
+        run, STAGE_CAPTURE,
+        mark_moved_code(&run->snapshot, deadline_share(run->deadline, RELATIONS_PERCENT)));
+    for (size_t p = 0; run->options->unwind.no_guess && p < run->snapshot.process_count; p++)
+        for (size_t t = 0; t < run->snapshot.processes[p].thread_count; t++)
+            stack_drop_guesses(&run->snapshot.processes[p].threads[t].stack);
     capture_finish(&live->capture);
     run_end_stage(
         run, STAGE_CAPTURE,
@@ -145,6 +155,7 @@ static void raise_descriptor_limit(void)
 
 int dump_live(const struct options *options, int default_fd)
 {
+    budget_init();
     struct live live = {0};
     struct run *run = &live.run;
     if (!run_init(run, options, default_fd))
@@ -164,7 +175,12 @@ int dump_live(const struct options *options, int default_fd)
     run_end_stage(run, STAGE_SYMBOLS,
                   resolve_jit_names(&run->workers, !options->no_runtimes,
                                     deadline_share(run->deadline, RELATIONS_PERCENT)));
-    run_finish(run);
+    run_add_names(run);
+    /* On a healthy machine processes come and go, and samples show that by themselves. */
+    if (!options->samples)
+        mark_deaths(&run->snapshot, !options->selection.all || budget_is_tight(),
+                    deadline_after(DEATH_CHECK_TIME));
+    run_write(run);
     capture_deinit(&live.capture);
     return run_deinit(run);
 }

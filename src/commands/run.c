@@ -10,6 +10,7 @@
 #include "analysis/analysis.h"
 #include "formats/raw.h"
 #include "formats/snapshot_file.h"
+#include "output/admissions.h"
 #include "worker/name_tasks.h"
 #include "worker/stack_tasks.h"
 
@@ -198,10 +199,12 @@ static void report_failures(struct run *run)
 
 static void print_stats(const struct run *run)
 {
-    uint64_t threads = 0, stopped = 0, longest = 0, total = 0;
+    uint64_t threads = 0, stopped = 0, longest = 0, total = 0,
+             by_method[CAPTURE_METHOD_COUNT] = {0};
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));) {
         threads += thread_weight(thread);
+        by_method[thread->method] += thread_weight(thread);
         for (size_t i = 0; i < max_u64(thread->sighting_count, 1); i++) {
             const uint64_t pause =
                 thread->sighting_count ? thread->sightings[i].stopped_us : thread->stopped_us;
@@ -221,6 +224,11 @@ static void print_stats(const struct run *run)
             stopped, threads, longest, total, run->workers.libunwind_steps,
             run->workers.libdw_steps, times[STAGE_CAPTURE], times[STAGE_UNWIND],
             times[STAGE_SYMBOLS], times[STAGE_WRITE]);
+    fprintf(stderr,
+            "threads read: %" PRIu64 " by peek, %" PRIu64 " by perf, %" PRIu64 " by stop, %" PRIu64
+            " not at all\n",
+            by_method[CAPTURE_PEEK], by_method[CAPTURE_PERF],
+            by_method[CAPTURE_STOP] + by_method[CAPTURE_IN_PLACE], by_method[CAPTURE_NONE]);
 }
 
 static bool has_anything_to_keep(const struct run *run)
@@ -232,15 +240,34 @@ static bool has_anything_to_keep(const struct run *run)
     return any;
 }
 
-void run_finish(struct run *run)
+void run_add_names(struct run *run)
 {
     run_end_stage(run, STAGE_SYMBOLS, add_names(run));
     workers_dismiss(&run->workers);
+}
+
+/* Only the full text and JSON have room to say that a thread's call was disturbed. */
+static void admit_on_stderr(const struct run *run)
+{
+    const struct options *options = run->options;
+    const enum format format = options->report.format;
+    const bool full_text = format == FORMAT_GDB && !options->report.frames_only;
+    const bool has_room = !options->save && !options->report.summary &&
+                          (full_text || format == FORMAT_JSON || format == FORMAT_RAW);
+    admit_disturbed_calls(&run->snapshot, has_room);
+    AUTO_FREE char *unfairness = unfairness_in_words(&run->snapshot);
+    if (unfairness && !options->save && (format == FORMAT_FOLDED || options->report.frames_only))
+        complain("warning: %s", unfairness);
+}
+
+void run_write(struct run *run)
+{
     /* An old file is worth more than a new one that holds only a refusal. */
     const bool replaces_file = run->output.folder >= 0 || run->options->save;
     if (has_anything_to_keep(run) || (!replaces_file && run->snapshot.process_count))
         write_output(run);
     run_end_stage(run, STAGE_WRITE, true);
+    admit_on_stderr(run);
     report_failures(run);
     if (run->options->stats)
         print_stats(run);

@@ -34,7 +34,9 @@ void run_end_stage(struct run *run, enum stage stage, bool whole);
 void run_fail(struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Drops the stacks of processes that the chosen unwinder cannot walk. */
 void run_refuse_other_abis(struct run *run);
-/* Names, analyses and writes the snapshot. */
-void run_finish(struct run *run);
+/* Names and analyses the snapshot. */
+void run_add_names(struct run *run);
+/* Writes the snapshot, and complains of whatever went wrong. */
+void run_write(struct run *run);
 
 #endif

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/budget.h"
 #include "base/escape.h"
 
 static volatile sig_atomic_t ending_signal;
@@ -107,8 +108,9 @@ static enum save_outcome save_one(const struct options *options, const struct pr
     const bool as_gcore = options->personality == AS_GCORE;
     AUTO_FREE char *path = as_gcore ? text_format("%s.%" PRId32, options->save_core, process->pid)
                                     : expand_path(options->save_core, process->pid);
-    const struct core_request request = {process->pid, process->start_time, path,
-                                         options->core_mode, deadline};
+    const struct core_request request = {process->pid, process->start_time,
+                                         path,         options->core_mode,
+                                         deadline,     options->capture.stop == STOP_ALL};
     struct core_result result;
     struct error error;
     const bool saved = core_write(&request, &result, &error);
@@ -164,6 +166,7 @@ static int save_each(const struct options *options, const struct snapshot *selec
 
 int save_cores(const struct options *options)
 {
+    budget_init();
     /* Under --after, signals are forwarded to the command instead. */
     if (!options->command)
         catch_signals();

@@ -6,7 +6,15 @@
 
 enum { FRAME_GUESSED = 1, FRAME_EXACT = 2, FRAME_SIGNAL = 4, FRAME_METHOD_SHIFT = 3 };
 enum { WAIT_IN_CALL = 1, WAIT_HAS_FUTEX_WORDS = 2, WAIT_CONFIRMED = 4 };
-enum { THREAD_HIDDEN = 1, THREAD_FROZEN = 2, THREAD_DISTURBED = 4 };
+enum {
+    THREAD_HIDDEN = 1,
+    THREAD_FROZEN = 2,
+    THREAD_DISTURBED = 4,
+    THREAD_MISSED_RUNNING = 8,
+    THREAD_CODE_MOVED = 16,
+    THREAD_SPARED_SHIFT = 5,
+    THREAD_SPARED_MASK = 7
+};
 
 void encode_stack(struct buffer *out, const struct stack *stack)
 {
@@ -200,7 +208,10 @@ void encode_thread(struct buffer *out, const struct thread *thread)
     buffer_add_varint(out, (uint8_t)thread->state);
     buffer_add_varint(out, flag_if(thread->hidden, THREAD_HIDDEN) |
                                flag_if(thread->frozen, THREAD_FROZEN) |
-                               flag_if(thread->call_disturbed, THREAD_DISTURBED));
+                               flag_if(thread->call_disturbed, THREAD_DISTURBED) |
+                               flag_if(thread->missed_running, THREAD_MISSED_RUNNING) |
+                               flag_if(thread->stack.code_moved, THREAD_CODE_MOVED) |
+                               (unsigned)thread->spared << THREAD_SPARED_SHIFT);
     encode_id(out, thread->tracer);
     encode_id(out, thread->fatal_signal);
     buffer_add_varint(out, thread->cpu_ns);
@@ -227,6 +238,10 @@ bool decode_thread(struct reader *in, struct thread *thread)
     thread->hidden = flags & THREAD_HIDDEN;
     thread->frozen = flags & THREAD_FROZEN;
     thread->call_disturbed = flags & THREAD_DISTURBED;
+    thread->missed_running = flags & THREAD_MISSED_RUNNING;
+    thread->stack.code_moved = flags & THREAD_CODE_MOVED;
+    const uint64_t spared = flags >> THREAD_SPARED_SHIFT & THREAD_SPARED_MASK;
+    thread->spared = spared < SPARED_COUNT ? (enum spared)spared : SPARED_NOT;
     thread->tracer = decode_id(in);
     thread->fatal_signal = decode_id(in);
     thread->cpu_ns = reader_varint(in);

@@ -194,6 +194,11 @@ void raw_process_add_thread(struct raw_process *builder, struct raw_record *reco
     thread.frozen = raw_number(record, "frozen", 1);
     thread.stopped_us = (uint32_t)raw_number(record, "stopped", UINT32_MAX);
     thread.call_disturbed = raw_number(record, "disturbed", 1);
+    thread.missed_running = raw_number(record, "missed", 1);
+    thread.stack.code_moved = raw_number(record, "moved", 1);
+    for (enum spared spared = SPARED_SANDBOXED; spared < SPARED_COUNT; spared++)
+        if (text_equal(raw_text(record, "spared"), spared_name(spared)))
+            thread.spared = spared;
     thread.kernel_stack = text_copy(raw_text(record, "kernel"));
     thread.runtime.runtime = raw_runtime_named(raw_text(record, "runtime"));
     thread.runtime.name = text_copy(raw_text(record, "alias"));

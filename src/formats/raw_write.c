@@ -211,6 +211,9 @@ static void write_thread(struct writer *writer, const struct thread *thread)
     add_number(writer, "frozen", thread->frozen);
     add_number(writer, "stopped", thread->stopped_us);
     add_number(writer, "disturbed", thread->call_disturbed);
+    add_number(writer, "missed", thread->missed_running);
+    add_number(writer, "moved", thread->stack.code_moved);
+    add_text(writer, "spared", spared_name(thread->spared));
     for (size_t i = 0; i < thread->stack.count; i++)
         add_frame(&writer->record, &thread->stack.frames[i]);
     add_text(writer, "kernel", thread->kernel_stack);

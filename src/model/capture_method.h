@@ -12,6 +12,7 @@ enum capture_method {
     CAPTURE_IN_PLACE,
     CAPTURE_CORE,
     CAPTURE_CORE_IN_PARTS, /* the heap is older than the stacks, or this thread was not held */
+    CAPTURE_PERF,
     CAPTURE_METHOD_COUNT,
 };
 
@@ -28,12 +29,23 @@ static inline unsigned capture_method_gives(enum capture_method method)
 {
     static const unsigned gives[CAPTURE_METHOD_COUNT] = {
         [CAPTURE_PEEK] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_UNBROKEN_SLEEP,
+        [CAPTURE_PERF] = GIVES_STACK | GIVES_ALL_REGISTERS,
         [CAPTURE_STOP] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
         [CAPTURE_IN_PLACE] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
         [CAPTURE_CORE] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS | GIVES_WHOLE_PROCESS,
         [CAPTURE_CORE_IN_PARTS] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
     };
     return gives[method];
+}
+
+/* Returns the keyword of JSON reports, or NULL for a thread that was not captured. */
+static inline const char *capture_method_name(enum capture_method method)
+{
+    static const char *const names[CAPTURE_METHOD_COUNT] = {
+        [CAPTURE_PEEK] = "peek",     [CAPTURE_PERF] = "perf", [CAPTURE_STOP] = "stop",
+        [CAPTURE_IN_PLACE] = "stop", [CAPTURE_CORE] = "core", [CAPTURE_CORE_IN_PARTS] = "core",
+    };
+    return names[method];
 }
 
 #endif

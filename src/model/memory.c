@@ -1,7 +1,10 @@
 #include "model/memory.h"
 
+#include "base/budget.h"
+
 void memory_deinit(struct memory *memory)
 {
+    budget_note_saved(-(int64_t)memory_size(memory));
     for (size_t i = 0; i < memory->count; i++)
         free(memory->segments[i].data);
     free(memory->segments);
@@ -40,9 +43,11 @@ void memory_add(struct memory *memory, uint64_t address, struct span bytes)
     const struct segment merged = {start, (size_t)(end - start),
                                    reallocate(NULL, (size_t)(end - start), 1)};
     memcpy(merged.data + (address - start), bytes.data, bytes.size);
+    budget_note_saved((int64_t)merged.size);
     for (size_t i = first; i < past; i++) {
         const struct segment *old = &memory->segments[i];
         memcpy(merged.data + (old->address - start), old->data, old->size);
+        budget_note_saved(-(int64_t)old->size);
         free(old->data);
     }
     const size_t after = memory->count - past;

@@ -217,6 +217,17 @@ const char *process_status_name(enum process_status status)
     return names[status];
 }
 
+const char *spared_name(enum spared spared)
+{
+    static const char *const names[SPARED_COUNT] = {
+        [SPARED_SANDBOXED] = "sandboxed",
+        [SPARED_IN_CALLS] = "in-system-calls",
+        [SPARED_STARVED] = "starved",
+        [SPARED_PTRACE_REFUSED] = "ptrace-refused",
+    };
+    return names[spared];
+}
+
 uint64_t thread_weight(const struct thread *thread)
 {
     uint64_t weight = thread->sighting_count == 0;

@@ -23,6 +23,16 @@ enum process_status {
     PROCESS_STATUS_COUNT,
 };
 
+/* Why a thread was not stopped though its stack needed that. */
+enum spared {
+    SPARED_NOT,
+    SPARED_SANDBOXED,
+    SPARED_IN_CALLS,
+    SPARED_STARVED,
+    SPARED_PTRACE_REFUSED,
+    SPARED_COUNT,
+};
+
 enum { NAME_SIZE = 64 };
 
 /* The most CPU time that a sleeping thread is charged for being stopped and resumed by us. */
@@ -56,6 +66,8 @@ struct thread {
     enum capture_method method;
     uint32_t stopped_us;
     bool call_disturbed; /* by our stop */
+    bool missed_running; /* in a profile: it was running, but was not sampled where it was */
+    enum spared spared;
     struct registers registers;
     uint64_t thread_pointer;  /* 0 if unknown */
     struct memory stack_copy; /* the bytes as they were when the registers were taken */
@@ -181,6 +193,8 @@ const struct range *range_find(const struct range *ranges, size_t count, uint64_
 void process_mark_partial(struct process *process, const char *problem);
 bool process_has_stacks(const struct process *process);
 const char *process_status_name(enum process_status status);
+/* The keyword of JSON and raw reports, or NULL for SPARED_NOT. */
+const char *spared_name(enum spared spared);
 /* How many samples this entry stands for. */
 uint64_t thread_weight(const struct thread *thread);
 

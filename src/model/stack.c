@@ -92,7 +92,7 @@ void stack_drop_guesses(struct stack *stack)
         if (stack->frames[i].guessed) {
             stack_drop_places(stack, i);
             stack->count = i;
-            stack->end = END_GUESS_NEEDED;
+            stack->end = stack->code_moved ? END_CODE_MOVED : END_GUESS_NEEDED;
         }
     }
 }
@@ -134,6 +134,10 @@ const char *stack_end_name(enum stack_end end)
         [END_DEADLINE] = "deadline",
         [END_UNWINDER_FAILED] = "unwinder-failed",
         [END_UNRECORDED] = "unrecorded",
+        [END_CODE_MOVED] = "code-moved",
+        [END_SIZE_LIMIT] = "size-limit",
+        [END_MEMORY_BUDGET] = "memory-budget",
+        [END_SAMPLE_FULL] = "sample-full",
     };
     return names[end];
 }

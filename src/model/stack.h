@@ -39,6 +39,10 @@ enum stack_end {
     END_DEADLINE,
     END_UNWINDER_FAILED,
     END_UNRECORDED,
+    END_CODE_MOVED,
+    END_SIZE_LIMIT,
+    END_MEMORY_BUDGET,
+    END_SAMPLE_FULL,
     END_COUNT,
 };
 
@@ -63,6 +67,7 @@ struct stack {
     size_t count;
     struct runtime_place *places; /* innermost first */
     size_t place_count;
+    bool code_moved; /* its guesses begin in code that was loaded or unloaded during the dump */
     enum stack_end end;
     uint64_t end_address; /* for END_MEMORY_MISSING and END_BAD_ADDRESS */
 };

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "base/budget.h"
 #include "base/library.h"
 #include "object/elf_builder.h"
 
@@ -152,7 +153,8 @@ static const char *carry_out(const struct elf_file *file, struct plan *plan, str
                          ? allocate_image((size_t)plan->size)
                          : NULL;
     if (!image)
-        return "it is too large";
+        return budget_is_tight() ? "it needs more memory than ustack's cgroup can spare"
+                                 : "it is too large";
     for (size_t i = 0; i < plan->count; i++)
         plan->parts[i].output = image + plan->sections[i].offset;
     if (!fill_all(plan->parts, plan->count))

@@ -2,6 +2,7 @@
  * are on the first screen however deep a stack is. Names reach the script only as text nodes. */
 #include <inttypes.h>
 
+#include "output/admissions.h"
 #include "output/folded.h"
 
 enum { ROW = 18, TOP = 56, BOTTOM = 8 };
@@ -121,16 +122,18 @@ static void add_stack(struct graph *graph, const struct folded_stack *stack)
 
 static void print_top(struct printer *printer, size_t rows, uint64_t total)
 {
+    AUTO_FREE char *unfairness = unfairness_in_words(printer->snapshot);
     buffer_format(&printer->out,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n%s"
                   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
                   "<text id=\"heading\" x=\"4\" y=\"22\">ustack: %" PRIu64
-                  " thread sample%s, running or waiting%s</text>\n"
+                  " thread sample%s, running or waiting%s%s%s</text>\n"
                   "<text id=\"details\" x=\"4\" y=\"44\">Hover for details, click to zoom, click "
                   "\"all\" or press Escape to zoom out.</text>\n<g id=\"boxes\">\n",
                   TOP + rows * ROW + BOTTOM, style, total, total == 1 ? "" : "s",
-                  printer->snapshot->cut_short ? " (partial)" : "");
+                  printer->snapshot->cut_short ? " (partial)" : "", unfairness ? ". " : "",
+                  unfairness ? unfairness : "");
 }
 
 void print_flamegraph(struct printer *printer)

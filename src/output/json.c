@@ -132,6 +132,13 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
     json_number(json, "tid", thread->tid);
     json_text(json, "name", name_or_null(thread->name));
     json_number(json, "stopped_us", stopped_us);
+    json_text(json, "captured_by", capture_method_name(thread->method));
+    if (thread->spared)
+        json_text(json, "not_stopped", spared_name(thread->spared));
+    if (thread->missed_running)
+        json_bool(json, "missed_running", true);
+    if (thread->stack.code_moved)
+        json_bool(json, "code_moved", true);
     if (thread->runtime.name)
         json_text(json, "runtime_name", thread->runtime.name);
     if (thread->runtime.holds_gil)

@@ -11,6 +11,7 @@ struct report_settings {
     enum format format;
     size_t max_frames;
     bool group;
+    bool summary; /* only the findings */
     bool kernel_stacks; /* for every thread that has one, not only state D and kernel threads */
     bool no_thread_names;
     bool color;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "output/admissions.h"
 
 static void print_labelled(struct printer *printer, const char *label, const char *value)
 {
@@ -34,6 +35,12 @@ static void print_opening(struct printer *printer, uint32_t index)
             &printer->out, "Sampled %zu times in %.3f s\n", host->sample_count,
             ((double)host->sample_times[host->sample_count - 1] - (double)host->sample_times[0]) /
                 (double)SECOND);
+    AUTO_FREE char *unfairness =
+        index == 0 && host->sample_count > 1 ? unfairness_in_words(printer->snapshot) : NULL;
+    if (unfairness) {
+        text_colored(printer, DOUBT, unfairness);
+        print(printer, "\n");
+    }
     if (named || host->sample_count > 1)
         print(printer, "\n");
 }

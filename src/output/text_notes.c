@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "output/admissions.h"
 #include "output/wait_words.h"
 
 static const char *state_words(char state)
@@ -95,6 +96,8 @@ void text_circumstances(struct printer *printer, struct thread_ref ref)
         print(printer, NOTE "frozen by its cgroup\n");
     if (thread->tracer)
         buffer_format(&printer->out, NOTE "traced by process %d\n", thread->tracer);
+    if (spared_in_words(thread))
+        buffer_format(&printer->out, NOTE "%s\n", spared_in_words(thread));
     if (thread->call_disturbed)
         print(printer, NOTE "stopping this thread interrupted its system call\n");
     const char *kernel_stack = printer_kernel_stack(printer, ref);

@@ -105,7 +105,8 @@ static void print_frame(struct text *text, const struct process *process,
         remember_unnamed(text, process, named->module);
 }
 
-static void note_frames(struct printer *printer, const struct backtrace *backtrace)
+static void note_frames(struct printer *printer, const struct stack *stack,
+                        const struct backtrace *backtrace)
 {
     if (backtrace->omitted)
         buffer_format(&printer->out, NOTE "frames %zu to %zu are omitted (see --max-frames)\n",
@@ -115,7 +116,11 @@ static void note_frames(struct printer *printer, const struct backtrace *backtra
         guessed |= backtrace->frames[i].frame->guessed;
         unconfirmed |= backtrace->frames[i].place->guessed;
     }
-    if (guessed)
+    if (guessed && stack->code_moved)
+        print(
+            printer, NOTE
+            "frames marked (?) are in doubt: code there was loaded or unloaded during the dump\n");
+    else if (guessed)
         print(printer, NOTE "frames marked (?) were found by searching the stack\n");
     else if (unconfirmed)
         print(printer, NOTE "frames marked (?) were read while the thread ran\n");
@@ -150,6 +155,13 @@ const char *text_end_explanation(enum stack_end end)
         [END_UNWINDER_FAILED] =
             "stack ends early: the unwinder crashed, hung or could not be started",
         [END_UNRECORDED] = "stack ends here: the report does not say why",
+        [END_CODE_MOVED] =
+            "stack ends early: it goes on in code that was loaded or unloaded during the dump",
+        [END_SIZE_LIMIT] = "stack ends early: it is larger than ustack's limit of 64 MiB",
+        [END_MEMORY_BUDGET] =
+            "stack ends early: ustack's cgroup has too little memory to copy more",
+        [END_SAMPLE_FULL] =
+            "stack ends early: it is deeper than the 63 KiB that a perf sample holds",
     };
     return explanations[end];
 }
@@ -184,6 +196,6 @@ void text_stack(struct text *text, struct thread_ref ref)
         print_frame(text, process, &backtrace->frames[i]);
     if (printer->settings->frames_only)
         return;
-    note_frames(printer, backtrace);
+    note_frames(printer, &thread->stack, backtrace);
     note_end(printer, &thread->stack);
 }

@@ -10,6 +10,19 @@ void call_read_futex(struct memory_reader *reader, struct wait *wait)
     wait->has_futex_words = size >= sizeof *wait->futex_words;
 }
 
+bool call_ends_at(struct memory_reader *reader, const struct arch *arch, uint64_t pc)
+{
+    enum { THUMB_SVC = 0xdf00, X86_SYSCALL = 0x050f, X86_INT_80 = 0x80cd };
+    uint8_t code[4];
+    if (reader->read(reader, arch_code_address(arch, pc) - sizeof code, code, sizeof code) !=
+        sizeof code)
+        return false;
+    const uint64_t word = load_integer(code, 4), half = word >> 16;
+    if (!arch->has_link_register)
+        return half == X86_SYSCALL || half == X86_INT_80;
+    return arch->has_thumb ? word == 0xef000000 || half == THUMB_SVC : word == 0xd4000001;
+}
+
 static void unwrap_socketcall(struct memory_reader *reader, struct wait *wait)
 {
     const struct syscall *call = syscall_behind_socketcall(wait->arguments[0]);

@@ -9,4 +9,7 @@ struct wait call_decode(struct memory_reader *reader, const struct arch *arch, i
                         const uint64_t arguments[SYSCALL_ARGUMENTS]);
 void call_read_futex(struct memory_reader *reader, struct wait *wait);
 
+/* Tells whether a system call instruction lies just before `pc`. */
+bool call_ends_at(struct memory_reader *reader, const struct arch *arch, uint64_t pc);
+
 #endif

@@ -26,6 +26,7 @@ struct maps {
 void maps_deinit(struct maps *maps);
 /* Fills the entries from `text`, which it edits. */
 void maps_parse(struct maps *maps);
+const struct map_entry *maps_find(const struct maps *maps, uint64_t address);
 /* Takes " (deleted)" off the end of a path. */
 bool path_strip_deleted(char *path);
 

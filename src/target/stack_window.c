@@ -1,8 +1,9 @@
 #include "target/stack_window.h"
 
+#include "base/budget.h"
 #include "base/pool.h"
 
-enum { SMALLEST_EXTENSION = 256 << 10, CODE_COPY = 256 };
+enum { SMALLEST_EXTENSION = 256 << 10, CODE_COPY = 256, LEAST_COPY = 1 << 10 };
 
 size_t memory_copy(struct memory_reader *reader, uint64_t address, size_t size,
                    struct memory *memory)
@@ -56,7 +57,8 @@ struct range stack_first_window(const struct process *process, uint64_t sp, uint
                                 size_t most)
 {
     /* An epilogue's unwind rules may still point at registers that it has popped. */
-    return window_around(process, sp, RED_ZONE, top, most);
+    return window_around(process, sp, RED_ZONE, top,
+                         (size_t)max_u64(budget_allows(most), min_size(most, LEAST_COPY)));
 }
 
 bool stack_window_skip_guard(struct range *window)
@@ -76,14 +78,22 @@ uint64_t stack_copy_first(struct memory_reader *reader, struct range window, str
     return window.start + size;
 }
 
+enum stack_end stack_limit_reached(const struct thread *thread)
+{
+    if (memory_size(&thread->stack_copy) + 2 * SMALLEST_PAGE >= LIMIT_STACK_BYTES ||
+        thread->stack_copy.count >= LIMIT_SEGMENTS)
+        return END_SIZE_LIMIT;
+    return budget_allows(SMALLEST_PAGE) < SMALLEST_PAGE ? END_MEMORY_BUDGET : END_NOT_UNWOUND;
+}
+
 struct range stack_next_window(const struct process *process, const struct thread *thread,
                                uint64_t address)
 {
     const size_t held = memory_size(&thread->stack_copy);
-    if (held + 2 * SMALLEST_PAGE >= LIMIT_STACK_BYTES || thread->stack_copy.count >= LIMIT_SEGMENTS)
+    if (stack_limit_reached(thread))
         return (struct range){0};
-    const size_t size = min_size(max_u64(SMALLEST_EXTENSION, (uint64_t)3 * held),
-                                 LIMIT_STACK_BYTES - 2 * SMALLEST_PAGE - held);
+    const size_t size = budget_allows(min_size(max_u64(SMALLEST_EXTENSION, (uint64_t)3 * held),
+                                               LIMIT_STACK_BYTES - 2 * SMALLEST_PAGE - held));
     /* The window starts a page early, since a frame pointer points into its frame, not below it. */
     return window_around(process, address, SMALLEST_PAGE,
                          stack_top_of(process, thread->thread_pointer, address), size);

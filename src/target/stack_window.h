@@ -16,6 +16,8 @@ struct range stack_first_window(const struct process *process, uint64_t sp, uint
 /* Takes off the part of a first window's red zone that lies in the page below, if there is one. A
  * read that fails may have begun in a guard page in the middle of a mapping. */
 bool stack_window_skip_guard(struct range *window);
+/* Returns the end that names the limit of ours which forbids a longer copy, or END_NOT_UNWOUND. */
+enum stack_end stack_limit_reached(const struct thread *thread);
 /* Copies a first window, and returns the address at which the copy ends. */
 uint64_t stack_copy_first(struct memory_reader *reader, struct range window, struct memory *copy);
 /* Returns the range to copy once the thread's stack has turned out to go on at `address`. It grows

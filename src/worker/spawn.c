@@ -10,7 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/io.h"
+#include "base/pool.h"
 #include "base/privilege.h"
 #include "object/libdw_open.h"
 #include "worker/remote_opener.h"
@@ -44,9 +46,7 @@ static _Noreturn void be_worker(const struct worker_settings *settings, struct p
 {
     settle_child("ustack-worker", socket, opener_socket < 0 ? socket : opener_socket);
     /* A hostile file can ask for any amount of memory. The target must not be the one to pay. */
-    AUTO_CLOSE const int score = openat(AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (score >= 0)
-        write_all(score, (struct span){(const uint8_t *)"1000", 4});
+    budget_limit_worker(budget_is_tight() ? 1 : cpu_count());
     if (settings->walk_held)
         privilege_renounce_install();
     else

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 
+#include "base/budget.h"
 #include "base/io.h"
 #include "base/pool.h"
 
@@ -24,10 +25,10 @@ enum {
 void workers_init(struct workers *workers, struct snapshot *snapshot,
                   const struct worker_settings *settings)
 {
-    *workers =
-        (struct workers){.snapshot = snapshot,
-                         .settings = *settings,
-                         .most = settings->walk_held ? 1 : min_size(cpu_count(), MOST_WORKERS)};
+    *workers = (struct workers){
+        .snapshot = snapshot,
+        .settings = *settings,
+        .most = settings->walk_held || budget_is_tight() ? 1 : min_size(cpu_count(), MOST_WORKERS)};
     workers->settings.snapshot = snapshot;
     for (size_t i = 0; i < MOST_WORKERS; i++)
         workers->slots[i].process.socket = -1;
@@ -140,7 +141,9 @@ static bool blame(struct workers *workers, const struct worker *worker, bool sta
     const char *what_happened = progress->fetching ? "the debuginfod server does not answer"
                                 : hung_opening     ? "its file system does not answer"
                                 : stalled          ? "reading it took too long"
-                                          : "reading it crashed a worker, so it may be damaged";
+                                : budget_is_tight()
+                                    ? "reading it needs more memory than ustack's cgroup can spare"
+                                    : "reading it crashed a worker, so it may be damaged";
     /* The blame is for the access that this worker tried, which another may have lowered since. */
     const uint8_t version = index < worker->file_count ? worker->file_versions[index] : 0;
     const enum file_access tried = version ? (version - 1U) / 2 : ACCESS_NONE;

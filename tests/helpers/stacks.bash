@@ -83,6 +83,18 @@ start_asleep() {
     wait_until in_state "$PID" 'S+'
 }
 
+# without_perf: makes later dumps run under a filter that refuses perf events, as containers do.
+without_perf() {
+    local target=${PROGRAM:-}
+    compile without
+    RUNNER=("$PROGRAM" perf 1)
+    PROGRAM=$target
+}
+
+need_perf() {
+    ((EUID == 0 || $(</proc/sys/kernel/perf_event_paranoid) <= 1)) || skip "needs perf events"
+}
+
 # build COMPILER SOURCE [FLAG...]: a program of this test's own, named ./target.
 build() {
     need "$1"

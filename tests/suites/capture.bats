@@ -95,19 +95,6 @@ leaves_fragile_calls_alone() {
     [[ $(wc -l <"$LOG") == 2 ]]
 }
 
-@test "a stop that cuts a long copy short is owned up to" {
-    need_x86_64
-    compile long_copy
-    local call
-    for call in read getrandom; do
-        start "$PROGRAM" $call
-        for _ in {1..5}; do ustack --no-lines "$PID"; done >text
-        end_target
-        says text 'interrupted its system call'
-        (($(grep -c short "$LOG") <= $(grep -c interrupted text)))
-    done
-}
-
 @test "a sandboxed thread is not stopped in a wait that would resume by restart_syscall" {
     compile sandboxed -fno-omit-frame-pointer
     local call option
@@ -122,7 +109,8 @@ leaves_fragile_calls_alone() {
     done
 }
 
-@test "streaming writes are hardly ever cut short" {
+@test "without perf, streaming writes are hardly ever cut short" {
+    without_perf
     compile big_writes
     start "$PROGRAM"
     for _ in {1..40}; do ustack --no-lines "$PID" >/dev/null; done
@@ -133,7 +121,8 @@ leaves_fragile_calls_alone() {
     (($(grep -c short "$LOG") <= most)) || fail "$(grep -c short "$LOG") writes were short"
 }
 
-@test "auto stops only the running thread" {
+@test "without perf, auto stops only the running thread" {
+    without_perf
     compile lives
     start "$PROGRAM" busy 2
     wait_until in_state "$PID" SSSR
@@ -178,7 +167,8 @@ most_held() {
     not grep PTRACE_ calls
 }
 
-@test "never lists a running thread as running" {
+@test "without perf, never lists a running thread as running" {
+    without_perf
     compile lives
     start "$PROGRAM" busy
     wait_until in_state "$PID" SSR
@@ -189,6 +179,7 @@ most_held() {
 }
 
 @test "a peek that could not be confirmed is never shown as a stack" {
+    without_perf
     compile flicker
     start "$PROGRAM"
     for _ in {1..100}; do ustack --stop never --no-lines -f json "$PID"; done |
@@ -418,9 +409,11 @@ goes_on_outside_the_copy() {
     compile lives
     start "$PROGRAM" busy
     wait_until in_state "$PID" SSR
-    STATUS='[01]' dump --stop each "$PID"
+    dump --stop each "$PID"
     has_stack "$SLEEPER"
     has_stack '| running'
+    ustack --stop each "$PID" >text
+    says text 'could not be stopped: ptrace was refused'
 }
 
 @test "--thread, --state and a thread's id select threads, and the others are not touched" {

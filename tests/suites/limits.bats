@@ -33,7 +33,7 @@ start_with_large_stack() {
     for mode in sleep spin; do
         start_with_large_stack bulky "$mode" 150
         dump "$PID"
-        has_stack "*rest bulky{+([0-9])} @(main ~ _start \| outermost|\| memory-missing)"
+        has_stack "*rest bulky{+([0-9])} | size-limit"
         ustack --save snapshot "$PID"
         (($(stat -c %s snapshot) < 65 << 20))
         mv stacks live

@@ -26,7 +26,8 @@ note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
     says report.txt '^    2 of 2 never moved'
 }
 
-@test "a thread that works in bursts is stopped in every sample, once its naps are known to be safe" {
+@test "without perf, a thread that works in bursts is stopped, once its naps are known to be safe" {
+    without_perf
     start_busy
     dump --samples 20 --interval 20ms "$PID"
     report_has '[threads | select(.name == "ticker" and .stopped_us > 0)] | length >= 12'

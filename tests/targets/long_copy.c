@@ -10,6 +10,7 @@ int main(int argc, char **argv)
 {
     const int source = open("/dev/urandom", O_RDONLY);
     CHECK(argc == 2 && source >= 0);
+    memset(bytes, 1, sizeof bytes);
     ready();
     for (;;) {
         /* Since glibc 2.41, getrandom() may do its work without the kernel. */

@@ -1,4 +1,5 @@
-/* usage: sandboxed CALL. Sleeps with a timeout under a filter that kills on restart_syscall. */
+/* usage: sandboxed poll|sleep|futex|loop|spin [unfiltered]
+ * Waits with a timeout, or works, under a filter that kills on restart_syscall. */
 #include "target.h"
 
 #include <linux/filter.h>
@@ -8,11 +9,23 @@
 #include <stddef.h>
 #include <sys/syscall.h>
 
+static FRAME void work(long rounds)
+{
+    for (volatile long i = 0; i != rounds; i++)
+        continue;
+}
+
 static FRAME void wait_in(const char *call)
 {
     static int word;
     const struct timespec hour = {3600, 0};
     ready();
+    while (strcmp(call, "loop") == 0) {
+        work(200000);
+        poll(NULL, 0, 1);
+    }
+    while (strcmp(call, "spin") == 0)
+        work(200000);
     if (strcmp(call, "poll") == 0)
         CALL(poll(NULL, 0, 3600 * 1000));
     else if (strcmp(call, "sleep") == 0)
@@ -30,7 +43,7 @@ int main(int argc, char **argv)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     const struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
-    CHECK(argc == 2 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    CHECK(argc >= 2 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(argc > 2 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
     CALL(wait_in(argv[1]));
 }

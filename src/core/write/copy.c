@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "base/budget.h"
 #include "base/pool.h"
 #include "core/write/job.h"
 
@@ -33,7 +34,8 @@ static uint8_t *map_memory(size_t size)
 
 void core_stage_prepare(struct core_job *job)
 {
-    job->stage = job->data_size <= CORE_STAGE_SIZE ? map_memory(CORE_STAGE_SIZE) : NULL;
+    job->stage =
+        job->data_size <= budget_allows(CORE_STAGE_SIZE) ? map_memory(CORE_STAGE_SIZE) : NULL;
     /* The stage is touched now, because page faults during the copy would lengthen the pause. */
     if (job->stage)
         memset(job->stage, 0, min_size(job->data_size + STAGE_MARGIN, CORE_STAGE_SIZE));
@@ -88,6 +90,20 @@ static size_t unreadable_size(struct core_job *job, uint64_t address, size_t mos
     return min_size(job->page, most);
 }
 
+/* A thread that is not held may have run on since its registers were taken. */
+static void restore_unheld_stacks(const struct core_job *job, const struct copy_chunk *chunk,
+                                  uint8_t *out)
+{
+    for (size_t i = 0; i < job->unheld_stacks.count; i++) {
+        const struct segment *saved = &job->unheld_stacks.segments[i];
+        const uint64_t start = max_u64(saved->address, chunk->address);
+        const uint64_t end = min_u64(saved->address + saved->size, chunk->address + chunk->size);
+        if (start < end)
+            memcpy(out + (start - chunk->address), saved->data + (start - saved->address),
+                   (size_t)(end - start));
+    }
+}
+
 /* A page that cannot be read, such as one past the end of its file, becomes zeros. */
 static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uint8_t *out)
 {
@@ -107,6 +123,7 @@ static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uin
         memset(out + done, 0, skipped);
         done += skipped;
     }
+    restore_unheld_stacks(job, chunk, out);
     job->copied += chunk->size;
     return core_beat(job);
 }

@@ -48,6 +48,7 @@ struct core_job {
     struct remote remote;
     struct remote forced; /* through the mem file, which also reads PROT_NONE pages */
     uint64_t page;
+    struct memory unheld_stacks; /* as they were when their threads' registers were taken */
 
     /* notes.c */
     struct buffer auxv;

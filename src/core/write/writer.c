@@ -6,6 +6,7 @@
 
 #include "base/pool.h"
 #include "capture/capture.h"
+#include "capture/choice.h"
 #include "capture/peek.h"
 #include "core/write/job.h"
 
@@ -138,14 +139,21 @@ static void finish(struct core_job *job)
 static enum peek_result peek_again(struct remote *remote, struct thread *thread)
 {
     enum peek_result result = PEEK_RUNNING;
+    thread->method = CAPTURE_NONE;
     for (int i = 0; i < PEEK_ATTEMPTS && (result == PEEK_RUNNING || result == PEEK_MOVED); i++)
         result = peek_thread(remote, thread);
-    memory_deinit(&thread->stack_copy);
+    peek_note_result(remote, thread, result);
+    if (thread->spared)
+        choice_without_stop(remote, thread);
     return result;
 }
 
 static const char *why_not_stopped(const struct thread *thread)
 {
+    if (thread->spared == SPARED_SANDBOXED)
+        return "has a seccomp filter that could kill it for a stop (--stop all forces one)";
+    if (thread->spared == SPARED_PTRACE_REFUSED)
+        return "could not be stopped, since ptrace was refused";
     if (thread->tracer)
         return "is traced by another process";
     if (thread->frozen)
@@ -163,26 +171,32 @@ static void add_unstopped(struct holder *holder, struct remote *remote, struct t
     const enum peek_result peek = peek_again(remote, thread);
     if (peek == PEEK_GONE)
         return;
-    const bool included = peek == PEEK_CONFIRMED && thread_has(thread, GIVES_STACK);
+    const bool included = thread_has(thread, GIVES_STACK);
+    if (included)
+        memory_merge(&holder->job->unheld_stacks, &thread->stack_copy);
+    memory_deinit(&thread->stack_copy);
     if (included)
         core_notes_add_thread(holder->job, thread, NULL);
     else
         core_notes_add_absent_thread(holder->job, thread);
-    AUTO_FREE char *what =
-        text_format("%s, %s", why_not_stopped(thread),
-                    included ? "so it is included from a peek, with only some of its registers"
-                             : "and cannot be peeked, so it is left out");
+    AUTO_FREE char *what = text_format(
+        "%s, %s", why_not_stopped(thread),
+        thread_has(thread, GIVES_ALL_REGISTERS) ? "so it is included from a perf sample, and ran on"
+        : included ? "so it is included from a peek, with only some of its registers"
+                   : "and cannot be peeked, so it is left out");
     warn_of_thread(holder->result, thread, what);
 }
 
 /* A sleep in state D is often only a wait for the disk. Such a thread may yet stop in time, and if
  * not, it must not run on in the middle of the copy. */
-static void hold_sleepers(struct group_hold *group, const struct process *process)
+static void hold_sleepers(struct group_hold *group, struct remote *remote)
 {
+    const struct process *process = remote->process;
     for (size_t i = 0; i < group->count; i++) {
-        const struct thread *thread = &process->threads[i];
+        struct thread *thread = &process->threads[i];
         if (group->holds[i].state == HOLD_NONE && !thread->tracer && !thread->frozen &&
             thread->stack.end != END_KERNEL_ONLY && thread->state != 'Z' &&
+            choice_still_allows_stop(remote, thread, false) &&
             hold_seize(&group->holds[i], process->pid, thread->tid))
             hold_interrupt(&group->holds[i]);
     }
@@ -204,7 +218,7 @@ static const struct hold *add_threads(struct holder *holder, struct remote *remo
         if (process->inner_pid && !thread->inner_tid &&
             proc_read_status(remote->task, thread->tid, &status))
             thread->inner_tid = status.inner_id;
-        if (hold_poll(hold) == HOLD_STOPPED && stop_take_registers(process, thread, hold)) {
+        if (hold_poll(hold) == HOLD_STOPPED && stop_take_registers(remote, thread, hold)) {
             core_notes_add_thread(holder->job, thread, hold);
             held = held ? held : hold;
             if (thread->call_disturbed)
@@ -237,7 +251,7 @@ static void while_held(struct group_hold *group, struct remote *remote)
 {
     struct holder *holder = CONTAINER_OF(group, struct holder, group);
     struct core_job *job = holder->job;
-    hold_sleepers(group, remote->process);
+    hold_sleepers(group, remote);
     const struct hold *held = add_threads(holder, remote);
     if (held)
         job->remote.tid = held->tid;
@@ -316,7 +330,9 @@ static struct core_job *job_create(const struct core_request *request)
     job->process->pid = request->pid;
     job->process->start_time = request->start_time;
     capture_init(&job->capture, &job->snapshot,
-                 &(struct capture_options){.stop = STOP_ALL, .peek_first = true});
+                 &(struct capture_options){.stop = STOP_ALL,
+                                           .spare_sandboxed = !request->stop_sandboxed,
+                                           .peek_first = true});
     job->remote = job->forced = (struct remote){.task = -1, .mem = -1};
     return job;
 }
@@ -336,6 +352,7 @@ static void job_destroy(struct core_job *job)
     core_copy_free(job);
     remote_deinit(&job->remote);
     remote_deinit(&job->forced);
+    memory_deinit(&job->unheld_stacks);
     maps_deinit(&job->maps);
     buffer_deinit(&job->auxv);
     buffer_deinit(&job->first_status);

@@ -14,6 +14,7 @@ struct core_request {
     const char *path;    /* "-" is standard output */
     enum core_mode mode;
     struct deadline deadline;
+    bool stop_sandboxed;
 };
 
 struct core_result {

@@ -1,0 +1,126 @@
+#include "base/budget.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/io.h"
+
+#define TIGHT_HEADROOM (UINT64_C(256) << 20)
+/* Saved bytes are copied twice more on their way to a worker, so they get a small share. */
+enum { SAVED_SHARE = 12, WORKERS_SHARE = 2 };
+
+struct cgroup_files {
+    const char *mount, *limit, *usage, *inactive_key, *active_key;
+};
+
+static uint64_t headroom = UINT64_MAX;
+static _Alignas(8) _Atomic int64_t saved;
+static uint64_t worker_limit;
+
+static bool read_file(const char *folder, const char *name, struct buffer *text)
+{
+    AUTO_FREE char *path = text_format("%s/%s", folder, name);
+    AUTO_CLOSE const int fd = openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    text->size = 0;
+    return fd >= 0 && read_to_end(fd, text, 1 << 20, NO_DEADLINE);
+}
+
+static uint64_t number_after(struct buffer *text, const char *key)
+{
+    const char *found = strstr(buffer_text(text), key);
+    return found ? strtoull(found + strlen(key), NULL, 10) : 0;
+}
+
+static uint64_t headroom_in(const struct cgroup_files *files, const char *folder)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    /* Version 2 writes no limit as "max", and version 1 as a huge number. */
+    const uint64_t limit = read_file(folder, files->limit, &text) ? number_after(&text, "") : 0;
+    if (!limit || limit >> 60 || !read_file(folder, files->usage, &text))
+        return UINT64_MAX;
+    uint64_t used = number_after(&text, "");
+    /* The kernel drops cached files before it kills. Half of the active ones are left to their
+     * users. */
+    if (limit - min_u64(used, limit) < 4 * TIGHT_HEADROOM &&
+        read_file(folder, "memory.stat", &text))
+        used -= min_u64(used, number_after(&text, files->inactive_key) +
+                                  number_after(&text, files->active_key) / 2);
+    return limit - min_u64(used, limit);
+}
+
+/* Any ancestor may have the tighter limit. In a container, only the top of the path may exist. */
+static uint64_t headroom_along(const struct cgroup_files *files, const char *path)
+{
+    AUTO_FREE char *folder = text_format("%s%s/", files->mount, strcmp(path, "/") ? path : "");
+    uint64_t least = UINT64_MAX;
+    for (char *slash; (slash = strrchr(folder + strlen(files->mount), '/'));) {
+        *slash = '\0';
+        least = min_u64(least, headroom_in(files, folder));
+    }
+    return least;
+}
+
+void budget_init(void)
+{
+    static const struct cgroup_files version_1 = {"/sys/fs/cgroup/memory", "memory.limit_in_bytes",
+                                                  "memory.usage_in_bytes", "\ntotal_inactive_file ",
+                                                  "\ntotal_active_file "};
+    static const struct cgroup_files version_2 = {"/sys/fs/cgroup", "memory.max", "memory.current",
+                                                  "\ninactive_file ", "\nactive_file "};
+    AUTO_CLOSE const int score = openat(AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (score >= 0)
+        write_all(score, (struct span){(const uint8_t *)"1000", 4});
+
+    AUTO_BUFFER struct buffer text = {0};
+    char *rest = read_file("/proc/self", "cgroup", &text) ? buffer_text(&text) : NULL;
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        const char *controller = strstr(line, ":memory:");
+        if (controller || text_starts_with(line, "0::")) {
+            headroom = controller ? headroom_along(&version_1, controller + strlen(":memory:"))
+                                  : headroom_along(&version_2, line + strlen("0::"));
+            return;
+        }
+    }
+}
+
+uint64_t budget_headroom(void)
+{
+    return headroom;
+}
+
+bool budget_is_tight(void)
+{
+    return headroom < TIGHT_HEADROOM;
+}
+
+void budget_note_saved(int64_t change)
+{
+    atomic_fetch_add_explicit(&saved, change, memory_order_relaxed);
+}
+
+size_t budget_allows(size_t wanted)
+{
+    const uint64_t share = headroom / SAVED_SHARE;
+    return min_size(share - min_u64(saved > 0 ? (uint64_t)saved : 0, share), wanted);
+}
+
+void budget_note_mapped(int64_t change)
+{
+    struct rlimit limit;
+    if (!worker_limit || getrlimit(RLIMIT_DATA, &limit) != 0)
+        return;
+    worker_limit += (uint64_t)change;
+    limit.rlim_cur = (rlim_t)min_u64(worker_limit, limit.rlim_max);
+    setrlimit(RLIMIT_DATA, &limit);
+}
+
+void budget_limit_worker(size_t workers)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    if (headroom == UINT64_MAX || !read_file("/proc/self", "status", &status))
+        return;
+    worker_limit = number_after(&status, "\nVmData:") * 1024 + headroom / WORKERS_SHARE / workers;
+    budget_note_mapped(0);
+}

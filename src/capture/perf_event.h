@@ -1,0 +1,31 @@
+/* A perf event that samples one thread by the CPU time that it uses. The kernel takes each sample
+ * in a timer interrupt, so the thread gets no signal and no system call is disturbed. */
+#ifndef USTACK_CAPTURE_PERF_EVENT_H
+#define USTACK_CAPTURE_PERF_EVENT_H
+
+#include "arch/arch.h"
+
+struct perf_event {
+    uint8_t *ring; /* NULL if the event is not open */
+    size_t ring_size;
+    int fd;
+    bool user_only; /* the kernel allows us no sample while the thread is in a system call */
+};
+
+struct perf_sample {
+    bool in_kernel;
+    struct registers registers; /* of the thread's user code; none are known for a kernel thread */
+    struct span stack;          /* from sp upwards */
+};
+
+/* Opens an event that is off. Returns false with errno set if that is refused. */
+bool perf_event_open_for(struct perf_event *event, int32_t tid, const struct arch *arch,
+                         int64_t period, bool with_stack);
+void perf_event_close(struct perf_event *event);
+/* Drops old samples, and turns the event on until it has taken that many. */
+bool perf_event_arm(const struct perf_event *event, int samples);
+/* Takes the next sample, if there is one. Its stack lies in the pool's scratch buffer. */
+bool perf_event_next(const struct perf_event *event, const struct arch *arch,
+                     struct perf_sample *sample);
+
+#endif

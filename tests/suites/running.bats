@@ -1,0 +1,257 @@
+#!/usr/bin/env bats
+# Threads that are running: perf samples, and what is promised where perf is refused.
+# shellcheck disable=SC2016,SC2034
+
+load ../helpers/stacks
+
+samples_a_spinner() {
+    need_perf
+    compile lives
+    start "$PROGRAM" busy
+    wait_until in_state "$PID" SSR
+    local mode
+    for mode in auto never; do
+        dump --stats --stop "$mode" "$PID"
+        has_stack "spin spinner $THREAD"
+        report_has '[threads | [.captured_by, .stopped_us]] | sort == [["peek", 0], ["peek", 0], ["perf", 0]]'
+        says errors '^threads read: 2 by peek, 1 by perf, 0 by stop, 0 not at all$'
+    done
+}
+
+@test "a running thread is sampled, not stopped" {
+    samples_a_spinner
+}
+
+@test "a running 32-bit thread is sampled, not stopped" {
+    need_i386
+    CC=$CC_I386 samples_a_spinner
+}
+
+@test "long copies and streaming writes stay whole, and their threads get stacks" {
+    need_perf
+    local call
+    compile long_copy
+    for call in read getrandom; do
+        start "$PROGRAM" $call
+        for _ in {1..10}; do
+            dump --no-lines "$PID"
+            has_stack "~ $MAIN"
+        done
+        [[ $(<"$LOG") == ready ]]
+        end_target
+    done
+    compile big_writes
+    start "$PROGRAM"
+    for _ in {1..40}; do ustack --no-lines "$PID" >/dev/null; done
+    [[ $(<"$LOG") == ready ]]
+}
+
+@test "many busy threads all get their stacks, with perf and without" {
+    need_perf
+    compile running
+    start "$PROGRAM" crowd 70
+    dump --no-lines "$PID"
+    report_has '[threads | select(.captured_by == "perf" and any(.frames[]; .function == "spin"))] | length == 70'
+    RUNNER=(prlimit --nofile=40)
+    dump --no-lines "$PID"
+    report_has '[threads | select(.captured_by == "perf")] | length == 70'
+    without_perf
+    dump --no-lines --timeout 25 "$PID"
+    report_has '[threads | select(.captured_by == "stop" and any(.frames[]; .function == "spin"))] | length == 70'
+    is_free "$PID"
+}
+
+@test "a stack that outgrows the sample is completed, if its thread only computes" {
+    need_perf
+    compile running
+    start "$PROGRAM" deep
+    dump "$PID"
+    has_stack "*spin descend{101} $MAIN"
+    dump --stop never "$PID"
+    has_stack '*spin descend{*} | sample-full'
+}
+
+@test "a stack that outgrows the sample ends with a note, if its thread is busy in calls" {
+    need_perf
+    compile running
+    start "$PROGRAM" deep-calls
+    ustack "$PID" >text
+    says text 'deeper than the 63 KiB'
+    says text 'not stopped, since it is busy in system calls.*--stop each'
+    [[ $(<"$LOG") == ready ]]
+}
+
+@test "a profile shows an event loop at work, and breaks none of its waits" {
+    need_perf
+    compile running
+    start "$PROGRAM" duty
+    dump --samples 200 --interval 3ms "$PID"
+    report_has '[threads | select(any(.frames[]; .function == "compute"))] | length >= 100'
+    report_has 'all(threads; .stopped_us == 0 and (.missed_running | not))'
+    [[ $(<"$LOG") == ready ]]
+}
+
+@test "without perf, a profile says that it is biased" {
+    without_perf
+    compile running
+    start "$PROGRAM" duty
+    ustack --samples 30 --interval 3ms --save snapshot "$PID"
+    local format
+    for format in gdb flamegraph folded; do
+        ustack -f $format snapshot >report 2>&1
+        says report 'This profile is biased'
+    done
+}
+
+@test "without perf, each call that is cut short is admitted in every format and under every name" {
+    without_perf
+    compile long_copy
+    ln -s "$USTACK" pstack
+    local way
+    for way in "$USTACK" "$USTACK -f folded" "$USTACK -f flamegraph" "$USTACK --save saved" \
+        "$USTACK --group" ./pstack; do
+        start "$PROGRAM" getrandom
+        # shellcheck disable=SC2086
+        for _ in 1 2 3; do "${RUNNER[@]}" $way "$PID"; done >text 2>&1
+        end_target
+        says text 'interrupted its system call'
+        (($(grep -c short "$LOG") <= $(grep -c 'interrupted its' text)))
+    done
+}
+
+@test "a sandboxed event loop outlives dumps, profiles and cores, with perf and without" {
+    compile sandboxed
+    start "$PROGRAM" loop
+    for _ in with without; do
+        for _ in {1..25}; do ustack --no-lines "$PID" >/dev/null; done
+        dump --samples 50 --interval 1ms "$PID"
+        report_has 'all(threads; .stopped_us == 0)'
+        ustack --save-core core "$PID" 2>errors
+        says errors 'seccomp filter that could kill it.*--stop all'
+        dump core
+        has_marked_stack "*wait_in $MAIN"
+        is_free "$PID"
+        without_perf
+    done
+}
+
+@test "a filter is not trusted for being as many as ours" {
+    without_perf
+    compile sandboxed
+    start "$PROGRAM" spin
+    ustack "$PID" >text
+    says text 'not stopped, since its seccomp filter could kill it.*--stop each'
+    dump --stop each "$PID"
+    has_stack "*wait_in $MAIN"
+}
+
+@test "under a filter that we share, as in a container, running threads get their stacks" {
+    compile lives
+    local target=$PROGRAM action
+    compile without
+    for action in 1 kill; do
+        rm -f report.json
+        spawn "$PROGRAM" perf $action bash -c '"$0" busy >log & until grep -qs ready log; do :; done
+            "$USTACK" -f json $! >partial && mv partial report.json; kill $!' "$target"
+        wait_until test -e report.json
+        summarise
+        has_stack "spin spinner $THREAD"
+        rm log
+    done
+}
+
+@test "a wait that an earlier stop has restarted is shown as what it resumes" {
+    compile sandboxed
+    local call
+    for call in poll:poll sleep:clock_nanosleep futex:futex; do
+        start_asleep "$PROGRAM" "${call%:*}" unfiltered
+        dump "$PID"
+        jq -c '.processes[0].threads[0].wait | [.syscall, .number]' report.json >before
+        dump --stop each "$PID"
+        wait_until in_state "$PID" S
+        dump "$PID"
+        jq -c '.processes[0].threads[0].wait | [.syscall, .number]' report.json | diff before -
+    done
+    says before futex
+}
+
+@test "a host that swaps plugins at one address never shows the wrong one unmarked" {
+    gcc -O2 -g -shared -fPIC -DCOLOR=in_red "$TARGETS/plugin.c" -o red.so
+    gcc -O2 -g -shared -fPIC -DCOLOR=in_blue "$TARGETS/plugin.c" -o blue.so
+    compile running
+    start "$PROGRAM" plugins ./red.so ./blue.so
+    for _ in {1..60}; do ustack --no-lines -f json "$PID"; done | jq -s '{processes: map(.processes[])}' >report.json
+    report_has '[threads | [.frames[].function] as $all | [.frames[] | select(.guessed | not).function] |
+        select(index("in_red") and ($all | index("host_blue")) or index("in_blue") and ($all | index("host_red")))] == []'
+    report_has 'any(threads; .code_moved)'
+}
+
+@test "samples keep waits on different locks apart" {
+    compile running
+    start "$PROGRAM" two-locks
+    ustack --samples 30 --interval 10ms "$PID" >text
+    says text 'mutex first_lock'
+    says text 'mutex second_lock'
+}
+
+@test "an io_uring helper is a kernel helper" {
+    compile kernel_helpers
+    spawn "$PROGRAM" uring
+    wait_until in_state "$PID" 'SS|Z?'
+    [[ $(<"$LOG") == ready ]] || skip "needs io_uring"
+    dump "$PID"
+    report_has '[threads | .end] | sort == ["kernel-only", "outermost"]'
+}
+
+@test "a vCPU thread is no kernel helper" {
+    need_x86_64
+    [[ -w /dev/kvm ]] || skip "needs /dev/kvm"
+    compile kernel_helpers
+    start "$PROGRAM" kvm
+    dump "$PID"
+    has_stack "~ run_guest $MAIN"
+    report_has 'all(threads | select(.name != "kernel_helpers"); .end == "kernel-only")'
+}
+
+@test "under gVisor, stacks come through ptrace" {
+    need runsc
+    need_root "to start a sandbox"
+    is_sanitised && skip "needs a build without sanitizers, which do not run under gVisor"
+    compile lives
+    PEER_SECONDS=60 peer runsc --root "$PWD/state" --network none --ignore-cgroups 'do' sh -c \
+        '"$0" busy >/dev/null & sleep 1; "$1" -f json $!; kill $!' "$PROGRAM" "$USTACK" >report.json
+    summarise
+    has_stack "~ nap sleeper $THREAD"
+    has_stack "spin spinner $THREAD"
+    report_has 'process.status == "ok"'
+}
+
+@test "running out of descriptors is called that" {
+    is_sanitised && skip "needs a build without sanitizers, which open files of their own"
+    compile lives
+    start_asleep "$PROGRAM" idle 2
+    local limit
+    for limit in 4 5; do
+        run -1 prlimit --nofile=$limit "$USTACK" "$PID" 3>&- 4>&-
+        says "$output" 'out of file descriptors'
+        [[ $output != *"no such process"* && $output != *exited* ]]
+    done
+}
+
+@test "a target that dies during the dump makes the report partial, and ustack offers itself first" {
+    compile lives
+    strip -o stripped "$PROGRAM"
+    start_asleep ./stripped idle
+    local target=$PID status=0 tool
+    spawn "$PYTHON" "$ROOT/tests/helpers/silent_server.py"
+    wait_until grep -q '[0-9]' "$LOG"
+    DEBUGINFOD_URLS=http://127.0.0.1:$(grep -oE '[0-9]+' "$LOG") DEBUGINFOD_TIMEOUT=2 DEBUGINFOD_CACHE_PATH=$PWD/cache \
+        "$USTACK" --debuginfod "$target" >text 2>errors 3>&- &
+    tool=$!
+    wait_until grep -q connection "$LOG"
+    for helper in "$tool" $(children_of "$tool"); do [[ $(<"/proc/$helper/oom_score_adj") == 1000 ]]; done
+    kill -KILL "$target"
+    wait "$tool" || status=$?
+    ((status == 1))
+    says text 'partial: it died during the dump'
+}

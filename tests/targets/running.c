@@ -1,0 +1,110 @@
+/* usage: running duty|deep|deep-calls|two-locks|crowd COUNT|plugins A.so B.so
+ * Threads that are seldom or never asleep. */
+#include "target.h"
+
+#include <dlfcn.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+static long now_us(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (long)(time.tv_sec % 1000) * 1000000 + time.tv_nsec / 1000;
+}
+
+static FRAME void compute(long microseconds)
+{
+    for (const long start = now_us(); labs(now_us() - start) < microseconds;)
+        for (volatile int i = 0; i < 200; i++)
+            continue;
+}
+
+static FRAME void serve(void)
+{
+    const int events = epoll_create1(0);
+    for (ready();; compute(4000))
+        if (epoll_wait(events, &(struct epoll_event){0}, 1, 1) != 0)
+            dprintf(1, "short\n");
+}
+
+static volatile long spinning;
+
+static FRAME void *spin(void *unused)
+{
+    __sync_fetch_and_add(&spinning, 1);
+    for (;;)
+        compute(1000);
+    return unused;
+}
+
+static FRAME void descend(int depth, int in_calls)
+{
+    static char bytes[8 << 20];
+    char room[4096];
+    KEEP(room);
+    if (depth)
+        CALL(descend(depth - 1, in_calls));
+    for (ready(); in_calls;)
+        if (syscall(SYS_getrandom, bytes, sizeof bytes, 0) != sizeof bytes)
+            dprintf(1, "short\n");
+    CALL(spin(NULL));
+}
+
+static FRAME void wait_for_each(void)
+{
+    static pthread_mutex_t first_lock = PTHREAD_MUTEX_INITIALIZER,
+                           second_lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_t *locks[] = {&first_lock, &second_lock};
+    pthread_mutex_lock(&first_lock);
+    pthread_mutex_lock(&second_lock);
+    ready();
+    for (volatile unsigned turn = 0;; turn++) {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until.tv_sec += (until.tv_nsec + 50000000) / 1000000000;
+        until.tv_nsec = (until.tv_nsec + 50000000) % 1000000000;
+        pthread_mutex_timedlock(locks[turn % 2], &until);
+    }
+}
+
+/* The caller on the stack tells which plugin is really loaded. */
+static FRAME void run_plugin(const char *path)
+{
+    void *plugin = dlopen(path, RTLD_NOW);
+    CHECK(plugin);
+    void (*enter)(void (*)(long)) = (void (*)(void (*)(long)))dlsym(plugin, "enter");
+    enter(compute);
+    dlclose(plugin);
+}
+
+static FRAME void host_red(const char *path)
+{
+    CALL(run_plugin(path));
+}
+
+static FRAME void host_blue(const char *path)
+{
+    CALL(run_plugin(path));
+}
+
+int main(int count, char **words)
+{
+    CHECK(count > 1);
+    if (strcmp(words[1], "duty") == 0)
+        CALL(serve());
+    if (strncmp(words[1], "deep", 4) == 0)
+        CALL(descend(100, words[1][4]));
+    if (strcmp(words[1], "two-locks") == 0)
+        CALL(wait_for_each());
+    if (strcmp(words[1], "crowd") == 0) {
+        for (long i = strtol(words[2], NULL, 10); i > 0; i--)
+            start_worker(spin);
+        while (spinning < strtol(words[2], NULL, 10))
+            usleep(1000);
+        PARK();
+    }
+    for (ready();; host_blue(words[3]))
+        host_red(words[2]);
+}
