@@ -161,7 +161,7 @@ void close_all_except(int first, int second)
     const unsigned high = (unsigned)(first < second ? second : first);
     close_between(0, low - 1);
     close_between(low + 1, high - 1);
-    close_between(high + 1, UINT_MAX);
+    close_between(high + 1, INT_MAX);
     /* An empty chroot has no /dev/null; any descriptor that refuses writes will do. */
     if (openat(AT_FDCWD, "/dev/null", O_RDWR) == 0 || openat(AT_FDCWD, "/", O_PATH) == 0) {
         dup2(0, 1);

@@ -16,7 +16,7 @@
 #define POLL_PERIOD (100 * MICROSECOND)
 /* How long to wait for a thread that has gone into a sleep that our interrupt cannot end. */
 #define STRAGGLER_TIME (15 * MILLISECOND)
-/* How long to wait for a thread that only lacks a CPU. */
+/* How long to wait for threads that only lack a CPU, since the last one got it. */
 #define STARVED_TIME (500 * MILLISECOND)
 
 enum { HELD_COPY = 64 << 10, GROUP_COPY = 8 << 20, MAX_RELISTS = 16, COMPARED_ARGUMENTS = 3 };
@@ -178,11 +178,16 @@ struct each_job {
     struct staging *stagings;
 };
 
-static void serve_stopped(const struct each_job *each, size_t count)
+static bool serve_stopped(const struct each_job *each, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (hold_poll(&each->holds[i]) == HOLD_STOPPED)
-            copy_and_release(each->remote, each->threads[i], &each->holds[i], &each->stagings[i]);
+    bool any = false;
+    for (size_t i = 0; i < count; i++) {
+        if (hold_poll(&each->holds[i]) != HOLD_STOPPED)
+            continue;
+        copy_and_release(each->remote, each->threads[i], &each->holds[i], &each->stagings[i]);
+        any = true;
+    }
+    return any;
 }
 
 static void run_each(struct pool_job *job, size_t unused)
@@ -202,9 +207,13 @@ static void run_each(struct pool_job *job, size_t unused)
             await_stop(&each->holds[i], live_thread(process, thread)->cpu);
         serve_stopped(each, i + 1);
     }
-    for (const int64_t since = clock_now();
+    for (int64_t since = clock_now();
          wait_for_stragglers(each->remote, each->holds, each->count, since);)
-        serve_stopped(each, each->count);
+        if (serve_stopped(each, each->count))
+            since = clock_now();
+    for (size_t i = 0; i < each->count; i++)
+        if (each->holds[i].state == HOLD_SEIZED && each->threads[i]->state == 'R')
+            each->threads[i]->spared = SPARED_STARVED;
 }
 
 void stop_threads(struct remote *remote, struct thread **threads, size_t count)
