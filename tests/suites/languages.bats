@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2016
 # Names of Fortran, Ada and D functions, and of indirect functions' resolvers.
 
 load ../helpers/stacks

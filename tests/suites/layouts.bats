@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2034
 # Files that lie in memory in unusual ways, live and in every form that can be saved.
 
 load ../helpers/cores
