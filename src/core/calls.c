@@ -53,11 +53,20 @@ static bool is_restart(const struct arch *arch, int64_t number)
     return call && strcmp(call->name, "restart_syscall") == 0;
 }
 
+/* Release 1.0 wrote no flag, but its threads lack registers unless they were held. */
+bool core_thread_was_held(const struct arch *arch, struct span record)
+{
+    const uint32_t known = (uint32_t)span_integer(record, THREAD_RECORD_KNOWN, 4);
+    return !record.data || (!record.data[THREAD_RECORD_NOT_HELD] &&
+                            __builtin_popcount(known) == arch->register_count);
+}
+
 void core_read_wait(struct memory_reader *reader, const struct arch *arch, struct span general,
-                    int64_t recorded, struct thread *thread)
+                    struct span record, struct thread *thread)
 {
     const struct registers *registers = &thread->registers;
-    if (!core_thread_was_held(arch, registers)) {
+    const int64_t recorded = (int64_t)span_integer(record, THREAD_RECORD_CALL, 2) - 1;
+    if (!core_thread_was_held(arch, record)) {
         if (recorded >= 0)
             thread->wait = decode(reader, arch, recorded, registers);
         return;

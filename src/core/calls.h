@@ -4,9 +4,10 @@
 
 #include "target/source.h"
 
-/* Sets the thread's wait, if it has one. `general` is its NT_PRSTATUS register set. `recorded` is
- * the number of the call that ustack saw it in while writing the core, or -1. */
+/* Sets the thread's wait, if it has one. `general` is its NT_PRSTATUS register set. `record` is its
+ * record in ustack's own note, if there is one. */
 void core_read_wait(struct memory_reader *reader, const struct arch *arch, struct span general,
-                    int64_t recorded, struct thread *thread);
+                    struct span record, struct thread *thread);
+bool core_thread_was_held(const struct arch *arch, struct span record);
 
 #endif

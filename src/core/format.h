@@ -23,6 +23,7 @@ enum {
     THREAD_RECORD_KNOWN = 4,     /* a bit for each register, by DWARF number, that holds a value */
     THREAD_RECORD_INNER_TID = 4, /* in its place, for a thread that has no NT_PRSTATUS */
     THREAD_RECORD_STATE = 8,
+    THREAD_RECORD_NOT_HELD = 9,
     THREAD_RECORD_CALL = 10, /* one more than the number of the call that it was seen in, or 0 */
     THREAD_RECORD_NAME = 12,
     THREAD_RECORD_NAME_SIZE = 16,
@@ -64,12 +65,6 @@ static inline size_t psinfo_ids_at(const struct arch *arch)
 static inline size_t psinfo_name_at(const struct arch *arch)
 {
     return psinfo_ids_at(arch) + 16;
-}
-
-/* A thread that was only peeked lacks some registers. */
-static inline bool core_thread_was_held(const struct arch *arch, const struct registers *registers)
-{
-    return __builtin_popcount(registers->known) == arch->register_count;
 }
 
 /* Tells whether a signal or a stop has woken the thread from a call that was not done. Only

@@ -4,6 +4,7 @@
 
 MACHINE=arm64 ARCH=arm64 UNWINDERS=(libunwind libunwind-ptrace libdw)
 load checks
+load core_checks
 
 @test "arm64: seven threads" {
     traces threads
@@ -51,6 +52,14 @@ load checks
 
 @test "arm64: a core with signed return addresses" {
     writes_core mini threads-pac
+}
+
+@test "arm64: a mini core keeps the own stack of a thread on a signal stack" {
+    keeps_stack_behind_signal_stack
+}
+
+@test "arm64: waits and a deadlock from the kernel's cores" {
+    finds_waits_in_kernel_cores
 }
 
 @test "arm64: the static build in an empty root" {

@@ -4,6 +4,7 @@
 
 MACHINE=armhf ARCH=armhf UNWINDERS=(libunwind libunwind-ptrace libdw)
 load checks
+load core_checks
 
 @test "armhf: seven threads with -funwind-tables" {
     traces threads-tables --guesses
@@ -55,6 +56,14 @@ load checks
 
 @test "armhf: a mini core" {
     writes_core mini threads-g
+}
+
+@test "armhf: a mini core keeps the own stack of a thread on a signal stack" {
+    keeps_stack_behind_signal_stack
+}
+
+@test "armhf: waits and a deadlock from the kernel's cores" {
+    finds_waits_in_kernel_cores
 }
 
 @test "armhf: the static build in an empty root" {

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2034,SC2154
 # Files as users find them: compressed, moved away from their program, or from elsewhere.
 
 load ../helpers/cores
@@ -310,9 +311,8 @@ shows_emulated_demo() {
     start_asleep env -C crashed prlimit --core="$(ulimit -Hc)" qemu-aarch64 "$PROGRAM"
     abort_into core
     dump core
-    local decoy
-    for decoy in $(sed -n 's/^ready//p' "$LOG"); do
-        report_has "all(frames; .pc != \"$decoy\")"
-    done
+    local in_stack misaligned
+    read -r _ in_stack misaligned <"$LOG"
+    report_has "all(frames; .pc != \"$in_stack\" and .pc != \"$misaligned\")"
     has_marked_stack '*main*'
 }

@@ -20,7 +20,7 @@ int main(void)
     records[0] = records[2] = (uintptr_t)&records[6];
     records[1] = (uintptr_t)&records[4];
     records[3] = (uintptr_t)code + 101;
-    printf("ready 0x%016jx 0x%016jx\n", (uintmax_t)records[1], (uintmax_t)records[3]);
+    printf("ready %#jx %#jx\n", (uintmax_t)records[1], (uintmax_t)records[3]);
     fflush(stdout);
     ((void (*)(void))code)();
     return (int)records[0];

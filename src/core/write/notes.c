@@ -126,11 +126,12 @@ static uint64_t recorded_call(const struct arch *arch, const struct wait *wait)
 }
 
 static void add_thread_record(struct buffer *out, const struct thread *thread, uint32_t detail,
-                              uint64_t call)
+                              bool held, uint64_t call)
 {
     buffer_add_integer(out, (uint32_t)thread->tid, 4);
     buffer_add_integer(out, detail, 4);
-    buffer_add_integer(out, (uint8_t)thread->state, 2);
+    buffer_add_integer(out, (uint8_t)thread->state, 1);
+    buffer_add_integer(out, !held, 1);
     buffer_add_integer(out, call, 2);
     add_fixed_text(out, thread->name, THREAD_RECORD_NAME_SIZE);
 }
@@ -138,7 +139,7 @@ static void add_thread_record(struct buffer *out, const struct thread *thread, u
 void core_notes_add_absent_thread(struct core_job *job, const struct thread *thread)
 {
     add_thread_record(&job->absent_records, thread,
-                      (uint32_t)(thread->inner_tid ? thread->inner_tid : thread->tid), 0);
+                      (uint32_t)(thread->inner_tid ? thread->inner_tid : thread->tid), false, 0);
 }
 
 void core_notes_add_thread(struct core_job *job, const struct thread *thread,
@@ -154,7 +155,7 @@ void core_notes_add_thread(struct core_job *job, const struct thread *thread,
     if (hold)
         add_other_regsets(&notes, arch, hold);
     pack(job, buffer_span(&notes));
-    add_thread_record(&job->thread_records, thread, thread->registers.known,
+    add_thread_record(&job->thread_records, thread, thread->registers.known, hold != NULL,
                       recorded_call(arch, &thread->wait));
     *PUSH(job->threads, job->thread_count) = (struct core_thread){
         .is_main = thread->tid == job->process->pid,
