@@ -14,6 +14,20 @@ def read_in_gdb(bench: Bench, core: str, threads: int) -> str:
     return output
 
 
+def live_core(bench: Bench) -> None:
+    with Target(build("victim"), 8, "main", 1024) as victim:
+        command: Command = [bench.ustack, "--save-core", "live", "--precopy", victim.pid]
+        bench.at_most(64, "1 GiB with --precopy, peak MiB", bench.peak_mib(command))
+        pause = bench.pause_us(victim, command, 3) / 1e3
+        require(hex(LAST_WORD * 0x9E3779B97F4A7C15 % 2**64) in read_in_gdb(bench, "live", 9),
+                "the core lacks the heap's last word")
+        os.unlink("live")
+        gcore_pause = bench.pause_us(victim, ["gcore", victim.pid], 3) / 1e3
+        os.unlink(f"core.{victim.pid}")
+        bench.at_least(100, "1 GiB with --precopy, pause times shorter than gcore", gcore_pause / pause,
+                       f"{pause:.1f} ms against {gcore_pause:.0f} ms")
+
+
 def cores(bench: Bench) -> None:
     with Target(build("victim"), 8, "main", 1024) as victim:
         full: Command = [bench.ustack, "--save-core", "full", victim.pid]

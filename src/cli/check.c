@@ -36,8 +36,9 @@ static bool check_pairs(uint64_t given, struct error *error)
                              conflicts[i].reason);
     if ((given & BIT(INTERVAL)) && !(given & BIT(SAMPLES)))
         return error_set(error, "--interval needs --samples");
-    if ((given & BIT(CORE_MODE)) && !(given & BIT(SAVE_CORE)))
-        return error_set(error, "--core-mode needs --save-core");
+    const uint64_t for_cores = given & (BIT(CORE_MODE) | BIT(PRECOPY));
+    if (for_cores && !(given & BIT(SAVE_CORE)))
+        return error_set(error, "--%s needs --save-core", first_name(for_cores));
     return true;
 }
 

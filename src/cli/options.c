@@ -112,6 +112,7 @@ static void apply_flags(struct options *options, uint64_t given)
     options->report.kernel_stacks = options->capture.kernel_stacks =
         given & OPTION_BIT(OPTION_KERNEL);
     options->report.no_thread_names = given & OPTION_BIT(OPTION_NO_THREAD_NAMES);
+    options->precopy = given & OPTION_BIT(OPTION_PRECOPY);
     options->stats = given & OPTION_BIT(OPTION_STATS);
 }
 

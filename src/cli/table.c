@@ -27,6 +27,7 @@ const struct option_spec option_table[OPTION_COUNT] = {
     [OPTION_SAVE_CORE] = {"save-core", 0, "FILE", .help = "write an ELF core; %p is the pid"},
     [OPTION_CORE_MODE] = {"core-mode", 0, "MODE", "what the core holds (default: full)",
                           CHOICES("full", "mini", "all")},
+    [OPTION_PRECOPY] = {"precopy", .help = "copy the core's memory while the process runs"},
 
     [OPTION_NO_LINES] = {"no-lines", .help = "names only: no lines and no inlined frames",
                          .heading = "Decode"},
@@ -88,6 +89,7 @@ int options_print_help(void)
     buffer_add_text(&text, "Usage: ustack [OPTION]... PID...\n"
                            "       ustack [OPTION]... --all\n"
                            "       ustack [OPTION]... FILE...\n"
+                           "       ustack [OPTION]... EXE CORE\n"
                            "       ustack [OPTION]... --after DURATION -- COMMAND...\n"
                            "Print the stack of every thread of running processes, or of a\n"
                            "snapshot, raw report or core FILE (\"-\" is standard input).\n");

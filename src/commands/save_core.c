@@ -74,6 +74,32 @@ static void print_line(FILE *stream, const char *opening, const char *text)
     fflush(stream);
 }
 
+static void print_moment(const struct core_result *result)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    switch (result->moment) {
+    case MOMENT_ALL_HELD:
+        return;
+    case MOMENT_TOO_SMALL:
+        buffer_add_text(&text, "is exact: it was small enough to be copied during the pause");
+        break;
+    case MOMENT_TRACKED:
+        buffer_format(&text, "is exact: written pages were tracked and copied again, in %u round%s",
+                      result->rounds, result->rounds == 1 ? "" : "s");
+        break;
+    case MOMENT_NONE_RAN:
+        buffer_add_text(&text, "is exact: no thread ran during the copy");
+        break;
+    case MOMENT_HEAP_OLDER:
+        buffer_format(
+            &text, "is not exact: its heap may be up to %.0f ms older than its stacks, because %s",
+            (double)result->heap_age / MILLISECOND + 0.5, result->why_untracked);
+    }
+    if (result->some_not_held && result->moment != MOMENT_NONE_RAN)
+        buffer_add_text(&text, "; threads that were not held may have written meanwhile");
+    print_line(stderr, "The core ", buffer_text(&text));
+}
+
 static void print_summary(const char *path, const struct core_result *result)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -85,6 +111,8 @@ static void print_summary(const char *path, const struct core_result *result)
     buffer_format(&text, ", %zu thread%s, paused for %.1f ms", result->thread_count,
                   result->thread_count == 1 ? "" : "s", result->pause_us / 1000.0);
     print_line(stderr, "Saved ", buffer_text(&text));
+
+    print_moment(result);
 
     text.size = 0;
     if (result->sysroot)
@@ -108,9 +136,13 @@ static enum save_outcome save_one(const struct options *options, const struct pr
     const bool as_gcore = options->personality == AS_GCORE;
     AUTO_FREE char *path = as_gcore ? text_format("%s.%" PRId32, options->save_core, process->pid)
                                     : expand_path(options->save_core, process->pid);
-    const struct core_request request = {process->pid, process->start_time,
-                                         path,         options->core_mode,
-                                         deadline,     options->capture.stop == STOP_ALL};
+    const struct core_request request = {.pid = process->pid,
+                                         .start_time = process->start_time,
+                                         .path = path,
+                                         .mode = options->core_mode,
+                                         .precopy = options->precopy,
+                                         .deadline = deadline,
+                                         .stop_sandboxed = options->capture.stop == STOP_ALL};
     struct core_result result;
     struct error error;
     const bool saved = core_write(&request, &result, &error);

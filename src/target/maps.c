@@ -60,6 +60,8 @@ static void parse_detail(struct map_entry *entry, const char *line)
         entry->is_io = strstr(line, " io") || strstr(line, " pf") ||
                        (strstr(line, " mm") && strstr(line, " de"));
         entry->is_hugetlb = strstr(line, " ht");
+        entry->has_fault_handler =
+            strstr(line, " um") || strstr(line, " uw") || strstr(line, " ui");
         entry->has_guard_pages = strstr(line, " gu");
     } else if (text_starts_with(line, "Anonymous:") || text_starts_with(line, "Swap:")) {
         entry->has_private_pages |= strtoull(strchr(line, ':') + 1, NULL, 10) > 0;

@@ -14,6 +14,7 @@ struct map_entry {
     /* From smaps only. */
     bool dont_dump, is_io, is_hugetlb;
     bool has_guard_pages;   /* older kernels have such pages without saying so */
+    bool has_fault_handler; /* it is registered with userfaultfd */
     bool has_private_pages; /* anonymous or swapped */
 };
 

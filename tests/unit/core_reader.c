@@ -37,8 +37,10 @@ static bool make_core(pid_t child, struct buffer *bytes)
     AUTO_FREE char *path = text_format("%s/ustack-test-core.%d", folder ? folder : "/tmp", child);
     struct core_result result;
     struct error error;
-    const bool saved =
-        core_write(&(struct core_request){child, 0, path, CORE_MINI, NO_DEADLINE}, &result, &error);
+    const bool saved = core_write(
+        &(struct core_request){
+            .pid = child, .path = path, .mode = CORE_MINI, .deadline = NO_DEADLINE},
+        &result, &error);
     core_result_deinit(&result);
     if (!saved)
         complain("%s", error.text);

@@ -4,7 +4,7 @@
 
 #include "base/budget.h"
 #include "base/pool.h"
-#include "core/write/job.h"
+#include "core/write/precopy.h"
 
 /* Writes to one file take turns in the kernel, so more than a few threads gain nothing. */
 enum { MOST_COPIERS = 8, STAGE_MARGIN = 256 << 10 };
@@ -17,13 +17,9 @@ struct copy {
     pthread_mutex_t lock;
     struct page_scanner scanner;
     size_t next_piece;
-    struct range run; /* what is left of the scanner's last run of pages */
-};
-
-struct copy_chunk {
-    const struct map_entry *entry;
-    uint64_t address, offset;
-    size_t size;
+    struct range run;          /* what is left of the scanner's last run of pages */
+    struct copy_chunk *staged; /* by a precopy, in their order on the stage */
+    size_t staged_count, staged_size;
 };
 
 static uint8_t *map_memory(size_t size)
@@ -32,35 +28,88 @@ static uint8_t *map_memory(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+bool core_fits_stage(const struct core_job *job)
+{
+    return job->data_size <= budget_allows(CORE_STAGE_SIZE);
+}
+
 void core_stage_prepare(struct core_job *job)
 {
-    job->stage =
-        job->data_size <= budget_allows(CORE_STAGE_SIZE) ? map_memory(CORE_STAGE_SIZE) : NULL;
+    const bool fits =
+        job->precopy ? budget_allows(CORE_STAGE_SIZE) == CORE_STAGE_SIZE : core_fits_stage(job);
+    const uint64_t expected =
+        job->precopy ? job->precopy->written_size + STAGE_MARGIN : job->data_size;
+    job->stage = fits ? map_memory(CORE_STAGE_SIZE) : NULL;
     /* The stage is touched now, because page faults during the copy would lengthen the pause. */
     if (job->stage)
-        memset(job->stage, 0, min_size(job->data_size + STAGE_MARGIN, CORE_STAGE_SIZE));
+        memset(job->stage, 0, min_size(expected + STAGE_MARGIN, CORE_STAGE_SIZE));
+}
+
+bool core_stage_write(struct core_job *job)
+{
+    if (job->staged)
+        return core_output_write(job, job->data_offset,
+                                 (struct span){job->stage, (size_t)job->data_size});
+    const struct copy *copy = job->copy;
+    for (size_t i = 0, at = 0; i < copy->staged_count; at += copy->staged[i++].size)
+        if (!precopy_store(job, copy->staged[i].offset,
+                           (struct span){job->stage + at, copy->staged[i].size}))
+            return false;
+    return true;
+}
+
+static void end_pass(struct copy *copy)
+{
+    if (!copy)
+        return;
+    scanner_deinit(&copy->scanner);
+    free(copy->staged);
+    free(copy);
 }
 
 void core_copy_free(struct core_job *job)
 {
-    if (job->copy)
-        scanner_deinit(&job->copy->scanner);
-    free(job->copy);
+    end_pass(job->copy);
     if (job->stage)
         munmap(job->stage, CORE_STAGE_SIZE);
+}
+
+static bool next_piece(struct copy *copy, struct core_piece *piece)
+{
+    if (copy->job->precopy)
+        return precopy_next_piece(copy->job, piece);
+    if (copy->next_piece == copy->job->piece_count)
+        return false;
+    *piece = copy->job->pieces[copy->next_piece++];
+    return true;
 }
 
 static bool find_run(struct copy *copy)
 {
     while (copy->run.start == copy->run.end && !scanner_next(&copy->scanner, &copy->run)) {
-        if (copy->next_piece == copy->job->piece_count)
+        struct core_piece piece;
+        if (!core_beat(copy->job) || !next_piece(copy, &piece))
             return false;
-        scanner_start(&copy->scanner, &copy->job->pieces[copy->next_piece++]);
+        scanner_start(&copy->scanner, &piece);
     }
     return true;
 }
 
-static bool take_chunk(struct copy *copy, struct copy_chunk *chunk)
+/* Returns where on the stage the chunk goes, or NULL if it is written at once. */
+static uint8_t *place_on_stage(struct copy *copy, const struct copy_chunk *chunk)
+{
+    const struct core_job *job = copy->job;
+    if (job->staged)
+        return job->stage + (chunk->offset - job->data_offset);
+    if (!job->precopy || job->precopy->target_runs || !job->stage ||
+        copy->staged_size + chunk->size > CORE_STAGE_SIZE)
+        return NULL;
+    *PUSH(copy->staged, copy->staged_count) = *chunk;
+    copy->staged_size += chunk->size;
+    return job->stage + copy->staged_size - chunk->size;
+}
+
+static bool take_chunk(struct copy *copy, struct copy_chunk *chunk, uint8_t **on_stage)
 {
     pthread_mutex_lock(&copy->lock);
     const bool found = core_beat(copy->job) && find_run(copy);
@@ -73,6 +122,7 @@ static bool take_chunk(struct copy *copy, struct copy_chunk *chunk)
             min_u64(copy->run.end - copy->run.start, CORE_CHUNK - offset % CORE_CHUNK);
         *chunk = (struct copy_chunk){piece->entry, copy->run.start, offset, (size_t)size};
         copy->run.start += size;
+        *on_stage = place_on_stage(copy, chunk);
     }
     pthread_mutex_unlock(&copy->lock);
     return found;
@@ -107,7 +157,7 @@ static void restore_unheld_stacks(const struct core_job *job, const struct copy_
 /* A page that cannot be read, such as one past the end of its file, becomes zeros. */
 static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uint8_t *out)
 {
-    struct remote *remote = chunk->entry->readable ? &job->remote : &job->forced;
+    struct remote *remote = core_remote_for(job, chunk->entry);
     for (size_t done = 0; done < chunk->size && core_beat(job);) {
         errno = 0;
         const size_t got =
@@ -130,17 +180,24 @@ static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uin
 
 static void run_copier(struct core_job *job)
 {
-    for (struct copy_chunk chunk; take_chunk(job->copy, &chunk);) {
-        if (job->staged)
-            read_chunk(job, &chunk, job->stage + (chunk.offset - job->data_offset));
+    uint8_t *on_stage;
+    for (struct copy_chunk chunk; take_chunk(job->copy, &chunk, &on_stage);) {
+        const struct span bytes = {pool_scratch(), chunk.size};
+        if (on_stage)
+            read_chunk(job, &chunk, on_stage);
+        else if (job->precopy && job->precopy->target_runs)
+            precopy_copy_running(job, &chunk);
         else if (read_chunk(job, &chunk, pool_scratch()))
-            core_output_write(job, chunk.offset, (struct span){pool_scratch(), chunk.size});
+            (job->precopy ? precopy_store : core_output_write)(job, chunk.offset, bytes);
     }
 }
 
 bool core_copy_prepare(struct core_job *job)
 {
-    job->staged = job->stage && job->data_size <= CORE_STAGE_SIZE;
+    job->staged = !job->precopy && job->stage && job->data_size <= CORE_STAGE_SIZE;
+    if (job->precopy)
+        job->precopy->next_offset = job->precopy->next_piece = 0;
+    end_pass(job->copy);
     job->copy = ALLOCATE(struct copy, 1);
     *job->copy = (struct copy){.job = job, .lock = PTHREAD_MUTEX_INITIALIZER};
     scanner_init(&job->copy->scanner, job);

@@ -9,7 +9,7 @@ struct header_sizes {
 };
 
 static void add_file_header(struct buffer *out, const struct arch *arch, struct header_sizes sizes,
-                            size_t segments)
+                            uint64_t table_at, size_t segments)
 {
     const size_t word = arch->word_size;
     const bool many = segments >= PN_XNUM;
@@ -21,8 +21,8 @@ static void add_file_header(struct buffer *out, const struct arch *arch, struct 
     buffer_add_integer(out, arch->elf_machine, 2);
     buffer_add_integer(out, EV_CURRENT, 4);
     buffer_add_zeros(out, word); /* the entry point */
-    buffer_add_integer(out, sizes.file, word);
-    buffer_add_integer(out, many ? sizes.file + segments * sizes.segment : 0, word);
+    buffer_add_integer(out, table_at, word);
+    buffer_add_integer(out, many ? table_at + segments * sizes.segment : 0, word);
     buffer_add_zeros(out, 4); /* flags */
     buffer_add_integer(out, sizes.file, 2);
     buffer_add_integer(out, sizes.segment, 2);
@@ -72,6 +72,17 @@ static struct elf_segment segment_of(const struct core_job *job, const struct co
     };
 }
 
+/* A precopy has fixed where the memory goes. A head that has outgrown its room follows it. */
+static void place_head(struct core_job *job, uint64_t size)
+{
+    if (!job->precopy) {
+        job->data_offset = align_up(size, job->page);
+    } else if (size > job->data_offset) {
+        job->head_offset = job->data_offset + job->data_size;
+        job->data_size += size;
+    }
+}
+
 bool core_head_build(struct core_job *job)
 {
     const struct arch *arch = job->process->arch;
@@ -82,17 +93,18 @@ bool core_head_build(struct core_job *job)
             : (struct header_sizes){sizeof(Elf32_Ehdr), sizeof(Elf32_Phdr), sizeof(Elf32_Shdr)};
     AUTO_BUFFER struct buffer notes = {0};
     core_notes_add_process(job, &notes);
-    const struct elf_segment note_segment = {
+    struct elf_segment note_segment = {
         .type = PT_NOTE,
         .offset = sizes.file + segments * sizes.segment + (segments >= PN_XNUM ? sizes.section : 0),
         .file_size = notes.size + job->thread_notes_size,
         .alignment = 4,
     };
-    job->data_offset = align_up(note_segment.offset + note_segment.file_size, job->page);
+    place_head(job, note_segment.offset + note_segment.file_size);
+    note_segment.offset += job->head_offset;
     if (word == 4 && job->data_offset + job->data_size > UINT32_MAX)
         return core_fail(job, "a 32-bit core cannot be larger than 4 GiB");
 
-    add_file_header(&job->head, arch, sizes, segments);
+    add_file_header(&job->head, arch, sizes, job->head_offset + sizes.file, segments);
     add_segment(&job->head, word, note_segment);
     for (size_t i = 0; i < job->piece_count; i++)
         add_segment(&job->head, word, segment_of(job, &job->pieces[i]));
@@ -105,7 +117,9 @@ bool core_head_build(struct core_job *job)
 bool core_head_write(struct core_job *job)
 {
     struct reader packed = {.rest = buffer_span(&job->thread_notes)};
-    uint64_t offset = 0;
+    uint64_t offset = job->head_offset;
+    if (offset && !core_output_write(job, 0, (struct span){job->head.data, sizeof(Elf64_Ehdr)}))
+        return false;
     for (bool more = true; more; job->head.size = 0) {
         while (more && job->head.size < CORE_CHUNK)
             more = core_notes_unpack(&packed, &job->head);

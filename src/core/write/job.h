@@ -34,6 +34,13 @@ struct core_piece {
     enum piece_kind kind;
 };
 
+/* What one thread copies at a time. */
+struct copy_chunk {
+    const struct map_entry *entry;
+    uint64_t address, offset;
+    size_t size;
+};
+
 struct core_thread {
     bool is_main;
     uint64_t pc, sp;
@@ -48,6 +55,7 @@ struct core_job {
     struct remote remote;
     struct remote forced; /* through the mem file, which also reads PROT_NONE pages */
     uint64_t page;
+    struct precopy *precopy;     /* NULL if everything is copied during the hold */
     struct memory unheld_stacks; /* as they were when their threads' registers were taken */
 
     /* notes.c */
@@ -70,7 +78,7 @@ struct core_job {
 
     /* head.c */
     struct buffer head; /* everything before `thread_notes` */
-    uint64_t data_offset;
+    uint64_t head_offset, data_offset;
 
     /* output.c */
     struct new_file file;
@@ -141,6 +149,9 @@ struct range scanner_find_guard(const struct page_scanner *scanner, struct range
 bool core_plan(struct core_job *job);
 const struct map_entry *core_mapping_at(const struct core_job *job, uint64_t address);
 
+/* Returns the way to read this mapping. */
+struct remote *core_remote_for(struct core_job *job, const struct map_entry *entry);
+
 /* mini.c */
 
 struct range_list {
@@ -178,16 +189,23 @@ bool core_output_open(struct core_job *job);
 bool core_output_reserve(struct core_job *job);
 /* A file takes writes from several threads; a stream takes them in order. */
 bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes);
+/* These two are for a file only. They leave `stored` to the caller. */
+bool core_output_overwrite(struct core_job *job, uint64_t offset, struct span bytes);
+bool core_output_erase(struct core_job *job, uint64_t offset, uint64_t size);
 bool core_output_finish(struct core_job *job);
 
 /* copy.c */
 
-/* Gets memory ready for a plan that is small enough to be staged. */
+/* Tells whether the plan is small enough to wait in memory until the target is released. */
+bool core_fits_stage(const struct core_job *job);
+/* Gets memory ready for such a plan, or for the last pass of a precopy. */
 void core_stage_prepare(struct core_job *job);
 /* The step before core_copy(). It writes the head of a stream. */
 bool core_copy_prepare(struct core_job *job);
 /* Copies the pieces to the stage if they fit, and else to the output. Call it outside any step. */
 bool core_copy(struct core_job *job);
+/* Writes what the stage holds. */
+bool core_stage_write(struct core_job *job);
 void core_copy_free(struct core_job *job);
 
 #endif

@@ -54,7 +54,7 @@ static struct span read_block(const struct mini *mini, uint64_t address, uint64_
     const struct map_entry *entry = core_mapping_at(mini->job, address);
     if (!entry || map_entry_is_device(entry) || !core_beat(mini->job))
         return (struct span){0};
-    return (struct span){block, remote_read(&mini->job->remote, address, block,
+    return (struct span){block, remote_read(core_remote_for(mini->job, entry), address, block,
                                             min_size(min_u64(size, entry->end - address), BLOCK))};
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/sparse.h"
 #include "core/format.h"
-#include "core/write/job.h"
+#include "core/write/precopy.h"
 
 enum { LARGEST_REGSET = 32 << 10, SIGINFO_SIZE = 128, PACK_BLOCK = 32, AUXV_LIMIT = 4096 };
 
@@ -227,6 +227,13 @@ static void add_process_record(const struct core_job *job, struct buffer *out)
     add_note(out, USTACK_NOTE_OWNER, NT_USTACK_PROCESS, buffer_span(&record));
 }
 
+static void add_heap_age(const struct precopy *precopy, struct buffer *out)
+{
+    uint8_t age[8];
+    store_integer(age, (uint64_t)(precopy->hold_time - precopy->start_time), sizeof age);
+    add_note(out, USTACK_NOTE_OWNER, NT_USTACK_HEAP_AGE, (struct span){age, sizeof age});
+}
+
 void core_notes_add_process(const struct core_job *job, struct buffer *out)
 {
     /* The process was stopped, as in gdb's cores. Without a signal lldb 21 tries to resume the
@@ -239,6 +246,8 @@ void core_notes_add_process(const struct core_job *job, struct buffer *out)
     add_files(job, out);
     add_process_record(job, out);
     add_note(out, USTACK_NOTE_OWNER, NT_USTACK_THREADS, buffer_span(&job->thread_records));
+    if (precopy_heap_is_older(job->precopy))
+        add_heap_age(job->precopy, out);
     if (job->absent_records.size)
         add_note(out, USTACK_NOTE_OWNER, NT_USTACK_ABSENT_THREADS,
                  buffer_span(&job->absent_records));

@@ -30,6 +30,11 @@ bool core_output_open(struct core_job *job)
     struct stat status;
     job->seekable = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
                     !(fcntl(fd, F_GETFL) & O_APPEND);
+    if (!job->seekable && job->request.precopy)
+        return core_fail(job,
+                         "--precopy needs a file, since it overwrites what it copied first; "
+                         "%s takes bytes only in order",
+                         job->file.path);
     /* A larger pipe means fewer waits for its reader, which shortens the target's pause. */
     if (!job->seekable && fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE)
         fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
@@ -69,7 +74,8 @@ static uint64_t measure_pages(struct core_job *job, uint64_t data_offset, bool r
 
 bool core_output_reserve(struct core_job *job)
 {
-    const uint64_t notes = (uint64_t)job->process->thread_count * NOTES_PER_THREAD;
+    const uint64_t notes =
+        job->precopy ? job->data_offset : (uint64_t)job->process->thread_count * NOTES_PER_THREAD;
     job->expected = measure_pages(job, notes, false);
     if (!job->seekable)
         return core_beat(job);
@@ -94,10 +100,11 @@ bool core_output_reserve(struct core_job *job)
     return core_beat(job);
 }
 
+/* This array is not const, because a const one would take room in the program's file. */
+static uint8_t zeros[CORE_CHUNK];
+
 static bool write_stream(struct core_job *job, uint64_t offset, struct span bytes)
 {
-    /* This array is not const, because a const one would take room in the program's file. */
-    static uint8_t zeros[CORE_CHUNK];
     for (const uint64_t end = offset + bytes.size; job->position < end && core_beat(job);) {
         const struct span part =
             job->position < offset
@@ -127,6 +134,27 @@ bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes)
         job->seekable ? write_sparse(job, offset, bytes) : write_stream(job, offset, bytes);
     job->writers--;
     return written ? core_beat(job) : fail_with_errno(job);
+}
+
+bool core_output_overwrite(struct core_job *job, uint64_t offset, struct span bytes)
+{
+    job->writers++;
+    const bool written = write_all_at(job->file.fd, bytes, offset);
+    job->writers--;
+    return written ? core_beat(job) : fail_with_errno(job);
+}
+
+bool core_output_erase(struct core_job *job, uint64_t offset, uint64_t size)
+{
+    job->writers++;
+    const bool punched = fallocate(job->file.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                   (off_t)offset, (off_t)size) == 0;
+    job->writers--;
+    for (uint64_t done = 0; !punched && done < size; done += CORE_CHUNK)
+        if (!core_output_overwrite(job, offset + done,
+                                   (struct span){zeros, min_size(size - done, CORE_CHUNK)}))
+            return false;
+    return core_beat(job);
 }
 
 /* Blocks that were reserved and never written count as holes, but take room until punched. */

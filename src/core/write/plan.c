@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "core/write/job.h"
+#include "core/write/precopy.h"
 #include "elf/header.h"
 
 /* The bits of /proc/PID/coredump_filter. */
@@ -78,6 +78,7 @@ static bool refresh_maps(struct core_job *job)
             old.entries[o].inode == entry->inode) {
             entry->dont_dump = old.entries[o].dont_dump;
             entry->is_io = old.entries[o].is_io;
+            entry->has_fault_handler = old.entries[o].has_fault_handler;
             entry->has_guard_pages = old.entries[o].has_guard_pages;
         }
     }
@@ -85,8 +86,36 @@ static bool refresh_maps(struct core_job *job)
     return whole;
 }
 
+static bool same_mapping(const struct map_entry *a, const struct map_entry *b)
+{
+    return a->start == b->start && a->end == b->end && a->offset == b->offset &&
+           a->inode == b->inode && a->readable == b->readable && a->writable == b->writable &&
+           a->executable == b->executable && a->shared == b->shared;
+}
+
+/* The smaps from just before a precopy's hold are good enough if no mapping has changed since.
+ * Memory that had never been written may have been by now, so it is saved as if it had. */
+static bool keep_recent_smaps(struct core_job *job)
+{
+    enum { LARGEST_FILE_ON_SUSPICION = 1 << 20 };
+    struct maps now = {0};
+    bool same = proc_read_maps(job->remote.task, job->remote.tid, "maps", &now) &&
+                now.count == job->maps.count;
+    for (size_t i = 0; same && i < now.count; i++) {
+        struct map_entry *entry = &job->maps.entries[i];
+        const bool suspect = entry->writable && !entry->shared && !entry->has_private_pages;
+        same = same_mapping(entry, &now.entries[i]) &&
+               !(suspect && entry->inode && entry->end - entry->start > LARGEST_FILE_ON_SUSPICION);
+        entry->has_private_pages |= suspect;
+    }
+    maps_deinit(&now);
+    return same;
+}
+
 static bool read_mappings(struct core_job *job)
 {
+    if (job->precopy && !job->precopy->target_runs && keep_recent_smaps(job))
+        return true;
     const bool whole = job->request.mode == CORE_MINI && job->maps.count
                            ? refresh_maps(job)
                            : read_smaps(job) || (errno == ENOENT && read_plain_maps(job));
@@ -106,6 +135,13 @@ const struct map_entry *core_mapping_at(const struct core_job *job, uint64_t add
 {
     return bsearch(&address, job->maps.entries, job->maps.count, sizeof *job->maps.entries,
                    compare_to_entry);
+}
+
+/* Unlike process_vm_readv, the mem file never waits for a userfaultfd handler, which may be one of
+ * the threads that are held. */
+struct remote *core_remote_for(struct core_job *job, const struct map_entry *entry)
+{
+    return entry->readable && !entry->has_fault_handler ? &job->remote : &job->forced;
 }
 
 static bool is_kernel_code(const struct map_entry *entry)
@@ -164,7 +200,8 @@ static uint64_t size_to_save(struct core_job *job, const struct map_entry *entry
     uint8_t magic[4];
     const bool may_be_elf = (filter & ELF_HEADERS) && map_entry_is_file(entry) && !entry->shared &&
                             entry->readable && (entry->offset == 0 || starts_module(job, entry));
-    const size_t got = may_be_elf ? remote_read(&job->remote, entry->start, magic, 4) : 0;
+    const size_t got =
+        may_be_elf ? remote_read(core_remote_for(job, entry), entry->start, magic, 4) : 0;
     return elf_has_magic((struct span){magic, got}) ? job->page : 0;
 }
 
@@ -268,5 +305,7 @@ bool core_plan(struct core_job *job)
         add_piece(&scanner, entry, entry->start, entry->start + size_to_save(job, entry),
                   entry->end);
     }
+    if (job->precopy)
+        precopy_place(job);
     return core_beat(job);
 }

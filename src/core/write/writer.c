@@ -1,4 +1,5 @@
-/* Takes one core through its steps: look, prepare, hold and copy, release, finish. */
+/* Takes one core through its steps: look, prepare, perhaps precopy, hold and copy, release, finish.
+ */
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,7 +9,7 @@
 #include "capture/capture.h"
 #include "capture/choice.h"
 #include "capture/peek.h"
-#include "core/write/job.h"
+#include "core/write/precopy.h"
 
 /* A thread that was abandoned gets this long to wake, so that the job can be cleaned up. */
 #define SETTLE_TIME (200 * MILLISECOND)
@@ -16,6 +17,9 @@
 #define SLEEPER_POLL_PERIOD (50 * MICROSECOND)
 
 enum { PEEK_ATTEMPTS = 8, EXEC_ATTEMPTS = 3, MOST_WARNINGS = 20 };
+
+/* A further round of a precopy costs a hold, so it must spare the last hold much copying. */
+enum { MOST_EARLY_ROUNDS = 3, WORTH_A_ROUND = 8 << 20 };
 
 struct holder {
     struct pool_job pool_job;
@@ -50,7 +54,6 @@ static void warn_of_thread(struct core_result *result, const struct thread *thre
 static bool look(struct core_job *job)
 {
     struct process *process = job->process;
-    capture_host(&job->snapshot, false);
     capture_processes(&job->capture, job->request.deadline);
     /* If the id was a thread's, capture again: a core always covers the whole process. */
     if (process->named_tid && process_has_stacks(process)) {
@@ -68,6 +71,16 @@ static bool look(struct core_job *job)
         live_process(process)->proc_stuck || live_process(process)->replaced)
         return core_fail(job, "%s", process->problem ? process->problem : "it cannot be read");
     return true;
+}
+
+/* After a long copy the threads are elsewhere, and what is safe to stop must be judged anew. */
+static bool look_again(struct core_job *job)
+{
+    struct live_process *live = live_process(job->process);
+    const uint64_t first_frame = job->process->space.first_frame, start_code = live->start_code;
+    return look(job) &&
+           ((job->process->space.first_frame == first_frame && live->start_code == start_code) ||
+            core_fail(job, "it replaced its program during the dump"));
 }
 
 static void guess_threads(struct core_job *job)
@@ -100,6 +113,15 @@ static bool find_reader(struct core_job *job)
     return core_fail_exited(job);
 }
 
+static bool plan(struct core_job *job)
+{
+    remote_deinit(&job->forced);
+    remote_init(&job->forced, job->process, -1);
+    job->forced.tid = job->remote.tid;
+    job->forced.mem = proc_open(proc_path(job->remote.task, job->remote.tid, "mem"));
+    return core_plan(job);
+}
+
 /* Makes a trial plan before the target is stopped. This also faults in the pages and the code that
  * the real plan will need. */
 static void prepare(struct core_job *job)
@@ -109,19 +131,49 @@ static void prepare(struct core_job *job)
         return;
     core_notes_prepare(job);
     guess_threads(job);
-    if (core_plan(job) && core_output_reserve(job))
+    const bool planned = plan(job);
+    if (planned && job->request.precopy && job->request.mode != CORE_MINI && !core_fits_stage(job))
+        precopy_begin(job);
+    if (planned && core_output_reserve(job) && !job->precopy)
         core_stage_prepare(job);
     free(job->threads);
     job->threads = NULL;
     job->thread_count = 0;
 }
 
+static void begin_precopy(struct core_job *job)
+{
+    job->precopy->start_time = clock_now();
+    tracking_open(job);
+    if (job->precopy->clear_refs < 0)
+        idleness_begin(job);
+}
+
+static void plan_again(struct core_job *job)
+{
+    if (find_reader(job) && plan(job) && job->precopy->clear_refs >= 0)
+        tracking_expire(job);
+}
+
+static void begin_pass(struct core_job *job)
+{
+    core_copy_prepare(job);
+}
+
+static void restart_tracking(struct core_job *job)
+{
+    tracking_expire(job);
+    if (core_beat(job))
+        tracking_restart(job);
+}
+
 static void plan_copy(struct core_job *job)
 {
-    remote_init(&job->forced, job->process, -1);
-    job->forced.tid = job->remote.tid;
-    job->forced.mem = proc_open(proc_path(job->remote.task, job->remote.tid, "mem"));
-    if (core_plan(job) && core_head_build(job))
+    if (!plan(job))
+        return;
+    if (job->precopy)
+        precopy_expire(job);
+    if (core_head_build(job))
         core_copy_prepare(job);
 }
 
@@ -129,8 +181,7 @@ static void finish(struct core_job *job)
 {
     if ((job->staged || job->seekable) && !core_head_write(job))
         return;
-    if (!job->staged ||
-        core_output_write(job, job->data_offset, (struct span){job->stage, (size_t)job->data_size}))
+    if (core_stage_write(job) && (!job->precopy || precopy_erase_leftovers(job)))
         core_output_finish(job);
 }
 
@@ -168,6 +219,7 @@ static void add_unstopped(struct holder *holder, struct remote *remote, struct t
         stat.is_exiting)
         return;
     thread->state = stat.state;
+    holder->result->some_not_held = true;
     const enum peek_result peek = peek_again(remote, thread);
     if (peek == PEEK_GONE)
         return;
@@ -252,6 +304,11 @@ static void while_held(struct group_hold *group, struct remote *remote)
     struct holder *holder = CONTAINER_OF(group, struct holder, group);
     struct core_job *job = holder->job;
     hold_sleepers(group, remote);
+    if (job->precopy) {
+        job->precopy->target_runs = false;
+        job->precopy->hold_time = clock_now();
+        idleness_judge(job->precopy, group, remote);
+    }
     const struct hold *held = add_threads(holder, remote);
     if (held)
         job->remote.tid = held->tid;
@@ -263,6 +320,26 @@ static void while_held(struct group_hold *group, struct remote *remote)
     else
         holder->copied = core_watch(job, plan_copy, 1, CORE_PATIENCE) && core_copy(job) &&
                          check_unchanged(job, remote, held);
+}
+
+/* A page that was written between reading the bits and clearing them would be missed, so the bits
+ * are cleared only if no thread can run. */
+static void while_held_briefly(struct group_hold *group, struct remote *remote)
+{
+    struct holder *holder = CONTAINER_OF(group, struct holder, group);
+    bool all_held = true;
+    for (size_t i = 0; i < group->count; i++) {
+        struct thread *thread = &remote->process->threads[i];
+        const bool held = hold_poll(&group->holds[i]) == HOLD_STOPPED &&
+                          stop_take_registers(remote, thread, &group->holds[i]);
+        if (held && thread->call_disturbed)
+            warn_of_thread(holder->result, thread, "had a system call cut short by the stop");
+        if (held)
+            holder->job->remote.tid = thread->tid;
+        all_held &= held || thread->state == 'Z' || group->holds[i].state == HOLD_GONE;
+    }
+    holder->result->rounds += all_held;
+    holder->copied = !all_held || core_watch(holder->job, restart_tracking, 1, CORE_PATIENCE);
 }
 
 static void run_holder(struct pool_job *pool_job, size_t unused)
@@ -281,14 +358,70 @@ static void run_holder(struct pool_job *pool_job, size_t unused)
         core_fail_exited(holder->job);
 }
 
-static bool hold_and_copy(struct core_job *job, struct core_result *result)
+static uint32_t longest_pause(const struct process *process)
 {
-    struct holder holder = {{.run = run_holder}, {.action = while_held}, job, result, false};
+    uint32_t longest = 0;
+    for (size_t i = 0; i < process->thread_count; i++)
+        longest = (uint32_t)max_u64(longest, process->threads[i].stopped_us);
+    return longest;
+}
+
+static bool hold_for(struct core_job *job, struct core_result *result,
+                     void (*action)(struct group_hold *group, struct remote *remote))
+{
+    struct holder holder = {{.run = run_holder}, {.action = action}, job, result, false};
     pool_run(&holder.pool_job, 1, job->request.deadline);
     result->held_until_exit = holder.group.holds != NULL;
     free(holder.group.holds);
+    result->pause_us += longest_pause(job->process);
     return core_may_go_on(job) &&
            (holder.copied || core_fail(job, "its /proc files or its memory do not answer"));
+}
+
+static bool copy_while_running(struct core_job *job)
+{
+    return core_watch(job, begin_pass, 1, CORE_PATIENCE) && core_copy(job) &&
+           core_watch(job, plan_again, 1, CORE_PATIENCE);
+}
+
+/* Rounds go on while the process writes much, but clearly less than was copied meanwhile. */
+static bool copy_written_pages(struct core_job *job, struct core_result *result)
+{
+    uint64_t copied = job->expected;
+    for (unsigned round = 0; round < MOST_EARLY_ROUNDS && result->rounds == round; round++) {
+        const uint64_t written = job->precopy->written_size;
+        if (written < WORTH_A_ROUND || written > copied / 4 * 3)
+            break;
+        copied = written;
+        if (!look_again(job) || !hold_for(job, result, while_held_briefly) ||
+            !copy_while_running(job))
+            return false;
+    }
+    return true;
+}
+
+/* Without tracking, the second pass takes the mappings that were made during the first. */
+static bool precopy(struct core_job *job, struct core_result *result)
+{
+    return core_watch(job, begin_precopy, 1, CORE_PATIENCE) && copy_while_running(job) &&
+           (job->precopy->clear_refs >= 0 ? copy_written_pages(job, result)
+                                          : copy_while_running(job)) &&
+           core_watch(job, core_stage_prepare, 1, CORE_PATIENCE) && look_again(job);
+}
+
+static void describe_moment(const struct core_job *job, struct core_result *result)
+{
+    const struct precopy *state = job->precopy;
+    if (!state) {
+        result->moment = job->request.precopy ? MOMENT_TOO_SMALL : MOMENT_ALL_HELD;
+        return;
+    }
+    result->moment = state->clear_refs >= 0 ? MOMENT_TRACKED
+                     : state->none_ran      ? MOMENT_NONE_RAN
+                                            : MOMENT_HEAP_OLDER;
+    result->rounds++;
+    result->heap_age = state->hold_time - state->start_time;
+    result->why_untracked = state->why_untracked;
 }
 
 static bool has_own_root(const struct remote *remote)
@@ -300,14 +433,12 @@ static bool has_own_root(const struct remote *remote)
 
 static void describe(const struct core_job *job, struct core_result *result)
 {
-    const struct process *process = job->process;
     const struct remote *remote = &job->remote;
     result->streamed = job->file.folder < 0;
     result->size = job->data_offset + job->data_size;
     result->stored = job->stored;
     result->thread_count = job->thread_count;
-    for (size_t i = 0; i < process->thread_count; i++)
-        result->pause_us = (uint32_t)max_u64(result->pause_us, process->threads[i].stopped_us);
+    describe_moment(job, result);
     if (has_own_root(remote))
         result->sysroot = text_format("/proc/%" PRId32 "/root", remote->tid);
     result->program = proc_read_link(proc_path(remote->task, remote->tid, "exe"));
@@ -350,6 +481,7 @@ static void job_destroy(struct core_job *job)
         complain("a partial core remains in %s", job->file.path);
     new_file_deinit(&job->file);
     core_copy_free(job);
+    precopy_free(job->precopy);
     remote_deinit(&job->remote);
     remote_deinit(&job->forced);
     memory_deinit(&job->unheld_stacks);
@@ -369,10 +501,11 @@ static void job_destroy(struct core_job *job)
 
 static bool run(struct core_job *job, struct core_result *result)
 {
+    capture_host(&job->snapshot, false);
     /* Opening a FIFO waits for its reader, and closing a file may wait for a server. */
     return look(job) && core_watch(job, open_output, 1, CORE_ENDLESS_PATIENCE) &&
-           core_watch(job, prepare, 1, CORE_PATIENCE) && hold_and_copy(job, result) &&
-           core_watch(job, finish, 1, CORE_ENDLESS_PATIENCE);
+           core_watch(job, prepare, 1, CORE_PATIENCE) && (!job->precopy || precopy(job, result)) &&
+           hold_for(job, result, while_held) && core_watch(job, finish, 1, CORE_ENDLESS_PATIENCE);
 }
 
 bool core_write(const struct core_request *request, struct core_result *result, struct error *error)

@@ -13,8 +13,18 @@ struct core_request {
     uint64_t start_time; /* 0 if any process of that pid will do */
     const char *path;    /* "-" is standard output */
     enum core_mode mode;
+    bool precopy;
     struct deadline deadline;
     bool stop_sandboxed;
+};
+
+/* Whether a core is of one moment, and why. All but the first are outcomes of a precopy. */
+enum core_moment {
+    MOMENT_ALL_HELD,
+    MOMENT_TOO_SMALL,
+    MOMENT_TRACKED,
+    MOMENT_NONE_RAN,
+    MOMENT_HEAP_OLDER,
 };
 
 struct core_result {
@@ -25,7 +35,12 @@ struct core_result {
     bool streamed;
     uint64_t size, stored; /* the difference is holes */
     size_t thread_count;
-    uint32_t pause_us;
+    uint32_t pause_us; /* of all holds together */
+    enum core_moment moment;
+    unsigned rounds; /* of copying written pages again, each with a hold */
+    bool some_not_held;
+    int64_t heap_age; /* the most by which the heap is older than the stacks */
+    const char *why_untracked;
     char *program; /* a path by which a debugger can open it; NULL if unknown */
     char *sysroot; /* NULL unless the process has a root of its own */
     char **warnings;

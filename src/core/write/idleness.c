@@ -1,0 +1,80 @@
+/* Tells whether any thread ran between the start of the copy and the hold. */
+#include <elf.h>
+
+#include "capture/peek.h"
+#include "core/format.h"
+#include "core/write/precopy.h"
+
+struct sleeper {
+    int32_t tid;
+    uint64_t sleeps;
+};
+
+static bool count_sleeps(const struct remote *remote, const struct thread *thread, uint64_t *sleeps)
+{
+    struct proc_status status;
+    if (!proc_read_status(remote->task, thread->tid, &status))
+        return false;
+    *sleeps = status.voluntary_switches;
+    return true;
+}
+
+static bool is_asleep(struct remote *remote, const struct thread *thread)
+{
+    return thread->state == 'Z' || peek_sleep_number(remote, thread);
+}
+
+void idleness_begin(struct core_job *job)
+{
+    struct precopy *precopy = job->precopy;
+    for (size_t i = 0; i < job->process->thread_count; i++) {
+        const struct thread *thread = &job->process->threads[i];
+        struct sleeper *sleeper = PUSH(precopy->sleepers, precopy->sleeper_count);
+        sleeper->tid = thread->tid;
+        if (!count_sleeps(&job->remote, thread, &sleeper->sleeps) ||
+            !is_asleep(&job->remote, thread)) {
+            precopy->sleeper_count = 0;
+            return;
+        }
+    }
+}
+
+/* A thread that had woken by itself would be stopped with its call's result, or elsewhere. */
+static bool was_woken_by_us(const struct arch *arch, const struct thread *thread,
+                            const struct hold *hold)
+{
+    uint8_t bytes[MAX_REGSET_SIZE];
+    const struct span regset = {bytes, hold_read_regset(hold, NT_PRSTATUS, bytes, sizeof bytes)};
+    if (regset.size != arch->regset_size || !thread_has(thread, GIVES_UNBROKEN_SLEEP))
+        return false;
+    struct registers now;
+    registers_from_block(&now, arch, &arch->regset, regset);
+    const uint64_t step_back =
+        arch_code_address(arch, thread->registers.pc) - arch_code_address(arch, now.pc);
+    const int64_t result = sign_extend(now.value[arch->syscall_result], arch->word_size * 8U);
+    if (now.value[arch->sp] != thread->registers.value[arch->sp])
+        return false;
+    /* ARM kernels step back to a call that they will restart. */
+    return step_back ? arch->has_link_register && step_back <= 4
+                     : thread->state == 'T' || call_result_is_interruption(result);
+}
+
+static bool has_not_run(struct remote *remote, const struct thread *thread, struct hold *hold,
+                        const struct sleeper *before)
+{
+    const bool held = hold_poll(hold) == HOLD_STOPPED;
+    uint64_t sleeps;
+    /* The stop itself counts as one sleep. */
+    return thread->tid == before->tid &&
+           (held ? was_woken_by_us(remote->process->arch, thread, hold)
+                 : is_asleep(remote, thread)) &&
+           count_sleeps(remote, thread, &sleeps) && sleeps - before->sleeps <= (held ? 1U : 0U);
+}
+
+void idleness_judge(struct precopy *precopy, struct group_hold *group, struct remote *remote)
+{
+    precopy->none_ran = precopy->sleeper_count == group->count;
+    for (size_t i = 0; precopy->none_ran && i < group->count; i++)
+        precopy->none_ran = has_not_run(remote, &remote->process->threads[i], &group->holds[i],
+                                        &precopy->sleepers[i]);
+}

@@ -1,0 +1,104 @@
+/* Keeps memory at one place in the file from plan to plan, while the mappings change. */
+#include "core/write/precopy.h"
+
+struct placing {
+    struct precopy *precopy;
+    struct core_piece *pieces;
+    size_t count;
+};
+
+static bool same_source(const struct map_entry *old, const struct map_entry *now)
+{
+    return old->inode == now->inode && old->device == now->device && old->shared == now->shared &&
+           (!old->inode || old->start - old->offset == now->start - now->offset);
+}
+
+/* Without tracking, a mapping counts as the same if it has only grown or shrunk at one end. */
+static bool may_keep_place(const struct precopy *precopy, const struct map_entry *old,
+                           const struct map_entry *now)
+{
+    /* A stack that has grown is placed anew, so that it stays one segment. */
+    if (!same_source(old, now) ||
+        (old->start != now->start && text_equal(now->path, STACK_MAPPING_NAME)))
+        return false;
+    return precopy->clear_refs >= 0 ||
+           ((old->start == now->start || old->end == now->end) && old->readable == now->readable &&
+            old->writable == now->writable && old->executable == now->executable);
+}
+
+static void add_part(struct placing *placing, const struct core_piece *whole, struct range range,
+                     uint64_t offset)
+{
+    struct core_piece *last = placing->count ? &placing->pieces[placing->count - 1] : NULL;
+    if (range.start > whole->start && last &&
+        last->offset + (last->saved_end - last->start) == offset)
+        last->saved_end = last->end = range.end;
+    else
+        *PUSH(placing->pieces, placing->count) = (struct core_piece){
+            whole->entry, range.start, range.end, range.end, offset, whole->kind};
+}
+
+static void add_new_part(struct placing *placing, const struct core_piece *whole,
+                         struct range range)
+{
+    add_part(placing, whole, range, placing->precopy->size);
+    placing->precopy->size += range.end - range.start;
+}
+
+static void place_piece(struct placing *placing, const struct core_piece *piece, size_t first)
+{
+    const struct precopy *precopy = placing->precopy;
+    uint64_t done = piece->start;
+    for (size_t i = first; i < precopy->placement_count && done < piece->saved_end &&
+                           precopy->placements[i].range.start < piece->saved_end;
+         i++) {
+        const struct placement *old = &precopy->placements[i];
+        if (!may_keep_place(precopy, &old->entry, piece->entry))
+            continue;
+        const struct range kept = {max_u64(old->range.start, done),
+                                   min_u64(old->range.end, piece->saved_end)};
+        if (done < kept.start)
+            add_new_part(placing, piece, (struct range){done, kept.start});
+        add_part(placing, piece, kept, old->offset + (kept.start - old->range.start));
+        done = kept.end;
+    }
+    if (done < piece->saved_end || done == piece->start)
+        add_new_part(placing, piece, (struct range){done, piece->saved_end});
+    placing->pieces[placing->count - 1].end = piece->end;
+}
+
+static void remember_places(struct core_job *job)
+{
+    struct precopy *precopy = job->precopy;
+    free(precopy->placements);
+    precopy->placements = NULL;
+    precopy->placement_count = 0;
+    for (size_t i = 0; i < job->piece_count; i++) {
+        const struct core_piece *piece = &job->pieces[i];
+        if (piece->start == piece->saved_end)
+            continue;
+        struct placement *placement = PUSH(precopy->placements, precopy->placement_count);
+        *placement = (struct placement){*piece->entry, core_piece_saved(piece), piece->offset};
+        placement->entry.path = NULL;
+    }
+}
+
+void precopy_place(struct core_job *job)
+{
+    struct precopy *precopy = job->precopy;
+    struct placing placing = {.precopy = precopy};
+    for (size_t i = 0, first = 0; i < job->piece_count; i++) {
+        while (first < precopy->placement_count &&
+               precopy->placements[first].range.end <= job->pieces[i].start)
+            first++;
+        place_piece(&placing, &job->pieces[i], first);
+    }
+    free(job->pieces);
+    job->pieces = placing.pieces;
+    job->piece_count = placing.count;
+    job->data_size = precopy->size;
+    remember_places(job);
+    page_set_grow(&precopy->current, precopy->size);
+    page_set_grow(&precopy->stored, precopy->size);
+    tracking_grow(precopy);
+}

@@ -1,0 +1,233 @@
+/* Finds the pages that were written since they were copied, by the kernel's soft-dirty bits. */
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/pool.h"
+#include "base/sparse.h"
+#include "core/write/precopy.h"
+
+#define PAGEMAP_SOFT_DIRTY (UINT64_C(1) << 55)
+#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
+#define PAGEMAP_GUARD (UINT64_C(1) << 58)
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+
+enum { PAGEMAP_BATCH = 4096, PAGE_TABLE_REACH = 2 << 20 };
+
+/* mremap() moves whole page tables without marking their pages, so other memory can take a copied
+ * range's place unseen. To notice that, one page of each chunk of the file serves as a witness: its
+ * contents must still be what they were. */
+struct witness {
+    /* The page's checksum in the upper half, and one more than its offset in the chunk below. */
+    _Alignas(8) _Atomic uint64_t value;
+};
+
+#define NO_WITNESS UINT64_C(0)
+#define FAILED_WITNESS UINT64_MAX
+
+/* Where the bits exist, a new page has its bit set. */
+static bool kernel_tracks_pages(uint64_t page)
+{
+    AUTO_CLOSE const int pagemap = openat(AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    volatile uint64_t entry = 0;
+    return pread(pagemap, (uint64_t *)&entry, sizeof entry,
+                 (off_t)((uintptr_t)&entry / page * sizeof entry)) == sizeof entry &&
+           (entry & PAGEMAP_SOFT_DIRTY);
+}
+
+/* A garbage collector that goes by these bits would free live objects if we cleared them. */
+static bool target_uses_bits(const struct remote *remote)
+{
+    struct id_list descriptors = {0};
+    const struct proc_path folder = proc_path(remote->task, remote->tid, "fd");
+    bool uses = !proc_list(folder.task, folder.text, LIMIT_MAPPINGS, &descriptors);
+    for (size_t i = 0; !uses && i < descriptors.count; i++) {
+        AUTO_FREE char *path = proc_read_link(
+            proc_descriptor_path(remote->task, remote->tid, "fd", descriptors.ids[i]));
+        uses = path && (text_ends_with(path, "/clear_refs") || text_ends_with(path, "/pagemap"));
+    }
+    free(descriptors.ids);
+    return uses;
+}
+
+static const char *start_tracking(struct core_job *job)
+{
+    const struct remote *remote = &job->remote;
+    if (!kernel_tracks_pages(job->page))
+        return "this kernel does not track written pages";
+    AUTO_CLOSE const int pagemap = proc_open(proc_path(remote->task, remote->tid, "pagemap"));
+    const struct proc_path path = proc_path(remote->task, remote->tid, "clear_refs");
+    job->precopy->clear_refs = openat(path.task, path.text, O_WRONLY | O_CLOEXEC);
+    if (pagemap < 0 || job->precopy->clear_refs < 0)
+        return "its pagemap or clear_refs is closed to us, so written pages cannot be tracked";
+    if (target_uses_bits(remote))
+        return "it may use the kernel's record of written pages itself";
+    if (flock(job->precopy->clear_refs, LOCK_EX | LOCK_NB) != 0)
+        return "another process is tracking its written pages";
+    return tracking_restart(job) ? NULL : "the kernel refused to track its written pages";
+}
+
+void tracking_open(struct core_job *job)
+{
+    struct precopy *precopy = job->precopy;
+    precopy->why_untracked = start_tracking(job);
+    if (!precopy->why_untracked)
+        return;
+    close_at_scope_end(&precopy->clear_refs);
+    precopy->clear_refs = -1;
+}
+
+bool tracking_restart(struct core_job *job)
+{
+    pool_call_begin();
+    const bool cleared = write(job->precopy->clear_refs, "4", 1) == 1;
+    pool_call_end();
+    return cleared;
+}
+
+bool tracking_covers(const struct map_entry *entry)
+{
+    return !entry->shared && !entry->inode && !entry->is_hugetlb && !entry->has_fault_handler;
+}
+
+void tracking_grow(struct precopy *precopy)
+{
+    const size_t count = (size_t)(precopy->size / CORE_CHUNK) + 1;
+    precopy->witnesses = reallocate(precopy->witnesses, count, sizeof *precopy->witnesses);
+    while (precopy->witness_count < count)
+        atomic_init(&precopy->witnesses[precopy->witness_count++].value, NO_WITNESS);
+}
+
+static bool may_be_moved_unseen(const struct map_entry *entry)
+{
+    return entry->end - entry->start >= PAGE_TABLE_REACH;
+}
+
+static uint64_t witness_offset(uint64_t witness, uint64_t offset_in_same_chunk)
+{
+    return offset_in_same_chunk / CORE_CHUNK * CORE_CHUNK + (uint32_t)witness - 1;
+}
+
+/* `address` is that of the file's page at `offset`. */
+static bool witness_agrees(struct core_job *job, const struct map_entry *entry, uint64_t witness,
+                           uint64_t address, uint64_t offset)
+{
+    uint8_t bytes[SMALLEST_PAGE];
+    address += witness_offset(witness, offset) - offset;
+    return witness != NO_WITNESS && witness != FAILED_WITNESS && address >= entry->start &&
+           address < entry->end &&
+           remote_read(&job->remote, address, bytes, sizeof bytes) == sizeof bytes &&
+           checksum((struct span){bytes, sizeof bytes}) == witness >> 32;
+}
+
+void tracking_note_copy(struct core_job *job, const struct copy_chunk *chunk, struct span bytes)
+{
+    if (!may_be_moved_unseen(chunk->entry))
+        return;
+    const uint64_t offset = chunk->offset - job->data_offset;
+    struct witness *witness = &job->precopy->witnesses[offset / CORE_CHUNK];
+    /* Zeros are too common to tell one mapping from another. */
+    const size_t at = span_count_blocks(bytes, (size_t)job->page, true) % bytes.size;
+    const uint64_t fresh = (uint64_t)checksum(span_part(bytes, at, SMALLEST_PAGE)) << 32 |
+                           ((offset + at) % CORE_CHUNK + 1);
+    uint64_t old = NO_WITNESS;
+    if (!atomic_compare_exchange_strong(&witness->value, &old, fresh) &&
+        !witness_agrees(job, chunk->entry, old, chunk->address, offset))
+        witness->value = FAILED_WITNESS;
+}
+
+static void expire(struct core_job *job, const struct core_piece *piece, struct range addresses)
+{
+    page_set_put(&job->precopy->current, core_piece_in_file(piece, addresses), false);
+    job->precopy->written_size += addresses.end - addresses.start;
+}
+
+/* A page that was given up and then read is the kernel's page of zeros, and is not marked. Only
+ * PAGEMAP_SCAN tells that page from one that is shared with a child. */
+static bool has_changed(const struct page_scanner *scanner, uint64_t entry, uint64_t offset)
+{
+    if ((entry & (PAGEMAP_SOFT_DIRTY | PAGEMAP_GUARD)) ||
+        !(entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
+        return true;
+    return scanner->lacks_ioctl && (entry & PAGEMAP_PRESENT) && !(entry & PAGEMAP_EXCLUSIVE) &&
+           page_set_has(&scanner->job->precopy->stored, offset);
+}
+
+static void expire_written(const struct page_scanner *scanner, struct range run)
+{
+    struct core_job *job = scanner->job;
+    const struct core_piece *piece = &scanner->piece;
+    uint64_t entries[PAGEMAP_BATCH];
+    for (uint64_t address = run.start; address < run.end && core_beat(job);) {
+        const size_t count = min_size((run.end - address) / job->page, PAGEMAP_BATCH);
+        const size_t size = count * sizeof *entries;
+        if (pread(scanner->pagemap, entries, size,
+                  (off_t)(address / job->page * sizeof *entries)) != (ssize_t)size)
+            memset(entries, 0, size);
+        for (size_t i = 0; i < count; i++, address += job->page)
+            if (has_changed(scanner, entries[i], piece->offset + (address - piece->start)))
+                expire(job, piece, (struct range){address, address + job->page});
+    }
+}
+
+/* Checks the chunks of the file that the run reaches, unless they lie below the address `checked`.
+ * Returns the address up to which the piece is now checked. */
+static uint64_t expire_moved(struct core_job *job, const struct core_piece *piece, struct range run,
+                             uint64_t checked)
+{
+    const struct range in_file = core_piece_in_file(piece, core_piece_saved(piece));
+    for (uint64_t address = max_u64(run.start, checked); address < run.end; address = checked) {
+        const uint64_t offset = piece->offset + (address - piece->start);
+        const uint64_t chunk = offset / CORE_CHUNK * CORE_CHUNK;
+        struct witness *witness = &job->precopy->witnesses[offset / CORE_CHUNK];
+        const uint64_t value = witness->value, place = witness_offset(value, offset);
+        const struct range own = {max_u64(chunk, in_file.start),
+                                  min_u64(chunk + CORE_CHUNK, in_file.end)};
+        checked = address + (own.end - offset);
+        const bool is_ours = value != FAILED_WITNESS && place >= own.start && place < own.end;
+        if (is_ours && witness_agrees(job, piece->entry, value, address, offset))
+            continue;
+        expire(job, piece, (struct range){address, checked});
+        /* The witness of a neighbouring piece is still needed. */
+        if (is_ours || own.end - own.start == CORE_CHUNK)
+            witness->value = NO_WITNESS;
+    }
+    return checked;
+}
+
+static void expire_untouched(struct precopy *precopy, const struct core_piece *piece,
+                             struct range addresses)
+{
+    page_set_put_where(&precopy->current, core_piece_in_file(piece, addresses), false,
+                       &precopy->stored, true);
+}
+
+static void expire_piece(struct page_scanner *scanner, const struct core_piece *piece)
+{
+    struct core_job *job = scanner->job;
+    uint64_t done = piece->start, checked = piece->start;
+    scanner_start(scanner, piece);
+    for (struct range run; scanner_next(scanner, &run); done = run.end) {
+        expire_untouched(job->precopy, piece, (struct range){done, run.start});
+        expire_written(scanner, run);
+        if (may_be_moved_unseen(piece->entry))
+            checked = expire_moved(job, piece, run, checked);
+    }
+    expire_untouched(job->precopy, piece, (struct range){done, piece->saved_end});
+}
+
+void tracking_expire(struct core_job *job)
+{
+    AUTO_SCANNER struct page_scanner scanner;
+    scanner_init(&scanner, job);
+    job->precopy->written_size = 0;
+    for (size_t i = 0; i < job->piece_count; i++) {
+        const struct core_piece *piece = &job->pieces[i];
+        if (tracking_covers(piece->entry))
+            expire_piece(&scanner, piece);
+        else
+            page_set_put(&job->precopy->current, core_piece_in_file(piece, core_piece_saved(piece)),
+                         false);
+    }
+}
