@@ -1,5 +1,7 @@
 #include "analysis/samples.h"
 
+#include "model/modules.h"
+
 /* One thread's entries, kept apart until the end so that they come out adjacent. */
 struct thread_entries {
     struct thread *entries;
@@ -127,9 +129,12 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
     seen->fingerprints[at] = fingerprint == NOT_FOUND ? 0 : set->fingerprints[fingerprint];
 }
 
-static void fold_process(struct sample_set *set, struct process *process)
+static void fold_process(struct sample_set *set, const struct snapshot *snapshot,
+                         struct process *process)
 {
     struct folded_process *folded = latest_with_pid(set, process->pid);
+    if (folded && folded->process.start_time == process->start_time)
+        process_keep_jit_modules(process, &folded->process, snapshot);
     /* A target that ends between two samples is reported as having exited, and is no failure. */
     if (folded && !process_has_stacks(process) &&
         (process_has_stacks(&folded->process) || !folded->process.named))
@@ -153,7 +158,7 @@ static void fold_process(struct sample_set *set, struct process *process)
 void sample_set_add(struct sample_set *set, struct snapshot *snapshot, int64_t time)
 {
     for (size_t i = 0; i < snapshot->process_count; i++)
-        fold_process(set, &snapshot->processes[i]);
+        fold_process(set, snapshot, &snapshot->processes[i]);
     table_deinit(&set->fingerprint_by_tid);
     set->fingerprint_count = 0;
     *PUSH(set->times, set->count) = time;

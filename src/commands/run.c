@@ -124,13 +124,17 @@ static bool add_names(struct run *run)
                (!wants_arguments || resolve_arguments(&run->workers, run->deadline));
     const bool raw = options->report.format == FORMAT_RAW;
     want_frame_symbols(&run->snapshot, raw);
-    if (raw)
-        return identify_files(&run->workers, run->deadline) &&
-               resolve_symbols(&run->workers, run->deadline);
-    analysis_want_symbols(&run->snapshot);
-    const bool whole = resolve_symbols(&run->workers, run->deadline) &&
-                       (!wants_arguments || resolve_arguments(&run->workers, run->deadline));
-    analysis_run(&run->snapshot);
+    if (!raw)
+        analysis_want_symbols(&run->snapshot);
+    struct tail_call_task tail_calls;
+    tail_call_task_init(&tail_calls, &run->snapshot, !raw && !options->lookup.no_lines);
+    const bool whole = (!raw || identify_files(&run->workers, run->deadline)) &&
+                       resolve_symbols(&run->workers, &tail_calls, run->deadline) &&
+                       (raw || !wants_arguments || resolve_arguments(&run->workers, run->deadline));
+    tail_call_task_apply(&tail_calls);
+    tail_call_task_deinit(&tail_calls);
+    if (!raw)
+        analysis_run(&run->snapshot);
     return whole;
 }
 

@@ -9,7 +9,7 @@ enum { RAW_VERSION = 1 };
 
 /* One letter for each frame_method. None is a hex digit, so a tool that changes the case of
  * addresses leaves them alone. */
-#define RAW_METHOD_LETTERS "rtxsplohun"
+#define RAW_METHOD_LETTERS "rtxsplohunj"
 _Static_assert(sizeof RAW_METHOD_LETTERS == METHOD_COUNT + 1, "a method has no letter");
 
 enum { RAW_GUESSED = '?', RAW_EXACT = '!', RAW_SIGNAL = '^' };

@@ -110,6 +110,7 @@ const char *frame_method_name(enum frame_method method)
         [METHOD_SEARCH] = "search",
         [METHOD_RECORDED] = "recorded",
         [METHOD_RUNTIME] = "runtime",
+        [METHOD_TAIL_CALL] = "tail-call",
     };
     return names[method];
 }

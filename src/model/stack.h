@@ -16,8 +16,9 @@ enum frame_method {
     METHOD_CALL_SITE, /* nothing was pushed since the call: the link register, or the top word */
     METHOD_PROLOGUE,
     METHOD_SEARCH,
-    METHOD_RECORDED, /* by another tracer */
-    METHOD_RUNTIME,  /* from a language runtime's own tables */
+    METHOD_RECORDED,  /* by another tracer */
+    METHOD_RUNTIME,   /* from a language runtime's own tables */
+    METHOD_TAIL_CALL, /* it left by a jump, and was rebuilt from DWARF's call sites */
     METHOD_COUNT,
 };
 

@@ -168,6 +168,11 @@ const char *text_end_explanation(enum stack_end end)
 
 static void note_end(struct printer *printer, const struct stack *stack)
 {
+    /* Libraries of fibers end their stacks in this way on purpose. */
+    if (stack->end == END_BAD_ADDRESS && !stack->end_address) {
+        print(printer, NOTE "stack ends here: the next return address is 0\n");
+        return;
+    }
     const char *explanation = text_end_explanation(stack->end);
     if (!explanation)
         return;

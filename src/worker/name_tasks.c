@@ -11,7 +11,8 @@ struct index_task {
     struct task task;
     struct snapshot *snapshot;
     enum request_kind kind;
-    uint32_t *indexes; /* of files or processes; one for each item */
+    uint32_t *indexes;                 /* of files or processes; one for each item */
+    struct tail_call_task *tail_calls; /* only with REQUEST_LINES */
 };
 
 void want_frame_symbols(struct snapshot *snapshot, bool only_images)
@@ -34,8 +35,12 @@ static void request_for_file(struct task *base, size_t item, struct workers *wor
     const struct index_task *task = CONTAINER_OF(base, struct index_task, task);
     const struct file *file = task->snapshot->files[task->indexes[item]];
     request_define_file(workers, worker, task->indexes[item]);
+    if (task->tail_calls)
+        tail_call_task_define_files(task->tail_calls, task->indexes[item], workers, worker);
     struct buffer *out = request_begin(worker, task->kind);
     buffer_add_varint(out, task->indexes[item]);
+    if (task->tail_calls)
+        tail_call_task_ask(task->tail_calls, task->indexes[item], out);
     for (size_t i = 0; task->kind != REQUEST_CHECKSUM && i < file->symbol_count; i++)
         buffer_add_varint(out, file->symbols[i].key);
 }
@@ -49,14 +54,20 @@ static void reply_for_file(struct task *base, size_t item, struct reader *in)
         file->checksum = (uint32_t)reader_varint(in);
         return;
     }
+    if (task->tail_calls)
+        tail_call_task_take(task->tail_calls, task->indexes[item], in);
     for (size_t i = 0; i < file->symbol_count; i++)
         decode_places(in, &file->symbols[i]);
 }
 
-static bool run_for_files(struct workers *workers, enum request_kind kind, struct deadline deadline)
+static bool run_for_files(struct workers *workers, enum request_kind kind,
+                          struct tail_call_task *tail_calls, struct deadline deadline)
 {
-    struct index_task task = {
-        {.request = request_for_file, .reply = reply_for_file}, workers->snapshot, kind, NULL};
+    struct index_task task = {{.request = request_for_file, .reply = reply_for_file},
+                              workers->snapshot,
+                              kind,
+                              NULL,
+                              tail_calls};
     for (uint32_t i = 0; i < task.snapshot->file_count; i++) {
         const struct file *file = task.snapshot->files[i];
         const bool wanted = kind == REQUEST_CHECKSUM
@@ -70,17 +81,18 @@ static bool run_for_files(struct workers *workers, enum request_kind kind, struc
     return whole;
 }
 
-bool resolve_symbols(struct workers *workers, struct deadline deadline)
+bool resolve_symbols(struct workers *workers, struct tail_call_task *tail_calls,
+                     struct deadline deadline)
 {
     const struct lookup_settings *lookup = &workers->settings.lookup;
-    return run_for_files(workers, REQUEST_NAMES, deadline) &&
+    return run_for_files(workers, REQUEST_NAMES, NULL, deadline) &&
            ((lookup->no_lines && !lookup->debuginfod) ||
-            run_for_files(workers, REQUEST_LINES, deadline));
+            run_for_files(workers, REQUEST_LINES, tail_calls, deadline));
 }
 
 bool identify_files(struct workers *workers, struct deadline deadline)
 {
-    return run_for_files(workers, REQUEST_CHECKSUM, deadline);
+    return run_for_files(workers, REQUEST_CHECKSUM, NULL, deadline);
 }
 
 /* Returns when the process started, in seconds since the epoch, a little early for rounding. */
@@ -153,6 +165,7 @@ bool resolve_jit_names(struct workers *workers, bool advise, struct deadline dea
     struct index_task task = {{.request = request_jit_names, .reply = reply_jit_names},
                               workers->snapshot,
                               REQUEST_JIT_NAMES,
+                              NULL,
                               NULL};
     for (uint32_t i = 0; i < task.snapshot->process_count; i++) {
         want_jit_symbols(&task.snapshot->processes[i]);

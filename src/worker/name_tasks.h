@@ -3,12 +3,13 @@
 #ifndef USTACK_WORKER_NAME_TASKS_H
 #define USTACK_WORKER_NAME_TASKS_H
 
-#include "worker/workers.h"
+#include "worker/tail_call_task.h"
 
-/* Asks for the symbol of each distinct frame; with `only_images`, just in the vDSO. */
+/* Asks for the symbol of each distinct frame; with `only_images`, just in files with an image. */
 void want_frame_symbols(struct snapshot *snapshot, bool only_images);
 /* Names come first and lines after, so that a deadline or bad debug data costs only the lines. */
-bool resolve_symbols(struct workers *workers, struct deadline deadline);
+bool resolve_symbols(struct workers *workers, struct tail_call_task *tail_calls,
+                     struct deadline deadline);
 /* Names the frames of live processes that lie outside modules. */
 /* With `advise`, a process whose generated code gets no name may get a note on how to have some. */
 bool resolve_jit_names(struct workers *workers, bool advise, struct deadline deadline);

@@ -151,8 +151,10 @@ static void answer_symbols(struct server *server, enum request_kind kind, struct
         buffer_add_varint(out, whole.size ? checksum(whole) : 0);
         return;
     }
-    if (kind == REQUEST_LINES)
+    if (kind == REQUEST_LINES) {
         object_fetch_debug_file(object);
+        answer_tail_calls(&server->symbolizer, object, in, out);
+    }
     while (in->rest.size) {
         struct symbol symbol = {.key = reader_varint(in)};
         object_work_on(object, STAGE_BINARY, 0);

@@ -184,3 +184,12 @@ BELOW_BOTH="$CHAIN descend hidden relay descend secret relay descend $MAIN"
     start_asleep "$PROGRAM" 0x4141414141414141
     says "$(ustack "$PID")" 'it may be smashed'
 }
+
+@test "a fiber whose first return address is 0 is not called smashed" {
+    need_x86_64
+    compile last_return
+    start_asleep "$PROGRAM" 0
+    ustack "$PID" >text
+    says text 'the next return address is 0'
+    not grep smashed text
+}
