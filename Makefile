@@ -51,7 +51,7 @@ COMPILE = $(CC) $(SYSROOT_CFLAGS) $(LANGUAGE) $(WARNINGS) $(HARDENING) -pthread 
 LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -pthread $(CFLAGS) \
 	-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 # Debian 11 has no pkg-config file for libdeflate.
-LIBS = $(PKG_LIBS) -ldeflate -liberty -ldl $(if $(STATIC),-lbz2 -lzstd -llz4) $(LDLIBS)
+LIBS = $(PKG_LIBS) -ldeflate -liberty -ldl $(if $(STATIC),-lbz2 $(call pkg,--libs --static libzstd liblz4)) $(LDLIBS)
 
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
