@@ -35,9 +35,10 @@ def compare(report, own):
 
 def is_true_call(caller, callee):
     """The caller must be the callee's own, and be at a line that calls it."""
-    expected = callee["function"].rpartition("_")[0] or "work"
+    name = callee["function"]
+    expected = "steady" if name == "work" else name.rpartition("_")[0] or "work"
     line = linecache.getline(caller["file"], caller["line"])
-    return caller["function"] == expected and callee["function"] in line
+    return caller["function"] == expected and name in line
 
 
 def judge_busy(thread):
@@ -48,10 +49,11 @@ def judge_busy(thread):
         sys.exit(f"an unmarked frame rests on a marked one: {frames}")
     if sure and sure[-1]["function"] == "<module>":
         sure.pop()
-    if sure and sure[-1]["function"] != "work" or not all(map(is_true_call, sure[1:], sure)):
+    if sure and sure[-1]["function"] != "steady" or not all(map(is_true_call, sure[1:], sure)):
         sys.exit(f"a false stack: {described(thread)}")
     native = [frame["function"] or "" for frame in thread["frames"]]
-    if sure == frames[:len(sure)] and sure and "builtin_sum" in native and not sure[0]["function"].endswith("sum"):
+    is_all_sure = sure and not frames[0]["guessed"]
+    if is_all_sure and "builtin_sum" in native and not sure[0]["function"].endswith("sum"):
         sys.exit(f"{sure[0]['function']} does not call sum(): {native}")
     return len(sure)
 

@@ -32,6 +32,10 @@ def work():
         c()
 
 
-threading.Thread(target=work, daemon=True).start()
+def steady():
+    work()
+
+
+threading.Thread(target=steady, daemon=True).start()
 os.write(1, b"ready\n")
-work()
+steady()

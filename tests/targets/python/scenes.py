@@ -244,8 +244,7 @@ def damage():
 
 
 def everything():
-    """One of each, for the fuzzer. It ends by itself."""
-    threading.Timer(4, os._exit, [0]).start()
+    """One of each, for the fuzzer. It prints "ready" four times."""
     start("callback", Report().build)
     start("generators", generate)
     ready_after(2)
