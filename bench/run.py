@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 import cores
 import goroutines
+import java
 import large
 import machine
 import process
@@ -28,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "threads-scaling": process.scaling,
     "samples": process.samples,
     "large": large.large,
+    "java": java.java,
     "all": machine.whole_machine,
     "all-scaling": machine.scaling,
     "core": cores.cores,
