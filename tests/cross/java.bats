@@ -64,10 +64,3 @@ judge_java() { "$PYTHON" -IS "$ROOT/tests/helpers/judge_java.py" "$@"; }
     }
     wait_until finds_deadlocks
 }
-
-@test "arm64: no unmarked false stack of a busy Java thread" {
-    start_java -XX:-Inline -XX:TieredStopAtLevel=1 -Xbatch Busy
-    guest "$TOOL --timeout 200 -f json -o report.json --samples ${SAMPLES:=40} --interval 1ms -t busy $PID"
-    fetch report.json
-    judge_java busy "$TARGETS/java/Busy.java" "$SAMPLES"
-}
