@@ -36,8 +36,9 @@ crosses_into_c_and_back() {
     guest_start mixed call-back
     wait_until shows_go syscall.Pause
     holds report.json 'any(.processes[].threads[]; .end == "outermost" and
-        [.frames[].function | select(. != null and test("^(main.(goInner|outer|main)|c_outer)$"))] ==
-        ["main.goInner", "c_outer", "main.goInner", "c_outer", "main.outer", "main.main"])'
+        [.frames[].function | select(. != null and test("^(main[.].*|c_outer)$"))] ==
+        ["main.goInner", "c_outer", "main._Cfunc_c_outer", "main.goInner", "c_outer",
+        "main._Cfunc_c_outer", "main.outer", "main.main"])'
 }
 
 shows_no_torn_stack() {

@@ -53,6 +53,13 @@ bool go_site_find(const struct go_binary *binary, uint64_t pc, bool exact, struc
     if (!exact && pc < site->function.end && go_table_find(&binary->table, pc, &resumed))
         site->function.frame_size = resumed.frame_size;
     site->kind = kind_of(&site->function, exact);
+    /* On ARM the table also counts the room that a function makes on the stack it has switched to.
+     * The frame on its own stack is the one that its first instruction builds. */
+    if (site->kind >= GO_SWITCHES && binary->object->binary.header.arch == &arch_arm &&
+        pc > site->function.start &&
+        go_table_find(&binary->table, site->function.start + binary->table.instruction_unit,
+                      &resumed))
+        site->function.frame_size = resumed.frame_size;
     return true;
 }
 
