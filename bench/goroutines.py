@@ -30,9 +30,10 @@ def beside_delve(bench: Bench, target: Target) -> None:
     if not shutil.which("dlv"):
         print("  delve is not installed")
         return
-    Path("commands").write_text("goroutines -t 50\nquit -c\n")
-    theirs: Command = ["dlv", "attach", target.pid, "--check-go-version=false",
-                       "--allow-non-terminal-interactive", "--init", "commands"]
+    Path("commands").write_text("goroutines -t 50\nquit\n")
+    # On leaving, delve asks whether to kill the target, and takes silence for a yes.
+    theirs: Command = ["sh", "-c", f"echo n | dlv attach {target.pid} --check-go-version=false "
+                       "--allow-non-terminal-interactive --init commands"]
     found = len(re.findall(r"Goroutine \d+ - .* main\.descend ", bench.run(theirs).output))
     require(found == GOROUTINES, f"delve shows {found} of {GOROUTINES} goroutines")
     bench.faster(20, f"{GOROUTINES} goroutines, times faster than delve",
