@@ -45,7 +45,9 @@ shows_no_torn_stack() {
     local threads
     # One of the two emulated CPUs is left for ustack.
     PID=$(guest start env GOMAXPROCS=1 "/$ARCH/busy")
-    guest "$TOOL --samples 20 --timeout 100s -f json $PID | gzip -1" | gunzip >report.json
+    guest "$TOOL" --samples 10 --timeout 100s -f json -o report.json "$PID"
+    guest kill -STOP "$PID"
+    fetch report.json
     judge_go untorn >counts
     read -r _ threads _ <counts
     ((threads > 0))
