@@ -33,6 +33,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "all": machine.whole_machine,
     "all-scaling": machine.scaling,
     "core": cores.cores,
+    "livecore": cores.live_core,
     "goroutines": goroutines.goroutines,
     "python": python.python,
     "python-scaling": python.scaling,
