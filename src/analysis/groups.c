@@ -3,7 +3,7 @@
 #include "analysis/backtrace.h"
 #include "analysis/intern.h"
 
-enum urgency { CRASHED, DEADLOCKED, RUNNING, UNINTERRUPTIBLE, BEHIND_DEADLOCK, IDLE };
+enum urgency { CRASHED, DEADLOCKED, CAUSE, RUNNING, UNINTERRUPTIBLE, WAITER, IDLE };
 
 struct ranked_group {
     struct group group;
@@ -13,12 +13,13 @@ struct ranked_group {
 
 static enum urgency urgency_of(const struct thread *thread)
 {
-    return thread->fatal_signal                ? CRASHED
-           : thread->diagnosis.deadlocked      ? DEADLOCKED
-           : thread->state == 'R'              ? RUNNING
-           : thread->state == 'D'              ? UNINTERRUPTIBLE
-           : thread->diagnosis.behind_deadlock ? BEHIND_DEADLOCK
-                                               : IDLE;
+    return thread->fatal_signal           ? CRASHED
+           : thread->diagnosis.deadlocked ? DEADLOCKED
+           : thread->diagnosis.is_cause   ? CAUSE
+           : thread->state == 'R'         ? RUNNING
+           : thread->state == 'D'         ? UNINTERRUPTIBLE
+           : thread->diagnosis.is_waiter  ? WAITER
+                                          : IDLE;
 }
 
 static void add_field(struct buffer *key, const char *text)
@@ -50,7 +51,7 @@ static void make_key(struct buffer *key, const struct thread *thread,
                      const struct backtrace *backtrace)
 {
     key->size = 0;
-    buffer_add_varint(key, urgency_of(thread));
+    buffer_add_varint(key, (unsigned)urgency_of(thread) << 1 | thread->diagnosis.behind_deadlock);
     buffer_add_varint(key, (uint8_t)thread->state);
     buffer_add_varint(key, (unsigned)thread->spared << 2 | (unsigned)thread->frozen << 1 |
                                thread->call_disturbed);

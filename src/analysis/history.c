@@ -11,6 +11,25 @@ static bool ran_by_itself(const struct thread *thread)
     return thread->state == 'R';
 }
 
+bool history_ran_lately(const struct snapshot *snapshot, const struct process *process,
+                        const struct thread *thread)
+{
+    return thread->sighting_count && snapshot->hosts[process->host].sample_count > 1 &&
+           (thread_weight(thread) < 2 || ran_by_itself(thread));
+}
+
+uint64_t history_asleep_ms(const struct snapshot *snapshot, struct thread_ref ref)
+{
+    const struct thread *thread = snapshot_thread(snapshot, ref);
+    if (!thread->sighting_count || !thread->cpu_ns || ran_by_itself(thread))
+        return thread->asleep_ms;
+    const int64_t *times = snapshot->hosts[snapshot->processes[ref.process].host].sample_times;
+    const struct sighting *last = &thread->sightings[thread->sighting_count - 1];
+    const int64_t seen =
+        times[last->first_sample + last->count - 1] - times[thread->sightings->first_sample];
+    return max_u64(thread->asleep_ms, seen > 0 ? (uint64_t)seen / 1000000 : 0);
+}
+
 static struct history summarise(const struct thread *entries, size_t count)
 {
     struct history history = {0};

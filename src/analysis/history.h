@@ -20,4 +20,11 @@ const struct sighting *history_sighting(const struct thread *thread, size_t samp
 bool history_is_current(const struct snapshot *snapshot, const struct process *process,
                         const struct thread *thread);
 
+/* Tells whether samples show that the thread has only just come to this place, or has left it and
+ * come back. */
+bool history_ran_lately(const struct snapshot *snapshot, const struct process *process,
+                        const struct thread *thread);
+/* Returns how long the thread is known to have slept, by the kernel's record or by the samples. */
+uint64_t history_asleep_ms(const struct snapshot *snapshot, struct thread_ref ref);
+
 #endif

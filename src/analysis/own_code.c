@@ -5,11 +5,14 @@ static bool is_runtime(const struct named_frame *named)
     static const char *const modules[] = {"libc.so",   "libc-2.", "libpthread", "libstdc++",
                                           "libc++",    "libgcc",  "ld-linux",   "ld-musl",
                                           "libc.musl", "[vdso]",  NULL};
-    static const char *const functions[] = {"__",   "_IO_",  "pthread_", "futex_wait",
-                                            "lll_", "std::", NULL};
+    static const char *const functions[] = {"__",   "_IO_",     "pthread_", "futex_wait",
+                                            "lll_", "std::",    "java.",    "jdk.",
+                                            "sun.", "runtime.", NULL};
     static const char *const sources[] = {"/usr/include/", "/usr/lib/", "/rustc/", "../sysdeps/",
                                           NULL};
-    return named->frame->is_signal || !named->frame->pc ||
+    return named->frame->is_signal || (!named->frame->pc && !named->place->runtime) ||
+           (named->place->runtime == RUNTIME_PYTHON && named->place->source &&
+            strstr(named->place->source, "/lib/python")) ||
            (named->path && text_starts_with_any(path_base_name(named->path), modules)) ||
            text_starts_with_any(named->place->function, functions) ||
            text_starts_with_any(named->place->source, sources) ||
@@ -38,8 +41,20 @@ static bool is_part_of_python(const struct named_frame *named, const struct name
     return named->module == python->module || is_in_python_library(named->path);
 }
 
+bool is_library_frame(const struct named_frame *named)
+{
+    static const char *const folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL};
+    return is_runtime(named) ||
+           (!named->place->runtime && text_starts_with_any(named->path, folders) &&
+            strstr(named->path, ".so"));
+}
+
 const struct named_frame *own_code_frame(const struct backtrace *backtrace)
 {
+    /* An interpreter's own functions say nothing about the program that it runs. */
+    for (size_t i = 0; i < backtrace->count; i++)
+        if (backtrace->frames[i].place->runtime && !is_runtime(&backtrace->frames[i]))
+            return &backtrace->frames[i];
     const struct named_frame *python = first_python_frame(backtrace);
     /* In a static program, having a line is what tells its own code from the C library's. */
     const struct named_frame *without_line = NULL;

@@ -4,6 +4,8 @@
 
 #include "analysis/backtrace.h"
 
+/* Tells whether the frame is in a language's runtime or one of the system's libraries. */
+bool is_library_frame(const struct named_frame *named);
 /* The innermost frame outside the C and language runtimes, or NULL. */
 const struct named_frame *own_code_frame(const struct backtrace *backtrace);
 

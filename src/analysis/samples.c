@@ -116,9 +116,13 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
         *PUSH(seen->entries, seen->count) = *thread;
     } else {
         struct thread *entry = &seen->entries[at];
-        const struct wait old_wait = entry->wait;
-        entry->wait = thread->wait;
-        thread->wait = old_wait;
+        /* A hasty sample has not named the descriptors. */
+        if (thread->wait.examined || !entry->wait.examined)
+            SWAP(entry->wait, thread->wait);
+        else
+            entry->wait.confirmed = false;
+        entry->sleep_known = thread->sleep_known;
+        entry->asleep_ms = thread->asleep_ms;
         entry->cpu_ns = thread->cpu_ns;
         thread_deinit(thread);
     }

@@ -16,6 +16,8 @@ struct capture_options {
     bool kernel_stacks;
     bool all_registers; /* get every register wherever that is harmless */
     bool sampling;
+    bool hasty;           /* a sample that leaves out what only findings need */
+    bool following;       /* the other ends of connections are looked for on the whole machine */
     bool spare_sandboxed; /* even under STOP_ALL */
     bool peek_first;      /* the first pass only peeks, because the caller will stop the threads */
 };
@@ -25,6 +27,12 @@ struct past_samples {
     uint64_t cpu_ns;
     bool napped_safely, napped_in_fragile_call;
     struct perf_event event;
+};
+
+/* When a thread last ran, by its CPU's clock. */
+struct last_run {
+    uint64_t at, cpu_ns;
+    int64_t read_at; /* by ours */
 };
 
 struct live_thread {
@@ -38,7 +46,8 @@ struct live_thread {
     bool often_in_kernel;
     bool seen_writing;  /* it was asleep in a write, if only during a peek that was not confirmed */
     bool sleeps_safely; /* it cannot be peeked, but its wchan names a call that is not fragile */
-    int32_t cpu;
+    int32_t cpu, first_cpu;
+    struct last_run last_run;
     uint64_t run_count; /* when it was last peeked */
     struct past_samples past;
 };

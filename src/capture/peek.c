@@ -150,7 +150,7 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
 
     /* The rest is read after the check, so that the thread has less time to wake before it. */
     const struct wait wait = wait_from_line(remote, &line);
-    free(thread->wait.object);
+    wait_clear(&thread->wait);
     thread->wait = wait;
     live->run_count = counter.count;
     struct proc_stat stat;
@@ -230,10 +230,11 @@ bool peek_finds_same_wait(struct remote *remote, const struct thread *thread)
     if (result != PEEK_CONFIRMED)
         return false;
 
-    const struct wait now = wait_from_line(remote, &line);
-    free(now.object);
+    struct wait now = wait_from_line(remote, &line);
+    const bool same = now.number == thread->wait.number &&
+                      memcmp(now.arguments, thread->wait.arguments,
+                             COMPARED_ARGUMENTS * sizeof *now.arguments) == 0;
+    wait_clear(&now);
     live_thread(remote->process, thread)->run_count = counter.count;
-    return now.number == thread->wait.number &&
-           memcmp(now.arguments, thread->wait.arguments,
-                  COMPARED_ARGUMENTS * sizeof *now.arguments) == 0;
+    return same;
 }

@@ -277,6 +277,8 @@ bool proc_read_status(int task, int32_t tid, struct proc_status *status)
         .has_seccomp = status_number(text, "\nSeccomp:", 10),
         .seccomp_filters = (uint32_t)status_number(text, "\nSeccomp_filters:", 10),
         .tracer = (int32_t)status_number(text, "\nTracerPid:", 10),
+        .caught_signals = status_number(text, "\nSigCgt:", 16),
+        .descriptor_slots = status_number(text, "\nFDSize:", 10),
         .permitted_capabilities = status_number(text, "\nCapPrm:", 16),
         .voluntary_switches = status_number(text, "\nvoluntary_ctxt_switches:", 10),
     };

@@ -1,20 +1,34 @@
 #include "capture/relations.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "base/pool.h"
+#include "capture/channels.h"
+#include "capture/escapes.h"
+#include "capture/peek.h"
 #include "capture/process.h"
+#include "capture/sleep_times.h"
 #include "capture/sockets.h"
-#include "capture/waits.h"
+#include "capture/watched.h"
 
 /* A cycle is real only if all of its threads slept at one moment, and the owners were read in that
  * moment. So each pass covers every process before the next begins. */
-enum pass { PASS_SETTLE, PASS_READ_OWNERS, PASS_CONFIRM, PASS_SOCKETS };
+enum pass {
+    PASS_SLEEP_TIMES,
+    PASS_DESCRIPTORS,
+    PASS_SOCKETS,
+    PASS_SETTLE,
+    PASS_READ_OWNERS,
+    PASS_CONFIRM
+};
 
 struct relations {
     struct pool_job job;
     struct snapshot *snapshot;
+    bool thorough;
     enum pass pass;
-    unsigned channel_kinds;
-    struct table dumped_pids;
+    struct table wanted_inodes, dumped_pids;
     struct socket_tables sockets;
 };
 
@@ -26,17 +40,13 @@ static bool owner_is_ambiguous(const struct process *process, const struct wait 
 }
 
 static bool may_wait_for_another(const struct snapshot *snapshot, const struct process *process,
-                                 const struct thread *thread)
+                                 const struct wait *wait)
 {
-    const struct wait *wait = &thread->wait;
-    const enum call_kind kind = wait_kind(wait);
-    if (kind == CALL_FUTEX)
+    if (wait_kind(wait) == CALL_FUTEX)
         return wait->lock.evidence.size && !wait_lock_is_timed(wait) &&
                !owner_is_ambiguous(process, wait);
-    if (wait->channel.kind == CHANNEL_FLOCK || wait->channel.kind == CHANNEL_RECORD_LOCK)
-        return true;
-    return snapshot->process_count > 1 &&
-           (wait->channel.kind != CHANNEL_NONE || kind == CALL_WAIT_PID || kind == CALL_WAIT_ID);
+    return wait_is_for_file_lock(wait) ||
+           (snapshot->process_count > 1 && wait_is_for_process(wait) && !wait->timed);
 }
 
 static bool still_holds(struct remote *remote, const struct lock_evidence *evidence)
@@ -59,37 +69,51 @@ static bool has_other_children(const struct relations *relations, const struct r
     return any;
 }
 
+static bool has_socket(const struct wait *wait)
+{
+    for (size_t i = 0; i < wait->endpoint_count; i++)
+        if (wait->endpoints[i].channel.kind == CHANNEL_SOCKET)
+            return true;
+    return false;
+}
+
 static bool has_work(const struct relations *relations, const struct thread *thread)
 {
+    const struct wait *wait = &thread->wait;
     switch (relations->pass) {
-    case PASS_SETTLE:
-        return thread->wait.confirmed && !thread_has(thread, GIVES_UNBROKEN_SLEEP);
-    case PASS_READ_OWNERS:
-        return thread->wait.confirmed && wait_kind(&thread->wait) == CALL_FUTEX;
-    case PASS_CONFIRM:
-        return thread->wait.confirmed;
+    case PASS_SLEEP_TIMES:
+        return relations->thorough && thread->state != 'R';
+    case PASS_DESCRIPTORS:
+        return relations->thorough && (wait_is_for_process(wait) || wait_is_epoll(wait));
     case PASS_SOCKETS:
-        return thread->wait.channel.kind == CHANNEL_SOCKET;
+        return has_socket(wait);
+    case PASS_SETTLE:
+        return wait->confirmed && !thread_has(thread, GIVES_UNBROKEN_SLEEP);
+    case PASS_READ_OWNERS:
+        return wait->confirmed && wait_kind(wait) == CALL_FUTEX;
+    case PASS_CONFIRM:
+        return wait->confirmed;
     }
     return false;
 }
 
+static bool lists_channels(const struct relations *relations, const struct process *process)
+{
+    return relations->pass == PASS_READ_OWNERS && relations->wanted_inodes.count &&
+           process_has_stacks(process);
+}
+
 static bool process_has_work(const struct relations *relations, const struct process *process)
 {
-    bool any = relations->pass == PASS_READ_OWNERS && relations->channel_kinds &&
-               process_has_stacks(process);
+    bool any = lists_channels(relations, process);
     for (size_t i = 0; !any && i < process->thread_count; i++)
         any = has_work(relations, &process->threads[i]);
     return any;
 }
 
-static void visit_thread(struct relations *relations, struct remote *remote, struct thread *thread)
+static void look_again(const struct relations *relations, struct remote *remote,
+                       struct thread *thread)
 {
-    remote->tid = thread->tid;
-    if (relations->pass == PASS_SOCKETS) {
-        socket_describe(&relations->sockets, remote, thread);
-        return;
-    }
     /* If one of these reads never returns, the wait must not pass for confirmed. */
     struct wait *wait = &thread->wait;
     wait->confirmed = false;
@@ -105,14 +129,29 @@ static void visit_thread(struct relations *relations, struct remote *remote, str
             (wait_awaited_child(wait) != -1 || !has_other_children(relations, remote));
 }
 
+static void visit_thread(struct relations *relations, struct remote *remote, struct thread *thread)
+{
+    remote->tid = thread->tid;
+    if (relations->pass == PASS_DESCRIPTORS) {
+        watched_identify(remote, thread);
+        thread->wait.examined = true;
+    } else if (relations->pass == PASS_SOCKETS) {
+        sockets_describe(&relations->sockets, remote, &thread->wait);
+    } else {
+        look_again(relations, remote, thread);
+    }
+}
+
 static void visit_process(struct relations *relations, struct process *process)
 {
     if (!process_has_work(relations, process))
         return;
     AUTO_REMOTE struct remote remote;
     const bool present = remote_reopen(&remote, process);
-    if (present && relations->pass == PASS_READ_OWNERS && relations->channel_kinds)
-        channels_list(&remote, relations->channel_kinds);
+    if (lists_channels(relations, process))
+        process->channels_cut = live_process(process)->proc_stuck;
+    if (present && lists_channels(relations, process))
+        channels_list(process, remote.task, remote.tid, &relations->wanted_inodes);
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
         if (!present)
@@ -120,51 +159,97 @@ static void visit_process(struct relations *relations, struct process *process)
         else if (has_work(relations, thread))
             visit_thread(relations, &remote, thread);
     }
+    if (present && relations->pass == PASS_DESCRIPTORS)
+        escapes_find(&remote);
     /* An owner that began after the threads were listed must not be taken for one that has exited.
      */
     if (present && relations->pass == PASS_READ_OWNERS)
         process_add_new_threads(&remote, true);
 }
 
-static void run_pass(struct pool_job *job, size_t index)
+static void run_item(struct pool_job *job, size_t index)
 {
     struct relations *relations = CONTAINER_OF(job, struct relations, job);
     struct snapshot *snapshot = relations->snapshot;
-    if (relations->pass != PASS_SOCKETS) {
+    if (relations->pass == PASS_SLEEP_TIMES)
+        sleep_times_measure(snapshot);
+    else if (relations->pass != PASS_SOCKETS)
         visit_process(relations, &snapshot->processes[index]);
-        return;
-    }
-    /* This pass is one item, because all processes share the socket tables. */
-    for (size_t i = 0; i < snapshot->process_count; i++)
+    for (size_t i = 0; relations->pass == PASS_SOCKETS && i < snapshot->process_count; i++)
         visit_process(relations, &snapshot->processes[i]);
 }
 
-bool relations_capture(struct snapshot *snapshot, struct deadline deadline)
+static bool run_pass(struct relations *relations, enum pass pass, struct deadline deadline)
 {
-    struct relations relations = {.job = {.run = run_pass}, .snapshot = snapshot};
+    const struct snapshot *snapshot = relations->snapshot;
+    relations->pass = pass;
+    bool needed = false;
+    for (size_t i = 0; !needed && i < snapshot->process_count; i++)
+        needed = process_has_work(relations, &snapshot->processes[i]);
+    /* All processes share the CPUs' clocks and the socket tables, so those passes are one item. */
+    return !needed ||
+           pool_run(&relations->job,
+                    pass == PASS_SLEEP_TIMES || pass == PASS_SOCKETS ? 1 : snapshot->process_count,
+                    deadline);
+}
+
+static void choose_suspects(struct relations *relations)
+{
+    const struct snapshot *snapshot = relations->snapshot;
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
         thread->wait.confirmed =
-            may_wait_for_another(snapshot, &snapshot->processes[ref.process], thread);
-        if (thread->wait.confirmed && thread->wait.channel.kind != CHANNEL_NONE)
-            relations.channel_kinds |= 1U << thread->wait.channel.kind;
+            may_wait_for_another(snapshot, &snapshot->processes[ref.process], &thread->wait);
+        if (relations->thorough || thread->wait.confirmed)
+            channels_add_wanted(&relations->wanted_inodes, &thread->wait);
+        /* Nothing has ruled out a timeout, so this must close no cycle. */
+        thread->wait.confirmed &= relations->thorough || wait_kind(&thread->wait) == CALL_FUTEX;
     }
+}
+
+static void relations_init(struct relations *relations, struct snapshot *snapshot)
+{
+    *relations = (struct relations){.job = {.run = run_item}, .snapshot = snapshot};
     for (size_t i = 0; i < snapshot->process_count; i++)
-        table_add(&relations.dumped_pids, (uint32_t)snapshot->processes[i].pid, i);
-    bool whole = true;
-    for (; whole && relations.pass <= PASS_SOCKETS; relations.pass++) {
-        bool needed = false;
-        for (size_t i = 0; !needed && i < snapshot->process_count; i++)
-            needed = process_has_work(&relations, &snapshot->processes[i]);
-        if (needed)
-            whole =
-                pool_run(&relations.job,
-                         relations.pass == PASS_SOCKETS ? 1 : snapshot->process_count, deadline);
-    }
-    ref = THREAD_REF_START;
-    for (struct thread *thread; !whole && (thread = snapshot_next_thread(snapshot, &ref));)
+        table_add(&relations->dumped_pids, (uint32_t)snapshot->processes[i].pid, i);
+}
+
+static bool relations_finish(struct relations *relations, bool whole)
+{
+    struct thread_ref ref = THREAD_REF_START;
+    for (struct thread *thread;
+         !whole && (thread = snapshot_next_thread(relations->snapshot, &ref));)
         thread->wait.confirmed = false;
-    socket_tables_deinit(&relations.sockets);
-    table_deinit(&relations.dumped_pids);
+    socket_tables_deinit(&relations->sockets);
+    table_deinit(&relations->wanted_inodes);
+    table_deinit(&relations->dumped_pids);
     return whole;
+}
+
+bool relations_capture(struct snapshot *snapshot, const struct capture_options *options,
+                       struct deadline deadline)
+{
+    struct relations relations;
+    relations_init(&relations, snapshot);
+    relations.thorough = !options->hasty;
+    struct id_list *neighbours = &relations.sockets.neighbours;
+    if (options->following)
+        proc_list(AT_FDCWD, "/proc", SIZE_MAX, neighbours);
+    *PUSH(neighbours->ids, neighbours->count) = getpid();
+    for (size_t i = 0; !options->following && i < snapshot->process_count; i++)
+        *PUSH(neighbours->ids, neighbours->count) = snapshot->processes[i].pid;
+    bool whole = true;
+    for (enum pass pass = PASS_SLEEP_TIMES; whole && pass <= PASS_CONFIRM; pass++) {
+        if (pass == PASS_SETTLE)
+            choose_suspects(&relations);
+        whole = run_pass(&relations, pass, deadline);
+    }
+    return relations_finish(&relations, whole);
+}
+
+bool relations_confirm(struct snapshot *snapshot, struct deadline deadline)
+{
+    struct relations relations;
+    relations_init(&relations, snapshot);
+    return relations_finish(&relations, run_pass(&relations, PASS_CONFIRM, deadline));
 }

@@ -3,10 +3,13 @@
 #define USTACK_CAPTURE_RELATIONS_H
 
 #include "base/clock.h"
-#include "model/snapshot.h"
+#include "capture/live.h"
 
-/* Names sockets, lists who holds the pipes, sockets and locks that are waited for, and takes the
- * second look that a deadlock needs. False if the deadline cut it short. */
-bool relations_capture(struct snapshot *snapshot, struct deadline deadline);
+/* Measures sleeps, names descriptors, lists who holds what is waited for, and takes the second look
+ * that a deadlock needs. Returns false if the deadline cut it short. */
+bool relations_capture(struct snapshot *snapshot, const struct capture_options *options,
+                       struct deadline deadline);
+/* Takes the second look once more, so that it also covers whatever was read since. */
+bool relations_confirm(struct snapshot *snapshot, struct deadline deadline);
 
 #endif

@@ -13,9 +13,12 @@ enum verdict { UNTRIED, SURVIVES, DIES };
 /* Makes the call in a child. With zeros for arguments, none of these calls does anything. */
 bool sandbox_lets_us_try(enum risky_call call)
 {
-    static const long numbers[RISK_COUNT] = {[RISK_PERF] = SYS_perf_event_open,
-                                             [RISK_SCHEDULING] = SYS_sched_setattr,
-                                             [RISK_RESTART] = SYS_restart_syscall};
+    static const long numbers[RISK_COUNT] = {
+        [RISK_PERF] = SYS_perf_event_open,    [RISK_SCHEDULING] = SYS_sched_setattr,
+        [RISK_RESTART] = SYS_restart_syscall, [RISK_AFFINITY] = SYS_sched_setaffinity,
+        [RISK_PIDFD_OPEN] = SYS_pidfd_open,   [RISK_PIDFD_GETFD] = SYS_pidfd_getfd,
+        [RISK_SOCKET] = SYS_socket,           [RISK_SETNS] = SYS_setns,
+    };
     static atomic_int verdicts[RISK_COUNT];
     if (verdicts[call] == UNTRIED && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0)
         verdicts[call] = SURVIVES;
@@ -24,6 +27,7 @@ bool sandbox_lets_us_try(enum risky_call call)
         const pid_t child = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
         if (child == 0) {
             prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+            close(STDIN_FILENO);
             const long result = syscall(numbers[call], 0L, 0L, 0L, 0L, 0L);
             _exit(call == RISK_RESTART && result < 0 && errno != EINTR);
         }

@@ -15,7 +15,7 @@ struct candidate {
     uint32_t host;
     int32_t pid;
     struct proc_stat stat;
-    char *program;
+    char *program, *command;
     bool chosen, listed;
 };
 
@@ -29,7 +29,19 @@ struct survey {
 
 bool selection_is_survey(const struct selection *selection)
 {
-    return selection->all || selection->tree || selection->name_count || selection->cgroup;
+    return selection->all || selection->tree || selection->name_count || selection->command_count ||
+           selection->cgroup;
+}
+
+/* A program that rewrites its command line may leave zeros and spaces at its end. */
+static char *join_arguments(struct span arguments)
+{
+    while (arguments.size && strchr(" ", arguments.data[arguments.size - 1]))
+        arguments.size--;
+    char *command = ALLOCATE(char, arguments.size + 1);
+    for (size_t i = 0; i < arguments.size; i++)
+        command[i] = (char)(arguments.data[i] ? arguments.data[i] : ' ');
+    return command;
 }
 
 static void read_candidate(struct pool_job *job, size_t index)
@@ -38,6 +50,11 @@ static void read_candidate(struct pool_job *job, size_t index)
     struct candidate *candidate = &survey->candidates[index];
     privilege_raise();
     AUTO_CLOSE const int task = proc_open_task(candidate->pid);
+    AUTO_BUFFER struct buffer arguments = {0};
+    if (survey->selection->command_count) {
+        proc_read_all(proc_path(task, candidate->pid, "cmdline"), &arguments, LIMIT_TEXT);
+        candidate->command = join_arguments(buffer_span(&arguments));
+    }
     if (!proc_read_stat(task, candidate->pid, &candidate->stat) || !survey->selection->name_count)
         return;
     candidate->program = proc_read_link(proc_path(task, candidate->pid, "exe"));
@@ -47,8 +64,10 @@ static void read_candidate(struct pool_job *job, size_t index)
 
 static void survey_deinit(struct survey *survey)
 {
-    for (size_t i = 0; i < survey->count; i++)
+    for (size_t i = 0; i < survey->count; i++) {
         free(survey->candidates[i].program);
+        free(survey->candidates[i].command);
+    }
     free(survey->candidates);
     table_deinit(&survey->by_pid);
 }
@@ -95,6 +114,31 @@ static bool choose_by_name(struct survey *survey, const char *glob, struct error
             any = candidate->chosen = true;
     }
     return any || error_set(error, "no process is named '%s'", glob);
+}
+
+/* The shell or sudo that started us has the pattern itself in its command line. */
+static bool choose_by_command(struct survey *survey, const char *glob, struct error *error)
+{
+    bool any = false;
+    for (size_t i = 0; i < survey->count; i++) {
+        struct candidate *candidate = &survey->candidates[i];
+        if (candidate->command && *candidate->command &&
+            fnmatch(glob, candidate->command, 0) == 0 &&
+            !(strstr(candidate->command, "--command") && strstr(candidate->command, glob)))
+            any = candidate->chosen = true;
+    }
+    return any || error_set(error, "no process has a command line like '%s'", glob);
+}
+
+static bool choose_by_patterns(struct survey *survey, const struct selection *selection,
+                               struct error *error)
+{
+    bool found = true;
+    for (size_t i = 0; i < selection->name_count; i++)
+        found &= choose_by_name(survey, selection->names[i], error);
+    for (size_t i = 0; i < selection->command_count; i++)
+        found &= choose_by_command(survey, selection->commands[i], error);
+    return found;
 }
 
 static void choose_members(struct survey *survey, const char *list_path)
@@ -174,8 +218,9 @@ static bool run_survey(struct survey *survey, const struct id_list *excluded,
 {
     const struct selection *selection = survey->selection;
     bool found = list_candidates(survey, excluded, error);
-    const bool in_time = (!selection->name_count && !selection->tree) ||
-                         pool_run(&survey->job, survey->count, deadline);
+    const bool in_time =
+        (!selection->name_count && !selection->command_count && !selection->tree) ||
+        pool_run(&survey->job, survey->count, deadline);
     for (size_t i = 0; i < survey->count; i++)
         survey->candidates[i].chosen = selection->all;
     for (size_t i = 0; i < selection->pids.count; i++) {
@@ -183,8 +228,7 @@ static bool run_survey(struct survey *survey, const struct id_list *excluded,
         if (candidate)
             candidate->chosen = true;
     }
-    for (size_t i = 0; i < selection->name_count; i++)
-        found &= choose_by_name(survey, selection->names[i], error);
+    found &= choose_by_patterns(survey, selection, error);
     if (selection->cgroup)
         found &= choose_cgroup(survey, selection->cgroup, error);
     if (selection->tree)
@@ -215,6 +259,7 @@ static struct candidate stored_candidate(const struct process *process)
     struct candidate candidate = {
         .host = process->host, .pid = process->pid, .stat.parent = process->parent};
     candidate.program = text_copy(span_text(buffer_span(&process->command_line), 0));
+    candidate.command = join_arguments(buffer_span(&process->command_line));
     name_set(candidate.stat.name, process->name, strlen(process->name));
     return candidate;
 }
@@ -222,7 +267,7 @@ static struct candidate stored_candidate(const struct process *process)
 bool select_stored(const struct selection *selection, struct snapshot *snapshot,
                    struct error *error)
 {
-    if (!selection->name_count)
+    if (!selection->name_count && !selection->command_count)
         return true;
     struct survey survey = {0};
     for (size_t i = 0; i < snapshot->process_count; i++) {
@@ -230,9 +275,7 @@ bool select_stored(const struct selection *selection, struct snapshot *snapshot,
         table_add(&survey.by_pid, pid_key(process->host, process->pid), i);
         *PUSH(survey.candidates, survey.count) = stored_candidate(process);
     }
-    bool found = true;
-    for (size_t i = 0; i < selection->name_count; i++)
-        found &= choose_by_name(&survey, selection->names[i], error);
+    const bool found = choose_by_patterns(&survey, selection, error);
     if (selection->tree)
         choose_descendants(&survey);
     for (size_t i = 0; i < survey.count; i++)

@@ -11,6 +11,9 @@ struct selection {
     bool all, tree;
     const char **names;
     size_t name_count;
+    const char **commands;
+    size_t command_count;
+    bool follow;
     const char *cgroup;
 };
 
@@ -20,7 +23,8 @@ bool selection_is_survey(const struct selection *selection);
  * helpers. False if a cgroup or a name was not found; the rest is selected all the same. */
 bool select_processes(const struct selection *selection, const struct id_list *excluded,
                       struct snapshot *snapshot, struct deadline deadline, struct error *error);
-/* For processes read from files: hides those that the names, if there are any, do not select. */
+/* For processes read from files: hides those that names and commands, if there are any, do not
+ * select. */
 bool select_stored(const struct selection *selection, struct snapshot *snapshot,
                    struct error *error);
 

@@ -1,176 +1,183 @@
 #include "capture/sockets.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
-#include <linux/netlink.h>
-#include <linux/sock_diag.h>
-#include <linux/unix_diag.h>
-#include <sys/socket.h>
 #include <sys/xattr.h>
 
 #include "base/pool.h"
 
-enum {
-    TABLE_LIMIT = 32 << 20,
-    UNIX_INODE = 6,
-    UNIX_PATH = 7,
-    INET_LOCAL = 1,
-    INET_REMOTE = 2,
-    INET_INODE = 9
-};
-
-struct socket_table {
-    uint64_t namespace;
-    const char *name;
-    struct buffer text;
-    struct table line_by_inode;
-};
+enum { MOST_TABLES = 512 };
 
 void socket_tables_deinit(struct socket_tables *tables)
 {
     for (size_t i = 0; i < tables->count; i++) {
-        buffer_deinit(&tables->tables[i].text);
-        table_deinit(&tables->tables[i].line_by_inode);
+        socket_table_deinit(tables->tables[i]);
+        free(tables->tables[i]);
     }
     free(tables->tables);
+    free(tables->neighbours.ids);
     *tables = (struct socket_tables){0};
 }
 
-static const char *column(const char *line, size_t index)
-{
-    line += strspn(line, " ");
-    for (; index > 0; index--) {
-        line += strcspn(line, " ");
-        line += strspn(line, " ");
-    }
-    return line;
-}
-
-static const char *find_line(struct socket_tables *tables, const struct remote *remote,
-                             const struct thread *thread, const char *name)
+static const struct socket_table *table_for(struct socket_tables *tables, int task, int32_t tid,
+                                            enum socket_family family)
 {
     struct stat namespace = {0};
-    proc_stat_target(proc_path(remote->task, thread->tid, "ns/net"), &namespace);
-    size_t index = 0;
-    while (index < tables->count && (tables->tables[index].namespace != namespace.st_ino ||
-                                     tables->tables[index].name != name))
-        index++;
-    if (index == tables->count) {
-        struct socket_table table = {.namespace = namespace.st_ino, .name = name};
-        proc_read_all(proc_path(remote->task, thread->tid, name), &table.text, TABLE_LIMIT);
-        char *rest = buffer_text(&table.text);
-        const size_t inode_column = strcmp(name, "net/unix") == 0 ? UNIX_INODE : INET_INODE;
-        for (const char *line; (line = strsep(&rest, "\n"));)
-            table_add(&table.line_by_inode, strtoull(column(line, inode_column), NULL, 10),
-                      (size_t)(line - (const char *)table.text.data));
-        *PUSH(tables->tables, tables->count) = table;
+    if (!proc_stat_target(proc_path(task, tid, "ns/net"), &namespace))
+        return NULL;
+    for (size_t i = 0; i < tables->count; i++)
+        if (tables->tables[i]->namespace == namespace.st_ino && tables->tables[i]->family == family)
+            return tables->tables[i];
+    struct socket_table *table = ALLOCATE(struct socket_table, 1);
+    *table = (struct socket_table){.namespace = namespace.st_ino, .family = family};
+    *PUSH(tables->tables, tables->count) = table;
+    socket_table_read(table, task, tid);
+    return table;
+}
+
+static void read_neighbours(struct socket_tables *tables, enum socket_family family)
+{
+    for (size_t i = 0; !tables->has_read_neighbours[family] && i < tables->neighbours.count &&
+                       tables->count < MOST_TABLES;
+         i++) {
+        AUTO_CLOSE const int task = proc_open_task(tables->neighbours.ids[i]);
+        table_for(tables, task, tables->neighbours.ids[i], family);
     }
-    const struct socket_table *table = &tables->tables[index];
-    const size_t offset = table_find(&table->line_by_inode, thread->wait.channel.inode);
-    return offset == NOT_FOUND ? NULL : (const char *)table->text.data + offset;
+    tables->has_read_neighbours[family] = true;
 }
 
-/* "0100007F:1F90": the address as native 32-bit words, then the port. False for port 0. */
-static bool add_inet_address(struct buffer *out, const char *text)
+static bool is_ipv4(const struct inet_address *address)
 {
-    uint32_t words[4] = {0};
-    size_t digits = 0;
-    for (; digits < 32 && hex_digit_value(text[digits]) >= 0; digits++)
-        words[digits / 8] = words[digits / 8] << 4 | (uint32_t)hex_digit_value(text[digits]);
-    const unsigned long port = text[digits] == ':' ? strtoul(text + digits + 1, NULL, 16) : 0;
-    char address[INET6_ADDRSTRLEN] = "";
-    inet_ntop(digits == 8 ? AF_INET : AF_INET6, words, address, sizeof address);
-    buffer_format(out, digits == 8 ? "%s:%lu" : "[%s]:%lu", address, port);
-    return port != 0;
+    return !address->words[0] && !address->words[1] && address->words[2] == htonl(0xffff);
 }
 
-static char *describe_inet(const char *protocol, const char *line)
+static bool is_loopback(const struct inet_address *address)
 {
-    struct buffer text = {0};
-    buffer_format(&text, "%c%c%c ", tolower(protocol[0]), tolower(protocol[1]),
-                  tolower(protocol[2]));
-    add_inet_address(&text, column(line, INET_LOCAL));
-    const size_t unconnected = text.size;
-    buffer_add_text(&text, " -> ");
-    if (!add_inet_address(&text, column(line, INET_REMOTE)))
-        text.size = unconnected;
-    return buffer_take_text(&text);
+    return is_ipv4(address) ? ntohl(address->words[3]) >> 24 == 127
+                            : !address->words[0] && ntohl(address->words[3]) == 1;
 }
 
-/* Only sock_diag knows a peer or a name that is the peer's, and only in our network namespace. */
-static uint64_t ask_unix_socket(uint64_t inode, char **name)
+static void add_address(struct buffer *out, const struct inet_address *address, bool is_ipv6)
 {
-    AUTO_CLOSE const int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    const struct {
-        struct nlmsghdr header;
-        struct unix_diag_req body;
-    } request = {
-        {.nlmsg_len = sizeof request,
-         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-         .nlmsg_flags = NLM_F_REQUEST},
-        {.sdiag_family = AF_UNIX,
-         .udiag_ino = (uint32_t)inode,
-         .udiag_show = UDIAG_SHOW_PEER | UDIAG_SHOW_NAME,
-         .udiag_cookie = {~0U, ~0U}},
-    };
-    uint8_t bytes[512];
-    pool_call_begin();
-    const ssize_t size = send(kernel, &request, sizeof request, 0) < 0
-                             ? -1
-                             : recv(kernel, bytes, sizeof bytes, MSG_DONTWAIT);
-    pool_call_end();
-    struct span reply = {bytes, size < 0 ? 0 : (size_t)size};
-    if (span_integer(reply, offsetof(struct nlmsghdr, nlmsg_type), 2) != SOCK_DIAG_BY_FAMILY)
-        return 0;
-    uint64_t peer = 0;
-    reply = span_from(reply, sizeof(struct nlmsghdr) + sizeof(struct unix_diag_msg));
-    for (uint64_t length; (length = span_integer(reply, 0, 2)) > 4;
-         reply = span_from(reply, align_up(length, 4))) {
-        const struct span value = span_part(reply, 4, length - 4);
-        if (span_integer(reply, 2, 2) == UNIX_DIAG_PEER)
-            peer = span_integer(value, 0, 4);
-        if (span_integer(reply, 2, 2) == UNIX_DIAG_NAME && value.size && !*name)
-            *name = text_format("%c%.*s", value.data[0] ? value.data[0] : '@', (int)value.size - 1,
-                                (const char *)value.data + 1);
+    char text[INET6_ADDRSTRLEN] = "";
+    inet_ntop(is_ipv6 ? AF_INET6 : AF_INET, address->words + (is_ipv6 ? 0 : 3), text, sizeof text);
+    buffer_format(out, is_ipv6 ? "[%s]:%u" : "%s:%u", text, address->port);
+}
+
+static const struct socket_entry *find_listener(const struct socket_table *table,
+                                                const struct inet_address *at)
+{
+    const struct inet_address choices[] = {
+        *at, {{0, 0, is_ipv4(at) ? htonl(0xffff) : 0}, at->port}, {{0}, at->port}};
+    const struct socket_entry *found = NULL;
+    for (size_t i = 0; !found && i < COUNT_OF(choices); i++)
+        found = socket_table_match(table, &choices[i], &(struct inet_address){0});
+    return found;
+}
+
+/* Returns the table that has the other end. Namespaces may use the same addresses, so a match in
+ * another one counts only if it is the only one, for both ends. */
+static const struct socket_table *find_tcp_peer(struct socket_tables *tables,
+                                                const struct socket_table *own,
+                                                const struct socket_entry *entry)
+{
+    if (socket_table_match(own, &entry->remote, &entry->local))
+        return own;
+    if (is_loopback(&entry->remote))
+        return NULL;
+    read_neighbours(tables, SOCKETS_TCP);
+    const struct socket_table *found = NULL;
+    for (size_t i = 0; i < tables->count; i++) {
+        const struct socket_table *table = tables->tables[i];
+        const bool matches = socket_table_match(table, &entry->remote, &entry->local);
+        if (table != own &&
+            ((matches && found) || socket_table_match(table, &entry->local, &entry->remote)))
+            return NULL;
+        found = matches ? table : found;
     }
-    return peer;
+    return found;
 }
 
-static char *describe_unix(struct socket_tables *tables, const struct remote *remote,
-                           struct thread *thread)
+static void describe_inet(struct socket_tables *tables, const struct socket_table *table,
+                          struct endpoint *endpoint)
 {
-    struct wait *wait = &thread->wait;
-    AUTO_FREE char *name = NULL;
-    wait->peer_inode = ask_unix_socket(wait->channel.inode, &name);
-    if (wait->peer_inode && !name)
-        ask_unix_socket(wait->peer_inode, &name);
-    const char *line =
-        wait->peer_inode || name ? NULL : find_line(tables, remote, thread, "net/unix");
-    const char *path = line ? column(line, UNIX_PATH) : name;
-    return path && *path ? text_format("unix socket %s", path)
-                         : text_format("unix %s", wait->object);
-}
-
-void socket_describe(struct socket_tables *tables, const struct remote *remote,
-                     struct thread *thread)
-{
-    static const char *const inet[][2] = {
-        {"TCP", "net/tcp"}, {"TCPv6", "net/tcp6"}, {"UDP", "net/udp"}, {"UDPv6", "net/udp6"}};
-    struct wait *wait = &thread->wait;
-    if (!wait->object || !text_starts_with(wait->object, "socket:"))
+    const struct socket_entry *entry = socket_table_find(table, endpoint->channel.inode);
+    if (!entry)
         return;
-    AUTO_FREE char *link = text_format("/proc/%d/fd/%d", thread->tid, (int32_t)wait->arguments[0]);
+    struct buffer text = {0};
+    buffer_add_text(&text, table->family == SOCKETS_TCP ? "tcp " : "udp ");
+    add_address(&text, &entry->local, entry->is_ipv6);
+    if (entry->remote.port) {
+        buffer_add_text(&text, " -> ");
+        add_address(&text, &entry->remote, entry->is_ipv6);
+    }
+    text_replace(&endpoint->object, buffer_take_text(&text));
+    endpoint->listens = entry->listens;
+    endpoint->is_tcp = table->family == SOCKETS_TCP && entry->remote.port;
+    endpoint->has_unsent = endpoint->is_tcp && entry->unsent;
+    const struct socket_table *other =
+        endpoint->is_tcp ? find_tcp_peer(tables, table, entry) : NULL;
+    const struct socket_entry *peer =
+        other ? socket_table_match(other, &entry->remote, &entry->local) : NULL;
+    if (!peer)
+        return;
+    endpoint->unread = peer->unread;
+    endpoint->unaccepted = !peer->inode;
+    peer = peer->inode ? peer : find_listener(other, &entry->remote);
+    endpoint->peer_inode = peer ? peer->inode : 0;
+}
+
+/* A socket stays in the namespace in which it was made, whoever holds it. */
+static const struct socket_entry *find_unix(struct socket_tables *tables,
+                                            const struct socket_table *likely, uint64_t inode)
+{
+    const struct socket_entry *entry = socket_table_find(likely, inode);
+    if (entry || !inode)
+        return entry;
+    read_neighbours(tables, SOCKETS_UNIX);
+    for (size_t i = 0; !entry && i < tables->count; i++)
+        entry = socket_table_find(tables->tables[i], inode);
+    return entry;
+}
+
+static void describe_unix(struct socket_tables *tables, const struct socket_table *table,
+                          struct endpoint *endpoint)
+{
+    const struct socket_entry *entry = find_unix(tables, table, endpoint->channel.inode);
+    endpoint->listens = entry && entry->listens;
+    endpoint->unaccepted = entry && entry->listener;
+    endpoint->peer_inode = !entry ? 0 : entry->listener ? entry->listener : entry->peer;
+    const struct socket_entry *peer = find_unix(tables, table, endpoint->peer_inode);
+    endpoint->unread = peer && !peer->listens ? peer->unread : 0;
+    const char *name = entry && entry->name ? entry->name : peer ? peer->name : NULL;
+    text_replace(&endpoint->object, name ? text_format("unix socket %s", name)
+                                         : text_format("unix %s", endpoint->object));
+}
+
+static void describe(struct socket_tables *tables, const struct remote *remote,
+                     struct endpoint *endpoint)
+{
+    AUTO_FREE char *link = text_format("/proc/%d/fd/%d", remote->tid, endpoint->descriptor);
     char protocol[32] = "";
     pool_call_begin();
     getxattr(link, "system.sockprotoname", protocol, sizeof protocol - 1);
     pool_call_end();
-    if (text_starts_with(protocol, "UNIX"))
-        text_replace(&wait->object, describe_unix(tables, remote, thread));
-    for (size_t i = 0; i < COUNT_OF(inet); i++) {
-        const char *line = strcmp(protocol, inet[i][0]) == 0
-                               ? find_line(tables, remote, thread, inet[i][1])
-                               : NULL;
-        if (line)
-            text_replace(&wait->object, describe_inet(protocol, line));
-    }
+    const bool is_unix = text_starts_with(protocol, "UNIX"),
+               is_tcp = text_starts_with(protocol, "TCP");
+    const struct socket_table *table = is_unix || is_tcp || text_starts_with(protocol, "UDP")
+                                           ? table_for(tables, remote->task, remote->tid,
+                                                       is_unix  ? SOCKETS_UNIX
+                                                       : is_tcp ? SOCKETS_TCP
+                                                                : SOCKETS_UDP)
+                                           : NULL;
+    if (table)
+        (is_unix ? describe_unix : describe_inet)(tables, table, endpoint);
+}
+
+void sockets_describe(struct socket_tables *tables, const struct remote *remote, struct wait *wait)
+{
+    for (size_t i = 0; i < wait->endpoint_count; i++)
+        if (text_starts_with(wait->endpoints[i].object, "socket:"))
+            describe(tables, remote, &wait->endpoints[i]);
+    if (wait->endpoint_count && !wait->watched_count)
+        text_replace(&wait->object, text_copy(wait->endpoints->object));
 }

@@ -1,18 +1,22 @@
-/* Turns the sockets that threads wait on into addresses. */
+/* Turns the sockets that threads wait on into addresses and peers. */
 #ifndef USTACK_CAPTURE_SOCKETS_H
 #define USTACK_CAPTURE_SOCKETS_H
 
+#include "base/id_list.h"
 #include "capture/remote.h"
+#include "capture/socket_table.h"
 
-/* The kernel's socket tables, each read at most once for a network namespace. */
+/* The kernel's socket tables, each read at most once. */
 struct socket_tables {
-    struct socket_table *tables;
+    struct socket_table **tables;
     size_t count;
+    /* The processes in whose network namespaces the other end of a connection is looked for. */
+    struct id_list neighbours;
+    bool has_read_neighbours[SOCKETS_UDP];
 };
 
 void socket_tables_deinit(struct socket_tables *tables);
-/* Replaces the wait's "socket:[N]" by its addresses, and finds a unix socket's peer. */
-void socket_describe(struct socket_tables *tables, const struct remote *remote,
-                     struct thread *thread);
+/* Replaces each "socket:[N]" of the wait by its addresses, and finds its peer. */
+void sockets_describe(struct socket_tables *tables, const struct remote *remote, struct wait *wait);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "capture/fragile.h"
 #include "capture/peek.h"
+#include "capture/sleep_times.h"
 
 enum { YOUNG_TICKS = 10 };
 
@@ -43,6 +44,7 @@ static bool identify(struct remote *remote, struct thread *thread)
     name_set(thread->name, stat.name, strlen(stat.name));
     thread->state = stat.state;
     thread->cpu_ns = 0;
+    live_thread(process, thread)->first_cpu = stat.cpu;
     const uint64_t ticks = stat.user_ticks + stat.system_ticks;
     live_thread(process, thread)->is_young = ticks < YOUNG_TICKS;
     live_thread(process, thread)->often_in_kernel =
@@ -93,6 +95,9 @@ void threads_look(struct remote *remote, struct thread *threads, size_t count)
     for (size_t i = 0; i < count; i++) {
         struct thread *thread = &threads[i];
         struct live_thread *live = live_thread(remote->process, thread);
+        if (!live->looked_at && !live_process(remote->process)->options->hasty &&
+            process_has_stacks(remote->process))
+            sleep_note_last_run(remote, thread);
         if (!live->looked_at && identify(remote, thread)) {
             peek_once(remote, thread);
             if (may_be_frozen && strchr("SD", thread->state)) {

@@ -4,26 +4,12 @@
 #include <limits.h>
 #include <sys/file.h>
 
+#include "capture/channels.h"
+#include "capture/watched.h"
 #include "target/call.h"
 
 /* These commands of fcntl have the same numbers on every ABI. */
 enum { SET_LOCK_WAIT = 7, SET_LOCK_WAIT_64 = 14, SET_OFD_LOCK_WAIT = 38 };
-
-struct channel channel_of_descriptor(const struct remote *remote, int32_t descriptor)
-{
-    struct stat status;
-    if (!proc_stat_target(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor),
-                          &status))
-        return (struct channel){0};
-    return (struct channel){
-        .kind = S_ISFIFO(status.st_mode)   ? CHANNEL_PIPE
-                : S_ISSOCK(status.st_mode) ? CHANNEL_SOCKET
-                                           : CHANNEL_NONE,
-        .device = status.st_dev,
-        .inode = status.st_ino,
-        .last = UINT64_MAX,
-    };
-}
 
 /* What a record lock's range counts from. lockf(3) always takes the file's position. */
 static bool find_origin(const struct remote *remote, int32_t descriptor, uint64_t whence,
@@ -80,7 +66,7 @@ static void read_descriptor(struct remote *remote, struct wait *wait)
     const enum call_kind kind = wait_kind(wait);
     wait->object =
         proc_read_link(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor));
-    wait->channel = channel_of_descriptor(remote, descriptor);
+    wait->channel = channel_of_descriptor(remote->task, remote->tid, descriptor);
     wait->channel.writes = kind == CALL_WRITE || kind == CALL_WRITE_MANY;
     if (kind == CALL_FLOCK) {
         wait->channel.kind = CHANNEL_FLOCK;
@@ -88,6 +74,7 @@ static void read_descriptor(struct remote *remote, struct wait *wait)
     } else if (kind == CALL_FCNTL) {
         read_record_lock(remote, wait);
     }
+    wait_add_own_endpoint(wait);
 }
 
 /* After any tool's stop a timed wait shows as restart_syscall, with its arguments still in place.
@@ -110,6 +97,19 @@ static const char *resumed_call(const struct remote *remote, const struct syscal
     return line->arguments[0] < SMALLEST_PAGE ? "clock_nanosleep" : "nanosleep";
 }
 
+/* An event loop that passes a signal mask expects signals to end its waits. */
+static bool passes_signal_mask(struct remote *remote, const struct wait *wait)
+{
+    const char *name = wait->call ? wait->call->name : "";
+    const size_t word = remote->process->arch->word_size;
+    uint8_t mask[8];
+    if (text_starts_with(name, "pselect"))
+        return wait->arguments[5] && remote_read(remote, wait->arguments[5], mask, word) == word &&
+               load_integer(mask, word);
+    return (text_starts_with(name, "ppoll") && wait->arguments[3]) ||
+           (text_starts_with(name, "epoll_pwait") && wait->arguments[4]);
+}
+
 struct wait wait_from_line(struct remote *remote, const struct syscall_line *line)
 {
     const struct arch *arch = remote->process->arch;
@@ -126,67 +126,7 @@ struct wait wait_from_line(struct remote *remote, const struct syscall_line *lin
         wait = call_decode(&remote->reader, arch, number, line->arguments);
     if (wait_has_descriptor(&wait))
         read_descriptor(remote, &wait);
+    watched_from_arguments(remote, &wait);
+    wait.awaits_signals = passes_signal_mask(remote, &wait);
     return wait;
-}
-
-static void add_channel(struct process *process, struct channel channel, bool writes)
-{
-    channel.writes = writes;
-    *PUSH(process->channels, process->channel_count) = channel;
-}
-
-/* "lock:\t1: POSIX  ADVISORY  WRITE 812 08:01:1234 0 EOF" */
-static void add_lock(struct process *process, struct channel channel, char *line)
-{
-    enum { CLASS = 2, MODE = 4, FIRST = 7, LAST = 8, WORDS };
-    const char *words[WORDS];
-    char *rest = NULL;
-    for (size_t i = 0; i < WORDS; i++)
-        if (!(words[i] = strtok_r(i ? NULL : line, " \t", &rest)))
-            return;
-    if (!text_among(words[CLASS], (const char *const[]){"FLOCK", "POSIX", "OFDLCK", NULL}))
-        return;
-    channel.kind = strcmp(words[CLASS], "FLOCK") == 0 ? CHANNEL_FLOCK : CHANNEL_RECORD_LOCK;
-    channel.first = strtoull(words[FIRST], NULL, 10);
-    channel.last = strcmp(words[LAST], "EOF") == 0 ? UINT64_MAX : strtoull(words[LAST], NULL, 10);
-    add_channel(process, channel, strcmp(words[MODE], "WRITE") == 0);
-}
-
-static void list_descriptor(struct remote *remote, int32_t descriptor, unsigned kinds)
-{
-    const struct channel channel = channel_of_descriptor(remote, descriptor);
-    const bool wanted = kinds >> channel.kind & 1;
-    const bool may_be_locked =
-        channel.kind == CHANNEL_NONE && (kinds & (1U << CHANNEL_FLOCK | 1U << CHANNEL_RECORD_LOCK));
-    if (wanted && channel.kind == CHANNEL_SOCKET) {
-        add_channel(remote->process, channel, false);
-        return;
-    }
-    AUTO_BUFFER struct buffer info = {0};
-    if ((!wanted && !may_be_locked) ||
-        !proc_read_all(proc_descriptor_path(remote->task, remote->tid, "fdinfo", descriptor), &info,
-                       LIMIT_TEXT))
-        return;
-    char *rest = buffer_text(&info);
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        if (text_starts_with(line, "lock:")) {
-            add_lock(remote->process, channel, line);
-        } else if (channel.kind == CHANNEL_PIPE && text_starts_with(line, "flags:")) {
-            const unsigned long mode = strtoul(line + strlen("flags:"), NULL, 8) & O_ACCMODE;
-            if (mode != O_WRONLY)
-                add_channel(remote->process, channel, false);
-            if (mode != O_RDONLY)
-                add_channel(remote->process, channel, true);
-        }
-    }
-}
-
-void channels_list(struct remote *remote, unsigned kinds)
-{
-    struct id_list descriptors = {0};
-    const struct proc_path folder = proc_path(remote->task, remote->tid, "fd");
-    proc_list(folder.task, folder.text, LIMIT_DESCRIPTORS, &descriptors);
-    for (size_t i = 0; i < descriptors.count; i++)
-        list_descriptor(remote, descriptors.ids[i], kinds);
-    free(descriptors.ids);
 }

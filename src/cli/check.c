@@ -4,10 +4,11 @@
 #include "cli/values.h"
 
 #define BIT(name) OPTION_BIT(OPTION_##name)
-#define SELECTORS (BIT(ALL) | BIT(NAME) | BIT(CGROUP))
+#define SELECTORS (BIT(ALL) | BIT(NAME) | BIT(COMMAND) | BIT(CGROUP))
 #define LIVE_ONLY                                                                                  \
-    (BIT(ALL) | BIT(CGROUP) | BIT(STOP) | BIT(SAMPLES) | BIT(INTERVAL) | BIT(SAVE_CORE))
-#define PRINTING (BIT(FORMAT) | BIT(OUTPUT) | BIT(GROUP) | BIT(NO_THREAD_NAMES))
+    (BIT(ALL) | BIT(CGROUP) | BIT(FOLLOW) | BIT(STOP) | BIT(SAMPLES) | BIT(INTERVAL) |             \
+     BIT(SAVE_CORE))
+#define PRINTING (BIT(FORMAT) | BIT(OUTPUT) | BIT(SUMMARY) | BIT(GROUP) | BIT(NO_THREAD_NAMES))
 
 static const char *first_name(uint64_t set)
 {
@@ -20,7 +21,9 @@ static bool check_pairs(uint64_t given, struct error *error)
         uint64_t one, others;
         const char *reason;
     } conflicts[] = {
-        {BIT(ALL), BIT(NAME) | BIT(CGROUP), "it selects every process already"},
+        {BIT(SUMMARY), BIT(GROUP), "it prints no stacks"},
+        {BIT(SAVE_CORE), BIT(FOLLOW), "name the processes whose cores you want"},
+        {BIT(ALL), BIT(NAME) | BIT(COMMAND) | BIT(CGROUP), "it selects every process already"},
         {BIT(AFTER), SELECTORS, "it dumps the command's own processes"},
         {BIT(SAVE), BIT(SAVE_CORE), "write one kind of file at a time"},
         {BIT(SAVE), PRINTING, "it prints nothing; give that option when decoding the file"},
@@ -54,7 +57,7 @@ static bool check_files(const struct options *options, uint64_t given, struct er
         return error_set(error,
                          "--unwinder libunwind-ptrace is for live processes, and '%s' is not a pid",
                          file);
-    if ((given & BIT(TREE)) && !(given & BIT(NAME)))
+    if ((given & BIT(TREE)) && !(given & (BIT(NAME) | BIT(COMMAND))))
         return error_set(error, "--tree needs pids or --name, and '%s' is not a pid", file);
     size_t dashes = 0;
     for (size_t i = 0; i < options->input_count; i++)
@@ -86,6 +89,10 @@ static bool check_values(const struct options *options, uint64_t given, struct e
     if (options->save_core && options->selection.pids.count > 1 &&
         !strstr(options->save_core, "%p"))
         return error_set(error, "--save-core needs %%p in its file name for several processes");
+    if (options->report.summary && options->report.format != FORMAT_GDB &&
+        options->report.format != FORMAT_JSON)
+        return error_set(error, "--summary cannot be used with --format %s, which has no findings",
+                         option_table[OPTION_FORMAT].choices[options->report.format]);
     const uint64_t beyond_raw = given & (BIT(ARGS) | BIT(GROUP));
     if (options->report.format == FORMAT_RAW && beyond_raw)
         return error_set(error, "--format raw cannot be used with --%s: it holds only call chains",

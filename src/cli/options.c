@@ -23,6 +23,9 @@ static bool apply_selection(struct options *options, enum option_id id, const ch
     case OPTION_NAME:
         *PUSH(selection->names, selection->name_count) = value;
         return true;
+    case OPTION_COMMAND:
+        *PUSH(selection->commands, selection->command_count) = value;
+        return true;
     case OPTION_CGROUP:
         if (selection->cgroup)
             return error_set(error, "--cgroup can be given only once");
@@ -103,6 +106,8 @@ static void apply_flags(struct options *options, uint64_t given)
 {
     options->selection.all = given & OPTION_BIT(OPTION_ALL);
     options->selection.tree = given & OPTION_BIT(OPTION_TREE);
+    options->selection.follow = options->capture.following = given & OPTION_BIT(OPTION_FOLLOW);
+    options->report.summary = given & OPTION_BIT(OPTION_SUMMARY);
     options->lookup.no_lines = given & OPTION_BIT(OPTION_NO_LINES);
     options->lookup.arguments = options->capture.all_registers = given & OPTION_BIT(OPTION_ARGS);
     options->no_runtimes = given & (OPTION_BIT(OPTION_NO_RUNTIMES) | OPTION_BIT(OPTION_NO_LINES));
@@ -233,6 +238,7 @@ void options_deinit(struct options *options)
 {
     free(options->selection.pids.ids);
     free(options->selection.names);
+    free(options->selection.commands);
     free(options->capture.filter.patterns);
     free(options->lookup.debug_dirs);
     free(options->inputs);

@@ -11,7 +11,9 @@
 const struct option_spec option_table[OPTION_COUNT] = {
     [OPTION_ALL] = {"all", 'a', .help = "every process but ustack itself", .heading = "Select"},
     [OPTION_NAME] = {"name", 'n', "GLOB", .help = "processes by name or executable; repeatable"},
+    [OPTION_COMMAND] = {"command", 0, "GLOB", .help = "processes by command line; repeatable"},
     [OPTION_TREE] = {"tree", .help = "also the descendants of each selected process"},
+    [OPTION_FOLLOW] = {"follow", .help = "also the processes that those wait for"},
     [OPTION_CGROUP] = {"cgroup", 0, "PATH", .help = "every process in a cgroup and below it"},
     [OPTION_THREAD] = {"thread", 't', "TID|GLOB", .help = "only these threads; repeatable"},
     [OPTION_STATE] = {"state", 0, "LETTERS", .help = "only threads in these states, such as RD"},
@@ -46,6 +48,7 @@ const struct option_spec option_table[OPTION_COUNT] = {
     [OPTION_FORMAT] = {"format", 'f', "FORMAT", "the kind of report (default: gdb)",
                        CHOICES("gdb", "json", "raw", "folded", "flamegraph"), .heading = "Print"},
     [OPTION_OUTPUT] = {"output", 'o', "FILE", .help = "write the report to FILE"},
+    [OPTION_SUMMARY] = {"summary", .help = "print only the findings"},
     [OPTION_GROUP] = {"group", 'g', .help = "print equal stacks once, with their threads"},
     [OPTION_KERNEL] = {"kernel", 'k', .help = "kernel stacks for all threads, not only state D"},
     [OPTION_NO_THREAD_NAMES] = {"no-thread-names", .help = "leave names out of thread headers"},

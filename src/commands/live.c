@@ -2,14 +2,17 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "analysis/analysis.h"
 #include "analysis/samples.h"
 #include "base/budget.h"
 #include "base/pool.h"
 #include "capture/deaths.h"
 #include "capture/moved_code.h"
 #include "capture/relations.h"
+#include "capture/strangers.h"
 #include "commands/complete.h"
 #include "commands/dump.h"
+#include "commands/follow.h"
 #include "commands/in_place.h"
 #include "worker/name_tasks.h"
 
@@ -17,16 +20,46 @@
 enum { CAPTURE_PERCENT = 50, RELATIONS_PERCENT = 30, SAMPLING_PERCENT = 85 };
 
 #define DEATH_CHECK_TIME (200 * MILLISECOND)
+/* Samples that follow each other faster than this take turns at what only findings need. */
+#define THOROUGH_PERIOD (90 * MILLISECOND)
 #define LONGEST_CATCH_UP (50 * MILLISECOND)
 
 struct live {
     struct run run;
     struct capture capture;
     struct sample_set *samples;
+    struct id_list followed;
     uint64_t *start_times; /* of the named processes, from the first sample */
 };
 
 static volatile sig_atomic_t interrupted;
+
+static bool relate_waits(struct live *live)
+{
+    struct snapshot *snapshot = &live->run.snapshot;
+    const struct deadline deadline = deadline_share(live->run.deadline, RELATIONS_PERCENT);
+    if (!relations_capture(snapshot, &live->capture.options, deadline))
+        return false;
+    if (live->capture.options.hasty || !analysis_suspects_descriptors(snapshot))
+        return true;
+    /* Only a suspected deadlock is worth a look at every process on the machine. */
+    const bool whole = strangers_rule_out(snapshot, deadline_share(deadline, CAPTURE_PERCENT));
+    return relations_confirm(snapshot, deadline) && whole;
+}
+
+static void select_followed(struct live *live, bool first)
+{
+    struct snapshot *snapshot = &live->run.snapshot;
+    const size_t selected = snapshot->process_count;
+    if (first || !live->capture.options.hasty) {
+        follow_waits(&live->run);
+        live->followed.count = 0;
+        for (size_t i = selected; i < snapshot->process_count; i++)
+            *PUSH(live->followed.ids, live->followed.count) = snapshot->processes[i].pid;
+        return;
+    }
+    follow_again(snapshot, &live->followed);
+}
 
 static void take_sample(struct live *live, bool first)
 {
@@ -38,6 +71,8 @@ static void take_sample(struct live *live, bool first)
         first)
         run_fail(run, "%s", error.text);
     free(helpers.ids);
+    if (run->options->selection.follow && !run->options->selection.all)
+        select_followed(live, first);
     /* The named processes come first, in the same order each time. Their start times tell them from
      * later processes that get the same pids. */
     struct process *processes = run->snapshot.processes;
@@ -61,9 +96,7 @@ static void take_sample(struct live *live, bool first)
         for (size_t t = 0; t < run->snapshot.processes[p].thread_count; t++)
             stack_drop_guesses(&run->snapshot.processes[p].threads[t].stack);
     capture_finish(&live->capture);
-    run_end_stage(
-        run, STAGE_CAPTURE,
-        relations_capture(&run->snapshot, deadline_share(run->deadline, RELATIONS_PERCENT)));
+    run_end_stage(run, STAGE_CAPTURE, relate_waits(live));
 }
 
 static void note_interrupt(int number)
@@ -91,7 +124,7 @@ static bool keep_survivors(struct snapshot *snapshot)
 
 static bool may_choose_newcomers(const struct selection *selection)
 {
-    return selection->all || selection->name_count || selection->cgroup;
+    return selection->all || selection->name_count || selection->command_count || selection->cgroup;
 }
 
 /* A short delay is made up for. After a long one, turns are left out rather than taken in a burst.
@@ -118,8 +151,14 @@ static void take_samples(struct live *live)
     }
     live->samples = sample_set_new();
     int64_t due = clock_now();
-    for (uint32_t taken = 0; taken < options->samples && !interrupted && !run->timed_out; taken++) {
+    struct deadline thorough_at = deadline_after(0);
+    bool *hasty = &live->capture.options.hasty;
+    /* The findings are those of the last sample, so that one is never hasty. */
+    for (uint32_t taken = 0;
+         taken < options->samples && (!interrupted || *hasty) && !run->timed_out; taken++) {
         const int64_t time = clock_wall();
+        *hasty = !interrupted && taken + 1 < options->samples && !deadline_passed(thorough_at);
+        thorough_at = *hasty ? thorough_at : deadline_after(THOROUGH_PERIOD);
         take_sample(live, taken == 0);
         const bool alive = taken == 0 || keep_survivors(&run->snapshot);
         if (!alive && !may_choose_newcomers(&options->selection)) {
@@ -168,6 +207,7 @@ int dump_live(const struct options *options, int default_fd)
     wanted.sampling = options->samples > 0;
     capture_init(&live.capture, &run->snapshot, &wanted);
     capture_host(&run->snapshot, selection_is_survey(&options->selection));
+    run->snapshot.hosts->has_all_awaited = options->selection.all || options->selection.follow;
     if (options->samples)
         take_samples(&live);
     else
@@ -182,5 +222,6 @@ int dump_live(const struct options *options, int default_fd)
                     deadline_after(DEATH_CHECK_TIME));
     run_write(run);
     capture_deinit(&live.capture);
+    free(live.followed.ids);
     return run_deinit(run);
 }

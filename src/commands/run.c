@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "analysis/analysis.h"
@@ -14,7 +15,7 @@
 #include "worker/name_tasks.h"
 #include "worker/stack_tasks.h"
 
-enum { GRACE_SECONDS = 3 };
+enum { GRACE_SECONDS = 3, USUAL_ROWS = 24 };
 
 void run_fail(struct run *run, const char *format, ...)
 {
@@ -153,6 +154,9 @@ static void write_output(struct run *run)
     const int fd = run->output.fd >= 0 ? run->output.fd : run->default_fd;
     struct report_settings settings = options->report;
     settings.color = wants_color(options, fd);
+    struct winsize screen;
+    if (ioctl(fd, TIOCGWINSZ, &screen) == 0)
+        settings.screen_rows = screen.ws_row ? screen.ws_row : USUAL_ROWS;
     /* A slow disk is waited for even past the deadline, or the whole dump would be lost. */
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))

@@ -184,6 +184,9 @@ void encode_process(struct buffer *out, const struct process *process)
         encode_channel(out, &process->channels[i]);
     encode_memory(out, &process->space.saved, LIMIT_SAVED_PIECES);
     encode_process_runtime(out, process);
+    buffer_add_varint(out, process->channels_cut);
+    for (size_t i = 0; i < process->channel_count; i++)
+        encode_id(out, process->channels[i].inherited_from);
 }
 
 bool decode_process(struct reader *in, struct process *process, size_t file_count)
@@ -211,5 +214,8 @@ bool decode_process(struct reader *in, struct process *process, size_t file_coun
         return !in->failed;
     decode_memory(in, &process->space.saved, LIMIT_SAVED_PIECES);
     decode_process_runtime(in, process);
+    process->channels_cut = reader_varint(in) & 1;
+    for (size_t i = 0; i < process->channel_count; i++)
+        process->channels[i].inherited_from = decode_id(in);
     return !in->failed;
 }

@@ -36,6 +36,12 @@ bool decode_stack(struct reader *in, struct stack *stack);
 void encode_frame_sps(struct buffer *out, const struct stack *stack);
 void decode_frame_sps(struct reader *in, struct stack *stack);
 
+void encode_wait(struct buffer *out, const struct wait *wait);
+void decode_wait(struct reader *in, struct wait *wait);
+/* What release 1.0 did not record of a wait. */
+void encode_wait_details(struct buffer *out, const struct thread *thread);
+void decode_wait_details(struct reader *in, struct thread *thread);
+
 /* These are the fields that follow a thread's record of release 1.0. The thread's stack must be
  * decoded first. */
 void encode_thread_additions(struct buffer *out, const struct thread *thread);

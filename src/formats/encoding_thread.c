@@ -5,7 +5,6 @@
 #include "formats/encoding_fields.h"
 
 enum { FRAME_GUESSED = 1, FRAME_EXACT = 2, FRAME_SIGNAL = 4, FRAME_METHOD_SHIFT = 3 };
-enum { WAIT_IN_CALL = 1, WAIT_HAS_FUTEX_WORDS = 2, WAIT_CONFIRMED = 4 };
 enum {
     THREAD_HIDDEN = 1,
     THREAD_FROZEN = 2,
@@ -110,43 +109,6 @@ void decode_memory(struct reader *in, struct memory *memory, size_t most_segment
     }
 }
 
-static void encode_wait(struct buffer *out, const struct wait *wait)
-{
-    buffer_add_varint(out, flag_if(wait->in_call, WAIT_IN_CALL) |
-                               flag_if(wait->has_futex_words, WAIT_HAS_FUTEX_WORDS) |
-                               flag_if(wait->confirmed, WAIT_CONFIRMED));
-    encode_difference(out, (uint64_t)wait->number, 0);
-    /* The call's name is stored too, because the number does not identify a socketcall's real
-     * call. */
-    encode_name(out, wait->call ? wait->call->name : "");
-    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
-        buffer_add_varint(out, wait->arguments[i]);
-    encode_text(out, wait->object);
-    encode_channel(out, &wait->channel);
-    buffer_add_varint(out, wait->peer_inode);
-    for (size_t i = 0; wait->has_futex_words && i < FUTEX_WORDS; i++)
-        buffer_add_varint(out, wait->futex_words[i]);
-}
-
-static void decode_wait(struct reader *in, struct wait *wait)
-{
-    const uint64_t flags = reader_varint(in);
-    wait->in_call = flags & WAIT_IN_CALL;
-    wait->has_futex_words = flags & WAIT_HAS_FUTEX_WORDS;
-    wait->confirmed = flags & WAIT_CONFIRMED;
-    wait->number = (int64_t)decode_difference(in, 0);
-    char call[NAME_SIZE];
-    decode_name(in, call);
-    wait->call = call[0] ? syscall_by_name(call) : NULL;
-    for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
-        wait->arguments[i] = reader_varint(in);
-    wait->object = decode_text(in);
-    decode_channel(in, &wait->channel);
-    wait->peer_inode = reader_varint(in);
-    for (size_t i = 0; wait->has_futex_words && i < FUTEX_WORDS; i++)
-        wait->futex_words[i] = decode_u32(in);
-}
-
 static void encode_sightings(struct buffer *out, const struct thread *thread)
 {
     buffer_add_varint(out, thread->sighting_count);
@@ -225,6 +187,7 @@ void encode_thread(struct buffer *out, const struct thread *thread)
     encode_stack(out, &thread->stack);
     encode_sightings(out, thread);
     encode_thread_additions(out, thread);
+    encode_wait_details(out, thread);
 }
 
 bool decode_thread(struct reader *in, struct thread *thread)
@@ -255,7 +218,9 @@ bool decode_thread(struct reader *in, struct thread *thread)
     decode_stack(in, &thread->stack);
     decode_sightings(in, thread);
     /* A record from release 1.0 ends here. */
-    if (in->rest.size)
+    if (in->rest.size) {
         decode_thread_additions(in, thread);
+        decode_wait_details(in, thread);
+    }
     return !in->failed;
 }

@@ -33,7 +33,9 @@ static bool load_host(struct loader *loader, struct reader *in)
     host.kernel = decode_text(in);
     host.load = decode_text(in);
     host.time = (int64_t)decode_at_most(in, INT64_MAX);
-    host.is_survey = reader_varint(in) & 1;
+    const uint64_t flags = reader_varint(in);
+    host.is_survey = flags & 1;
+    host.has_all_awaited = flags & 2;
     DECODE_LIST(in, host.sample_times, host.sample_count, LIMIT_SAMPLES, 1);
     for (size_t i = 0; i < host.sample_count; i++) {
         host.sample_times[i] =

@@ -12,7 +12,7 @@ static void write_host(struct record_writer *writer, const struct host *host, si
     encode_text(out, host->kernel);
     encode_text(out, host->load);
     buffer_add_varint(out, (uint64_t)host->time);
-    buffer_add_varint(out, host->is_survey);
+    buffer_add_varint(out, (unsigned)host->has_all_awaited << 1 | host->is_survey);
     buffer_add_varint(out, host->sample_count);
     for (size_t i = 0; i < host->sample_count; i++)
         encode_difference(out, (uint64_t)host->sample_times[i],

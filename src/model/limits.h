@@ -23,6 +23,8 @@ enum {
     LIMIT_STREAM = 1 << 30,   /* input that is read into memory */
     LIMIT_INLINE_DEPTH = 256,
     LIMIT_DESCRIPTORS = 1 << 14, /* looked at in a process */
+    LIMIT_ENDPOINTS = 64,        /* described of those that one thread watches */
+    LIMIT_FOLLOWED = 256,        /* processes that --follow adds */
     LIMIT_BUILD_ID = 64,
 };
 

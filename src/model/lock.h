@@ -22,8 +22,17 @@ enum lock_kind {
     LOCK_PYTHON_RLOCK,
     LOCK_JAVA_MONITOR,
     LOCK_JAVA_LOCK,
+    LOCK_STDIO,
+    LOCK_STATIC_GUARD,
     LOCK_KIND_COUNT,
 };
+
+/* Tells a lock that some thread holds from an object that threads use to signal each other. */
+static inline bool lock_has_holder(enum lock_kind kind)
+{
+    return kind == LOCK_MUTEX || kind == LOCK_RWLOCK ||
+           (kind >= LOCK_ONCE && kind != LOCK_PYTHON_LOCK);
+}
 
 enum lock_holder {
     HOLDER_NOT_RECORDED,

@@ -20,17 +20,45 @@ void thread_set_captured(struct thread *thread, enum capture_method method,
     thread->registers = *registers;
 }
 
+int compare_thread_refs(const void *a, const void *b)
+{
+    const struct thread_ref *left = a, *right = b;
+    return left->process != right->process ? compare_u64(left->process, right->process)
+                                           : compare_u64(left->thread, right->thread);
+}
+
+static void diagnosis_clear(struct diagnosis *diagnosis)
+{
+    free(diagnosis->lock_symbol);
+    free(diagnosis->peers);
+    free(diagnosis->endpoint_peers);
+    *diagnosis = (struct diagnosis){0};
+}
+
+void snapshot_clear_analysis(struct snapshot *snapshot)
+{
+    for (size_t p = 0; p < snapshot->process_count; p++)
+        for (size_t t = 0; t < snapshot->processes[p].thread_count; t++)
+            diagnosis_clear(&snapshot->processes[p].threads[t].diagnosis);
+    for (size_t i = 0; i < snapshot->finding_count; i++) {
+        free(snapshot->findings[i].causes);
+        free(snapshot->findings[i].waiters);
+    }
+    free(snapshot->findings);
+    snapshot->findings = NULL;
+    snapshot->finding_count = 0;
+}
+
 void thread_deinit(struct thread *thread)
 {
     memory_deinit(&thread->stack_copy);
     stack_deinit(&thread->stack);
     thread_clear_arguments(thread);
-    free(thread->wait.object);
+    wait_clear(&thread->wait);
     free(thread->kernel_stack);
     free(thread->runtime.name);
     free(thread->sightings);
-    free(thread->diagnosis.lock_symbol);
-    free(thread->diagnosis.peers);
+    diagnosis_clear(&thread->diagnosis);
     *thread = (struct thread){0};
 }
 
@@ -106,13 +134,9 @@ void snapshot_deinit(struct snapshot *snapshot)
         file_deinit(snapshot->files[i]);
         free(snapshot->files[i]);
     }
-    for (size_t i = 0; i < snapshot->deadlock_count; i++) {
-        free(snapshot->deadlocks[i].cycle);
-        free(snapshot->deadlocks[i].behind);
-    }
+    snapshot_clear_analysis(snapshot);
     free(snapshot->hosts);
     free(snapshot->files);
-    free(snapshot->deadlocks);
     table_deinit(&snapshot->file_index);
     *snapshot = (struct snapshot){0};
 }

@@ -5,8 +5,8 @@
 
 #include "model/address_space.h"
 #include "model/capture_method.h"
-#include "model/diagnosis.h"
 #include "model/file.h"
+#include "model/finding.h"
 #include "model/stack.h"
 #include "model/tasks.h"
 #include "model/wait.h"
@@ -62,6 +62,8 @@ struct thread {
     int32_t tracer;
     int32_t fatal_signal;
     uint64_t cpu_ns;
+    bool sleep_known;
+    uint64_t asleep_ms;
 
     enum capture_method method;
     uint32_t stopped_us;
@@ -129,6 +131,7 @@ struct process {
     size_t jit_symbol_count;
     struct channel *channels;
     size_t channel_count;
+    bool channels_cut; /* it may hold more */
 };
 
 /* The machine that a snapshot, a report or a core came from. */
@@ -136,15 +139,9 @@ struct host {
     char *name, *kernel, *load;
     int64_t time;
     bool is_survey; /* processes were selected in bulk, so the report has an opening and counts */
+    bool has_all_awaited; /* --follow would add no process */
     int64_t *sample_times;
     size_t sample_count;
-};
-
-struct deadlock {
-    struct thread_ref *cycle;
-    size_t length;
-    struct thread_ref *behind;
-    size_t behind_count;
 };
 
 struct snapshot {
@@ -155,12 +152,13 @@ struct snapshot {
     struct file **files;
     size_t file_count;
     struct table file_index;
-    struct deadlock *deadlocks;
-    size_t deadlock_count;
+    struct finding *findings;
+    size_t finding_count;
     bool cut_short; /* by the deadline, or by damage to a file */
 };
 
 void snapshot_deinit(struct snapshot *snapshot);
+void snapshot_clear_analysis(struct snapshot *snapshot);
 void process_deinit(struct process *process);
 void process_clear_mappings(struct process *process);
 void process_clear_threads(struct process *process);

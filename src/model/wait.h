@@ -21,7 +21,32 @@ struct channel {
     uint64_t device, inode;
     bool writes;          /* the writing end, or an exclusive lock */
     uint64_t first, last; /* the bytes of a record lock */
+    int32_t
+        inherited_from; /* the living process that took a file lock, if that is not its holder */
 };
+
+/* A descriptor that a thread reads, writes or watches. */
+struct endpoint {
+    int32_t descriptor;
+    struct channel channel; /* `writes` says that the thread waits for room */
+    char *object;
+    uint64_t
+        peer_inode;  /* of the socket at the other end, or the listener that has yet to accept */
+    uint32_t unread; /* the bytes that wait at the other end */
+    bool reads, listens, is_tcp, unaccepted, has_unsent;
+};
+
+/* What might end a wait, besides the processes at its other end. Snapshots store these values. */
+enum wait_doubt {
+    DOUBT_TIMER = 1,
+    DOUBT_SOCKET_TIMEOUT = 2,
+    DOUBT_STRANGER = 4,
+    DOUBT_UNLISTED = 8,
+    DOUBT_IN_FLIGHT = 16,
+};
+
+/* A wait that has lasted this long may be a finding. */
+enum { LONG_WAIT_MS = 1000 };
 
 enum { FUTEX_WORDS = 6 };
 
@@ -36,9 +61,17 @@ struct wait {
     int64_t number;
     const struct syscall *call; /* NULL if it is not a listed one */
     uint64_t arguments[SYSCALL_ARGUMENTS];
-    char *object;           /* the path, or the socket's addresses */
-    struct channel channel; /* what the thread is using or asking for */
-    uint64_t peer_inode;    /* of a connected unix socket */
+    char *object;               /* the path, or the socket's addresses */
+    struct channel channel;     /* what the thread is using or asking for */
+    struct endpoint *endpoints; /* the pipe or socket of `channel`, or some of those watched */
+    size_t endpoint_count;
+    uint32_t watched_count; /* by poll, select or epoll */
+    bool timed;
+    bool timeout_is_rest; /* `timeout_ms` is what is left of it, and not its length */
+    uint64_t timeout_ms;  /* 0 if that is not known */
+    bool awaits_signals;  /* the call unblocks some for as long as it waits */
+    bool examined;        /* its descriptors and their holders were looked at */
+    unsigned doubts;
     bool has_futex_words;
     uint32_t futex_words[FUTEX_WORDS]; /* from the futex address on */
     struct lock lock;
@@ -58,6 +91,19 @@ static inline bool wait_needs_lock_identified(const struct wait *wait)
 }
 
 void wait_clear(struct wait *wait);
+void wait_clear_endpoints(struct wait *wait);
+/* Gives a wait on one pipe or socket its endpoint. */
+void wait_add_own_endpoint(struct wait *wait);
+/* Returns what a process must hold to be at the other end. Its inode is 0 if there is no such end.
+ */
+struct channel endpoint_other_end(const struct endpoint *endpoint);
+bool file_locks_conflict(const struct channel *a, const struct channel *b);
+bool wait_is_epoll(const struct wait *wait);
+bool wait_is_for_file_lock(const struct wait *wait);
+bool wait_is_for_child(const struct wait *wait);
+/* Tells whether it is for descriptors, a file lock or a child, so that some process would end it.
+ */
+bool wait_is_for_process(const struct wait *wait);
 bool wait_has_descriptor(const struct wait *wait);
 /* The child's pid in its parent's namespace, -1 for any, or 0 for some that cannot be told. */
 int32_t wait_awaited_child(const struct wait *wait);

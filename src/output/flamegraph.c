@@ -5,17 +5,22 @@
 #include "output/admissions.h"
 #include "output/folded.h"
 
-enum { ROW = 18, TOP = 56, BOTTOM = 8 };
+enum { ROW = 18, TOP = 96, BOTTOM = 8 };
+
+#define LABEL_FILL "#e4e1da"
+#define KERNEL_FILL "#a8d8b0"
+#define GUESS_FILL "#d9c2e9"
+#define UNNAMED_FILL "#c4c4c4"
 
 struct box {
     const char *name;
     size_t length;
-    uint64_t start;
+    uint64_t start, running_before;
 };
 
 struct graph {
     struct printer *printer;
-    uint64_t total, position;
+    uint64_t total, position, running;
     struct box *open; /* the boxes that are not finished yet, by depth */
     size_t depth;
 };
@@ -25,6 +30,7 @@ static const char style[] = "<style>\n"
                             "#heading { font: bold 15px sans-serif }\n"
                             "#boxes svg { cursor: pointer }\n"
                             "#boxes rect { stroke: #fff; stroke-width: 1 }\n"
+                            "#bias { fill: #b00 }\n"
                             "#boxes svg:hover rect { stroke: #000 }\n"
                             "</style>\n";
 
@@ -60,21 +66,33 @@ static bool box_ends_with(const struct box *box, const char *suffix)
     return box->length >= length && memcmp(box->name + box->length - length, suffix, length) == 0;
 }
 
-/* User code gets warm colours. A name keeps its colour from graph to graph. */
+/* A box is as warm as its share of running samples. A name keeps its shade from graph to graph. */
 static void print_fill(const struct graph *graph, const struct box *box)
 {
     const size_t label_rows = graph->printer->settings->no_thread_names ? 2 : 3;
     const unsigned shade =
-        (unsigned)(hash_bytes(0, (struct span){(const uint8_t *)box->name, box->length}) % 45);
-    const char *fixed = graph->depth < label_rows    ? "#c9d6e3"
-                        : box_ends_with(box, "_[k]") ? "#a8d8b0"
-                        : box_ends_with(box, "(?)")  ? "#d9c2e9"
-                        : *box->name == '['          ? "#d4d4d4"
+        (unsigned)(hash_bytes(0, (struct span){(const uint8_t *)box->name, box->length}) % 30);
+    const char *fixed = graph->depth < label_rows    ? LABEL_FILL
+                        : box_ends_with(box, "_[k]") ? KERNEL_FILL
+                        : box_ends_with(box, "(?)")  ? GUESS_FILL
+                        : *box->name == '['          ? UNNAMED_FILL
                                                      : NULL;
+    struct buffer *out = &graph->printer->out;
+    const uint64_t count = graph->position - box->start,
+                   running = graph->running - box->running_before;
+    const double share = 100.0 * (double)running / (double)max_u64(count, 1);
     if (fixed)
-        print(graph->printer, fixed);
+        buffer_format(out, "<rect width=\"100%%\" height=\"100%%\" fill=\"%s\"/>", fixed);
     else
-        buffer_format(&graph->printer->out, "#f9%02x%02x", 140 + 2 * shade, 90 + shade / 2);
+        buffer_format(out, "<rect width=\"100%%\" height=\"100%%\" fill=\"#%02x%02xf2\"/>",
+                      150 + shade, 190 + shade);
+    /* A box with a colour of its own shows the share as a bar along its foot. */
+    if (running)
+        buffer_format(out,
+                      "<rect width=\"%.1f%%\" y=\"%d\" height=\"100%%\" fill=\"#f9%02x%02x\" "
+                      "style=\"stroke-width:%d\"/>",
+                      share, fixed ? ROW - 4 : 0, 150 + shade, 90 + shade,
+                      running == count && !fixed);
 }
 
 static void close_box(struct graph *graph)
@@ -90,12 +108,10 @@ static void close_box(struct graph *graph)
                   (double)box->start * scale, TOP + graph->depth * ROW, (double)count * scale, ROW,
                   box->start, count);
     escape_for_xml(&printer->out, box->name, box->length);
-    buffer_format(&printer->out,
-                  " (%" PRIu64 " sample%s, %.2f%%)</title>"
-                  "<rect width=\"100%%\" height=\"100%%\" fill=\"",
-                  count, count == 1 ? "" : "s", (double)count * scale);
+    buffer_format(&printer->out, " (%" PRIu64 " sample%s, %.2f%%)</title>", count,
+                  count == 1 ? "" : "s", (double)count * scale);
     print_fill(graph, box);
-    print(printer, "\"/><text x=\"4\" y=\"13\">");
+    print(printer, "<text x=\"4\" y=\"13\">");
     escape_for_xml(&printer->out, box->name, box->length);
     print(printer, "</text></svg>\n");
     printer_make_room(printer);
@@ -105,7 +121,7 @@ static void add_stack(struct graph *graph, const struct folded_stack *stack)
 {
     size_t depth = 1;
     for (const char *name = stack->line; *name; depth++) {
-        const struct box box = {name, strcspn(name, ";"), graph->position};
+        const struct box box = {name, strcspn(name, ";"), graph->position, graph->running};
         const struct box *old = &graph->open[depth];
         if (depth >= graph->depth || old->length != box.length ||
             memcmp(old->name, name, box.length) != 0) {
@@ -118,22 +134,66 @@ static void add_stack(struct graph *graph, const struct folded_stack *stack)
     while (graph->depth > depth)
         close_box(graph);
     graph->position += stack->count;
+    graph->running += stack->running;
 }
 
-static void print_top(struct printer *printer, size_t rows, uint64_t total)
+static void print_origin(struct printer *printer)
 {
-    AUTO_FREE char *unfairness = unfairness_in_words(printer->snapshot);
+    enum { HOSTS_NAMED = 3 };
+    const struct snapshot *snapshot = printer->snapshot;
+    print(printer, "<text id=\"origin\" x=\"4\" y=\"42\">");
+    for (size_t i = 0; i < min_size(snapshot->host_count, HOSTS_NAMED); i++) {
+        const struct host *host = &snapshot->hosts[i];
+        const char *name = host->name && *host->name ? host->name : "(unknown)";
+        print(printer, i ? "; host " : "Host ");
+        escape_for_xml(&printer->out, name, strlen(name));
+        if (host->time) {
+            print(printer, ", ");
+            format_time(&printer->out, host->time);
+        }
+        if (host->sample_count > 1)
+            buffer_format(&printer->out, ", %zu samples in %.1f s", host->sample_count,
+                          ((double)host->sample_times[host->sample_count - 1] -
+                           (double)host->sample_times[0]) /
+                              1e9);
+    }
+    print(printer, snapshot->host_count > HOSTS_NAMED ? "; and others" : "");
+    AUTO_FREE char *unfairness = unfairness_in_words(snapshot);
+    if (unfairness)
+        buffer_format(&printer->out, "<tspan id=\"bias\" dx=\"12\">%s</tspan>", unfairness);
+    print(printer, "</text>\n");
+}
+
+static void print_legend(struct printer *printer)
+{
+    static const char *const keys[][2] = {
+        {"running", "#f9a569"},  {"waiting", "#a5cdf2"},      {"process, thread", LABEL_FILL},
+        {"kernel", KERNEL_FILL}, {"guessed (?)", GUESS_FILL}, {"no name", UNNAMED_FILL},
+    };
+    print(printer, "<g id=\"legend\">");
+    for (size_t i = 0, x = 4; i < COUNT_OF(keys); x += 36 + 7 * strlen(keys[i++][0]))
+        buffer_format(&printer->out,
+                      "<rect x=\"%zu\" y=\"52\" width=\"12\" height=\"12\" fill=\"%s\"/><text "
+                      "x=\"%zu\" y=\"62\">%s</text>",
+                      x, keys[i][1], x + 16, keys[i][0]);
+    print(printer, "</g>\n");
+}
+
+static void print_top(struct printer *printer, size_t rows, uint64_t total, uint64_t running)
+{
     buffer_format(&printer->out,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n%s"
                   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
                   "<text id=\"heading\" x=\"4\" y=\"22\">ustack: %" PRIu64
-                  " thread sample%s, running or waiting%s%s%s</text>\n"
-                  "<text id=\"details\" x=\"4\" y=\"44\">Hover for details, click to zoom, click "
-                  "\"all\" or press Escape to zoom out.</text>\n<g id=\"boxes\">\n",
+                  " thread sample%s, running or waiting%s: %.0f%% running</text>\n",
                   TOP + rows * ROW + BOTTOM, style, total, total == 1 ? "" : "s",
-                  printer->snapshot->cut_short ? " (partial)" : "", unfairness ? ". " : "",
-                  unfairness ? unfairness : "");
+                  printer->snapshot->cut_short ? " (partial)" : "",
+                  100.0 * (double)running / (double)max_u64(total, 1));
+    print_origin(printer);
+    print_legend(printer);
+    print(printer, "<text id=\"details\" x=\"4\" y=\"84\">Hover for details, click to zoom, click "
+                   "\"all\" or press Escape to zoom out.</text>\n<g id=\"boxes\">\n");
 }
 
 void print_flamegraph(struct printer *printer)
@@ -141,16 +201,18 @@ void print_flamegraph(struct printer *printer)
     struct folded folded = folded_collect(printer);
     struct graph graph = {.printer = printer};
     size_t rows = 1;
+    uint64_t running = 0;
     for (size_t i = 0; i < folded.count; i++) {
         size_t depth = 2;
         for (const char *c = folded.stacks[i].line; *c; c++)
             depth += *c == ';';
         rows = depth > rows ? depth : rows;
         graph.total += folded.stacks[i].count;
+        running += folded.stacks[i].running;
     }
-    print_top(printer, rows, graph.total);
+    print_top(printer, rows, graph.total, running);
     graph.open = ALLOCATE(struct box, rows);
-    graph.open[graph.depth++] = (struct box){"all", strlen("all"), 0};
+    graph.open[graph.depth++] = (struct box){"all", strlen("all"), 0, 0};
     for (size_t i = 0; i < folded.count && !printer->error; i++)
         add_stack(&graph, &folded.stacks[i]);
     while (graph.depth)

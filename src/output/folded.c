@@ -100,12 +100,13 @@ static int compare_stacks(const void *a, const void *b)
 
 /* Counts the line, and empties it. */
 static void count_line(struct folded *folded, struct intern *lines, struct buffer *line,
-                       uint64_t weight)
+                       uint64_t weight, bool running)
 {
     const size_t index = intern_add(lines, buffer_span(line));
     if (index >= folded->count)
         *PUSH(folded->stacks, folded->count) = (struct folded_stack){0};
     folded->stacks[index].count += weight;
+    folded->stacks[index].running += running ? weight : 0;
     line->size = 0;
 }
 
@@ -117,13 +118,14 @@ struct folded folded_collect(struct printer *printer)
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(printer->snapshot, &ref));) {
         fold_thread(&line, printer, ref);
-        count_line(&folded, &lines, &line, thread_weight(thread));
+        count_line(&folded, &lines, &line, thread_weight(thread), thread->state == 'R');
     }
     for (size_t p = 0; p < printer->snapshot->process_count; p++) {
         const struct process *process = &printer->snapshot->processes[p];
         for (size_t i = 0; !process->hidden && i < process->tasks.count; i++) {
             fold_tasks(&line, printer, process, &process->tasks.groups[i]);
-            count_line(&folded, &lines, &line, task_group_weight(&process->tasks.groups[i]));
+            count_line(&folded, &lines, &line, task_group_weight(&process->tasks.groups[i]),
+                       process->tasks.groups[i].urgency == TASK_ACTIVE);
         }
     }
     for (size_t i = 0; i < folded.count; i++)

@@ -7,6 +7,7 @@
 struct folded_stack {
     char *line; /* escaped for a terminal, and with no ';' inside a name */
     uint64_t count;
+    uint64_t running; /* how many of those were on a CPU or waiting for one */
 };
 
 struct folded {

@@ -1,39 +1,10 @@
 /* docs/report.schema.json describes this format. */
 #include "analysis/groups.h"
-#include "analysis/own_code.h"
 #include "base/clock.h"
-#include "output/json_writer.h"
+#include "output/json_waits.h"
 #include "output/unknown_code.h"
-#include "output/wait_words.h"
 
 enum { JSON_FORMAT = 1 };
-
-static const char *name_or_null(const char *name)
-{
-    return name && *name ? name : NULL;
-}
-
-static void write_frame(struct json *json, const char *key, const struct named_frame *named)
-{
-    const struct frame *frame = named->frame;
-    json_open(json, key, "{");
-    json_address(json, "pc", frame->pc || !(frame->guessed || frame->named_by_runtime), frame->pc);
-    json_text(json, "function", named->place->function);
-    json_text(json, "file", named->place->source);
-    json_nonzero(json, "line", named->place->line);
-    json_text(json, "module", named->path);
-    json_address(json, "offset", named->module, named->module ? named_frame_offset(named) : 0);
-    json_bool(json, "inlined", named->inlined);
-    json_text(json, "method", frame_method_name(frame->method));
-    json_bool(json, "guessed", named->guessed);
-    if (named->place->runtime)
-        json_text(json, "runtime", runtime_keyword(named->place->runtime));
-    if (frame->is_signal)
-        json_bool(json, "signal", true);
-    if (named->arguments && !frame->guessed)
-        json_text(json, "args", named->arguments);
-    json_close(json, "}");
-}
 
 static void write_omitted(struct json *json, const struct backtrace *backtrace)
 {
@@ -49,7 +20,7 @@ static void write_frames(struct json *json, const struct backtrace *backtrace)
 {
     json_open(json, "frames", "[");
     for (size_t i = 0; i < backtrace->count && printer_make_room(json->printer); i++)
-        write_frame(json, NULL, &backtrace->frames[i]);
+        json_frame(json, NULL, &backtrace->frames[i]);
     json_close(json, "]");
 }
 
@@ -72,55 +43,6 @@ static void write_stack(struct json *json, struct thread_ref ref)
     write_frames(json, backtrace);
 }
 
-static void write_wait_details(struct json *json, struct thread_ref ref)
-{
-    const struct snapshot *snapshot = json->printer->snapshot;
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    static const char *const locks[LOCK_KIND_COUNT] = {[LOCK_MUTEX] = "mutex",
-                                                       [LOCK_RWLOCK] = "rwlock",
-                                                       [LOCK_JOIN] = "join",
-                                                       [LOCK_GIL] = "gil",
-                                                       [LOCK_PYTHON_LOCK] = "python-lock",
-                                                       [LOCK_PYTHON_RLOCK] = "python-rlock",
-                                                       [LOCK_JAVA_MONITOR] = "java-monitor",
-                                                       [LOCK_JAVA_LOCK] = "java-lock"};
-    const struct wait *wait = &thread->wait;
-    const struct diagnosis *diagnosis = &thread->diagnosis;
-    AUTO_FREE char *summary = wait_in_words(snapshot, ref);
-    json_text(json, "summary", summary);
-    if (wait_kind(wait) == CALL_FUTEX) {
-        json_address(json, "address", true, wait->arguments[0]);
-        json_text(json, "lock", locks[diagnosis->lock]);
-        json_text(json, "symbol", diagnosis->lock_symbol);
-        json_nonzero(json, "owner", diagnosis->owner_tid);
-        json_bool(json, "owner_exited", diagnosis->owner_status == OWNER_EXITED);
-        json_bool(json, "timed", wait_lock_is_timed(wait));
-        return;
-    }
-    if (wait_has_descriptor(wait))
-        json_number(json, "fd", (int32_t)wait->arguments[0]);
-    json_text(json, "object", wait->object);
-    json_open(json, "peers", "[");
-    for (size_t i = 0; i < diagnosis->peer_count; i++)
-        json_number(json, NULL, snapshot->processes[diagnosis->peers[i]].pid);
-    json_close(json, "]");
-}
-
-static void write_wait(struct json *json, struct thread_ref ref, bool with_details)
-{
-    const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
-    if (!thread->wait.in_call) {
-        json_null(json, "wait");
-        return;
-    }
-    json_open(json, "wait", "{");
-    json_text(json, "syscall", thread->wait.call ? thread->wait.call->name : NULL);
-    json_number(json, "number", thread->wait.number);
-    if (with_details)
-        write_wait_details(json, ref);
-    json_close(json, "}");
-}
-
 static void write_thread(struct json *json, struct thread_ref ref, size_t sample)
 {
     const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
@@ -130,9 +52,16 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
                                                                    : 0;
     json_open(json, NULL, "{");
     json_number(json, "tid", thread->tid);
-    json_text(json, "name", name_or_null(thread->name));
+    json_text(json, "name", json_name_or_null(thread->name));
     json_number(json, "stopped_us", stopped_us);
     json_text(json, "captured_by", capture_method_name(thread->method));
+    /* An entry keeps only the wait from the last sample that saw it. */
+    const bool is_latest = !sighting || sighting == &thread->sightings[thread->sighting_count - 1];
+    if (thread->sleep_known && is_latest &&
+        (!sighting || sample + 1 == sighting->first_sample + sighting->count))
+        json_number(json, "asleep_ms", (int64_t)thread->asleep_ms);
+    else
+        json_null(json, "asleep_ms");
     if (thread->spared)
         json_text(json, "not_stopped", spared_name(thread->spared));
     if (thread->missed_running)
@@ -157,8 +86,7 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
         json_bool(json, "frozen", true);
     if (thread->call_disturbed)
         json_bool(json, "call_disturbed", true);
-    /* A thread's entry keeps only the wait from the last sample that saw it. */
-    write_wait(json, ref, !sighting || sighting == &thread->sightings[thread->sighting_count - 1]);
+    json_wait(json, ref, is_latest);
     write_stack(json, ref);
     json_close(json, "}");
 }
@@ -173,7 +101,7 @@ static void write_modules(struct json *json, const struct process *process)
         build_id_format(&file->build_id, &id);
         json_open(json, NULL, "{");
         json_text(json, "path", file->path);
-        json_text(json, "build_id", name_or_null(buffer_text(&id)));
+        json_text(json, "build_id", json_name_or_null(buffer_text(&id)));
         json_address(json, "base", true, process->modules[i].base);
         if (file->offset)
             json_address(json, "archive_offset", true, file->offset);
@@ -231,7 +159,7 @@ static void write_task(struct json *json, const struct process *process,
     const struct backtrace *backtrace =
         printer_task_backtrace(json->printer, process, &group->creator);
     if (backtrace->count)
-        write_frame(json, "created_by", backtrace->frames);
+        json_frame(json, "created_by", backtrace->frames);
     json_text(json, "end", stack_end_name(group->stack.end));
     backtrace = printer_task_backtrace(json->printer, process, &group->stack);
     write_omitted(json, backtrace);
@@ -270,7 +198,7 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     const struct process *process = &json->printer->snapshot->processes[index];
     const struct host *host = &json->printer->snapshot->hosts[process->host];
     json_open(json, NULL, "{");
-    json_text(json, "host", name_or_null(host->name));
+    json_text(json, "host", json_name_or_null(host->name));
     json_time(json, "time", host->sample_count > 1 ? host->sample_times[sample] : process->time);
     json_number(json, "sample", (int64_t)sample);
     json_text(json, "status", process_status_name(process->status));
@@ -280,7 +208,7 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     json_number(json, "pid", process->pid);
     json_nonzero(json, "parent", process->parent);
     json_nonzero(json, "inner_pid", process->inner_pid);
-    json_text(json, "name", name_or_null(process->name));
+    json_text(json, "name", json_name_or_null(process->name));
     write_command_line(json, process);
     json_text(json, "arch", process->arch ? process->arch->name : NULL);
     write_threads(json, index, sample);
@@ -295,7 +223,8 @@ static void write_processes(struct json *json)
 {
     const struct snapshot *snapshot = json->printer->snapshot;
     json_open(json, "processes", "[");
-    for (uint32_t first = 0, end; first < snapshot->process_count; first = end) {
+    for (uint32_t first = 0, end;
+         first < snapshot->process_count && !json->printer->settings->summary; first = end) {
         const uint32_t host_index = snapshot->processes[first].host;
         const struct host *host = &snapshot->hosts[host_index];
         for (end = first;
@@ -317,59 +246,13 @@ static void write_hosts(struct json *json)
     for (size_t i = 0; i < snapshot->host_count; i++) {
         const struct host *host = &snapshot->hosts[i];
         json_open(json, NULL, "{");
-        json_text(json, "name", name_or_null(host->name));
-        json_text(json, "kernel", name_or_null(host->kernel));
+        json_text(json, "name", json_name_or_null(host->name));
+        json_text(json, "kernel", json_name_or_null(host->kernel));
         json_time(json, "time", host->time);
-        json_text(json, "load", name_or_null(host->load));
+        json_text(json, "load", json_name_or_null(host->load));
         json_number(json, "samples", (int64_t)max_u64(host->sample_count, 1));
         json_close(json, "}");
     }
-    json_close(json, "]");
-}
-
-/* Leaves the JSON object open, for the caller to add to and close. */
-static void open_member(struct json *json, struct thread_ref ref)
-{
-    const struct snapshot *snapshot = json->printer->snapshot;
-    const struct process *process = &snapshot->processes[ref.process];
-    const struct thread *thread = &process->threads[ref.thread];
-    printer_make_room(json->printer);
-    json_open(json, NULL, "{");
-    json_text(json, "host", name_or_null(snapshot->hosts[process->host].name));
-    json_number(json, "pid", process->pid);
-    json_number(json, "tid", thread->tid);
-    json_text(json, "name", name_or_null(thread->name));
-    write_wait(json, ref, true);
-}
-
-static void write_stuck_threads(struct json *json, const struct thread_ref *threads, size_t count)
-{
-    json_open(json, NULL, "[");
-    for (size_t i = 0; i < count; i++) {
-        open_member(json, threads[i]);
-        const struct named_frame *own =
-            own_code_frame(printer_backtrace(json->printer, threads[i]));
-        if (own)
-            write_frame(json, "frame", own);
-        else
-            json_null(json, "frame");
-        json_close(json, "}");
-    }
-    json_close(json, "]");
-}
-
-static void write_deadlocks(struct json *json)
-{
-    const struct snapshot *snapshot = json->printer->snapshot;
-    const struct deadlock *deadlocks = snapshot->deadlocks;
-    json->needs_line = true;
-    json_open(json, "deadlocks", "[");
-    for (size_t i = 0; i < snapshot->deadlock_count; i++)
-        write_stuck_threads(json, deadlocks[i].cycle, deadlocks[i].length);
-    json_close(json, "]");
-    json_open(json, "behind_deadlocks", "[");
-    for (size_t i = 0; i < snapshot->deadlock_count; i++)
-        write_stuck_threads(json, deadlocks[i].behind, deadlocks[i].behind_count);
     json_close(json, "]");
 }
 
@@ -385,7 +268,7 @@ static void write_groups(struct json *json)
         json_number(json, "samples", (int64_t)group->samples);
         json_open(json, "threads", "[");
         for (size_t j = 0; j < group->member_count; j++) {
-            open_member(json, group->members[j]);
+            json_open_member(json, group->members[j]);
             json_close(json, "}");
         }
         json_close(json, "]");
@@ -415,7 +298,7 @@ void print_json(struct printer *printer)
     json_bool(&json, "complete", is_complete(printer->snapshot));
     write_hosts(&json);
     write_processes(&json);
-    write_deadlocks(&json);
+    json_findings(&json);
     if (printer->settings->group)
         write_groups(&json);
     print(printer, "}\n");

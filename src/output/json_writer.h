@@ -22,4 +22,9 @@ void json_nonzero(struct json *json, const char *key, int64_t value);
 void json_time(struct json *json, const char *key, int64_t time);
 void json_address(struct json *json, const char *key, bool known, uint64_t address);
 
+static inline const char *json_name_or_null(const char *name)
+{
+    return name && *name ? name : NULL;
+}
+
 #endif

@@ -9,6 +9,8 @@ enum { FLUSH_SIZE = 60 << 10 };
 
 void printer_flush(struct printer *printer)
 {
+    for (size_t i = 0; printer->settings->screen_rows && i < printer->out.size; i++)
+        printer->lines_flushed += printer->out.data[i] == '\n';
     if (!printer->error && printer->out.size && !write_all(printer->fd, buffer_span(&printer->out)))
         printer->error = errno ? errno : EIO;
     printer->out.size = 0;

@@ -14,7 +14,8 @@ struct printer {
     struct backtrace backtrace;
     struct history **histories; /* by process and thread */
     int fd;
-    int error; /* errno of the first write that failed */
+    size_t lines_flushed; /* counted only for a terminal */
+    int error;            /* errno of the first write that failed */
 };
 
 void printer_flush(struct printer *printer);

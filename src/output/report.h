@@ -11,11 +11,12 @@ struct report_settings {
     enum format format;
     size_t max_frames;
     bool group;
-    bool summary; /* only the findings */
+    bool summary;       /* only the findings */
     bool kernel_stacks; /* for every thread that has one, not only state D and kernel threads */
     bool no_thread_names;
     bool color;
-    bool frames_only; /* as pstack and gstack: only Thread lines, # lines and blank lines */
+    size_t screen_rows; /* 0 unless the report goes to a terminal */
+    bool frames_only;   /* as pstack and gstack: only Thread lines, # lines and blank lines */
 };
 
 /* False with errno set if writing failed. */

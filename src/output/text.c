@@ -45,9 +45,9 @@ static void print_opening(struct printer *printer, uint32_t index)
         print(printer, "\n");
 }
 
-static void print_command_line(struct printer *printer, const struct process *process)
+void text_command_line(struct printer *printer, const struct process *process, const char *lead)
 {
-    const char *separator = ": ";
+    const char *separator = lead;
     size_t offset = 0;
     for (char *argument; (argument = command_line_next(process, &offset)); free(argument)) {
         print_labelled(printer, separator, argument);
@@ -68,7 +68,7 @@ static void print_process_heading(struct printer *printer, const struct process 
     text_color(printer, PLAIN);
     if (process->arch)
         buffer_format(&printer->out, " (%s)", process->arch->name);
-    print_command_line(printer, process);
+    text_command_line(printer, process, ": ");
     print(printer, "\n");
     if (printer->snapshot->hosts[process->host].is_survey)
         buffer_format(&printer->out, NOTE "parent %d\n", process->parent);
@@ -97,13 +97,8 @@ static void print_thread(struct text *text, struct thread_ref ref)
     const struct process *process = &printer->snapshot->processes[ref.process];
     text_stack(text, ref);
     if (!printer->settings->frames_only) {
-        const size_t start = printer->out.size;
-        print(printer, NOTE);
-        text_activity(&printer->out, printer->snapshot, ref);
-        if (printer->out.size == start + strlen(NOTE))
-            printer->out.size = start;
-        else
-            print(printer, "\n");
+        text_activity_line(printer, ref, NOTE);
+        text_wait_notes(printer, ref);
         text_runtime_note(printer, &process->threads[ref.thread].runtime);
         text_circumstances(printer, ref);
         if (printer->snapshot->hosts[process->host].sample_count > 1)
@@ -218,6 +213,7 @@ static void print_unnamed_modules(const struct text *text)
         if (printer->snapshot->process_count > 1) {
             print(printer, " in process ");
             text_process_label(printer, unnamed->process);
+            print(printer, unnamed->is_in_others ? ", and in others" : "");
         }
         print(printer, "\n");
     }
@@ -235,16 +231,29 @@ static void print_counts(struct printer *printer)
     print(printer, "End of report: ");
     text_count(printer, total, "process", "processes");
     buffer_format(&printer->out,
-                  ", %zu whole, %zu partial, %zu denied, %zu exited, %zu zombie, %zu kernel\n",
+                  ", %zu whole, %zu partial, %zu denied, %zu exited, %zu zombie, %zu kernel",
                   counts[PROCESS_OK], counts[PROCESS_PARTIAL], counts[PROCESS_DENIED],
                   counts[PROCESS_EXITED], counts[PROCESS_ZOMBIE], counts[PROCESS_KERNEL]);
+    if (snapshot->finding_count) {
+        print(printer, "; ");
+        text_count(printer, snapshot->finding_count, "finding", "findings");
+    }
+    print(printer, "\n");
 }
 
 static void print_closing(const struct text *text)
 {
     struct printer *printer = text->printer;
-    print_file_notes(printer);
-    print_unnamed_modules(text);
+    if (!printer->settings->summary) {
+        print_file_notes(printer);
+        print_unnamed_modules(text);
+        printer_flush(printer);
+        if (printer->settings->screen_rows &&
+            printer->lines_flushed >= printer->settings->screen_rows)
+            text_findings_again(printer);
+    } else if (!printer->snapshot->finding_count) {
+        print(printer, "No findings.\n");
+    }
     if (printer->snapshot->cut_short)
         print(printer,
               "This report is partial: time or resources ran out, or a file was damaged.\n");
@@ -262,11 +271,13 @@ void print_text(struct printer *printer)
     if (!printer->settings->frames_only) {
         for (uint32_t i = 0; i < snapshot->host_count; i++)
             print_opening(printer, i);
-        text_deadlocks(printer);
+        text_findings(printer);
     }
     if (printer->settings->group)
         text_groups(&text);
-    for (uint32_t i = 0; i < snapshot->process_count && printer_make_room(printer); i++)
+    for (uint32_t i = 0;
+         !printer->settings->summary && i < snapshot->process_count && printer_make_room(printer);
+         i++)
         print_process(&text, i);
     if (!printer->settings->frames_only)
         print_closing(&text);

@@ -9,9 +9,8 @@ static void print_member(struct printer *printer, struct thread_ref ref)
     text_thread_label(printer, thread);
     print(printer, " of process ");
     text_process_label(printer, &printer->snapshot->processes[ref.process]);
-    print(printer, "\n" NOTE NOTE);
-    text_activity(&printer->out, printer->snapshot, ref);
     print(printer, "\n");
+    text_activity_line(printer, ref, NOTE NOTE);
     const struct named_frame *own = own_code_frame(printer_backtrace(printer, ref));
     if (own) {
         print(printer, NOTE NOTE "in ");
@@ -20,34 +19,45 @@ static void print_member(struct printer *printer, struct thread_ref ref)
     }
 }
 
-static void print_deadlock(struct printer *printer, const struct deadlock *deadlock)
+static void print_waiters(struct printer *printer, const struct finding *deadlock, bool stuck)
 {
-    text_color(printer, ALARM);
-    if (deadlock->length == 1)
-        print(printer, "Deadlock: a thread waits for itself");
-    else
-        buffer_format(&printer->out, "Deadlock: %zu threads wait for each other", deadlock->length);
-    text_color(printer, PLAIN);
-    print(printer, "\n");
-    bool only_locks = true;
-    for (size_t i = 0; i < deadlock->length && printer_make_room(printer); i++) {
-        print_member(printer, deadlock->cycle[i]);
-        only_locks &= snapshot_thread(printer->snapshot, deadlock->cycle[i])->diagnosis.lock !=
-                      LOCK_UNEXAMINED;
-    }
-    if (!only_locks)
-        print(printer, NOTE "a signal, a socket's timeout or a process that was not dumped could "
-                            "still end it\n");
-    if (deadlock->behind_count) {
-        print(printer, "Stuck behind it: ");
-        text_count(printer, deadlock->behind_count, "thread\n", "threads\n");
-        text_thread_list(printer, deadlock->behind, deadlock->behind_count);
-    }
-    print(printer, "\n");
+    AUTO_FREE struct thread_ref *chosen = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < deadlock->waiter_count; i++)
+        if (snapshot_thread(printer->snapshot, deadlock->waiters[i])->diagnosis.behind_deadlock ==
+            stuck)
+            *PUSH(chosen, count) = deadlock->waiters[i];
+    if (!count)
+        return;
+    print(printer,
+          stuck ? "Stuck behind it: " : "Waiting for it, though something else may end that: ");
+    text_count(printer, count, "thread\n", "threads\n");
+    text_thread_list(printer, chosen, count, false);
 }
 
-void text_deadlocks(struct printer *printer)
+void text_deadlock(struct printer *printer, const struct finding *deadlock)
 {
-    for (size_t i = 0; i < printer->snapshot->deadlock_count; i++)
-        print_deadlock(printer, &printer->snapshot->deadlocks[i]);
+    text_color(printer, ALARM);
+    if (deadlock->cause_count == 1)
+        print(printer, "Deadlock: a thread waits for itself");
+    else
+        buffer_format(&printer->out, "Deadlock: %zu threads wait for each other",
+                      deadlock->cause_count);
+    text_color(printer, PLAIN);
+    print(printer, "\n");
+    bool examined = true, only_locks = true;
+    for (size_t i = 0; i < deadlock->cause_count && printer_make_room(printer); i++) {
+        const struct thread *thread = snapshot_thread(printer->snapshot, deadlock->causes[i]);
+        print_member(printer, deadlock->causes[i]);
+        only_locks &= thread->diagnosis.lock != LOCK_UNEXAMINED;
+        examined &= thread->diagnosis.lock != LOCK_UNEXAMINED || thread->wait.examined;
+    }
+    /* No process outside our PID namespace can be seen, and release 1.0 recorded no timeouts. */
+    if (!only_locks)
+        buffer_format(&printer->out,
+                      NOTE "a signal%s or a process that was not dumped could still end it\n",
+                      examined ? "" : ", a socket's timeout");
+    print_waiters(printer, deadlock, true);
+    print_waiters(printer, deadlock, false);
+    print(printer, "\n");
 }

@@ -5,16 +5,10 @@
 #include "analysis/groups.h"
 #include "analysis/intern.h"
 #include "base/clock.h"
+#include "output/wait_words.h"
 
 /* These limits keep a group's description short. The JSON report lists every member. */
 enum { PROCESSES_LISTED = 10, NAMES_LISTED = 4, WAITS_LISTED = 4 };
-
-static int compare_refs(const void *a, const void *b)
-{
-    const struct thread_ref *left = a, *right = b;
-    return left->process != right->process ? compare_u64(left->process, right->process)
-                                           : compare_u64(left->thread, right->thread);
-}
 
 static void print_id_ranges(struct printer *printer, const struct thread *all,
                             const struct thread_ref *threads, size_t count)
@@ -51,11 +45,21 @@ static void print_names(struct printer *printer, const struct thread *all,
     }
 }
 
-void text_thread_list(struct printer *printer, const struct thread_ref *threads, size_t count)
+void text_thread_ids(struct printer *printer, struct thread_ref *threads, size_t count)
+{
+    const struct thread *all = printer->snapshot->processes[threads->process].threads;
+    SORT(threads, count, compare_thread_refs);
+    print_id_ranges(printer, all, threads, count);
+    if (!printer->settings->no_thread_names)
+        print_names(printer, all, threads, count);
+}
+
+void text_thread_list(struct printer *printer, const struct thread_ref *threads, size_t count,
+                      bool with_commands)
 {
     AUTO_FREE struct thread_ref *sorted = ALLOCATE(struct thread_ref, count);
     memcpy(sorted, threads, count * sizeof *sorted);
-    SORT(sorted, count, compare_refs);
+    SORT(sorted, count, compare_thread_refs);
     size_t processes = 0;
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && sorted[end].process == sorted[first].process;)
@@ -66,9 +70,9 @@ void text_thread_list(struct printer *printer, const struct thread_ref *threads,
         print(printer, NOTE "process ");
         text_process_label(printer, process);
         print(printer, ": ");
-        print_id_ranges(printer, process->threads, sorted + first, end - first);
-        if (!printer->settings->no_thread_names)
-            print_names(printer, process->threads, sorted + first, end - first);
+        text_thread_ids(printer, sorted + first, end - first);
+        if (with_commands)
+            text_command_line(printer, process, "\n" NOTE NOTE);
         print(printer, "\n");
     }
     if (processes > PROCESSES_LISTED) {
@@ -100,7 +104,7 @@ static void print_heading(struct printer *printer, const struct group *group, bo
     print(printer, ":");
     text_color(printer, PLAIN);
     print(printer, "\n");
-    text_thread_list(printer, group->members, group->member_count);
+    text_thread_list(printer, group->members, group->member_count, true);
 }
 
 /* Threads with equal stacks may still wait for different things. */
@@ -121,12 +125,31 @@ static void note_waits(struct printer *printer, const struct group *group)
         print(printer, NOTE);
         if (counts[i] < group->member_count)
             buffer_format(&printer->out, "%zu of them ", counts[i]);
+        text_color(printer, WAIT);
         print(printer, buffer_text(&waits.items[i]));
+        text_color(printer, PLAIN);
         print(printer, "\n");
     }
     if (others)
         buffer_format(&printer->out, NOTE "%zu of them in other waits\n", others);
     intern_deinit(&waits);
+}
+
+static void note_sleep(struct printer *printer, const struct group *group)
+{
+    struct thread_ref youngest = *group->members;
+    for (size_t i = 0; i < group->member_count; i++)
+        if (snapshot_thread(printer->snapshot, group->members[i])->asleep_ms <
+            snapshot_thread(printer->snapshot, youngest)->asleep_ms)
+            youngest = group->members[i];
+    const uint64_t asleep_ms = snapshot_thread(printer->snapshot, youngest)->asleep_ms;
+    if (group->member_count == 1) {
+        text_wait_notes(printer, youngest);
+    } else if (asleep_ms >= LONG_WAIT_MS) {
+        print(printer, NOTE "each asleep for at least ");
+        duration_in_words(&printer->out, asleep_ms / 1000 * 1000);
+        print(printer, "\n");
+    }
 }
 
 static void note_samples(struct printer *printer, const struct group *group)
@@ -154,6 +177,7 @@ static void print_group(struct text *text, const struct group *group)
     text_stack(text, first);
     if (!printer->settings->frames_only) {
         note_waits(printer, group);
+        note_sleep(printer, group);
         text_circumstances(printer, first);
         if (sampled)
             note_samples(printer, group);

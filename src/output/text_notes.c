@@ -52,6 +52,41 @@ void text_activity(struct buffer *out, const struct snapshot *snapshot, struct t
     }
 }
 
+void text_activity_line(struct printer *printer, struct thread_ref ref, const char *lead)
+{
+    AUTO_BUFFER struct buffer activity = {0};
+    text_activity(&activity, printer->snapshot, ref);
+    if (!activity.size)
+        return;
+    print(printer, lead);
+    text_color(printer, WAIT);
+    print(printer, buffer_text(&activity));
+    text_color(printer, PLAIN);
+    print(printer, "\n");
+}
+
+void text_wait_notes(struct printer *printer, struct thread_ref ref)
+{
+    const struct thread *thread = snapshot_thread(printer->snapshot, ref);
+    const struct wait *wait = &thread->wait;
+    const bool for_long = thread->asleep_ms >= LONG_WAIT_MS;
+    const bool has_timeout = wait->timeout_ms && !wait->lock.wakes_often;
+    if (for_long) {
+        print(printer, NOTE "asleep for ");
+        duration_in_words(&printer->out, thread->asleep_ms / 1000 * 1000);
+    }
+    if (has_timeout) {
+        print(printer, for_long ? ", with " : NOTE "with ");
+        print(printer, wait->timeout_is_rest ? "a timeout in " : "a timeout of ");
+        /* A length that was worked out from a deadline is off by the time that reading took. */
+        duration_in_words(&printer->out, wait->timeout_ms + (wait->timeout_ms > 900 ? 50 : 0));
+    }
+    if (for_long || has_timeout)
+        print(printer, "\n");
+    if (thread_leads_outside(printer->snapshot, ref))
+        print(printer, NOTE FOLLOW_HINT "\n");
+}
+
 static void note_fatal_signal(struct printer *printer, int32_t number)
 {
     static const char *const names[] = {

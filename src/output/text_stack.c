@@ -2,12 +2,14 @@
 
 #include <inttypes.h>
 
+#include "analysis/own_code.h"
+
 void text_color(struct printer *printer, enum color color)
 {
     static const char *const codes[] = {
         [PLAIN] = "\033[m",     [HEADING] = "\033[1m",   [ALARM] = "\033[1;31m",
         [ADDRESS] = "\033[34m", [FUNCTION] = "\033[33m", [PATH] = "\033[32m",
-        [DOUBT] = "\033[35m",
+        [DOUBT] = "\033[35m",   [LIBRARY] = "\033[2m",   [WAIT] = "\033[36m",
     };
     if (printer->settings->color)
         print(printer, codes[color]);
@@ -55,7 +57,9 @@ void text_thread_label(struct printer *printer, const struct thread *thread)
 void text_frame_place(struct printer *printer, const struct named_frame *named)
 {
     const struct place *place = named->place;
-    text_colored(printer, FUNCTION, place->function ? place->function : "??");
+    const bool is_library = printer->settings->color && is_library_frame(named);
+    text_colored(printer, is_library ? LIBRARY : FUNCTION,
+                 place->function ? place->function : "??");
     print(printer, " (");
     if (named->guessed)
         text_colored(printer, DOUBT, "?");
@@ -64,22 +68,25 @@ void text_frame_place(struct printer *printer, const struct named_frame *named)
     print(printer, ")");
     if (place->source && place->line) {
         print(printer, " at ");
-        text_colored(printer, PATH, place->source);
+        text_colored(printer, is_library ? LIBRARY : PATH, place->source);
         print(printer, ":");
         print_number(printer, place->line);
     } else if (named->path) {
         print(printer, " from ");
-        text_colored(printer, PATH, named->path);
+        text_colored(printer, is_library ? LIBRARY : PATH, named->path);
     }
 }
 
 static void remember_unnamed(struct text *text, const struct process *process,
                              const struct module *module)
 {
-    if (table_find(&text->unnamed_index, (uintptr_t)module) != NOT_FOUND)
-        return;
-    table_add(&text->unnamed_index, (uintptr_t)module, text->unnamed_count);
-    *PUSH(text->unnamed, text->unnamed_count) = (struct unnamed_module){process, module};
+    const size_t index = table_find(&text->unnamed_index, module->file);
+    if (index == NOT_FOUND) {
+        table_add(&text->unnamed_index, module->file, text->unnamed_count);
+        *PUSH(text->unnamed, text->unnamed_count) = (struct unnamed_module){process, module, false};
+    } else {
+        text->unnamed[index].is_in_others |= text->unnamed[index].process != process;
+    }
 }
 
 static void print_frame(struct text *text, const struct process *process,

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "output/wait_words.h"
+
 /* These limits keep a group's heading to a line or two. The JSON report lists every task. */
 enum { RANGES_LISTED = 12, NAMES_LISTED = 4, THREADS_LISTED = 8 };
 
@@ -121,21 +123,8 @@ static void note_wait(struct printer *printer, const struct task_group *group)
         return;
     print(printer, count_tasks(group) > 1 ? NOTE NOTE "the longest has" : NOTE NOTE "it has");
     print(printer, " waited ");
-    text_duration(&printer->out, seconds);
+    duration_in_words(&printer->out, seconds * 1000);
     print(printer, ", by the runtime's estimate\n");
-}
-
-void text_duration(struct buffer *out, uint64_t seconds)
-{
-    const uint64_t minutes = seconds / 60, hours = minutes / 60;
-    if (hours >= 24)
-        buffer_format(out, "%" PRIu64 "d %" PRIu64 "h", hours / 24, hours % 24);
-    else if (hours)
-        buffer_format(out, "%" PRIu64 "h %" PRIu64 "m", hours, minutes % 60);
-    else if (minutes)
-        buffer_format(out, "%" PRIu64 "m %" PRIu64 "s", minutes, seconds % 60);
-    else
-        buffer_format(out, "%" PRIu64 "s", seconds);
 }
 
 static void print_group(struct printer *printer, const struct process *process,

@@ -2,7 +2,53 @@
 
 #include <inttypes.h>
 
+#include "output/descriptor_words.h"
+
 enum { PEERS_NAMED = 4 };
+
+void duration_in_words(struct buffer *out, uint64_t milliseconds)
+{
+    const uint64_t seconds = milliseconds / 1000, minutes = seconds / 60, hours = minutes / 60;
+    if (hours >= 24)
+        buffer_format(out, "%" PRIu64 "d %" PRIu64 "h", hours / 24, hours % 24);
+    else if (hours)
+        buffer_format(out, "%" PRIu64 "h %" PRIu64 "m", hours, minutes % 60);
+    else if (minutes)
+        buffer_format(out, "%" PRIu64 "m %" PRIu64 "s", minutes, seconds % 60);
+    else if (seconds && milliseconds % 1000 >= 100)
+        buffer_format(out, "%" PRIu64 ".%" PRIu64 "s", seconds, milliseconds % 1000 / 100);
+    else
+        buffer_format(out, "%" PRIu64 "%s", seconds ? seconds : milliseconds,
+                      seconds || !milliseconds ? "s" : "ms");
+}
+
+bool thread_leads_outside(const struct snapshot *snapshot, struct thread_ref ref)
+{
+    const struct thread *thread = snapshot_thread(snapshot, ref);
+    return thread->diagnosis.leads_outside && thread->wait.examined &&
+           !snapshot->hosts[snapshot->processes[ref.process].host].has_all_awaited;
+}
+
+/* Some locks of the C and C++ libraries have symbols that mean nothing to their users. */
+static bool add_plain_name(struct buffer *out, enum lock_kind kind, const char *symbol)
+{
+    static const char guard[] = "guard variable for ";
+    if (text_starts_with(symbol, "_rtld_") || text_starts_with(symbol, "_dl_load_"))
+        buffer_add_text(out, "the dynamic loader's lock");
+    else if (kind == LOCK_STATIC_GUARD && text_starts_with(symbol, guard))
+        buffer_format(out, "the initialisation of static %s", symbol + strlen(guard));
+    else if (text_equal(symbol, "main_arena"))
+        buffer_add_text(out, "malloc's lock main_arena");
+    else if (text_starts_with(symbol, "_IO_stdfile_") &&
+             strchr("012", symbol[strlen("_IO_stdfile_")]))
+        buffer_format(out, "the stdio lock of %s",
+                      strstr(symbol, "_0_")   ? "stdin"
+                      : strstr(symbol, "_1_") ? "stdout"
+                                              : "stderr");
+    else
+        return false;
+    return true;
+}
 
 static void add_lock(struct buffer *out, const struct thread *thread)
 {
@@ -16,6 +62,9 @@ static void add_lock(struct buffer *out, const struct thread *thread)
         [LOCK_BARRIER] = "barrier",
         [LOCK_ONCE] = "one-time initialisation",
         [LOCK_LIBC] = "C library lock",
+        [LOCK_JOIN] = "the end of a thread",
+        [LOCK_STDIO] = "stdio lock",
+        [LOCK_STATIC_GUARD] = "the initialisation of a static, with its guard",
         [LOCK_GIL] = "the GIL",
         [LOCK_PYTHON_LOCK] = "Python Lock",
         [LOCK_PYTHON_RLOCK] = "Python RLock",
@@ -24,18 +73,21 @@ static void add_lock(struct buffer *out, const struct thread *thread)
     };
     const enum lock_kind kind = thread->diagnosis.lock;
     const char *symbol = thread->diagnosis.lock_symbol;
+    if (add_plain_name(out, kind, symbol))
+        return;
     buffer_add_text(out, names[kind]);
     if (kind == LOCK_GIL)
         return;
-    /* These two wait on one of several words inside the object, so the address would mislead. */
+    /* These two wait on one of several words inside the object, whose start may not be known. */
     const bool inside = kind == LOCK_CONDITION || kind == LOCK_BARRIER;
+    const uint64_t address = kind ? thread->wait.lock.address : thread->wait.arguments[0];
     if (symbol && inside)
         buffer_format(out, " in %.*s", (int)strcspn(symbol, "+"), symbol);
     else if (symbol)
         buffer_format(out, " %s", symbol);
-    else if (!inside)
-        buffer_format(out, " at 0x%" PRIx64,
-                      kind ? thread->wait.lock.address : thread->wait.arguments[0]);
+    else
+        buffer_format(out, " %s 0x%" PRIx64,
+                      inside && address == thread->wait.arguments[0] ? "around" : "at", address);
 }
 
 static void add_owner(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
@@ -108,19 +160,42 @@ static void add_child_wait(struct buffer *out, const struct snapshot *snapshot,
     add_peers(out, snapshot, ref, wanted > 0 ? "child " : ", such as ");
 }
 
+void awaited_in_words(struct buffer *out, const struct thread *thread)
+{
+    const struct wait *wait = &thread->wait;
+    const char *object = wait->object;
+    for (size_t i = wait->watched_count ? wait->endpoint_count : 0; i-- > 0;)
+        object = wait->endpoints[i].channel.writes ? wait->endpoints[i].object : object;
+    if (wait_kind(wait) == CALL_FUTEX)
+        add_lock(out, thread);
+    else
+        buffer_format(out, "%s%s", wait_is_for_file_lock(wait) ? "a lock on " : "",
+                      object ? object : "a descriptor");
+}
+
 static void add_object_wait(struct buffer *out, const struct snapshot *snapshot,
                             struct thread_ref ref)
 {
-    const struct wait *wait = &snapshot_thread(snapshot, ref)->wait;
-    const bool is_lock =
-        wait->channel.kind == CHANNEL_FLOCK || wait->channel.kind == CHANNEL_RECORD_LOCK;
+    const struct thread *thread = snapshot_thread(snapshot, ref);
+    const struct wait *wait = &thread->wait;
+    const bool is_lock = wait_is_for_file_lock(wait);
     if (is_lock)
         buffer_add_text(out, wait->channel.writes ? "exclusive lock on " : "shared lock on ");
     if (wait->object)
         buffer_add_text(out, wait->object);
     if (wait_has_descriptor(wait))
         buffer_format(out, wait->object ? " (fd %d)" : "fd %d", (int32_t)wait->arguments[0]);
-    add_peers(out, snapshot, ref, is_lock ? ", held by " : ", other end held by ");
+    if (wait->watched_count) {
+        buffer_add_text(out, out->size ? ", watching " : "");
+        watched_in_words(out, snapshot, ref);
+    } else if (thread->diagnosis.lock_taker) {
+        buffer_format(out, ", taken by process %d", thread->diagnosis.lock_taker);
+        add_peers(out, snapshot, ref, " and inherited by ");
+    } else {
+        add_peers(out, snapshot, ref, is_lock ? ", held by " : ", other end held by ");
+    }
+    if (wait->endpoint_count && !wait->watched_count)
+        queue_in_words(out, wait->endpoints);
 }
 
 char *wait_in_words(const struct snapshot *snapshot, struct thread_ref ref)

@@ -7,5 +7,11 @@
 /* Returns a phrase such as "mutex pool_lock, held by LWP 603", or NULL if there is nothing to say.
  * The phrase is not escaped. The caller frees it. */
 char *wait_in_words(const struct snapshot *snapshot, struct thread_ref ref);
+/* Adds only the thing that is waited for, such as "mutex pool_lock". */
+void awaited_in_words(struct buffer *out, const struct thread *thread);
+/* Adds "250ms", "1.5s" or "4m 12s". */
+void duration_in_words(struct buffer *out, uint64_t milliseconds);
+/* Tells whether --follow would add a process that the thread waits for. */
+bool thread_leads_outside(const struct snapshot *snapshot, struct thread_ref ref);
 
 #endif

@@ -2,7 +2,7 @@
  * the futex say who owns it. */
 #include <linux/futex.h>
 
-#include "runtime/runtime.h"
+#include "runtime/glibc_threads.h"
 
 enum {
     FRAMES_IN_LIBC = 6, /* the most that lie between futex(2) and the function that was called */
@@ -36,6 +36,7 @@ static const struct lock_function *lock_function_named(const char *name)
         {"pthread_barrier_", LOCK_BARRIER, false},
         {"pthread_once", LOCK_ONCE, false},
         {"lll_lock_wait_private", LOCK_LIBC, false},
+        {"cxa_guard_acquire", LOCK_STATIC_GUARD, false},
     };
     /* A program that calls syscall() uses a futex of its own. */
     static const struct lock_function direct = {"syscall", LOCK_WORD, false};
@@ -59,7 +60,12 @@ static const struct lock_function *find_lock_function(const struct examination *
             frame_function_name(examination->objects, examination->process, &stack->frames[i]);
         const struct lock_function *function = name ? lock_function_named(name) : NULL;
         *guessed |= stack->frames[i].guessed;
-        if (function)
+        /* The guard of a C++ static is the one known caller of syscall(). */
+        const char *caller = function && function->kind == LOCK_WORD && i + 1 < stack->count
+                                 ? frame_function_name(examination->objects, examination->process,
+                                                       &stack->frames[i + 1])
+                                 : NULL;
+        if (function && !text_equal(caller, "__cxa_guard_acquire"))
             return function;
     }
     return NULL;
@@ -128,11 +134,67 @@ static void read_rwlock(const struct wait *wait, bool wide, bool writes, struct 
     }
 }
 
-static void read_unnamed(const struct wait *wait, bool wide, struct lock *lock)
+/* Since glibc 2.43 a join waits on a state of 1 or 2, which in a container are thread ids too. */
+static bool read_join(const struct examination *examination, struct lock *lock)
 {
+    const struct wait *wait = &examination->thread->wait;
+    uint8_t byte;
+    if (wait->futex_words[0] > CONTENDED || join_owner_word(wait) == NO_WORD ||
+        !examination->supply->read(examination->supply, wait->arguments[0], &byte, 1))
+        return take_owner(wait, join_owner_word(wait), UINT32_MAX, lock);
+    lock->evidence = glibc_tid_before(examination, wait->arguments[0]);
+    lock->owner = (int32_t)lock->evidence.value;
+    lock->holder = lock->owner ? HOLDER_THREAD : HOLDER_NOT_RECORDED;
+    return lock->owner != 0;
+}
+
+/* Of the C library's own locks, only a stream's has its owner's pthread_t after a count. */
+static void read_stream_lock(const struct examination *examination, bool wide, struct lock *lock)
+{
+    const struct wait *wait = &examination->thread->wait;
+    const uint64_t descriptor =
+        wait->futex_words[2] | (wide ? (uint64_t)wait->futex_words[3] << 32 : 0);
+    const int32_t owner =
+        descriptor > SMALLEST_PAGE && descriptor % 16 == 0 && wait->futex_words[1] < UINT16_MAX
+            ? (int32_t)glibc_tid_from_descriptor(examination, descriptor).value
+            : 0;
+    if (owner)
+        *lock = (struct lock){.kind = LOCK_STDIO,
+                              .otherwise = LOCK_LIBC,
+                              .address = lock->address,
+                              .holder = HOLDER_THREAD,
+                              .owner = owner,
+                              .guessed = lock->guessed,
+                              .evidence = {lock->address + 8, descriptor, wide ? 8 : 4}};
+}
+
+/* A waiter sleeps on one of two words, which lie 40 bytes into the variable, or 32 since
+ * glibc 2.41. Its frames in the C library keep the variable's address. */
+static void find_condition(const struct examination *examination, struct lock *lock)
+{
+    enum { FURTHEST = 44, NEAREST = 32, BYTES_SEARCHED = 320 };
+    const struct thread *thread = examination->thread;
+    const size_t word = examination->process->arch->word_size;
+    const uint64_t futex = thread->wait.arguments[0],
+                   sp = thread->registers.value[examination->process->arch->sp];
+    uint64_t value, before = 0;
+    /* The address is followed by the mutex's, and no other pointer into the variable is. */
+    for (uint64_t at = 0;
+         at < BYTES_SEARCHED && memory_read_word(&thread->stack_copy, sp + at, word, &value);
+         at += word, before = value) {
+        if (futex - before >= NEAREST && futex - before <= FURTHEST && before % word == 0 &&
+            value > SMALLEST_PAGE && value - before >= FURTHEST + 4) {
+            lock->address = min_u64(lock->address, before);
+        }
+    }
+}
+
+static void read_unnamed(const struct examination *examination, bool wide, struct lock *lock)
+{
+    const struct wait *wait = &examination->thread->wait;
     /* A stripped libc has no name for a join, but its futex call is unmistakable. */
     if (((uint32_t)wait->arguments[1] & ~(uint32_t)FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET &&
-        take_owner(wait, join_owner_word(wait), UINT32_MAX, lock)) {
+        read_join(examination, lock)) {
         lock->kind = LOCK_JOIN;
         lock->otherwise = LOCK_WORD;
         return;
@@ -160,7 +222,7 @@ static bool identify_lock(const struct examination *examination, struct lock *lo
     const struct lock_function *function = find_lock_function(examination, &lock->guessed);
     lock->kind = function ? function->kind : LOCK_WORD;
     if (!function) {
-        read_unnamed(wait, wide, lock);
+        read_unnamed(examination, wide, lock);
     } else if (lock->kind == LOCK_MUTEX) {
         if (!take_owner(wait, mutex_owner_word(wait), UINT32_MAX, lock) &&
             (uint32_t)wait->arguments[2] == CONTENDED)
@@ -168,13 +230,19 @@ static bool identify_lock(const struct examination *examination, struct lock *lo
     } else if (lock->kind == LOCK_RWLOCK) {
         read_rwlock(wait, wide, function->writes, lock);
     } else if (lock->kind == LOCK_JOIN) {
-        take_owner(wait, join_owner_word(wait), UINT32_MAX, lock);
+        read_join(examination, lock);
+    } else if (lock->kind == LOCK_LIBC) {
+        read_stream_lock(examination, wide, lock);
+    } else if (lock->kind == LOCK_BARRIER) {
+        lock->address -= sizeof(uint32_t);
     } else if (lock->kind == LOCK_CONDITION &&
                (operation & (uint32_t)FUTEX_CMD_MASK) == FUTEX_WAIT &&
                take_owner(wait, mutex_owner_word(wait), UINT32_MAX, lock)) {
         /* The thread was signalled, and is taking the condition variable's mutex back. */
         lock->kind = LOCK_MUTEX;
         lock->otherwise = LOCK_CONDITION;
+    } else if (lock->kind == LOCK_CONDITION) {
+        find_condition(examination, lock);
     }
     return true;
 }

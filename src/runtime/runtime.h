@@ -11,6 +11,7 @@ struct examination {
     struct objects *objects;
     const struct process *process;
     const struct thread *thread;
+    struct page_supply *supply;
 };
 
 /* A process whose native stacks have been walked, and the means to read its runtime. */

@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "target/timeouts.h"
+
 void call_read_futex(struct memory_reader *reader, struct wait *wait)
 {
     uint8_t bytes[sizeof wait->futex_words] = {0};
@@ -50,6 +52,7 @@ struct wait call_decode(struct memory_reader *reader, const struct arch *arch, i
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         wait.arguments[i] = arch_wrap(arch, arguments[i]);
 
+    call_read_timeout(reader, arch, &wait);
     const enum call_kind kind = wait_kind(&wait);
     if (kind == CALL_SOCKETCALL)
         unwrap_socketcall(reader, &wait);

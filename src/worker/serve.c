@@ -64,8 +64,8 @@ static void answer_examination(struct server *server, const struct process *proc
     if (replaces)
         walked.stack = fresh;
     if (wait_needs_lock_identified(&walked.wait) && process->arch) {
-        const struct lock lock =
-            runtime_identify_lock(&(struct examination){&server->objects, process, &walked});
+        const struct lock lock = runtime_identify_lock(
+            &(struct examination){&server->objects, process, &walked, &server->pages.supply});
         if (lock.kind > LOCK_WORD || walked.wait.lock.kind <= LOCK_WORD)
             walked.wait.lock = lock;
     }

@@ -58,7 +58,20 @@ static void same_thread(const struct thread *a, const struct thread *b)
     SAME_BYTES(wait.arguments, sizeof a->wait.arguments);
     SAME_TEXT(wait.object);
     same_channel(&a->wait.channel, &b->wait.channel);
-    SAME(wait.peer_inode);
+    SAME(wait.endpoint_count);
+    for (size_t i = 0; i < a->wait.endpoint_count; i++) {
+        SAME(wait.endpoints[i].descriptor);
+        SAME(wait.endpoints[i].peer_inode);
+        SAME(wait.endpoints[i].unread);
+        SAME(wait.endpoints[i].is_tcp);
+        SAME_TEXT(wait.endpoints[i].object);
+    }
+    SAME(wait.watched_count);
+    SAME(wait.timed);
+    SAME(wait.timeout_ms);
+    SAME(wait.doubts);
+    SAME(asleep_ms);
+    SAME(spared);
     SAME(wait.has_futex_words);
     SAME_BYTES(wait.futex_words, sizeof a->wait.futex_words);
     SAME(wait.confirmed);

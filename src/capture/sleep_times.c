@@ -1,0 +1,97 @@
+#include "capture/sleep_times.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <time.h>
+
+#include "base/pool.h"
+#include "capture/hold.h"
+#include "capture/sandbox.h"
+
+/* "se.exec_start    :    4781729.212297" is in milliseconds. */
+static uint64_t nanoseconds_after(const char *text, const char *key)
+{
+    const char *found = strstr(text, key);
+    char *end;
+    if (!found || !(found = strchr(found, ':')))
+        return 0;
+    const uint64_t milliseconds = strtoull(found + 1, &end, 10);
+    return milliseconds * 1000000 + (*end == '.' ? strtoull(end + 1, NULL, 10) : 0);
+}
+
+static struct last_run read_last_run(struct proc_path path)
+{
+    char text[512];
+    if (!proc_read(path, text, sizeof text))
+        return (struct last_run){0};
+    return (struct last_run){nanoseconds_after(text, "\nse.exec_start"),
+                             nanoseconds_after(text, "\nse.sum_exec_runtime"), clock_now()};
+}
+
+void sleep_note_last_run(const struct remote *remote, const struct thread *thread)
+{
+    live_thread(remote->process, thread)->last_run =
+        read_last_run(proc_path(remote->task, thread->tid, "sched"));
+}
+
+/* A CPU that is set apart from the scheduler runs something that must not be interrupted. */
+static bool may_visit(size_t cpu, const cpu_set_t *ours)
+{
+    char isolated[8];
+    return CPU_ISSET(cpu, ours) ||
+           !proc_read((struct proc_path){AT_FDCWD, "/sys/devices/system/cpu/isolated"}, isolated,
+                      sizeof isolated) ||
+           isolated[0] < '0';
+}
+
+static struct last_run read_clock_of(size_t cpu)
+{
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(cpu, &only);
+    pool_call_begin();
+    const bool moved = sched_setaffinity(0, sizeof only, &only) == 0;
+    pool_call_end();
+    /* Asking for our CPU time makes the kernel bring our own entry up to date. */
+    struct timespec unused;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
+    return moved ? read_last_run((struct proc_path){AT_FDCWD, "/proc/thread-self/sched"})
+                 : (struct last_run){0};
+}
+
+static void measure_thread(struct thread *thread, const struct last_run *last,
+                           const struct last_run *clock)
+{
+    if (!clock->at)
+        return;
+    /* A thread that ran while it was read may have moved to a CPU with another clock. */
+    const bool ran = thread->cpu_ns > last->cpu_ns + (thread->stopped_us ? COST_OF_A_STOP_NS : 0);
+    const uint64_t then = clock->at - (uint64_t)(clock->read_at - last->read_at);
+    thread->sleep_known = true;
+    thread->asleep_ms = ran ? 0 : (then - min_u64(then, last->at)) / MILLISECOND;
+    /* What was left of a timeout and what has passed make up its length. */
+    if (thread->wait.timeout_is_rest)
+        thread->wait.timeout_ms += thread->asleep_ms;
+    thread->wait.timeout_is_rest = false;
+}
+
+void sleep_times_measure(struct snapshot *snapshot)
+{
+    cpu_set_t ours, visited;
+    CPU_ZERO(&visited);
+    if (sched_getaffinity(0, sizeof ours, &ours) != 0 || !sandbox_lets_us_try(RISK_AFFINITY))
+        return;
+    AUTO_FREE struct last_run *clocks = ALLOCATE(struct last_run, CPU_SETSIZE);
+    struct thread_ref ref = THREAD_REF_START;
+    for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
+        const struct live_thread *live = live_thread(&snapshot->processes[ref.process], thread);
+        const size_t cpu = (size_t)live->first_cpu;
+        if (thread->state == 'R' || !live->last_run.at || cpu >= CPU_SETSIZE)
+            continue;
+        if (!CPU_ISSET(cpu, &visited) && may_visit(cpu, &ours))
+            clocks[cpu] = read_clock_of(cpu);
+        CPU_SET(cpu, &visited);
+        measure_thread(thread, &live->last_run, &clocks[cpu]);
+    }
+    sched_setaffinity(0, sizeof ours, &ours);
+}

@@ -1,0 +1,15 @@
+/* Measures how long each thread has been asleep.
+ *
+ * The kernel notes when a thread last ran, on the clock of the CPU that it ran on. Those clocks
+ * leave out stolen time and drift apart, so each is read by running on its CPU for a moment. */
+#ifndef USTACK_CAPTURE_SLEEP_TIMES_H
+#define USTACK_CAPTURE_SLEEP_TIMES_H
+
+#include "capture/remote.h"
+
+/* Call this before anything else is read of the thread. */
+void sleep_note_last_run(const struct remote *remote, const struct thread *thread);
+/* Fills `asleep_ms`. Call this from an item of the pool. */
+void sleep_times_measure(struct snapshot *snapshot);
+
+#endif

@@ -1,0 +1,167 @@
+#include "capture/strangers.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <unistd.h>
+
+#include "base/pool.h"
+#include "base/privilege.h"
+#include "capture/channels.h"
+
+struct census {
+    struct pool_job job;
+    struct table dumped, inodes;
+    struct process *strangers; /* with no more than their ids and channels */
+    size_t count;
+    struct table stranger_by_inode;
+};
+
+static void visit_stranger(struct pool_job *job, size_t index)
+{
+    struct census *census = CONTAINER_OF(job, struct census, job);
+    struct process *stranger = &census->strangers[index];
+    privilege_raise();
+    AUTO_CLOSE const int task = proc_open_task(stranger->pid);
+    struct proc_status status;
+    if (!proc_read_status(task, stranger->pid, &status) || status.parent == getpid())
+        return;
+    stranger->parent = status.parent;
+    if (census->inodes.count)
+        channels_list(stranger, task, stranger->pid, &census->inodes);
+    /* Another user's descriptors are closed to us, but only a relative has had a chance to inherit.
+     */
+    if (geteuid() != 0 && status.uids[0] != geteuid() &&
+        table_find(&census->dumped, (uint32_t)status.parent) == NOT_FOUND)
+        stranger->channels_cut = false;
+}
+
+static bool take_census(struct census *census, const struct snapshot *snapshot,
+                        struct deadline deadline)
+{
+    *census = (struct census){.job.run = visit_stranger};
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        if (snapshot->processes[i].thread_count)
+            table_add(&census->dumped, (uint32_t)snapshot->processes[i].pid, i);
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
+        channels_add_wanted(&census->inodes, &thread->wait);
+    struct id_list pids = {0};
+    proc_list(AT_FDCWD, "/proc", SIZE_MAX, &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        if (pids.ids[i] != getpid() &&
+            table_find(&census->dumped, (uint32_t)pids.ids[i]) == NOT_FOUND)
+            PUSH(census->strangers, census->count)->pid = pids.ids[i];
+    free(pids.ids);
+    const bool whole = pool_run(&census->job, census->count, deadline);
+    for (size_t i = 0; i < census->count; i++)
+        for (size_t c = 0; c < census->strangers[i].channel_count; c++)
+            table_add(&census->stranger_by_inode, census->strangers[i].channels[c].inode, i);
+    return whole;
+}
+
+static void census_deinit(struct census *census)
+{
+    for (size_t i = 0; i < census->count; i++)
+        free(census->strangers[i].channels);
+    free(census->strangers);
+    table_deinit(&census->dumped);
+    table_deinit(&census->inodes);
+    table_deinit(&census->stranger_by_inode);
+}
+
+static void add_pid(struct id_list *pids, int32_t pid)
+{
+    if (!id_list_has(pids, pid) && pids->count < LIMIT_FOLLOWED)
+        *PUSH(pids->ids, pids->count) = pid;
+}
+
+static void add_holders_of(const struct census *census, uint64_t inode, const struct wait *wait,
+                           struct id_list *pids)
+{
+    size_t cursor = 0, index;
+    while ((index = table_next(&census->stranger_by_inode, inode, &cursor)) != NOT_FOUND)
+        for (size_t c = 0; c < census->strangers[index].channel_count; c++)
+            if (channel_matters_to(&census->strangers[index].channels[c], wait))
+                add_pid(pids, census->strangers[index].pid);
+}
+
+static void add_holders(const struct census *census, const struct wait *wait, struct id_list *pids)
+{
+    if (wait_is_for_file_lock(wait))
+        add_holders_of(census, wait->channel.inode, wait, pids);
+    for (size_t i = 0; i < wait->endpoint_count; i++)
+        add_holders_of(census, endpoint_other_end(&wait->endpoints[i]).inode, wait, pids);
+}
+
+/* Ids in a container are not ours, so there every child is taken. */
+static void add_children(const struct census *census, const struct process *parent,
+                         const struct wait *wait, struct id_list *pids)
+{
+    const int32_t wanted = wait_awaited_child(wait);
+    for (size_t i = 0; i < census->count; i++)
+        if (census->strangers[i].parent == parent->pid &&
+            (wanted <= 0 || parent->inner_pid || wanted == census->strangers[i].pid))
+            add_pid(pids, census->strangers[i].pid);
+}
+
+static void add_process_of_thread(const struct census *census, int32_t tid, struct id_list *pids)
+{
+    AUTO_CLOSE const int task = tid > 0 ? proc_open_task(tid) : -1;
+    struct proc_status status;
+    if (task >= 0 && proc_read_status(task, tid, &status) && status.pid != getpid() &&
+        table_find(&census->dumped, (uint32_t)status.pid) == NOT_FOUND)
+        add_pid(pids, status.pid);
+}
+
+/* A wrong guess here only dumps one process more, so the shape of a shared mutex is enough. */
+static int32_t likely_owner(const struct process *process, const struct wait *wait)
+{
+    enum { CONTENDED = 2, OWNER_WORD = 2 };
+    const uint32_t state = wait->futex_words[0];
+    const bool fits = wait->has_futex_words && !process->inner_pid &&
+                      !(wait->arguments[1] & FUTEX_PRIVATE_FLAG) &&
+                      (state == CONTENDED || (state & FUTEX_WAITERS));
+    return fits ? (int32_t)(wait->futex_words[OWNER_WORD] & FUTEX_TID_MASK) : 0;
+}
+
+bool strangers_find_awaited(const struct snapshot *snapshot, struct id_list *pids,
+                            struct deadline deadline)
+{
+    struct census census;
+    const bool whole = take_census(&census, snapshot, deadline);
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
+        const struct process *process = &snapshot->processes[ref.process];
+        add_holders(&census, &thread->wait, pids);
+        if (wait_is_for_child(&thread->wait) ||
+            (thread->wait.call && thread->state == 'D' &&
+             text_starts_with_any(thread->wait.call->name,
+                                  (const char *const[]){"vfork", "clone", NULL})))
+            add_children(&census, process, &thread->wait, pids);
+        add_process_of_thread(
+            &census, thread->state == 't' ? thread->tracer : likely_owner(process, &thread->wait),
+            pids);
+    }
+    census_deinit(&census);
+    return whole;
+}
+
+bool strangers_rule_out(struct snapshot *snapshot, struct deadline deadline)
+{
+    struct census census;
+    const bool whole = take_census(&census, snapshot, deadline);
+    bool all_listed = whole;
+    for (size_t i = 0; i < census.count; i++)
+        all_listed &= !census.strangers[i].channels_cut;
+    struct thread_ref ref = THREAD_REF_START;
+    for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
+        struct id_list pids = {0};
+        add_holders(&census, &thread->wait, &pids);
+        thread->wait.doubts |= pids.count ? DOUBT_STRANGER : 0U;
+        if (!all_listed && (thread->wait.endpoint_count || wait_is_for_file_lock(&thread->wait)))
+            thread->wait.doubts |= DOUBT_UNLISTED;
+        free(pids.ids);
+    }
+    census_deinit(&census);
+    return whole;
+}

@@ -1,0 +1,16 @@
+/* Looks among the processes that were not dumped for those that dumped threads wait for. It only
+ * reads their /proc files. */
+#ifndef USTACK_CAPTURE_STRANGERS_H
+#define USTACK_CAPTURE_STRANGERS_H
+
+#include "base/clock.h"
+#include "base/id_list.h"
+#include "capture/live.h"
+
+/* Adds their pids. Returns false if the deadline cut the search short. */
+bool strangers_find_awaited(const struct snapshot *snapshot, struct id_list *pids,
+                            struct deadline deadline);
+/* Casts doubt on each confirmed wait that one of them could end. */
+bool strangers_rule_out(struct snapshot *snapshot, struct deadline deadline);
+
+#endif

@@ -1,0 +1,13 @@
+/* Words for the descriptors that a thread waits on. */
+#ifndef USTACK_OUTPUT_DESCRIPTOR_WORDS_H
+#define USTACK_OUTPUT_DESCRIPTOR_WORDS_H
+
+#include "model/snapshot.h"
+
+/* Adds ", 65536 bytes unread there" or the like, if anything is known of the other end's queue. */
+void queue_in_words(struct buffer *out, const struct endpoint *endpoint);
+/* Adds the most telling of the descriptors that poll, select or epoll watch, and counts the rest.
+ */
+void watched_in_words(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref);
+
+#endif

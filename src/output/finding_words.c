@@ -1,0 +1,178 @@
+#include "output/finding_words.h"
+
+#include "output/wait_words.h"
+
+const char *finding_label(const struct finding *finding)
+{
+    static const char *const labels[FINDING_KIND_COUNT] = {
+        [FINDING_DEADLOCK] = "Deadlock", [FINDING_ABANDONED_LOCK] = "Abandoned lock",
+        [FINDING_STOPPED] = "Stopped",   [FINDING_UNINTERRUPTIBLE] = "Uninterruptible",
+        [FINDING_BLOCKED] = "Blocked",   [FINDING_PROBABLE_DEADLOCK] = "Probable deadlock",
+    };
+    return labels[finding->kind];
+}
+
+static void add_process(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
+{
+    const struct process *process = &snapshot->processes[ref.process];
+    const char *host = snapshot->host_count > 1 ? snapshot->hosts[process->host].name : NULL;
+    buffer_format(out, "process %d \"%s\"%s%s", process->pid, process->name, host ? " on " : "",
+                  host ? host : "");
+}
+
+static void add_thread(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
+{
+    const struct thread *thread = snapshot_thread(snapshot, ref);
+    buffer_format(out, "LWP %d \"%s\" of ", thread->tid,
+                  thread->runtime.name ? thread->runtime.name : thread->name);
+    add_process(out, snapshot, ref);
+}
+
+static void add_threads(struct buffer *out, size_t count, const char *one, const char *many)
+{
+    buffer_format(out, "%zu %s %s", count, count == 1 ? "thread" : "threads",
+                  count == 1 ? one : many);
+}
+
+static void add_time(struct buffer *out, const char *lead, const struct finding *finding)
+{
+    if (finding->longest_ms < LONG_WAIT_MS)
+        return;
+    buffer_format(out, "%s%s", lead,
+                  finding->shortest_ms < finding->longest_ms / 4 * 3 ? "up to " : "");
+    duration_in_words(out, finding->longest_ms / 1000 * 1000);
+}
+
+static void add_awaited_thing(struct buffer *out, const struct snapshot *snapshot,
+                              struct thread_ref ref)
+{
+    const struct thread *thread = snapshot_thread(snapshot, ref);
+    const bool is_lock =
+        wait_kind(&thread->wait) == CALL_FUTEX || wait_is_for_file_lock(&thread->wait);
+    buffer_add_text(out, is_lock || !thread->wait.endpoint_count ? " for " : " for room in ");
+    awaited_in_words(out, thread);
+    buffer_add_text(out, ", in ");
+    add_process(out, snapshot, ref);
+}
+
+static void add_blocked(struct buffer *out, const struct snapshot *snapshot,
+                        const struct finding *finding)
+{
+    const bool unseen = finding->root == ROOT_UNSEEN;
+    add_threads(out, finding->waiter_count + (unseen ? finding->cause_count : 0), "has waited",
+                "have waited");
+    add_time(out, " ", finding);
+    if (unseen) {
+        add_awaited_thing(out, snapshot, *finding->causes);
+        return;
+    }
+    buffer_add_text(out, " for ");
+    (finding->root == ROOT_PROCESS ? add_process : add_thread)(out, snapshot, *finding->causes);
+}
+
+static void add_stopped(struct buffer *out, const struct snapshot *snapshot,
+                        const struct finding *finding)
+{
+    const struct thread *thread = snapshot_thread(snapshot, *finding->causes);
+    add_process(out, snapshot, *finding->causes);
+    buffer_add_text(out, finding->longest_ms < LONG_WAIT_MS ? " is " : " has been ");
+    if (thread->state == 't' && thread->tracer)
+        buffer_format(out, "held by its tracer, process %d,", thread->tracer);
+    else
+        buffer_add_text(out, thread->frozen         ? "frozen by its cgroup"
+                             : thread->state == 't' ? "held by its tracer"
+                                                    : "stopped by a signal");
+    add_time(out, " for ", finding);
+    out->size -= out->data[out->size - 1] == ',';
+}
+
+static void add_uninterruptible(struct buffer *out, const struct snapshot *snapshot,
+                                const struct finding *finding)
+{
+    if (finding->cause_count == 1) {
+        add_thread(out, snapshot, *finding->causes);
+        buffer_add_text(out, " has been");
+    } else {
+        add_threads(out, finding->cause_count, "has been", "have been");
+    }
+    buffer_add_text(out, " in state D");
+    add_time(out, " for ", finding);
+}
+
+static void add_deadlock(struct buffer *out, const struct snapshot *snapshot,
+                         const struct finding *finding)
+{
+    if (finding->root == ROOT_SIGNAL_HANDLER) {
+        add_thread(out, snapshot, *finding->causes);
+        buffer_add_text(
+            out,
+            " waits in a signal handler for a lock of the C library, which the signal interrupted");
+    } else if (finding->root == ROOT_PROCESS) {
+        buffer_add_text(out, "every thread of ");
+        add_process(out, snapshot, *finding->causes);
+        buffer_add_text(out, " waits for one of them");
+        add_time(out, ", for ", finding);
+    } else {
+        if (finding->cause_count == 1)
+            buffer_add_text(out, "a thread waits for itself");
+        else
+            buffer_format(out, "%zu threads wait for each other", finding->cause_count);
+        buffer_add_text(out, ", from ");
+        add_thread(out, snapshot, *finding->causes);
+    }
+}
+
+static void add_abandoned(struct buffer *out, const struct snapshot *snapshot,
+                          const struct finding *finding)
+{
+    const bool timed = finding->longest_ms >= LONG_WAIT_MS;
+    add_threads(out, finding->cause_count, timed ? "has waited" : "waits",
+                timed ? "have waited" : "wait");
+    add_time(out, " ", finding);
+    add_awaited_thing(out, snapshot, *finding->causes);
+    buffer_add_text(out, ", but its owner is gone");
+}
+
+char *finding_summary(const struct snapshot *snapshot, const struct finding *finding)
+{
+    static void (*const writers[FINDING_KIND_COUNT])(struct buffer *, const struct snapshot *,
+                                                     const struct finding *) = {
+        [FINDING_DEADLOCK] = add_deadlock, [FINDING_ABANDONED_LOCK] = add_abandoned,
+        [FINDING_STOPPED] = add_stopped,   [FINDING_UNINTERRUPTIBLE] = add_uninterruptible,
+        [FINDING_BLOCKED] = add_blocked,   [FINDING_PROBABLE_DEADLOCK] = add_deadlock,
+    };
+    struct buffer text = {0};
+    writers[finding->kind](&text, snapshot, finding);
+    return buffer_take_text(&text);
+}
+
+char *finding_unknowns(const struct finding *finding)
+{
+    static const struct {
+        enum wait_doubt doubt;
+        const char *words;
+    } doubts[] = {
+        {DOUBT_TIMER, "a process has a timer or a handler for SIGALRM, which may end its wait"},
+        {DOUBT_SOCKET_TIMEOUT, "a socket's timeout could not be read"},
+        {DOUBT_STRANGER,
+         "a process that was not dumped holds one of the descriptors (--follow adds it)"},
+        {DOUBT_UNLISTED,
+         "some process's descriptors were too many, or closed to us, and it may hold one of these"},
+        {DOUBT_IN_FLIGHT, "data may be on its way over TCP"},
+    };
+    if (finding->kind != FINDING_PROBABLE_DEADLOCK)
+        return NULL;
+    if (finding->root == ROOT_SIGNAL_HANDLER)
+        return text_copy(
+            "the lock records no owner, so another thread may be the one that holds it");
+    if (finding->root == ROOT_PROCESS)
+        return text_copy(
+            "nothing records who should end these waits, and a signal handler still could");
+    struct buffer text = {0};
+    for (size_t i = 0; i < COUNT_OF(doubts); i++)
+        if (finding->doubts & doubts[i].doubt)
+            buffer_format(&text, "%s%s", text.size ? "; " : "", doubts[i].words);
+    if (!text.size)
+        buffer_add_text(&text, "another thread of these processes is in a wait that may end");
+    return buffer_take_text(&text);
+}

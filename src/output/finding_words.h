@@ -1,0 +1,14 @@
+/* The sentences that text and JSON share about a finding. The caller frees and escapes them. */
+#ifndef USTACK_OUTPUT_FINDING_WORDS_H
+#define USTACK_OUTPUT_FINDING_WORDS_H
+
+#include "model/snapshot.h"
+
+/* Returns "Blocked", "Stopped" and so on. */
+const char *finding_label(const struct finding *finding);
+/* Returns "30 threads have waited 4m 12s for LWP 603 ...". */
+char *finding_summary(const struct snapshot *snapshot, const struct finding *finding);
+/* Says what keeps a probable deadlock from being proven, or returns NULL. */
+char *finding_unknowns(const struct finding *finding);
+
+#endif

@@ -1,0 +1,14 @@
+/* The parts of the JSON report that say who waits for what. */
+#ifndef USTACK_OUTPUT_JSON_WAITS_H
+#define USTACK_OUTPUT_JSON_WAITS_H
+
+#include "output/json_writer.h"
+
+void json_frame(struct json *json, const char *key, const struct named_frame *named);
+void json_wait(struct json *json, struct thread_ref ref, bool with_details);
+/* Leaves the member's object open, for the caller to add to and close. */
+void json_open_member(struct json *json, struct thread_ref ref);
+/* Writes `findings`, `deadlocks` and `behind_deadlocks`. */
+void json_findings(struct json *json);
+
+#endif

@@ -1,0 +1,181 @@
+#include "output/text.h"
+
+#include "analysis/intern.h"
+#include "analysis/own_code.h"
+#include "output/finding_words.h"
+#include "output/wait_words.h"
+
+enum { CAUSES_LISTED = 3, WAITERS_LISTED = 2, FINDINGS_REPEATED = 12 };
+
+/* Threads of one process that are at one place in its code. */
+struct crowd {
+    struct thread_ref *members;
+    size_t count, arrival;
+};
+
+struct crowds {
+    struct crowd *items;
+    size_t count;
+};
+
+static int compare_crowds(const void *a, const void *b)
+{
+    const struct crowd *left = a, *right = b;
+    return left->count != right->count ? compare_u64(right->count, left->count)
+                                       : compare_u64(left->arrival, right->arrival);
+}
+
+static struct crowds gather(struct printer *printer, const struct thread_ref *threads, size_t count)
+{
+    struct crowds crowds = {0};
+    struct intern keys = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct named_frame *own = own_code_frame(printer_backtrace(printer, threads[i]));
+        const struct wait *wait = &snapshot_thread(printer->snapshot, threads[i])->wait;
+        const uint64_t key[] = {threads[i].process, own ? own->frame->pc : 0,
+                                own ? own->place->line : 0, (uint64_t)wait->number};
+        const size_t index = intern_add(&keys, (struct span){(const uint8_t *)key, sizeof key});
+        if (index >= crowds.count)
+            *PUSH(crowds.items, crowds.count) = (struct crowd){.arrival = index};
+        *PUSH(crowds.items[index].members, crowds.items[index].count) = threads[i];
+    }
+    intern_deinit(&keys);
+    SORT(crowds.items, crowds.count, compare_crowds);
+    return crowds;
+}
+
+static void print_place(struct printer *printer, struct thread_ref ref, const char *before,
+                        const char *after)
+{
+    const struct named_frame *own = own_code_frame(printer_backtrace(printer, ref));
+    if (!own)
+        return;
+    print(printer, before);
+    text_frame_place(printer, own);
+    print(printer, after);
+}
+
+static void print_crowd(struct printer *printer, const struct crowd *crowd,
+                        const struct finding *finding, bool are_causes)
+{
+    const struct thread_ref first = *crowd->members;
+    const bool elsewhere = first.process != finding->causes->process;
+    print(printer, are_causes ? NOTE : NOTE "waiting: ");
+    text_thread_ids(printer, crowd->members, crowd->count);
+    if (elsewhere ||
+        (are_causes && (finding->root == ROOT_CYCLE || finding->kind == FINDING_UNINTERRUPTIBLE))) {
+        print(printer, " of process ");
+        text_process_label(printer, &printer->snapshot->processes[first.process]);
+    }
+    print_place(printer, first, ", in ", "");
+    print(printer, "\n");
+    const struct diagnosis *diagnosis = &snapshot_thread(printer->snapshot, first)->diagnosis;
+    /* The cause's own line has said what these wait for. */
+    if (!are_causes && diagnosis->owner_status == OWNER_FOUND &&
+        snapshot_thread(printer->snapshot, diagnosis->owner)->diagnosis.is_cause &&
+        diagnosis->lock != LOCK_JOIN && finding->has_witness)
+        return;
+    text_activity_line(printer, first, NOTE NOTE);
+}
+
+static void print_crowds(struct printer *printer, const struct finding *finding, bool are_causes)
+{
+    const struct crowds crowds = are_causes
+                                     ? gather(printer, finding->causes, finding->cause_count)
+                                     : gather(printer, finding->waiters, finding->waiter_count);
+    size_t others = 0;
+    for (size_t i = 0; i < crowds.count; i++) {
+        if (i < (are_causes ? CAUSES_LISTED : WAITERS_LISTED))
+            print_crowd(printer, &crowds.items[i], finding, are_causes);
+        else
+            others += crowds.items[i].count;
+        free(crowds.items[i].members);
+    }
+    free(crowds.items);
+    if (others) {
+        print(printer, are_causes ? NOTE "and " : NOTE "waiting: ");
+        text_count(printer, others, "more thread\n", "more threads\n");
+    }
+}
+
+static void print_sole_cause(struct printer *printer, const struct finding *finding)
+{
+    const struct thread *witness =
+        finding->has_witness ? snapshot_thread(printer->snapshot, finding->witness) : NULL;
+    AUTO_BUFFER struct buffer lead = {0};
+    AUTO_BUFFER struct buffer thing = {0};
+    buffer_add_text(&lead, NOTE "it ");
+    if (witness &&
+        (lock_has_holder(witness->diagnosis.lock) || wait_is_for_file_lock(&witness->wait))) {
+        awaited_in_words(&thing, witness);
+        buffer_add_text(&lead, "holds ");
+        escape_for_terminal(&lead, buffer_text(&thing));
+        buffer_add_text(&lead, ", and ");
+    }
+    buffer_add_text(&lead, "is ");
+    text_activity_line(printer, *finding->causes, buffer_text(&lead));
+    print_place(printer, *finding->causes, NOTE "in ", "\n");
+}
+
+static void print_kernel_place(struct printer *printer, const char *stack)
+{
+    enum { FUNCTIONS_LISTED = 4 };
+    AUTO_FREE char *copy = text_copy(stack);
+    char *rest = copy;
+    for (size_t i = 0; i < FUNCTIONS_LISTED && rest && *rest; i++) {
+        char *line = strsep(&rest, "\n");
+        print(printer, i ? " < " : NOTE "in the kernel: ");
+        escape_for_terminal(&printer->out, strsep(&line, "+"));
+    }
+    print(printer, "\n");
+}
+
+static void print_headline(struct printer *printer, const struct finding *finding,
+                           const char *indent)
+{
+    AUTO_FREE char *summary = finding_summary(printer->snapshot, finding);
+    AUTO_FREE char *line = text_format("%s: %s", finding_label(finding), summary);
+    print(printer, indent);
+    text_colored(printer, ALARM, line);
+    print(printer, "\n");
+}
+
+static void print_finding(struct printer *printer, const struct finding *finding)
+{
+    const struct thread *cause = snapshot_thread(printer->snapshot, *finding->causes);
+    print_headline(printer, finding, "");
+    if (finding->cause_count == 1 &&
+        (finding->root == ROOT_THREADS || finding->root == ROOT_SIGNAL_HANDLER))
+        print_sole_cause(printer, finding);
+    else
+        print_crowds(printer, finding, true);
+    if (finding->kind == FINDING_UNINTERRUPTIBLE && cause->kernel_stack)
+        print_kernel_place(printer, cause->kernel_stack);
+    AUTO_FREE char *unknowns = finding_unknowns(finding);
+    if (unknowns)
+        buffer_format(&printer->out, NOTE "not proven: %s\n", unknowns);
+    print_crowds(printer, finding, false);
+    if (thread_leads_outside(printer->snapshot, *finding->causes))
+        print(printer, NOTE FOLLOW_HINT "\n");
+    print(printer, "\n");
+}
+
+void text_findings(struct printer *printer)
+{
+    for (size_t i = 0; i < printer->snapshot->finding_count && printer_make_room(printer); i++) {
+        const struct finding *finding = &printer->snapshot->findings[i];
+        (finding->kind == FINDING_DEADLOCK ? text_deadlock : print_finding)(printer, finding);
+    }
+}
+
+void text_findings_again(struct printer *printer)
+{
+    const size_t count = printer->snapshot->finding_count;
+    if (!count)
+        return;
+    print(printer, "Findings, in full at the top:\n");
+    for (size_t i = 0; i < min_size(count, FINDINGS_REPEATED); i++)
+        print_headline(printer, &printer->snapshot->findings[i], NOTE);
+    if (count > FINDINGS_REPEATED)
+        buffer_format(&printer->out, NOTE "and %zu more\n", count - FINDINGS_REPEATED);
+}
