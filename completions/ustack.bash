@@ -54,7 +54,7 @@ _ustack_value() {
     --cgroup) _ustack_paths "${word:-/sys/fs/cgroup/}" -d ;;
     --sysroot | --debug-dir) _ustack_paths "$word" -d ;;
     -o | --output | --save | --save-core) _ustack_paths "$word" -f ;;
-    -t | --thread | --timeout | --samples | --interval | --after | --max-frames) ;;
+    -t | --thread | --command | --timeout | --samples | --interval | --after | --max-frames) ;;
     *) return 1 ;;
     esac
     return 0
@@ -80,7 +80,7 @@ _ustack() {
         _ustack_words "$word" --all --name --tree --cgroup --thread --state --stop --timeout \
             --samples --interval --after --save --save-core --core-mode --precopy --no-lines --no-runtimes --args \
             --max-frames --no-guess --unwinder --sysroot --debug-dir --debuginfod --format \
-            --output --group --kernel --no-thread-names --color --stats --help --version
+            --command --follow --summary --output --group --kernel --no-thread-names --color --stats --help --version
         return
     fi
     [[ $word == *[!0-9]* ]] || _ustack_pids "$word"

@@ -24,7 +24,7 @@ void socket_table_deinit(struct socket_table *table)
 
 static uint64_t hash_addresses(const struct inet_address *local, const struct inet_address *remote)
 {
-    const uint64_t ports = hash_integer(local->port, remote->port);
+    const uint64_t ports = hash_integer(0, (uint64_t)local->port << 16 | remote->port);
     return hash_bytes(
         hash_bytes(ports, (struct span){(const uint8_t *)local->words, sizeof local->words}),
         (struct span){(const uint8_t *)remote->words, sizeof remote->words});

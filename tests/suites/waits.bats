@@ -18,8 +18,9 @@ check_owners() {
         thread_has $pair '.wait | .lock == "rwlock" and .symbol == "written_lock" and .owner == $main'
     done
     thread_has joiner '.wait | .lock == "join" and .owner == $main'
+    thread_has stdio '.wait | .lock == "stdio" and .owner == $main'
     thread_has after-readers '.wait | .symbol == "shared_lock" and .owner == null'
-    for pair in after-readers semaphore stdio idle; do
+    for pair in after-readers semaphore idle; do
         thread_has $pair '.wait | .owner == null and (.summary | test("not recorded"))'
     done
     report_has '.deadlocks == []'
