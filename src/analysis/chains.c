@@ -48,6 +48,21 @@ static size_t step(const struct wait_graph *graph, size_t node)
                : lead;
 }
 
+/* A loop that is no deadlock, such as one with a timeout, ends at a thread that is not itself
+ * blocked, if it has one. Returns how much of the path leads there. */
+static size_t cut_loop(const struct wait_graph *graph, const size_t *path, size_t length,
+                       size_t entry)
+{
+    for (size_t i = length; i-- > 0;) {
+        const struct thread *thread = wait_graph_thread(graph, path[i]);
+        if (thread && !waits_for_lock_or_room(thread))
+            return i + 1;
+        if (path[i] == entry)
+            break;
+    }
+    return length;
+}
+
 static void find_ends(struct chains *chains)
 {
     const struct wait_graph *graph = chains->graph;
@@ -61,8 +76,11 @@ static void find_ends(struct chains *chains)
             seen[node] = true;
             path[length++] = node;
         }
-        /* A loop that is no deadlock, such as one with a timeout, ends where it closes. */
-        if (length && (node == NOT_FOUND || chains->end[node] == NOT_FOUND)) {
+        const bool loops = length && node != NOT_FOUND && chains->end[node] == NOT_FOUND;
+        for (const size_t kept = loops ? cut_loop(graph, path, length, node) : length;
+             length > kept;)
+            seen[path[--length]] = false;
+        if (length && (node == NOT_FOUND || loops)) {
             node = path[--length];
             chains->end[node] = node;
         }

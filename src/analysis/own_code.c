@@ -8,8 +8,9 @@ static bool is_runtime(const struct named_frame *named)
     static const char *const functions[] = {"__",   "_IO_",     "pthread_", "futex_wait",
                                             "lll_", "std::",    "java.",    "jdk.",
                                             "sun.", "runtime.", NULL};
-    static const char *const sources[] = {"/usr/include/", "/usr/lib/", "/rustc/", "../sysdeps/",
-                                          NULL};
+    static const char *const sources[] = {
+        "/usr/include/",  "/usr/lib/",    "/rustc/",     "library/core/",
+        "library/alloc/", "library/std/", "../sysdeps/", NULL};
     return named->frame->is_signal || (!named->frame->pc && !named->place->runtime) ||
            (named->place->runtime == RUNTIME_PYTHON && named->place->source &&
             strstr(named->place->source, "/lib/python")) ||

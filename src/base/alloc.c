@@ -93,7 +93,7 @@ void text_replace(char **field, char *text)
 
 bool text_starts_with(const char *text, const char *prefix)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 bool text_starts_with_any(const char *text, const char *const *prefixes)

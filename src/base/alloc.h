@@ -44,6 +44,7 @@ char *text_copy_part(const char *text, size_t length) __attribute__((returns_non
 char *text_format(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 /* Frees the old value of `*field` and takes `text`. */
 void text_replace(char **field, char *text);
+/* NULL starts with nothing. */
 bool text_starts_with(const char *text, const char *prefix);
 /* `prefixes` ends with NULL. A NULL text starts with none of them. */
 bool text_starts_with_any(const char *text, const char *const *prefixes);

@@ -73,7 +73,9 @@ static void attach_source(struct capture *capture, struct process *process)
                                    .recapture = choice_recapture};
     live->options = &capture->options;
     /* What was stuck in the last sample may answer again. */
-    live->replaced = live->memory_stuck = live->proc_stuck = false;
+    live->replaced = false;
+    live->memory_stuck = false;
+    live->proc_stuck = false;
     process->space.source = &live->source;
 }
 

@@ -91,13 +91,14 @@ static void list_descriptor(struct process *holder, struct channel channel, stru
     }
 }
 
-void channels_list(struct process *holder, int task, int32_t tid, const struct table *inodes)
+void channels_list(struct process *holder, int task, int32_t tid, const struct table *inodes,
+                   size_t limit)
 {
     struct id_list descriptors = {0};
     const struct proc_path folder = proc_path(task, tid, "fd");
     holder->channels_cut = true;
-    const bool whole = proc_list(folder.task, folder.text, LIMIT_DESCRIPTORS, &descriptors)
-                           ? descriptors.count < LIMIT_DESCRIPTORS
+    const bool whole = proc_list(folder.task, folder.text, limit, &descriptors)
+                           ? descriptors.count < limit
                            : errno == ENOENT || errno == ESRCH;
     for (size_t i = 0; i < descriptors.count; i++) {
         const struct channel channel = channel_of_descriptor(task, tid, descriptors.ids[i]);

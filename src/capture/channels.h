@@ -10,7 +10,8 @@ struct channel channel_of_descriptor(int task, int32_t tid, int32_t descriptor);
 void channels_add_wanted(struct table *inodes, const struct wait *wait);
 /* Adds to the holder's channels those of the thread's descriptors that have such an inode. Leaves
  * `channels_cut` set unless every descriptor was looked at. */
-void channels_list(struct process *holder, int task, int32_t tid, const struct table *inodes);
+void channels_list(struct process *holder, int task, int32_t tid, const struct table *inodes,
+                   size_t limit);
 /* Tells whether a process that holds `held` could end the wait. */
 bool channel_matters_to(const struct channel *held, const struct wait *wait);
 

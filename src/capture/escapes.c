@@ -13,12 +13,16 @@
 static bool has_timer(const struct remote *remote)
 {
     char timers[8];
+    return proc_read((struct proc_path){remote->task, "../timers"}, timers, sizeof timers) &&
+           timers[0];
+}
+
+/* alarm() and setitimer() show nowhere, but they are of use only with a handler. */
+static bool catches_alarms(const struct remote *remote)
+{
     struct proc_status status;
-    /* alarm() and setitimer() show nowhere, but they are of use only with a handler. */
-    return (proc_read((struct proc_path){remote->task, "../timers"}, timers, sizeof timers) &&
-            timers[0]) ||
-           (proc_read_status(remote->task, remote->tid, &status) &&
-            (status.caught_signals >> (SIGALRM - 1) & 1));
+    return proc_read_status(remote->task, remote->tid, &status) &&
+           (status.caught_signals >> (SIGALRM - 1) & 1);
 }
 
 static char *network_cgroups(struct proc_path path)
@@ -87,10 +91,13 @@ void escapes_find(struct remote *remote)
         any_worth_asking |= is_worth_asking(&process->threads[i].wait);
     }
     const bool timer = any_interruptible && has_timer(remote);
+    const bool alarm = any_interruptible && catches_alarms(remote);
     AUTO_CLOSE const int lender = any_worth_asking ? open_lender(remote) : -1;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct wait *wait = &process->threads[i].wait;
-        wait->doubts |= timer && wait_is_for_process(wait) ? DOUBT_TIMER : 0U;
+        wait->doubts |= (timer || alarm) && wait_is_for_process(wait) ? DOUBT_TIMER : 0U;
+        /* A timer with a handler is the one way to give a file lock a timeout, as flock -w does. */
+        wait->timed |= timer && alarm && wait_is_for_file_lock(wait);
         if (is_worth_asking(wait))
             ask_descriptor(lender, wait);
     }

@@ -205,6 +205,13 @@ void perf_threads(struct remote *remote, struct thread **threads, size_t count)
                                  (uint64_t)LONGEST_POLL_MS * MILLISECOND * (1 + count / 8));
         next_peek = deadline_after(pause);
     }
+    /* A thread that only woke for a moment, as the waiters for some locks do, shows more asleep. */
+    if (!batch.profiling && count <= cpu_count()) {
+        clock_sleep(NAP_CHANCE);
+        for (size_t i = 0; i < count; i++)
+            if (threads[i]->method == CAPTURE_PERF)
+                peek_thread(remote, threads[i]);
+    }
 }
 
 bool perf_sees_only_user_code(struct remote *remote, const struct thread *thread)

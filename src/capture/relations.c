@@ -151,7 +151,8 @@ static void visit_process(struct relations *relations, struct process *process)
     if (lists_channels(relations, process))
         process->channels_cut = live_process(process)->proc_stuck;
     if (present && lists_channels(relations, process))
-        channels_list(process, remote.task, remote.tid, &relations->wanted_inodes);
+        channels_list(process, remote.task, remote.tid, &relations->wanted_inodes,
+                      LIMIT_DESCRIPTORS);
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
         if (!present)

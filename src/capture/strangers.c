@@ -7,6 +7,7 @@
 #include "base/pool.h"
 #include "base/privilege.h"
 #include "capture/channels.h"
+#include "capture/remote.h"
 
 struct census {
     struct pool_job job;
@@ -14,6 +15,7 @@ struct census {
     struct process *strangers; /* with no more than their ids and channels */
     size_t count;
     struct table stranger_by_inode;
+    struct process **cut; /* dumped, but with too many descriptors for the first look */
 };
 
 static void visit_stranger(struct pool_job *job, size_t index)
@@ -27,7 +29,7 @@ static void visit_stranger(struct pool_job *job, size_t index)
         return;
     stranger->parent = status.parent;
     if (census->inodes.count)
-        channels_list(stranger, task, stranger->pid, &census->inodes);
+        channels_list(stranger, task, stranger->pid, &census->inodes, LIMIT_DESCRIPTORS_FOR_PROOF);
     /* Another user's descriptors are closed to us, but only a relative has had a chance to inherit.
      */
     if (geteuid() != 0 && status.uids[0] != geteuid() &&
@@ -146,10 +148,35 @@ bool strangers_find_awaited(const struct snapshot *snapshot, struct id_list *pid
     return whole;
 }
 
+static void list_again(struct pool_job *job, size_t index)
+{
+    struct census *census = CONTAINER_OF(job, struct census, job);
+    struct process *process = census->cut[index];
+    AUTO_REMOTE struct remote remote;
+    process->channel_count = 0;
+    if (remote_reopen(&remote, process))
+        channels_list(process, remote.task, remote.tid, &census->inodes,
+                      LIMIT_DESCRIPTORS_FOR_PROOF);
+}
+
+static bool finish_cut_lists(struct census *census, struct snapshot *snapshot,
+                             struct deadline deadline)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        if (snapshot->processes[i].channels_cut)
+            *PUSH(census->cut, count) = &snapshot->processes[i];
+    census->job.run = list_again;
+    const bool whole = pool_run(&census->job, count, deadline);
+    free(census->cut);
+    return whole;
+}
+
 bool strangers_rule_out(struct snapshot *snapshot, struct deadline deadline)
 {
     struct census census;
-    const bool whole = take_census(&census, snapshot, deadline);
+    const bool whole =
+        take_census(&census, snapshot, deadline) && finish_cut_lists(&census, snapshot, deadline);
     bool all_listed = whole;
     for (size_t i = 0; i < census.count; i++)
         all_listed &= !census.strangers[i].channels_cut;

@@ -10,7 +10,8 @@
 /* Adds their pids. Returns false if the deadline cut the search short. */
 bool strangers_find_awaited(const struct snapshot *snapshot, struct id_list *pids,
                             struct deadline deadline);
-/* Casts doubt on each confirmed wait that one of them could end. */
+/* Casts doubt on each confirmed wait that one of them could end, and completes the lists of dumped
+ * processes that were cut short. */
 bool strangers_rule_out(struct snapshot *snapshot, struct deadline deadline);
 
 #endif

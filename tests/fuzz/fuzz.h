@@ -67,8 +67,9 @@ static inline void invent_names(struct snapshot *snapshot)
             struct symbol *symbol = &snapshot->files[f]->symbols[i];
             while (symbol->place_count < symbol->key % 3)
                 *PUSH(symbol->places, symbol->place_count) =
-                    (struct place){text_copy(names[symbol->key % COUNT_OF(names)]),
-                                   text_copy(symbol->key & 1 ? "a.c" : NULL), 7};
+                    (struct place){.function = text_copy(names[symbol->key % COUNT_OF(names)]),
+                                   .source = text_copy(symbol->key & 1 ? "a.c" : NULL),
+                                   .line = 7};
         }
     }
 }

@@ -142,11 +142,10 @@ finds() {
     finds '[]' "${FAMILY[@]}"
 }
 
-@test "descriptors beyond the limit make a cycle only probable" {
+@test "a holder is found behind thousands of descriptors" {
     prlimit --nofile=20000 true || skip "needs a higher limit on descriptors"
     stage third-holder 17000
-    finds '[["probable-deadlock", ["hangs"], 0]]' "${FAMILY[@]}"
-    report_has '.findings[0].unknown | test("too many")'
+    finds '[]' "${FAMILY[@]}"
 }
 
 @test "a file lock is held by its taker, and flock -w is no deadlock" {
@@ -156,7 +155,7 @@ finds() {
     report_has --argjson taker "$PID" 'first(threads.wait | select(.syscall == "flock")).peers == [$taker]'
     spawn flock other flock -w 600 other true
     sleep 1.4
-    finds '[["probable-deadlock", ["flock"], 0]]' --tree "$PID"
+    finds '[["blocked", ["flock"], 1]]' --tree "$PID"
 }
 
 @test "a peer that does not read is the cause, and the bytes are counted" {
