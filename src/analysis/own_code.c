@@ -12,8 +12,6 @@ static bool is_runtime(const struct named_frame *named)
         "/usr/include/",  "/usr/lib/",    "/rustc/",     "library/core/",
         "library/alloc/", "library/std/", "../sysdeps/", NULL};
     return named->frame->is_signal || (!named->frame->pc && !named->place->runtime) ||
-           (named->place->runtime == RUNTIME_PYTHON && named->place->source &&
-            strstr(named->place->source, "/lib/python")) ||
            (named->path && text_starts_with_any(path_base_name(named->path), modules)) ||
            text_starts_with_any(named->place->function, functions) ||
            text_starts_with_any(named->place->source, sources) ||
@@ -52,9 +50,10 @@ bool is_library_frame(const struct named_frame *named)
 
 const struct named_frame *own_code_frame(const struct backtrace *backtrace)
 {
-    /* An interpreter's own functions say nothing about the program that it runs. */
+    /* The JVM's own functions say nothing about the program that it runs, nor do its stubs. */
     for (size_t i = 0; i < backtrace->count; i++)
-        if (backtrace->frames[i].place->runtime && !is_runtime(&backtrace->frames[i]))
+        if (backtrace->frames[i].place->runtime == RUNTIME_JAVA &&
+            backtrace->frames[i].place->source && !is_runtime(&backtrace->frames[i]))
             return &backtrace->frames[i];
     const struct named_frame *python = first_python_frame(backtrace);
     /* In a static program, having a line is what tells its own code from the C library's. */

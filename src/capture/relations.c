@@ -20,13 +20,14 @@ enum pass {
     PASS_SOCKETS,
     PASS_SETTLE,
     PASS_READ_OWNERS,
-    PASS_CONFIRM
+    PASS_CONFIRM,
+    PASS_WATCH
 };
 
 struct relations {
     struct pool_job job;
     struct snapshot *snapshot;
-    bool thorough;
+    bool thorough, may_linger;
     enum pass pass;
     struct table wanted_inodes, dumped_pids;
     struct socket_tables sockets;
@@ -77,7 +78,8 @@ static bool has_socket(const struct wait *wait)
     return false;
 }
 
-static bool has_work(const struct relations *relations, const struct thread *thread)
+static bool has_work(const struct relations *relations, const struct process *process,
+                     const struct thread *thread)
 {
     const struct wait *wait = &thread->wait;
     switch (relations->pass) {
@@ -91,6 +93,8 @@ static bool has_work(const struct relations *relations, const struct thread *thr
         return wait->confirmed && !thread_has(thread, GIVES_UNBROKEN_SLEEP);
     case PASS_READ_OWNERS:
         return wait->confirmed && wait_kind(wait) == CALL_FUTEX;
+    case PASS_WATCH:
+        return relations->may_linger && sleep_is_suspicious(process, thread);
     case PASS_CONFIRM:
         return wait->confirmed;
     }
@@ -107,7 +111,7 @@ static bool process_has_work(const struct relations *relations, const struct pro
 {
     bool any = lists_channels(relations, process);
     for (size_t i = 0; !any && i < process->thread_count; i++)
-        any = has_work(relations, &process->threads[i]);
+        any = has_work(relations, process, &process->threads[i]);
     return any;
 }
 
@@ -137,6 +141,8 @@ static void visit_thread(struct relations *relations, struct remote *remote, str
         thread->wait.examined = true;
     } else if (relations->pass == PASS_SOCKETS) {
         sockets_describe(&relations->sockets, remote, &thread->wait);
+    } else if (relations->pass == PASS_WATCH) {
+        sleep_watch(remote, thread);
     } else {
         look_again(relations, remote, thread);
     }
@@ -157,7 +163,7 @@ static void visit_process(struct relations *relations, struct process *process)
         struct thread *thread = &process->threads[i];
         if (!present)
             thread->wait.confirmed = false;
-        else if (has_work(relations, thread))
+        else if (has_work(relations, process, thread))
             visit_thread(relations, &remote, thread);
     }
     if (present && relations->pass == PASS_DESCRIPTORS)
@@ -233,6 +239,7 @@ bool relations_capture(struct snapshot *snapshot, const struct capture_options *
     struct relations relations;
     relations_init(&relations, snapshot);
     relations.thorough = !options->hasty;
+    relations.may_linger = !options->sampling && deadline.at - clock_now() > 2 * SECOND;
     struct id_list *neighbours = &relations.sockets.neighbours;
     if (options->following)
         proc_list(AT_FDCWD, "/proc", SIZE_MAX, neighbours);
@@ -240,7 +247,7 @@ bool relations_capture(struct snapshot *snapshot, const struct capture_options *
     for (size_t i = 0; !options->following && i < snapshot->process_count; i++)
         *PUSH(neighbours->ids, neighbours->count) = snapshot->processes[i].pid;
     bool whole = true;
-    for (enum pass pass = PASS_SLEEP_TIMES; whole && pass <= PASS_CONFIRM; pass++) {
+    for (enum pass pass = PASS_SLEEP_TIMES; whole && pass <= PASS_WATCH; pass++) {
         if (pass == PASS_SETTLE)
             choose_suspects(&relations);
         whole = run_pass(&relations, pass, deadline);

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "base/pool.h"
-#include "capture/hold.h"
+#include "capture/peek.h"
 #include "capture/sandbox.h"
 
 /* "se.exec_start    :    4781729.212297" is in milliseconds. */
@@ -73,6 +73,31 @@ static void measure_thread(struct thread *thread, const struct last_run *last,
     if (thread->wait.timeout_is_rest)
         thread->wait.timeout_ms += thread->asleep_ms;
     thread->wait.timeout_is_rest = false;
+}
+
+bool sleep_is_suspicious(const struct process *process, const struct thread *thread)
+{
+    bool has_waiter = false;
+    for (size_t i = 0; thread->runtime.holds_gil && i < process->thread_count; i++)
+        has_waiter |=
+            process->threads[i].wait.lock.kind == LOCK_GIL && process->threads[i].wait.confirmed;
+    return has_waiter && thread->wait.in_call && thread->asleep_ms < LONG_WAIT_MS;
+}
+
+void sleep_watch(struct remote *remote, struct thread *thread)
+{
+    const int64_t start = clock_now();
+    const uint64_t before = thread->asleep_ms;
+    if (!thread_has(thread, GIVES_UNBROKEN_SLEEP) && !peek_finds_same_wait(remote, thread))
+        return;
+    pool_expect_long_wait();
+    while (thread->asleep_ms < LONG_WAIT_MS) {
+        clock_sleep(2 * MILLISECOND);
+        if (!peek_still_valid(remote, thread))
+            return;
+        thread->sleep_known = true;
+        thread->asleep_ms = before + (uint64_t)((clock_now() - start) / MILLISECOND);
+    }
 }
 
 void sleep_times_measure(struct snapshot *snapshot)

@@ -11,5 +11,11 @@
 void sleep_note_last_run(const struct remote *remote, const struct thread *thread);
 /* Fills `asleep_ms`. Call this from an item of the pool. */
 void sleep_times_measure(struct snapshot *snapshot);
+/* Tells whether the thread keeps others from the GIL, in a sleep that is not yet known to be long.
+ */
+bool sleep_is_suspicious(const struct process *process, const struct thread *thread);
+/* Watches the thread until it runs or its sleep is long. The stop of an earlier dump may have been
+ * all that cut it short. */
+void sleep_watch(struct remote *remote, struct thread *thread);
 
 #endif
