@@ -19,14 +19,19 @@ import large
 import machine
 import process
 import python
+import running
 from harness import Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "harm": process.harm,
     "pause": process.pause,
+    "running": running.harm,
+    "profile": running.profile,
+    "load": running.load,
     "small": process.small,
     "threads": process.threads,
     "threads-scaling": process.scaling,
+    "sockets": running.sockets,
     "samples": process.samples,
     "large": large.large,
     "java": java.java,

@@ -42,6 +42,14 @@ load core_checks
     finds_lock_owners
 }
 
+@test "arm64: findings on locks" {
+    traces_hangs_to_their_cause
+}
+
+@test "arm64: a running thread is sampled with perf" {
+    samples_without_a_stop
+}
+
 @test "arm64: a full core" {
     writes_core full threads-g
 }

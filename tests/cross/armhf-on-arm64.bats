@@ -49,6 +49,14 @@ load checks
     finds_lock_owners
 }
 
+@test "armhf-on-arm64: findings on locks" {
+    traces_hangs_to_their_cause
+}
+
+@test "armhf-on-arm64: a running thread is sampled with perf" {
+    samples_without_a_stop
+}
+
 @test "armhf-on-arm64: a full core" {
     writes_core full threads-g
 }

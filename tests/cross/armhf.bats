@@ -50,6 +50,14 @@ load core_checks
     finds_lock_owners
 }
 
+@test "armhf: findings on locks" {
+    traces_hangs_to_their_cause
+}
+
+@test "armhf: a running thread is sampled with perf" {
+    samples_without_a_stop
+}
+
 @test "armhf: a full core" {
     writes_core full threads-g
 }

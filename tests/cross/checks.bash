@@ -147,6 +147,25 @@ follows_a_busy_thread() {
     (($(jq '.processes | length' all.json) == 100))
 }
 
+samples_without_a_stop() {
+    guest_start running crowd 1
+    guest "$TOOL" -f json "$PID" >report.json
+    holds report.json '.processes[0].threads[1] | .captured_by == "perf" and .stopped_us == 0
+        and any(.frames[]; .function == "spin")'
+}
+
+traces_hangs_to_their_cause() {
+    local scene
+    for scene in stdio:deadlock joins:deadlock slow-holder:blocked dead-owner:abandoned-lock \
+        nobody-signals:probable-deadlock; do
+        [[ ! ${PID:-} ]] || guest kill -KILL "$PID"
+        guest_start hangs "${scene%:*}"
+        guest "sleep 1.5; $TOOL --no-lines -f json $PID" >report.json
+        holds report.json "[.findings[].kind] == [\"${scene#*:}\"]"
+    done
+    holds report.json 'thread("consumer").wait.symbol == "cache_filled"'
+}
+
 finds_lock_owners() {
     guest_start waits locks
     guest "$TOOL" -f json "$PID" >report.json

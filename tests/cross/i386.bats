@@ -37,6 +37,14 @@ load checks
     finds_lock_owners
 }
 
+@test "i386: findings on locks" {
+    traces_hangs_to_their_cause
+}
+
+@test "i386: a running thread is sampled with perf" {
+    samples_without_a_stop
+}
+
 @test "i386: a full core" {
     writes_core full threads-g
 }

@@ -1,4 +1,4 @@
-/* usage: running duty|deep|deep-calls|two-locks|crowd COUNT|plugins A.so B.so
+/* usage: running duty|deep|deep-calls|two-locks|crowd COUNT|deep-sleepers COUNT|plugins A.so B.so
  * Threads that are seldom or never asleep. */
 #include "target.h"
 
@@ -52,6 +52,22 @@ static FRAME void descend(int depth, int in_calls)
     CALL(spin(NULL));
 }
 
+static FRAME void sleep_deep(int depth)
+{
+    char room[4096] = {0};
+    KEEP(room);
+    if (depth)
+        CALL(sleep_deep(depth - 1));
+    __sync_fetch_and_add(&spinning, 1);
+    pause();
+}
+
+static FRAME void *deep_sleeper(void *unused)
+{
+    CALL(sleep_deep(250));
+    return unused;
+}
+
 static FRAME void wait_for_each(void)
 {
     static pthread_mutex_t first_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -94,13 +110,13 @@ int main(int count, char **words)
     CHECK(count > 1);
     if (strcmp(words[1], "duty") == 0)
         CALL(serve());
-    if (strncmp(words[1], "deep", 4) == 0)
+    if (count == 2 && strncmp(words[1], "deep", 4) == 0)
         CALL(descend(100, words[1][4]));
     if (strcmp(words[1], "two-locks") == 0)
         CALL(wait_for_each());
-    if (strcmp(words[1], "crowd") == 0) {
+    if (count == 3) {
         for (long i = strtol(words[2], NULL, 10); i > 0; i--)
-            start_worker(spin);
+            start_worker(strcmp(words[1], "crowd") == 0 ? spin : deep_sleeper);
         while (spinning < strtol(words[2], NULL, 10))
             usleep(1000);
         PARK();

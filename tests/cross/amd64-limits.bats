@@ -1,0 +1,49 @@
+#!/usr/bin/env bats
+# Kernel settings and memory limits, which only a guest's may be changed.
+# shellcheck disable=SC2016,SC2034
+
+MACHINE=amd64 ARCH=amd64
+load checks
+
+# dump_as_user PARANOIA PROGRAM...: leaves report.json.
+dump_as_user() {
+    guest "echo $1 >/proc/sys/kernel/perf_event_paranoid"
+    [[ ! ${PID:-} ]] || guest kill -KILL "$PID"
+    PID=$(guest "su user -c 'start /amd64/${*:2}'")
+    guest "su user -c '$TOOL -f json $PID'" >report.json
+}
+
+@test "amd64: at paranoia 1, a user samples computation and long calls alike" {
+    dump_as_user 1 running crowd 1
+    holds report.json '.processes[0].threads[1] | .captured_by == "perf" and any(.frames[]; .function == "spin")'
+    dump_as_user 1 long-copy getrandom
+    holds report.json '.processes[0].threads[0] | .captured_by == "perf" and .end == "outermost"'
+    [[ $(guest "cat $PID.log") == ready ]]
+}
+
+@test "amd64: at paranoia 2, a user samples computation, and a long call is left whole" {
+    dump_as_user 2 running crowd 1
+    holds report.json '.processes[0].threads[1] | .captured_by == "perf" and any(.frames[]; .function == "spin")'
+    dump_as_user 2 long-copy getrandom
+    holds report.json '.processes[0].threads[0] | .not_stopped == "in-system-calls" and .stopped_us == 0'
+    [[ $(guest "cat $PID.log") == ready ]]
+}
+
+@test "amd64: at paranoia 3, a user's running thread is stopped, and a broken call is admitted" {
+    dump_as_user 3 running crowd 1
+    holds report.json '.processes[0].threads[1] | .captured_by == "stop" and any(.frames[]; .function == "spin")'
+    dump_as_user 3 long-copy getrandom
+    holds report.json '.processes[0].threads[0] | .captured_by == "stop" and .call_disturbed'
+}
+
+@test "amd64: in the target's own memory cgroup, with 30 MiB to spare, the target lives" {
+    local group=/sys/fs/cgroup/tight
+    guest "mount -t cgroup2 none /sys/fs/cgroup && echo +memory >/sys/fs/cgroup/cgroup.subtree_control && mkdir $group"
+    PID=$(guest "echo \$\$ >$group/cgroup.procs && start /amd64/running deep-sleepers 100")
+    guest "echo \$((\$(cat $group/memory.current) + (30 << 20))) >$group/memory.max"
+    run -1 --separate-stderr guest "echo \$\$ >$group/cgroup.procs && $TOOL --max-frames 4 $PID"
+    [[ $output == *"partial: some stacks were cut, since ustack's cgroup has too little memory"* ]]
+    (($(grep -c '^Thread' <<<"$output") == 101))
+    guest kill -0 "$PID"
+    guest grep -qx "'oom_kill 0'" $group/memory.events
+}
