@@ -1,17 +1,12 @@
 #include "capture/hold.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/pool.h"
-#include "capture/sandbox.h"
 
 static _Thread_local int32_t seizing_in;
 
@@ -40,29 +35,6 @@ void hold_prepare(void)
     sigaction(POOL_NUDGE,
               &(struct sigaction){.sa_handler = reap_dead_threads, .sa_flags = SA_RESTART}, NULL);
     pthread_sigmask(SIG_UNBLOCK, &nudge, NULL);
-}
-
-void hold_hurry(void)
-{
-    enum { RESET_ON_FORK = 1, SHORTEST_SLICE_NS = 100000 };
-    struct scheduling {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    };
-    const struct scheduling real_time = {
-        .size = sizeof real_time, .policy = SCHED_FIFO, .flags = RESET_ON_FORK, .priority = 1};
-    /* Since Linux 6.12, a task that asks for short turns gets them sooner. That needs no privilege.
-     */
-    const struct scheduling short_turns = {.size = sizeof short_turns,
-                                           .policy = SCHED_OTHER,
-                                           .nice = getpriority(PRIO_PROCESS, 0),
-                                           .runtime = SHORTEST_SLICE_NS};
-    if (sandbox_lets_us_try(RISK_SCHEDULING) && syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER &&
-        syscall(SYS_sched_setattr, 0, &real_time, 0) != 0)
-        syscall(SYS_sched_setattr, 0, &short_turns, 0);
 }
 
 void hold_await_any(int64_t longest)

@@ -22,8 +22,6 @@ struct hold {
 
 /* Call once in the tracer, before it seizes a second thread. */
 void hold_prepare(void);
-/* Asks the scheduler to run the calling task as soon as it wakes, for as long as it lives. */
-void hold_hurry(void);
 /* Sleeps until any seized thread may have stopped, or for that long. */
 void hold_await_any(int64_t longest);
 /* Attaches without disturbing the thread. False with errno set if that is refused. */

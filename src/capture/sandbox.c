@@ -10,14 +10,19 @@
 enum { MOST_ANCESTORS = 256 };
 enum verdict { UNTRIED, SURVIVES, DIES };
 
-/* Makes the call in a child. With zeros for arguments, none of these calls does anything. */
+/* Makes the call in a child. With zeros for arguments, none of these calls reaches beyond it. */
 bool sandbox_lets_us_try(enum risky_call call)
 {
     static const long numbers[RISK_COUNT] = {
-        [RISK_PERF] = SYS_perf_event_open,    [RISK_SCHEDULING] = SYS_sched_setattr,
-        [RISK_RESTART] = SYS_restart_syscall, [RISK_AFFINITY] = SYS_sched_setaffinity,
-        [RISK_PIDFD_OPEN] = SYS_pidfd_open,   [RISK_PIDFD_GETFD] = SYS_pidfd_getfd,
-        [RISK_SOCKET] = SYS_socket,           [RISK_SETNS] = SYS_setns,
+        [RISK_PERF] = SYS_perf_event_open,
+        [RISK_SCHEDULING] = SYS_sched_setattr,
+        [RISK_PRIORITY] = SYS_setpriority,
+        [RISK_RESTART] = SYS_restart_syscall,
+        [RISK_AFFINITY] = SYS_sched_setaffinity,
+        [RISK_PIDFD_OPEN] = SYS_pidfd_open,
+        [RISK_PIDFD_GETFD] = SYS_pidfd_getfd,
+        [RISK_SOCKET] = SYS_socket,
+        [RISK_SETNS] = SYS_setns,
     };
     static atomic_int verdicts[RISK_COUNT];
     if (verdicts[call] == UNTRIED && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0)

@@ -11,6 +11,7 @@ bool sandbox_could_kill(const struct remote *remote, int32_t tid);
 enum risky_call {
     RISK_PERF,
     RISK_SCHEDULING,
+    RISK_PRIORITY,
     RISK_RESTART,
     RISK_AFFINITY,
     RISK_PIDFD_OPEN,

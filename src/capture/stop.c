@@ -8,6 +8,7 @@
 #include "capture/choice.h"
 #include "capture/copy_plan.h"
 #include "capture/disturbance.h"
+#include "capture/priority.h"
 #include "capture/process.h"
 #include "target/stack_window.h"
 
@@ -163,7 +164,7 @@ static bool wait_for_stragglers(const struct remote *remote, const struct hold *
 static void prepare_tracer(bool holds_briefly)
 {
     if (holds_briefly)
-        hold_hurry();
+        priority_for_tracer();
     hold_prepare();
     /* A page fault of ours would lengthen the target's pause. */
     memset(pool_scratch(), 0, HELD_COPY + 2 * SMALLEST_PAGE);

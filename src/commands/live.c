@@ -8,6 +8,7 @@
 #include "base/pool.h"
 #include "capture/deaths.h"
 #include "capture/moved_code.h"
+#include "capture/priority.h"
 #include "capture/relations.h"
 #include "capture/strangers.h"
 #include "commands/complete.h"
@@ -195,6 +196,9 @@ static void raise_descriptor_limit(void)
 int dump_live(const struct options *options, int default_fd)
 {
     budget_init();
+    /* A profile lasts long, and must not take turns from what it measures. */
+    if (!options->samples)
+        priority_for_dump();
     struct live live = {0};
     struct run *run = &live.run;
     if (!run_init(run, options, default_fd))

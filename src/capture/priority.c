@@ -1,0 +1,52 @@
+#include "capture/priority.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/pool.h"
+#include "capture/proc.h"
+#include "capture/sandbox.h"
+
+void priority_for_tracer(void)
+{
+    enum { RESET_ON_FORK = 1, SHORTEST_SLICE_NS = 100000 };
+    struct scheduling {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    };
+    const struct scheduling real_time = {
+        .size = sizeof real_time, .policy = SCHED_FIFO, .flags = RESET_ON_FORK, .priority = 1};
+    /* Since Linux 6.12, a task that asks for short turns gets them sooner. That needs no privilege.
+     */
+    const struct scheduling short_turns = {.size = sizeof short_turns,
+                                           .policy = SCHED_OTHER,
+                                           .nice = getpriority(PRIO_PROCESS, 0),
+                                           .runtime = SHORTEST_SLICE_NS};
+    if (sandbox_lets_us_try(RISK_SCHEDULING) && syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER &&
+        syscall(SYS_sched_setattr, 0, &real_time, 0) != 0)
+        syscall(SYS_sched_setattr, 0, &short_turns, 0);
+}
+
+void priority_for_dump(void)
+{
+    enum { LONG_QUEUE = 4, URGENT = -15 };
+    char load[128];
+    /* In "0.10 0.20 0.30 5/120 812", the number before the slash counts the runnable threads. */
+    char *slash = proc_read((struct proc_path){AT_FDCWD, "/proc/loadavg"}, load, sizeof load)
+                      ? strchr(load, '/')
+                      : NULL;
+    if (!slash)
+        return;
+    *slash = '\0';
+    const char *runnable = strrchr(load, ' ');
+    /* A priority that the user has chosen is kept. */
+    if (runnable && strtoul(runnable, NULL, 10) > LONG_QUEUE * cpu_count() &&
+        getpriority(PRIO_PROCESS, 0) == 0 && sandbox_lets_us_try(RISK_PRIORITY))
+        setpriority(PRIO_PROCESS, 0, URGENT);
+}
