@@ -45,7 +45,7 @@ HARDENING := -fPIE -fstack-protector-strong $(FORTIFY) \
 	$(if $(filter x86_64 i686,$(CPU)),-fstack-clash-protection -fcf-protection) \
 	$(if $(filter aarch64,$(CPU)),-mbranch-protection=standard)
 LANGUAGE = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DUSTACK_VERSION='"$(VERSION)"' -Isrc \
-	$(if $(STATIC),-DUSTACK_STATIC) $(PKG_CFLAGS)
+	$(PKG_CFLAGS)
 COMPILE = $(CC) $(SYSROOT_CFLAGS) $(LANGUAGE) $(WARNINGS) $(HARDENING) -pthread $(CPPFLAGS) $(CFLAGS)
 # -z now matters beyond hardening: a symbol bound lazily during a hold would lengthen the pause.
 LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -pthread $(CFLAGS) \
@@ -55,10 +55,16 @@ LIBS = $(PKG_LIBS) -ldeflate -liberty -ldl $(if $(STATIC),-lbz2 $(call pkg,--lib
 
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+# The static build shares all objects but those that would load a library.
+LOADING := $(shell grep -lE 'USTACK_STATIC|base/library\.h' $(SOURCES))
+STATIC_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(LOADING),$(SOURCES))) \
+	$(LOADING:%.c=$(BUILD)/static/obj/%.o)
 UNITS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+# The suites that are left out build ustack for themselves.
+SANITIZED_SUITES := $(filter-out %/install.bats %/musl_build.bats,$(wildcard tests/suites/*.bats))
 USTACK := $(abspath $(BUILD))/ustack
 # Everything waits for `deps` when it is on the command line, also under -j.
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
@@ -87,6 +93,14 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/commands
 	@mkdir -p $(@D)
 	$(call say,CC)$(COMPILE) -MMD -MP -c -o $@ $<
 
+$(BUILD)/static/obj/%.o: %.c $(BUILD)/commands
+	@mkdir -p $(@D)
+	$(call say,CC)$(COMPILE) -DUSTACK_STATIC -MMD -MP -c -o $@ $<
+
+$(BUILD)/static/ustack: private STATIC := 1
+$(BUILD)/static/ustack: $(STATIC_OBJECTS)
+	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
+
 $(BUILD)/ustack: $(OBJECTS)
 	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
 
@@ -101,7 +115,7 @@ $(BUILD)/deadlock: demo/deadlock.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(call say,CC)$(CC) -O2 -g -D_GNU_SOURCE -pthread -o $@ $<
 
--include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/obj/tests/*/*.d)
+-include $(sort $(OBJECTS:.o=.d) $(STATIC_OBJECTS:.o=.d)) $(wildcard $(BUILD)/obj/tests/*/*.d)
 
 deps: ## install the Debian packages that the other goals on the command line need
 	@scripts/deps $(filter-out deps,$(MAKECMDGOALS))
@@ -115,7 +129,7 @@ check: all units ## run the tests (TESTS=FILE... for some of them)
 check-sanitize: | $(AFTER_DEPS) ## run the tests under ASan and UBSan
 	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' FORTIFY= all units
 	@USTACK=$(abspath $(BUILD))/sanitize/ustack USTACK_SANITIZED=1 scripts/run-tests \
-		$(or $(TESTS),$(UNITS:$(BUILD)/%=$(BUILD)/sanitize/%) $(wildcard tests/suites/*.bats))
+		$(or $(TESTS),$(UNITS:$(BUILD)/%=$(BUILD)/sanitize/%) $(SANITIZED_SUITES))
 
 check-cross: all ## run the i386, armhf and arm64 builds on real kernels
 	@USTACK=$(USTACK) tests/cross/build
@@ -137,15 +151,15 @@ fuzz: all ## run every fuzzer for FUZZ_SECONDS
 	USTACK=$(USTACK) tests/fuzz/run $(BUILD)/libfuzzer/fuzz $(FUZZ_SECONDS)
 
 lint: | $(AFTER_DEPS) ## check formatting, run the linters and build with warnings as errors
-	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/strict-gcc CC=gcc WARNINGS='$(STRICT_WARNINGS)' all
-	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/strict-clang CC=clang WARNINGS='$(STRICT_WARNINGS)' all
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/strict-gcc CC=gcc CFLAGS=-O1 WARNINGS='$(STRICT_WARNINGS)' all
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/strict-clang CC=clang CFLAGS=-O0 WARNINGS='$(STRICT_WARNINGS)' all
 	@FILES='$(FILES)' scripts/lint $(LANGUAGE)
 
 bench: all ## measure ustack beside gdb, gcore and eu-stack (BENCH=NAME... for some benchmarks)
 	@bench/run.py --ustack $(USTACK) $(BENCH)
 
 static: | $(AFTER_DEPS) ## build build/static/ustack, which needs no other file
-	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/static STATIC=1 all
+	@$(MAKE) $(SUBMAKE_FLAGS) $(BUILD)/static/ustack
 
 deb: all ## build a Debian package in build/
 	@MAKE='$(MAKE_COMMAND)' packaging/build-deb $(BUILD) $(VERSION)

@@ -69,6 +69,13 @@ static bool leads_idle_pool(struct idle_judge *judge, size_t holder, size_t wait
     return listens || (awaits_event && own_function(judge, holder) == own_function(judge, waiter));
 }
 
+/* A holder that was read while it still waited for this lock has taken it only since. */
+static bool has_slept_with_lock(const struct wait_graph *graph, size_t holder, size_t waiter)
+{
+    return holder != NOT_FOUND && graph->nodes[holder].waited_ms >= LONG_WAIT_MS &&
+           lock_key(graph, holder) != lock_key(graph, waiter);
+}
+
 bool idle_explains_wait(struct idle_judge *judge, size_t node)
 {
     const struct wait_graph *graph = judge->graph;
@@ -80,7 +87,7 @@ bool idle_explains_wait(struct idle_judge *judge, size_t node)
         holder = graph->nodes[holder].lead;
     /* A lock that changes hands keeps getting new waiters, and its holder is never long asleep. */
     if (table_find(&judge->recently_wanted, lock_key(graph, node)) != NOT_FOUND &&
-        (holder == NOT_FOUND || graph->nodes[holder].waited_ms < LONG_WAIT_MS))
+        !has_slept_with_lock(graph, holder, node))
         return true;
     if (holder == NOT_FOUND)
         return !wait_is_for_file_lock(&thread->wait) &&

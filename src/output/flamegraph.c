@@ -52,7 +52,8 @@ static const char script[] =
     "}\n"
     "boxes.addEventListener('click', event => zoom(event.target.closest('svg')));\n"
     "boxes.addEventListener('mouseover', event => {\n"
-    "  details.textContent = event.target.closest('svg').firstChild.textContent;\n"
+    "  const box = event.target.closest('svg');\n"
+    "  details.textContent = `${box.firstChild.textContent}, ${box.dataset.running} running`;\n"
     "});\n"
     "boxes.addEventListener('mouseout', () => { details.textContent = hint; });\n"
     "document.addEventListener('keydown', event => {\n"
@@ -104,9 +105,9 @@ static void close_box(struct graph *graph)
     /* An inner svg element clips the name to the box. */
     buffer_format(&printer->out,
                   "<svg x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" data-start=\"%" PRIu64
-                  "\" data-count=\"%" PRIu64 "\"><title>",
+                  "\" data-count=\"%" PRIu64 "\" data-running=\"%" PRIu64 "\"><title>",
                   (double)box->start * scale, TOP + graph->depth * ROW, (double)count * scale, ROW,
-                  box->start, count);
+                  box->start, count, graph->running - box->running_before);
     escape_for_xml(&printer->out, box->name, box->length);
     buffer_format(&printer->out, " (%" PRIu64 " sample%s, %.2f%%)</title>", count,
                   count == 1 ? "" : "s", (double)count * scale);
@@ -191,7 +192,6 @@ static void print_top(struct printer *printer, size_t rows, uint64_t total, uint
                   printer->snapshot->cut_short ? " (partial)" : "",
                   100.0 * (double)running / (double)max_u64(total, 1));
     print_origin(printer);
-    print_legend(printer);
     print(printer, "<text id=\"details\" x=\"4\" y=\"84\">Hover for details, click to zoom, click "
                    "\"all\" or press Escape to zoom out.</text>\n<g id=\"boxes\">\n");
 }
@@ -218,6 +218,7 @@ void print_flamegraph(struct printer *printer)
     while (graph.depth)
         close_box(&graph);
     print(printer, "</g>\n");
+    print_legend(printer);
     print(printer, script);
     print(printer, "</svg>\n");
     free(graph.open);

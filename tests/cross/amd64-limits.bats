@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Kernel settings and memory limits, which only a guest's may be changed.
-# shellcheck disable=SC2016,SC2034
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034
 
 MACHINE=amd64 ARCH=amd64
 load checks

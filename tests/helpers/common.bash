@@ -6,6 +6,8 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 USTACK=$(realpath -m "${USTACK:-$ROOT/build/ustack}")
 TARGETS=$ROOT/tests/targets
 PYTHON=/usr/bin/python3
+# How often each runtime's busy threads are dumped, in search of a torn stack.
+TEARING_DUMPS=${TEARING_DUMPS:-1000}
 export ROOT USTACK TARGETS PYTHON PROGRAM PID
 export DEBUGINFOD_URLS='' LC_ALL=C.UTF-8 PYTHONDONTWRITEBYTECODE=1
 

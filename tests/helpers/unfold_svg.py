@@ -8,12 +8,12 @@ SVG = "{http://www.w3.org/2000/svg}"
 root = ElementTree.parse(sys.argv[1]).getroot()
 assert len(list(root.iter(SVG + "script"))) == 1
 boxes = []
-for box in root.find(SVG + "g"):
-    assert [child.tag for child in box.iter()] == [
-        SVG + tag for tag in ("svg", "title", "rect", "text")
-    ]
+for box in root.find(SVG + "g[@id='boxes']"):
+    # A box with running samples has a second rectangle for their share.
+    tags = ["svg", "title", *["rect"] * (1 + (int(box.get("data-running")) > 0)), "text"]
+    assert [child.tag for child in box.iter()] == [SVG + tag for tag in tags]
     start, count = int(box.get("data-start")), int(box.get("data-count"))
-    boxes.append((int(box.get("y")), range(start, start + count), box[2].text))
+    boxes.append((int(box.get("y")), range(start, start + count), box[-1].text))
 boxes.sort(key=lambda box: box[0])
 
 counts = {}

@@ -489,7 +489,8 @@ traced_calls() {
     has_stack "rest descend{9000} $MAIN"
     [[ $(grep -c PTRACE_INTERRUPT calls) == 2 ]]
     not grep PTRACE_PEEK calls
-    for tracer in $(awk '/PTRACE_INTERRUPT/ { print $1 }' calls); do
+    mapfile -t tracers < <(awk '/PTRACE_INTERRUPT/ { print $1 }' calls)
+    for tracer in "${tracers[@]}"; do
         not grep -E "^$tracer +mmap\(.*, [0-9]+, 0\) " calls
     done
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Findings: hangs traced to their cause, and look-alikes that are left alone.
-# shellcheck disable=SC2016,SC2034
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034
 
 load ../helpers/reports
 
@@ -43,7 +43,7 @@ finds() {
 
 @test "a long report on a terminal ends with its findings" {
     stage slow-holder
-    "$PYTHON" "$ROOT/tests/helpers/on_terminal.py" "$USTACK" --color never "$PID" >screen
+    "$PYTHON" "$ROOT/tests/helpers/on_terminal.py" open 0 "$USTACK" --color never "$PID" >screen
     says "$(tail -n2 screen)" '^    Blocked: 12 threads'
     text "$PID"
     [[ $(count_lines Blocked:) == 1 ]]
@@ -188,7 +188,7 @@ selects_by_command() {
     ustack --all --save snapshot
     dump --command '*idle-consumers' snapshot
     report_has "[.processes[].pid] == [$PID]"
-    STATUS=1 dump --command 'nothing like it'
+    not ustack --command 'nothing like it' 2>errors
     says errors "no process has a command line like 'nothing like it'"
 }
 

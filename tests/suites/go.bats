@@ -211,12 +211,12 @@ crosses() {
         ([process.tasks[] | select(.state == "chan send")] | length == 100)'
 }
 
-@test "busy goroutines give no unmarked false stack in 1,000 dumps" {
+@test "busy goroutines give no unmarked false stack in many dumps" {
     build_go busy "$STRIPPED"
     GOMAXPROCS=2 start nice ./target
-    DUMP_SECONDS=600 ustack --samples 1000 --interval 1ms --timeout 10m -f json "$PID" >report.json
+    DUMP_SECONDS=600 ustack --samples "$TEARING_DUMPS" --interval 1ms --timeout 10m -f json "$PID" >report.json
     end_target
     judge untorn >counts
     read -r dumps threads goroutines <counts
-    ((dumps == 1000 && threads > 100 && goroutines > 10)) || fail "$(<counts)"
+    ((dumps == TEARING_DUMPS && threads > dumps / 10 && goroutines > dumps / 100)) || fail "$(<counts)"
 }

@@ -156,13 +156,13 @@ load ../helpers/java
     wait_until finds_owners
 }
 
-@test "no unmarked false stack in 1,000 dumps of a busy thread" {
+@test "no unmarked false stack in many dumps of a busy thread" {
     local options
     for options in -Xint '-XX:TieredStopAtLevel=1 -XX:-Inline' '-XX:-TieredCompilation -XX:-Inline' \
         -XX:+TieredCompilation; do
         # shellcheck disable=SC2086
         start_java $options Busy
-        DUMP_SECONDS=300 dump --samples "${SAMPLES:=250}" --interval 1ms -t busy "$PID"
+        DUMP_SECONDS=300 dump --samples "${SAMPLES:=$((TEARING_DUMPS / 4))}" --interval 1ms -t busy "$PID"
         end_target
         judge_java busy "$TARGETS/java/Busy.java" "$SAMPLES"
     done

@@ -228,10 +228,10 @@ shows_gil_waiter() {
     python_has '[threads | python] == [] and (process.runtime_note | not)'
 }
 
-@test "no unmarked false stack in 1,000 dumps of busy threads" {
+@test "no unmarked false stack in many dumps of busy threads" {
     start "$INTERPRETER" -IS "$TARGETS/python/busy.py"
-    DUMP_SECONDS=600 ustack -f json --timeout 10m --samples 1000 --interval 1ms "$PID" >samples.json
+    DUMP_SECONDS=600 ustack -f json --timeout 10m --samples "$TEARING_DUMPS" --interval 1ms "$PID" >samples.json
     end_target
     run -0 judge busy samples.json
-    [[ $output == "1000 dumps, "* ]]
+    [[ $output == "$TEARING_DUMPS dumps, "* ]]
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Threads that are running: perf samples, and what is promised where perf is refused.
-# shellcheck disable=SC2016,SC2034
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034
 
 load ../helpers/stacks
 

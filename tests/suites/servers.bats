@@ -17,13 +17,13 @@ has_no_findings() {
 
 # in_network FUNCTION: with a loopback interface of its own, so that any port is free.
 in_network() {
-    export -f "$1" start_proxy has_no_findings ustack says fail spawn wait_until peer dump summarise report_has
-    need_namespaces
     need ip
-    UNSHARE+=(--net)
-    local script=$BATS_TEST_TMPDIR/network
-    { declare -p "${!BATS_@}" && echo "set -e; ip link set lo up; $1"; } >"$script"
-    "${UNSHARE[@]}" --pid --fork --mount-proc --kill-child bash "$script" 3>&-
+    in_namespace unshare_network "$1"
+}
+
+unshare_network() {
+    { declare -f && declare -p "${!BATS_@}" && echo "set -e; ip link set lo up; $1"; } >network
+    unshare --net bash network
 }
 
 start_proxy() {

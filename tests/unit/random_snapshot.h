@@ -59,7 +59,8 @@ static inline struct channel random_channel(void)
                             random_number(),
                             random_below(2),
                             random_number(),
-                            random_number()};
+                            random_number(),
+                            (int32_t)random_below(3)};
 }
 
 static inline void add_random_file(struct snapshot *snapshot)
