@@ -21,5 +21,8 @@ frames() {
     grep -E '^(Thread|#)' whole-report
 }
 
+# Drops from a text report what differs between two dumps of a process that sleeps on.
+timeless() { sed -E '/^    (each )?asleep for [^,]*$/d'; }
+
 # overwrite FILE OFFSET TEXT
 overwrite() { printf '%b' "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none; }

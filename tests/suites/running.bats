@@ -84,8 +84,7 @@ samples_a_spinner() {
 @test "a profile shows an event loop at work, and breaks none of its waits" {
     need_perf
     compile running
-    # On a busy machine it would spend much of its time waiting for a CPU at the end of its wait.
-    start nice -n -15 "$PROGRAM" duty
+    start "$PROGRAM" duty
     dump --samples 200 --interval 3ms "$PID"
     report_has '[threads | select(any(.frames[]; .function == "compute"))] | length >= 100'
     report_has 'all(threads; .stopped_us == 0 and (.missed_running | not))'

@@ -129,5 +129,5 @@ SCRIPT
     HOME=$PWD timeout 60 chromium --headless --no-sandbox --disable-gpu --user-data-dir=profile \
         --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
         --dump-dom "file://$PWD/graph.svg" >page 2>browser.log 3>&-
-    says page '>main \(1 sample, 25.00%\)\|100%\|none<'
+    says page '>main \(1 sample, 25.00%\), 0 running\|100%\|none<'
 }

@@ -7,16 +7,16 @@ load ../helpers/saved
     start_copy chain_threads
     local options variants=('' --no-lines --group '--max-frames 3' "-t $PID" '--state R' '-f folded')
     # shellcheck disable=SC2086
-    for options in "${variants[@]}"; do ustack $options "$PID"; done >live
-    ustack -f json "$PID" | jq 'del(.. | .time?)' >live.json
+    for options in "${variants[@]}"; do ustack $options "$PID"; done | timeless >live
+    ustack -f json "$PID" | jq 'del(.. | .time?, .asleep_ms?)' >live.json
     run -0 ustack --save saved "$PID"
     [[ -z $output ]]
     end_target
     # shellcheck disable=SC2086
-    for options in "${variants[@]}"; do ustack $options saved; done >decoded
+    for options in "${variants[@]}"; do ustack $options saved; done | timeless >decoded
     diff live decoded
     dump saved
-    jq 'del(.. | .time?)' report.json | diff live.json -
+    jq 'del(.. | .time?, .asleep_ms?)' report.json | diff live.json -
     has_stack "$CHAIN $MAIN"
 }
 
@@ -32,10 +32,10 @@ load ../helpers/saved
 @test "a 32-bit process decodes to the live report" {
     need_i386
     CC=$CC_I386 start_copy chain_threads
-    ustack "$PID" >live
+    ustack "$PID" | timeless >live
     ustack --save saved "$PID"
     end_target
-    ustack saved | diff live -
+    ustack saved | timeless | diff live -
 }
 
 @test "snapshots go through pipes, and can be joined" {

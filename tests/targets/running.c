@@ -21,10 +21,17 @@ static FRAME void compute(long microseconds)
             continue;
 }
 
+/* Time without a CPU ends one step at most, so the work stays the same on a busy machine. */
+static FRAME void compute_in_steps(void)
+{
+    for (int step = 0; step < 60; step++)
+        compute(100);
+}
+
 static FRAME void serve(void)
 {
     const int events = epoll_create1(0);
-    for (ready();; compute(4000))
+    for (ready();; compute_in_steps())
         if (epoll_wait(events, &(struct epoll_event){0}, 1, 1) != 0)
             dprintf(1, "short\n");
 }
