@@ -10,27 +10,37 @@
 #include "capture/proc.h"
 #include "capture/sandbox.h"
 
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+/* A policy that the user has chosen is kept. */
+static bool set_scheduling(struct scheduling wanted)
+{
+    wanted.size = sizeof wanted;
+    return sandbox_lets_us_try(RISK_SCHEDULING) &&
+           syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER &&
+           syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
+}
+
+/* Since Linux 6.12, a task that asks for short turns gets them sooner. That needs no privilege. */
+void priority_for_profile(void)
+{
+    enum { SHORTEST_SLICE_NS = 100000 };
+    set_scheduling((struct scheduling){
+        .policy = SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0), .runtime = SHORTEST_SLICE_NS});
+}
+
 void priority_for_tracer(void)
 {
-    enum { RESET_ON_FORK = 1, SHORTEST_SLICE_NS = 100000 };
-    struct scheduling {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    };
-    const struct scheduling real_time = {
-        .size = sizeof real_time, .policy = SCHED_FIFO, .flags = RESET_ON_FORK, .priority = 1};
-    /* Since Linux 6.12, a task that asks for short turns gets them sooner. That needs no privilege.
-     */
-    const struct scheduling short_turns = {.size = sizeof short_turns,
-                                           .policy = SCHED_OTHER,
-                                           .nice = getpriority(PRIO_PROCESS, 0),
-                                           .runtime = SHORTEST_SLICE_NS};
-    if (sandbox_lets_us_try(RISK_SCHEDULING) && syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER &&
-        syscall(SYS_sched_setattr, 0, &real_time, 0) != 0)
-        syscall(SYS_sched_setattr, 0, &short_turns, 0);
+    enum { RESET_ON_FORK = 1 };
+    if (!set_scheduling(
+            (struct scheduling){.policy = SCHED_FIFO, .flags = RESET_ON_FORK, .priority = 1}))
+        priority_for_profile();
 }
 
 void priority_for_dump(void)

@@ -196,9 +196,7 @@ static void raise_descriptor_limit(void)
 int dump_live(const struct options *options, int default_fd)
 {
     budget_init();
-    /* A profile lasts long, and must not take turns from what it measures. */
-    if (!options->samples)
-        priority_for_dump();
+    (options->samples ? priority_for_profile : priority_for_dump)();
     struct live live = {0};
     struct run *run = &live.run;
     if (!run_init(run, options, default_fd))
