@@ -14,7 +14,7 @@
 /* A record has at most 64 KiB, of which its header and the registers take some. */
 enum { RING_DATA = 64 << 10, SAMPLED_STACK = RING_DATA - 512 };
 /* A timer that finds the thread in the kernel just fires again, so it must not fire often. */
-#define SHORTEST_USER_PERIOD (100 * MICROSECOND)
+#define SHORTEST_USER_PERIOD (400 * MICROSECOND)
 
 static int open_event(struct perf_event_attr *attributes, int32_t tid)
 {

@@ -17,7 +17,7 @@ static long now_us(void)
 static FRAME void compute(long microseconds)
 {
     for (const long start = now_us(); labs(now_us() - start) < microseconds;)
-        for (volatile int i = 0; i < 200; i++)
+        for (volatile int i = 0; i < 4000; i++)
             continue;
 }
 
