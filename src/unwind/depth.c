@@ -70,7 +70,7 @@ static bool apply(const struct arch *arch, const struct instruction *instruction
 static bool visit(struct proof *proof, const struct point *point)
 {
     const size_t index = table_find(&proof->visited_by_pc, point->pc);
-    if (index != NOT_FOUND) {
+    if (index < proof->visited_count && proof->visited) {
         proof->failed |= !point->cold_start && !point->may_be_padding &&
                          !same_depth(proof->visited[index].depth, point->depth);
         return false;

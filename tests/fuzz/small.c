@@ -77,7 +77,7 @@ static void fuzz_instructions(struct span bytes)
         require(instruction.transfer_count <= sizeof instruction.transfer);
         arch->plt_slot(rest, (START + offset) | thumb, START);
         if (arch->starts_thread)
-            arch->starts_thread(rest);
+            arch->starts_thread(rest, code);
     }
     const struct flow_code flow = {arch, code, START, {START, START + code.size}};
     uint64_t calls[8];

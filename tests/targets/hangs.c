@@ -162,9 +162,9 @@ static void nobody_signals(void)
 
 static FRAME void allocate_in_handler(int number)
 {
-    void *block = malloc(5000 + (size_t)number); // NOLINT(bugprone-signal-handler): this is the bug
+    void *block = malloc(5000 + (size_t)number); // NOLINT(*signal-handler,*sig30*): this is the bug
     KEEP(block);
-    free(block); // NOLINT(bugprone-signal-handler)
+    free(block); // NOLINT(*signal-handler,*sig30*)
 }
 
 /* malloc_stats() writes to standard error while it holds the allocator's lock. */

@@ -46,7 +46,7 @@ static FRAME void *spin(void *unused)
     return unused;
 }
 
-static FRAME void descend(int depth, int in_calls)
+static FRAME void descend(int depth, volatile int in_calls)
 {
     static char bytes[8 << 20];
     char room[4096];
