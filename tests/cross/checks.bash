@@ -155,8 +155,10 @@ samples_without_a_stop() {
 }
 
 traces_hangs_to_their_cause() {
-    local scene
-    for scene in stdio:deadlock joins:deadlock slow-holder:blocked dead-owner:abandoned-lock \
+    local scene without_owner=abandoned-lock
+    # There only a guessed frame says that the lock is a mutex, which is too little to call its owner dead.
+    [[ $ARCH != armhf ]] || without_owner=blocked
+    for scene in stdio:deadlock joins:deadlock slow-holder:blocked dead-owner:$without_owner \
         nobody-signals:probable-deadlock; do
         [[ ! ${PID:-} ]] || guest kill -KILL "$PID"
         guest_start hangs "${scene%:*}"
