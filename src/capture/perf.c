@@ -27,7 +27,8 @@ struct attempt {
     struct thread *thread;
     struct perf_event *event;
     bool armed, finished;
-    uint64_t cpu_ns; /* when it was armed */
+    uint64_t
+        cpu_ns; /* at the first peek after it was armed, since opening an event can take long */
 };
 
 struct batch {
@@ -116,7 +117,6 @@ static void arm_events(struct batch *batch)
             return;
         live_process(process)->perf_refused |= !open && errno != ESRCH;
         live_thread(process, attempt->thread)->perf_was_blind = attempt->event->user_only;
-        attempt->cpu_ns = attempt->thread->cpu_ns;
         attempt->armed = open && perf_event_arm(attempt->event, 1);
         batch->armed += attempt->armed;
         live_thread(process, attempt->thread)->perf_tried = attempt->armed;
@@ -164,6 +164,8 @@ static void peek_at_the_rest(struct batch *batch, bool starved)
         struct thread *thread = attempt->thread;
         const enum peek_result result = peek_thread(batch->remote, thread);
         peek_note_result(batch->remote, thread, result);
+        if (attempt->armed && !attempt->cpu_ns)
+            attempt->cpu_ns = thread->cpu_ns;
         const bool in_long_call = attempt->armed && attempt->event->user_only &&
                                   thread->cpu_ns - attempt->cpu_ns > (uint64_t)LONG_CALL_CPU;
         if (result == PEEK_CONFIRMED || result == PEEK_GONE) {

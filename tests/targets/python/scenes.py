@@ -195,9 +195,12 @@ def twins():
     def right():
         park()
 
+    # The interpreter specialises code after its first runs, which changes the native frames.
+    for _ in range(4):
+        start("early", park)
     for name in "left", "left", "right":
         start(name, locals()[name])
-    ready_after(3)
+    ready_after(7)
 
 
 def forked():
