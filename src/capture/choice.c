@@ -31,11 +31,15 @@ static bool works_between_safe_naps(const struct process *process, const struct 
 
 /* A stop takes effect where a thread next leaves the kernel, and a peek finds only its naps.
  * Neither matters to a thread that only computes. */
-static bool was_missed_running(const struct thread *thread, const struct live_thread *live)
+static bool was_missed_running(const struct process *process, const struct thread *thread)
 {
+    const struct live_thread *live = live_thread(process, thread);
+    const enum stop_mode mode = live_process(process)->options->stop;
+    const bool has_perf =
+        !live_process(process)->perf_refused && (mode == STOP_AUTO || mode == STOP_NEVER);
     if (!live->was_running || thread->stack.end == END_EXITED)
         return false;
-    if (live->perf_tried && !thread->spared)
+    if (has_perf && !thread->spared)
         return live->perf_was_blind && live->often_in_kernel;
     return !thread->stopped_us || live->often_in_kernel || live->past.napped_safely ||
            live->past.napped_in_fragile_call;
@@ -47,7 +51,7 @@ void choice_learn(const struct process *process)
         struct thread *thread = &process->threads[i];
         struct live_thread *live = live_thread(process, thread);
         thread->missed_running =
-            live_process(process)->options->sampling && was_missed_running(thread, live);
+            live_process(process)->options->sampling && was_missed_running(process, thread);
         const bool fragile =
             live->seen_writing || thread->call_disturbed || wait_is_fragile(&thread->wait);
         live->past.cpu_ns = max_u64(live->past.cpu_ns, thread->cpu_ns);
