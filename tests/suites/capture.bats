@@ -95,6 +95,20 @@ leaves_fragile_calls_alone() {
     [[ $(wc -l <"$LOG") == 2 ]]
 }
 
+@test "without perf, a stop that cuts a long copy short is owned up to" {
+    need_x86_64
+    without_perf
+    compile long_copy
+    local call
+    for call in read getrandom; do
+        start "$PROGRAM" $call
+        for _ in {1..5}; do ustack --no-lines "$PID"; done >text
+        end_target
+        says text 'interrupted its system call'
+        (($(grep -c short "$LOG") <= $(grep -c interrupted text)))
+    done
+}
+
 @test "a sandboxed thread is not stopped in a wait that would resume by restart_syscall" {
     compile sandboxed -fno-omit-frame-pointer
     local call option

@@ -84,9 +84,12 @@ samples_a_spinner() {
 @test "a profile shows an event loop at work, and breaks none of its waits" {
     need_perf
     compile running
-    start "$PROGRAM" duty
+    # A sampler that shares a crowded CPU with its target gets its turns when the target naps.
+    taskset -c 0 taskset -c 1 true || skip "needs CPUs 0 and 1"
+    start taskset -c 1 "$PROGRAM" duty
+    RUNNER=(taskset -c 0)
     dump --samples 200 --interval 3ms "$PID"
-    report_has '[threads | select(any(.frames[]; .function == "compute"))] | length >= 100'
+    report_has '[threads | select(any(.frames[]; .function == "compute"))] | length >= 120'
     report_has 'all(threads; .stopped_us == 0 and (.missed_running | not))'
     [[ $(<"$LOG") == ready ]]
 }
@@ -109,7 +112,7 @@ samples_a_spinner() {
     ln -s "$USTACK" pstack
     local way
     for way in "$USTACK" "$USTACK -f folded" "$USTACK -f flamegraph" "$USTACK --save saved" \
-        "$USTACK --group" ./pstack; do
+        "$USTACK --summary" "$USTACK --group" ./pstack; do
         start "$PROGRAM" getrandom
         # shellcheck disable=SC2086
         for _ in 1 2 3; do "${RUNNER[@]}" $way "$PID"; done >text 2>&1

@@ -307,9 +307,9 @@ shared_by_dwz() {
 @test "a dwz file is found from the debug file, and in DWARF 5's form" {
     shared_by_dwz --dwarf-5 -M common.debug
     shows_inlined_frames
-    shared_by_dwz -M ../shared/common.debug
-    mkdir -p deep/{debug,shared}
-    mv common.debug deep/shared
+    shared_by_dwz -M ../common/common.debug
+    mkdir -p deep/{debug,common}
+    mv common.debug deep/common
     end_target
     strip_into deep/debug/target.debug
     start_asleep ./target
