@@ -1,10 +1,12 @@
 # The usual variables apply: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX and DESTDIR. SYSROOT names the
 # target's libraries in a cross build. `make help` lists the goals.
 
-VERSION := 1.0.0
+VERSION := 1.1.0
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+LIBEXECDIR ?= $(PREFIX)/libexec
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
 CFLAGS ?= -O2 -g
@@ -64,7 +66,7 @@ TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 # The suites that are left out build ustack for themselves, or run no more of it than others do.
-UNSANITIZED := install musl_build completions servers
+UNSANITIZED := install musl_build completions servers fleet package
 SANITIZED_SUITES := $(filter-out $(UNSANITIZED:%=tests/suites/%.bats),$(wildcard tests/suites/*.bats))
 USTACK := $(abspath $(BUILD))/ustack
 # Everything waits for `deps` when it is on the command line, also under -j.
@@ -170,11 +172,17 @@ ZSH_COMPLETIONS = $(DESTDIR)$(DATADIR)/zsh/$(if $(filter /usr,$(PREFIX)),vendor-
 FISH_COMPLETIONS = $(DESTDIR)$(DATADIR)/fish/vendor_completions.d
 BIN = $(DESTDIR)$(BINDIR)
 MAN1 = $(DESTDIR)$(MANDIR)/man1
+LIBEXEC = $(DESTDIR)$(LIBEXECDIR)/ustack
+CHECK_UNIT = $(DESTDIR)$(UNITDIR)/ustack-check@
 
-install: all ## install ustack, pstack, ustack-anr, the manual and the completions under PREFIX
+install: all ## install ustack, pstack, ustack-anr, the systemd units, the manual and the completions under PREFIX
 	install -D -m 755 $(BUILD)/ustack "$(BIN)/ustack"
 	install -D -m 755 hooks/ustack-anr "$(BIN)/ustack-anr"
 	ln -sf ustack "$(BIN)/pstack"
+	install -D -m 755 hooks/check-service "$(LIBEXEC)/check-service"
+	install -D -m 644 hooks/ustack-check@.timer "$(CHECK_UNIT).timer"
+	install -D -m 644 hooks/ustack-check@.service.in "$(CHECK_UNIT).service"
+	sed -i 's|@BINDIR@|$(BINDIR)|; s|@LIBEXECDIR@|$(LIBEXECDIR)|' "$(CHECK_UNIT).service"
 	install -D -m 644 pstack.1 "$(MAN1)/pstack.1"
 	ln -sf pstack.1 "$(MAN1)/ustack.1"
 	ln -sf pstack.1 "$(MAN1)/ustack-anr.1"
@@ -199,10 +207,12 @@ uninstall: ## undo install and install-compat
 		[ "$$(readlink "$(BIN)/$$name")" != ustack ] || rm "$(BIN)/$$name"; \
 	done
 	rm -f "$(BIN)/ustack" "$(BIN)/ustack-anr" \
+		"$(LIBEXEC)/check-service" "$(CHECK_UNIT).service" "$(CHECK_UNIT).timer" \
 		"$(MAN1)/pstack.1" "$(MAN1)/ustack.1" "$(MAN1)/ustack-anr.1" \
 		"$(BASH_COMPLETIONS)/ustack" "$(BASH_COMPLETIONS)/pstack" \
 		"$(ZSH_COMPLETIONS)/_ustack" \
 		"$(FISH_COMPLETIONS)/ustack.fish" "$(FISH_COMPLETIONS)/pstack.fish"
+	[ ! -d "$(LIBEXEC)" ] || rmdir --ignore-fail-on-non-empty "$(LIBEXEC)"
 
 clean: ## remove the build folder, but not the downloads in .cache/
 	rm -rf $(BUILD)

@@ -19,6 +19,9 @@ files_in() { find "$1" ! -type d -printf '%P\n' | sort; }
 bin/pstack
 bin/ustack
 bin/ustack-anr
+lib/systemd/system/ustack-check@.service
+lib/systemd/system/ustack-check@.timer
+libexec/ustack/check-service
 share/bash-completion/completions/pstack
 share/bash-completion/completions/ustack
 share/fish/vendor_completions.d/pstack.fish
