@@ -1,15 +1,18 @@
 #include "base/budget.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/io.h"
 
 #define TIGHT_HEADROOM (UINT64_C(256) << 20)
 /* Saved bytes are copied twice more on their way to a worker, so they get a small share. */
-enum { SAVED_SHARE = 12, WORKERS_SHARE = 2 };
+enum { SAVED_SHARE = 12, WORKERS_SHARE = 2, FILE_SHARE = 2 };
 
 struct cgroup_files {
     const char *mount, *limit, *usage, *inactive_key, *active_key;
@@ -62,27 +65,32 @@ static uint64_t headroom_along(const struct cgroup_files *files, const char *pat
     return least;
 }
 
-void budget_init(void)
+static uint64_t measure_headroom(void)
 {
     static const struct cgroup_files version_1 = {"/sys/fs/cgroup/memory", "memory.limit_in_bytes",
                                                   "memory.usage_in_bytes", "\ntotal_inactive_file ",
                                                   "\ntotal_active_file "};
     static const struct cgroup_files version_2 = {"/sys/fs/cgroup", "memory.max", "memory.current",
                                                   "\ninactive_file ", "\nactive_file "};
-    AUTO_CLOSE const int score = openat(AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (score >= 0)
-        write_all(score, (struct span){(const uint8_t *)"1000", 4});
 
     AUTO_BUFFER struct buffer text = {0};
     char *rest = read_file("/proc/self", "cgroup", &text) ? buffer_text(&text) : NULL;
     for (const char *line; (line = strsep(&rest, "\n"));) {
         const char *controller = strstr(line, ":memory:");
-        if (controller || text_starts_with(line, "0::")) {
-            headroom = controller ? headroom_along(&version_1, controller + strlen(":memory:"))
-                                  : headroom_along(&version_2, line + strlen("0::"));
-            return;
-        }
+        if (controller)
+            return headroom_along(&version_1, controller + strlen(":memory:"));
+        if (text_starts_with(line, "0::"))
+            return headroom_along(&version_2, line + strlen("0::"));
     }
+    return UINT64_MAX;
+}
+
+void budget_init(void)
+{
+    AUTO_CLOSE const int score = openat(AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (score >= 0)
+        write_all(score, (struct span){(const uint8_t *)"1000", 4});
+    headroom = measure_headroom();
 }
 
 uint64_t budget_headroom(void)
@@ -104,6 +112,42 @@ size_t budget_allows(size_t wanted)
 {
     const uint64_t share = headroom / SAVED_SHARE;
     return min_size(share - min_u64(saved > 0 ? (uint64_t)saved : 0, share), wanted);
+}
+
+static uint64_t available_on_machine(void)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    const uint64_t kibibytes =
+        read_file("/proc", "meminfo", &text) ? number_after(&text, "\nMemAvailable:") : 0;
+    return kibibytes ? kibibytes * 1024 : UINT64_MAX;
+}
+
+static bool is_memory_file(int fd, struct stat *status)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 &&
+           ((uint32_t)system.f_type == TMPFS_MAGIC || (uint32_t)system.f_type == RAMFS_MAGIC) &&
+           fstat(fd, status) == 0 && S_ISREG(status->st_mode);
+}
+
+static uint64_t occupied(const struct stat *status)
+{
+    return (uint64_t)status->st_blocks * S_BLKSIZE;
+}
+
+uint64_t budget_for_file(int fd)
+{
+    struct stat status;
+    if (!is_memory_file(fd, &status))
+        return UINT64_MAX;
+    /* It is measured anew, since our earlier files have taken some. */
+    return occupied(&status) + min_u64(measure_headroom(), available_on_machine()) / FILE_SHARE;
+}
+
+bool budget_file_fits(int fd, uint64_t budget, uint64_t size)
+{
+    struct stat status;
+    return budget == UINT64_MAX || (fstat(fd, &status) == 0 && occupied(&status) + size <= budget);
 }
 
 void budget_note_mapped(int64_t change)

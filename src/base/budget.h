@@ -20,6 +20,12 @@ void budget_note_saved(int64_t change);
 /* Returns how many of `wanted` further bytes may be saved. */
 size_t budget_allows(size_t wanted);
 
+/* A file in tmpfs is memory that is charged to its writer and cannot be dropped. This returns how
+ * many bytes such a file may come to occupy, or UINT64_MAX for any other file. */
+uint64_t budget_for_file(int fd);
+/* Tells whether `size` more bytes keep the file within that result. */
+bool budget_file_fits(int fd, uint64_t budget, uint64_t size);
+
 /* Makes allocations in this process fail beyond its share, as one of that many workers. */
 void budget_limit_worker(size_t workers);
 /* The kernel counts a mapped file against that limit, though it can drop the file's pages. */

@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/io.h"
 #include "base/sparse.h"
 #include "elf/header.h"
@@ -31,7 +32,7 @@ struct unpacking {
     bool is_core;
     const char *folder;
     int file;
-    uint64_t file_size;
+    uint64_t file_size, file_budget;
 };
 
 void input_deinit(struct input *input)
@@ -78,6 +79,7 @@ static bool set_limit(struct unpacking *unpacking)
         return error_set(unpacking->error, "the core is past the limit of 256 GiB for a compressed "
                                            "or piped one; unpack it to a file first");
     open_temporary_file(unpacking);
+    unpacking->file_budget = budget_for_file(unpacking->file);
     unpacking->is_core = declared && unpacking->file >= 0;
     unpacking->limit = unpacking->is_core ? declared + CORE_TAIL : LIMIT_STREAM;
     return true;
@@ -96,6 +98,8 @@ static bool move_to_file(struct unpacking *unpacking)
     if (fstatvfs(unpacking->file, &system) == 0 && system.f_blocks &&
         (uint64_t)system.f_bavail * system.f_frsize < SPARE_DISK)
         return fail_to_store(unpacking, ENOSPC);
+    if (!budget_file_fits(unpacking->file, unpacking->file_budget, held->size))
+        return fail_to_store(unpacking, ENOMEM);
     uint64_t stored = 0;
     if (!write_sparse_at(unpacking->file, buffer_span(held), unpacking->file_size, &stored))
         return fail_to_store(unpacking, errno);

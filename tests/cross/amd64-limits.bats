@@ -36,14 +36,47 @@ dump_as_user() {
     holds report.json '.processes[0].threads[0] | .captured_by == "stop" and .call_disturbed'
 }
 
+# in_group NAME COMMAND: runs it in that memory cgroup.
+in_group() {
+    guest "grep -q cgroup2 /proc/mounts || mount -t cgroup2 none /sys/fs/cgroup
+        echo +memory >/sys/fs/cgroup/cgroup.subtree_control && mkdir -p /sys/fs/cgroup/$1 &&
+        echo \$\$ >/sys/fs/cgroup/$1/cgroup.procs && ${*:2}"
+}
+
+# leave_spare NAME MIB
+leave_spare() {
+    guest "cd /sys/fs/cgroup/$1 && echo \$((\$(cat memory.current) + ($2 << 20))) >memory.max"
+}
+
 @test "amd64: in the target's own memory cgroup, with 30 MiB to spare, the target lives" {
-    local group=/sys/fs/cgroup/tight
-    guest "mount -t cgroup2 none /sys/fs/cgroup && echo +memory >/sys/fs/cgroup/cgroup.subtree_control && mkdir $group"
-    PID=$(guest "echo \$\$ >$group/cgroup.procs && start /amd64/running deep-sleepers 100")
-    guest "echo \$((\$(cat $group/memory.current) + (30 << 20))) >$group/memory.max"
-    run -1 --separate-stderr guest "echo \$\$ >$group/cgroup.procs && $TOOL --max-frames 4 $PID"
+    PID=$(in_group tight start /amd64/running deep-sleepers 100)
+    leave_spare tight 30
+    run -1 --separate-stderr in_group tight "$TOOL --max-frames 4 $PID"
     [[ $output == *"partial: some stacks were cut, since ustack's cgroup has too little memory"* ]]
     (($(grep -c '^Thread' <<<"$output") == 101))
     guest kill -0 "$PID"
-    guest grep -qx "'oom_kill 0'" $group/memory.events
+    guest grep -qx "'oom_kill 0'" /sys/fs/cgroup/tight/memory.events
+}
+
+@test "amd64: a core that tmpfs would keep in the target's memory cgroup is refused if it is too large" {
+    local way
+    guest 'mkdir /memory && mount -t tmpfs none /memory'
+    PID=$(in_group cores start /amd64/core-subject heap=64)
+    leave_spare cores 40
+    for way in /memory/core '/memory/core --precopy' '- >/memory/stream' '- >>/memory/stream'; do
+        run -1 in_group cores "$TOOL $PID --save-core $way"
+        [[ $output == *'would be kept in memory, of which only '*' MiB can be spared'* ]]
+    done
+    [[ $(guest 'cat /memory/* | wc -c') == 0 ]]
+    in_group cores "$TOOL --save-core /memory/mini --core-mode mini $PID"
+
+    guest "$TOOL --save-core /memory/outside $PID"
+    run -1 in_group cores "cat /memory/outside | TMPDIR=/memory $TOOL -"
+    [[ $output == *'cannot unpack it in /memory: Cannot allocate memory'* ]]
+
+    leave_spare cores 200
+    in_group cores "$TOOL --save-core /memory/core $PID"
+    guest kill -0 "$PID"
+    guest grep -qx "'oom_kill 0'" /sys/fs/cgroup/cores/memory.events
+    guest umount /memory
 }

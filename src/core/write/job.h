@@ -83,7 +83,8 @@ struct core_job {
     /* output.c */
     struct new_file file;
     bool seekable, reserved;
-    uint64_t position; /* in a stream */
+    uint64_t position;    /* in a stream */
+    uint64_t file_budget; /* from budget_for_file() */
     _Alignas(8) _Atomic uint64_t stored;
     atomic_int writers;
 

@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/io.h"
 #include "base/sparse.h"
 #include "core/write/job.h"
@@ -19,6 +20,16 @@ static bool fail_with_errno(struct core_job *job)
     return core_fail(job, "%s", error.text);
 }
 
+/* Every write is checked, since the target may have grown after its pages were counted. */
+static bool check_memory(struct core_job *job, uint64_t size)
+{
+    return budget_file_fits(job->file.fd, job->file_budget, size) ||
+           core_fail(job,
+                     "%s would be kept in memory, of which only %s can be spared; write it to a "
+                     "disk or a pipe, or use --core-mode mini",
+                     job->file.path, size_in_words(job->file_budget).text);
+}
+
 bool core_output_open(struct core_job *job)
 {
     struct error error;
@@ -27,6 +38,7 @@ bool core_output_open(struct core_job *job)
     const int fd = job->file.fd;
     if (isatty(fd))
         return core_fail(job, "will not write a core to a terminal");
+    job->file_budget = budget_for_file(fd);
     struct stat status;
     job->seekable = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
                     !(fcntl(fd, F_GETFL) & O_APPEND);
@@ -77,6 +89,8 @@ bool core_output_reserve(struct core_job *job)
     const uint64_t notes =
         job->precopy ? job->data_offset : (uint64_t)job->process->thread_count * NOTES_PER_THREAD;
     job->expected = measure_pages(job, notes, false);
+    if (!check_memory(job, job->expected + notes))
+        return false;
     if (!job->seekable)
         return core_beat(job);
     job->writers++;
@@ -95,7 +109,8 @@ bool core_output_reserve(struct core_job *job)
         return fail_with_errno(job);
     /* Writes into reserved blocks are faster. But the layout may still change and leave some
      * unused, so they are reserved only when there is plenty of room. */
-    if (job->data_size > CORE_STAGE_SIZE && room / 2 > job->expected + notes)
+    if (job->data_size > CORE_STAGE_SIZE &&
+        min_u64(room, job->file_budget) / 2 > job->expected + notes)
         measure_pages(job, notes, true);
     return core_beat(job);
 }
@@ -111,7 +126,8 @@ static bool write_stream(struct core_job *job, uint64_t offset, struct span byte
                 ? (struct span){zeros, min_size(offset - job->position, CORE_CHUNK)}
                 : span_part(bytes, job->position - offset,
                             min_u64(end - job->position, CORE_CHUNK));
-        if (!write_all_patiently(job->file.fd, part, CORE_PATIENCE, NO_DEADLINE))
+        if (!check_memory(job, part.size) ||
+            !write_all_patiently(job->file.fd, part, CORE_PATIENCE, NO_DEADLINE))
             return false;
         job->position += part.size;
         job->stored += part.size;
@@ -122,7 +138,8 @@ static bool write_stream(struct core_job *job, uint64_t offset, struct span byte
 static bool write_sparse(struct core_job *job, uint64_t offset, struct span bytes)
 {
     uint64_t stored = 0;
-    const bool written = write_sparse_at(job->file.fd, bytes, offset, &stored);
+    const bool written =
+        check_memory(job, bytes.size) && write_sparse_at(job->file.fd, bytes, offset, &stored);
     job->stored += stored;
     return written;
 }
@@ -139,7 +156,7 @@ bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes)
 bool core_output_overwrite(struct core_job *job, uint64_t offset, struct span bytes)
 {
     job->writers++;
-    const bool written = write_all_at(job->file.fd, bytes, offset);
+    const bool written = check_memory(job, bytes.size) && write_all_at(job->file.fd, bytes, offset);
     job->writers--;
     return written ? core_beat(job) : fail_with_errno(job);
 }
