@@ -20,6 +20,7 @@ void socket_table_deinit(struct socket_table *table)
     free(table->entries);
     table_deinit(&table->by_inode);
     table_deinit(&table->by_addresses);
+    table_deinit(&table->listener_by_client);
 }
 
 static uint64_t hash_addresses(const struct inet_address *local, const struct inet_address *remote)
@@ -45,6 +46,13 @@ static void add_entry(struct socket_table *table, struct socket_entry entry)
 const struct socket_entry *socket_table_find(const struct socket_table *table, uint64_t inode)
 {
     const size_t index = table_find(&table->by_inode, inode);
+    return index == NOT_FOUND ? NULL : &table->entries[index];
+}
+
+const struct socket_entry *socket_table_find_listener(const struct socket_table *table,
+                                                      uint64_t client)
+{
+    const size_t index = table_find(&table->listener_by_client, client);
     return index == NOT_FOUND ? NULL : &table->entries[index];
 }
 
@@ -117,8 +125,7 @@ static void read_unix_file(struct socket_table *table, struct proc_path path)
                              .name = *column(line, PATH) ? text_copy(column(line, PATH)) : NULL});
 }
 
-static void add_unix_message(struct socket_table *table, struct span message,
-                             struct table *listener_by_client)
+static void add_unix_message(struct socket_table *table, struct span message)
 {
     struct socket_entry entry = {
         .inode = span_integer(message, offsetof(struct unix_diag_msg, udiag_ino), 4),
@@ -137,7 +144,7 @@ static void add_unix_message(struct socket_table *table, struct span message,
             entry.name = text_format("%c%.*s", value.data[0] ? value.data[0] : '@',
                                      (int)value.size - 1, (const char *)value.data + 1);
         for (size_t at = 0; type == UNIX_DIAG_ICONS && at < value.size; at += 4)
-            table_add(listener_by_client, span_integer(value, at, 4), table->count);
+            table_add(&table->listener_by_client, span_integer(value, at, 4), table->count);
     }
     add_entry(table, entry);
 }
@@ -175,7 +182,6 @@ static void ask_for_unix_sockets(struct socket_table *table, int kernel)
          .udiag_states = ~0U,
          .udiag_show = UDIAG_SHOW_PEER | UDIAG_SHOW_NAME | UDIAG_SHOW_RQLEN | UDIAG_SHOW_ICONS},
     };
-    struct table listener_by_client = {0};
     for (bool more = send(kernel, &request, sizeof request, 0) > 0; more;) {
         pool_call_begin();
         const ssize_t size = recv(kernel, pool_scratch(), POOL_SCRATCH_SIZE, MSG_DONTWAIT);
@@ -188,16 +194,9 @@ static void ask_for_unix_sockets(struct socket_table *table, int kernel)
                 span_integer(rest, offsetof(struct nlmsghdr, nlmsg_type), 2) == SOCK_DIAG_BY_FAMILY;
             if (more)
                 add_unix_message(
-                    table, span_part(rest, sizeof request.header, length - sizeof request.header),
-                    &listener_by_client);
+                    table, span_part(rest, sizeof request.header, length - sizeof request.header));
         }
     }
-    for (size_t i = 0; i < table->count; i++) {
-        const size_t listener = table_find(&listener_by_client, table->entries[i].inode);
-        if (listener != NOT_FOUND)
-            table->entries[i].listener = table->entries[listener].inode;
-    }
-    table_deinit(&listener_by_client);
 }
 
 void socket_table_read(struct socket_table *table, int task, int32_t tid)

@@ -17,7 +17,7 @@ struct socket_entry {
     uint32_t unread, unsent;
     bool listens, is_ipv6;
     struct inet_address local, remote;
-    uint64_t peer, listener; /* of a unix socket; the listener is one that has yet to accept it */
+    uint64_t peer; /* of a unix socket */
     char *name;
 };
 
@@ -26,13 +26,16 @@ struct socket_table {
     enum socket_family family;
     struct socket_entry *entries;
     size_t count;
-    struct table by_inode, by_addresses;
+    struct table by_inode, by_addresses, listener_by_client;
 };
 
 /* Fills a table whose namespace and family are set, from that of the thread. */
 void socket_table_read(struct socket_table *table, int task, int32_t tid);
 void socket_table_deinit(struct socket_table *table);
 const struct socket_entry *socket_table_find(const struct socket_table *table, uint64_t inode);
+/* Returns the unix listener that has yet to accept this client, or NULL. */
+const struct socket_entry *socket_table_find_listener(const struct socket_table *table,
+                                                      uint64_t client);
 /* Returns the TCP socket with these addresses, or NULL. A listener's remote address is all zeros.
  */
 const struct socket_entry *socket_table_match(const struct socket_table *table,

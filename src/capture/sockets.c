@@ -126,27 +126,43 @@ static void describe_inet(struct socket_tables *tables, const struct socket_tabl
     endpoint->peer_inode = peer ? peer->inode : 0;
 }
 
-/* A socket stays in the namespace in which it was made, whoever holds it. */
+typedef const struct socket_entry *socket_lookup(const struct socket_table *table, uint64_t inode);
+
+/* A socket stays in the namespace in which it was made, whoever holds it. Both ends of a connection
+ * are made in the client's, and the listener may be in another. */
 static const struct socket_entry *find_unix(struct socket_tables *tables,
-                                            const struct socket_table *likely, uint64_t inode)
+                                            const struct socket_table *likely,
+                                            socket_lookup *lookup, uint64_t inode)
 {
-    const struct socket_entry *entry = socket_table_find(likely, inode);
-    if (entry || !inode)
+    const struct socket_entry *entry = lookup(likely, inode);
+    if (entry)
         return entry;
     read_neighbours(tables, SOCKETS_UNIX);
     for (size_t i = 0; !entry && i < tables->count; i++)
-        entry = socket_table_find(tables->tables[i], inode);
+        entry = lookup(tables->tables[i], inode);
     return entry;
+}
+
+/* Returns the other end, or the listener that has yet to accept the connection. */
+static const struct socket_entry *find_unix_peer(struct socket_tables *tables,
+                                                 const struct socket_table *likely,
+                                                 const struct socket_entry *entry)
+{
+    if (!entry || entry->listens)
+        return NULL;
+    return entry->peer ? find_unix(tables, likely, socket_table_find, entry->peer)
+                       : find_unix(tables, likely, socket_table_find_listener, entry->inode);
 }
 
 static void describe_unix(struct socket_tables *tables, const struct socket_table *table,
                           struct endpoint *endpoint)
 {
-    const struct socket_entry *entry = find_unix(tables, table, endpoint->channel.inode);
+    const struct socket_entry *entry =
+        find_unix(tables, table, socket_table_find, endpoint->channel.inode);
+    const struct socket_entry *peer = find_unix_peer(tables, table, entry);
     endpoint->listens = entry && entry->listens;
-    endpoint->unaccepted = entry && entry->listener;
-    endpoint->peer_inode = !entry ? 0 : entry->listener ? entry->listener : entry->peer;
-    const struct socket_entry *peer = find_unix(tables, table, endpoint->peer_inode);
+    endpoint->unaccepted = peer && peer->listens;
+    endpoint->peer_inode = peer ? peer->inode : entry ? entry->peer : 0;
     endpoint->unread = peer && !peer->listens ? peer->unread : 0;
     const char *name = entry && entry->name ? entry->name : peer ? peer->name : NULL;
     text_replace(&endpoint->object, name ? text_format("unix socket %s", name)
