@@ -58,7 +58,8 @@ static bool check_files(const struct options *options, uint64_t given, struct er
                          "--unwinder libunwind-ptrace is for live processes, and '%s' is not a pid",
                          file);
     if ((given & BIT(TREE)) && !(given & (BIT(NAME) | BIT(COMMAND))))
-        return error_set(error, "--tree needs pids or --name, and '%s' is not a pid", file);
+        return error_set(error, "--tree needs pids, --name or --command, and '%s' is not a pid",
+                         file);
     size_t dashes = 0;
     for (size_t i = 0; i < options->input_count; i++)
         dashes += text_equal(options->inputs[i], "-");
@@ -74,7 +75,7 @@ static bool check_targets(const struct options *options, uint64_t given, struct 
     if (options->input_count)
         return check_files(options, given, error);
     return has_targets || (given & SELECTORS) ||
-           error_set(error, "no target: give a pid, a file, --all, --name or --cgroup");
+           error_set(error, "no target: give a pid, a file, --all, --name, --command or --cgroup");
 }
 
 static bool check_values(const struct options *options, uint64_t given, struct error *error)

@@ -167,7 +167,8 @@ static bool describe_bad_option(int code, const char *word, struct error *error)
         return error_set(error, "--%s %s", option_table[id].name,
                          code == ':' ? "needs a value" : "takes no value");
     if (optopt)
-        return error_set(error, "unknown option '-%c'", optopt);
+        return error_set(error, "unknown option '-%c'%s", optopt,
+                         optopt == 'p' ? "; a pid needs no option" : "");
     const char *name = word + strspn(word, "-");
     const size_t length = strcspn(name, "=");
     AUTO_BUFFER struct buffer matches = {0};

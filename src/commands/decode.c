@@ -30,8 +30,12 @@ static bool load(struct argument *argument, struct deadline deadline, struct err
                  : openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
-        return error_set(error, "%s",
-                         errno == ENOENT ? "no such file, and not a process id" : strerror(errno));
+        return error_set(
+            error, "%s",
+            errno != ENOENT ? strerror(errno)
+            : strchr(path, '/')
+                ? "no such file, and not a process id"
+                : "no such file, and not a process id; --name selects processes by name");
     if (S_ISDIR(status.st_mode))
         return error_set(error, "it is a folder, not a snapshot, raw report or core");
     if (!is_stdin &&

@@ -157,6 +157,12 @@ struct snapshot {
     bool cut_short; /* by the deadline, or by damage to a file */
 };
 
+/* Returns the name that its program gave the thread. A language runtime may not tell the kernel. */
+static inline const char *thread_given_name(const struct thread *thread)
+{
+    return thread->runtime.name ? thread->runtime.name : thread->name;
+}
+
 void snapshot_deinit(struct snapshot *snapshot);
 void snapshot_clear_analysis(struct snapshot *snapshot);
 void process_deinit(struct process *process);

@@ -23,8 +23,7 @@ static void add_process(struct buffer *out, const struct snapshot *snapshot, str
 static void add_thread(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
 {
     const struct thread *thread = snapshot_thread(snapshot, ref);
-    buffer_format(out, "LWP %d \"%s\" of ", thread->tid,
-                  thread->runtime.name ? thread->runtime.name : thread->name);
+    buffer_format(out, "LWP %d \"%s\" of ", thread->tid, thread_given_name(thread));
     add_process(out, snapshot, ref);
 }
 

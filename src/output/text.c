@@ -1,10 +1,11 @@
 #include "output/text.h"
-#include "output/unknown_code.h"
 
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "output/admissions.h"
+#include "output/unknown_code.h"
+#include "output/wait_words.h"
 
 static void print_labelled(struct printer *printer, const char *label, const char *value)
 {
@@ -241,6 +242,28 @@ static void print_counts(struct printer *printer)
     print(printer, "\n");
 }
 
+/* A summary shows no stacks, so its reader must be told what the findings could not take in. */
+static void print_blind_spots(struct printer *printer)
+{
+    const struct snapshot *snapshot = printer->snapshot;
+    bool any_sleeper = false, any_timed = false, leads_outside = false;
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
+        const struct process *process = &snapshot->processes[ref.process];
+        if (thread->hidden || process->hidden)
+            continue;
+        any_sleeper |= thread->state != 'R' && thread->state != 'Z';
+        any_timed |= thread->sleep_known || snapshot->hosts[process->host].sample_count > 1;
+        leads_outside |= thread->asleep_ms >= LONG_WAIT_MS && thread_leads_outside(snapshot, ref);
+    }
+    if (any_sleeper && !any_timed)
+        print(printer,
+              "How long the threads have waited is not known, so a hang may have been missed.\n");
+    if (leads_outside && !snapshot->finding_count)
+        print(printer,
+              "A thread waits for a process that was not dumped; --follow adds that one.\n");
+}
+
 static void print_closing(const struct text *text)
 {
     struct printer *printer = text->printer;
@@ -251,8 +274,9 @@ static void print_closing(const struct text *text)
         if (printer->settings->screen_rows &&
             printer->lines_flushed >= printer->settings->screen_rows)
             text_findings_again(printer);
-    } else if (!printer->snapshot->finding_count) {
-        print(printer, "No findings.\n");
+    } else {
+        print(printer, printer->snapshot->finding_count ? "" : "No findings.\n");
+        print_blind_spots(printer);
     }
     if (printer->snapshot->cut_short)
         print(printer,

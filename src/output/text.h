@@ -31,7 +31,7 @@ const char *text_host_name(const struct printer *printer, uint32_t host);
 /* Prints `812 "ledger"`, and the process's host if there are several hosts. */
 void text_process_label(struct printer *printer, const struct process *process);
 /* Prints `LWP 815 "audit"`. */
-void text_thread_label(struct printer *printer, const struct thread *thread);
+void text_thread_label(struct printer *printer, int32_t tid, const char *name);
 /* Prints `audit () at audit.c:16`. */
 void text_frame_place(struct printer *printer, const struct named_frame *named);
 /* Prints a stack's header, its frames and the notes on them. */
@@ -41,6 +41,9 @@ void text_stack(struct text *text, struct thread_ref ref);
 void text_activity(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref);
 /* Prints that as a line which begins with `lead`, or nothing. */
 void text_activity_line(struct printer *printer, struct thread_ref ref, const char *lead);
+/* Prints such a line for each of the first few different activities among the threads. */
+void text_activity_lines(struct printer *printer, const struct thread_ref *threads, size_t count,
+                         const char *lead);
 /* Prints `asleep for 4m 12s, with a timeout of 5m 0s`, and the hint at --follow. */
 void text_wait_notes(struct printer *printer, struct thread_ref ref);
 /* The notes that threads in one group share. */

@@ -6,7 +6,7 @@ static void print_member(struct printer *printer, struct thread_ref ref)
 {
     const struct thread *thread = snapshot_thread(printer->snapshot, ref);
     print(printer, NOTE);
-    text_thread_label(printer, thread);
+    text_thread_label(printer, thread->tid, thread_given_name(thread));
     print(printer, " of process ");
     text_process_label(printer, &printer->snapshot->processes[ref.process]);
     print(printer, "\n");

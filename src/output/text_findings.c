@@ -55,6 +55,19 @@ static void print_place(struct printer *printer, struct thread_ref ref, const ch
     print(printer, after);
 }
 
+static bool all_wait_for_a_lock_of_a_cause(const struct snapshot *snapshot,
+                                           const struct crowd *crowd)
+{
+    for (size_t i = 0; i < crowd->count; i++) {
+        const struct diagnosis *diagnosis =
+            &snapshot_thread(snapshot, crowd->members[i])->diagnosis;
+        if (diagnosis->owner_status != OWNER_FOUND || diagnosis->lock == LOCK_JOIN ||
+            !snapshot_thread(snapshot, diagnosis->owner)->diagnosis.is_cause)
+            return false;
+    }
+    return true;
+}
+
 static void print_crowd(struct printer *printer, const struct crowd *crowd,
                         const struct finding *finding, bool are_causes)
 {
@@ -69,13 +82,10 @@ static void print_crowd(struct printer *printer, const struct crowd *crowd,
     }
     print_place(printer, first, ", in ", "");
     print(printer, "\n");
-    const struct diagnosis *diagnosis = &snapshot_thread(printer->snapshot, first)->diagnosis;
-    /* The cause's own line has said what these wait for. */
-    if (!are_causes && diagnosis->owner_status == OWNER_FOUND &&
-        snapshot_thread(printer->snapshot, diagnosis->owner)->diagnosis.is_cause &&
-        diagnosis->lock != LOCK_JOIN && finding->has_witness)
-        return;
-    text_activity_line(printer, first, NOTE NOTE);
+    /* The cause's own line has said what it holds. */
+    if (are_causes || !finding->has_witness ||
+        !all_wait_for_a_lock_of_a_cause(printer->snapshot, crowd))
+        text_activity_lines(printer, crowd->members, crowd->count, NOTE NOTE);
 }
 
 static void print_crowds(struct printer *printer, const struct finding *finding, bool are_causes)

@@ -32,7 +32,7 @@ static void print_names(struct printer *printer, const struct thread *all,
     const char *names[NAMES_LISTED + 1] = {0};
     size_t listed = 0;
     for (size_t i = 0; i < count; i++) {
-        const char *name = all[threads[i].thread].name;
+        const char *name = thread_given_name(&all[threads[i].thread]);
         if (!*name || text_among(name, names))
             continue;
         print(printer, listed ? ", " : " ");
@@ -107,23 +107,23 @@ static void print_heading(struct printer *printer, const struct group *group, bo
     text_thread_list(printer, group->members, group->member_count, true);
 }
 
-/* Threads with equal stacks may still wait for different things. */
-static void note_waits(struct printer *printer, const struct group *group)
+void text_activity_lines(struct printer *printer, const struct thread_ref *threads, size_t count,
+                         const char *lead)
 {
     struct intern waits = {0};
     size_t counts[WAITS_LISTED] = {0}, others = 0;
     AUTO_BUFFER struct buffer wait = {0};
-    for (size_t i = 0; i < group->member_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         wait.size = 0;
-        text_activity(&wait, printer->snapshot, group->members[i]);
+        text_activity(&wait, printer->snapshot, threads[i]);
         if (!wait.size)
             continue;
         const size_t index = intern_add(&waits, buffer_span(&wait));
         ++*(index < WAITS_LISTED ? &counts[index] : &others);
     }
     for (size_t i = 0; i < min_size(WAITS_LISTED, waits.count); i++) {
-        print(printer, NOTE);
-        if (counts[i] < group->member_count)
+        print(printer, lead);
+        if (counts[i] < count)
             buffer_format(&printer->out, "%zu of them ", counts[i]);
         text_color(printer, WAIT);
         print(printer, buffer_text(&waits.items[i]));
@@ -131,7 +131,7 @@ static void note_waits(struct printer *printer, const struct group *group)
         print(printer, "\n");
     }
     if (others)
-        buffer_format(&printer->out, NOTE "%zu of them in other waits\n", others);
+        buffer_format(&printer->out, "%s%zu of them in other waits\n", lead, others);
     intern_deinit(&waits);
 }
 
@@ -176,7 +176,7 @@ static void print_group(struct text *text, const struct group *group)
         print_heading(printer, group, sampled);
     text_stack(text, first);
     if (!printer->settings->frames_only) {
-        note_waits(printer, group);
+        text_activity_lines(printer, group->members, group->member_count, NOTE);
         note_sleep(printer, group);
         text_circumstances(printer, first);
         if (sampled)

@@ -44,13 +44,13 @@ void text_process_label(struct printer *printer, const struct process *process)
     }
 }
 
-void text_thread_label(struct printer *printer, const struct thread *thread)
+void text_thread_label(struct printer *printer, int32_t tid, const char *name)
 {
     print(printer, "LWP ");
-    print_number(printer, thread->tid);
-    if (!printer->settings->no_thread_names && *thread->name) {
+    print_number(printer, tid);
+    if (!printer->settings->no_thread_names && *name) {
         print(printer, " ");
-        escape_quoted(&printer->out, thread->name);
+        escape_quoted(&printer->out, name);
     }
 }
 
@@ -199,7 +199,7 @@ void text_stack(struct text *text, struct thread_ref ref)
     print(printer, "Thread ");
     buffer_add_decimal(&printer->out, printer_history(printer, ref)->number);
     print(printer, " (");
-    text_thread_label(printer, thread);
+    text_thread_label(printer, thread->tid, thread->name);
     print(printer, "):");
     text_color(printer, PLAIN);
     print(printer, "\n");

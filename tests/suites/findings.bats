@@ -222,3 +222,28 @@ selects_by_command() {
     stage unix restless
     finds '[]' --samples 4 --interval 200ms "${FAMILY[@]}"
 }
+
+@test "threads at one place are not said to wait for one thing, and go by their program's names" {
+    start_asleep "$PYTHON" -S -c '
+import threading
+def wait():
+    lock = threading.Lock()
+    lock.acquire(), lock.acquire()
+threading.Thread(target=wait, name="audit").start()
+print("ready", flush=True)
+wait()'
+    sleep 1.4
+    text --summary "$PID"
+    says report.txt '^    LWP [0-9, -]+ "MainThread", "audit", in wait '
+    [[ $(sort -u report.txt | grep -c '^        1 of them sleeping in futex: Python Lock at 0x') == 2 ]]
+}
+
+@test "a summary says what it could not take in" {
+    stage slow-holder
+    ustack -f raw -o raw "$PID"
+    text --summary raw
+    [[ $(<report.txt) == $'No findings.\nHow long the threads have waited is not known, so a hang may have been missed.' ]]
+    stage unix poll
+    text --summary "$PID"
+    [[ $(<report.txt) == $'No findings.\nA thread waits for a process that was not dumped; --follow adds that one.' ]]
+}

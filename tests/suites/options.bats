@@ -29,6 +29,7 @@ NOBODYS=99999999
     refused 'no target' --tree
     refused "unknown option '--frobnicate'" --frobnicate $NOBODYS
     refused "unknown option '-Z'" -gZ $NOBODYS
+    refused 'a pid needs no option' -p $NOBODYS
     refused 'ambiguous: --save --save-core' --sav x $NOBODYS
     refused '--format needs a value' $NOBODYS -f
     refused '--group takes no value' --group=yes $NOBODYS
@@ -76,7 +77,7 @@ NOBODYS=99999999
     refused '--args cannot .* --no-lines' --args --no-lines $NOBODYS
     refused 'raw cannot .* --args' --args -f raw $NOBODYS
     refused '--samples is for live processes' --samples 2 file
-    refused '--tree needs pids or --name' --tree file
+    refused '--tree needs pids, --name or --command' --tree file
     refused 'libunwind-ptrace is for live processes' --unwinder libunwind-ptrace file
     refused 'only once' - -
     refused 'needs a command' --after 1s
@@ -164,4 +165,9 @@ os.close(reader)
 print(subprocess.call(sys.argv[1:], stdout=writer, stderr=subprocess.DEVNULL))' "$USTACK" "$PID"
     [[ $output == 1 ]]
     is_free "$PID"
+}
+
+@test "a process's name in place of its pid leads to --name" {
+    run -1 ustack redis-server
+    says "$output" 'redis-server: no such file.*--name selects processes by name'
 }
