@@ -123,8 +123,9 @@ $(BUILD)/deadlock: demo/deadlock.c | $(AFTER_DEPS)
 deps: ## install the Debian packages that the other goals on the command line need
 	@scripts/deps $(filter-out deps,$(MAKECMDGOALS))
 
-demo: all $(BUILD)/deadlock ## start a deadlocked program and print its stacks
+demo: all $(BUILD)/deadlock ## start two deadlocked programs and print their stacks
 	@demo/run $(BUILD)/ustack $(BUILD)/deadlock
+	@demo/run $(BUILD)/ustack python3 demo/deadlock.py
 
 check: all units ## run the tests (TESTS=FILE... for some of them)
 	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(UNITS) $(wildcard tests/suites/*.bats))

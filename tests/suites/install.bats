@@ -124,6 +124,7 @@ dump_from_empty_root() {
 @test "the demo shows a deadlock" {
     run -0 project demo
     [[ $output == *"accounts_lock, held by LWP"* && $output == *"at demo/deadlock.c:"* ]]
+    [[ $output == *'Python RLock at '*', held by LWP'*'in audit () at '*'demo/deadlock.py:'* ]]
 }
 
 @test "lint refuses an include that the architecture does not allow" {
