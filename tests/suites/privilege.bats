@@ -89,7 +89,8 @@ dumps_busy_process() {
     compile blocked
     start_asleep "$PROGRAM"
     RUNNER=("${AS_NOBODY[@]}" --inh-caps=+sys_ptrace --ambient-caps=+sys_ptrace)
-    STATUS='[01]' dump "$PID"
+    STATUS=1 dump "$PID"
+    says errors 'sleeping threads that a stop might harm have no stack'
     has_stack "~ $MAIN"
     [[ $(<"$LOG") == ready ]]
 }

@@ -81,13 +81,34 @@ note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
     report_has '.processes | length > 1 and length < 200 and all(.threads | length == 2)'
 }
 
+# halt_between_samples PID: stops that ustack, and lets it go on if it was in a sample.
+halt_between_samples() {
+    kill -STOP "$1"
+    wait_until in_state "$1" 'T+'
+    ustack --no-lines -t "$1" "$1" | grep -q 'stopped by a signal in .*nanosleep' && return
+    kill -CONT "$1"
+    false
+}
+
+has_read_since() { [[ $(grep ^syscr "/proc/$1/io") != "$2" ]]; }
+
 @test "a target that execs or ends between samples keeps its earlier stacks" {
+    ((EUID == 0)) || [[ ! -e /proc/sys/kernel/yama ]] || skip "needs root under Yama"
     compile locks
     mkfifo go
-    start bash -c 'echo ready; read -rt 0.5 <>go; exec "$0" idle 1' "$PROGRAM"
-    ((EUID == 0)) || [[ ! -e /proc/sys/kernel/yama ]] || skip "needs root under Yama"
-    (sleep 1 && kill "$PID") 3>&- &
-    STATUS='[01]' dump --samples 30 --interval 50ms "$PID"
+    start_asleep bash -c 'echo ready; read -r <>go; exec "$0" idle 1' "$PROGRAM"
+    target=$PID
+    spawn "$USTACK" -f json -o report.json --samples 10000 --interval 50ms "$target"
+    wait_until halt_between_samples "$PID"
+    echo >go
+    wait_until in_state "$target" SS
+    reads=$(grep ^syscr "/proc/$PID/io")
+    kill -CONT "$PID"
+    wait_until has_read_since "$PID" "$reads"
+    wait_until halt_between_samples "$PID"
+    PID=$target end_target
+    kill -CONT "$PID"
+    wait "$PID"
     matches_schema
     report_has 'any(.processes[]; .name == "bash" and any(.threads[].frames[]; .function == "read_builtin"))'
     report_has 'any(frames; .function == "wait_for_work")'

@@ -438,7 +438,8 @@ fetch_from_server() {
     start_asleep ./target
     dump --args "$PID"
     not grep connection "$connections"
-    DUMP_SECONDS=5 STATUS='[01]' dump --debuginfod --timeout 1s "$PID"
+    DUMP_SECONDS=5 STATUS=1 dump --debuginfod --timeout 1s "$PID"
+    says errors 'the deadline of --timeout cut the run short'
     has_stack "$NAMELESS"
     grep -q connection "$connections"
 }
