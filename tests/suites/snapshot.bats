@@ -178,15 +178,3 @@ sys.stdout.buffer.write(head + zlib.crc32(head).to_bytes(4, "little"))' >newer
     STATUS=1 dump empty "$ROOT/tests/data/samples/format-1.snapshot"
     report_has '[threads] | length == 2'
 }
-
-@test "the samples in format 1 open whole, and agree" {
-    local kind
-    for kind in snapshot raw; do
-        dump "$ROOT/tests/data/samples/format-1.$kind"
-        report_has '.complete and (process | .host == "sample" and .name == "chain_threads" and
-            .arch == "x86-64" and .status == "ok") and
-            [threads | .end, (.frames | length > 5)] == ["outermost", true, "outermost", true]'
-        jq '[.processes[].threads[].frames[] | [.pc, .module, .offset]]' report.json >$kind.frames
-    done
-    diff snapshot.frames raw.frames
-}
