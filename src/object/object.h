@@ -32,8 +32,10 @@ struct object {
     Dwarf *dwarf, *frames_dwarf;
     struct symbol_table *symbols;
     struct dynamic *dynamic;
-    const struct runtime *runtime; /* the one that claims this file; only runtime/ looks inside */
-    void *runtime_cache; /* what that runtime has learnt of the file, in a type of its own */
+    /* The runtime that claims this file, and what it has learnt. Only runtime/ looks inside them.
+     */
+    const struct runtime *runtime;
+    struct runtime_cache *runtime_cache;
 };
 
 struct objects {

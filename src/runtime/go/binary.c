@@ -21,6 +21,11 @@ enum module_word {
 /* The table's names follow its header, at most this far from its start. */
 enum { LARGEST_HEADER = 256, GO_BUILD_ID_NOTE = 4 };
 
+/* No other runtime keeps anything with a file. */
+struct runtime_cache {
+    struct go_binary go;
+};
+
 static bool has_go_note(const struct elf_file *file)
 {
     struct elf_segment segment;
@@ -139,8 +144,9 @@ static bool search_relocations(struct go_binary *binary)
 struct go_binary *go_binary_of(struct object *object)
 {
     if (object->runtime_cache)
-        return object->runtime_cache;
-    struct go_binary *binary = object->runtime_cache = ALLOCATE(struct go_binary, 1);
+        return &object->runtime_cache->go;
+    object->runtime_cache = ALLOCATE(struct runtime_cache, 1);
+    struct go_binary *binary = &object->runtime_cache->go;
     binary->object = object;
     binary->word_size = object->binary.header.word_size;
     object_work_on(object, STAGE_BINARY, object->binary.bytes.size);
