@@ -134,7 +134,7 @@ crosses() {
     grep -A3 '^    100 in chan send: [0-9]' list >senders
     says senders '^        main.produce \(\) at .*/service/main.go:[0-9]+$'
     says senders '^        created by main.startAll \(\) at '
-    [[ $(grep -E '^    [0-9]' list | tail -n 1) =~ GC|gc|finalizer|GOMAXPROCS|cleanup ]]
+    [[ $(grep '^        created by ' list | tail -n 1) == *' by runtime.'* ]]
     has_waited() { ustack "$PID" | grep -qE '^        the longest has waited [0-9]+s'; }
     wait_until has_waited
     ustack --group "$PID" | grep -c '^    100 in chan send'
