@@ -27,7 +27,8 @@ static bool source_offers(const struct process *process, const struct thread *th
     return source && source->offers && (source->offers(process, thread) & gives);
 }
 
-static unsigned job_flags(const struct process *process, const struct thread *thread, int round)
+static unsigned job_flags(const struct run *run, const struct process *process,
+                          const struct thread *thread, int round)
 {
     /* A stack from a snapshot may get better with files that the first machine lacked. */
     const bool worth_another_try = round == 1 && !process->space.source &&
@@ -40,16 +41,18 @@ static unsigned job_flags(const struct process *process, const struct thread *th
                                    !thread_has(thread, GIVES_ALL_REGISTERS) &&
                                    source_offers(process, thread, GIVES_ALL_REGISTERS);
     return JOB_WALK | (may_get_registers ? JOB_MAY_GET_REGISTERS : 0U) |
-           (thread->wait.presumed ? JOB_FIND_CALL : 0U);
+           (thread->wait.presumed ? JOB_FIND_CALL : 0U) |
+           (process->space.source && !run->options->no_runtimes ? JOB_INSPECTION_FOLLOWS : 0U);
 }
 
-static struct thread_job *list_jobs(const struct snapshot *snapshot, int round, size_t *count)
+static struct thread_job *list_jobs(const struct run *run, int round, size_t *count)
 {
+    const struct snapshot *snapshot = &run->snapshot;
     struct thread_job *jobs = NULL;
     *count = 0;
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
-        const unsigned flags = job_flags(&snapshot->processes[ref.process], thread, round);
+        const unsigned flags = job_flags(run, &snapshot->processes[ref.process], thread, round);
         if (flags || (round == 1 && wait_needs_lock_identified(&thread->wait)))
             *PUSH(jobs, *count) = (struct thread_job){ref, flags, false};
     }
@@ -131,12 +134,19 @@ static void drop_unproven_waits(struct process *process)
             wait_clear(&process->threads[i].wait);
 }
 
+static void drop_guesses(struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++)
+        stack_drop_guesses(&process->threads[i].stack);
+    tasks_drop_guesses(&process->tasks);
+}
+
 static void walk_and_recapture(struct run *run, struct deadline deadline)
 {
     struct table tried = {0};
     for (int round = 1;; round++) {
         size_t count;
-        AUTO_FREE struct thread_job *jobs = list_jobs(&run->snapshot, round, &count);
+        AUTO_FREE struct thread_job *jobs = list_jobs(run, round, &count);
         const bool walked = examine_threads(&run->workers, jobs, count, deadline);
         run_end_stage(run, STAGE_UNWIND, walked);
         if (!count || !walked || round == MOST_ROUNDS)
@@ -164,5 +174,7 @@ void complete_stacks(struct run *run)
         drop_unproven_waits(&run->snapshot.processes[i]);
     if (!run->options->no_runtimes)
         run_end_stage(run, STAGE_UNWIND, inspect_runtimes(&run->workers, deadline));
+    for (size_t i = 0; run->options->unwind.no_guess && i < run->snapshot.process_count; i++)
+        drop_guesses(&run->snapshot.processes[i]);
     snapshot_filter_tasks(&run->snapshot, &run->options->capture.filter);
 }

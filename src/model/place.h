@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 /* Snapshots store these values, so new ones go at the end. */
 enum runtime_id { RUNTIME_NONE, RUNTIME_GO, RUNTIME_PYTHON, RUNTIME_JAVA, RUNTIME_COUNT };
@@ -15,6 +16,12 @@ struct place {
     uint8_t runtime; /* an enum runtime_id */
     bool guessed;    /* it was read from a running thread, and could not be confirmed */
 };
+
+static inline void place_deinit(const struct place *place)
+{
+    free(place->function);
+    free(place->source);
+}
 
 /* Returns the keyword of JSON and raw reports, or NULL for native code. */
 static inline const char *runtime_keyword(enum runtime_id runtime)

@@ -5,11 +5,8 @@
 
 void stack_drop_places(struct stack *stack, size_t first)
 {
-    while (stack->place_count && stack->places[stack->place_count - 1].frame >= first) {
-        const struct place *place = &stack->places[--stack->place_count].place;
-        free(place->function);
-        free(place->source);
-    }
+    while (stack->place_count && stack->places[stack->place_count - 1].frame >= first)
+        place_deinit(&stack->places[--stack->place_count].place);
 }
 
 void stack_deinit(struct stack *stack)
@@ -86,6 +83,18 @@ unsigned stack_lacks(const struct stack *stack)
                                               : 0;
 }
 
+static void drop_guessed_places(struct stack *stack)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < stack->place_count; i++) {
+        if (stack->places[i].place.guessed)
+            place_deinit(&stack->places[i].place);
+        else
+            stack->places[kept++] = stack->places[i];
+    }
+    stack->place_count = kept;
+}
+
 void stack_drop_guesses(struct stack *stack)
 {
     for (size_t i = 0; i < stack->count; i++) {
@@ -95,6 +104,7 @@ void stack_drop_guesses(struct stack *stack)
             stack->end = stack->code_moved ? END_CODE_MOVED : END_GUESS_NEEDED;
         }
     }
+    drop_guessed_places(stack);
 }
 
 const char *frame_method_name(enum frame_method method)

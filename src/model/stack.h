@@ -89,7 +89,7 @@ bool stack_is_better(const struct stack *fresh, const struct stack *earlier);
 unsigned stack_lacks(const struct stack *stack);
 /* Drops the runtime places of the machine frames from `first` on. */
 void stack_drop_places(struct stack *stack, size_t first);
-/* Ends the stack before its first guessed frame. */
+/* Ends the stack before its first guessed frame, and drops the runtime places that are guessed. */
 void stack_drop_guesses(struct stack *stack);
 
 /* A return address may already belong to the next line or function, so look just before it. */

@@ -58,7 +58,7 @@ size_t tasks_add(struct tasks *tasks, struct task_group *group)
 {
     const uint64_t key = hash_group(group);
     size_t cursor = 0, index;
-    while ((index = table_next(&tasks->index, key, &cursor)) != NOT_FOUND) {
+    while ((index = table_next(&tasks->index, key, &cursor)) < tasks->count) {
         if (are_alike(&tasks->groups[index], group)) {
             move_members(&tasks->groups[index], group);
             return index;
@@ -119,6 +119,23 @@ void tasks_sort(struct tasks *tasks)
     table_deinit(&tasks->index);
     for (size_t i = 0; i < tasks->count; i++)
         table_add(&tasks->index, hash_group(&tasks->groups[i]), i);
+}
+
+void tasks_drop_guesses(struct tasks *tasks)
+{
+    struct tasks sure = {0};
+    for (size_t i = 0; i < tasks->count; i++) {
+        struct stack *stack = &tasks->groups[i].stack;
+        if (stack->place_count && stack->places->place.guessed) {
+            stack_deinit(stack);
+            stack->end = END_UNCONFIRMED;
+        }
+        stack_drop_guesses(stack);
+        tasks_add(&sure, &tasks->groups[i]);
+    }
+    tasks_deinit(tasks);
+    *tasks = sure;
+    tasks_sort(tasks);
 }
 
 void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample)

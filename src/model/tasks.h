@@ -49,6 +49,8 @@ void tasks_deinit(struct tasks *tasks);
 size_t tasks_add(struct tasks *tasks, struct task_group *group);
 /* Puts the most urgent group first, then the largest, and each group's members in order of id. */
 void tasks_sort(struct tasks *tasks);
+/* Takes the whole stack from each task that ran while it was read, since any frame may be false. */
+void tasks_drop_guesses(struct tasks *tasks);
 /* Moves the tasks of one sample into `all`, which has those of the samples before it. */
 void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample);
 

@@ -3,6 +3,7 @@
 #include "object/jit_image.h"
 #include "object/symbol_table.h"
 #include "runtime/heap.h"
+#include "runtime/runtime.h"
 
 enum { MOST_ENTRIES = 1 << 16, MOST_SECTIONS = 1 << 18, ROOM_FOR_SEGMENTS = 256 };
 
@@ -69,7 +70,9 @@ struct jit_code *gdb_jit_list(struct objects *objects, const struct process *pro
     for (size_t i = 0; i < process->module_count; i++) {
         struct object *object = objects_get(objects, process->modules[i].file);
         uint64_t address;
-        if (object && !object->file.image.size &&
+        /* A runtime that we walk ourselves registers no code, and has very many symbols to search.
+         */
+        if (object && !object->file.image.size && !runtime_generates_code(&object->file) &&
             symbol_table_address_of(object, "__jit_debug_descriptor", &address))
             list_descriptor(&listing,
                             address - object->file.link_address + process->modules[i].base);

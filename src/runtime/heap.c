@@ -4,6 +4,7 @@
 
 /* A full cache is dropped, which bounds the worker's memory however much it reads. */
 enum { MOST_CACHED_PAGES = (16 << 20) / SMALLEST_PAGE };
+enum { MOST_PAGES_AHEAD = 16 };
 
 void heap_init(struct heap *heap, struct page_supply *supply, uint8_t word_size)
 {
@@ -17,31 +18,59 @@ void heap_forget(struct heap *heap)
     free(heap->pages);
     heap->pages = NULL;
     heap->page_count = 0;
+    heap->last_number = 0;
+    heap->last_page = NULL;
     table_deinit(&heap->page_by_number);
+}
+
+static bool is_cached(const struct heap *heap, uint64_t number)
+{
+    return table_find(&heap->page_by_number, number) != NOT_FOUND;
 }
 
 static void remember(struct heap *heap, uint64_t number, struct span bytes)
 {
-    if (table_find(&heap->page_by_number, number) != NOT_FOUND)
+    if (is_cached(heap, number))
         return;
     table_add(&heap->page_by_number, number, heap->page_count);
     *PUSH(heap->pages, heap->page_count) =
         bytes.size ? memcpy(reallocate(NULL, bytes.size, 1), bytes.data, bytes.size) : NULL;
 }
 
+/* A reader that has used the pages just before this one is likely to go on for as many again. */
+static size_t pages_to_fetch(const struct heap *heap, uint64_t number)
+{
+    size_t before = 0;
+    while (before < MOST_PAGES_AHEAD && is_cached(heap, number - before - 1))
+        before++;
+    return before > heap->pages_at_once ? before : heap->pages_at_once;
+}
+
+static void fetch(struct heap *heap, uint64_t number)
+{
+    if (heap->page_count >= MOST_CACHED_PAGES)
+        heap_forget(heap);
+    const size_t size =
+        min_size(pages_to_fetch(heap, number) * SMALLEST_PAGE, LIMIT_PAGE_REQUEST_SIZE);
+    AUTO_FREE uint8_t *bytes = reallocate(NULL, size, 1);
+    const struct span got = {bytes,
+                             heap->supply->read(heap->supply, number * SMALLEST_PAGE, bytes, size)};
+    for (size_t i = 0; i == 0 || i < got.size / SMALLEST_PAGE; i++)
+        remember(heap, number + i, span_part(got, i * SMALLEST_PAGE, SMALLEST_PAGE));
+}
+
+/* Returns NULL for a page that is not readable, as page 0 never is. */
 static const uint8_t *page_at(struct heap *heap, uint64_t number)
 {
-    if (table_find(&heap->page_by_number, number) == NOT_FOUND) {
-        if (heap->page_count >= MOST_CACHED_PAGES)
-            heap_forget(heap);
-        const size_t size = min_size(heap->pages_at_once * SMALLEST_PAGE, LIMIT_PAGE_REQUEST_SIZE);
-        AUTO_FREE uint8_t *bytes = reallocate(NULL, size, 1);
-        const struct span got = {
-            bytes, heap->supply->read(heap->supply, number * SMALLEST_PAGE, bytes, size)};
-        for (size_t i = 0; i == 0 || i < got.size / SMALLEST_PAGE; i++)
-            remember(heap, number + i, span_part(got, i * SMALLEST_PAGE, SMALLEST_PAGE));
-    }
-    return heap->pages[table_find(&heap->page_by_number, number)];
+    if (number == heap->last_number)
+        return heap->last_page;
+    if (!number)
+        return NULL;
+    size_t index;
+    while ((index = table_find(&heap->page_by_number, number)) == NOT_FOUND)
+        fetch(heap, number);
+    heap->last_number = number;
+    return heap->last_page = heap->pages[index];
 }
 
 bool heap_read(struct heap *heap, uint64_t address, uint8_t *out, size_t size)
@@ -49,7 +78,7 @@ bool heap_read(struct heap *heap, uint64_t address, uint8_t *out, size_t size)
     for (size_t done = 0; done < size;) {
         const uint64_t at = address + done;
         const size_t length = min_size(SMALLEST_PAGE - at % SMALLEST_PAGE, size - done);
-        const uint8_t *page = at < SMALLEST_PAGE ? NULL : page_at(heap, at / SMALLEST_PAGE);
+        const uint8_t *page = page_at(heap, at / SMALLEST_PAGE);
         if (!page) {
             memset(out, 0, size);
             heap->failed = true;
@@ -65,6 +94,9 @@ uint64_t heap_integer(struct heap *heap, uint64_t address, size_t size)
 {
     uint8_t bytes[sizeof(uint64_t)];
     size = min_size(size, sizeof bytes);
+    const uint8_t *page = size ? page_at(heap, address / SMALLEST_PAGE) : NULL;
+    if (page && address % SMALLEST_PAGE + size <= SMALLEST_PAGE)
+        return load_integer(page + address % SMALLEST_PAGE, size);
     heap_read(heap, address, bytes, size);
     return load_integer(bytes, size);
 }

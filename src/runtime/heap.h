@@ -9,13 +9,16 @@
 struct heap {
     struct page_supply *supply;
     uint8_t word_size;
-    /* Pages to ask for at once. More than one suits objects that lie side by side. */
+    /* The fewest pages to ask for at once. More than one suits a large table. */
     size_t pages_at_once;
     /* This is set by any read that falls short, so that a caller can check once for many. */
     bool failed;
     uint8_t **pages; /* NULL for one that is not readable */
     size_t page_count;
     struct table page_by_number;
+    /* Most reads are of the same page as the one before. */
+    uint64_t last_number;
+    const uint8_t *last_page;
 };
 
 void heap_init(struct heap *heap, struct page_supply *supply, uint8_t word_size);

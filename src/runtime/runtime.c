@@ -18,18 +18,35 @@ static const struct runtime *runtime_of(struct object *object)
     return object->runtime;
 }
 
-void runtime_inspect(struct unwinder_state *unwinder, struct process *process,
-                     struct page_supply *supply)
+static void inspect_modules(struct unwinder_state *unwinder, struct process *process,
+                            struct page_supply *supply, bool generating_code)
 {
     for (size_t i = 0; process->arch && i < process->module_count; i++) {
         const struct module *module = &process->modules[i];
         const struct object *defined = unwinder->objects->by_index[module->file];
         struct object *object =
             defined->file.has_runtime ? objects_get(unwinder->objects, module->file) : NULL;
-        if (object && runtime_of(object)->inspect)
+        if (object && runtime_of(object)->inspect &&
+            runtime_generates_code(&object->file) == generating_code)
             object->runtime->inspect(&(struct inspection){
                 unwinder, process, supply, object, module->base - object->file.link_address});
     }
+}
+
+/* A runtime that generates code replaces whole stacks, so it goes before those that add to them. */
+void runtime_inspect(struct unwinder_state *unwinder, struct process *process,
+                     struct page_supply *supply)
+{
+    inspect_modules(unwinder, process, supply, true);
+    inspect_modules(unwinder, process, supply, false);
+}
+
+bool runtime_generates_code(const struct file *file)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (runtimes[i]->generates_code && runtimes[i]->generates_code(file))
+            return true;
+    return false;
 }
 
 static bool find_function(struct object *object, uint64_t address, struct symbol_match *match)
@@ -65,9 +82,8 @@ static bool walks_generated_code(struct objects *objects, const struct process *
     for (size_t m = 0; m < process->module_count; m++) {
         const uint32_t file = process->modules[m].file;
         struct object *object = file < objects->count ? objects->by_index[file] : NULL;
-        for (size_t i = 0; object && i < COUNT_OF(runtimes); i++)
-            if (runtimes[i]->generates_code && runtimes[i]->generates_code(&object->file))
-                return runtime_of(objects_get(objects, file)) == runtimes[i];
+        if (object && runtime_generates_code(&object->file))
+            return runtime_of(objects_get(objects, file))->generates_code != NULL;
     }
     return false;
 }

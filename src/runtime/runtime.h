@@ -53,6 +53,7 @@ extern const struct unwind_hooks runtime_unwinding;
 
 void runtime_inspect(struct unwinder_state *unwinder, struct process *process,
                      struct page_supply *supply);
+bool runtime_generates_code(const struct file *file);
 const char *runtime_explain_unnamed_code(const struct file *file);
 struct lock runtime_identify_lock(const struct examination *examination);
 

@@ -28,7 +28,9 @@ enum stack_end generated_code_prepare(struct walk *walk, const struct cursor *fr
     request->may_get_registers = false;
     walk->missing_address = first_missing_address(request->thread, cursor_sp(walk, from));
     walk->met_generated_code = !walk->missing_address;
-    return walk->missing_address ? END_MEMORY_MISSING : END_NOT_UNWOUND;
+    return walk->missing_address         ? END_MEMORY_MISSING
+           : request->inspection_follows ? END_NO_UNWIND_INFO
+                                         : END_NOT_UNWOUND;
 }
 
 static bool returns_through_record(struct walk *walk, const struct cursor *from)

@@ -22,6 +22,8 @@ struct walk_request {
     /* The thread can still be captured with all its registers, so a missing one ends the walk with
      * END_REGISTER_UNKNOWN instead of starting a search of the stack. */
     bool may_get_registers;
+    /* The process's runtime is read afterwards, so code that it will walk itself ends this walk. */
+    bool inspection_follows;
     struct page_supply *supply;   /* extends the thread's stack copy; may be NULL */
     struct traced_thread *traced; /* if the thread is held, and libunwind is to read it in place */
     const struct cursor *start;   /* the first frame, if it is not that of the thread's registers */

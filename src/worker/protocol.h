@@ -21,7 +21,12 @@ enum request_kind {
     REQUEST_JIT_MODULES,
 };
 
-enum thread_job_flags { JOB_WALK = 1, JOB_MAY_GET_REGISTERS = 2, JOB_FIND_CALL = 4 };
+enum thread_job_flags {
+    JOB_WALK = 1,
+    JOB_MAY_GET_REGISTERS = 2,
+    JOB_FIND_CALL = 4,
+    JOB_INSPECTION_FOLLOWS = 8,
+};
 
 /* Each message from a worker starts with one of these. A want goes on with the thread's place in
  * the request, an address and a size. */

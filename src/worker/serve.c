@@ -49,6 +49,7 @@ static void answer_examination(struct server *server, const struct process *proc
     struct walk_request request = {.process = process,
                                    .thread = thread,
                                    .may_get_registers = flags & JOB_MAY_GET_REGISTERS,
+                                   .inspection_follows = flags & JOB_INSPECTION_FOLLOWS,
                                    .supply = &server->pages.supply};
     struct stack fresh =
         flags & JOB_WALK ? unwind_thread(&server->unwinder, &request) : (struct stack){0};

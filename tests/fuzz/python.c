@@ -56,6 +56,16 @@ static size_t read_changed(struct page_supply *supply, uint64_t address, uint8_t
     return got;
 }
 
+static void read_ranges(struct page_supply *supply, struct range *ranges, size_t count,
+                        uint8_t *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        const size_t size = range_size(ranges[i]);
+        ranges[i].end = ranges[i].start + read_changed(supply, ranges[i].start, out, size);
+        out += size;
+    }
+}
+
 static bool is_still(struct page_supply *supply, const struct thread *thread)
 {
     return !CONTAINER_OF(supply, struct changed_supply, supply)->is_running || thread->tid % 3 == 0;
@@ -68,9 +78,11 @@ static uint64_t sleep_number(struct page_supply *supply, const struct thread *th
 
 static struct changed_supply supply_for(struct subject *subject)
 {
-    return (struct changed_supply){
-        .supply = {.read = read_changed, .is_still = is_still, .sleep_number = sleep_number},
-        .subject = subject};
+    return (struct changed_supply){.supply = {.read = read_changed,
+                                              .is_still = is_still,
+                                              .sleep_number = sleep_number,
+                                              .read_ranges = read_ranges},
+                                   .subject = subject};
 }
 
 /* Returns how many Python frames were found, and leaves the process as it was. */

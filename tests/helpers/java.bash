@@ -10,7 +10,7 @@ setup_file() {
     home=$(realpath "$(type -P javac)")
     home=${home%/bin/javac}
     JAVA_VERSION=$(javac -version 2>&1 | sed -E 's/^javac (1\.)?([0-9]+).*/\2/')
-    export JAVA_VERSION
+    export JAVA_VERSION JAVA_FOLDER=$home
     javac -J-XX:TieredStopAtLevel=1 -g -d "$CLASSES" "$TARGETS"/java/*.java
     gcc -O2 -g -D_GNU_SOURCE -shared -fPIC -I"$home/include" -I"$home/include/linux" "$TARGETS/java/bridge.c" \
         -o "$CLASSES/libbridge.so"

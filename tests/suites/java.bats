@@ -156,6 +156,27 @@ load ../helpers/java
     wait_until finds_owners
 }
 
+@test "a sleeper keeps its frames and its name while other threads come and go" {
+    start_java Churn
+    for _ in {1..20}; do
+        dump -t steady "$PID"
+        report_has 'threads.runtime_name == "steady" and any(frames; .function == "Churn.stay")
+            and process.runtime_note == null'
+    done
+}
+
+@test "a JVM inside Python: one stack has the frames of both" {
+    local library
+    library=$(find -L "$JAVA_FOLDER"/{,jre/}lib -name libjvm.so -path '*/server/*' -print -quit 2>/dev/null) || true
+    build gcc java/host.c -shared -fPIC -I"$JAVA_FOLDER"/include{,/linux} "$library" -Wl,-rpath,"${library%/*}"
+    JVM_HOST=$PWD/target start "$PYTHON" -IS "$TARGETS/python/scenes.py" java
+    has_both() {
+        dump "$PID" &&
+            has_stack '~ * java.lang.Thread.sleep *<call_stub> * sleep_in_java * Thread.run * ~ | outermost'
+    }
+    wait_until has_both
+}
+
 @test "no unmarked false stack in many dumps of a busy thread" {
     local options
     for options in -Xint '-XX:TieredStopAtLevel=1 -XX:-Inline' '-XX:-TieredCompilation -XX:-Inline' \

@@ -228,6 +228,32 @@ shows_gil_waiter() {
     python_has '[threads | python] == [] and (process.runtime_note | not)'
 }
 
+@test "--no-guess leaves no mark on a busy thread, live or from a snapshot" {
+    start "$INTERPRETER" -IS "$TARGETS/python/busy.py"
+    dump --no-guess --samples 10 --interval 1ms "$PID"
+    python_has 'all(frames; .guessed | not)'
+    ustack --samples 10 --interval 1ms --save saved "$PID"
+    end_target
+    dump saved
+    python_has 'any(threads | python; .guessed)'
+    dump --no-guess saved
+    python_has 'all(frames; .guessed | not) and any(threads | python; .function == "steady")'
+}
+
+@test "a sleeper keeps its frames while other threads come and go" {
+    start "$INTERPRETER" -IS "$SCENES" churn
+    local tid
+    has_parked() {
+        dump "$PID" && tid=$(jq -e '.processes[].threads[] |
+            select(.runtime_name == "steady" and .state == "S" and .wait.lock != "gil").tid' report.json)
+    }
+    wait_until has_parked
+    for _ in {1..20}; do
+        dump -t "$tid" "$PID"
+        python_has '[threads | python][0].function == "park" and (process.runtime_note | not)'
+    done
+}
+
 @test "no unmarked false stack in many dumps of busy threads" {
     start "$INTERPRETER" -IS "$TARGETS/python/busy.py"
     DUMP_SECONDS=600 ustack -f json --timeout 10m --samples "$TEARING_DUMPS" --interval 1ms "$PID" >samples.json

@@ -1,9 +1,36 @@
 #!/usr/bin/env bats
-# --all, SOAK_RUNS times over, while processes and threads come and go beside a busy server.
+# --all, SOAK_RUNS times over, while processes, threads and goroutines come and go beside a busy
+# server.
 
 # shellcheck disable=SC2016
 
 load ../helpers/stacks
+load ../helpers/go
+
+# Each has a thread or a goroutine that stays, among others that keep starting and ending.
+start_runtimes() {
+    start nice "$PYTHON" -IS "$TARGETS/python/scenes.py" churn
+    pids[python]=$PID
+    start nice ./target
+    pids[go]=$PID
+    start nice java -XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx32m Churn
+    pids[java]=$PID
+    wait_until all_have_stayed
+    steady+=("${pids[python]}" "${pids[go]}" "${pids[java]}")
+}
+
+all_have_stayed() { dump "${pids[python]}" "${pids[go]}" "${pids[java]}" && shows_runtimes; }
+
+shows_runtimes() {
+    shows_frame python park && shows_frame go main.stay && shows_frame java Churn.stay
+}
+
+# shows_frame RUNTIME FUNCTION
+shows_frame() {
+    report_has --argjson pid "${pids[$1]}" --arg runtime "$1" --arg function "$2" '
+        any(.processes[] | select(.pid == $pid) | (.threads[], .tasks[]?).frames[];
+            .runtime == $runtime and .function == $function and (.guessed | not))'
+}
 
 soak() {
     spawn redis-server --port 0 --unixsocket redis.sock --save ''
@@ -19,6 +46,7 @@ soak() {
         steady+=("$PID")
         pids[$kind]=$PID
     done
+    start_runtimes
 
     for ((run = 1; run <= ${SOAK_RUNS:-20}; run++)); do
         dump --all || fail "in run $run"
@@ -31,6 +59,7 @@ soak() {
         report_has '.complete == all(.processes[]; .status != "partial")'
         report_has "any(.processes[] | select(.pid == $server).threads[].frames[];
             .function == \"aeMain\")"
+        shows_runtimes || fail "in run $run"
         if grep -sE $'^(State:\t[tT]|TracerPid:\t[1-9])' /proc/[0-9]*/task/*/status | grep .; then
             fail "run $run left a thread stopped"
         fi
@@ -46,7 +75,9 @@ soak() {
 }
 
 @test "no crash, hang, stopped target or failed request" {
-    need redis-server redis-benchmark redis-cli
+    need redis-server redis-benchmark redis-cli java javac
+    build_go churn
+    javac -J-XX:TieredStopAtLevel=1 -d . "$TARGETS/java/Churn.java"
     compile lives
     in_namespace soak
 }

@@ -154,9 +154,8 @@ static void add_goroutine(struct listing *listing, uint64_t address, struct goro
         goroutine_walk(census, goroutine, stack);
     go_join_thread(census, address, goroutine);
     /* A torn stack ends for no true reason. */
-    const bool may_guess = !census->inspection->unwinder->settings.no_guess;
     if (goroutine->unconfirmed && goroutine->stack.end != END_RUNNING &&
-        (!may_guess || goroutine->stack.end != END_OUTERMOST)) {
+        goroutine->stack.end != END_OUTERMOST) {
         stack_deinit(&goroutine->stack);
         goroutine->stack.end = END_UNCONFIRMED;
     }

@@ -1,6 +1,7 @@
 /* HotSpot's entry in the table of runtimes. */
 #include "object/dynamic.h"
 #include "runtime/hotspot/inspect.h"
+#include "unwind/walk.h"
 
 struct library_vm {
     struct vm vm;
@@ -74,11 +75,36 @@ static char *read_library(const struct inspection *inspection)
     return note;
 }
 
+static bool ends_in_unwalked_code(const struct process *process, const struct stack *stack)
+{
+    return stack->end == END_NO_UNWIND_INFO && stack->count && !stack->place_count &&
+           !process_module_at(process, stack->frames[stack->count - 1].pc);
+}
+
+/* The first walk has left generated code to us. Where that came to nothing, it goes on after all.
+ */
+static void finish_native_walks(const struct inspection *inspection)
+{
+    struct process *process = inspection->process;
+    for (size_t i = 0; i < process->thread_count; i++) {
+        struct thread *thread = &process->threads[i];
+        if (!ends_in_unwalked_code(process, &thread->stack))
+            continue;
+        struct stack whole =
+            unwind_thread(inspection->unwinder,
+                          &(struct walk_request){
+                              .process = process, .thread = thread, .supply = inspection->supply});
+        SWAP(thread->stack, whole);
+        stack_deinit(&whole);
+    }
+}
+
 static void inspect(const struct inspection *inspection)
 {
     char *note = read_library(inspection);
     if (note)
         text_replace(&inspection->process->runtime_note, note);
+    finish_native_walks(inspection);
 }
 
 const struct runtime runtime_hotspot = {

@@ -68,7 +68,7 @@ static bool inspect_thread(const struct inspection *inspection, struct java_thre
 static char *inspect_threads(const struct inspection *inspection, struct vm *vm)
 {
     struct java_threads threads;
-    java_threads_read(&threads, vm);
+    java_threads_read(&threads, vm, inspection->process->thread_count);
     bool whole = true;
     for (size_t i = 0; i < inspection->process->thread_count; i++)
         whole &= inspect_thread(inspection, &threads, &inspection->process->threads[i]);

@@ -164,21 +164,6 @@ static bool has_method(const struct stack *stack)
     return false;
 }
 
-static void drop_guessed_places(struct stack *stack)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < stack->place_count; i++) {
-        const struct runtime_place place = stack->places[i];
-        if (place.place.guessed) {
-            free(place.place.function);
-            free(place.place.source);
-        } else {
-            stack->places[kept++] = place;
-        }
-    }
-    stack->place_count = kept;
-}
-
 struct java_stack_outcome java_stack_rebuild(const struct inspection *inspection, struct vm *vm,
                                              const struct java_thread *known, struct thread *thread)
 {
@@ -201,9 +186,5 @@ struct java_stack_outcome java_stack_rebuild(const struct inspection *inspection
     if (add_all_frames(&builder) && (!builder.java.found_damage || has_method(&stack)))
         SWAP(thread->stack, stack);
     stack_deinit(&stack);
-    if (inspection->unwinder->settings.no_guess) {
-        stack_drop_guesses(&thread->stack);
-        drop_guessed_places(&thread->stack);
-    }
     return (struct java_stack_outcome){builder.is_current, builder.java.found_damage};
 }

@@ -87,7 +87,7 @@ static char *source_name(struct vm *vm, uint64_t class, uint64_t pool)
                             : vm_read(vm, class, "InstanceKlass::_source_file_name_index"));
 }
 
-bool method_place(struct vm *vm, uint64_t method, uint32_t bytecode, struct place *place)
+static bool read_place(struct vm *vm, uint64_t method, uint32_t bytecode, struct place *place)
 {
     const uint64_t constant_part = vm_read(vm, method, "Method::_constMethod");
     const uint64_t pool = vm_read(vm, constant_part, "ConstMethod::_constants");
@@ -105,5 +105,21 @@ bool method_place(struct vm *vm, uint64_t method, uint32_t bytecode, struct plac
                             .source = source_name(vm, class, newest_pool),
                             .line = line_at(vm, constant_part, bytecode),
                             .runtime = RUNTIME_JAVA};
+    return true;
+}
+
+bool method_place(struct vm *vm, uint64_t method, uint32_t bytecode, struct place *place)
+{
+    struct vm_known_place *known =
+        &vm->known_places[hash_integer(hash_integer(0, method), bytecode) % VM_KNOWN_PLACES];
+    if (!known->place.function || known->method != method || known->bytecode != bytecode) {
+        place_deinit(&known->place);
+        *known = (struct vm_known_place){.method = method, .bytecode = bytecode};
+        if (!read_place(vm, method, bytecode, &known->place))
+            return false;
+    }
+    *place = known->place;
+    place->function = text_copy(place->function);
+    place->source = text_copy(place->source);
     return true;
 }

@@ -1,13 +1,12 @@
 #include "runtime/hotspot/threads.h"
 
-#include "model/limits.h"
-
 #define THREAD_CLASS "java/lang/Thread"
 
 enum { ANONYMOUS_OWNER = 1, LOCK_STACK_CAPACITY = 8, STATUS_BLOCKED_ON_MONITOR = 0x401 };
 
-/* Returns false for a thread that is listed already, as happens in a list that loops. */
-static bool add_thread(struct java_threads *threads, uint64_t address)
+enum { LISTING_ATTEMPTS = 8, MOST_NEWER_THREADS = 1024 };
+
+static void add_thread(struct java_threads *threads, uint64_t address)
 {
     struct vm *vm = threads->heap.vm;
     const uint64_t word = vm_has(vm, "JavaThread::_monitor_owner_id")
@@ -15,42 +14,71 @@ static bool add_thread(struct java_threads *threads, uint64_t address)
                               : address;
     const uint32_t tid = (uint32_t)vm_read(vm, vm_read(vm, address, "JavaThread::_osthread"),
                                            "OSThread::_thread_id");
-    if (table_find(&threads->by_tid, tid) != NOT_FOUND)
-        return false;
+    if (!tid || java_thread_by_tid(threads, (int32_t)tid))
+        return;
     table_add(&threads->by_tid, tid, threads->count);
     table_add(&threads->by_owner_word, word, threads->count);
     *PUSH(threads->items, threads->count) =
         (struct java_thread){address, (int32_t)(tid & INT32_MAX)};
-    return true;
 }
 
-static void read_linked_threads(struct java_threads *threads, struct vm *vm)
+static void list_linked_threads(struct vm *vm, size_t most, struct buffer *addresses)
 {
-    uint64_t next = vm_read_static(vm, "Threads::_thread_list");
-    while (next && threads->count < LIMIT_THREADS && add_thread(threads, next))
-        next = vm_read(vm, next, "JavaThread::_next");
+    for (uint64_t next = vm_read_static(vm, "Threads::_thread_list");
+         next && addresses->size < most * VM_WORD; next = vm_read(vm, next, "JavaThread::_next"))
+        buffer_add_integer(addresses, next, VM_WORD);
 }
 
-/* The VM replaces the array whenever a thread starts or ends, so it is read in one piece first. */
-static void read_thread_array(struct java_threads *threads, struct vm *vm)
+static void list_thread_array(struct vm *vm, size_t most, struct buffer *addresses)
 {
     const uint64_t list = vm_read_static(vm, "ThreadsSMRSupport::_java_thread_list");
-    const size_t count =
-        min_size((uint32_t)vm_read(vm, list, "ThreadsList::_length"), LIMIT_THREADS);
-    AUTO_FREE uint8_t *words = reallocate(NULL, count, VM_WORD);
-    if (heap_read(&vm->heap, vm_read(vm, list, "ThreadsList::_threads"), words, count * VM_WORD))
-        for (size_t i = 0; i < count; i++)
-            add_thread(threads, load_integer(words + i * VM_WORD, VM_WORD));
+    const size_t size =
+        min_size((uint32_t)vm_read(vm, list, "ThreadsList::_length"), most) * VM_WORD;
+    if (size && heap_read(&vm->heap, vm_read(vm, list, "ThreadsList::_threads"),
+                          buffer_reserve(addresses, size), size))
+        addresses->size = size;
 }
 
-void java_threads_read(struct java_threads *threads, struct vm *vm)
+static struct buffer list_addresses_afresh(struct vm *vm, size_t most)
 {
-    *threads = (struct java_threads){0};
-    java_heap_init(&threads->heap, vm);
+    struct buffer addresses = {0};
+    heap_forget(&vm->heap);
     if (vm_has(vm, "Threads::_thread_list"))
-        read_linked_threads(threads, vm);
+        list_linked_threads(vm, most, &addresses);
     else
-        read_thread_array(threads, vm);
+        list_thread_array(vm, most, &addresses);
+    return addresses;
+}
+
+static void add_threads(struct java_threads *threads, struct span addresses)
+{
+    for (size_t at = 0; at < addresses.size; at += VM_WORD)
+        add_thread(threads, span_integer(addresses, at, VM_WORD));
+}
+
+/* Whenever a thread starts or ends, the VM frees the list or a link of it, perhaps while we follow
+ * it. So it is read until two readings agree. If none do, the threads of all of them count. */
+static void list_threads(struct java_threads *threads, struct vm *vm, size_t most)
+{
+    AUTO_BUFFER struct buffer all = {0};
+    AUTO_BUFFER struct buffer last = {0};
+    for (int attempt = 0; attempt < LISTING_ATTEMPTS; attempt++) {
+        AUTO_BUFFER struct buffer now = list_addresses_afresh(vm, most);
+        if (now.size && now.size == last.size && memcmp(now.data, last.data, now.size) == 0) {
+            add_threads(threads, buffer_span(&now));
+            return;
+        }
+        buffer_add(&all, now.data, now.size);
+        SWAP(now, last);
+    }
+    add_threads(threads, buffer_span(&all));
+}
+
+void java_threads_read(struct java_threads *threads, struct vm *vm, size_t captured)
+{
+    *threads = (struct java_threads){.heap.vm = vm};
+    list_threads(threads, vm, captured + MOST_NEWER_THREADS);
+    java_heap_init(&threads->heap, vm);
 }
 
 void java_threads_deinit(struct java_threads *threads)

@@ -18,7 +18,8 @@ struct java_threads {
     struct table by_owner_word; /* by what a monitor holds when the thread owns it */
 };
 
-void java_threads_read(struct java_threads *threads, struct vm *vm);
+/* `captured` is how many threads the process had when it was captured. */
+void java_threads_read(struct java_threads *threads, struct vm *vm, size_t captured);
 void java_threads_deinit(struct java_threads *threads);
 const struct java_thread *java_thread_by_tid(const struct java_threads *threads, int32_t tid);
 /* The caller frees the name. It is NULL if it cannot be read. */

@@ -89,6 +89,8 @@ bool vm_load(struct vm *vm, const struct vm_table tables[VM_TABLE_COUNT])
 void vm_deinit(struct vm *vm)
 {
     heap_forget(&vm->heap);
+    for (size_t i = 0; i < VM_KNOWN_PLACES; i++)
+        place_deinit(&vm->known_places[i].place);
     free(vm->entries);
     free(vm->meanings);
     table_deinit(&vm->entry_by_hash);
@@ -177,9 +179,11 @@ bool vm_option(struct vm *vm, const char *option, bool otherwise)
 {
     const uint64_t first = vm_read_static(vm, "JVMFlag::flags|Flag::flags");
     const uint64_t count = vm_read_static(vm, "JVMFlag::numFlags|Flag::numFlags");
+    const uint64_t size = vm_value(vm, "JVMFlag|Flag"),
+                   name_at = vm_value(vm, "JVMFlag::_name|Flag::_name");
     for (uint64_t i = 0; i < min_u64(count, MOST_ENTRIES); i++) {
-        const uint64_t flag = first + i * vm_value(vm, "JVMFlag|Flag");
-        if (text_equal(text_at(vm, flag + vm_value(vm, "JVMFlag::_name|Flag::_name")), option))
+        const uint64_t flag = first + i * size;
+        if (text_equal(text_at(vm, flag + name_at), option))
             return heap_integer(&vm->heap, vm_read(vm, flag, "JVMFlag::_addr|Flag::_addr"), 1);
     }
     return otherwise;

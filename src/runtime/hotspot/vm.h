@@ -6,9 +6,10 @@
 #ifndef USTACK_RUNTIME_HOTSPOT_VM_H
 #define USTACK_RUNTIME_HOTSPOT_VM_H
 
+#include "model/place.h"
 #include "runtime/heap.h"
 
-enum { VM_WORD = 8, OLDEST_JAVA = 8, NEWEST_JAVA = 25 };
+enum { VM_WORD = 8, OLDEST_JAVA = 8, NEWEST_JAVA = 25, VM_KNOWN_PLACES = 1024 };
 
 struct vm_entry {
     uint64_t value; /* an offset, the address of a static field, a size or a constant */
@@ -34,6 +35,12 @@ struct vm {
     struct vm_meaning *meanings;
     size_t meaning_count;
     struct table meaning_by_name;
+    /* Threads share most of their frames, so method_place() keeps its latest results. */
+    struct vm_known_place {
+        uint64_t method;
+        uint32_t bytecode;
+        struct place place; /* without a function in a slot that is free */
+    } known_places[VM_KNOWN_PLACES];
 };
 
 /* Fills everything but `heap` and `constant_text`, which the caller sets first. */

@@ -9,10 +9,8 @@ enum { INSTRUCTION_SIZE = 2 };
 
 void python_frames_deinit(struct python_frames *frames)
 {
-    for (size_t i = 0; i < frames->count; i++) {
-        free(frames->items[i].place.function);
-        free(frames->items[i].place.source);
-    }
+    for (size_t i = 0; i < frames->count; i++)
+        place_deinit(&frames->items[i].place);
     free(frames->items);
     *frames = (struct python_frames){0};
 }

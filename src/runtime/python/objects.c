@@ -1,5 +1,7 @@
 #include "runtime/python/objects.h"
 
+#include "runtime/gather.h"
+
 enum {
     TYPE_HAS_INLINE_VALUES = 1 << 2,
     TYPE_HAS_MANAGED_DICT = 1 << 4,
@@ -7,7 +9,7 @@ enum {
     TYPE_IS_STRING = 1 << 28,
     TYPE_IS_DICT = 1 << 29,
 };
-enum { MOST_BASES = 8, LONGEST_TYPE_NAME = 31 };
+enum { MOST_BASES = 8, LONGEST_TYPE_NAME = 31, KEYS_AT_ONCE = 64 };
 
 static uint64_t type_flags(struct python *python, uint64_t object)
 {
@@ -81,6 +83,14 @@ static struct characters characters_of(struct python *python, uint64_t string)
                                (size_t)(state & WIDTH_MASK)};
 }
 
+static size_t count_plain_bytes(const uint8_t *bytes, size_t size)
+{
+    size_t count = 0;
+    while (count < size && bytes[count] && bytes[count] < 0x80)
+        count++;
+    return count;
+}
+
 char *python_string(struct python *python, uint64_t object)
 {
     const struct characters from = characters_of(python, object);
@@ -91,7 +101,9 @@ char *python_string(struct python *python, uint64_t object)
         !python_spend(python, size) || !heap_read(&python->heap, from.address, bytes, size))
         return NULL;
     struct buffer text = {0};
-    for (size_t at = 0; at < size; at += from.width)
+    const size_t plain = from.width == 1 ? count_plain_bytes(bytes, size) : 0;
+    buffer_add(&text, bytes, plain);
+    for (size_t at = plain; at < size; at += from.width)
         add_character(&text, (uint32_t)load_integer(bytes + at, from.width));
     buffer_add_text(&text, from.count > PYTHON_LONGEST_NAME ? "..." : "");
     return buffer_take_text(&text);
@@ -182,7 +194,42 @@ static uint64_t find_value(struct python *python, struct python_entries entries,
     return 0;
 }
 
-uint64_t python_dict_find(struct python *python, uint64_t dict, const char *name)
+/* Gives the value of the entry whose key is a plain string with this text, or 0. */
+static uint64_t find_among(struct python *python, const struct python_entry *entries, size_t count,
+                           const char *name)
+{
+    const size_t size = strlen(name) + 1;
+    struct range texts[KEYS_AT_ONCE] = {0};
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t text = entries[i].key + python->offsets[PY_STRING_ASCII_DATA];
+        texts[i] = (struct range){text, text + size};
+    }
+    struct gathered read = gather(python->inspection->supply, texts, count);
+    uint64_t value = 0;
+    for (size_t i = 0; !value && i < count; i++)
+        if (read.pieces[i].size == size && memcmp(read.pieces[i].data, name, size) == 0 &&
+            is_name(python, entries[i].key, name))
+            value = entries[i].value;
+    gathered_deinit(&read);
+    return value;
+}
+
+uint64_t python_namespace_find(struct python *python, uint64_t dict, const char *name)
+{
+    struct python_entries entries = python_dict_entries(python, dict);
+    uint64_t value = 0;
+    while (!value && entries.left && !python->heap.failed) {
+        struct python_entry batch[KEYS_AT_ONCE], entry;
+        size_t count = 0;
+        while (count < KEYS_AT_ONCE && python_next_entry(python, &entries, &entry))
+            if (entry.key && entry.value)
+                batch[count++] = entry;
+        value = find_among(python, batch, count, name);
+    }
+    return value;
+}
+
+static uint64_t find_in_dict(struct python *python, uint64_t dict, const char *name)
 {
     return find_value(python, python_dict_entries(python, dict), name);
 }
@@ -211,14 +258,13 @@ uint64_t python_attribute(struct python *python, uint64_t instance, const char *
     const uint64_t type = python_word(python, instance, PY_OBJECT_TYPE);
     if (python->minor < 11 || !(type_flags(python, instance) & TYPE_HAS_MANAGED_DICT)) {
         const int32_t offset = (int32_t)python_integer(python, type, PY_TYPE_DICT_OFFSET, 4);
-        return offset > 0
-                   ? python_dict_find(python, heap_word(heap, instance + (uint64_t)offset), name)
-                   : 0;
+        return offset > 0 ? find_in_dict(python, heap_word(heap, instance + (uint64_t)offset), name)
+                          : 0;
     }
     const uint64_t dict = heap_word(heap, instance - python->offsets[PY_MANAGED_DICT_DISTANCE]);
     const uint64_t values = bare_values(python, instance, dict);
     if (!values)
-        return python_dict_find(python, dict, name);
+        return find_in_dict(python, dict, name);
     return find_value(
         python, entries_of(python, python_word(python, type, PY_TYPE_SHARED_KEYS), values), name);
 }

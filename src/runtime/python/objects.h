@@ -26,8 +26,9 @@ struct buffer python_bytes(struct python *python, uint64_t object, size_t longes
 struct python_entries python_dict_entries(struct python *python, uint64_t dict);
 bool python_next_entry(struct python *python, struct python_entries *entries,
                        struct python_entry *entry);
-/* Both return 0 if there is no such name. */
-uint64_t python_dict_find(struct python *python, uint64_t dict, const char *name);
+/* Both return 0 if there is no such name. The first is for a large dict that is searched once,
+ * whose keys lie all over the heap; it reads many of them in one request. */
+uint64_t python_namespace_find(struct python *python, uint64_t dict, const char *name);
 uint64_t python_attribute(struct python *python, uint64_t instance, const char *name);
 
 #endif

@@ -4,7 +4,7 @@
 #include "runtime/python/locks.h"
 #include "runtime/python/stacks.h"
 
-enum { LISTING_ATTEMPTS = 3 };
+enum { LISTING_ATTEMPTS = 8 };
 
 static bool claims(const struct object *object)
 {

@@ -102,13 +102,21 @@ static void add_state(struct listing *listing, struct python_state state)
     *PUSH(threads->items[index].states, threads->items[index].state_count) = state;
 }
 
+/* A state that has been freed must not end the list unnoticed. Its link is followed by the address
+ * of its interpreter. */
+static bool belongs_to(struct python *python, uint64_t state, uint64_t interpreter)
+{
+    return python_word(python, state + python->heap.word_size, PY_STATE_NEXT) == interpreter;
+}
+
 static void list_states(struct listing *listing, uint64_t interpreter)
 {
     struct python *python = listing->python;
     const uint64_t gil = python->minor < 12 ? python->runtime + python->offsets[PY_RUNTIME_GIL]
                                             : python_word(python, interpreter, PY_INTERPRETER_GIL);
     for (uint64_t state = python_word(python, interpreter, PY_INTERPRETER_THREADS);
-         state && python_spend(python, PYTHON_BUDGET / LIMIT_THREADS);
+         state && python_require(python, belongs_to(python, state, interpreter)) &&
+         python_spend(python, PYTHON_BUDGET / LIMIT_THREADS);
          state = python_word(python, state, PY_STATE_NEXT))
         add_state(listing, (struct python_state){state, gil});
 }
@@ -136,9 +144,10 @@ bool python_list_threads(struct python *python, struct python_threads *threads)
 static uint64_t find_active_threads(struct python *python, uint64_t interpreter)
 {
     const uint64_t modules = python_word(python, interpreter, PY_INTERPRETER_MODULES);
-    const uint64_t module = python_dict_find(python, modules, "threading");
+    const uint64_t module = python_namespace_find(python, modules, "threading");
     return module && python_is_a(python, module, "module")
-               ? python_dict_find(python, python_word(python, module, PY_OBJECT_SIZE), "_active")
+               ? python_namespace_find(python, python_word(python, module, PY_OBJECT_SIZE),
+                                       "_active")
                : 0;
 }
 

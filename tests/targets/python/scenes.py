@@ -246,6 +246,24 @@ def damage():
     time.sleep(1e6)
 
 
+def churn():
+    """Threads come and go around one that stays."""
+    start("steady", park)
+    ready_after(1)
+    while True:
+        passing = [threading.Thread(target=time.sleep, args=(0,)) for _ in range(4)]
+        for thread in passing:
+            thread.start()
+        for thread in passing:
+            thread.join()
+        time.sleep(0.001)
+
+
+def java():
+    """A thread goes from Python into a JVM, and sleeps there."""
+    start("host", ctypes.CDLL(os.environ["JVM_HOST"]).sleep_in_java)
+
+
 def everything():
     """One of each, for the fuzzer. It prints "ready" four times."""
     start("callback", Report().build)
@@ -262,7 +280,8 @@ SCENES = {
     "rlock": lambda: crossed(threading.RLock),
     "lock": lambda: crossed(threading.Lock),
     **{scene.__name__: scene
-       for scene in (threads, waits, gil, twins, forked, tasks, damage, runaway, everything)},
+       for scene in (threads, waits, gil, twins, forked, tasks, damage, runaway, churn, java,
+                     everything)},
 }
 
 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
