@@ -9,6 +9,10 @@ load go
     matches_own_dump
 }
 
+@test "arm64: no sleeping Go thread is stopped" {
+    stops_no_sleeper
+}
+
 @test "arm64: from Go into C and back" {
     crosses_into_c_and_back
 }

@@ -32,6 +32,24 @@ matches_own_dump() {
         .[-4:] == ["syscall.Pause", "main.main", "runtime.main", "runtime.goexit"])'
 }
 
+# A leaf's return address is in the link register, which only a stop shows. It is the reference here.
+stops_no_sleeper() {
+    guest_start service
+    wait_until shows_go syscall.Pause
+    wait_until peeks_equal_stops
+}
+
+# The runtime's monitor wakes now and then, so a caller tries again.
+peeks_equal_stops() {
+    local stacks='[.processes[].threads[] | [.tid, .end, (.frames[] | [.pc, .guessed])]]'
+    guest "$TOOL" -f json "$PID" >peeked.json
+    guest "$TOOL" -f json --stop each "$PID" >stopped.json
+    holds peeked.json 'all(.processes[].threads[]; .stopped_us == 0) and
+        ([.processes[].threads[] | select(.frames[1].function == "runtime.futexsleep").wait.timed == true] |
+            unique == [false, true])' &&
+        diff <(jq -c "$stacks" peeked.json) <(jq -c "$stacks" stopped.json)
+}
+
 crosses_into_c_and_back() {
     guest_start mixed call-back
     wait_until shows_go syscall.Pause

@@ -12,18 +12,50 @@ bool go_is_called_by(const struct go_frame *frame, const struct cursor *caller)
            position.site->call.target == frame->site.function.start;
 }
 
-/* Counts the calls that `caller` makes to the frame's function, and gives the first one's end. */
-static size_t count_calls(const struct go_frame *frame, const struct go_function *caller,
-                          uint64_t *first)
+/* The calls that one function makes to another. Only the first two return addresses are kept. */
+struct calls {
+    size_t count;
+    uint64_t return_addresses[2];
+};
+
+static struct calls find_calls(const struct go_frame *frame, const struct go_function *caller)
 {
-    const uint64_t end = min_u64(caller->end, caller->start + LONGEST_FUNCTION_SEARCHED);
-    size_t count = 0;
+    struct calls calls = {0};
+    if (caller->end - caller->start > LONGEST_FUNCTION_SEARCHED)
+        return calls;
     struct instruction call;
-    for (uint64_t pc = caller->start + INSTRUCTION_SIZE; pc <= end; pc += INSTRUCTION_SIZE)
+    for (uint64_t pc = caller->start + INSTRUCTION_SIZE; pc <= caller->end; pc += INSTRUCTION_SIZE)
         if (module_call_before(frame->position->rules, pc, &call) && !call.indirect &&
-            call.target == frame->site.function.start && count++ == 0)
-            *first = pc + frame->position->bias;
-    return end == caller->end ? count : 0;
+            call.target == frame->site.function.start &&
+            calls.count++ < COUNT_OF(calls.return_addresses))
+            calls.return_addresses[calls.count - 1] = pc;
+    return calls;
+}
+
+static uint32_t line_of_call(const struct go_frame *frame, const struct go_function *caller,
+                             uint64_t return_address)
+{
+    struct go_place place;
+    go_table_places(&frame->binary->table, caller, return_address - 1, &place, 1);
+    return place.line;
+}
+
+/* Every idle thread sleeps in one of the two calls of futex in futexsleep. The first in the source
+ * passes no timeout and the second passes one, so that argument tells which it is. */
+static void keep_true_futex_call(const struct go_frame *frame, const struct go_function *caller,
+                                 uint64_t sp, struct calls *calls)
+{
+    /* The timeout follows the caller's return address, a pointer and two 32-bit arguments. */
+    const size_t word = frame->walk->arch->word_size;
+    uint64_t timeout;
+    if (calls->count != 2 || !text_equal(frame->site.function.name, "runtime.futex") ||
+        !text_equal(caller->name, "runtime.futexsleep") ||
+        !walk_read(frame->walk, sp + 2 * (word + sizeof(int32_t)), word, &timeout))
+        return;
+    const uint32_t first = line_of_call(frame, caller, calls->return_addresses[0]),
+                   second = line_of_call(frame, caller, calls->return_addresses[1]);
+    if (first && second && first != second)
+        *calls = (struct calls){1, {calls->return_addresses[(first < second) == (timeout != 0)]}};
 }
 
 /* A peek does not give the link register, which is where a leaf keeps its return address. The word
@@ -40,10 +72,13 @@ static enum step_status infer_link(const struct go_frame *frame, uint64_t sp, st
         position.site->call.indirect ||
         !go_table_find(&frame->binary->table, position.site->call.target, &caller))
         return STEP_NEEDS_REGISTER;
-    const size_t count = count_calls(frame, &caller, &to->registers.pc);
-    to->guessed |= count > 1;
-    return count == 1 || (count && !walk->request->may_get_registers) ? STEP_OK
-                                                                      : STEP_NEEDS_REGISTER;
+    struct calls calls = find_calls(frame, &caller);
+    keep_true_futex_call(frame, &caller, sp, &calls);
+    if (!calls.count || (calls.count > 1 && walk->request->may_get_registers))
+        return STEP_NEEDS_REGISTER;
+    to->registers.pc = calls.return_addresses[0] + frame->position->bias;
+    to->guessed |= calls.count > 1;
+    return STEP_OK;
 }
 
 static enum step_status find_return_address(const struct go_frame *frame, uint64_t sp,
