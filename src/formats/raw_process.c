@@ -227,18 +227,12 @@ static int compare_code(const void *a, const void *b)
                        ((const struct code_mapping *)b)->range.start);
 }
 
-static int compare_symbols(const void *a, const void *b)
-{
-    return compare_u64(((const struct jit_symbol *)a)->address,
-                       ((const struct jit_symbol *)b)->address);
-}
-
 /* Each mapping ends where the next begins, at the latest. */
 static void order_mappings(struct process *process)
 {
     process_sort_modules(process);
     SORT(process->code, process->code_count, compare_code);
-    SORT(process->jit_symbols, process->jit_symbol_count, compare_symbols);
+    SORT(process->jit_symbols, process->jit_symbol_count, compare_jit_symbols);
     struct code_mapping *code = process->code;
     for (size_t i = 1; i < process->code_count; i++)
         code[i - 1].range.end = min_u64(code[i - 1].range.end, code[i].range.start);

@@ -1,6 +1,5 @@
 #include "output/json_waits.h"
 
-#include "analysis/own_code.h"
 #include "output/finding_words.h"
 #include "output/wait_words.h"
 
@@ -138,8 +137,7 @@ static void write_members(struct json *json, const char *key, const struct threa
             !snapshot_thread(json->printer->snapshot, threads[i])->diagnosis.behind_deadlock)
             continue;
         json_open_member(json, threads[i]);
-        const struct named_frame *own =
-            own_code_frame(printer_backtrace(json->printer, threads[i]));
+        const struct named_frame *own = printer_own_frame(json->printer, threads[i]);
         if (own)
             json_frame(json, "frame", own);
         else

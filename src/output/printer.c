@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <time.h>
 
+#include "analysis/own_code.h"
 #include "base/io.h"
 
 enum { FLUSH_SIZE = 60 << 10 };
@@ -21,6 +22,14 @@ bool printer_make_room(struct printer *printer)
     if (printer->out.size >= FLUSH_SIZE)
         printer_flush(printer);
     return !printer->error;
+}
+
+const struct named_frame *printer_own_frame(struct printer *printer, struct thread_ref ref)
+{
+    const struct process *process = &printer->snapshot->processes[ref.process];
+    backtrace_fill(&printer->backtrace, printer->snapshot, process, &process->threads[ref.thread],
+                   SIZE_MAX);
+    return own_code_frame(&printer->backtrace);
 }
 
 const struct backtrace *printer_backtrace(struct printer *printer, struct thread_ref ref)

@@ -22,7 +22,9 @@ void printer_flush(struct printer *printer);
 /* Writes the buffer out once it is large. Returns false after a failed write, so the caller can
  * stop. */
 bool printer_make_room(struct printer *printer);
-/* The result of either is valid until the next call of either. */
+/* The result of each of these three is valid until the next call of any. This one is the innermost
+ * frame of the program's own code, or NULL, whatever --max-frames leaves out. */
+const struct named_frame *printer_own_frame(struct printer *printer, struct thread_ref ref);
 const struct backtrace *printer_backtrace(struct printer *printer, struct thread_ref ref);
 const struct backtrace *printer_task_backtrace(struct printer *printer,
                                                const struct process *process,

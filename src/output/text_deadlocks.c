@@ -1,7 +1,5 @@
 #include "output/text.h"
 
-#include "analysis/own_code.h"
-
 static void print_member(struct printer *printer, struct thread_ref ref)
 {
     const struct thread *thread = snapshot_thread(printer->snapshot, ref);
@@ -11,7 +9,7 @@ static void print_member(struct printer *printer, struct thread_ref ref)
     text_process_label(printer, &printer->snapshot->processes[ref.process]);
     print(printer, "\n");
     text_activity_line(printer, ref, NOTE NOTE);
-    const struct named_frame *own = own_code_frame(printer_backtrace(printer, ref));
+    const struct named_frame *own = printer_own_frame(printer, ref);
     if (own) {
         print(printer, NOTE NOTE "in ");
         text_frame_place(printer, own);

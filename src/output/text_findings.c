@@ -1,7 +1,6 @@
 #include "output/text.h"
 
 #include "analysis/intern.h"
-#include "analysis/own_code.h"
 #include "output/finding_words.h"
 #include "output/wait_words.h"
 
@@ -30,7 +29,7 @@ static struct crowds gather(struct printer *printer, const struct thread_ref *th
     struct crowds crowds = {0};
     struct intern keys = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct named_frame *own = own_code_frame(printer_backtrace(printer, threads[i]));
+        const struct named_frame *own = printer_own_frame(printer, threads[i]);
         const struct wait *wait = &snapshot_thread(printer->snapshot, threads[i])->wait;
         const uint64_t key[] = {threads[i].process, own ? own->frame->pc : 0,
                                 own ? own->place->line : 0, (uint64_t)wait->number};
@@ -47,7 +46,7 @@ static struct crowds gather(struct printer *printer, const struct thread_ref *th
 static void print_place(struct printer *printer, struct thread_ref ref, const char *before,
                         const char *after)
 {
-    const struct named_frame *own = own_code_frame(printer_backtrace(printer, ref));
+    const struct named_frame *own = printer_own_frame(printer, ref);
     if (!own)
         return;
     print(printer, before);

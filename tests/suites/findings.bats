@@ -41,6 +41,15 @@ finds() {
     says report.txt '^        .*hangs slow-holder$'
 }
 
+@test "a finding's place in the program does not depend on --max-frames" {
+    stage slow-holder
+    text --summary --max-frames 2 "$PID"
+    says report.txt '^    in reload \(\) at '
+    says report.txt '^    waiting: .* in look_up \(\) at '
+    dump --max-frames 2 "$PID"
+    report_has '.findings[0].causes[0].frame.function == "reload"'
+}
+
 @test "a long report on a terminal ends with its findings" {
     stage slow-holder
     "$PYTHON" "$ROOT/tests/helpers/on_terminal.py" open 0 "$USTACK" --color never "$PID" >screen
