@@ -132,7 +132,8 @@ static bool is_memory_file(int fd, struct stat *status)
 
 static uint64_t occupied(const struct stat *status)
 {
-    return (uint64_t)status->st_blocks * S_BLKSIZE;
+    enum { STAT_BLOCK = 512 };
+    return (uint64_t)status->st_blocks * STAT_BLOCK;
 }
 
 uint64_t budget_for_file(int fd)

@@ -17,14 +17,6 @@ void stack_deinit(struct stack *stack)
     *stack = (struct stack){0};
 }
 
-void stack_add_bare_place(struct stack *stack, struct place place)
-{
-    *PUSH(stack->places, stack->place_count) =
-        (struct runtime_place){(uint32_t)stack->count, place};
-    *PUSH(stack->frames, stack->count) =
-        (struct frame){.method = METHOD_RUNTIME, .named_by_runtime = true};
-}
-
 bool stack_has_guess(const struct stack *stack)
 {
     return stack->count && stack->frames[stack->count - 1].guessed;

@@ -74,8 +74,6 @@ struct stack {
 };
 
 void stack_deinit(struct stack *stack);
-/* Takes over `place`, and appends it as a frame that has no machine address. */
-void stack_add_bare_place(struct stack *stack, struct place place);
 bool stack_has_guess(const struct stack *stack);
 /* Compares the chains of machine frames, wherever in memory those lie. */
 bool stack_same_frames(const struct stack *a, const struct stack *b);

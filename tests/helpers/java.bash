@@ -52,7 +52,7 @@ shows_inlining() {
 
 # What Locks.java sets up. A waiter for a monitor wakes now and then, so callers try again.
 finds_owners() {
-    STATUS='*' dump "$PID" || return
+    dump "$PID" || return
     # shellcheck disable=SC2016
     report_has '([threads | {key: "\(.tid)", value: .runtime_name}] | from_entries) as $names
         | [threads | select(.wait.summary // "" | startswith("Java"))

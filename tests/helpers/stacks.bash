@@ -9,12 +9,11 @@ export CHAIN='~ inner middle outer' MAIN='main ~ _start | outermost' THREAD='~ |
 ustack() { timeout -s KILL "${DUMP_SECONDS:-30}" "${RUNNER[@]}" "$USTACK" "$@"; }
 
 # dump ARGUMENT...: leaves report.json, errors, stacks, and facts, which is stacks without the
-# guessed frames. The status must match the glob $STATUS (0). $RUNNER is an array to put in front.
+# guessed frames. The status must be $STATUS (0). $RUNNER is an array to put in front.
 dump() {
     local status=0
     ustack -f json "$@" >report.json 2>errors || status=$?
-    # shellcheck disable=SC2053
-    [[ $status == ${STATUS:-0} ]] || fail "status $status from ustack $*: $(<errors)" || return
+    [[ $status == "${STATUS:-0}" ]] || fail "status $status from ustack $*: $(<errors)" || return
     summarise
 }
 

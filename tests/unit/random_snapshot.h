@@ -187,10 +187,12 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
 static inline void add_random_task_frames(struct stack *stack, unsigned count)
 {
     while (stack->count < count) {
-        stack_add_bare_place(stack, (struct place){.function = random_text(),
-                                                   .source = random_text_or_null(),
-                                                   .line = random_below(99)});
-        stack->frames[stack->count - 1].pc = random_below(2) * random_number();
+        *PUSH(stack->places, stack->place_count) = (struct runtime_place){
+            (uint32_t)stack->count,
+            {.function = random_text(), .source = random_text_or_null(), .line = random_below(99)}};
+        *PUSH(stack->frames, stack->count) = (struct frame){.pc = random_below(2) * random_number(),
+                                                            .method = METHOD_RUNTIME,
+                                                            .named_by_runtime = true};
     }
 }
 
