@@ -39,7 +39,8 @@ struct batch {
 };
 
 /* A sample lacks the status register that tells Thumb code from ARM code. Nearly every ARM
- * instruction has the condition "always" in its top bits, and few pairs of Thumb ones do. */
+ * instruction has the condition "always" in its top bits, and few pairs of Thumb ones do. The walk
+ * corrects this guess where it has the file. */
 static bool looks_like_thumb(struct remote *remote, uint64_t pc)
 {
     enum { WORDS = 16, ALWAYS = 0xe };

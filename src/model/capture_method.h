@@ -22,18 +22,20 @@ enum capture_gives {
     GIVES_ALL_REGISTERS = 2,
     GIVES_DEEP_STACK = 4,     /* as much of the stack as is asked for */
     GIVES_UNBROKEN_SLEEP = 8, /* the thread was asleep, and was not woken */
-    GIVES_WHOLE_PROCESS = 16, /* every thread and all memory are of one moment */
+    GIVES_WHOLE_PROCESS = 16, /* every thread and all memory  are of one moment */
+    GIVES_CPU_MODE = 32,      /* on ARM, the pc's Thumb bit is known, and not merely likely */
 };
 
 static inline unsigned capture_method_gives(enum capture_method method)
 {
+    enum { HELD = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS | GIVES_CPU_MODE };
     static const unsigned gives[CAPTURE_METHOD_COUNT] = {
-        [CAPTURE_PEEK] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_UNBROKEN_SLEEP,
+        [CAPTURE_PEEK] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_UNBROKEN_SLEEP | GIVES_CPU_MODE,
         [CAPTURE_PERF] = GIVES_STACK | GIVES_ALL_REGISTERS,
-        [CAPTURE_STOP] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
-        [CAPTURE_IN_PLACE] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
-        [CAPTURE_CORE] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS | GIVES_WHOLE_PROCESS,
-        [CAPTURE_CORE_IN_PARTS] = GIVES_STACK | GIVES_DEEP_STACK | GIVES_ALL_REGISTERS,
+        [CAPTURE_STOP] = HELD,
+        [CAPTURE_IN_PLACE] = HELD,
+        [CAPTURE_CORE] = HELD | GIVES_WHOLE_PROCESS,
+        [CAPTURE_CORE_IN_PARTS] = HELD,
     };
     return gives[method];
 }

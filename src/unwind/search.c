@@ -1,5 +1,6 @@
 #include "unwind/search.h"
 
+#include "object/function.h"
 #include "unwind/callers.h"
 #include "unwind/fallback.h"
 
@@ -269,6 +270,31 @@ static bool link_register_is_proven(struct walk *walk, const struct cursor *from
     uint64_t slot;
     return link.has_layout && step_by_layout(walk, from, &link.layout, to, &slot) == STEP_OK &&
            slot == 0;
+}
+
+static enum rest_quality judge_first_frame(struct walk *walk, const struct cursor *first)
+{
+    const struct position position = walk_locate(walk, first->registers.pc, true);
+    struct cursor caller;
+    const bool stepped = step_by_tables(walk, first, &position, &caller) == STEP_OK ||
+                         step_without_tables(walk, first, &position, &caller) == STEP_OK ||
+                         link_register_is_proven(walk, first, &position, &caller);
+    return stepped ? judge_rest(walk, caller) : REST_BROKEN;
+}
+
+void settle_thumb_bit(struct walk *walk, struct cursor *first)
+{
+    const struct position position = walk_locate(walk, first->registers.pc, true);
+    /* Only Thumb code has instructions between whole words. */
+    if (!position.site || position.site->address % 4)
+        return;
+    struct cursor other = *first;
+    other.registers.pc ^= 1;
+    struct symbol_match function;
+    if (object_function(position.object, position.site->address, &function)
+            ? function.is_thumb == (other.registers.pc & 1)
+            : judge_first_frame(walk, &other) > judge_first_frame(walk, first))
+        *first = other;
 }
 
 static bool may_be_instruction(const struct walk *walk, uint64_t value)

@@ -225,6 +225,9 @@ struct stack unwind_thread(struct unwinder_state *state, struct walk_request *re
         cursor = *request->start;
     const bool has_start =
         builder.walk.arch && register_known(&cursor.registers, builder.walk.arch->sp);
+    if (has_start && builder.walk.arch->has_thumb && !request->start &&
+        !thread_has(request->thread, GIVES_CPU_MODE))
+        settle_thumb_bit(&builder.walk, &cursor);
     stack.end = has_start ? walk_frames(&builder, &cursor) : END_NO_ACCESS;
     return stack;
 }

@@ -45,6 +45,10 @@ load checks
     follows_a_busy_thread
 }
 
+@test "armhf-on-arm64: a sample in ARM code among Thumb code" {
+    tells_arm_code_from_thumb
+}
+
 @test "armhf-on-arm64: lock owners and a deadlock" {
     finds_lock_owners
 }

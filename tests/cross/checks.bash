@@ -147,6 +147,13 @@ follows_a_busy_thread() {
     (($(jq '.processes | length' all.json) == 100))
 }
 
+tells_arm_code_from_thumb() {
+    guest_start waits copying
+    guest "$TOOL" -f json --thread copying --samples 50 --interval 1ms "$PID" >report.json
+    holds report.json '[.processes[].threads[]] | length == 50
+        and all(any(.frames[:2][]; .function == "in_copying"))'
+}
+
 samples_without_a_stop() {
     guest_start running crowd 1
     guest "$TOOL" -f json "$PID" >report.json

@@ -90,6 +90,20 @@ FRAME static void *in_busy(void *unused)
     return unused;
 }
 
+/* On 32-bit ARM these two are ARM code in a library of Thumb code. */
+FRAME static void *in_copying(void *unused)
+{
+    static char from[1 << 14], to[sizeof from];
+    name_thread("copying");
+    for (volatile size_t size = sizeof from; size;) {
+        memset(from, 1, size);
+        KEEP(from);
+        memcpy(to, from, size);
+        KEEP(to);
+    }
+    return unused;
+}
+
 FRAME static void *lock_forward(void *unused)
 {
     name_thread("forward");
@@ -152,6 +166,8 @@ int main(int argc, char **argv)
         start_lockers();
     } else if (strcmp(argv[1], "busy") == 0) {
         start_worker(in_busy);
+    } else if (strcmp(argv[1], "copying") == 0) {
+        start_worker(in_copying);
     } else {
         start_worker(strcmp(argv[1], "vfork") == 0 ? in_vfork : in_clock);
     }
