@@ -4,6 +4,23 @@
 
 #include "object/expression.h"
 
+/* libdw uses the search table only if that section comes first, and otherwise indexes every
+ * function. gold puts it second, so libdw is shown the two section headers exchanged. */
+static Dwarf_CFI *open_eh_frame(const struct elf_file *file)
+{
+    struct elf_section frames, table;
+    if (!elf_file_find_section(file, ".eh_frame", &frames) ||
+        !elf_file_find_section(file, ".eh_frame_hdr", &table) ||
+        elf_ndxscn(table.handle) < elf_ndxscn(frames.handle))
+        return dwarf_getcfi_elf(file->elf);
+    gelf_update_shdr(frames.handle, &table.header);
+    gelf_update_shdr(table.handle, &frames.header);
+    Dwarf_CFI *cfi = dwarf_getcfi_elf(file->elf);
+    gelf_update_shdr(frames.handle, &frames.header);
+    gelf_update_shdr(table.handle, &table.header);
+    return cfi;
+}
+
 void cfi_tables_init(struct cfi_tables *tables, struct object *object)
 {
     enum {
@@ -12,7 +29,7 @@ void cfi_tables_init(struct cfi_tables *tables, struct object *object)
     };
     *tables = (struct cfi_tables){.object = object};
     if (object->binary.elf)
-        tables->eh_frame = dwarf_getcfi_elf(object->binary.elf);
+        tables->eh_frame = open_eh_frame(&object->binary);
     struct elf_segment segment;
     if (!elf_file_find_segment(&object->binary, PT_GNU_EH_FRAME, &segment))
         return;
