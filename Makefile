@@ -107,6 +107,11 @@ $(BUILD)/static/ustack: $(STATIC_OBJECTS)
 $(BUILD)/ustack: $(OBJECTS)
 	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
 
+# This twin names every library that a worker loads, for tools such as ldd and dpkg-shlibdeps.
+$(BUILD)/linked/ustack: $(filter-out %/worker/libraries.o,$(OBJECTS)) $(BUILD)/static/obj/src/worker/libraries.o
+	@mkdir -p $(@D)
+	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
+
 $(BUILD)/libustack.a: $(filter-out %/src/main.o,$(OBJECTS))
 	$(call say,AR)rm -f $@ && $(AR) rcs $@ $^
 
@@ -165,7 +170,7 @@ bench: all ## measure ustack beside gdb, gcore and eu-stack (BENCH=NAME... for s
 static: | $(AFTER_DEPS) ## build build/static/ustack, which needs no other file
 	@$(MAKE) $(SUBMAKE_FLAGS) $(BUILD)/static/ustack
 
-deb: all ## build a Debian package in build/
+deb: all $(BUILD)/linked/ustack ## build a Debian package in build/
 	@MAKE='$(MAKE_COMMAND)' packaging/build-deb $(BUILD) $(VERSION)
 
 BASH_COMPLETIONS = $(DESTDIR)$(DATADIR)/bash-completion/completions

@@ -53,10 +53,8 @@ int main(int argc, char **argv)
     if (options_parse(argc, argv, &options, &status))
         status = dispatch(&options);
     options_deinit(&options);
-#ifdef __SANITIZE_ADDRESS__
-    if (!pool_lost_threads())
+    if (CHECKS_FOR_LEAKS && !pool_lost_threads())
         return status; /* a normal exit runs the leak check */
-#endif
     /* We skip the exit handlers: nothing may wait for a thread that is stuck in the kernel, and the
      * libraries' destructors would only take time. */
     fflush(NULL);

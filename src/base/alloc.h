@@ -75,4 +75,10 @@ static inline int compare_u64(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+enum { CHECKS_FOR_LEAKS = true };
+#else
+enum { CHECKS_FOR_LEAKS = false };
+#endif
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <malloc.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -13,6 +14,8 @@
 #define TIGHT_HEADROOM (UINT64_C(256) << 20)
 /* Saved bytes are copied twice more on their way to a worker, so they get a small share. */
 enum { SAVED_SHARE = 12, WORKERS_SHARE = 2, FILE_SHARE = 2 };
+
+enum { LARGEST_FILE = 32 << 10, HEAP_STEP = 1 << 20 };
 
 struct cgroup_files {
     const char *mount, *limit, *usage, *inactive_key, *active_key;
@@ -26,8 +29,11 @@ static bool read_file(const char *folder, const char *name, struct buffer *text)
 {
     AUTO_FREE char *path = text_format("%s/%s", folder, name);
     AUTO_CLOSE const int fd = openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    /* The kernel hands each of these files over in one piece. */
     text->size = 0;
-    return fd >= 0 && read_to_end(fd, text, 1 << 20, NO_DEADLINE);
+    const ssize_t size = fd < 0 ? -1 : read(fd, buffer_reserve(text, LARGEST_FILE), LARGEST_FILE);
+    text->size = size > 0 ? (size_t)size : 0;
+    return size >= 0;
 }
 
 static uint64_t number_after(struct buffer *text, const char *key)
@@ -91,6 +97,11 @@ void budget_init(void)
     if (score >= 0)
         write_all(score, (struct span){(const uint8_t *)"1000", 4});
     headroom = measure_headroom();
+#ifdef M_TOP_PAD
+    /* glibc grows a thread's heap a page at a time, and each step stalls the other threads. */
+    if (!budget_is_tight())
+        mallopt(M_TOP_PAD, HEAP_STEP);
+#endif
 }
 
 uint64_t budget_headroom(void)

@@ -192,6 +192,8 @@ bool capture_processes(struct capture *capture, struct deadline deadline)
             if (!live_thread(&processes[i], &processes[i].threads[first])->looked_at)
                 add_chunk(&work, &processes[i], first);
     const bool any_large = work.chunk_count > 0;
+    if (any_large && capture->expect_many_threads)
+        capture->expect_many_threads(capture);
     if (!run_chunks(&work, run_chunk, deadline))
         return false;
 

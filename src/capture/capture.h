@@ -13,6 +13,8 @@ struct capture {
     struct live_process **sources; /* one for each pid that was ever selected */
     size_t source_count;
     struct table source_by_pid;
+    /* If set, this is called before the threads of large processes are read. */
+    void (*expect_many_threads)(struct capture *capture);
 };
 
 void capture_init(struct capture *capture, struct snapshot *snapshot,

@@ -51,11 +51,19 @@ int proc_open_task(int32_t pid)
     return open_guarded(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 }
 
-int proc_reopen_task(const struct process *process)
+uint64_t proc_inode(int task)
+{
+    struct stat status;
+    return fstat(task, &status) == 0 ? status.st_ino : 0;
+}
+
+/* Another process with the same pid would get a new inode. So may the same process, when the kernel
+ * has dropped the old one from its cache, and then the start time decides. */
+int proc_reopen_task(const struct process *process, uint64_t known_inode)
 {
     const int task = proc_open_task(process->pid);
     struct proc_stat stat;
-    if (task < 0 ||
+    if (task < 0 || (known_inode && proc_inode(task) == known_inode) ||
         (proc_read_stat(task, process->pid, &stat) && stat.start_time == process->start_time))
         return task;
     close(task);

@@ -21,7 +21,9 @@ struct proc_path proc_descriptor_path(int task, int32_t tid, const char *folder,
 /* /proc/PID/task. The descriptor stays with this process even if its pid is used again. */
 int proc_open_task(int32_t pid);
 /* Opens /proc/PID/task only if the pid still belongs to that process. */
-int proc_reopen_task(const struct process *process);
+int proc_reopen_task(const struct process *process, uint64_t known_inode);
+/* The inode number of an open folder, or 0. */
+uint64_t proc_inode(int task);
 
 int proc_open(struct proc_path path);
 /* Returns a sentence if any file could not be opened for lack of descriptors or memory, or NULL. */

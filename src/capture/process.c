@@ -49,6 +49,7 @@ static int identify(struct process *process, struct proc_stat *stat, struct proc
     process->uid = status->uids[1];
     live_process(process)->faults = stat->faults;
     live_process(process)->mapped_at = clock_now();
+    live_process(process)->task_inode = proc_inode(task);
     const int kept = task;
     task = -1;
     return kept;

@@ -15,6 +15,7 @@
 /* A cycle is real only if all of its threads slept at one moment, and the owners were read in that
  * moment. So each pass covers every process before the next begins. */
 enum pass {
+    PASS_NONE,
     PASS_SLEEP_TIMES,
     PASS_DESCRIPTORS,
     PASS_SOCKETS,
@@ -24,11 +25,15 @@ enum pass {
     PASS_WATCH
 };
 
+enum { THREADS_IN_ITEM = 128 };
+
 struct relations {
     struct pool_job job;
     struct snapshot *snapshot;
     bool thorough, may_linger;
-    enum pass pass;
+    enum pass pass, last_pass;
+    size_t items;    /* of this pass */
+    bool pass_begun; /* by the thread of the pass before, which left it to the pool */
     struct table wanted_inodes, dumped_pids;
     struct socket_tables sockets;
 };
@@ -97,6 +102,8 @@ static bool has_work(const struct relations *relations, const struct process *pr
         return relations->may_linger && sleep_is_suspicious(process, thread);
     case PASS_CONFIRM:
         return wait->confirmed;
+    case PASS_NONE:
+        break;
     }
     return false;
 }
@@ -148,7 +155,9 @@ static void visit_thread(struct relations *relations, struct remote *remote, str
     }
 }
 
-static void visit_process(struct relations *relations, struct process *process)
+/* This takes the threads from `first` up to `past`. */
+static void visit_threads(struct relations *relations, struct process *process, size_t first,
+                          size_t past)
 {
     if (!process_has_work(relations, process))
         return;
@@ -159,7 +168,7 @@ static void visit_process(struct relations *relations, struct process *process)
     if (present && lists_channels(relations, process))
         channels_list(process, remote.task, remote.tid, &relations->wanted_inodes,
                       LIMIT_DESCRIPTORS);
-    for (size_t i = 0; i < process->thread_count; i++) {
+    for (size_t i = first; i < min_size(past, process->thread_count); i++) {
         struct thread *thread = &process->threads[i];
         if (!present)
             thread->wait.confirmed = false;
@@ -174,32 +183,6 @@ static void visit_process(struct relations *relations, struct process *process)
         process_add_new_threads(&remote, true);
 }
 
-static void run_item(struct pool_job *job, size_t index)
-{
-    struct relations *relations = CONTAINER_OF(job, struct relations, job);
-    struct snapshot *snapshot = relations->snapshot;
-    if (relations->pass == PASS_SLEEP_TIMES)
-        sleep_times_measure(snapshot);
-    else if (relations->pass != PASS_SOCKETS)
-        visit_process(relations, &snapshot->processes[index]);
-    for (size_t i = 0; relations->pass == PASS_SOCKETS && i < snapshot->process_count; i++)
-        visit_process(relations, &snapshot->processes[i]);
-}
-
-static bool run_pass(struct relations *relations, enum pass pass, struct deadline deadline)
-{
-    const struct snapshot *snapshot = relations->snapshot;
-    relations->pass = pass;
-    bool needed = false;
-    for (size_t i = 0; !needed && i < snapshot->process_count; i++)
-        needed = process_has_work(relations, &snapshot->processes[i]);
-    /* All processes share the CPUs' clocks and the socket tables, so those passes are one item. */
-    return !needed ||
-           pool_run(&relations->job,
-                    pass == PASS_SLEEP_TIMES || pass == PASS_SOCKETS ? 1 : snapshot->process_count,
-                    deadline);
-}
-
 static void choose_suspects(struct relations *relations)
 {
     const struct snapshot *snapshot = relations->snapshot;
@@ -212,6 +195,82 @@ static void choose_suspects(struct relations *relations)
         /* Nothing has ruled out a timeout, so this must close no cycle. */
         thread->wait.confirmed &= relations->thorough || wait_kind(&thread->wait) == CALL_FUTEX;
     }
+}
+
+static bool is_needed(const struct relations *relations)
+{
+    for (size_t i = 0; i < relations->snapshot->process_count; i++)
+        if (process_has_work(relations, &relations->snapshot->processes[i]))
+            return true;
+    return false;
+}
+
+static bool shares_out_threads(const struct relations *relations)
+{
+    return relations->pass == PASS_CONFIRM && relations->snapshot->process_count == 1;
+}
+
+static size_t count_items(const struct relations *relations)
+{
+    if (shares_out_threads(relations))
+        return 1 + relations->snapshot->processes->thread_count / THREADS_IN_ITEM;
+    /* All processes share the CPUs' clocks and the socket tables. */
+    return relations->pass == PASS_SLEEP_TIMES || relations->pass == PASS_SOCKETS
+               ? 1
+               : relations->snapshot->process_count;
+}
+
+/* Moves on to the next pass that has work. False if there is none. */
+static bool begin_next_pass(struct relations *relations)
+{
+    while (relations->pass < relations->last_pass) {
+        if (++relations->pass == PASS_SETTLE)
+            choose_suspects(relations);
+        relations->items = count_items(relations);
+        if (is_needed(relations))
+            return true;
+    }
+    return false;
+}
+
+static void do_item(struct relations *relations, size_t index)
+{
+    struct snapshot *snapshot = relations->snapshot;
+    if (relations->pass == PASS_SLEEP_TIMES)
+        sleep_times_measure(snapshot);
+    else if (shares_out_threads(relations))
+        visit_threads(relations, snapshot->processes, index * THREADS_IN_ITEM,
+                      (index + 1) * THREADS_IN_ITEM);
+    else if (relations->pass != PASS_SOCKETS)
+        visit_threads(relations, &snapshot->processes[index], 0, SIZE_MAX);
+    for (size_t i = 0; relations->pass == PASS_SOCKETS && i < snapshot->process_count; i++)
+        visit_threads(relations, &snapshot->processes[i], 0, SIZE_MAX);
+}
+
+/* The only item of a pass has no other to wait for, so its thread goes on to the next pass. A new
+ * thread would take longer than a small pass. */
+static void run_item(struct pool_job *job, size_t index)
+{
+    struct relations *relations = CONTAINER_OF(job, struct relations, job);
+    do_item(relations, index);
+    while (relations->items == 1 && begin_next_pass(relations)) {
+        relations->pass_begun = relations->items > 1;
+        if (!relations->pass_begun)
+            do_item(relations, 0);
+    }
+}
+
+static bool run_passes(struct relations *relations, enum pass first, enum pass last,
+                       struct deadline deadline)
+{
+    relations->pass = first - 1;
+    relations->last_pass = last;
+    bool whole = true;
+    while (whole && (relations->pass_begun || begin_next_pass(relations))) {
+        relations->pass_begun = false;
+        whole = pool_run(&relations->job, relations->items, deadline);
+    }
+    return whole;
 }
 
 static void relations_init(struct relations *relations, struct snapshot *snapshot)
@@ -246,18 +305,14 @@ bool relations_capture(struct snapshot *snapshot, const struct capture_options *
     *PUSH(neighbours->ids, neighbours->count) = getpid();
     for (size_t i = 0; !options->following && i < snapshot->process_count; i++)
         *PUSH(neighbours->ids, neighbours->count) = snapshot->processes[i].pid;
-    bool whole = true;
-    for (enum pass pass = PASS_SLEEP_TIMES; whole && pass <= PASS_WATCH; pass++) {
-        if (pass == PASS_SETTLE)
-            choose_suspects(&relations);
-        whole = run_pass(&relations, pass, deadline);
-    }
-    return relations_finish(&relations, whole);
+    return relations_finish(&relations,
+                            run_passes(&relations, PASS_SLEEP_TIMES, PASS_WATCH, deadline));
 }
 
 bool relations_confirm(struct snapshot *snapshot, struct deadline deadline)
 {
     struct relations relations;
     relations_init(&relations, snapshot);
-    return relations_finish(&relations, run_pass(&relations, PASS_CONFIRM, deadline));
+    return relations_finish(&relations,
+                            run_passes(&relations, PASS_CONFIRM, PASS_CONFIRM, deadline));
 }

@@ -42,9 +42,10 @@ void remote_deinit(struct remote *remote)
 bool remote_reopen(struct remote *remote, struct process *process)
 {
     privilege_raise();
-    pool_blame(&live_process(process)->proc_stuck);
+    struct live_process *live = live_process(process);
+    pool_blame(&live->proc_stuck);
     remote_init(remote, process,
-                live_process(process)->proc_stuck ? -1 : proc_reopen_task(process));
+                live->proc_stuck ? -1 : proc_reopen_task(process, live->task_inode));
     return remote->task >= 0;
 }
 

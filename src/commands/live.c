@@ -20,6 +20,9 @@
 /* Each stage may use this share of the remaining time, so that the later stages get some too. */
 enum { CAPTURE_PERCENT = 50, RELATIONS_PERCENT = 30, SAMPLING_PERCENT = 85 };
 
+/* More are hired later if the work lasts. */
+enum { WORKERS_FOR_MANY_THREADS = 2 };
+
 #define DEATH_CHECK_TIME (200 * MILLISECOND)
 /* Samples that follow each other faster than this take turns at what only findings need. */
 #define THOROUGH_PERIOD (90 * MILLISECOND)
@@ -193,6 +196,12 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+static void expect_many_threads(struct capture *capture)
+{
+    workers_start_ahead(&CONTAINER_OF(capture, struct live, capture)->run.workers,
+                        WORKERS_FOR_MANY_THREADS);
+}
+
 int dump_live(const struct options *options, int default_fd)
 {
     budget_init();
@@ -202,12 +211,14 @@ int dump_live(const struct options *options, int default_fd)
     if (!run_init(run, options, default_fd))
         return run_deinit(run);
     raise_descriptor_limit();
+    workers_start_ahead(&run->workers, options->selection.all ? WORKERS_FOR_MANY_THREADS : 1);
     AUTO_FREE uint64_t *start_times = ALLOCATE(uint64_t, options->selection.pids.count);
     live.start_times = start_times;
     struct capture_options wanted = options->capture;
     wanted.peek_first = options->unwind.unwinder == UNWINDER_LIBUNWIND_PTRACE;
     wanted.sampling = options->samples > 0;
     capture_init(&live.capture, &run->snapshot, &wanted);
+    live.capture.expect_many_threads = expect_many_threads;
     capture_host(&run->snapshot, selection_is_survey(&options->selection));
     run->snapshot.hosts->has_all_awaited = options->selection.all || options->selection.follow;
     if (options->samples)

@@ -12,6 +12,7 @@
 #include "formats/raw.h"
 #include "formats/snapshot_file.h"
 #include "output/admissions.h"
+#include "worker/libraries.h"
 #include "worker/name_tasks.h"
 #include "worker/stack_tasks.h"
 
@@ -66,8 +67,11 @@ bool run_init(struct run *run, const struct options *options, int default_fd)
         .default_fd = default_fd,
         .stage_start = clock_now(),
     };
+    const bool prints_names = !options->save && options->report.format != FORMAT_RAW;
     workers_init(&run->workers, &run->snapshot,
-                 &(struct worker_settings){.lookup = options->lookup, .unwind = options->unwind});
+                 &(struct worker_settings){.lookup = options->lookup,
+                                           .unwind = options->unwind,
+                                           .works_ahead = prints_names});
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     guard_input_and_output(options);
@@ -84,7 +88,9 @@ int run_deinit(struct run *run)
 {
     workers_dismiss(&run->workers);
     new_file_deinit(&run->output);
-    snapshot_deinit(&run->snapshot);
+    /* Only --after has more to do, and exiting frees a large snapshot much faster. */
+    if (run->options->command || CHECKS_FOR_LEAKS)
+        snapshot_deinit(&run->snapshot);
     workers_deinit(&run->workers);
     return run->status;
 }
@@ -176,6 +182,13 @@ static void write_output(struct run *run)
         run_fail(run, "%s", error.text);
 }
 
+static void explain_lack_of_workers(struct run *run)
+{
+    const char *loader_error = worker_libraries_load(&run->options->unwind);
+    run_fail(run, "cannot start a worker, so the report is partial: %s",
+             loader_error ? loader_error : "out of processes, descriptors or memory");
+}
+
 static void report_failures(struct run *run)
 {
     const struct thread_filter *filter = &run->options->capture.filter;
@@ -199,8 +212,7 @@ static void report_failures(struct run *run)
     if (any_stacks && filter->pattern_count && !snapshot_next_thread(&run->snapshot, &ref))
         run_fail(run, "no thread matches --thread");
     if (run->workers.cannot_start && run->timed_out)
-        run_fail(run, "cannot start a worker, so the report is partial: out of processes, "
-                      "descriptors or memory");
+        explain_lack_of_workers(run);
     else if (run->timed_out)
         run_fail(run, "the deadline of --timeout cut the run short, so the report is partial");
 }

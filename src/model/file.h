@@ -52,7 +52,8 @@ struct file {
 
     enum file_access access;
     bool skip_debug_data;
-    bool has_runtime; /* it holds a language runtime, whose heap is worth inspecting */
+    bool has_runtime;  /* it holds a language runtime, whose heap is worth inspecting */
+    bool is_inflating; /* the first worker has begun on its debug data */
     bool missing;
     char *note;
     struct symbol *symbols;

@@ -37,18 +37,26 @@ void object_fetch_debug_file(struct object *object)
     }
 }
 
+static void note_unreadable(struct object *object, const char *problem)
+{
+    object_note(object, "its debug data cannot be read (%s), so only symbols are shown", problem);
+}
+
+static Dwarf *open_plain(struct object *object, const struct elf_file *plain, const char *problem)
+{
+    Dwarf *dwarf = !problem && plain->elf ? dwarf_begin_elf(plain->elf, DWARF_C_READ, NULL) : NULL;
+    if (!dwarf)
+        note_unreadable(object, problem ? problem : dwarf_errmsg(-1));
+    return dwarf;
+}
+
 static Dwarf *begin(struct object *object, const struct elf_file *file, enum dwarf_need need)
 {
     object_work_on(object, STAGE_DEBUG, file->bytes.size);
-    const char *problem = NULL;
+    const char *problem;
     struct elf_file plain;
-    Dwarf *dwarf = inflate_dwarf_sections(file, need, &plain, &problem) && plain.elf
-                       ? dwarf_begin_elf(plain.elf, DWARF_C_READ, NULL)
-                       : NULL;
-    if (!dwarf)
-        object_note(object, "its debug data cannot be read (%s), so only symbols are shown",
-                    problem ? problem : dwarf_errmsg(-1));
-    return dwarf;
+    inflate_dwarf_sections(file, need, &plain, &problem);
+    return open_plain(object, &plain, problem);
 }
 
 static enum dwarf_need full_need(const struct object *object)
@@ -83,16 +91,50 @@ static void attach_shared_file(struct object *object)
                     name);
 }
 
+static bool start_inflating(struct object *object)
+{
+    const struct elf_file *file = object_debug_file(object);
+    if (!file || !elf_file_has_dwarf(file, "info"))
+        return false;
+    object_work_on(object, STAGE_DEBUG, file->bytes.size);
+    if (!object->inflation)
+        object->inflation = inflation_start(file, full_need(object));
+    return true;
+}
+
+void object_inflate_ahead(struct object *object)
+{
+    if (!object->objects->may_inflate_ahead || object->loaded_dwarf)
+        return;
+    if (start_inflating(object) && inflation_has_thread(object->inflation)) {
+        object->objects->may_inflate_ahead = false;
+        object->file.is_inflating = object->has_update = true;
+    }
+    object_work_on(object, STAGE_BINARY, 0);
+}
+
 Dwarf *object_dwarf(struct object *object)
 {
-    if (!object->loaded_dwarf) {
-        object->loaded_dwarf = true;
-        const struct elf_file *file = object_debug_file(object);
-        object->dwarf = file && elf_file_has_dwarf(file, "info")
-                            ? begin(object, file, full_need(object))
-                            : NULL;
-        if (object->dwarf)
-            attach_shared_file(object);
+    if (object->loaded_dwarf)
+        return object->dwarf;
+    object->loaded_dwarf = true;
+    if (!start_inflating(object))
+        return NULL;
+    struct elf_file plain;
+    const char *problem = inflation_open(object->inflation, &plain);
+    object->dwarf = open_plain(object, &plain, problem);
+    if (object->dwarf)
+        attach_shared_file(object);
+    return object->dwarf;
+}
+
+bool object_await_dwarf(struct object *object)
+{
+    const char *problem = object->inflation ? inflation_finish(object->inflation) : NULL;
+    object->inflation = NULL;
+    if (problem) {
+        note_unreadable(object, problem);
+        object->dwarf = NULL;
     }
     return object->dwarf;
 }

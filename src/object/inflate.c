@@ -1,29 +1,18 @@
 #include "object/inflate.h"
 
-#include <libdeflate.h>
 #include <lzma.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/budget.h"
 #include "base/library.h"
 #include "object/elf_builder.h"
+#include "object/inflater.h"
 
-/* These are the values of a compressed section's ch_type. */
-enum compression { COMPRESSION_NONE, COMPRESSION_ZLIB, COMPRESSION_ZSTD };
 enum { BEST_ZLIB_RATIO = 1100, BEST_ZSTD_RATIO = 1 << 15 };
-enum { WORTH_A_THREAD = 256 << 10, HUGE_PAGE = 2 << 20 };
+enum { WORTH_A_THREAD = 256 << 10, WORTH_READING_EARLY = 2 << 20, HUGE_PAGE = 2 << 20 };
 #define LARGEST_IMAGE (UINT64_C(4) << 30)
 #define LARGEST_MINI_FILE ((size_t)256 << 20)
-
-struct part {
-    struct span input;
-    enum compression compression;
-    bool failed;
-    uint64_t size;
-    uint8_t *output;
-};
 
 static bool is_needed(const char *name, enum dwarf_need need)
 {
@@ -42,57 +31,9 @@ static bool is_needed(const char *name, enum dwarf_need need)
            (need == NEED_VARIABLES && text_starts_with(name, ".debug_loc"));
 }
 
-static bool inflate_zlib(const struct part *part)
+static const char *plan_part(const struct elf_section *section, size_t word, struct inflater *part)
 {
-    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
-    const bool whole =
-        state && libdeflate_zlib_decompress(state, part->input.data, part->input.size, part->output,
-                                            (size_t)part->size, NULL) == LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(state);
-    return whole;
-}
-
-static bool inflate_zstd(const struct part *part)
-{
-    return LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_decompress)(
-               part->output, (size_t)part->size, part->input.data, part->input.size) == part->size;
-}
-
-static void *fill(void *argument)
-{
-    struct part *part = argument;
-    if (part->compression == COMPRESSION_NONE)
-        memcpy(part->output, part->input.data, part->input.size);
-    else
-        part->failed =
-            !(part->compression == COMPRESSION_ZLIB ? inflate_zlib(part) : inflate_zstd(part));
-    return NULL;
-}
-
-/* The largest section gets a thread of its own; it is about half of the work. */
-static bool fill_all(struct part *parts, size_t count)
-{
-    struct part *largest = parts;
-    for (size_t i = 0; i < count; i++)
-        if (parts[i].size > largest->size)
-            largest = &parts[i];
-    pthread_t thread;
-    const bool threaded = count > 1 && largest->size >= WORTH_A_THREAD &&
-                          pthread_create(&thread, NULL, fill, largest) == 0;
-    bool whole = true;
-    for (size_t i = 0; i < count; i++)
-        if (!threaded || &parts[i] != largest)
-            fill(&parts[i]);
-    if (threaded)
-        pthread_join(thread, NULL);
-    for (size_t i = 0; i < count; i++)
-        whole &= !parts[i].failed;
-    return whole;
-}
-
-static const char *plan_part(const struct elf_section *section, size_t word, struct part *part)
-{
-    *part = (struct part){.input = section->bytes, .size = section->bytes.size};
+    *part = (struct inflater){.input = section->bytes, .size = section->bytes.size};
     if (!(section->header.sh_flags & SHF_COMPRESSED))
         return NULL;
     const uint64_t type = span_integer(section->bytes, 0, 4);
@@ -121,23 +62,27 @@ static uint8_t *allocate_image(size_t size)
     return region;
 }
 
-struct plan {
-    struct part parts[MOST_NEW_SECTIONS];
+struct inflation {
+    const struct elf_file *file;
+    struct inflater parts[MOST_NEW_SECTIONS];
     struct new_section sections[MOST_NEW_SECTIONS];
     size_t count;
     uint64_t size;
     bool any_compressed;
+    uint8_t *image;
+    struct inflater *units; /* that of .debug_info, if its thread may outlast inflation_open() */
+    const char *problem;
 };
 
 /* Like the next function, this returns what is wrong, or NULL. */
-static const char *make_plan(const struct elf_file *file, enum dwarf_need need, struct plan *plan)
+static const char *make_plan(const struct elf_file *file, enum dwarf_need need, struct inflation *plan)
 {
     for (struct elf_section section = {0};
          plan->count < MOST_NEW_SECTIONS && elf_file_next_section(file, &section);) {
         plan->any_compressed |= (section.header.sh_flags & SHF_COMPRESSED) != 0;
         if (!section.bytes.size || !is_needed(section.name, need))
             continue;
-        struct part *part = &plan->parts[plan->count];
+        struct inflater *part = &plan->parts[plan->count];
         const char *problem = plan_part(&section, file->header.word_size, part);
         if (problem)
             return problem;
@@ -147,31 +92,119 @@ static const char *make_plan(const struct elf_file *file, enum dwarf_need need, 
     return NULL;
 }
 
-static const char *carry_out(const struct elf_file *file, struct plan *plan, struct elf_file *plain)
+static const char *make_room(struct inflation *plan)
 {
-    uint8_t *image = plan->size < min_u64(LARGEST_IMAGE, SIZE_MAX / 2)
-                         ? allocate_image((size_t)plan->size)
-                         : NULL;
-    if (!image)
+    plan->image = plan->size < min_u64(LARGEST_IMAGE, SIZE_MAX / 2)
+                      ? allocate_image((size_t)plan->size)
+                      : NULL;
+    if (!plan->image)
         return budget_is_tight() ? "it needs more memory than ustack's cgroup can spare"
                                  : "it is too large";
     for (size_t i = 0; i < plan->count; i++)
-        plan->parts[i].output = image + plan->sections[i].offset;
-    if (!fill_all(plan->parts, plan->count))
-        return "a compressed section is damaged";
-    elf_write_headers(file, plan->sections, plan->count, image);
-    elf_file_init(plain, (struct span){image, (size_t)plan->size});
+        plan->parts[i].output = plan->image + plan->sections[i].offset;
     return NULL;
+}
+
+/* The largest section is about half of the work. */
+static void start_largest(struct inflation *plan, enum dwarf_need need)
+{
+    size_t largest = 0;
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->parts[i].size > plan->parts[largest].size)
+            largest = i;
+    if (plan->count < 2 || plan->parts[largest].size < WORTH_A_THREAD)
+        return;
+    inflater_start_thread(&plan->parts[largest]);
+    /* The location of a variable can name an entry in any unit. */
+    if (need == NEED_LINES && plan->parts[largest].size >= WORTH_READING_EARLY &&
+        text_equal(plan->sections[largest].name, ".debug_info"))
+        plan->units = &plan->parts[largest];
+}
+
+struct inflation *inflation_start(const struct elf_file *file, enum dwarf_need need)
+{
+    struct inflation *plan = ALLOCATE(struct inflation, 1);
+    plan->file = file;
+    plan->size = ROOM_FOR_HEADERS;
+    plan->problem = make_plan(file, need, plan);
+    if (!plan->problem && plan->any_compressed && plan->count)
+        plan->problem = make_room(plan);
+    if (plan->image)
+        start_largest(plan, need);
+    return plan;
+}
+
+bool inflation_has_thread(const struct inflation *inflation)
+{
+    for (size_t i = 0; i < inflation->count; i++)
+        if (inflation->parts[i].has_thread)
+            return true;
+    return false;
+}
+
+/* Clearing fresh memory is work that the busiest thread can be spared. Old kernels refuse this. */
+static void fault_in(const struct inflater *part)
+{
+    enum { POPULATE_WRITE = 23 };
+    const size_t skipped = HUGE_PAGE - (uintptr_t)part->output % HUGE_PAGE;
+    if (part->size > skipped)
+        madvise(part->output + skipped, (size_t)part->size - skipped, POPULATE_WRITE);
+}
+
+static void finish_part(struct inflation *inflation, struct inflater *part)
+{
+    if (!inflater_finish(part))
+        inflation->problem = "a compressed section is damaged";
+}
+
+const char *inflation_open(struct inflation *inflation, struct elf_file *plain)
+{
+    *plain = *inflation->file;
+    if (!inflation->image)
+        return inflation->problem;
+    if (inflation->units)
+        fault_in(inflation->units);
+    for (size_t i = 0; i < inflation->count; i++)
+        if (!inflation->parts[i].has_thread)
+            finish_part(inflation, &inflation->parts[i]);
+    for (size_t i = 0; i < inflation->count; i++)
+        if (&inflation->parts[i] != inflation->units)
+            finish_part(inflation, &inflation->parts[i]);
+    if (inflation->problem)
+        return inflation->problem;
+    elf_write_headers(inflation->file, inflation->sections, inflation->count, inflation->image);
+    elf_file_init(plain, (struct span){inflation->image, (size_t)inflation->size});
+    return NULL;
+}
+
+struct span inflation_section(const struct inflation *inflation, const char *name)
+{
+    for (size_t i = 0; i < inflation->count; i++)
+        if (text_equal(inflation->sections[i].name, name))
+            return (struct span){inflation->parts[i].output, (size_t)inflation->parts[i].size};
+    return (struct span){0};
+}
+
+bool inflation_await_units(struct inflation *inflation, uint64_t size)
+{
+    return inflation->units && inflater_await_part(inflation->units, size);
+}
+
+const char *inflation_finish(struct inflation *inflation)
+{
+    if (inflation->units)
+        finish_part(inflation, inflation->units);
+    const char *problem = inflation->problem;
+    free(inflation);
+    return problem;
 }
 
 bool inflate_dwarf_sections(const struct elf_file *file, enum dwarf_need need,
                             struct elf_file *plain, const char **problem)
 {
-    struct plan plan = {.size = ROOM_FOR_HEADERS};
-    *plain = *file;
-    *problem = make_plan(file, need, &plan);
-    if (!*problem && plan.any_compressed && plan.count)
-        *problem = carry_out(file, &plan, plain);
+    struct inflation *inflation = inflation_start(file, need);
+    inflation_open(inflation, plain);
+    *problem = inflation_finish(inflation);
     return !*problem;
 }
 

@@ -11,6 +11,18 @@ enum dwarf_need { NEED_FRAMES, NEED_LINES, NEED_VARIABLES, NEED_SPLIT_UNITS };
  * file if nothing is compressed. On failure it sets `*problem`. */
 bool inflate_dwarf_sections(const struct elf_file *file, enum dwarf_need need,
                             struct elf_file *plain, const char **problem);
+
+/* These do the same in steps, so that other work can go on meanwhile. Start it, open it, and finish
+ * it, which frees it. Opening and finishing return what is wrong, or NULL. */
+struct inflation *inflation_start(const struct elf_file *file, enum dwarf_need need);
+bool inflation_has_thread(const struct inflation *inflation);
+/* Afterwards every section is whole but for a large .debug_info. */
+const char *inflation_open(struct inflation *inflation, struct elf_file *plain);
+struct span inflation_section(const struct inflation *inflation, const char *name);
+/* True if the first `size` bytes of .debug_info have come ahead of the rest. */
+bool inflation_await_units(struct inflation *inflation, uint64_t size);
+const char *inflation_finish(struct inflation *inflation);
+
 /* The MiniDebugInfo file inside `file`. */
 bool inflate_mini_debug_info(struct span packed, struct elf_file *found);
 

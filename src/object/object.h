@@ -30,6 +30,7 @@ struct object {
     struct elf_file package; /* the .dwp file, inflated */
     bool loaded_dwarf, loaded_frames;
     Dwarf *dwarf, *frames_dwarf;
+    struct inflation *inflation; /* of `dwarf`, until that is known to be whole */
     struct symbol_table *symbols;
     struct dynamic *dynamic;
     /* The runtime that claims this file, and what it has learnt. Only runtime/ looks inside them.
@@ -44,6 +45,7 @@ struct objects {
     struct progress *progress;
     const struct naming_hooks *naming;
     bool tables_only; /* read no symbols and no debug data: this process has capabilities */
+    bool may_inflate_ahead;
     struct object **by_index;
     size_t count;
 };
@@ -75,7 +77,12 @@ struct range object_all_code(const struct object *object);
 const struct elf_file *object_debug_file(struct object *object);
 /* Asks a debuginfod server, if that is allowed and nothing was found here. */
 void object_fetch_debug_file(struct object *object);
+/* Lets a thread begin on this file's DWARF, if lines will be wanted and no other file has begun. */
+void object_inflate_ahead(struct object *object);
+/* Its units may be read only after object_await_dwarf() or object_early_unit(). */
 Dwarf *object_dwarf(struct object *object);
+/* False, with a note, if the DWARF turns out to be damaged. */
+bool object_await_dwarf(struct object *object);
 /* Returns DWARF with only .debug_frame, so that the other sections need not be inflated. */
 Dwarf *object_frames_dwarf(struct object *object);
 /* The split unit behind a skeleton. False, with a note, if it cannot be found. */

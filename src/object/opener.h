@@ -45,9 +45,17 @@ struct progress {
     atomic_uint beat;
     atomic_uint file, stage;
     atomic_uint allowance_ms; /* how long the worker may take until it next raises `beat` */
-    atomic_bool opening, fetching;
+    atomic_bool opening, fetching, lacks_library;
     atomic_uint fetched_kib;
 };
+
+/* Says that no file is being worked on. */
+static inline void progress_rest(struct progress *progress)
+{
+    enum { RESTING_ALLOWANCE_MS = 3000 };
+    progress->stage = STAGE_NONE;
+    progress->allowance_ms = RESTING_ALLOWANCE_MS;
+}
 
 struct opener {
     struct opened_file (*open)(struct opener *opener, const struct open_request *request);

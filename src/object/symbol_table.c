@@ -7,15 +7,9 @@
 struct entry {
     const char *name;
     uint32_t start, size;
-    uint32_t reach; /* the furthest end of this entry and those before it */
     uint8_t binding;
     bool is_variable : 1, is_thumb : 1, is_indirect : 1;
     bool is_open; /* it has no size, so it runs to the next function or the end of its section */
-};
-
-struct entries {
-    struct entry *items;
-    size_t count;
 };
 
 struct symbol_source {
@@ -23,21 +17,28 @@ struct symbol_source {
     const struct elf_file *file; /* NULL if its sections are not known */
 };
 
+/* The symbols that start in one stretch of addresses. Sorting a large table, or scanning it for
+ * each address, would take most of a dump's time; filling these takes one pass. */
+struct bucket {
+    uint32_t first; /* a symbol's number, which counts from 1 through all sources; 0 for none */
+    uint32_t reach; /* the furthest end of a symbol in this bucket or one before it */
+};
+
+enum { BUCKET_SIZE = 4096, MOST_OVERLAPS = 4096, MOST_SYMBOLS = 1 << 28 };
+
 struct symbol_table {
     struct symbol_source sources[2];
     size_t source_count;
     struct elf_file mini;
     bool sought_ada, has_ada;
-    unsigned lookups;
-    struct entries sorted;
+    struct bucket *buckets;
+    size_t bucket_count;
+    uint32_t *next_in_bucket; /* by a symbol's number */
     /* Unwinding, locks and naming all ask about the same few addresses. */
     struct symbol_match *answers; /* one without a name stands for "none" */
     size_t answer_count;
     struct table answer_by_question;
 };
-
-/* For this many lookups, a scan for each address is cheaper than sorting the table. */
-enum { LOOKUPS_BEFORE_SORTING = 24 };
 
 static bool make_entry(const struct object *object, const struct symbol_source *source,
                        size_t index, struct entry *entry)
@@ -67,70 +68,12 @@ static bool make_entry(const struct object *object, const struct symbol_source *
     *entry = (struct entry){symbol.name,
                             (uint32_t)start,
                             (uint32_t)min_u64(size, UINT32_MAX - start),
-                            0,
                             symbol.binding,
                             symbol.type == STT_OBJECT,
                             is_thumb,
                             symbol.type == STT_GNU_IFUNC,
                             symbol.size == 0};
     return size > 0;
-}
-
-static struct entries gather_all(const struct object *object)
-{
-    struct entries entries = {0};
-    struct entry entry;
-    for (size_t s = 0; s < object->symbols->source_count; s++) {
-        const struct symbol_source *source = &object->symbols->sources[s];
-        for (size_t i = 0, count = elf_symbols_count(&source->symbols); i < count; i++)
-            if (make_entry(object, source, i, &entry))
-                *PUSH(entries.items, entries.count) = entry;
-    }
-    return entries;
-}
-
-static void drop_superseded(struct entries *entries, uint64_t offset, uint64_t below,
-                            uint64_t above)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < entries->count; i++) {
-        const struct entry *entry = &entries->items[i];
-        if ((entry->start >= below && entry->start <= above) ||
-            (!entry->is_open && offset - entry->start < entry->size))
-            entries->items[kept++] = *entry;
-    }
-    entries->count = kept;
-}
-
-/* Collects only the entries that matter for one address: those that cover it, and its nearest
- * neighbours. */
-static struct entries gather_around(const struct object *object, uint64_t offset)
-{
-    enum { PRUNE_EVERY = 64 };
-    struct entries entries = {0};
-    uint64_t below = 0, above = UINT32_MAX;
-    struct entry entry;
-    for (size_t s = 0; s < object->symbols->source_count; s++) {
-        const struct symbol_source *source = &object->symbols->sources[s];
-        for (size_t i = 0, count = elf_symbols_count(&source->symbols); i < count; i++) {
-            uint64_t size;
-            /* For a Thumb function, `value` is one more than its start. */
-            const uint64_t value =
-                elf_symbol_extent(&source->symbols, i, &size) - object->file.link_address;
-            if ((value - below > above + 1 - below && offset - value >= size) ||
-                !make_entry(object, source, i, &entry))
-                continue;
-            if (entry.start <= offset)
-                below = max_u64(below, entry.start);
-            else
-                above = min_u64(above, entry.start);
-            *PUSH(entries.items, entries.count) = entry;
-            if (entries.count % PRUNE_EVERY == 0)
-                drop_superseded(&entries, offset, below, above);
-        }
-    }
-    drop_superseded(&entries, offset, below, above);
-    return entries;
 }
 
 static bool add_symtab(struct object *object, const struct elf_file *file)
@@ -146,44 +89,6 @@ static bool add_symtab(struct object *object, const struct elf_file *file)
     object->symbols->sources[object->symbols->source_count++] = (struct symbol_source){
         {entries.bytes, names.bytes, file->header.word_size, file->header.arch == &arch_arm}, file};
     return true;
-}
-
-/* A radix sort, since large programs have millions of symbols. */
-static void sort_by_start(struct entries *table)
-{
-    enum { BITS = 8, BUCKETS = 1 << BITS };
-    uint32_t all_bits = 0;
-    for (size_t i = 0; i < table->count; i++)
-        all_bits |= table->items[i].start;
-    struct entry *spare = reallocate(NULL, table->count, sizeof *spare);
-    for (unsigned shift = 0; shift < 32 && all_bits >> shift; shift += BITS) {
-        size_t next[BUCKETS + 1] = {0};
-        for (size_t i = 0; i < table->count; i++)
-            next[(table->items[i].start >> shift) % BUCKETS + 1]++;
-        for (size_t i = 1; i < BUCKETS; i++)
-            next[i] += next[i - 1];
-        for (size_t i = 0; i < table->count; i++)
-            spare[next[(table->items[i].start >> shift) % BUCKETS]++] = table->items[i];
-        struct entry *sorted = spare;
-        spare = table->items;
-        table->items = sorted;
-    }
-    free(spare);
-}
-
-static void settle_extents(struct entries *table)
-{
-    uint32_t next_start = UINT32_MAX, reach = 0;
-    for (size_t i = table->count; i-- > 0;) {
-        struct entry *entry = &table->items[i];
-        if (i + 1 < table->count && entry[1].start > entry->start)
-            next_start = entry[1].start;
-        if (entry->is_open)
-            entry->size = (uint32_t)min_u64(entry->size, next_start - entry->start);
-    }
-    for (size_t i = 0; i < table->count; i++)
-        reach = table->items[i].reach =
-            (uint32_t)max_u64(reach, table->items[i].start + table->items[i].size);
 }
 
 static struct symbol_table *load(struct object *object)
@@ -236,50 +141,142 @@ static bool is_better(const struct entry *entry, const struct entry *best)
 
 enum lookup { LOOKUP_FUNCTION, LOOKUP_VARIABLE, LOOKUP_BEFORE };
 
-static const struct entries *entries_for(struct object *object, uint64_t offset,
-                                         struct entries *scratch)
+static size_t source_size(const struct symbol_source *source)
 {
-    struct symbol_table *table = load(object);
-    if (table->lookups > LOOKUPS_BEFORE_SORTING)
-        return &table->sorted;
-    struct entries *entries = table->lookups++ == LOOKUPS_BEFORE_SORTING ? &table->sorted : scratch;
-    *entries = entries == scratch ? gather_around(object, offset) : gather_all(object);
-    sort_by_start(entries);
-    settle_extents(entries);
-    return entries;
+    return min_size(elf_symbols_count(&source->symbols), MOST_SYMBOLS);
 }
 
-static struct symbol_match search(struct object *object, uint64_t address, enum lookup kind)
+static struct bucket *bucket_at(struct symbol_table *table, size_t index)
 {
-    enum { MOST_OVERLAPS = 4096 };
-    const uint64_t base = object->file.link_address, offset = address - base;
-    struct entries scratch = {0};
-    const struct entries *table = entries_for(object, offset, &scratch);
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (table->items[middle].start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
+    if (index >= table->bucket_count) {
+        const size_t count = max_u64(index + 1, table->bucket_count + table->bucket_count / 4);
+        table->buckets = reallocate(table->buckets, count, sizeof *table->buckets);
+        memset(table->buckets + table->bucket_count, 0,
+               (count - table->bucket_count) * sizeof *table->buckets);
+        table->bucket_count = count;
     }
-    const struct entry *best = NULL;
-    for (size_t i = low; i-- > 0 && low - i < MOST_OVERLAPS;) {
-        const struct entry *entry = &table->items[i];
-        if (kind == LOOKUP_BEFORE ? entry->start != table->items[low - 1].start
-                                  : entry->reach <= offset)
-            break;
-        if ((kind == LOOKUP_BEFORE || offset - entry->start < entry->size) &&
-            entry->is_variable == (kind == LOOKUP_VARIABLE) && is_better(entry, best))
-            best = entry;
+    return &table->buckets[index];
+}
+
+static void fill_buckets(struct symbol_table *table, uint64_t base)
+{
+    uint32_t number = 1;
+    table->next_in_bucket = reallocate(
+        NULL, 1 + source_size(&table->sources[0]) + source_size(&table->sources[1]), sizeof number);
+    for (size_t s = 0; s < table->source_count; s++) {
+        const struct elf_symbols symbols = table->sources[s].symbols;
+        for (size_t i = 0, count = source_size(&table->sources[s]); i < count; i++, number++) {
+            uint64_t size;
+            const uint64_t start = elf_symbol_extent(&symbols, i, &size) - base;
+            if (start > UINT32_MAX)
+                continue;
+            struct bucket *bucket = bucket_at(table, (size_t)start / BUCKET_SIZE);
+            table->next_in_bucket[number] = bucket->first;
+            bucket->first = number;
+            bucket->reach =
+                (uint32_t)max_u64(bucket->reach, start + min_u64(size, UINT32_MAX - start));
+        }
     }
-    struct symbol_match match = {0};
-    if (best)
-        match = (struct symbol_match){
-            best->name,     base + best->start,         base + best->start + best->size,
-            best->is_thumb, best->binding != STB_LOCAL, best->is_indirect};
-    free(scratch.items);
-    return match;
+    for (size_t i = 1; i < table->bucket_count; i++)
+        table->buckets[i].reach =
+            (uint32_t)max_u64(table->buckets[i].reach, table->buckets[i - 1].reach);
+}
+
+struct search {
+    const struct object *object;
+    enum lookup kind;
+    uint64_t offset;
+    size_t visited;
+    bool has_below;
+    uint64_t below, above; /* where the nearest symbols on each side start */
+    /* The best of those that have a size and cover the address, and of those that start at `below`
+     * and need no size. Each has no name while there is none. */
+    struct entry covering, nearest;
+};
+
+static void keep_better(struct entry *best, const struct entry *entry)
+{
+    if (is_better(entry, best->name ? best : NULL))
+        *best = *entry;
+}
+
+static void consider(struct search *search, const struct entry *entry)
+{
+    if (entry->start > search->offset) {
+        search->above = min_u64(search->above, entry->start);
+        return;
+    }
+    if (!search->has_below || entry->start > search->below) {
+        search->has_below = true;
+        search->below = entry->start;
+        search->nearest.name = NULL;
+    }
+    const bool covers = search->offset - entry->start < entry->size;
+    if (entry->is_variable != (search->kind == LOOKUP_VARIABLE))
+        return;
+    if (search->kind != LOOKUP_BEFORE && !entry->is_open) {
+        if (covers)
+            keep_better(&search->covering, entry);
+    } else if (entry->start == search->below && (covers || search->kind == LOOKUP_BEFORE)) {
+        keep_better(&search->nearest, entry);
+    }
+}
+
+static void search_bucket(struct search *search, size_t index)
+{
+    const struct symbol_table *table = search->object->symbols;
+    const size_t in_first = source_size(&table->sources[0]);
+    struct entry entry;
+    for (uint32_t number = table->buckets[index].first; number;
+         number = table->next_in_bucket[number], search->visited++)
+        if (make_entry(search->object, &table->sources[number > in_first],
+                       number - 1 - (number > in_first ? in_first : 0), &entry))
+            consider(search, &entry);
+}
+
+static bool needs_earlier_bucket(const struct search *search, const struct bucket *earlier)
+{
+    return !search->has_below || (earlier->reach > search->offset && !search->covering.name &&
+                                  search->visited < MOST_OVERLAPS);
+}
+
+bool symbol_table_is_ready(const struct object *object)
+{
+    return object->symbols && object->symbols->next_in_bucket;
+}
+
+void symbol_table_prepare(struct object *object)
+{
+    if (!symbol_table_is_ready(object))
+        fill_buckets(load(object), object->file.link_address);
+}
+
+static struct symbol_match find(struct object *object, uint64_t address, enum lookup kind)
+{
+    symbol_table_prepare(object);
+    const struct symbol_table *table = object->symbols;
+    const uint64_t base = object->file.link_address;
+    if (!table->bucket_count)
+        return (struct symbol_match){0};
+    struct search search = {
+        .object = object, .kind = kind, .offset = address - base, .above = UINT32_MAX};
+    const size_t own = min_size(search.offset / BUCKET_SIZE, table->bucket_count - 1);
+    search_bucket(&search, own);
+    for (size_t i = own; i-- > 0 && needs_earlier_bucket(&search, &table->buckets[i]);)
+        search_bucket(&search, i);
+    struct entry *best = search.covering.name ? &search.covering : &search.nearest;
+    if (!best->name)
+        return (struct symbol_match){0};
+    for (size_t i = own + 1; best->is_open && search.above == UINT32_MAX && i < table->bucket_count;
+         i++)
+        search_bucket(&search, i);
+    const uint64_t end = (uint64_t)best->start + best->size;
+    return (struct symbol_match){best->name,
+                                 base + best->start,
+                                 base + (best->is_open ? min_u64(end, search.above) : end),
+                                 best->is_thumb,
+                                 best->binding != STB_LOCAL,
+                                 best->is_indirect};
 }
 
 static bool look_up(struct object *object, uint64_t address, enum lookup kind,
@@ -289,7 +286,7 @@ static bool look_up(struct object *object, uint64_t address, enum lookup kind,
     const uint64_t question = address << 2 | kind;
     size_t index = table_find(&table->answer_by_question, question);
     if (index == NOT_FOUND) {
-        const struct symbol_match answer = search(object, address, kind);
+        const struct symbol_match answer = find(object, address, kind);
         index = table->answer_count;
         table_add(&table->answer_by_question, question, index);
         *PUSH(table->answers, table->answer_count) = answer;
@@ -327,14 +324,27 @@ bool symbol_table_address_of(struct object *object, const char *name, uint64_t *
     return found;
 }
 
+/* A program imports from GNAT's library, or contains that library with its variables. The names of
+ * functions are passed over, since there can be many megabytes of them. */
+static bool shows_ada(const struct elf_symbols *symbols)
+{
+    struct elf_symbol symbol;
+    for (size_t i = 0, count = elf_symbols_count(symbols); i < count; i++) {
+        uint64_t size;
+        (void)elf_symbol_extent(symbols, i, &size);
+        if ((size == 0 || size == sizeof(int32_t)) && elf_symbol_at(symbols, i, &symbol) &&
+            (symbol.section == SHN_UNDEF || symbol.type == STT_OBJECT) &&
+            symbol.binding != STB_LOCAL && text_starts_with(symbol.name, "__gnat_"))
+            return true;
+    }
+    return false;
+}
+
 bool symbol_table_has_ada(struct object *object)
 {
-    static const char prefix[] = "__gnat_";
     struct symbol_table *table = load(object);
-    for (size_t s = 0; !table->sought_ada && !table->has_ada && s < table->source_count; s++) {
-        const struct span names = table->sources[s].symbols.names;
-        table->has_ada = names.size && memmem(names.data, names.size, prefix, strlen(prefix));
-    }
+    if (!table->sought_ada && table->source_count)
+        table->has_ada = shows_ada(&table->sources[0].symbols);
     table->sought_ada = true;
     return table->has_ada;
 }

@@ -23,4 +23,8 @@ bool symbol_table_has_ada(struct object *object);
 bool symbol_table_function_before(struct object *object, uint64_t address,
                                   struct symbol_match *match);
 
+/* A lookup does this itself if need be. */
+void symbol_table_prepare(struct object *object);
+bool symbol_table_is_ready(const struct object *object);
+
 #endif

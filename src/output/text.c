@@ -305,6 +305,7 @@ void print_text(struct printer *printer)
         print_process(&text, i);
     if (!printer->settings->frames_only)
         print_closing(&text);
+    buffer_deinit(&text.last_frames);
     free(text.unnamed);
     table_deinit(&text.unnamed_index);
 }

@@ -21,6 +21,10 @@ struct text {
     } * unnamed;
     size_t unnamed_count;
     struct table unnamed_index;
+    /* The threads of a pool have one stack, so the text of the last one is kept. */
+    const struct process *last_process;
+    const struct stack *last_stack;
+    struct buffer last_frames;
 };
 
 void text_color(struct printer *printer, enum color color);

@@ -190,6 +190,42 @@ static void note_end(struct printer *printer, const struct stack *stack)
     print(printer, "\n");
 }
 
+static bool prints_alike(const struct stack *a, const struct stack *b)
+{
+    bool alike = stack_same_frames(a, b) && a->code_moved == b->code_moved;
+    for (size_t i = 0; alike && i < a->count; i++)
+        alike = a->frames[i].exact == b->frames[i].exact &&
+                a->frames[i].is_signal == b->frames[i].is_signal;
+    return alike;
+}
+
+static void print_frames(struct text *text, struct thread_ref ref)
+{
+    enum { MOST_FRAMES_KEPT = 256 };
+    struct printer *printer = text->printer;
+    const struct process *process = &printer->snapshot->processes[ref.process];
+    const struct thread *thread = &process->threads[ref.thread];
+    const bool is_plain = !thread->argument_count && !thread->stack.place_count;
+    if (is_plain && text->last_process == process &&
+        prints_alike(text->last_stack, &thread->stack)) {
+        buffer_add(&printer->out, text->last_frames.data, text->last_frames.size);
+        return;
+    }
+    const struct backtrace *backtrace = printer_backtrace(printer, ref);
+    const bool keep = is_plain && backtrace->count <= MOST_FRAMES_KEPT;
+    const size_t start = printer->out.size;
+    for (size_t i = 0; i < backtrace->count && (keep || printer_make_room(printer)); i++)
+        print_frame(text, process, &backtrace->frames[i]);
+    if (!printer->settings->frames_only)
+        note_frames(printer, &thread->stack, backtrace);
+    if (!keep)
+        return;
+    text->last_process = process;
+    text->last_stack = &thread->stack;
+    text->last_frames.size = 0;
+    buffer_add(&text->last_frames, printer->out.data + start, printer->out.size - start);
+}
+
 void text_stack(struct text *text, struct thread_ref ref)
 {
     struct printer *printer = text->printer;
@@ -203,11 +239,8 @@ void text_stack(struct text *text, struct thread_ref ref)
     print(printer, "):");
     text_color(printer, PLAIN);
     print(printer, "\n");
-    const struct backtrace *backtrace = printer_backtrace(printer, ref);
-    for (size_t i = 0; i < backtrace->count && printer_make_room(printer); i++)
-        print_frame(text, process, &backtrace->frames[i]);
-    if (printer->settings->frames_only)
-        return;
-    note_frames(printer, &thread->stack, backtrace);
-    note_end(printer, &thread->stack);
+    if (printer_make_room(printer))
+        print_frames(text, ref);
+    if (!printer->settings->frames_only)
+        note_end(printer, &thread->stack);
 }

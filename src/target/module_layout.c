@@ -83,15 +83,20 @@ static struct module_layout layout_from_segments(const struct loaded_headers *he
     return layout;
 }
 
-static void read_build_id(const struct loaded_headers *headers, uint64_t bias,
-                          struct memory_reader *memory, struct build_id *id)
+static void read_build_id(const struct loaded_headers *headers, struct span head, uint64_t base,
+                          struct memory_reader *memory, struct file *file)
 {
-    uint8_t notes[HEAD_SIZE];
+    uint8_t page[HEAD_SIZE];
     struct elf_segment segment;
-    for (size_t i = 0; !id->size && loaded_headers_segment(headers, i, &segment); i++)
-        if (segment.type == PT_NOTE)
-            elf_notes_build_id(read_page(memory, bias + segment.address, segment.file_size, notes),
-                               segment.alignment, id);
+    for (size_t i = 0; !file->build_id.size && loaded_headers_segment(headers, i, &segment); i++) {
+        if (segment.type != PT_NOTE)
+            continue;
+        const uint64_t offset = segment.address - file->link_address;
+        const struct span in_head = span_part(head, offset, segment.file_size);
+        elf_notes_build_id(in_head.size ? in_head
+                                        : read_page(memory, base + offset, segment.file_size, page),
+                           segment.alignment, &file->build_id);
+    }
 }
 
 /* Linkers put the build-id in the first page, which is all that the kernel's cores keep of a file.
@@ -118,7 +123,7 @@ struct module_layout module_layout_from_headers(const struct maps *maps, size_t 
     if (headers.table.size) {
         layout = layout_from_segments(&headers, file);
         layout.program_headers = headers.table_address - entry->start;
-        read_build_id(&headers, entry->start - file->link_address, memory, &file->build_id);
+        read_build_id(&headers, head, entry->start, memory, file);
     } else if (headers.header.segment_count) {
         layout = module_layout_from_mappings(maps, first);
         file->head_size = entry->writable ? 0 : HEAD_SIZE;

@@ -2,18 +2,8 @@
 
 #include <libunwind-ptrace.h>
 
+#include "unwind/libunwind_search.h"
 #include "unwind/site.h"
-
-/* libunwind exports this function, but declares it in no header. */
-#define search_eh_frame UNW_OBJ(dwarf_search_unwind_table)
-int search_eh_frame(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
-                    unw_proc_info_t *info, int need_unwind_info, void *argument);
-
-#ifdef __arm__
-#define search_exidx UNW_OBJ(search_unwind_table)
-int search_exidx(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
-                 unw_proc_info_t *info, int need_unwind_info, void *argument);
-#endif
 
 /* libunwind numbers registers as DWARF does, except on i386. */
 static unw_regnum_t libunwind_number(unsigned ours)

@@ -15,6 +15,7 @@ struct module_rules *module_rules_get(struct unwinder_state *state, uint32_t fil
     rules->object = object;
     rules->arch = object->binary.header.arch;
     rules->hooks = state->hooks;
+    object_inflate_ahead(object);
     cfi_tables_init(&rules->tables, object);
     return rules;
 }

@@ -73,8 +73,12 @@ static bool run_for_files(struct workers *workers, enum request_kind kind,
         const bool wanted = kind == REQUEST_CHECKSUM
                                 ? !file->build_id.size && file->inode && !file->size
                                 : file->symbol_count > 0;
-        if (wanted && file->access != ACCESS_NONE)
-            *PUSH(task.indexes, task.task.count) = i;
+        if (!wanted || file->access == ACCESS_NONE)
+            continue;
+        *PUSH(task.indexes, task.task.count) = i;
+        /* The first item goes to the first worker, which alone inflates ahead. */
+        if (file->is_inflating)
+            SWAP(task.indexes[0], task.indexes[task.task.count - 1]);
     }
     const bool whole = workers_run(workers, &task.task, deadline);
     free(task.indexes);

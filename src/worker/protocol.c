@@ -52,6 +52,7 @@ bool decode_file_definition(struct reader *in, struct file *file)
 void encode_file_update(struct buffer *out, const struct file *file)
 {
     buffer_add_varint(out, file->has_runtime);
+    buffer_add_varint(out, file->is_inflating);
     buffer_add_varint(out, file->missing);
     buffer_add_varint(out, file->link_address);
     encode_text(out, file->note);
@@ -60,6 +61,7 @@ void encode_file_update(struct buffer *out, const struct file *file)
 void decode_file_update(struct reader *in, struct file *file)
 {
     file->has_runtime |= reader_varint(in) != 0;
+    file->is_inflating |= reader_varint(in) != 0;
     const bool missing = reader_varint(in);
     const uint64_t link_address = reader_varint(in);
     AUTO_FREE char *note = decode_text(in);

@@ -1,9 +1,11 @@
 #include "worker/serve.h"
 
+#include <poll.h>
 #include <stdio.h>
 
 #include "base/io.h"
 #include "formats/encoding.h"
+#include "object/symbol_table.h"
 #include "runtime/runtime.h"
 #include "symbols/arguments.h"
 #include "symbols/perf_map.h"
@@ -233,15 +235,28 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
     return !in.failed;
 }
 
+/* While the parent takes its second look, this gets the symbols of the walked files ready. */
+static void work_ahead(struct server *server, int socket)
+{
+    const struct unwinder_state *unwinder = &server->unwinder;
+    struct pollfd next_request = {.fd = socket, .events = POLLIN};
+    for (size_t i = 0; server->settings->works_ahead && i < unwinder->file_count; i++)
+        if (unwinder->by_file[i] && !symbol_table_is_ready(unwinder->by_file[i]->object) &&
+            poll(&next_request, 1, 0) == 0)
+            symbol_table_prepare(unwinder->by_file[i]->object);
+}
+
 void worker_serve(int socket, const struct worker_settings *settings, struct opener *opener,
                   struct progress *progress)
 {
-    struct server server = {.settings = settings,
-                            .objects = {.settings = &settings->lookup,
-                                        .opener = opener,
-                                        .progress = progress,
-                                        .naming = &runtime_naming,
-                                        .tables_only = settings->walk_held != NULL}};
+    struct server server = {
+        .settings = settings,
+        .objects = {.settings = &settings->lookup,
+                    .opener = opener,
+                    .progress = progress,
+                    .naming = &runtime_naming,
+                    .may_inflate_ahead = settings->works_ahead && !settings->lookup.no_lines,
+                    .tables_only = settings->walk_held != NULL}};
     server.unwinder = (struct unwinder_state){
         .objects = &server.objects, .settings = settings->unwind, .hooks = &runtime_unwinding};
     server.symbolizer.objects = &server.objects;
@@ -254,7 +269,10 @@ void worker_serve(int socket, const struct worker_settings *settings, struct ope
         if (!answer(&server, (struct reader){buffer_span(&request), false}, &reply))
             return;
         message_finish(&reply);
+        progress_rest(progress);
         if (!write_all(socket, buffer_span(&reply)))
             return;
+        work_ahead(&server, socket);
+        progress_rest(progress);
     }
 }

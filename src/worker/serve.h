@@ -11,6 +11,8 @@ typedef void walk_held_function(struct unwinder_state *unwinder, struct process 
 struct worker_settings {
     struct lookup_settings lookup;
     struct unwind_settings unwind;
+    bool
+        works_ahead; /* names will be wanted, so their files may be read before the request comes */
     struct snapshot *snapshot; /* a worker has a copy of it, as it was at the fork */
     /* If this is set, the worker has to trace. It then keeps the caller's rights, and reads nothing
      * but unwind tables. */

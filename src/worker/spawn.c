@@ -15,6 +15,7 @@
 #include "base/pool.h"
 #include "base/privilege.h"
 #include "object/libdw_open.h"
+#include "worker/libraries.h"
 #include "worker/remote_opener.h"
 
 #define REAP_TIME (200 * MILLISECOND)
@@ -45,6 +46,9 @@ static _Noreturn void be_worker(const struct worker_settings *settings, struct p
                                 int socket, int opener_socket, pid_t parent)
 {
     settle_child("ustack-worker", socket, opener_socket < 0 ? socket : opener_socket);
+    progress->lacks_library = worker_libraries_load(&settings->unwind) != NULL;
+    if (progress->lacks_library)
+        _exit(1);
     /* A hostile file can ask for any amount of memory. The target must not be the one to pay. */
     budget_limit_worker(budget_is_tight() ? 1 : cpu_count());
     if (settings->walk_held)
@@ -81,6 +85,7 @@ bool worker_process_start(struct worker_process *process, const struct worker_se
     *process = (struct worker_process){.progress = progress == MAP_FAILED ? NULL : progress};
     if (process->progress && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, to_worker) == 0 &&
         (!needs_opener || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, to_opener) == 0)) {
+        progress_rest(progress);
         process->pid = fork();
         if (process->pid == 0)
             be_worker(settings, progress, to_worker[1], to_opener[0], parent);

@@ -15,12 +15,7 @@
 /* Another worker costs more than it saves unless items have waited this long. */
 #define WORTH_ANOTHER (3 * MILLISECOND)
 #define CHECK_PERIOD (50 * MILLISECOND)
-enum {
-    LEAST_ALLOWANCE_MS = 1000,
-    MOST_ALLOWANCE_MS = 120000,
-    IDLE_ALLOWANCE_MS = 3000,
-    MOST_CRASHES = 4
-};
+enum { LEAST_ALLOWANCE_MS = 1000, MOST_ALLOWANCE_MS = 120000, MOST_CRASHES = 4 };
 
 void workers_init(struct workers *workers, struct snapshot *snapshot,
                   const struct worker_settings *settings)
@@ -92,11 +87,28 @@ struct buffer *request_begin(struct worker *worker, enum request_kind kind)
     return &worker->connection.out;
 }
 
+static bool hire(struct workers *workers, struct worker *worker)
+{
+    struct worker_settings settings = workers->settings;
+    /* On one CPU nothing overlaps, and a second worker would only repeat the first one's work. */
+    settings.works_ahead &= workers->most > 1 && worker == workers->slots;
+    if (worker_process_start(&worker->process, &settings))
+        return true;
+    retire(workers, worker);
+    return false;
+}
+
+void workers_start_ahead(struct workers *workers, size_t count)
+{
+    for (size_t i = 0; i < min_size(count, workers->most); i++)
+        if (!workers->slots[i].process.pid)
+            hire(workers, &workers->slots[i]);
+}
+
 static void assign(struct workers *workers, struct worker *worker, struct task *task, size_t item)
 {
     worker->is_fresh |= !worker->process.pid;
-    if (!worker->process.pid && !worker_process_start(&worker->process, &workers->settings)) {
-        retire(workers, worker);
+    if (!worker->process.pid && !hire(workers, worker)) {
         workers->cannot_start = true;
         return;
     }
@@ -104,8 +116,6 @@ static void assign(struct workers *workers, struct worker *worker, struct task *
     worker->item = item;
     worker->page_requests = worker->page_bytes = 0;
     worker->connection.socket = worker->process.socket;
-    worker->process.progress->stage = STAGE_NONE;
-    worker->process.progress->allowance_ms = IDLE_ALLOWANCE_MS;
     connection_begin(&worker->connection);
     task->request(task, item, workers, worker);
     watchdog_reset(&worker->watchdog);
@@ -166,6 +176,9 @@ static void recover(struct workers *workers, struct worker *worker, struct task 
 {
     const bool was_opening = worker->process.progress->opening;
     const bool changed = blame(workers, worker, stalled);
+    workers->cannot_start |= worker->process.progress->lacks_library;
+    /* A crash of the inflater thread would be blamed on whichever file the walk has reached. */
+    workers->settings.works_ahead = false;
     retire(workers, worker);
     worker->failures += changed ? !was_opening : MOST_CRASHES - 1;
     if (worker->failures < MOST_CRASHES)

@@ -46,6 +46,9 @@ struct task {
 
 void workers_init(struct workers *workers, struct snapshot *snapshot,
                   const struct worker_settings *settings);
+/* Lets workers get ready while the caller does other things. A fork is also cheapest while the
+ * snapshot is still empty. */
+void workers_start_ahead(struct workers *workers, size_t count);
 /* Ends the workers without waiting for them. */
 void workers_dismiss(struct workers *workers);
 void workers_deinit(struct workers *workers);

@@ -77,6 +77,7 @@ static void fuzz_file(struct span bytes)
     const int unit = package_open_unit(
         &object->binary, span_integer(elf_file_section(&object->binary, ".debug_cu_index"), 16, 8));
     close_at_scope_end(&unit);
+    object_await_dwarf(object);
     dwarf_cfi_end(rules.tables.eh_frame);
     free(rules.flows);
     table_deinit(&rules.flow_index);

@@ -160,6 +160,53 @@ package() {
     shows_inlined_frames
 }
 
+# ballast NAME FLAG...: NAME.o, with so much .debug_info that units before it are read early.
+ballast() {
+    seq 40000 | sed 's/.*/struct s& { int a, b, c, d; };/' >"$1.c"
+    echo "int $1;" >>"$1.c"
+    gcc -g -fno-eliminate-unused-debug-types -c "$1.c" "${@:2}"
+}
+
+@test "a large compressed .debug_info gives the same lines wherever the unit lies" {
+    ballast ballast
+    form gcc -g -gz=zlib ballast.o
+    gcc -O2 -g -gz=zlib ballast.o "$TARGETS/inlined.c" -o last
+    start_asleep ./last
+    shows_inlined_frames
+}
+
+@test "a unit that refers to a much later one waits for it" {
+    ballast ballast -flto
+    gcc -O2 -g -gz=zlib -flto ballast.o "$TARGETS/inlined.c" -o target
+    says "$(readelf --debug-dump=abbrev target)" DW_FORM_ref_addr
+    start_asleep ./target
+    shows_inlined_frames
+}
+
+@test "damage in a large compressed .debug_info, before the unit, leaves symbols and a note" {
+    ballast ballast
+    gcc -O2 -g -gz=zlib ballast.o "$TARGETS/inlined.c" -o target
+    local offset
+    offset=$(readelf -SW target | sed -nE 's/.* \.debug_info +PROGBITS +[0-9a-f]+ ([0-9a-f]+) .*/\1/p')
+    printf damaged | dd of=target bs=1 seek=$((0x$offset + 5000)) conv=notrunc status=none
+    start_asleep ./target
+    dump "$PID"
+    has_stack "~ outer $MAIN"
+    has_one_note
+    says text 'a compressed section is damaged'
+}
+
+@test "a file whose unwind tables precede their index, as gold links it, keeps its checksum" {
+    need ld.gold
+    build gcc inlined.c -g -fuse-ld=gold -Wl,--build-id=none
+    says "$(readelf -SW target | xargs)" '\.eh_frame .*\.eh_frame_hdr .*Key'
+    start_asleep ./target
+    ustack --save snapshot "$PID"
+    end_target
+    dump snapshot
+    has_stack "$CHAIN $MAIN"
+}
+
 @test "--no-lines gives symbols alone" {
     compile inlined
     start_asleep "$PROGRAM"
