@@ -50,8 +50,8 @@ void choice_learn(const struct process *process)
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
         struct live_thread *live = live_thread(process, thread);
-        thread->missed_running =
-            live_process(process)->options->sampling && was_missed_running(process, thread);
+        thread->missed_running = live_process(process)->options->sampling &&
+                                 (live->kept_us_waiting || was_missed_running(process, thread));
         const bool fragile =
             live->seen_writing || thread->call_disturbed || wait_is_fragile(&thread->wait);
         live->past.cpu_ns = max_u64(live->past.cpu_ns, thread->cpu_ns);

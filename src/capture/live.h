@@ -16,6 +16,7 @@ struct capture_options {
     bool kernel_stacks;
     bool all_registers; /* get every register wherever that is harmless */
     bool sampling;
+    int64_t sample_due;   /* when this sample should have been taken; 0 for the first */
     bool hasty;           /* a sample that leaves out what only findings need */
     bool following;       /* the other ends of connections are looked for on the whole machine */
     bool spare_sandboxed; /* even under STOP_ALL */
@@ -38,7 +39,8 @@ struct last_run {
 struct live_thread {
     int32_t tid;
     bool looked_at;
-    bool was_running; /* at the first look */
+    bool was_running;     /* at the first look */
+    bool kept_us_waiting; /* it ran on our CPU when the sample was due, and is asleep now */
     bool stop_failed;
     bool perf_tried;     /* an event was armed for it */
     bool perf_was_blind; /* to its time in the kernel */

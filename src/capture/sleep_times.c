@@ -44,6 +44,26 @@ static bool may_visit(size_t cpu, const cpu_set_t *ours)
            isolated[0] < '0';
 }
 
+static struct last_run read_own_clock(void)
+{
+    /* Asking for our CPU time makes the kernel bring our own entry up to date. */
+    struct timespec unused;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
+    return read_last_run((struct proc_path){AT_FDCWD, "/proc/thread-self/sched"});
+}
+
+bool sleep_began_here_after(const struct remote *remote, const struct thread *thread,
+                            int64_t moment)
+{
+    const int64_t well_after = moment + 300 * MICROSECOND;
+    if (clock_now() < well_after ||
+        live_thread(remote->process, thread)->first_cpu != sched_getcpu())
+        return false;
+    const struct last_run last = read_last_run(proc_path(remote->task, thread->tid, "sched"));
+    const struct last_run clock = read_own_clock();
+    return last.at && clock.at && (int64_t)(clock.at - last.at) < clock.read_at - well_after;
+}
+
 static struct last_run read_clock_of(size_t cpu)
 {
     cpu_set_t only;
@@ -52,11 +72,7 @@ static struct last_run read_clock_of(size_t cpu)
     pool_call_begin();
     const bool moved = sched_setaffinity(0, sizeof only, &only) == 0;
     pool_call_end();
-    /* Asking for our CPU time makes the kernel bring our own entry up to date. */
-    struct timespec unused;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
-    return moved ? read_last_run((struct proc_path){AT_FDCWD, "/proc/thread-self/sched"})
-                 : (struct last_run){0};
+    return moved ? read_own_clock() : (struct last_run){0};
 }
 
 static void measure_thread(struct thread *thread, const struct last_run *last,

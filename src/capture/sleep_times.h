@@ -9,6 +9,9 @@
 
 /* Call this before anything else is read of the thread. */
 void sleep_note_last_run(const struct remote *remote, const struct thread *thread);
+/* Tells whether a sleeping thread has run on the caller's own CPU well after `moment`. */
+bool sleep_began_here_after(const struct remote *remote, const struct thread *thread,
+                            int64_t moment);
 /* Fills `asleep_ms`. Call this from an item of the pool. */
 void sleep_times_measure(struct snapshot *snapshot);
 /* Tells whether the thread keeps others from the GIL, in a sleep that is not yet known to be long.

@@ -80,6 +80,9 @@ static void peek_once(struct remote *remote, struct thread *thread)
     const enum peek_result result = peek_thread(remote, thread);
     peek_note_result(remote, thread, result);
     live->was_running = result == PEEK_RUNNING || result == PEEK_MOVED;
+    const int64_t due = live_process(remote->process)->options->sample_due;
+    live->kept_us_waiting = due && !live->was_running && thread->cpu_ns > live->past.cpu_ns &&
+                            sleep_began_here_after(remote, thread, due);
     /* Where the kernel says nothing about waits, a stop is the only way to any stack. */
     live->sleeps_safely =
         thread->stack.end == END_NO_ACCESS && (live_process(remote->process)->lacks_syscall_files ||

@@ -177,6 +177,7 @@ static void take_samples(struct live *live)
             break;
         due = next_due(due, options->interval);
         run_end_stage(run, STAGE_CAPTURE, due < stop_by.at);
+        live->capture.options.sample_due = due > clock_now() ? due : clock_now();
         while (!interrupted && !run->timed_out && clock_now() < due)
             clock_sleep(due - clock_now());
         run->stage_start = clock_now();

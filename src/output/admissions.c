@@ -24,9 +24,11 @@ char *unfairness_in_words(const struct snapshot *snapshot)
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
         missed += thread->missed_running ? thread_weight(thread) : 0;
-    if (!missed)
+    /* Chance moves a profile's shares further than a few missed samples do. */
+    enum { SAMPLES_PER_HARMLESS_MISS = 25 };
+    if (!missed || missed * SAMPLES_PER_HARMLESS_MISS < snapshot->hosts->sample_count)
         return NULL;
-    return text_format("This profile is biased: without full use of perf events, %" PRIu64
+    return text_format("This profile is biased: for lack of perf events or of a free CPU, %" PRIu64
                        " sample%s of running threads could not be taken where they were.",
                        missed, missed == 1 ? "" : "s");
 }

@@ -94,6 +94,17 @@ samples_a_spinner() {
     [[ $(<"$LOG") == ready ]]
 }
 
+@test "a profile says that it is biased if ustack gets a CPU only when the target naps" {
+    need_perf
+    need_root "to give the target real-time priority"
+    chrt -f 1 true || skip "needs the right to real-time priority"
+    compile running
+    start taskset -c 0 chrt -f 1 "$PROGRAM" duty
+    RUNNER=(taskset -c 0)
+    ustack --samples 50 --interval 3ms "$PID" >report
+    says report 'This profile is biased'
+}
+
 @test "without perf, a profile says that it is biased" {
     without_perf
     compile running
