@@ -146,34 +146,30 @@ static int access_traced_register(unw_addr_space_t space, unw_regnum_t number, u
     return _UPT_access_reg(space, number, value, 0, access->walk->request->traced);
 }
 
+static unw_addr_space_t create_space(unw_accessors_t accessors)
+{
+    accessors.find_proc_info = find_proc_info;
+    accessors.put_unwind_info = put_unwind_info;
+    accessors.get_dyn_info_list_addr = no_dynamic_info;
+    return unw_create_addr_space(&accessors, 0);
+}
+
 static unw_addr_space_t traced_address_space(void)
 {
-    static unw_accessors_t accessors = {
-        .find_proc_info = find_proc_info,
-        .put_unwind_info = put_unwind_info,
-        .get_dyn_info_list_addr = no_dynamic_info,
-        .access_mem = access_traced_memory,
-        .access_reg = access_traced_register,
-    };
     static unw_addr_space_t space;
     /* Without the cache, each frame of a recursion would read its table through ptrace again. */
-    if (!space && (space = unw_create_addr_space(&accessors, 0)))
+    if (!space && (space = create_space((unw_accessors_t){.access_mem = access_traced_memory,
+                                                          .access_reg = access_traced_register})))
         unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
     return space;
 }
 
 static unw_addr_space_t address_space(void)
 {
-    static unw_accessors_t accessors = {
-        .find_proc_info = find_proc_info,
-        .put_unwind_info = put_unwind_info,
-        .get_dyn_info_list_addr = no_dynamic_info,
-        .access_mem = access_memory,
-        .access_reg = access_register,
-    };
     static unw_addr_space_t space;
     if (!space)
-        space = unw_create_addr_space(&accessors, 0);
+        space = create_space(
+            (unw_accessors_t){.access_mem = access_memory, .access_reg = access_register});
     return space;
 }
 
