@@ -38,9 +38,9 @@ def whole_machine(bench: Bench) -> None:
         def loop(flags: str) -> Command:
             return ["sh", "-c", f"for pid; do eu-stack {flags} -p $pid; done", "sh", *pids]
 
-        bench.faster(50, "200 processes with lines, times faster than a loop of eu-stack -s -i",
+        bench.faster(120, "200 processes with lines, times faster than a loop of eu-stack -s -i",
                      [bench.ustack, "--all"], loop("-s -i"), rounds=1)
-        bench.faster(4, "200 processes saved, times faster than a loop of eu-stack -q",
+        bench.faster(10, "200 processes saved, times faster than a loop of eu-stack -q",
                      save(bench), loop("-q"), rounds=5)
 
 

@@ -44,11 +44,11 @@ def against_eu_stack(bench: Bench, count: int, rounds: int, names: float, lines:
 
 
 def small(bench: Bench) -> None:
-    against_eu_stack(bench, 8, rounds=21, names=3, lines=1.1)
+    against_eu_stack(bench, 8, rounds=21, names=3, lines=3.5)
 
 
 def threads(bench: Bench) -> None:
-    against_eu_stack(bench, 1000, rounds=5, names=15, lines=9)
+    against_eu_stack(bench, 1000, rounds=5, names=22, lines=18)
 
 
 def scaling(bench: Bench) -> None:

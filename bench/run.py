@@ -18,6 +18,7 @@ import java
 import large
 import machine
 import process
+import programs
 import python
 import running
 from harness import Bench
@@ -29,6 +30,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "profile": running.profile,
     "load": running.load,
     "small": process.small,
+    "real": programs.real,
     "threads": process.threads,
     "threads-scaling": process.scaling,
     "sockets": running.sockets,
