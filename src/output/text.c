@@ -250,8 +250,6 @@ static void print_blind_spots(struct printer *printer)
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
         const struct process *process = &snapshot->processes[ref.process];
-        if (thread->hidden || process->hidden)
-            continue;
         any_sleeper |= thread->state != 'R' && thread->state != 'Z';
         any_timed |= thread->sleep_known || snapshot->hosts[process->host].sample_count > 1;
         leads_outside |= thread->asleep_ms >= LONG_WAIT_MS && thread_leads_outside(snapshot, ref);
