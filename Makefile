@@ -66,7 +66,7 @@ TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 # The suites that are left out build ustack for themselves, or run no more of it than others do.
-UNSANITIZED := install musl_build completions servers fleet package
+UNSANITIZED := install musl_build completions servers fleet
 SANITIZED_SUITES := $(filter-out $(UNSANITIZED:%=tests/suites/%.bats),$(wildcard tests/suites/*.bats))
 USTACK := $(abspath $(BUILD))/ustack
 # Everything waits for `deps` when it is on the command line, also under -j.

@@ -12,12 +12,18 @@ const char *finding_label(const struct finding *finding)
     return labels[finding->kind];
 }
 
+static void add_host(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
+{
+    const char *host = snapshot->hosts[snapshot->processes[ref.process].host].name;
+    if (snapshot->host_count > 1 && host)
+        buffer_format(out, " on %s", host);
+}
+
 static void add_process(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
 {
     const struct process *process = &snapshot->processes[ref.process];
-    const char *host = snapshot->host_count > 1 ? snapshot->hosts[process->host].name : NULL;
-    buffer_format(out, "process %d \"%s\"%s%s", process->pid, process->name, host ? " on " : "",
-                  host ? host : "");
+    buffer_format(out, "process %d \"%s\"", process->pid, process->name);
+    add_host(out, snapshot, ref);
 }
 
 static void add_thread(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
@@ -92,7 +98,9 @@ static void add_uninterruptible(struct buffer *out, const struct snapshot *snaps
         add_thread(out, snapshot, *finding->causes);
         buffer_add_text(out, " has been");
     } else {
-        add_threads(out, finding->cause_count, "has been", "have been");
+        buffer_format(out, "%zu threads", finding->cause_count);
+        add_host(out, snapshot, *finding->causes);
+        buffer_add_text(out, " have been");
     }
     buffer_add_text(out, " in state D");
     add_time(out, " for ", finding);

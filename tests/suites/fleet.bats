@@ -47,16 +47,16 @@ prepare_system() {
     mount -t tmpfs -o mode=755 tmpfs /run
 }
 
-# be_host NAME SCENE: runs as the first process of the host.
+# be_host NAME SCENE[,SCENE]...: runs as the first process of the host.
 be_host() {
-    local sshd_programs=() part
+    local sshd_programs=() part scene
     echo "$1" >/proc/sys/kernel/hostname
     mkdir -m 700 "$1-root"
     mount --bind "$1-root" /root
     mount -t tmpfs -o mode=755 tmpfs /run
     mkdir /run/sshd
     install -d -o admin /run/admin
-    start bin/hangs "$2"
+    for scene in ${2//,/ }; do start bin/hangs "$scene"; done
     # A wait must have lasted a second to be a finding.
     sleep 1.4
     # Newer releases have split the server into several programs.
@@ -118,10 +118,9 @@ findings_are() {
 }
 
 @test "ssh: a host that is down does not hide the others, and equal hangs stay apart" {
-    fleet 'for host in' vfork vfork
+    fleet 'for host in' vfork,vfork vfork
     run -1 --separate-stderr read_with --summary
-    findings_are '^Uninterruptible: .*"hangs" on db[12]' '^Uninterruptible: .*"hangs" on db[12]'
-    [[ $output == *'"hangs" on db1'* && $output == *'"hangs" on db2'* ]]
+    findings_are '^Uninterruptible: 2 threads on db1 have been' '^Uninterruptible: .*"hangs" on db2 has been'
     # shellcheck disable=SC2154
     [[ $stderr == *'db3.snapshot: the file is empty'* ]]
 }

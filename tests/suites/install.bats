@@ -34,6 +34,7 @@ share/zsh/site-functions/_ustack
 END
     [[ ! $(find "a stage" -xtype l) ]]
     [[ $("a stage/opt/x/bin/ustack" --version) == "ustack "[0-9]* ]]
+    grep -xF "This manual describes $("a stage/opt/x/bin/ustack" --version)." "$ROOT/pstack.1"
     project uninstall DESTDIR="$PWD/a stage" PREFIX=/opt/x
     [[ ! $(files_in "a stage") ]]
 }
