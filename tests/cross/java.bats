@@ -64,3 +64,19 @@ judge_java() { "$PYTHON" -IS "$ROOT/tests/helpers/judge_java.py" "$@"; }
     }
     wait_until finds_deadlocks
 }
+
+# shows_no_torn_stack OPTION...: the deadline is far off, because emulation can be very slow.
+shows_no_torn_stack() {
+    local samples=${SAMPLES:-20}
+    start_java "$@" Busy
+    # The busy thread would take half of the emulated machine from ustack.
+    guest "renice -n 19 -p \$(ls /proc/$PID/task)"
+    PATIENCE=1300 guest "$TOOL --timeout 20m -f json -o report.json --samples $samples --interval 1ms -t busy $PID"
+    guest kill -STOP "$PID"
+    fetch report.json
+    judge_java busy "$TARGETS/java/Busy.java" "$samples"
+}
+
+@test "arm64: no unmarked false stack of a busy Java thread" {
+    shows_no_torn_stack -XX:-Inline -XX:TieredStopAtLevel=1 -Xbatch
+}

@@ -211,6 +211,24 @@ crosses() {
         ([process.tasks[] | select(.state == "chan send")] | length == 100)'
 }
 
+@test "--no-guess leaves no mark on a busy goroutine, live or from a snapshot" {
+    build_go busy "$STRIPPED"
+    GOMAXPROCS=2 start nice ./target
+    dump --no-guess --samples 10 --interval 1ms "$PID"
+    report_has 'all(.processes[].tasks[].frames[]; .guessed | not)'
+    has_marks() {
+        rm -f saved
+        ustack --samples 10 --interval 1ms --save saved "$PID" && dump saved &&
+            report_has 'any(.processes[].tasks[].frames[]; .guessed)'
+    }
+    wait_until has_marks
+    end_target
+    local count
+    count=$(jq '[.processes[].tasks[]] | length' report.json)
+    dump --no-guess saved
+    report_has "[.processes[].tasks[]] | length == $count and all(.[].frames[]; .guessed | not)"
+}
+
 @test "busy goroutines give no unmarked false stack in many dumps" {
     build_go busy "$STRIPPED"
     GOMAXPROCS=2 start nice ./target
