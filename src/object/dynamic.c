@@ -11,9 +11,8 @@ struct dynamic {
     struct elf_symbols symbols;
     struct relocations relocations[3];
     uint64_t got;
-    struct table symbol_by_slot, symbol_by_name;
+    struct table symbol_by_slot;
     size_t indexed_tables; /* of relocations */
-    bool indexed_names;
 };
 
 static size_t symbol_size(size_t word)
@@ -129,7 +128,8 @@ static struct range candidates_for(const struct object *object, struct span tags
                          : (struct range){start, first + end_of_chain(chains, start - first)};
 }
 
-bool dynamic_find_export(const struct object *object, const char *name, struct elf_symbol *symbol)
+bool dynamic_next_definition(const struct object *object, const char *name, size_t *cursor,
+                             struct elf_symbol *symbol)
 {
     const struct span tags = tags_of(object);
     if (!tags.size)
@@ -139,11 +139,16 @@ bool dynamic_find_export(const struct object *object, const char *name, struct e
         span_part(tag_bytes(object, tags, DT_STRTAB), 0, tag_value(object, tags, DT_STRSZ)),
         object->binary.header.word_size, false};
     const struct range candidates = candidates_for(object, tags, name);
-    for (uint64_t i = candidates.start; i < candidates.end && elf_symbol_at(&symbols, i, symbol);
-         i++)
+    while (*cursor < range_size(candidates) &&
+           elf_symbol_at(&symbols, candidates.start + (*cursor)++, symbol))
         if (symbol->section != SHN_UNDEF && text_equal(symbol->name, name))
             return true;
     return false;
+}
+
+bool dynamic_find_export(const struct object *object, const char *name, struct elf_symbol *symbol)
+{
+    return dynamic_next_definition(object, name, &(size_t){0}, symbol);
 }
 
 static struct dynamic *load(struct object *object)
@@ -211,19 +216,4 @@ uint64_t dynamic_stub_slot(struct object *object, uint64_t address)
     return arch ? arch->plt_slot(object_bytes(object, arch_code_address(arch, address)), address,
                                  load(object)->got)
                 : 0;
-}
-
-bool dynamic_next_definition(struct object *object, const char *name, size_t *cursor,
-                             struct elf_symbol *symbol)
-{
-    struct dynamic *dynamic = load(object);
-    for (size_t i = 0; !dynamic->indexed_names && elf_symbol_at(&dynamic->symbols, i, symbol); i++)
-        if (symbol->name && symbol->section != SHN_UNDEF)
-            table_add(&dynamic->symbol_by_name, hash_text(0, symbol->name), i);
-    dynamic->indexed_names = true;
-    while (elf_symbol_at(&dynamic->symbols,
-                         table_next(&dynamic->symbol_by_name, hash_text(0, name), cursor), symbol))
-        if (text_equal(symbol->name, name))
-            return true;
-    return false;
 }

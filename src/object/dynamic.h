@@ -46,10 +46,11 @@ const struct elf_symbols *dynamic_symbols(struct object *object);
 const char *dynamic_slot_name(struct object *object, uint64_t slot);
 /* The slot that the PLT stub at `address` jumps through, or 0 if there is no stub. */
 uint64_t dynamic_stub_slot(struct object *object, uint64_t address);
-/* Looks one name up in the file's own hash table. It loads and remembers nothing. */
-bool dynamic_find_export(const struct object *object, const char *name, struct elf_symbol *symbol);
-/* Each exported definition of `name` in turn; `*cursor` starts at 0. */
-bool dynamic_next_definition(struct object *object, const char *name, size_t *cursor,
+/* Each exported definition of `name` in turn, from the file's own hash table; `*cursor` starts at
+ * 0. */
+bool dynamic_next_definition(const struct object *object, const char *name, size_t *cursor,
                              struct elf_symbol *symbol);
+/* The first of those. */
+bool dynamic_find_export(const struct object *object, const char *name, struct elf_symbol *symbol);
 
 #endif

@@ -149,7 +149,8 @@ static size_t source_size(const struct symbol_source *source)
 static struct bucket *bucket_at(struct symbol_table *table, size_t index)
 {
     if (index >= table->bucket_count) {
-        const size_t count = max_u64(index + 1, table->bucket_count + table->bucket_count / 4);
+        const size_t count =
+            (size_t)max_u64(index + 1, table->bucket_count + table->bucket_count / 4);
         table->buckets = reallocate(table->buckets, count, sizeof *table->buckets);
         memset(table->buckets + table->bucket_count, 0,
                (count - table->bucket_count) * sizeof *table->buckets);

@@ -139,11 +139,10 @@ static bool follow_function(struct search *search, struct code_address entry)
            follow_scope(search, entry.object, &function, &function, 0);
 }
 
-static bool defines(struct object *object, const char *name)
+static bool defines(const struct object *object, const char *name)
 {
-    size_t cursor = 0;
     struct elf_symbol symbol;
-    return object && dynamic_next_definition(object, name, &cursor, &symbol);
+    return object && dynamic_find_export(object, name, &symbol);
 }
 
 /* Returns NULL unless it is clear to which file the loader has bound the name. */
