@@ -73,11 +73,17 @@ note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
     (($(stat -c %s many) < $(stat -c %s few) + 2000))
 }
 
+# A sample makes ustack's main thread wait a dozen times or so.
+has_taken_samples() { (($(status_field "$1" voluntary_ctxt_switches) > 200)); }
+
 @test "Ctrl-C prints what was gathered" {
     compile locks
     start_asleep "$PROGRAM" idle 1
-    timeout -k 20 -s INT 1 env --default-signal "$USTACK" -f json --samples 100000 \
-        --interval 10ms "$PID" >report.json || true
+    env --default-signal "$USTACK" -f json --samples 100000 --interval 10ms "$PID" >report.json &
+    local sampler=$!
+    wait_until has_taken_samples "$sampler"
+    kill -INT "$sampler"
+    wait "$sampler"
     report_has '.processes | length > 1 and length < 200 and all(.threads | length == 2)'
 }
 
