@@ -125,6 +125,12 @@ struct span object_bytes(const struct object *object, uint64_t address)
     return load ? span_from(load_bytes(object, load), address - load->address) : (struct span){0};
 }
 
+struct span object_constants(const struct object *object, uint64_t address)
+{
+    const struct elf_segment *load = load_at(object, address);
+    return load && !(load->flags & PF_W) ? object_bytes(object, address) : (struct span){0};
+}
+
 struct range object_all_code(const struct object *object)
 {
     struct range all = {0};

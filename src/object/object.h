@@ -67,6 +67,8 @@ struct span objects_map(struct objects *objects, const struct open_request *requ
 
 /* The loaded bytes from `address` to the end of their segment. */
 struct span object_bytes(const struct object *object, uint64_t address);
+/* The same, but empty for a segment that the process can write to. */
+struct span object_constants(const struct object *object, uint64_t address);
 /* The executable segment around `address`, and where that starts. */
 struct span object_code(const struct object *object, uint64_t address, uint64_t *start);
 

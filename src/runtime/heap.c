@@ -46,6 +46,17 @@ static size_t pages_to_fetch(const struct heap *heap, uint64_t number)
     return before > heap->pages_at_once ? before : heap->pages_at_once;
 }
 
+static size_t read_constants(const struct heap *heap, uint64_t address, uint8_t *page)
+{
+    const struct span bytes =
+        heap->object ? object_constants(heap->object, address - heap->bias) : (struct span){0};
+    if (!bytes.size)
+        return 0;
+    memset(page, 0, SMALLEST_PAGE);
+    memcpy(page, bytes.data, min_size(bytes.size, SMALLEST_PAGE));
+    return SMALLEST_PAGE;
+}
+
 static void fetch(struct heap *heap, uint64_t number)
 {
     if (heap->page_count >= MOST_CACHED_PAGES)
@@ -53,8 +64,10 @@ static void fetch(struct heap *heap, uint64_t number)
     const size_t size =
         min_size(pages_to_fetch(heap, number) * SMALLEST_PAGE, LIMIT_PAGE_REQUEST_SIZE);
     AUTO_FREE uint8_t *bytes = reallocate(NULL, size, 1);
-    const struct span got = {bytes,
-                             heap->supply->read(heap->supply, number * SMALLEST_PAGE, bytes, size)};
+    struct span got = {bytes,
+                       heap->supply->read(heap->supply, number * SMALLEST_PAGE, bytes, size)};
+    if (!got.size)
+        got.size = read_constants(heap, number * SMALLEST_PAGE, bytes);
     for (size_t i = 0; i == 0 || i < got.size / SMALLEST_PAGE; i++)
         remember(heap, number + i, span_part(got, i * SMALLEST_PAGE, SMALLEST_PAGE));
 }

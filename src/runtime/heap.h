@@ -5,10 +5,14 @@
 
 #include "base/table.h"
 #include "model/address_space.h"
+#include "object/object.h"
 
 struct heap {
     struct page_supply *supply;
     uint8_t word_size;
+    /* If this is set, it supplies its own read-only pages, which a core leaves out. */
+    const struct object *object;
+    uint64_t bias;
     /* The fewest pages to ask for at once. More than one suits a large table. */
     size_t pages_at_once;
     /* This is set by any read that falls short, so that a caller can check once for many. */

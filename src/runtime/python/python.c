@@ -43,6 +43,8 @@ static void inspect(const struct inspection *inspection)
                             .runtime = inspection->bias + python_find_runtime(inspection->object),
                             .budget = PYTHON_BUDGET};
     heap_init(&python.heap, inspection->supply, inspection->process->arch->word_size);
+    python.heap.object = inspection->object;
+    python.heap.bias = inspection->bias;
     if (python_find_layout(&python))
         read_threads(&python);
     heap_forget(&python.heap);
