@@ -45,7 +45,7 @@ peeks_equal_stops() {
     guest "$TOOL" -f json "$PID" >peeked.json
     guest "$TOOL" -f json --stop each "$PID" >stopped.json
     holds peeked.json 'all(.processes[].threads[]; .stopped_us == 0) and
-        ([.processes[].threads[] | select(.frames[1].function == "runtime.futexsleep").wait.timed == true] |
+        ([.processes[].threads[] | select(any(.frames[]; .function == "runtime.futexsleep")).wait.timed == true] |
             unique == [false, true])' &&
         diff <(jq -c "$stacks" peeked.json) <(jq -c "$stacks" stopped.json)
 }
