@@ -38,21 +38,28 @@ struct batch {
     bool profiling;
 };
 
-/* A sample lacks the status register that tells Thumb code from ARM code. Nearly every ARM
- * instruction has the condition "always" in its top bits, and few pairs of Thumb ones do. The walk
- * corrects this guess where it has the file. */
+/* Nearly every ARM instruction has the condition "always" in its top bits, or is one of NEON's. */
+static bool is_usual_in_arm_code(uint8_t top_byte)
+{
+    return top_byte >> 4 == 0xe || (top_byte >= 0xf2 && top_byte <= 0xf4);
+}
+
+/* A sample lacks the status register that tells Thumb code from ARM code. The walk corrects this
+ * guess where the file allows. */
 static bool looks_like_thumb(struct remote *remote, uint64_t pc)
 {
-    enum { WORDS = 16, ALWAYS = 0xe };
+    enum { WORDS = 16 };
     uint8_t code[4 * WORDS];
     const size_t size = pc % 4
                             ? 0
                             : remote_read(remote, pc - min_u64(pc % SMALLEST_PAGE, sizeof code / 2),
                                           code, sizeof code);
-    size_t always = 0;
-    for (size_t at = 3; at < size; at += 4)
-        always += code[at] >> 4 == ALWAYS;
-    return always * 4 * 2 <= size;
+    size_t usual = 0, words = 0;
+    for (size_t at = 0; at + 4 <= size; at += 4) {
+        words += load_integer(code + at, 4) != 0;
+        usual += is_usual_in_arm_code(code[at + 3]);
+    }
+    return usual * 2 <= words;
 }
 
 static void keep_sample(struct remote *remote, struct thread *thread,
