@@ -263,4 +263,7 @@ void arm_decode(struct span code, uint64_t address, struct instruction *out)
     else
         describe_wide((uint32_t)(first << 16 | span_integer(code, 2, 2)), address - 1, out);
     out->target = (uint32_t)out->target;
+    /* Assembly leaves a function by pairs such as "popcc {r8}; bcc done". */
+    out->next_shares_condition = !(address & 1) && out->conditional && out->sp == POINTER_ADDED &&
+                                 code.size >= 8 && code.data[3] >> 4 == code.data[7] >> 4;
 }

@@ -22,10 +22,11 @@ enum pointer_effect {
 struct instruction {
     enum instruction_kind kind;
     uint8_t size;
-    bool conditional; /* it may also do nothing */
-    bool indirect;    /* a call or jump that has no `target` */
-    uint64_t target;  /* on ARM, bit 0 says Thumb */
-    uint64_t slot;    /* where an indirect call or jump reads its target, if that is fixed */
+    bool conditional;           /* it may also do nothing */
+    bool next_shares_condition; /* the two run together or not at all */
+    bool indirect;              /* a call or jump that has no `target` */
+    uint64_t target;            /* on ARM, bit 0 says Thumb */
+    uint64_t slot; /* where an indirect call or jump reads its target, if that is fixed */
 
     enum pointer_effect sp, fp;
     int32_t sp_change, fp_change;

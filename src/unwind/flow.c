@@ -10,6 +10,7 @@ struct path {
     struct stack_place stored[REGISTER_COUNT], loaded[REGISTER_COUNT];
     bool after_call;
     bool left_function;
+    bool meets_condition; /* of the next instruction, as the last one has shown */
 };
 
 enum goal { GOAL_ADDRESS, GOAL_RETURN, GOAL_CALLS };
@@ -192,8 +193,10 @@ static bool follow(struct flow *flow, struct path *path)
             flow->escapes = true;
             return flow->goal == GOAL_RETURN && is_own_return(flow, path);
         }
-        if (instruction.conditional)
-            fork_path(flow, path, next);
+        if (instruction.conditional && !path->meets_condition)
+            fork_path(flow, path,
+                      next + (instruction.next_shares_condition ? instruction.size : 0));
+        path->meets_condition = instruction.next_shares_condition;
         if (calls)
             note_body(flow, path);
         apply(code->arch, &instruction, path);

@@ -1,6 +1,7 @@
 /* What each CPU's decoder makes of the instructions that build and leave frames. */
 #include "arch/arch.h"
 #include "expect.h"
+#include "unwind/flow.h"
 
 enum { AT = 0x10000, THUMB = AT + 1 };
 
@@ -91,8 +92,26 @@ static void random_bytes_stay_in_bounds(const struct arch *arch)
     }
 }
 
+/* If the pop ran and the branch did not, the second pop would take a word of the caller's. */
+static void check_shared_condition(void)
+{
+    static const uint32_t words[] = {
+        0xe52d8004, /* push {r8} */
+        0x349d8004, /* popcc {r8} */
+        0x3a000001, /* bcc, to the jump table */
+        0xe49d8004, /* pop {r8} */
+        0xe12fff1e, /* bx lr */
+        0xe08ff003, /* add pc, pc, r3 */
+    };
+    const struct flow_code code = {.arch = &arch_arm,
+                                   .bytes = {(const uint8_t *)words, sizeof words}};
+    const struct flow_result flow = flow_to_return(&code, 0, true);
+    EXPECT(flow.reach == FLOW_REACHES && flow.layout.caller_sp.offset == 0);
+}
+
 int main(void)
 {
+    check_shared_condition();
     check_realignments();
     for (size_t i = 0; i < COUNT_OF(samples); i++)
         check_sample(&samples[i]);
