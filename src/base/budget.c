@@ -15,7 +15,7 @@
 /* Saved bytes are copied twice more on their way to a worker, so they get a small share. */
 enum { SAVED_SHARE = 12, WORKERS_SHARE = 2, FILE_SHARE = 2 };
 
-enum { LARGEST_FILE = 32 << 10, HEAP_STEP = 1 << 20 };
+enum { LARGEST_FILE = 32 << 10, HEAP_STEP = 4 << 20 };
 
 struct cgroup_files {
     const char *mount, *limit, *usage, *inactive_key, *active_key;

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/pool.h"
+#include "base/system_calls.h"
 #include "capture/peek.h"
 #include "capture/sandbox.h"
 
@@ -57,7 +58,7 @@ bool sleep_began_here_after(const struct remote *remote, const struct thread *th
 {
     const int64_t well_after = moment + 300 * MICROSECOND;
     if (clock_now() < well_after ||
-        live_thread(remote->process, thread)->first_cpu != sched_getcpu())
+        live_thread(remote->process, thread)->first_cpu != system_current_cpu())
         return false;
     const struct last_run last = read_last_run(proc_path(remote->task, thread->tid, "sched"));
     const struct last_run clock = read_own_clock();
@@ -122,15 +123,15 @@ void sleep_times_measure(struct snapshot *snapshot)
     CPU_ZERO(&visited);
     if (sched_getaffinity(0, sizeof ours, &ours) != 0 || !sandbox_lets_us_try(RISK_AFFINITY))
         return;
-    AUTO_FREE struct last_run *clocks = ALLOCATE(struct last_run, CPU_SETSIZE);
+    AUTO_FREE struct last_run *clocks = reallocate(NULL, CPU_SETSIZE, sizeof *clocks);
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
         const struct live_thread *live = live_thread(&snapshot->processes[ref.process], thread);
         const size_t cpu = (size_t)live->first_cpu;
         if (thread->state == 'R' || !live->last_run.at || cpu >= CPU_SETSIZE)
             continue;
-        if (!CPU_ISSET(cpu, &visited) && may_visit(cpu, &ours))
-            clocks[cpu] = read_clock_of(cpu);
+        if (!CPU_ISSET(cpu, &visited))
+            clocks[cpu] = may_visit(cpu, &ours) ? read_clock_of(cpu) : (struct last_run){0};
         CPU_SET(cpu, &visited);
         measure_thread(thread, &live->last_run, &clocks[cpu]);
     }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/library.h"
+#include "base/placement.h"
 
 static bool inflate_zlib(const struct inflater *inflater)
 {
@@ -39,6 +40,8 @@ static void *fill(void *argument)
 void inflater_start_thread(struct inflater *inflater)
 {
     inflater->has_thread = pthread_create(&inflater->thread, NULL, fill, inflater) == 0;
+    if (inflater->has_thread)
+        place_thread_elsewhere(inflater->thread);
 }
 
 bool inflater_finish(struct inflater *inflater)

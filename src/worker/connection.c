@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-enum { READ_SIZE = 1 << 16 };
+enum { READ_SIZE = 1 << 16, USUAL_MESSAGE = 1 << 18 };
 
 struct buffer *connection_begin(struct connection *connection)
 {
     connection->sent = connection->in.size = 0;
+    /* Room that is not used costs nothing, but growing by steps would touch each page twice. */
+    connection->out.size = 0;
+    buffer_reserve(&connection->out, USUAL_MESSAGE);
     message_begin(&connection->out);
     return &connection->out;
 }

@@ -77,6 +77,7 @@ static bool run_for_files(struct workers *workers, enum request_kind kind,
             continue;
         *PUSH(task.indexes, task.task.count) = i;
         /* The first item goes to the first worker, which alone inflates ahead. */
+        task.task.keeps_two_cpus_busy |= file->is_inflating;
         if (file->is_inflating)
             SWAP(task.indexes[0], task.indexes[task.task.count - 1]);
     }

@@ -139,11 +139,13 @@ static void take_replies(struct task *base, size_t item, struct reader *in)
 static bool run_jobs(struct workers *workers, enum request_kind kind, struct thread_job *jobs,
                      size_t count, size_t batch_threads, struct deadline deadline)
 {
-    struct thread_task task = {
-        {0, request_threads, take_replies, find_subject, kind == REQUEST_ARGUMENTS},
-        workers->snapshot,
-        kind,
-        NULL};
+    struct thread_task task = {{.request = request_threads,
+                                .reply = take_replies,
+                                .subject = find_subject,
+                                .keeps_bytes = kind == REQUEST_ARGUMENTS},
+                               workers->snapshot,
+                               kind,
+                               NULL};
     for (size_t i = 0; i < count; i++)
         if (!jobs[i].done)
             add_job(&task, &jobs[i], batch_threads);

@@ -14,6 +14,7 @@
 
 /* Another worker costs more than it saves unless items have waited this long. */
 #define WORTH_ANOTHER (3 * MILLISECOND)
+#define WORTH_SHARING_CPUS (30 * MILLISECOND)
 #define CHECK_PERIOD (50 * MILLISECOND)
 enum { LEAST_ALLOWANCE_MS = 1000, MOST_ALLOWANCE_MS = 120000, MOST_CRASHES = 4 };
 
@@ -272,7 +273,8 @@ static void poll_workers(struct workers *workers, struct task *task, struct dead
 
 bool workers_run(struct workers *workers, struct task *task, struct deadline deadline)
 {
-    const struct deadline hire_at = deadline_after(WORTH_ANOTHER);
+    const struct deadline hire_at = deadline_after(
+        task->keeps_two_cpus_busy && workers->most <= 2 ? WORTH_SHARING_CPUS : WORTH_ANOTHER);
     bool shown = false, any_busy = true;
     size_t next = 0;
     while ((any_busy || (next < task->count && !workers->cannot_start)) &&

@@ -41,7 +41,8 @@ struct task {
     /* Gives the thread at that place in the item, whose process the worker may then read. If this
      * is NULL, the worker gets no memory. */
     bool (*subject)(const struct task *task, size_t item, uint64_t place, struct thread_ref *ref);
-    bool keeps_bytes; /* what the worker reads is added to the process's saved memory */
+    bool keeps_two_cpus_busy; /* with one worker, so a second one is hired later */
+    bool keeps_bytes;         /* what the worker reads is added to the process's saved memory */
 };
 
 void workers_init(struct workers *workers, struct snapshot *snapshot,
