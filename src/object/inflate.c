@@ -75,7 +75,8 @@ struct inflation {
 };
 
 /* Like the next function, this returns what is wrong, or NULL. */
-static const char *make_plan(const struct elf_file *file, enum dwarf_need need, struct inflation *plan)
+static const char *make_plan(const struct elf_file *file, enum dwarf_need need,
+                             struct inflation *plan)
 {
     for (struct elf_section section = {0};
          plan->count < MOST_NEW_SECTIONS && elf_file_next_section(file, &section);) {
