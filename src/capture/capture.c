@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/pool.h"
 #include "capture/choice.h"
 #include "capture/process.h"
+#include "capture/sandbox.h"
 #include "capture/threads.h"
 #include "target/stack_window.h"
 
@@ -26,7 +28,7 @@ struct capture_job {
 void capture_init(struct capture *capture, struct snapshot *snapshot,
                   const struct capture_options *options)
 {
-    *capture = (struct capture){.snapshot = snapshot, .options = *options};
+    *capture = (struct capture){.snapshot = snapshot, .options = *options, .unused_event = -1};
     module_finder_init(&capture->finder, snapshot);
 }
 
@@ -39,6 +41,8 @@ void capture_deinit(struct capture *capture)
     }
     free(capture->sources);
     table_deinit(&capture->source_by_pid);
+    if (capture->unused_event >= 0)
+        close(capture->unused_event);
 }
 
 static void close_process(struct memory_reader *reader)
@@ -95,6 +99,21 @@ void capture_host(struct snapshot *snapshot, bool is_survey)
     for (int spaces = 0; load[length] && (spaces += load[length] == ' ') < 3;)
         length++;
     host->load = text_copy_part(load, length);
+}
+
+static void open_unused_event(struct pool_job *job, size_t index)
+{
+    (void)index;
+    if (sandbox_lets_us_try(RISK_PERF))
+        CONTAINER_OF(job, struct capture_job, job)->capture->unused_event =
+            perf_event_open_unused();
+}
+
+void capture_prepare_samples(struct capture *capture, struct deadline deadline)
+{
+    struct capture_job work = {.job.run = open_unused_event, .capture = capture};
+    if (choice_may_use_perf(&capture->options))
+        pool_run(&work.job, 1, deadline);
 }
 
 static bool shows_threads(const struct process *process)

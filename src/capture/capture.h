@@ -13,6 +13,7 @@ struct capture {
     struct live_process **sources; /* one for each pid that was ever selected */
     size_t source_count;
     struct table source_by_pid;
+    int unused_event; /* see capture_prepare_samples() */
     /* If set, this is called before the threads of large processes are read. */
     void (*expect_many_threads)(struct capture *capture);
 };
@@ -22,6 +23,9 @@ void capture_init(struct capture *capture, struct snapshot *snapshot,
 void capture_deinit(struct capture *capture);
 /* Adds this machine to the snapshot's hosts. */
 void capture_host(struct snapshot *snapshot, bool is_survey);
+/* The kernel takes some 20 ms to open a machine's first perf event. This pays for that before the
+ * schedule of samples starts, and keeps the event so that no later sample pays again. */
+void capture_prepare_samples(struct capture *capture, struct deadline deadline);
 
 /* The first pass over the snapshot's processes, which need only their pids. Each process gets a
  * source, which lasts as long as the capture. False if the deadline cut the pass short. */

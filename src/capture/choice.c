@@ -60,11 +60,16 @@ void choice_learn(const struct process *process)
     }
 }
 
+bool choice_may_use_perf(const struct capture_options *options)
+{
+    return options->stop == STOP_AUTO || options->stop == STOP_NEVER;
+}
+
 static bool perf_suits(const struct process *process, const struct thread *thread)
 {
-    const enum stop_mode mode = live_process(process)->options->stop;
-    return (mode == STOP_AUTO || mode == STOP_NEVER) && process->arch && is_running(thread) &&
-           !live_thread(process, thread)->perf_tried && !live_process(process)->memory_stuck;
+    return choice_may_use_perf(live_process(process)->options) && process->arch &&
+           is_running(thread) && !live_thread(process, thread)->perf_tried &&
+           !live_process(process)->memory_stuck;
 }
 
 /* A thread that was asleep at the first look counts as asleep in a profile, even if it woke while

@@ -4,6 +4,8 @@
 
 #include "capture/remote.h"
 
+/* Tells whether the options let running threads be sampled. */
+bool choice_may_use_perf(const struct capture_options *options);
 /* Gives threads that have had their first look what the options ask for. */
 void choice_first_pass(struct remote *remote, struct thread *threads, size_t count);
 /* Holds all threads of the process together, if the options ask for that. */

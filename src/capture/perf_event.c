@@ -62,6 +62,18 @@ bool perf_event_open_for(struct perf_event *event, int32_t tid, const struct arc
     return true;
 }
 
+int perf_event_open_unused(void)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = PERF_ATTR_SIZE_VER3,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .disabled = true,
+        .exclude_kernel = true,
+    };
+    return open_event(&attributes, getpid());
+}
+
 void perf_event_close(struct perf_event *event)
 {
     if (!event->ring)

@@ -21,6 +21,8 @@ struct perf_sample {
 /* Opens an event that is off. Returns false with errno set if that is refused. */
 bool perf_event_open_for(struct perf_event *event, int32_t tid, const struct arch *arch,
                          int64_t period, bool with_stack);
+/* Returns the descriptor of an event on our own main thread that stays off, or -1. */
+int perf_event_open_unused(void);
 void perf_event_close(struct perf_event *event);
 /* Drops old samples, and turns the event on until it has taken that many. */
 bool perf_event_arm(const struct perf_event *event, int samples);

@@ -18,7 +18,12 @@
 #include "worker/name_tasks.h"
 
 /* Each stage may use this share of the remaining time, so that the later stages get some too. */
-enum { CAPTURE_PERCENT = 50, RELATIONS_PERCENT = 30, SAMPLING_PERCENT = 85 };
+enum {
+    PREPARATION_PERCENT = 10,
+    CAPTURE_PERCENT = 50,
+    RELATIONS_PERCENT = 30,
+    SAMPLING_PERCENT = 85
+};
 
 /* More are hired later if the work lasts. */
 enum { WORKERS_FOR_MANY_THREADS = 2 };
@@ -154,6 +159,7 @@ static void take_samples(struct live *live)
         sigaction(SIGTERM, &action, &old_terminate);
     }
     live->samples = sample_set_new();
+    capture_prepare_samples(&live->capture, deadline_share(stop_by, PREPARATION_PERCENT));
     int64_t due = clock_now();
     struct deadline thorough_at = deadline_after(0);
     bool *hasty = &live->capture.options.hasty;
