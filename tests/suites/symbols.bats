@@ -175,6 +175,31 @@ ballast() {
     shows_inlined_frames
 }
 
+@test "a stack through more units than are read one by one has the lines of all" {
+    ballast ballast
+    for i in {1..40}; do
+        printf 'void f%d(void);\nvoid f%d(void)\n{ f%d(); }\n' $((i + 1)) "$i" $((i + 1)) >"unit$i.c"
+    done
+    printf '#include <unistd.h>\nvoid f1(void);\nvoid f41(void) { write(1, "ready\\n", 6); pause(); }\n%s\n' \
+        'int main(void) { f1(); }' >main.c
+    gcc -g -gz=zlib unit*.c main.c ballast.o -o target
+    start_asleep ./target
+    dump "$PID"
+    report_has '[frames | select(.file // "" | test("unit")) | "\(.function) \(.file | sub(".*/"; "")):\(.line)"] ==
+        [range(40; 0; -1) | "f\(.) unit\(.).c:3"]'
+}
+
+@test "a unit of a large compressed .debug_info finds its names in dwz's shared file" {
+    need dwz
+    ballast ballast
+    build gcc inlined.c -g ballast.o
+    gcc -O2 -g "$TARGETS/inlined.c" -o twin
+    dwz -m common.debug -M "$PWD/common.debug" target twin
+    objcopy --compress-debug-sections=zlib target
+    start_asleep ./target
+    shows_inlined_frames
+}
+
 @test "a unit that refers to a much later one waits for it" {
     ballast ballast -flto
     gcc -O2 -g -gz=zlib -flto ballast.o "$TARGETS/inlined.c" -o target
@@ -449,6 +474,7 @@ is_served() { rm -rf probe && "${RUNNER[@]}" debuginfod-find debuginfo ./target 
 fetch_from_server() {
     start unshare --net sh -c 'ip link set lo up && echo ready &&
         exec debuginfod -p 8002 -d :memory: -F served 2>&1'
+    local server=$PID
     RUNNER=(nsenter "--net=/proc/$PID/ns/net")
     export DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/probe
     wait_until is_served
@@ -461,8 +487,13 @@ fetch_from_server() {
     shows_inlined_frames --debuginfod
     [[ ! -s errors ]]
     rm -r cache
-    script -qec "${RUNNER[*]} '$USTACK' --debuginfod -o text $PID" /dev/null >terminal </dev/null
-    says terminal 'fetch|download'
+    # A quick download shows no progress, so the server is held until some has appeared.
+    kill -STOP "$server"
+    script -qec "${RUNNER[*]} '$USTACK' --debuginfod -o text $PID" /dev/null >terminal </dev/null &
+    wait_until grep -qs downloading terminal
+    kill -CONT "$server"
+    wait $!
+    says text 'inner .* at .*inlined\.c'
 }
 
 @test "--debuginfod fetches debug files, with progress on a terminal" {
