@@ -84,11 +84,13 @@ static void attach_shared_file(struct object *object)
     struct elf_file shared;
     if (!name || !*name)
         return;
-    if (build_id_set(&id, id_bytes) && locate_shared_debug_file(object, name, &id, &shared))
-        dwarf_setalt(object->dwarf, begin(object, &shared, full_need(object)));
-    else
+    if (!build_id_set(&id, id_bytes) || !locate_shared_debug_file(object, name, &id, &shared)) {
         object_note(object, "its shared debug file %s was not found, so some names are missing",
                     name);
+        return;
+    }
+    object->shared_dwarf = begin(object, &shared, full_need(object));
+    dwarf_setalt(object->dwarf, object->shared_dwarf);
 }
 
 static bool start_inflating(struct object *object)
@@ -111,6 +113,12 @@ void object_inflate_ahead(struct object *object)
         object->file.is_inflating = object->has_update = true;
     }
     object_work_on(object, STAGE_BINARY, 0);
+}
+
+bool object_help_inflating(struct object *object)
+{
+    return object->inflation && object->file.is_inflating && start_inflating(object) &&
+           inflation_take_step(object->inflation);
 }
 
 Dwarf *object_dwarf(struct object *object)

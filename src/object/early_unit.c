@@ -49,8 +49,29 @@ static bool may_refer_to_other_units(struct span abbreviations)
     return in.failed;
 }
 
+/* libdw would set up every unit before the wanted one, so it is shown that one alone. */
+static bool open_alone(struct object *object, struct range range, size_t header_size,
+                       Dwarf_Die *unit)
+{
+    struct elf_file view;
+    Dwarf *dwarf = inflation_view_unit(object->inflation, range, &view) && view.elf
+                       ? dwarf_begin_elf(view.elf, DWARF_C_READ, NULL)
+                       : NULL;
+    if (dwarf && object->shared_dwarf)
+        dwarf_setalt(dwarf, object->shared_dwarf);
+    if (!dwarf || !dwarf_offdie(dwarf, header_size, unit))
+        return false;
+    *PUSH(object->early_units, object->early_unit_count) = *unit;
+    return true;
+}
+
 bool object_early_unit(struct object *object, uint64_t address, Dwarf_Die *unit)
 {
+    for (size_t i = 0; i < object->early_unit_count; i++) {
+        *unit = object->early_units[i];
+        if (dwarf_haspc(unit, address) > 0)
+            return true;
+    }
     struct inflation *inflation = object->inflation;
     uint64_t offset;
     Dwarf_Off end, abbreviations;
@@ -64,6 +85,6 @@ bool object_early_unit(struct object *object, uint64_t address, Dwarf_Die *unit)
            !may_refer_to_other_units(
                span_from(inflation_section(inflation, ".debug_abbrev"), abbreviations)) &&
            inflation_await_units(inflation, end) &&
-           dwarf_offdie(object->dwarf, offset + header_size, unit) &&
+           open_alone(object, (struct range){offset, end}, header_size, unit) &&
            dwarf_haspc(unit, address) > 0;
 }

@@ -5,8 +5,8 @@
 
 #include "object/object.h"
 
-/* Waits for the unit that covers `address`. False if that unit needs others, or all are there by
- * now: call object_await_dwarf() then, before anything else is read. */
+/* Waits for the unit that covers `address`. False if that unit needs others, or many have been
+ * read this way: call object_await_dwarf() then, before anything else is read. */
 bool object_early_unit(struct object *object, uint64_t address, Dwarf_Die *unit);
 
 #endif

@@ -11,6 +11,8 @@
 
 enum { BEST_ZLIB_RATIO = 1100, BEST_ZSTD_RATIO = 1 << 15 };
 enum { WORTH_A_THREAD = 256 << 10, WORTH_READING_EARLY = 2 << 20, HUGE_PAGE = 2 << 20 };
+/* A step cannot be interrupted, so a larger one would keep the next request waiting. */
+enum { LARGEST_DONE_IN_STEPS = 16 << 20 };
 #define LARGEST_IMAGE (UINT64_C(4) << 30)
 #define LARGEST_MINI_FILE ((size_t)256 << 20)
 
@@ -52,13 +54,13 @@ static const char *plan_part(const struct elf_section *section, size_t word, str
 /* Huge pages save thousands of faults. */
 static uint8_t *allocate_image(size_t size)
 {
-    uint8_t *region = mmap(NULL, size + 2 * (size_t)HUGE_PAGE, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *region =
+        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (region == MAP_FAILED)
         return NULL;
     region += -(uintptr_t)region % HUGE_PAGE;
     if (size >= HUGE_PAGE)
-        madvise(region, (size_t)align_up(size, HUGE_PAGE), MADV_HUGEPAGE);
+        madvise(region, size, MADV_HUGEPAGE);
     return region;
 }
 
@@ -71,6 +73,8 @@ struct inflation {
     bool any_compressed;
     uint8_t *image;
     struct inflater *units; /* that of .debug_info, if its thread may outlast inflation_open() */
+    bool faulted_in_units;
+    size_t view_count;
     const char *problem;
 };
 
@@ -126,7 +130,7 @@ struct inflation *inflation_start(const struct elf_file *file, enum dwarf_need n
 {
     struct inflation *plan = ALLOCATE(struct inflation, 1);
     plan->file = file;
-    plan->size = ROOM_FOR_HEADERS;
+    plan->size = (uint64_t)(1 + MOST_UNIT_VIEWS) * ROOM_FOR_HEADERS;
     plan->problem = make_plan(file, need, plan);
     if (!plan->problem && plan->any_compressed && plan->count)
         plan->problem = make_room(plan);
@@ -144,12 +148,14 @@ bool inflation_has_thread(const struct inflation *inflation)
 }
 
 /* Clearing fresh memory is work that the busiest thread can be spared. Old kernels refuse this. */
-static void fault_in(const struct inflater *part)
+static void fault_in_units(struct inflation *inflation)
 {
     enum { POPULATE_WRITE = 23 };
+    const struct inflater *part = inflation->units;
     const size_t skipped = HUGE_PAGE - (uintptr_t)part->output % HUGE_PAGE;
     if (part->size > skipped)
         madvise(part->output + skipped, (size_t)part->size - skipped, POPULATE_WRITE);
+    inflation->faulted_in_units = true;
 }
 
 static void finish_part(struct inflation *inflation, struct inflater *part)
@@ -158,13 +164,31 @@ static void finish_part(struct inflation *inflation, struct inflater *part)
         inflation->problem = "a compressed section is damaged";
 }
 
+bool inflation_take_step(struct inflation *inflation)
+{
+    if (!inflation->image || inflation->size > LARGEST_DONE_IN_STEPS)
+        return false;
+    if (inflation->units && !inflation->faulted_in_units) {
+        fault_in_units(inflation);
+        return true;
+    }
+    for (struct inflater *part = inflation->parts; part < inflation->parts + inflation->count;
+         part++) {
+        if (!part->has_thread && !part->finished) {
+            finish_part(inflation, part);
+            return true;
+        }
+    }
+    return false;
+}
+
 const char *inflation_open(struct inflation *inflation, struct elf_file *plain)
 {
     *plain = *inflation->file;
     if (!inflation->image)
         return inflation->problem;
-    if (inflation->units)
-        fault_in(inflation->units);
+    if (inflation->units && !inflation->faulted_in_units)
+        fault_in_units(inflation);
     for (size_t i = 0; i < inflation->count; i++)
         if (!inflation->parts[i].has_thread)
             finish_part(inflation, &inflation->parts[i]);
@@ -189,6 +213,23 @@ struct span inflation_section(const struct inflation *inflation, const char *nam
 bool inflation_await_units(struct inflation *inflation, uint64_t size)
 {
     return inflation->units && inflater_await_part(inflation->units, size);
+}
+
+bool inflation_view_unit(struct inflation *inflation, struct range unit, struct elf_file *view)
+{
+    if (inflation->view_count == MOST_UNIT_VIEWS)
+        return false;
+    const size_t start = ++inflation->view_count * ROOM_FOR_HEADERS;
+    struct new_section sections[MOST_NEW_SECTIONS];
+    for (size_t i = 0; i < inflation->count; i++) {
+        const bool narrowed = &inflation->parts[i] == inflation->units;
+        sections[i] = inflation->sections[i];
+        sections[i].offset += (narrowed ? unit.start : 0) - start;
+        sections[i].size = narrowed ? unit.end - unit.start : sections[i].size;
+    }
+    elf_write_headers(inflation->file, sections, inflation->count, inflation->image + start);
+    return elf_file_init(view,
+                         (struct span){inflation->image + start, (size_t)inflation->size - start});
 }
 
 const char *inflation_finish(struct inflation *inflation)

@@ -68,11 +68,13 @@ static bool any_byte_set(const volatile uint8_t *bytes, size_t size)
 bool inflater_await_part(struct inflater *inflater, uint64_t size)
 {
     enum { MARGIN = 96 << 10, WATCHED = 256 };
-    if (!inflater->has_thread || inflater->compression != COMPRESSION_ZLIB ||
-        size >= inflater->size || inflater->size - size < MARGIN + WATCHED)
+    if (size > inflater->size)
         return false;
+    if (!inflater->has_thread || inflater->compression != COMPRESSION_ZLIB ||
+        inflater->size - size < MARGIN + WATCHED)
+        return inflater_finish(inflater);
     while (!inflater->finished && !any_byte_set(inflater->output + size + MARGIN, WATCHED))
         clock_sleep(20 * MICROSECOND);
     atomic_thread_fence(memory_order_acquire);
-    return !inflater->finished;
+    return !inflater->finished || inflater_finish(inflater);
 }

@@ -24,8 +24,8 @@ struct inflater {
 void inflater_start_thread(struct inflater *inflater);
 /* Does the work, or waits for the thread to do it. False if the section is damaged. */
 bool inflater_finish(struct inflater *inflater);
-/* Waits for the first `size` bytes. True if they came while the thread is still at work; otherwise
- * call inflater_finish(). */
+/* Waits for the first `size` bytes. False if there are fewer, or the section has proved to be
+ * damaged. */
 bool inflater_await_part(struct inflater *inflater, uint64_t size);
 
 #endif

@@ -30,6 +30,9 @@ struct object {
     struct elf_file package; /* the .dwp file, inflated */
     bool loaded_dwarf, loaded_frames;
     Dwarf *dwarf, *frames_dwarf;
+    Dwarf *shared_dwarf; /* what dwz has moved out of `dwarf` */
+    Dwarf_Die *early_units;
+    size_t early_unit_count;
     struct inflation *inflation; /* of `dwarf`, until that is known to be whole */
     struct symbol_table *symbols;
     struct dynamic *dynamic;
@@ -81,6 +84,8 @@ const struct elf_file *object_debug_file(struct object *object);
 void object_fetch_debug_file(struct object *object);
 /* Lets a thread begin on this file's DWARF, if lines will be wanted and no other file has begun. */
 void object_inflate_ahead(struct object *object);
+/* Helps that thread for a few milliseconds. False if there is nothing to help with. */
+bool object_help_inflating(struct object *object);
 /* Its units may be read only after object_await_dwarf() or object_early_unit(). */
 Dwarf *object_dwarf(struct object *object);
 /* False, with a note, if the DWARF turns out to be damaged. */
