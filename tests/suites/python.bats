@@ -197,6 +197,15 @@ shows_gil_waiter() {
     python_has 'process.runtime_note | test("damaged")'
 }
 
+@test "a list of threads that runs in a circle costs no frames, and is called damaged" {
+    start_scene circle
+    wait_until grep -q damaged "$LOG"
+    wait_until is_at_rest
+    dump "$PID"
+    python_has '[named("healthy") | python][0].function == "park"'
+    python_has 'process.runtime_note | test("damaged")'
+}
+
 @test "a thread with more frames than the limit keeps its native stack, with a note" {
     start_scene runaway
     dump --max-frames 20 --timeout 100s "$PID"

@@ -10,6 +10,7 @@ struct listing {
     struct python *python;
     struct python_threads *threads;
     struct table thread_by_tid, item_by_tid;
+    struct table seen_states; /* also those of threads that were not captured */
 };
 
 void python_threads_deinit(struct python_threads *threads)
@@ -92,8 +93,9 @@ static void add_state(struct listing *listing, struct python_state state)
     struct python_threads *threads = listing->threads;
     const uint64_t pthread = python_word(listing->python, state.address, PY_STATE_PTHREAD);
     if (!python_require(listing->python,
-                        table_find(&threads->by_state, state.address) == NOT_FOUND))
+                        table_find(&listing->seen_states, state.address) == NOT_FOUND))
         return;
+    table_add(&listing->seen_states, state.address, 0);
     struct thread *thread = find_thread(listing, state.address, pthread);
     if (!thread)
         return;
@@ -136,6 +138,7 @@ bool python_list_threads(struct python *python, struct python_threads *threads)
     }
     table_deinit(&listing.thread_by_tid);
     table_deinit(&listing.item_by_tid);
+    table_deinit(&listing.seen_states);
     return !python->heap.failed;
 }
 

@@ -246,6 +246,20 @@ def damage():
     time.sleep(1e6)
 
 
+def circle():
+    """Ends the list of thread states with one of no known thread, which links to itself."""
+    start("healthy", park)
+    ready_after(1)
+    ctypes.pythonapi.PyThreadState_Get.restype = ctypes.c_size_t
+    link, interpreter = 1, 2
+    last = (ctypes.c_size_t * 3).from_address(ctypes.pythonapi.PyThreadState_Get())
+    stray = (ctypes.c_size_t * 256)()
+    stray[interpreter] = last[interpreter]
+    stray[link] = last[link] = ctypes.addressof(stray)
+    os.write(1, b"damaged\n")
+    time.sleep(1e6)
+
+
 def churn():
     """Threads come and go around one that stays."""
     start("steady", park)
@@ -280,7 +294,7 @@ SCENES = {
     "rlock": lambda: crossed(threading.RLock),
     "lock": lambda: crossed(threading.Lock),
     **{scene.__name__: scene
-       for scene in (threads, waits, gil, twins, forked, tasks, damage, runaway, churn, java,
+       for scene in (threads, waits, gil, twins, forked, tasks, damage, circle, runaway, churn, java,
                      everything)},
 }
 
