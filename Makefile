@@ -154,7 +154,7 @@ check-systems: static ## build and test in Debian 11, 13 and unstable (RELEASES=
 soak: all ## run --all 1,000 times among processes that come and go
 	@USTACK=$(USTACK) SOAK_RUNS=1000 scripts/run-tests tests/suites/soak.bats
 
-fuzz: all ## run every fuzzer for FUZZ_SECONDS
+fuzz: all ## run every fuzzer for FUZZ_SECONDS (0 for only its seeds)
 	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/libfuzzer CC=clang FORTIFY= \
 		CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' LDFLAGS=-fsanitize=fuzzer fuzzers
 	USTACK=$(USTACK) tests/fuzz/run $(BUILD)/libfuzzer/fuzz $(FUZZ_SECONDS)

@@ -4,15 +4,17 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "capture/channels.h"
 #include "capture/sockets.h"
-#include "capture/waits.h"
+#include "capture/watched.h"
 
 static char folder[] = "/tmp/ustack-fuzz-XXXXXX";
 static int task = -1, contents = -1, sockets[3];
 
-static const char *const subfolders[] = {"", "fd", "fdinfo", "net"};
-static const char *const files[] = {"status",   "fd/0",    "fdinfo/0", "fdinfo/1",
-                                    "net/unix", "net/tcp", "net/udp"};
+static const char *const subfolders[] = {"", "fd", "fdinfo", "net", "ns"};
+/* A namespace that cannot be entered keeps the kernel from answering in place of net/unix. */
+static const char *const files[] = {"status", "children", "fd/0",    "fdinfo/0", "fdinfo/1",
+                                    "ns/net", "net/unix", "net/tcp", "net/tcp6", "net/udp"};
 
 static void remove_folder(void)
 {
@@ -41,6 +43,38 @@ static void make_folder(void)
     sockets[2] = socket(AF_INET, SOCK_DGRAM, 0);
 }
 
+static void list_channels(struct process *process)
+{
+    struct table inodes = {0};
+    for (int32_t descriptor = 0; descriptor < 2; descriptor++)
+        table_add(&inodes, channel_of_descriptor(task, getpid(), descriptor).inode, 0);
+    channels_list(process, task, getpid(), &inodes, LIMIT_DESCRIPTORS);
+    table_deinit(&inodes);
+}
+
+static void list_epoll_set(struct remote *remote)
+{
+    struct thread thread = {.tid = getpid(),
+                            .asleep_ms = LONG_WAIT_MS,
+                            .wait = {.in_call = true, .call = syscall_by_name("epoll_pwait")}};
+    require(wait_is_epoll(&thread.wait));
+    watched_identify(remote, &thread);
+    thread_deinit(&thread);
+}
+
+static void describe_sockets(const struct remote *remote)
+{
+    struct thread thread = {0};
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
+        *PUSH(thread.wait.endpoints, thread.wait.endpoint_count) = (struct endpoint){
+            .descriptor = sockets[i], .channel.inode = 7, .object = text_copy("socket:[7]")};
+    struct socket_tables tables = {0};
+    sockets_describe(&tables, remote, &thread.wait);
+    require(tables.count == COUNT_OF(sockets));
+    socket_tables_deinit(&tables);
+    thread_deinit(&thread);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (task < 0)
@@ -49,23 +83,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct proc_status status;
     proc_read_status(task, getpid(), &status);
+    struct id_list children = {0};
+    proc_list_children(task, getpid(), &children);
+    free(children.ids);
 
-    struct live_process live = {.source.tid = getpid()};
-    struct process process = {.space.source = &live.source};
-    struct remote remote;
-    remote_init(&remote, &process, task);
-    channels_list(&remote, ~0U);
+    struct process process = {0};
+    struct remote remote = {.process = &process, .task = task, .tid = getpid(), .mem = -1};
+    list_channels(&process);
+    list_epoll_set(&remote);
+    describe_sockets(&remote);
     process_deinit(&process);
-
-    struct socket_tables tables = {0};
-    for (size_t i = 0; i < COUNT_OF(sockets); i++) {
-        struct thread thread = {.tid = getpid(),
-                                .wait = {.arguments = {(uint64_t)sockets[i]},
-                                         .channel.inode = 7,
-                                         .object = text_copy("socket:[7]")}};
-        socket_describe(&tables, &remote, &thread);
-        thread_deinit(&thread);
-    }
-    socket_tables_deinit(&tables);
     return 0;
 }
