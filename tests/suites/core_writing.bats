@@ -138,6 +138,18 @@ holds_vectors() {
     CC=$CC_I386 holds_vectors
 }
 
+@test "only a thread that uses AMX has room for tiles in its registers" {
+    need eu-readelf
+    grep -qw amx_tile /proc/cpuinfo || skip "the CPU has no AMX"
+    local plain=2688
+    grep -qw ospke /proc/cpuinfo && plain=2696
+    subject tiles
+    wait_until in_state "$PID" SSSSS
+    save mini
+    is "$(eu-readelf -n mini | awk '$3 == "X86_XSTATE" { print $2 }' | sort -n | xargs)" \
+        "$plain $plain $plain $plain 11008"
+}
+
 @test "the notes have the kernel's order, and say who the process is" {
     need eu-readelf
     subject heap=1

@@ -79,6 +79,18 @@ FRAME static void *vectors(void *unused)
     return unused;
 }
 
+static void *tiles(void *unused)
+{
+    name_thread("tiles");
+#ifdef __x86_64__
+    /* This is palette 1, with one tile of one row of 64 bytes. */
+    static const uint8_t configuration[64] = {[0] = 1, [16] = 64, [48] = 1};
+    __asm__ volatile("ldtilecfg %0" : : "m"(configuration));
+#endif
+    CALL(pause());
+    return unused;
+}
+
 FRAME static void *crasher(void *unused)
 {
     name_thread("crasher");
@@ -225,6 +237,8 @@ static void add_features(size_t heap_size)
         map_file(feature("file"));
     if (feature("stuck"))
         start_worker(stuck);
+    if (feature("tiles"))
+        start_worker(tiles);
     if (feature("dozing"))
         start_worker(dozing);
     if (feature("counter"))

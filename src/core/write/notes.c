@@ -69,11 +69,24 @@ static size_t use_intel_offsets(uint8_t *state, size_t size)
     return size + MPX_SIZE;
 }
 
+/* gdb knows no AMX tiles, and misjudges an XSAVE area that has room for them. So that room is left
+ * out, unless the thread has something in it. */
+static size_t drop_unused_tiles(uint8_t *state, size_t size)
+{
+    enum { ENABLED_AT = 464, IN_USE_AT = 512, KEYS = 1 << 9, TILES = 3 << 17 };
+    enum { AVX512_END = 2688, KEYS_END = 2696, TILES_END = 11008 };
+    if (size != TILES_END || load_integer(state + IN_USE_AT, 8) & TILES)
+        return size;
+    const uint64_t enabled = load_integer(state + ENABLED_AT, 8) & ~(uint64_t)TILES;
+    store_integer(state + ENABLED_AT, enabled, 8);
+    return enabled & KEYS ? KEYS_END : AVX512_END;
+}
+
 static struct span read_regset(const struct hold *hold, uint32_t type, uint8_t *bytes)
 {
     size_t size = hold_read_regset(hold, type, bytes, LARGEST_REGSET);
     if (type == NT_X86_XSTATE)
-        size = use_intel_offsets(bytes, size);
+        size = drop_unused_tiles(bytes, use_intel_offsets(bytes, size));
     /* ptrace reports the largest possible size for the SVE set; the set's header has the real
      * size. */
     if (type == NT_ARM_SVE && size)
