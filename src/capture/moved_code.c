@@ -161,8 +161,8 @@ static void recheck_process(struct pool_job *pool_job, size_t index)
     /* Code cannot be unloaded under a sleeping thread, so for such a thread that look was proof. */
     AUTO_FREE struct thread **unproven = ALLOCATE(struct thread *, process->thread_count);
     size_t count = 0;
-    for (struct thread *thread = process->threads;
-         thread < process->threads + process->thread_count; thread++) {
+    for (size_t i = 0; i < process->thread_count; i++) {
+        struct thread *thread = &process->threads[i];
         mark_thread(recheck, thread);
         if (!thread->stack.code_moved &&
             first_in_doubt(recheck, &thread->stack, false) < thread->stack.count &&

@@ -62,8 +62,10 @@ static uint64_t find_debug_record(const struct link_scan *scan)
 {
     const size_t word = scan->arch->word_size, base_at = DEBUG_LOADER_BASE * word;
     const struct core_load *load = core_load_at(scan->memory, scan->loader);
+    if (!load)
+        return 0;
     const struct core_load *past = scan->memory->loads + scan->memory->load_count;
-    for (size_t i = 0; load && load != past && i < MOST_SEGMENTS; i++, load++) {
+    for (size_t i = 0; load != past && i < MOST_SEGMENTS; i++, load++) {
         const size_t size = load->flags & PF_W ? min_size(LOADER_DATA, load->bytes.size) : 0;
         for (size_t at = 0; at < size; at += word)
             if (span_integer(load->bytes, at + base_at, word) == scan->loader &&
