@@ -8,7 +8,7 @@ load checks
 # precopy_and_check COUNT [PREFIX]: prints each core's messages and its number of wrong pages.
 precopy_and_check() {
     PATIENCE=600 guest "for i in \$(seq $1); do
-        ${2:-} $TOOL --save-core core --precopy $PID 2>&1 && /amd64/heap-invariant core; done"
+        ${2:-} $TOOL --save-core core --precopy $PID 2>&1 && /amd64/heap-invariant core; rm -f core; done"
 }
 
 # Clearing the bits takes this flag off every mapping.
@@ -21,6 +21,20 @@ bits_were_cleared() { [[ $(guest grep -m1 VmFlags "/proc/$PID/smaps") != *' sd'*
     (($(grep -cx '0 wrong' results) == 20))
     grep -E 'in [2-9] rounds' results
     bits_were_cleared
+}
+
+@test "amd64: regions of zeros and untouched pages that trade places are told apart" {
+    guest_start heap-invariant swap
+    precopy_and_check 6 | tee results
+    (($(grep -c '^The core is exact: written pages were tracked' results) == 6))
+    (($(grep -cx '0 wrong' results) == 6))
+}
+
+@test "amd64: they are also told apart by a user, who cannot see page frames" {
+    PID=$(guest "su user -c 'start /amd64/heap-invariant swap'")
+    precopy_and_check 6 "su user -c 'exec \"\$@\"' -- sh" | tee results
+    (($(grep -c '^The core is exact: written pages were tracked' results) == 6))
+    (($(grep -cx '0 wrong' results) == 6))
 }
 
 @test "amd64: without the second copy of the heap the invariant breaks, and the core says so" {

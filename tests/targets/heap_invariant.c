@@ -1,9 +1,10 @@
-/* usage: heap_invariant [CORE]
+/* usage: heap_invariant [swap | CORE]
  *
  * Keeps writing, giving up, moving, unmapping and mapping the pages of its heap. At every moment
  * each page holds the version that a global table gives, except in the region that is being worked
- * on. Given a core of itself, it checks that instead, and prints how many pages are wrong. Link it
- * statically, so that the table has one address. */
+ * on. With `swap` the regions hold mostly zeros, and keep trading places. Given a core of itself,
+ * it checks that instead, and prints how many pages are wrong. Link it statically, so that the
+ * table has one address. */
 #include "target.h"
 
 #include <elf.h>
@@ -79,10 +80,17 @@ static void move_region(unsigned region, char *to)
     ledger.address[region] = to;
 }
 
+static void swap_regions(unsigned region, unsigned other)
+{
+    char *old = ledger.address[region];
+    ledger.busy |= 1U << other;
+    move_region(region, free_slot());
+    move_region(other, old);
+}
+
 static void change_mapping(unsigned region)
 {
     char *old = ledger.address[region];
-    const unsigned other = (region + 1) % REGIONS;
     switch (below(4)) {
     case 0:
         map_region(region, old, 1 + below(3));
@@ -92,9 +100,7 @@ static void change_mapping(unsigned region)
         munmap(old, REGION);
         break;
     case 2:
-        ledger.busy |= 1U << other;
-        move_region(region, free_slot());
-        move_region(other, old);
+        swap_regions(region, (region + 1) % REGIONS);
         break;
     default:
         mprotect(old, REGION, PROT_NONE);
@@ -140,13 +146,41 @@ static void write_burst(void)
     }
 }
 
-static _Noreturn void churn(void)
+static void map_heap(unsigned stride)
 {
     const size_t size = (size_t)(2 * SLOTS + 1) * REGION;
     char *area = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     slots = area + (REGION - (uintptr_t)area % REGION);
     for (unsigned region = 0; region < REGIONS; region++)
-        map_region(region, free_slot(), 1);
+        map_region(region, free_slot(), stride);
+}
+
+/* The kernel marks nothing in a region that is moved whole. Zeros look alike in every region, and
+ * the last four have untouched pages where their partners have data. */
+static _Noreturn void keep_swapping(void)
+{
+    map_heap(PAGES);
+    for (unsigned region = 0; region < REGIONS; region++)
+        for (unsigned page = 1; page < PAGES; page++)
+            if (page % 200 == 50 + region % 2 * 100)
+                write_page(region, page);
+            else if (region < REGIONS - 4)
+                page_of(region, page)[0] = 0;
+    ready();
+    for (;;) {
+        const unsigned region = below(REGIONS);
+        ledger.busy = 1U << region;
+        swap_regions(region, region ^ 1);
+        if (tracking_has_restarted())
+            write_burst();
+        ledger.busy = 0;
+        usleep(10000);
+    }
+}
+
+static _Noreturn void churn(void)
+{
+    map_heap(1);
     ready();
     for (unsigned turn = 1;; turn++) {
         const unsigned region = below(REGIONS);
@@ -198,6 +232,8 @@ int main(int count, char **arguments)
 {
     if (count < 2)
         churn();
+    if (strcmp(arguments[1], "swap") == 0)
+        keep_swapping();
     printf("%u wrong\n", count_wrong_pages(open(arguments[1], O_RDONLY)));
     return 0;
 }

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "base/pool.h"
 #include "base/sparse.h"
 
 /* The room is generous, since what stays unused is a hole. */
@@ -22,7 +21,9 @@ void precopy_begin(struct core_job *job)
                                      .start_time = clock_now(),
                                      .current.page = job->page,
                                      .stored.page = job->page,
-                                     .clear_refs = -1};
+                                     .witnessed.page = job->page,
+                                     .clear_refs = -1,
+                                     .pagemap = -1};
     job->data_offset = room_for_head(job);
     precopy_place(job);
 }
@@ -32,6 +33,8 @@ void precopy_free(struct precopy *precopy)
     if (!precopy)
         return;
     close_at_scope_end(&precopy->clear_refs);
+    close_at_scope_end(&precopy->pagemap);
+    page_set_deinit(&precopy->witnessed);
     page_set_deinit(&precopy->current);
     page_set_deinit(&precopy->stored);
     free(precopy->placements);
@@ -151,14 +154,10 @@ bool precopy_store(struct core_job *job, uint64_t offset, struct span bytes)
 
 void precopy_copy_running(struct core_job *job, const struct copy_chunk *chunk)
 {
-    const size_t got = remote_read(core_remote_for(job, chunk->entry), chunk->address,
-                                   pool_scratch(), chunk->size);
-    const struct span bytes = {pool_scratch(), got - got % (size_t)job->page};
+    const struct span bytes = tracking_read(job, chunk);
     const uint64_t start = chunk->offset - job->data_offset;
     page_set_put(&job->precopy->current, (struct range){start + bytes.size, start + chunk->size},
                  false);
-    if (job->precopy->clear_refs >= 0 && bytes.size)
-        tracking_note_copy(job, chunk, bytes);
     job->copied += chunk->size;
     precopy_store(job, chunk->offset, bytes);
 }

@@ -32,8 +32,10 @@ struct precopy {
     uint64_t next_offset; /* within that piece */
 
     /* tracking.c */
-    int clear_refs;            /* -1 if written pages are not tracked */
+    int clear_refs; /* -1 if written pages are not tracked */
+    int pagemap;
     const char *why_untracked; /* for the user */
+    struct page_set witnessed; /* it was read from the memory that its chunk's witness stands for */
     struct witness *witnesses; /* one for each CORE_CHUNK of the file */
     size_t witness_count;
     uint64_t written_size; /* what the last check found */
@@ -87,8 +89,9 @@ void tracking_open(struct core_job *job);
 bool tracking_restart(struct core_job *job);
 bool tracking_covers(const struct map_entry *entry);
 void tracking_grow(struct precopy *precopy);
-/* Remembers enough of a chunk, just read from the running process, to notice its being replaced. */
-void tracking_note_copy(struct core_job *job, const struct copy_chunk *chunk, struct span bytes);
+/* Reads a chunk of the running process, and remembers enough of it to notice its being replaced.
+ * Returns the whole pages that could be read, in the thread's scratch buffer. */
+struct span tracking_read(struct core_job *job, const struct copy_chunk *chunk);
 /* Takes what has changed out of `current`, and sets `written_size`. */
 void tracking_expire(struct core_job *job);
 

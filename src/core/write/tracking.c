@@ -7,6 +7,7 @@
 #include "base/sparse.h"
 #include "core/write/precopy.h"
 
+#define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
 #define PAGEMAP_SOFT_DIRTY (UINT64_C(1) << 55)
 #define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
 #define PAGEMAP_GUARD (UINT64_C(1) << 58)
@@ -17,9 +18,9 @@ enum { PAGEMAP_BATCH = 4096, PAGE_TABLE_REACH = 2 << 20 };
 
 /* mremap() moves whole page tables without marking their pages, so other memory can take a copied
  * range's place unseen. To notice that, one page of each chunk of the file serves as a witness: its
- * contents must still be what they were. */
+ * contents must still be what they were, and so must its page frame if the kernel tells us that. */
 struct witness {
-    /* The page's checksum in the upper half, and one more than its offset in the chunk below. */
+    /* The page's fingerprint in the upper half, and one more than its offset in the chunk below. */
     _Alignas(8) _Atomic uint64_t value;
 };
 
@@ -56,10 +57,10 @@ static const char *start_tracking(struct core_job *job)
     const struct remote *remote = &job->remote;
     if (!kernel_tracks_pages(job->page))
         return "this kernel does not track written pages";
-    AUTO_CLOSE const int pagemap = proc_open(proc_path(remote->task, remote->tid, "pagemap"));
+    job->precopy->pagemap = proc_open(proc_path(remote->task, remote->tid, "pagemap"));
     const struct proc_path path = proc_path(remote->task, remote->tid, "clear_refs");
     job->precopy->clear_refs = openat(path.task, path.text, O_WRONLY | O_CLOEXEC);
-    if (pagemap < 0 || job->precopy->clear_refs < 0)
+    if (job->precopy->pagemap < 0 || job->precopy->clear_refs < 0)
         return "its pagemap or clear_refs is closed to us, so written pages cannot be tracked";
     if (target_uses_bits(remote))
         return "it may use the kernel's record of written pages itself";
@@ -93,6 +94,7 @@ bool tracking_covers(const struct map_entry *entry)
 
 void tracking_grow(struct precopy *precopy)
 {
+    page_set_grow(&precopy->witnessed, precopy->size);
     const size_t count = (size_t)(precopy->size / CORE_CHUNK) + 1;
     precopy->witnesses = reallocate(precopy->witnesses, count, sizeof *precopy->witnesses);
     while (precopy->witness_count < count)
@@ -109,37 +111,88 @@ static uint64_t witness_offset(uint64_t witness, uint64_t offset_in_same_chunk)
     return offset_in_same_chunk / CORE_CHUNK * CORE_CHUNK + (uint32_t)witness - 1;
 }
 
+/* A page whose entry cannot be read counts as absent. */
+static void read_entries(const struct core_job *job, uint64_t address, uint64_t *entries,
+                         size_t count)
+{
+    const size_t size = count * sizeof *entries;
+    if (pread(job->precopy->pagemap, entries, size,
+              (off_t)(address / job->page * sizeof *entries)) != (ssize_t)size)
+        memset(entries, 0, size);
+}
+
+/* The kernel gives 0 to a caller without CAP_SYS_ADMIN. */
+static uint64_t frame_of(uint64_t entry)
+{
+    return entry & PAGEMAP_PRESENT ? entry & PAGEMAP_FRAME : 0;
+}
+
+static uint64_t fingerprint(struct span page, uint64_t frame)
+{
+    return checksum(span_part(page, 0, SMALLEST_PAGE)) ^ (uint32_t)frame;
+}
+
 /* `address` is that of the file's page at `offset`. */
 static bool witness_agrees(struct core_job *job, const struct map_entry *entry, uint64_t witness,
                            uint64_t address, uint64_t offset)
 {
     uint8_t bytes[SMALLEST_PAGE];
     address += witness_offset(witness, offset) - offset;
-    return witness != NO_WITNESS && witness != FAILED_WITNESS && address >= entry->start &&
-           address < entry->end &&
+    if (witness == NO_WITNESS || witness == FAILED_WITNESS || address < entry->start ||
+        address >= entry->end)
+        return false;
+    uint64_t page_entry;
+    read_entries(job, address, &page_entry, 1);
+    return (page_entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)) &&
            remote_read(&job->remote, address, bytes, sizeof bytes) == sizeof bytes &&
-           checksum((struct span){bytes, sizeof bytes}) == witness >> 32;
+           fingerprint((struct span){bytes, sizeof bytes}, frame_of(page_entry)) == witness >> 32;
 }
 
-void tracking_note_copy(struct core_job *job, const struct copy_chunk *chunk, struct span bytes)
+/* Zeros are too common to tell mappings apart, so they serve only with a frame of their own. */
+static uint64_t choose_witness(const struct core_job *job, uint64_t offset, struct span bytes,
+                               const uint64_t *entries)
 {
-    if (!may_be_moved_unseen(chunk->entry))
-        return;
+    const size_t zeros = span_count_blocks(bytes, (size_t)job->page, true), at = zeros % bytes.size;
+    const uint64_t entry = entries[at / job->page], frame = frame_of(entry);
+    if (zeros == bytes.size && !(frame && (entry & PAGEMAP_EXCLUSIVE)))
+        return NO_WITNESS;
+    return fingerprint(span_from(bytes, at), frame) << 32 | ((offset + at) % CORE_CHUNK + 1);
+}
+
+static void note_copy(struct core_job *job, const struct copy_chunk *chunk, struct span bytes,
+                      const uint64_t *entries)
+{
     const uint64_t offset = chunk->offset - job->data_offset;
     struct witness *witness = &job->precopy->witnesses[offset / CORE_CHUNK];
-    /* Zeros are too common to tell one mapping from another. */
-    const size_t at = span_count_blocks(bytes, (size_t)job->page, true) % bytes.size;
-    const uint64_t fresh = (uint64_t)checksum(span_part(bytes, at, SMALLEST_PAGE)) << 32 |
-                           ((offset + at) % CORE_CHUNK + 1);
+    const uint64_t fresh = choose_witness(job, offset, bytes, entries);
     uint64_t old = NO_WITNESS;
-    if (!atomic_compare_exchange_strong(&witness->value, &old, fresh) &&
-        !witness_agrees(job, chunk->entry, old, chunk->address, offset))
+    const bool is_first = atomic_compare_exchange_strong(&witness->value, &old, fresh);
+    if (!is_first && !witness_agrees(job, chunk->entry, old, chunk->address, offset))
         witness->value = FAILED_WITNESS;
+    page_set_put(&job->precopy->witnessed, (struct range){offset, offset + bytes.size},
+                 !is_first || fresh != NO_WITNESS);
+}
+
+struct span tracking_read(struct core_job *job, const struct copy_chunk *chunk)
+{
+    const bool needs_witness = job->precopy->clear_refs >= 0 && may_be_moved_unseen(chunk->entry);
+    /* The frames come first, so that a move between the two reads makes the witness disagree. */
+    uint64_t entries[CORE_CHUNK / SMALLEST_PAGE] = {0};
+    if (needs_witness)
+        read_entries(job, chunk->address, entries, (size_t)(chunk->size / job->page));
+    const size_t got = remote_read(core_remote_for(job, chunk->entry), chunk->address,
+                                   pool_scratch(), chunk->size);
+    const struct span bytes = {pool_scratch(), got - got % (size_t)job->page};
+    if (needs_witness && bytes.size)
+        note_copy(job, chunk, bytes, entries);
+    return bytes;
 }
 
 static void expire(struct core_job *job, const struct core_piece *piece, struct range addresses)
 {
-    page_set_put(&job->precopy->current, core_piece_in_file(piece, addresses), false);
+    const struct range in_file = core_piece_in_file(piece, addresses);
+    page_set_put(&job->precopy->current, in_file, false);
+    page_set_put(&job->precopy->witnessed, in_file, false);
     job->precopy->written_size += addresses.end - addresses.start;
 }
 
@@ -149,6 +202,10 @@ static bool has_changed(const struct page_scanner *scanner, uint64_t entry, uint
 {
     if ((entry & (PAGEMAP_SOFT_DIRTY | PAGEMAP_GUARD)) ||
         !(entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
+        return true;
+    /* Such a page was untouched, or only zeros, in what may have been another mapping. */
+    if (may_be_moved_unseen(scanner->piece.entry) &&
+        !page_set_has(&scanner->job->precopy->witnessed, offset))
         return true;
     return scanner->lacks_ioctl && (entry & PAGEMAP_PRESENT) && !(entry & PAGEMAP_EXCLUSIVE) &&
            page_set_has(&scanner->job->precopy->stored, offset);
@@ -161,10 +218,7 @@ static void expire_written(const struct page_scanner *scanner, struct range run)
     uint64_t entries[PAGEMAP_BATCH];
     for (uint64_t address = run.start; address < run.end && core_beat(job);) {
         const size_t count = min_size((run.end - address) / job->page, PAGEMAP_BATCH);
-        const size_t size = count * sizeof *entries;
-        if (pread(scanner->pagemap, entries, size,
-                  (off_t)(address / job->page * sizeof *entries)) != (ssize_t)size)
-            memset(entries, 0, size);
+        read_entries(job, address, entries, count);
         for (size_t i = 0; i < count; i++, address += job->page)
             if (has_changed(scanner, entries[i], piece->offset + (address - piece->start)))
                 expire(job, piece, (struct range){address, address + job->page});
@@ -199,8 +253,9 @@ static uint64_t expire_moved(struct core_job *job, const struct core_piece *piec
 static void expire_untouched(struct precopy *precopy, const struct core_piece *piece,
                              struct range addresses)
 {
-    page_set_put_where(&precopy->current, core_piece_in_file(piece, addresses), false,
-                       &precopy->stored, true);
+    const struct range in_file = core_piece_in_file(piece, addresses);
+    page_set_put_where(&precopy->current, in_file, false, &precopy->stored, true);
+    page_set_put(&precopy->witnessed, in_file, false);
 }
 
 static void expire_piece(struct page_scanner *scanner, const struct core_piece *piece)
