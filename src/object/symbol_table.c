@@ -252,6 +252,18 @@ void symbol_table_prepare(struct object *object)
         fill_buckets(load(object), object->file.link_address);
 }
 
+void symbol_table_free(struct symbol_table *table)
+{
+    if (!table)
+        return;
+    elf_file_deinit(&table->mini);
+    free(table->buckets);
+    free(table->next_in_bucket);
+    free(table->answers);
+    table_deinit(&table->answer_by_question);
+    free(table);
+}
+
 static struct symbol_match find(struct object *object, uint64_t address, enum lookup kind)
 {
     symbol_table_prepare(object);

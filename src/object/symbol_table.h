@@ -26,5 +26,7 @@ bool symbol_table_function_before(struct object *object, uint64_t address,
 /* A lookup does this itself if need be. */
 void symbol_table_prepare(struct object *object);
 bool symbol_table_is_ready(const struct object *object);
+/* A worker keeps its tables until it exits. This is for a fuzzer, which reads file after file. */
+void symbol_table_free(struct symbol_table *table);
 
 #endif

@@ -13,7 +13,7 @@
 #include "symbols/resolve.h"
 #include "unwind/site.h"
 
-/* A worker keeps its tables until it exits, so they have no destructors. */
+/* A worker keeps its tables until it exits, so most have no destructors. */
 const char *__asan_default_options(void); // NOLINT: the sanitizer's name
 const char *__asan_default_options(void)  // NOLINT
 {
@@ -81,8 +81,12 @@ static void fuzz_file(struct span bytes)
     dwarf_cfi_end(rules.tables.eh_frame);
     free(rules.flows);
     table_deinit(&rules.flow_index);
+    symbol_table_free(object->symbols);
     elf_file_deinit(&object->binary);
     file_deinit(&object->file);
+    free(object->loads);
+    free(object);
+    free(objects.by_index);
 }
 
 static void fuzz_symbol_file(struct span bytes)
