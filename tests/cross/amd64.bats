@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Debian's amd64 kernel, which tracks written pages.
-# shellcheck disable=SC2016,SC2034
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034
 
 MACHINE=amd64 ARCH=amd64
 load checks
