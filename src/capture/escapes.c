@@ -58,7 +58,7 @@ static void ask_descriptor(int lender, struct wait *wait)
     int unread = 0;
     pool_call_begin();
     const int copy =
-        lender < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, lender, endpoint->descriptor, 0);
+        lender < 0 ? -1 : (int)syscall(__NR_pidfd_getfd, lender, endpoint->descriptor, 0);
     const bool answered =
         copy >= 0 && fstat(copy, &status) == 0 && status.st_ino == endpoint->channel.inode &&
         (is_socket

@@ -20,7 +20,7 @@ bool sandbox_lets_us_try(enum risky_call call)
         [RISK_RESTART] = SYS_restart_syscall,
         [RISK_AFFINITY] = SYS_sched_setaffinity,
         [RISK_PIDFD_OPEN] = SYS_pidfd_open,
-        [RISK_PIDFD_GETFD] = SYS_pidfd_getfd,
+        [RISK_PIDFD_GETFD] = __NR_pidfd_getfd,
         [RISK_SOCKET] = SYS_socket,
         [RISK_SETNS] = SYS_setns,
     };
