@@ -8,7 +8,9 @@ load ../helpers/saved
     local options variants=('' --no-lines --group '--max-frames 3' "-t $PID" '--state R' '-f folded')
     # shellcheck disable=SC2086
     for options in "${variants[@]}"; do ustack $options "$PID"; done | timeless >live
-    ustack -f json "$PID" | jq 'del(.. | .time?, .asleep_ms?)' >live.json
+    # These values belong to the moment of a dump, so two dumps differ in them.
+    local momentary='del(.. | .time?, .asleep_ms?) | del(.hosts[].load)'
+    ustack -f json "$PID" | jq "$momentary" >live.json
     run -0 ustack --save saved "$PID"
     [[ -z $output ]]
     end_target
@@ -16,7 +18,8 @@ load ../helpers/saved
     for options in "${variants[@]}"; do ustack $options saved; done | timeless >decoded
     diff live decoded
     dump saved
-    jq 'del(.. | .time?, .asleep_ms?)' report.json | diff live.json -
+    jq "$momentary" report.json | diff live.json -
+    says "$(jq -r '.hosts[0].load' report.json)" '^([0-9]+\.[0-9]{2} ?){3}$'
     has_stack "$CHAIN $MAIN"
 }
 
