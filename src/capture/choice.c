@@ -55,6 +55,8 @@ void choice_learn(const struct process *process)
         const bool fragile =
             live->seen_writing || thread->call_disturbed || wait_is_fragile(&thread->wait);
         live->past.cpu_ns = max_u64(live->past.cpu_ns, thread->cpu_ns);
+        live->past.run_count_at_stop =
+            thread->stopped_us && thread->wait.in_call ? live->run_count : 0;
         live->past.napped_safely |= thread->wait.in_call && !fragile;
         live->past.napped_in_fragile_call |= fragile;
     }

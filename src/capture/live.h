@@ -26,6 +26,7 @@ struct capture_options {
 /* What earlier samples showed of a thread. */
 struct past_samples {
     uint64_t cpu_ns;
+    uint64_t run_count_at_stop; /* 0 unless the last sample stopped it in its sleep */
     bool napped_safely, napped_in_fragile_call;
     struct perf_event event;
 };

@@ -3,9 +3,13 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/pool.h"
 #include "capture/copy_plan.h"
 #include "capture/waits.h"
 #include "target/stack_window.h"
+
+/* How long a sample waits, in all, for sleepers that the one before it woke. */
+#define RESUME_TIME (100 * MILLISECOND)
 
 enum { FIRST_COPY = 32 << 10, THUMB_SVC = 0xdf00 };
 
@@ -237,4 +241,25 @@ bool peek_finds_same_wait(struct remote *remote, const struct thread *thread)
     wait_clear(&now);
     live_thread(remote->process, thread)->run_count = counter.count;
     return same;
+}
+
+void peek_await_resumed_sleep(const struct remote *remote, const struct thread *thread)
+{
+    /* It is switched in once to stop, and once to resume its call. */
+    enum { RUNS_FOR_A_STOP = 2 };
+    const struct past_samples *past = &live_thread(remote->process, thread)->past;
+    if (!past->run_count_at_stop)
+        return;
+    const struct deadline give_up = {live_process(remote->process)->options->sample_due +
+                                     RESUME_TIME};
+    AUTO_CLOSE const int schedstat = proc_open(proc_path(remote->task, thread->tid, "schedstat"));
+    struct run_counter counter = {.schedstat = schedstat};
+    struct syscall_line line;
+    while (!deadline_passed(give_up) && read_line(remote, thread->tid, &line) == PEEK_RUNNING &&
+           read_counter(remote, thread->tid, &counter) &&
+           counter.count <= past->run_count_at_stop + RUNS_FOR_A_STOP &&
+           counter.cpu_ns <= past->cpu_ns + COST_OF_A_STOP_NS) {
+        pool_expect_long_wait();
+        clock_sleep(100 * MICROSECOND);
+    }
 }

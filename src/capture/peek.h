@@ -36,5 +36,8 @@ bool peek_still_valid(struct remote *remote, const struct thread *thread);
 /* Tells whether a thread that a stop woke is back asleep in the call that it was in before. If so,
  * peek_still_valid() counts from now. */
 bool peek_finds_same_wait(struct remote *remote, const struct thread *thread);
+/* A sleeper that the last sample stopped needs a CPU to get back into its call, and reads as
+ * running until then. This waits for it, so that our stop is not taken for its own work. */
+void peek_await_resumed_sleep(const struct remote *remote, const struct thread *thread);
 
 #endif

@@ -81,7 +81,9 @@ static void peek_once(struct remote *remote, struct thread *thread)
     peek_note_result(remote, thread, result);
     live->was_running = result == PEEK_RUNNING || result == PEEK_MOVED;
     const int64_t due = live_process(remote->process)->options->sample_due;
-    live->kept_us_waiting = due && !live->was_running && thread->cpu_ns > live->past.cpu_ns &&
+    const uint64_t our_cost = live->past.run_count_at_stop ? COST_OF_A_STOP_NS : 0;
+    live->kept_us_waiting = due && !live->was_running &&
+                            thread->cpu_ns > live->past.cpu_ns + our_cost &&
                             sleep_began_here_after(remote, thread, due);
     /* Where the kernel says nothing about waits, a stop is the only way to any stack. */
     live->sleeps_safely =
@@ -98,6 +100,8 @@ void threads_look(struct remote *remote, struct thread *threads, size_t count)
     for (size_t i = 0; i < count; i++) {
         struct thread *thread = &threads[i];
         struct live_thread *live = live_thread(remote->process, thread);
+        if (!live->looked_at)
+            peek_await_resumed_sleep(remote, thread);
         if (!live->looked_at && !live_process(remote->process)->options->hasty &&
             process_has_stacks(remote->process))
             sleep_note_last_run(remote, thread);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --samples, and the formats that count stacks.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load ../helpers/reports
 
@@ -41,6 +41,16 @@ note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
     start_asleep "$PROGRAM" idle 2
     dump --samples 4 --interval 20ms --stop each "$PID"
     report_has 'all(threads; .never_moved and .stopped_us > 0)'
+}
+
+@test "a sleeper that has had no CPU since our stop is not called running" {
+    chrt -f 1 true || skip "needs the right to real-time priority"
+    compile locks
+    start_asleep taskset -c 0 "$PROGRAM" idle 2
+    RUNNER=(taskset -c 0 chrt -f 1)
+    dump --samples 20 --interval 1us --stop each "$PID"
+    report_has '[threads | select(.stopped_us > 0 and .wait != null)] | length == 60'
+    report_has 'all(threads; .state == "S" and (.missed_running | not))'
 }
 
 @test "JSON has one entry for each sample, each with every thread" {
