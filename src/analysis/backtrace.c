@@ -1,5 +1,7 @@
 #include "analysis/backtrace.h"
 
+#include "analysis/intern.h"
+
 static int compare_to_jit_symbol(const void *address, const void *symbol)
 {
     return compare_u64(*(const uint64_t *)address, ((const struct jit_symbol *)symbol)->address);
@@ -136,4 +138,22 @@ void backtrace_deinit(struct backtrace *backtrace)
 uint64_t named_frame_offset(const struct named_frame *frame)
 {
     return frame->frame->pc - frame->module->base + frame->file->link_address;
+}
+
+void named_frame_add_key(struct buffer *key, const struct named_frame *named)
+{
+    buffer_add_varint(key, (unsigned)named->guessed << 1 | named->frame->is_signal);
+    if (named->frame->is_signal)
+        return;
+    key_add_text(key, named->place->function);
+    if (named->place->function) {
+        key_add_text(key, named->place->source);
+        buffer_add_varint(key, named->place->line);
+        return;
+    }
+    if (named->file && named->file->build_id.size)
+        build_id_format(&named->file->build_id, key);
+    else
+        key_add_text(key, named->path);
+    buffer_add_integer(key, named->file ? named_frame_offset(named) : named->frame->pc, 8);
 }

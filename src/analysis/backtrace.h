@@ -31,5 +31,8 @@ void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *sn
 void backtrace_deinit(struct backtrace *backtrace);
 /* The frame's address within its ELF file. */
 uint64_t named_frame_offset(const struct named_frame *frame);
+/* Appends what frames at one place have in common: a name and a line, or else a place in a file.
+ * Addresses differ between processes, and an interpreted frame has only its interpreter's. */
+void named_frame_add_key(struct buffer *key, const struct named_frame *named);
 
 #endif

@@ -22,31 +22,6 @@ static enum urgency urgency_of(const struct thread *thread)
                                           : IDLE;
 }
 
-static void add_field(struct buffer *key, const char *text)
-{
-    text = text ? text : "";
-    buffer_add_chars(key, text, strlen(text) + 1);
-}
-
-/* Addresses differ from process to process, so a frame goes by its name or its place in a file. */
-static void add_frame(struct buffer *key, const struct named_frame *named)
-{
-    buffer_add_varint(key, (unsigned)named->guessed << 1 | named->frame->is_signal);
-    if (named->frame->is_signal)
-        return;
-    add_field(key, named->place->function);
-    if (named->place->function) {
-        add_field(key, named->place->source);
-        buffer_add_varint(key, named->place->line);
-        return;
-    }
-    if (named->file && named->file->build_id.size)
-        build_id_format(&named->file->build_id, key);
-    else
-        add_field(key, named->path);
-    buffer_add_integer(key, named->file ? named_frame_offset(named) : named->frame->pc, 8);
-}
-
 static void make_key(struct buffer *key, const struct thread *thread,
                      const struct backtrace *backtrace)
 {
@@ -58,9 +33,9 @@ static void make_key(struct buffer *key, const struct thread *thread,
     buffer_add_varint(key, (uint32_t)thread->tracer);
     buffer_add_varint(key, (uint32_t)thread->fatal_signal);
     buffer_add_varint(key, thread->stack.end);
-    add_field(key, thread->kernel_stack);
+    key_add_text(key, thread->kernel_stack);
     for (size_t i = 0; i < backtrace->count; i++)
-        add_frame(key, &backtrace->frames[i]);
+        named_frame_add_key(key, &backtrace->frames[i]);
 }
 
 static void add_member(struct group *group, const struct snapshot *snapshot, struct thread_ref ref)

@@ -23,3 +23,9 @@ void intern_deinit(struct intern *intern)
     table_deinit(&intern->index);
     *intern = (struct intern){0};
 }
+
+void key_add_text(struct buffer *key, const char *text)
+{
+    text = text ? text : "";
+    buffer_add_chars(key, text, strlen(text) + 1);
+}

@@ -12,5 +12,7 @@ struct intern {
 
 size_t intern_add(struct intern *intern, struct span bytes);
 void intern_deinit(struct intern *intern);
+/* Appends a field that cannot run into the next one. NULL counts as empty. */
+void key_add_text(struct buffer *key, const char *text);
 
 #endif

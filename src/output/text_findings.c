@@ -28,12 +28,16 @@ static struct crowds gather(struct printer *printer, const struct thread_ref *th
 {
     struct crowds crowds = {0};
     struct intern keys = {0};
+    AUTO_BUFFER struct buffer key = {0};
     for (size_t i = 0; i < count; i++) {
         const struct named_frame *own = printer_own_frame(printer, threads[i]);
         const struct wait *wait = &snapshot_thread(printer->snapshot, threads[i])->wait;
-        const uint64_t key[] = {threads[i].process, own ? own->frame->pc : 0,
-                                own ? own->place->line : 0, (uint64_t)wait->number};
-        const size_t index = intern_add(&keys, (struct span){(const uint8_t *)key, sizeof key});
+        key.size = 0;
+        buffer_add_varint(&key, threads[i].process);
+        buffer_add_varint(&key, (uint64_t)wait->number);
+        if (own)
+            named_frame_add_key(&key, own);
+        const size_t index = intern_add(&keys, buffer_span(&key));
         if (index >= crowds.count)
             *PUSH(crowds.items, crowds.count) = (struct crowd){.arrival = index};
         *PUSH(crowds.items[index].members, crowds.items[index].count) = threads[i];

@@ -247,6 +247,20 @@ wait()'
     [[ $(sort -u report.txt | grep -c '^        1 of them sleeping in futex: Python Lock at 0x') == 2 ]]
 }
 
+@test "threads at the same line number of different Python files are not at one place" {
+    start_asleep "$PYTHON" -S -c '
+import threading
+for name in "first", "second":
+    exec(compile(f"def {name}(lock): lock.acquire(), lock.acquire()", f"{name}.py", "exec"))
+threading.Thread(target=second, args=[threading.Lock()], name="audit").start()
+print("ready", flush=True)
+first(threading.Lock())'
+    sleep 1.4
+    text --summary "$PID"
+    says report.txt '^    LWP [0-9]+ "MainThread", in first \(\) at first.py:1$'
+    says report.txt '^    LWP [0-9]+ "audit", in second \(\) at second.py:1$'
+}
+
 @test "a summary says what it could not take in" {
     stage slow-holder
     ustack -f raw -o raw "$PID"
