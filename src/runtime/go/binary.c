@@ -13,10 +13,11 @@ enum module_word {
     BSS,
     BSS_END,
     TYPES = 35,
-    TYPES_END,
-    CONSTANTS,
-    FUNCTION_DATA,
-    WORDS_READ = FUNCTION_DATA + 3,
+    WORDS_READ = TYPES + 9,
+};
+/* The places of the words that follow TYPES, counted from it. */
+struct type_words {
+    uint8_t end, constants, function_data;
 };
 /* The table's names follow its header, at most this far from its start. */
 enum { LARGEST_HEADER = 256, GO_BUILD_ID_NOTE = 4 };
@@ -65,6 +66,15 @@ static struct range mapped_range(const struct object *object, uint64_t start, ui
                : (struct range){0};
 }
 
+/* Go 1.27 put sizes among these words, and left the table's magic number as it was. Its first size
+ * fits between the types' start and end, which an older version's address in that place cannot. */
+static struct type_words find_type_words(const uint64_t *from_types)
+{
+    const uint64_t start = from_types[0], size = from_types[1], end = from_types[2];
+    return start < end && size <= end - start ? (struct type_words){2, 5, 6}
+                                              : (struct type_words){1, 2, 3};
+}
+
 /* The checks refuse a version that has moved these words, and code that the linker has split into
  * several sections, whose addresses the table alone does not give. */
 static bool take_module(struct go_binary *binary, const uint64_t words[WORDS_READ])
@@ -72,13 +82,14 @@ static bool take_module(struct go_binary *binary, const uint64_t words[WORDS_REA
     if (!read_table(binary, words[TABLE], words[NAMES]) ||
         words[LAST_PC] - words[TEXT] != go_table_end(&binary->table))
         return false;
-    const uint64_t *later = words + (binary->table.since_1_20 ? 2 : 0);
+    const uint64_t *types = words + TYPES + (binary->table.since_1_20 ? 2 : 0);
+    const struct type_words places = find_type_words(types);
     binary->table.text = words[TEXT];
     binary->data = mapped_range(binary->object, words[DATA], words[DATA_END]);
     binary->bss = (struct range){words[BSS], max_u64(words[BSS], words[BSS_END])};
-    binary->types = mapped_range(binary->object, later[TYPES], later[TYPES_END]);
-    if (binary->types.end && object_bytes(binary->object, later[CONSTANTS]).size)
-        binary->table.inline_trees = object_bytes(binary->object, later[FUNCTION_DATA]);
+    binary->types = mapped_range(binary->object, *types, types[places.end]);
+    if (binary->types.end && object_bytes(binary->object, types[places.constants]).size)
+        binary->table.inline_trees = object_bytes(binary->object, types[places.function_data]);
     return true;
 }
 
