@@ -231,9 +231,13 @@ samples_a_spinner() {
     need runsc
     need_root "to start a sandbox"
     is_sanitised && skip "needs a build without sanitizers, which do not run under gVisor"
+    sandboxed() {
+        PEER_SECONDS=60 peer runsc --root "$PWD/state" --network none --ignore-cgroups 'do' sh -c "$@"
+    }
+    sandboxed 'for _ in $(seq 10); do sleep 0.02 | cat | cat; done' ||
+        skip "needs a gVisor that can run shell pipelines, and this build crashes on them"
     compile lives
-    PEER_SECONDS=60 peer runsc --root "$PWD/state" --network none --ignore-cgroups 'do' sh -c \
-        '"$0" busy >/dev/null & sleep 1; "$1" -f json $!; kill $!' "$PROGRAM" "$USTACK" >report.json
+    sandboxed '"$0" busy >/dev/null & sleep 1; "$1" -f json $!; kill $!' "$PROGRAM" "$USTACK" >report.json
     summarise
     has_stack "~ nap sleeper $THREAD"
     has_stack "spin spinner $THREAD"

@@ -318,7 +318,7 @@ broken() {
 
 @test "unnamed frames of node come with a hint" {
     need node
-    start_asleep node --interpreted-frames-native-stack "$TARGETS/jit.js"
+    start_asleep node --always-sparkplug "$TARGETS/jit.js"
     dump -t "$PID" "$PID"
     report_has 'process.runtime_note | contains("--perf-basic-prof")'
 }
