@@ -25,6 +25,13 @@ start_scene() {
     wait_until is_at_rest
 }
 
+# In some builds the evaluator's symbol covers only a stub, and stripping has left its body unnamed.
+evaluator_pattern() {
+    local size
+    size=$(nm -DS "$INTERPRETER" | awk '$4 == "_PyEval_EvalFrameDefault" { print $2 }')
+    if [[ $size ]] && ((16#$size < 4096)); then echo '[?]'; else echo _PyEval; fi
+}
+
 ask_python() {
     kill -USR1 "$PID"
     wait_until test -e own.json
@@ -52,7 +59,10 @@ python_has() {
 @test "Python frames stand among the native ones, at the evaluator's address" {
     start_scene threads
     dump "$PID"
-    python_has 'named("callback") | chain | test("park .*compare _PyEval.* qsort_r .*build _PyEval.*run ")'
+    local evaluator
+    evaluator=$(evaluator_pattern)
+    python_has 'named("callback") | chain |
+        test("park .*compare '"$evaluator"'.* qsort_r .*build '"$evaluator"'.*run ")'
     python_has 'all(threads.frames as $frames | range($frames | length) | select($frames[.].runtime) |
         [$frames[.].pc, $frames[. + 1].pc]; .[0] == .[1])'
     ustack "$PID" >report.txt
@@ -199,6 +209,15 @@ shows_gil_waiter() {
 
 @test "a list of threads that runs in a circle costs no frames, and is called damaged" {
     start_scene circle
+    wait_until grep -q damaged "$LOG"
+    wait_until is_at_rest
+    dump "$PID"
+    python_has '[named("healthy") | python][0].function == "park"'
+    python_has 'process.runtime_note | test("damaged")'
+}
+
+@test "a freed state is not taken for the end of the list of threads" {
+    start_scene freed
     wait_until grep -q damaged "$LOG"
     wait_until is_at_rest
     dump "$PID"

@@ -104,11 +104,16 @@ static void add_state(struct listing *listing, struct python_state state)
     *PUSH(threads->items[index].states, threads->items[index].state_count) = state;
 }
 
-/* A state that has been freed must not end the list unnoticed. Its link is followed by the address
- * of its interpreter. */
-static bool belongs_to(struct python *python, uint64_t state, uint64_t interpreter)
+/* A state that has been freed must not end the list unnoticed. Its link has a link back before it
+ * and its interpreter after it. The allocator may clear the link and leave the interpreter, so the
+ * last state must also lead back. The others need not, since their neighbours come and go. */
+static bool is_listed(struct python *python, uint64_t state, uint64_t previous,
+                      uint64_t interpreter)
 {
-    return python_word(python, state + python->heap.word_size, PY_STATE_NEXT) == interpreter;
+    const uint64_t word = python->heap.word_size;
+    return python_word(python, state + word, PY_STATE_NEXT) == interpreter &&
+           (python_word(python, state, PY_STATE_NEXT) ||
+            python_word(python, state - word, PY_STATE_NEXT) == previous);
 }
 
 static void list_states(struct listing *listing, uint64_t interpreter)
@@ -116,10 +121,10 @@ static void list_states(struct listing *listing, uint64_t interpreter)
     struct python *python = listing->python;
     const uint64_t gil = python->minor < 12 ? python->runtime + python->offsets[PY_RUNTIME_GIL]
                                             : python_word(python, interpreter, PY_INTERPRETER_GIL);
-    for (uint64_t state = python_word(python, interpreter, PY_INTERPRETER_THREADS);
-         state && python_require(python, belongs_to(python, state, interpreter)) &&
+    for (uint64_t state = python_word(python, interpreter, PY_INTERPRETER_THREADS), previous = 0;
+         state && python_require(python, is_listed(python, state, previous, interpreter)) &&
          python_spend(python, PYTHON_BUDGET / LIMIT_THREADS);
-         state = python_word(python, state, PY_STATE_NEXT))
+         previous = state, state = python_word(python, state, PY_STATE_NEXT))
         add_state(listing, (struct python_state){state, gil});
 }
 

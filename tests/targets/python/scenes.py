@@ -246,8 +246,8 @@ def damage():
     time.sleep(1e6)
 
 
-def circle():
-    """Ends the list of thread states with one of no known thread, which links to itself."""
+def add_stray_state(links_to_itself):
+    """Ends the list of thread states with one of no known thread, which does not link back."""
     start("healthy", park)
     ready_after(1)
     ctypes.pythonapi.PyThreadState_Get.restype = ctypes.c_size_t
@@ -255,7 +255,8 @@ def circle():
     last = (ctypes.c_size_t * 3).from_address(ctypes.pythonapi.PyThreadState_Get())
     stray = (ctypes.c_size_t * 256)()
     stray[interpreter] = last[interpreter]
-    stray[link] = last[link] = ctypes.addressof(stray)
+    last[link] = ctypes.addressof(stray)
+    stray[link] = last[link] if links_to_itself else 0
     os.write(1, b"damaged\n")
     time.sleep(1e6)
 
@@ -293,8 +294,10 @@ TASKS = []
 SCENES = {
     "rlock": lambda: crossed(threading.RLock),
     "lock": lambda: crossed(threading.Lock),
+    "circle": lambda: add_stray_state(links_to_itself=True),
+    "freed": lambda: add_stray_state(links_to_itself=False),
     **{scene.__name__: scene
-       for scene in (threads, waits, gil, twins, forked, tasks, damage, circle, runaway, churn, java,
+       for scene in (threads, waits, gil, twins, forked, tasks, damage, runaway, churn, java,
                      everything)},
 }
 
