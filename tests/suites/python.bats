@@ -42,7 +42,7 @@ python_has() {
     report_has 'def named($name): first(threads | select(.runtime_name == $name)) //
             error("no thread is named \($name)");
         def python: .frames[] | select(.runtime == "python");
-        def chain: [.frames[].function // "?"] | join(" ");'"$1"
+        def chain: [.frames[] | .function // "?"] | join(" ");'"$1"
 }
 
 @test "frames, lines and thread names equal Python's own, and no thread is woken" {

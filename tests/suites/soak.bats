@@ -57,8 +57,8 @@ soak() {
                 (.pid == $execs and (.problem | test("kept replacing its program"))) or
                 (.parent == $breeds and (.problem | test("^it is exiting"))))'
         report_has '.complete == all(.processes[]; .status != "partial")'
-        report_has "any(.processes[] | select(.pid == $server).threads[].frames[];
-            .function == \"aeMain\")"
+        report_has --argjson server "$server" 'any(threads | select(.tid == $server);
+            .end == "outermost" and any(.frames[]; .function == "main" and (.guessed | not)))'
         shows_runtimes || fail "in run $run"
         if grep -sE $'^(State:\t[tT]|TracerPid:\t[1-9])' /proc/[0-9]*/task/*/status | grep .; then
             fail "run $run left a thread stopped"
