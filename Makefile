@@ -66,8 +66,10 @@ TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 # The suites that are left out build ustack for themselves, or run no more of it than others do.
-UNSANITIZED := install musl_build completions servers fleet
+UNSANITIZED := install musl_build completions servers fleet $(ALSO_UNSANITIZED)
 SANITIZED_SUITES := $(filter-out $(UNSANITIZED:%=tests/suites/%.bats),$(wildcard tests/suites/*.bats))
+# This long suite starts first, since it would otherwise run alone at the end.
+CROSS_SUITES := tests/cross/systemd.bats $(filter-out %/systemd.bats,$(wildcard tests/cross/*.bats))
 USTACK := $(abspath $(BUILD))/ustack
 # Everything waits for `deps` when it is on the command line, also under -j.
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
@@ -143,7 +145,7 @@ check-sanitize: | $(AFTER_DEPS) ## run the tests under ASan and UBSan
 check-cross: all ## run the i386, armhf and arm64 builds on real kernels
 	@USTACK=$(USTACK) tests/cross/build
 	@tests/cross/build-debian13
-	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(wildcard tests/cross/*.bats))
+	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(CROSS_SUITES))
 
 check-runtimes: all ## test Python, Go and Java from conda-forge (VERSIONS=ends for the oldest and newest)
 	@USTACK=$(USTACK) VERSIONS='$(VERSIONS)' scripts/check-runtimes $(TESTS)
