@@ -4,10 +4,10 @@
 
 #include "base/pool.h"
 #include "base/privilege.h"
-#include "capture/refusal.h"
 #include "commands/after.h"
 #include "commands/dump.h"
 #include "commands/save_core.h"
+#include "proc/refusal.h"
 
 /* Puts a dummy descriptor in place of each closed standard stream. Otherwise a file that we open
  * later would get that stream's number. */

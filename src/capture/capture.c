@@ -4,10 +4,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/own_filter.h"
 #include "base/pool.h"
 #include "capture/choice.h"
 #include "capture/process.h"
-#include "capture/sandbox.h"
 #include "capture/threads.h"
 #include "target/stack_window.h"
 
@@ -104,7 +104,7 @@ void capture_host(struct snapshot *snapshot, bool is_survey)
 static void open_unused_event(struct pool_job *job, size_t index)
 {
     (void)index;
-    if (sandbox_lets_us_try(RISK_PERF))
+    if (own_filter_allows(RISK_PERF))
         CONTAINER_OF(job, struct capture_job, job)->capture->unused_event =
             perf_event_open_unused();
 }

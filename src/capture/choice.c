@@ -1,16 +1,13 @@
 #include "capture/choice.h"
 
 #include "capture/fragile.h"
-#include "capture/peek.h"
 #include "capture/perf.h"
-#include "capture/sandbox.h"
 #include "capture/stop.h"
+#include "capture/stop_rules.h"
 #include "capture/watch.h"
 
 /* Proving that stops are harmless takes this long at most for one batch of threads. */
 #define PROOF_TIME SECOND
-
-enum { LAST_PEEKS = 8 };
 
 static bool is_running(const struct thread *thread)
 {
@@ -94,18 +91,10 @@ static bool peek_suits(const struct process *process, const struct thread *threa
            !works_between_safe_naps(process, thread);
 }
 
-bool choice_can_stop(const struct process *process, const struct thread *thread)
-{
-    return !thread->hidden && !thread->frozen && !thread->tracer && process->arch &&
-           !live_thread(process, thread)->stop_failed && thread->state &&
-           strchr("RST", thread->state) && thread->stack.end != END_KERNEL_ONLY &&
-           thread->stack.end != END_EXITED;
-}
-
 static bool stop_suits(const struct process *process, const struct thread *thread)
 {
     const enum stop_mode mode = live_process(process)->options->stop;
-    if (mode == STOP_NEVER || !choice_can_stop(process, thread))
+    if (mode == STOP_NEVER || !stop_is_possible(process, thread))
         return false;
     if (mode != STOP_AUTO || thread->state == 'T')
         return true;
@@ -114,25 +103,6 @@ static bool stop_suits(const struct process *process, const struct thread *threa
     if (thread->stack.end == END_NO_ACCESS && thread->state == 'S')
         return live_thread(process, thread)->sleeps_safely;
     return !wait_is_fragile(&thread->wait);
-}
-
-/* Even a sleeper in a call that needs no restart_syscall may have moved on when the stop comes. */
-static bool spare_if_sandboxed(const struct remote *remote, struct thread *thread)
-{
-    if (thread->state != 'T' && sandbox_could_kill(remote, thread->tid))
-        thread->spared = SPARED_SANDBOXED;
-    return thread->spared == SPARED_SANDBOXED;
-}
-
-bool choice_still_allows_stop(struct remote *remote, struct thread *thread, bool alone)
-{
-    const struct capture_options *options = live_process(remote->process)->options;
-    if ((options->stop == STOP_AUTO || options->spare_sandboxed) &&
-        spare_if_sandboxed(remote, thread))
-        return false;
-    return !alone || options->stop != STOP_AUTO ||
-           peek_repeatedly(remote, thread, LAST_PEEKS) != PEEK_CONFIRMED ||
-           !wait_is_fragile(&thread->wait);
 }
 
 /* A thread that perf has sampled comes here only because its stack is deeper than the sample. */

@@ -1,4 +1,4 @@
-/* Chooses how each thread is captured. Every decision to stop a thread is made in choice.c. */
+/* Chooses how each thread is captured. */
 #ifndef USTACK_CAPTURE_CHOICE_H
 #define USTACK_CAPTURE_CHOICE_H
 
@@ -18,11 +18,5 @@ void choice_learn(const struct process *process);
 /* These two are the functions of the same names in struct source. */
 unsigned choice_offers(const struct process *process, const struct thread *thread);
 void choice_recapture(struct process *process, struct thread **threads, size_t count);
-
-/* Tells whether the thread is in a state in which it would stop, and nobody else traces it. */
-bool choice_can_stop(const struct process *process, const struct thread *thread);
-/* The last check before a thread is seized, since it may have moved on after it was chosen. If it
- * is to be stopped `alone` but is now asleep in a fragile call, this peeks at it instead. */
-bool choice_still_allows_stop(struct remote *remote, struct thread *thread, bool alone);
 
 #endif

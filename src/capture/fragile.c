@@ -1,6 +1,6 @@
 #include "capture/fragile.h"
 
-#include "capture/proc.h"
+#include "proc/proc.h"
 
 bool wait_is_fragile(const struct wait *wait)
 {

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "capture/perf_event.h"
+#include "proc/scheduler.h"
 #include "target/source.h"
 
 enum stop_mode { STOP_AUTO, STOP_EACH, STOP_ALL, STOP_NEVER };
@@ -29,12 +30,6 @@ struct past_samples {
     uint64_t run_count_at_stop; /* 0 unless the last sample stopped it in its sleep */
     bool napped_safely, napped_in_fragile_call;
     struct perf_event event;
-};
-
-/* When a thread last ran, by its CPU's clock. */
-struct last_run {
-    uint64_t at, cpu_ns;
-    int64_t read_at; /* by ours */
 };
 
 struct live_thread {

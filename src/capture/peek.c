@@ -13,76 +13,27 @@
 
 enum { FIRST_COPY = 32 << 10, THUMB_SVC = 0xdf00 };
 
-bool syscall_line_parse(const char *text, struct syscall_line *line)
-{
-    *line = (struct syscall_line){.running = text_starts_with(text, "running")};
-    if (line->running)
-        return true;
-    char *next;
-    line->number = strtoll(text, &next, 10);
-    uint64_t values[SYSCALL_ARGUMENTS + 2];
-    size_t count = 0;
-    while (count < COUNT_OF(values) && text_starts_with(next, " 0x"))
-        values[count++] = strtoull(next, &next, 16);
-    if (count != (line->number < 0 ? 2 : COUNT_OF(values)))
-        return false;
-    memcpy(line->arguments, values, (count - 2) * sizeof *values);
-    line->sp = values[count - 2];
-    line->pc = values[count - 1];
-    return true;
-}
-
-/* A number that changes whenever the thread runs. */
-struct run_counter {
-    int schedstat;
-    bool from_status;
-    uint64_t count, cpu_ns;
-};
-
-static bool read_counter(const struct remote *remote, int32_t tid, struct run_counter *counter)
-{
-    char text[96], *next;
-    if (counter->schedstat >= 0 && proc_read_open(counter->schedstat, text, sizeof text)) {
-        counter->cpu_ns = strtoull(text, &next, 10);
-        strtoull(next, &next, 10);
-        counter->count = strtoull(next, NULL, 10);
-        if (counter->count)
-            return true;
-    }
-    /* A kernel without schedstat still counts switches, though only as the thread leaves its CPU.
-     */
-    struct proc_status status;
-    counter->from_status = true;
-    counter->count = proc_read_status(remote->task, tid, &status) ? status.switches + 1 : 0;
-    return counter->count != 0;
-}
-
 static enum peek_result read_line(const struct remote *remote, int32_t tid,
                                   struct syscall_line *line)
 {
-    char text[256];
-    if (!proc_read(proc_path(remote->task, tid, "syscall"), text, sizeof text)) {
-        const bool missing = errno == ENOENT, absent = missing || errno == ESRCH;
-        struct proc_stat stat;
-        const bool alive = proc_read_stat(remote->task, tid, &stat) && (absent || !stat.is_exiting);
-        live_process(remote->process)->lacks_syscall_files |= alive && !stat.is_exiting && missing;
-        return alive ? PEEK_DENIED : PEEK_GONE;
-    }
-    if (!syscall_line_parse(text, line))
-        return PEEK_DENIED;
-    return line->running ? PEEK_RUNNING : PEEK_CONFIRMED;
+    if (proc_read_syscall(remote->task, tid, line))
+        return line->running ? PEEK_RUNNING : PEEK_CONFIRMED;
+    const bool missing = errno == ENOENT, absent = missing || errno == ESRCH;
+    struct proc_stat stat;
+    const bool alive = proc_read_stat(remote->task, tid, &stat) && (absent || !stat.is_exiting);
+    live_process(remote->process)->lacks_syscall_files |= alive && !stat.is_exiting && missing;
+    return alive ? PEEK_DENIED : PEEK_GONE;
 }
 
 /* The kernel shows the syscall line only for a thread that is off its CPU. So if the thread has not
  * been switched in since before the line was read, it has been off its CPU ever since. */
-static enum peek_result confirm(const struct remote *remote, int32_t tid,
-                                struct run_counter *counter)
+static enum peek_result confirm(const struct remote *remote, struct run_counter *counter)
 {
     const uint64_t before = counter->count;
     struct syscall_line line;
-    if (counter->from_status && read_line(remote, tid, &line) != PEEK_CONFIRMED)
+    if (counter->from_status && read_line(remote, counter->tid, &line) != PEEK_CONFIRMED)
         return PEEK_MOVED;
-    if (!read_counter(remote, tid, counter))
+    if (!run_counter_read(counter))
         return PEEK_GONE;
     return counter->count == before ? PEEK_CONFIRMED : PEEK_MOVED;
 }
@@ -130,9 +81,8 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
 {
     const struct process *process = remote->process;
     struct live_thread *live = live_thread(process, thread);
-    AUTO_CLOSE const int schedstat = proc_open(proc_path(remote->task, thread->tid, "schedstat"));
-    struct run_counter counter = {.schedstat = schedstat};
-    if (!read_counter(remote, thread->tid, &counter))
+    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(remote->task, thread->tid);
+    if (!run_counter_read(&counter))
         return PEEK_GONE;
     thread->cpu_ns = max_u64(thread->cpu_ns, counter.cpu_ns);
 
@@ -146,7 +96,7 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     const uint64_t sp = process->arch ? arch_wrap(process->arch, line.sp) : 0;
     struct memory copy = {0};
     const uint64_t top = sp ? copy_stack(remote, thread, sp, &copy) : 0;
-    result = confirm(remote, thread->tid, &counter);
+    result = confirm(remote, &counter);
     if (result != PEEK_CONFIRMED) {
         memory_deinit(&copy);
         return result;
@@ -199,37 +149,17 @@ void peek_note_result(struct remote *remote, struct thread *thread, enum peek_re
         thread->state = 'R';
 }
 
-uint64_t peek_sleep_number(struct remote *remote, const struct thread *thread)
-{
-    AUTO_CLOSE const int schedstat = proc_open(proc_path(remote->task, thread->tid, "schedstat"));
-    struct run_counter counter = {.schedstat = schedstat};
-    struct syscall_line line;
-    /* The line also shows a thread that has been woken but has not yet run. */
-    return read_line(remote, thread->tid, &line) == PEEK_CONFIRMED &&
-                   read_counter(remote, thread->tid, &counter)
-               ? counter.count
-               : 0;
-}
-
-bool peek_still_valid(struct remote *remote, const struct thread *thread)
-{
-    const uint64_t number = peek_sleep_number(remote, thread);
-    return number && number == live_thread(remote->process, thread)->run_count;
-}
-
 bool peek_finds_same_wait(struct remote *remote, const struct thread *thread)
 {
     enum { ATTEMPTS = 20, COMPARED_ARGUMENTS = 3 };
-    AUTO_CLOSE const int schedstat = proc_open(proc_path(remote->task, thread->tid, "schedstat"));
-    struct run_counter counter = {.schedstat = schedstat};
+    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(remote->task, thread->tid);
     struct syscall_line line;
     enum peek_result result = PEEK_RUNNING;
     for (int i = 0; i < ATTEMPTS && (result == PEEK_RUNNING || result == PEEK_MOVED); i++) {
         clock_sleep(i ? 100 * MICROSECOND : 0);
-        result = read_counter(remote, thread->tid, &counter) ? read_line(remote, thread->tid, &line)
-                                                             : PEEK_GONE;
+        result = run_counter_read(&counter) ? read_line(remote, thread->tid, &line) : PEEK_GONE;
         if (result == PEEK_CONFIRMED)
-            result = confirm(remote, thread->tid, &counter);
+            result = confirm(remote, &counter);
     }
     if (result != PEEK_CONFIRMED)
         return false;
@@ -252,11 +182,10 @@ void peek_await_resumed_sleep(const struct remote *remote, const struct thread *
         return;
     const struct deadline give_up = {live_process(remote->process)->options->sample_due +
                                      RESUME_TIME};
-    AUTO_CLOSE const int schedstat = proc_open(proc_path(remote->task, thread->tid, "schedstat"));
-    struct run_counter counter = {.schedstat = schedstat};
+    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(remote->task, thread->tid);
     struct syscall_line line;
     while (!deadline_passed(give_up) && read_line(remote, thread->tid, &line) == PEEK_RUNNING &&
-           read_counter(remote, thread->tid, &counter) &&
+           run_counter_read(&counter) &&
            counter.count <= past->run_count_at_stop + RUNS_FOR_A_STOP &&
            counter.cpu_ns <= past->cpu_ns + COST_OF_A_STOP_NS) {
         pool_expect_long_wait();

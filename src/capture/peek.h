@@ -3,6 +3,7 @@
 #define USTACK_CAPTURE_PEEK_H
 
 #include "capture/remote.h"
+#include "proc/scheduler.h"
 
 enum peek_result {
     PEEK_CONFIRMED, /* the thread did not run from before its registers were read until after its
@@ -13,28 +14,14 @@ enum peek_result {
     PEEK_GONE,
 };
 
-/* What /proc/PID/task/TID/syscall says. */
-struct syscall_line {
-    bool running;
-    int64_t number; /* negative outside a call */
-    uint64_t arguments[SYSCALL_ARGUMENTS];
-    uint64_t sp, pc;
-};
-
-bool syscall_line_parse(const char *text, struct syscall_line *line);
-
 /* The thread gets registers, a stack copy and its wait only if the peek is confirmed. */
 enum peek_result peek_thread(struct remote *remote, struct thread *thread);
 /* Peeks until the result is anything but PEEK_MOVED, at most `attempts` times. */
 enum peek_result peek_repeatedly(struct remote *remote, struct thread *thread, int attempts);
 /* Makes the result the reason why the thread has no stack, if it has none. */
 void peek_note_result(struct remote *remote, struct thread *thread, enum peek_result result);
-/* Returns the scheduler's run count for a sleeping thread, and 0 for any other. */
-uint64_t peek_sleep_number(struct remote *remote, const struct thread *thread);
-/* Tells whether a peeked thread is still in the same sleep. */
-bool peek_still_valid(struct remote *remote, const struct thread *thread);
 /* Tells whether a thread that a stop woke is back asleep in the call that it was in before. If so,
- * peek_still_valid() counts from now. */
+ * remote_still_sleeps() counts from now. */
 bool peek_finds_same_wait(struct remote *remote, const struct thread *thread);
 /* A sleeper that the last sample stopped needs a CPU to get back into its call, and reads as
  * running until then. This waits for it, so that our stop is not taken for its own work. */

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/budget.h"
+#include "base/own_filter.h"
 #include "base/pool.h"
 #include "capture/peek.h"
-#include "capture/sandbox.h"
 #include "target/call.h"
 #include "target/stack_window.h"
 
@@ -187,7 +187,7 @@ static void peek_at_the_rest(struct batch *batch, bool starved)
 
 void perf_threads(struct remote *remote, struct thread **threads, size_t count)
 {
-    live_process(remote->process)->perf_refused = !sandbox_lets_us_try(RISK_PERF);
+    live_process(remote->process)->perf_refused = !own_filter_allows(RISK_PERF);
     if (live_process(remote->process)->perf_refused)
         return;
     AUTO_FREE struct attempt *attempts = ALLOCATE(struct attempt, count);

@@ -6,9 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/own_filter.h"
 #include "base/pool.h"
-#include "capture/proc.h"
-#include "capture/sandbox.h"
+#include "proc/proc.h"
 
 struct scheduling {
     uint32_t size, policy;
@@ -22,7 +22,7 @@ struct scheduling {
 static bool set_scheduling(struct scheduling wanted)
 {
     wanted.size = sizeof wanted;
-    return sandbox_lets_us_try(RISK_SCHEDULING) &&
+    return own_filter_allows(RISK_SCHEDULING) &&
            syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER &&
            syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
 }
@@ -57,6 +57,6 @@ void priority_for_dump(void)
     const char *runnable = strrchr(load, ' ');
     /* A priority that the user has chosen is kept. */
     if (runnable && strtoul(runnable, NULL, 10) > LONG_QUEUE * cpu_count() &&
-        getpriority(PRIO_PROCESS, 0) == 0 && sandbox_lets_us_try(RISK_PRIORITY))
+        getpriority(PRIO_PROCESS, 0) == 0 && own_filter_allows(RISK_PRIORITY))
         setpriority(PRIO_PROCESS, 0, URGENT);
 }

@@ -5,7 +5,7 @@
 
 #include "base/pool.h"
 #include "base/privilege.h"
-#include "capture/refusal.h"
+#include "proc/refusal.h"
 
 static void refuse(struct process *process, enum process_status status, char *reason)
 {

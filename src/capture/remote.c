@@ -6,7 +6,6 @@
 
 #include "base/pool.h"
 #include "base/privilege.h"
-#include "capture/peek.h"
 
 static size_t read_for_reader(struct memory_reader *reader, uint64_t address, uint8_t *out,
                               size_t size)
@@ -14,15 +13,21 @@ static size_t read_for_reader(struct memory_reader *reader, uint64_t address, ui
     return remote_read(CONTAINER_OF(reader, struct remote, reader), address, out, size);
 }
 
+bool remote_still_sleeps(const struct remote *remote, const struct thread *thread)
+{
+    const uint64_t number = proc_sleep_number(remote->task, thread->tid);
+    return number && number == live_thread(remote->process, thread)->run_count;
+}
+
 static bool is_still(struct memory_reader *reader, const struct thread *thread)
 {
     return thread_has(thread, GIVES_UNBROKEN_SLEEP) &&
-           peek_still_valid(CONTAINER_OF(reader, struct remote, reader), thread);
+           remote_still_sleeps(CONTAINER_OF(reader, struct remote, reader), thread);
 }
 
 static uint64_t sleep_number(struct memory_reader *reader, const struct thread *thread)
 {
-    return peek_sleep_number(CONTAINER_OF(reader, struct remote, reader), thread);
+    return proc_sleep_number(CONTAINER_OF(reader, struct remote, reader)->task, thread->tid);
 }
 
 void remote_init(struct remote *remote, struct process *process, int task)

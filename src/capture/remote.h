@@ -3,7 +3,7 @@
 #define USTACK_CAPTURE_REMOTE_H
 
 #include "capture/live.h"
-#include "capture/proc.h"
+#include "proc/proc.h"
 
 struct remote {
     struct memory_reader reader;
@@ -21,6 +21,8 @@ void remote_deinit(struct remote *remote);
 bool remote_reopen(struct remote *remote, struct process *process);
 /* Tells whether the process still runs the program whose mappings were read. */
 bool remote_runs_same_program(const struct remote *remote);
+/* Tells whether a peeked thread is still in the same sleep. */
+bool remote_still_sleeps(const struct remote *remote, const struct thread *thread);
 /* Finds a way to read that works. False with errno set if there is none. */
 bool remote_probe(struct remote *remote);
 /* `out` must belong to the calling thread. Returns how many bytes were readable. */

@@ -5,11 +5,11 @@
 
 #include "base/pool.h"
 #include "base/system_calls.h"
-#include "capture/choice.h"
 #include "capture/copy_plan.h"
 #include "capture/disturbance.h"
 #include "capture/priority.h"
 #include "capture/process.h"
+#include "capture/stop_rules.h"
 #include "target/stack_window.h"
 
 #define SPIN_TIME (200 * MICROSECOND)
@@ -108,13 +108,14 @@ static bool seize(struct remote *remote, struct thread *thread, struct hold *hol
 {
     const struct process *process = remote->process;
     struct live_thread *live = live_thread(process, thread);
-    const bool stoppable = choice_can_stop(process, thread) && !live_process(process)->memory_stuck;
+    const bool stoppable =
+        stop_is_possible(process, thread) && !live_process(process)->memory_stuck;
     live->stop_failed = true;
 
     struct proc_stat stat;
     if (!stoppable || !proc_read_stat(remote->task, thread->tid, &stat) ||
         !strchr("RST", stat.state) || stat.start_stack != process->space.first_frame ||
-        (stat.state != 'T' && !choice_still_allows_stop(remote, thread, alone)))
+        (stat.state != 'T' && !stop_is_still_allowed(remote, thread, alone)))
         return false;
     live->cpu = stat.cpu;
     if (hold_seize(hold, process->pid, thread->tid))

@@ -1,8 +1,9 @@
 #include "capture/threads.h"
 
+#include "base/clock.h"
+#include "base/system_calls.h"
 #include "capture/fragile.h"
 #include "capture/peek.h"
-#include "capture/sleep_times.h"
 
 enum { YOUNG_TICKS = 10 };
 
@@ -74,6 +75,19 @@ static bool identify(struct remote *remote, struct thread *thread)
     return process_has_stacks(process);
 }
 
+/* Tells whether a sleeping thread has run on the caller's own CPU well after `moment`. */
+static bool sleep_began_here_after(const struct remote *remote, const struct thread *thread,
+                                   int64_t moment)
+{
+    const int64_t well_after = moment + 300 * MICROSECOND;
+    if (clock_now() < well_after ||
+        live_thread(remote->process, thread)->first_cpu != system_current_cpu())
+        return false;
+    const struct last_run last = proc_read_last_run(remote->task, thread->tid);
+    const struct last_run clock = proc_read_cpu_clock();
+    return last.at && clock.at && (int64_t)(clock.at - last.at) < clock.read_at - well_after;
+}
+
 static void peek_once(struct remote *remote, struct thread *thread)
 {
     struct live_thread *live = live_thread(remote->process, thread);
@@ -104,7 +118,7 @@ void threads_look(struct remote *remote, struct thread *threads, size_t count)
             peek_await_resumed_sleep(remote, thread);
         if (!live->looked_at && !live_process(remote->process)->options->hasty &&
             process_has_stacks(remote->process))
-            sleep_note_last_run(remote, thread);
+            live->last_run = proc_read_last_run(remote->task, thread->tid);
         if (!live->looked_at && identify(remote, thread)) {
             peek_once(remote, thread);
             if (may_be_frozen && strchr("SD", thread->state)) {

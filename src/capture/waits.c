@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <sys/file.h>
 
-#include "capture/channels.h"
-#include "capture/watched.h"
+#include "capture/polled.h"
+#include "proc/channels.h"
 #include "target/call.h"
 
 /* These commands of fcntl have the same numbers on every ABI. */
@@ -126,7 +126,7 @@ struct wait wait_from_line(struct remote *remote, const struct syscall_line *lin
         wait = call_decode(&remote->reader, arch, number, line->arguments);
     if (wait_has_descriptor(&wait))
         read_descriptor(remote, &wait);
-    watched_from_arguments(remote, &wait);
+    polled_from_arguments(remote, &wait);
     wait.awaits_signals = passes_signal_mask(remote, &wait);
     return wait;
 }

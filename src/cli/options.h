@@ -3,9 +3,9 @@
 #define USTACK_CLI_OPTIONS_H
 
 #include "capture/capture.h"
-#include "capture/select.h"
 #include "core/write/writer.h"
 #include "output/report.h"
+#include "select/select.h"
 #include "unwind/settings.h"
 
 enum exit_status { STATUS_OK, STATUS_FAILED, STATUS_USAGE };

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "capture/proc.h"
+#include "proc/proc.h"
 
 /* This limit leaves room to add any clock reading to a duration without overflow. */
 #define LONGEST_DURATION (INT64_MAX / 4)

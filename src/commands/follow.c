@@ -1,7 +1,7 @@
 #include "commands/follow.h"
 
-#include "capture/relations.h"
-#include "capture/strangers.h"
+#include "relations/relations.h"
+#include "relations/strangers.h"
 
 enum { MOST_HOPS = 16, FOLLOW_PERCENT = 40 };
 

@@ -9,12 +9,12 @@
 #include "capture/deaths.h"
 #include "capture/moved_code.h"
 #include "capture/priority.h"
-#include "capture/relations.h"
-#include "capture/strangers.h"
 #include "commands/complete.h"
 #include "commands/dump.h"
 #include "commands/follow.h"
 #include "commands/in_place.h"
+#include "relations/relations.h"
+#include "relations/strangers.h"
 #include "worker/name_tasks.h"
 
 /* Each stage may use this share of the remaining time, so that the later stages get some too. */

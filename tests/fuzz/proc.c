@@ -4,9 +4,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "capture/channels.h"
-#include "capture/sockets.h"
-#include "capture/watched.h"
+#include "capture/polled.h"
+#include "proc/channels.h"
+#include "relations/sockets.h"
 
 static char folder[] = "/tmp/ustack-fuzz-XXXXXX";
 static int task = -1, contents = -1, sockets[3];
@@ -58,7 +58,7 @@ static void list_epoll_set(struct remote *remote)
                             .asleep_ms = LONG_WAIT_MS,
                             .wait = {.in_call = true, .call = syscall_by_name("epoll_pwait")}};
     require(wait_is_epoll(&thread.wait));
-    watched_identify(remote, &thread);
+    polled_identify(remote, &thread);
     thread_deinit(&thread);
 }
 

@@ -3,8 +3,8 @@
 
 #include <elf.h>
 
-#include "capture/peek.h"
 #include "elf/header.h"
+#include "proc/scheduler.h"
 #include "runtime/go/table.h"
 #include "symbols/perf_map.h"
 #include "target/maps.h"

@@ -1,5 +1,5 @@
 /* Each refusal names its one true cause, including those that need Yama. */
-#include "capture/refusal.h"
+#include "proc/refusal.h"
 #include "expect.h"
 
 static bool blames(struct access_facts facts, const char *cause, const char *not_cause)

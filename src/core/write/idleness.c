@@ -21,7 +21,7 @@ static bool count_sleeps(const struct remote *remote, const struct thread *threa
 
 static bool is_asleep(struct remote *remote, const struct thread *thread)
 {
-    return thread->state == 'Z' || peek_sleep_number(remote, thread);
+    return thread->state == 'Z' || proc_sleep_number(remote->task, thread->tid);
 }
 
 void idleness_begin(struct core_job *job)

@@ -4,6 +4,7 @@
 
 #include "capture/choice.h"
 #include "capture/peek.h"
+#include "capture/stop_rules.h"
 
 #define SLEEPER_TIME (5 * MILLISECOND)
 #define SLEEPER_POLL_PERIOD (50 * MICROSECOND)
@@ -84,7 +85,7 @@ void core_hold_sleepers(struct group_hold *group, struct remote *remote)
         struct thread *thread = &process->threads[i];
         if (group->holds[i].state == HOLD_NONE && !thread->tracer && !thread->frozen &&
             thread->stack.end != END_KERNEL_ONLY && thread->state != 'Z' &&
-            choice_still_allows_stop(remote, thread, false) &&
+            stop_is_still_allowed(remote, thread, false) &&
             hold_seize(&group->holds[i], process->pid, thread->tid))
             hold_interrupt(&group->holds[i]);
     }

@@ -1,4 +1,4 @@
-#include "capture/sockets.h"
+#include "relations/sockets.h"
 
 #include <arpa/inet.h>
 #include <sys/xattr.h>

@@ -1,8 +1,8 @@
 /* Names the one reason why the kernel refuses access to a process, and the remedy. */
-#ifndef USTACK_CAPTURE_REFUSAL_H
-#define USTACK_CAPTURE_REFUSAL_H
+#ifndef USTACK_PROC_REFUSAL_H
+#define USTACK_PROC_REFUSAL_H
 
-#include "capture/proc.h"
+#include "proc/proc.h"
 
 #define YAMA_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"
 

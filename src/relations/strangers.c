@@ -1,4 +1,4 @@
-#include "capture/strangers.h"
+#include "relations/strangers.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -6,8 +6,8 @@
 
 #include "base/pool.h"
 #include "base/privilege.h"
-#include "capture/channels.h"
 #include "capture/remote.h"
+#include "proc/channels.h"
 
 struct census {
     struct pool_job job;

@@ -1,12 +1,12 @@
 /* Finds the descriptors that poll, select and epoll watch. */
-#ifndef USTACK_CAPTURE_WATCHED_H
-#define USTACK_CAPTURE_WATCHED_H
+#ifndef USTACK_CAPTURE_POLLED_H
+#define USTACK_CAPTURE_POLLED_H
 
 #include "capture/remote.h"
 
 /* Lists those of poll and select. Call this at once, since the lists are in the target's memory. */
-void watched_from_arguments(struct remote *remote, struct wait *wait);
+void polled_from_arguments(struct remote *remote, struct wait *wait);
 /* Lists those of epoll, and finds out what each of the wait's descriptors is. */
-void watched_identify(struct remote *remote, struct thread *thread);
+void polled_identify(struct remote *remote, struct thread *thread);
 
 #endif

@@ -1,4 +1,4 @@
-#include "capture/select.h"
+#include "select/select.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,16 +2,11 @@
  *
  * The kernel notes when a thread last ran, on the clock of the CPU that it ran on. Those clocks
  * leave out stolen time and drift apart, so each is read by running on its CPU for a moment. */
-#ifndef USTACK_CAPTURE_SLEEP_TIMES_H
-#define USTACK_CAPTURE_SLEEP_TIMES_H
+#ifndef USTACK_RELATIONS_SLEEP_TIMES_H
+#define USTACK_RELATIONS_SLEEP_TIMES_H
 
 #include "capture/remote.h"
 
-/* Call this before anything else is read of the thread. */
-void sleep_note_last_run(const struct remote *remote, const struct thread *thread);
-/* Tells whether a sleeping thread has run on the caller's own CPU well after `moment`. */
-bool sleep_began_here_after(const struct remote *remote, const struct thread *thread,
-                            int64_t moment);
 /* Fills `asleep_ms`. Call this from an item of the pool. */
 void sleep_times_measure(struct snapshot *snapshot);
 /* Tells whether the thread keeps others from the GIL, in a sleep that is not yet known to be long.

@@ -1,7 +1,7 @@
 /* Looks among the processes that were not dumped for those that dumped threads wait for. It only
  * reads their /proc files. */
-#ifndef USTACK_CAPTURE_STRANGERS_H
-#define USTACK_CAPTURE_STRANGERS_H
+#ifndef USTACK_RELATIONS_STRANGERS_H
+#define USTACK_RELATIONS_STRANGERS_H
 
 #include "base/clock.h"
 #include "base/id_list.h"

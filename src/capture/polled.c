@@ -1,9 +1,9 @@
-#include "capture/watched.h"
+#include "capture/polled.h"
 
 #include <poll.h>
 
 #include "base/pool.h"
-#include "capture/channels.h"
+#include "proc/channels.h"
 
 /* The kernel locks an epoll set while it lists it, which a busy server would feel if it is large.
  */
@@ -52,7 +52,7 @@ static void read_select_sets(struct remote *remote, struct wait *wait)
     }
 }
 
-void watched_from_arguments(struct remote *remote, struct wait *wait)
+void polled_from_arguments(struct remote *remote, struct wait *wait)
 {
     if (wait_kind(wait) != CALL_RESTARTS)
         return;
@@ -110,7 +110,7 @@ static void identify(struct remote *remote, struct endpoint *endpoint)
                                         remote->task, remote->tid, "fd", endpoint->descriptor)));
 }
 
-void watched_identify(struct remote *remote, struct thread *thread)
+void polled_identify(struct remote *remote, struct thread *thread)
 {
     struct wait *wait = &thread->wait;
     if (wait_is_epoll(wait) && !wait->watched_count)

@@ -1,4 +1,4 @@
-#include "capture/escapes.h"
+#include "relations/escapes.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -7,8 +7,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/own_filter.h"
 #include "base/pool.h"
-#include "capture/sandbox.h"
 
 static bool has_timer(const struct remote *remote)
 {
@@ -43,8 +43,8 @@ static int open_lender(const struct remote *remote)
     /* The kernel moves a socket that is copied into the copier's class of traffic. */
     AUTO_FREE char *theirs = network_cgroups(proc_path(remote->task, remote->tid, "cgroup"));
     AUTO_FREE char *ours = network_cgroups((struct proc_path){AT_FDCWD, "/proc/self/cgroup"});
-    if (!text_equal(theirs, ours) || !sandbox_lets_us_try(RISK_PIDFD_OPEN) ||
-        !sandbox_lets_us_try(RISK_PIDFD_GETFD))
+    if (!text_equal(theirs, ours) || !own_filter_allows(RISK_PIDFD_OPEN) ||
+        !own_filter_allows(RISK_PIDFD_GETFD))
         return -1;
     return (int)syscall(SYS_pidfd_open, remote->process->pid, 0);
 }

@@ -1,10 +1,10 @@
 /* Turns the sockets that threads wait on into addresses and peers. */
-#ifndef USTACK_CAPTURE_SOCKETS_H
-#define USTACK_CAPTURE_SOCKETS_H
+#ifndef USTACK_RELATIONS_SOCKETS_H
+#define USTACK_RELATIONS_SOCKETS_H
 
 #include "base/id_list.h"
 #include "capture/remote.h"
-#include "capture/socket_table.h"
+#include "relations/socket_table.h"
 
 /* The kernel's socket tables, each read at most once. */
 struct socket_tables {

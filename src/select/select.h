@@ -1,10 +1,10 @@
 /* Chooses the processes to dump. */
-#ifndef USTACK_CAPTURE_SELECT_H
-#define USTACK_CAPTURE_SELECT_H
+#ifndef USTACK_SELECT_SELECT_H
+#define USTACK_SELECT_SELECT_H
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "capture/proc.h"
+#include "proc/proc.h"
 
 struct selection {
     struct id_list pids;

@@ -1,7 +1,7 @@
 /* Looks for what could end a wait on a descriptor or a child, besides the process at its other end.
  */
-#ifndef USTACK_CAPTURE_ESCAPES_H
-#define USTACK_CAPTURE_ESCAPES_H
+#ifndef USTACK_RELATIONS_ESCAPES_H
+#define USTACK_RELATIONS_ESCAPES_H
 
 #include "capture/remote.h"
 

@@ -1,4 +1,4 @@
-#include "capture/proc.h"
+#include "proc/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* The kernel's list of the sockets of one family in one network namespace. */
-#ifndef USTACK_CAPTURE_SOCKET_TABLE_H
-#define USTACK_CAPTURE_SOCKET_TABLE_H
+#ifndef USTACK_RELATIONS_SOCKET_TABLE_H
+#define USTACK_RELATIONS_SOCKET_TABLE_H
 
-#include "capture/proc.h"
+#include "proc/proc.h"
 
 enum socket_family { SOCKETS_UNIX, SOCKETS_TCP, SOCKETS_UDP };
 

@@ -1,39 +1,12 @@
-#include "capture/sleep_times.h"
+#include "relations/sleep_times.h"
 
 #include <fcntl.h>
 #include <sched.h>
-#include <time.h>
 
+#include "base/own_filter.h"
 #include "base/pool.h"
 #include "base/system_calls.h"
 #include "capture/peek.h"
-#include "capture/sandbox.h"
-
-/* "se.exec_start    :    4781729.212297" is in milliseconds. */
-static uint64_t nanoseconds_after(const char *text, const char *key)
-{
-    const char *found = strstr(text, key);
-    char *end;
-    if (!found || !(found = strchr(found, ':')))
-        return 0;
-    const uint64_t milliseconds = strtoull(found + 1, &end, 10);
-    return milliseconds * 1000000 + (*end == '.' ? strtoull(end + 1, NULL, 10) : 0);
-}
-
-static struct last_run read_last_run(struct proc_path path)
-{
-    char text[512];
-    if (!proc_read(path, text, sizeof text))
-        return (struct last_run){0};
-    return (struct last_run){nanoseconds_after(text, "\nse.exec_start"),
-                             nanoseconds_after(text, "\nse.sum_exec_runtime"), clock_now()};
-}
-
-void sleep_note_last_run(const struct remote *remote, const struct thread *thread)
-{
-    live_thread(remote->process, thread)->last_run =
-        read_last_run(proc_path(remote->task, thread->tid, "sched"));
-}
 
 /* A CPU that is set apart from the scheduler runs something that must not be interrupted. */
 static bool may_visit(size_t cpu, const cpu_set_t *ours)
@@ -45,26 +18,6 @@ static bool may_visit(size_t cpu, const cpu_set_t *ours)
            isolated[0] < '0';
 }
 
-static struct last_run read_own_clock(void)
-{
-    /* Asking for our CPU time makes the kernel bring our own entry up to date. */
-    struct timespec unused;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
-    return read_last_run((struct proc_path){AT_FDCWD, "/proc/thread-self/sched"});
-}
-
-bool sleep_began_here_after(const struct remote *remote, const struct thread *thread,
-                            int64_t moment)
-{
-    const int64_t well_after = moment + 300 * MICROSECOND;
-    if (clock_now() < well_after ||
-        live_thread(remote->process, thread)->first_cpu != system_current_cpu())
-        return false;
-    const struct last_run last = read_last_run(proc_path(remote->task, thread->tid, "sched"));
-    const struct last_run clock = read_own_clock();
-    return last.at && clock.at && (int64_t)(clock.at - last.at) < clock.read_at - well_after;
-}
-
 static struct last_run read_clock_of(size_t cpu)
 {
     cpu_set_t only;
@@ -73,7 +26,7 @@ static struct last_run read_clock_of(size_t cpu)
     pool_call_begin();
     const bool moved = sched_setaffinity(0, sizeof only, &only) == 0;
     pool_call_end();
-    return moved ? read_own_clock() : (struct last_run){0};
+    return moved ? proc_read_cpu_clock() : (struct last_run){0};
 }
 
 static void measure_thread(struct thread *thread, const struct last_run *last,
@@ -110,7 +63,7 @@ void sleep_watch(struct remote *remote, struct thread *thread)
     pool_expect_long_wait();
     while (thread->asleep_ms < LONG_WAIT_MS) {
         clock_sleep(2 * MILLISECOND);
-        if (!peek_still_valid(remote, thread))
+        if (!remote_still_sleeps(remote, thread))
             return;
         thread->sleep_known = true;
         thread->asleep_ms = before + (uint64_t)((clock_now() - start) / MILLISECOND);
@@ -121,7 +74,7 @@ void sleep_times_measure(struct snapshot *snapshot)
 {
     cpu_set_t ours, visited;
     CPU_ZERO(&visited);
-    if (sched_getaffinity(0, sizeof ours, &ours) != 0 || !sandbox_lets_us_try(RISK_AFFINITY))
+    if (sched_getaffinity(0, sizeof ours, &ours) != 0 || !own_filter_allows(RISK_AFFINITY))
         return;
     AUTO_FREE struct last_run *clocks = reallocate(NULL, CPU_SETSIZE, sizeof *clocks);
     struct thread_ref ref = THREAD_REF_START;

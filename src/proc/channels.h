@@ -1,8 +1,8 @@
 /* Finds who holds the pipes, sockets and file locks that threads wait for. */
-#ifndef USTACK_CAPTURE_CHANNELS_H
-#define USTACK_CAPTURE_CHANNELS_H
+#ifndef USTACK_PROC_CHANNELS_H
+#define USTACK_PROC_CHANNELS_H
 
-#include "capture/proc.h"
+#include "proc/proc.h"
 
 /* Returns the pipe or socket behind a descriptor; for anything else, only its device and inode. */
 struct channel channel_of_descriptor(int task, int32_t tid, int32_t descriptor);

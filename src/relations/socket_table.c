@@ -1,4 +1,4 @@
-#include "capture/socket_table.h"
+#include "relations/socket_table.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -8,8 +8,8 @@
 #include <sched.h>
 #include <sys/socket.h>
 
+#include "base/own_filter.h"
 #include "base/pool.h"
-#include "capture/sandbox.h"
 
 enum { TABLE_LIMIT = 64 << 20, STATE_ESTABLISHED = 1, STATE_CLOSE_WAIT = 8, STATE_LISTEN = 10 };
 
@@ -154,13 +154,13 @@ static int open_diagnosis(const struct socket_table *table, int task, int32_t ti
 {
     const struct proc_path own = {AT_FDCWD, "/proc/thread-self/ns/net"};
     struct stat status;
-    if (!sandbox_lets_us_try(RISK_SOCKET))
+    if (!own_filter_allows(RISK_SOCKET))
         return -1;
     if (!proc_stat_target(own, &status) || status.st_ino == table->namespace)
         return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     AUTO_CLOSE const int ours = proc_open(own);
     AUTO_CLOSE const int theirs = proc_open(proc_path(task, tid, "ns/net"));
-    if (!sandbox_lets_us_try(RISK_SETNS) || setns(ours, CLONE_NEWNET) != 0 ||
+    if (!own_filter_allows(RISK_SETNS) || setns(ours, CLONE_NEWNET) != 0 ||
         setns(theirs, CLONE_NEWNET) != 0)
         return -1;
     const int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);

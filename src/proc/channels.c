@@ -1,4 +1,4 @@
-#include "capture/channels.h"
+#include "proc/channels.h"
 
 #include <errno.h>
 #include <fcntl.h>

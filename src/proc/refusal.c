@@ -1,4 +1,4 @@
-#include "capture/refusal.h"
+#include "proc/refusal.h"
 
 #include <fcntl.h>
 #include <unistd.h>

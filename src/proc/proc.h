@@ -1,7 +1,7 @@
 /* Reads /proc. Any read may get stuck on a sick process, so each is a call in the sense of
  * base/pool.h, and may not return. Failures leave errno set. */
-#ifndef USTACK_CAPTURE_PROC_H
-#define USTACK_CAPTURE_PROC_H
+#ifndef USTACK_PROC_PROC_H
+#define USTACK_PROC_PROC_H
 
 #include <sys/stat.h>
 

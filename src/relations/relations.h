@@ -1,6 +1,6 @@
 /* Gathers what links one thread's wait to another thread or process. */
-#ifndef USTACK_CAPTURE_RELATIONS_H
-#define USTACK_CAPTURE_RELATIONS_H
+#ifndef USTACK_RELATIONS_RELATIONS_H
+#define USTACK_RELATIONS_RELATIONS_H
 
 #include "base/clock.h"
 #include "capture/live.h"

@@ -1,16 +1,16 @@
-#include "capture/relations.h"
+#include "relations/relations.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/pool.h"
-#include "capture/channels.h"
-#include "capture/escapes.h"
 #include "capture/peek.h"
+#include "capture/polled.h"
 #include "capture/process.h"
-#include "capture/sleep_times.h"
-#include "capture/sockets.h"
-#include "capture/watched.h"
+#include "proc/channels.h"
+#include "relations/escapes.h"
+#include "relations/sleep_times.h"
+#include "relations/sockets.h"
 
 /* A cycle is real only if all of its threads slept at one moment, and the owners were read in that
  * moment. So each pass covers every process before the next begins. */
@@ -136,7 +136,7 @@ static void look_again(const struct relations *relations, struct remote *remote,
         wait->confirmed = peek_finds_same_wait(remote, thread);
     else
         wait->confirmed =
-            peek_still_valid(remote, thread) &&
+            remote_still_sleeps(remote, thread) &&
             (wait_awaited_child(wait) != -1 || !has_other_children(relations, remote));
 }
 
@@ -144,7 +144,7 @@ static void visit_thread(struct relations *relations, struct remote *remote, str
 {
     remote->tid = thread->tid;
     if (relations->pass == PASS_DESCRIPTORS) {
-        watched_identify(remote, thread);
+        polled_identify(remote, thread);
         thread->wait.examined = true;
     } else if (relations->pass == PASS_SOCKETS) {
         sockets_describe(&relations->sockets, remote, &thread->wait);
