@@ -33,7 +33,7 @@ endif
 # install it in this very run.
 pkg = $(shell $(PKG_ENV) $(PKG_CONFIG) $1)
 once = $(eval $1 := $2)$($1)
-REQUIRED := libunwind-ptrace libunwind-generic libdw libelf libcap liblzma
+REQUIRED := libunwind-ptrace libunwind-generic libdw libelf libcap liblzma libzstd liblz4 zlib
 PKG_CFLAGS = $(call once,PKG_CFLAGS,$(call pkg,--cflags $(REQUIRED)))
 PKG_LIBS = $(or $(call pkg,--libs $(if $(STATIC),--static) $(REQUIRED)), \
 	$(error libraries are missing: on Debian and Ubuntu, `make deps` installs them))
@@ -53,14 +53,13 @@ COMPILE = $(CC) $(SYSROOT_CFLAGS) $(LANGUAGE) $(WARNINGS) $(HARDENING) -pthread 
 LINK = $(CC) $(SYSROOT_CFLAGS) $(SYSROOT_LDFLAGS) $(if $(STATIC),-static,-pie) -pthread $(CFLAGS) \
 	-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 # Debian 11 has no pkg-config file for libdeflate.
-LIBS = $(PKG_LIBS) -ldeflate -liberty -ldl $(if $(STATIC),-lbz2 $(call pkg,--libs --static libzstd liblz4)) $(LDLIBS)
+LIBS = $(PKG_LIBS) -ldeflate -liberty -ldl $(if $(STATIC),-lbz2) $(LDLIBS)
 
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
-# The static build shares all objects but those that would load a library.
-LOADING := $(shell grep -lE 'USTACK_STATIC|base/library\.h' $(SOURCES))
-STATIC_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(LOADING),$(SOURCES))) \
-	$(LOADING:%.c=$(BUILD)/static/obj/%.o)
+# The static build shares all objects but the two that test USTACK_STATIC.
+STATIC_ONLY := src/object/debuginfod.o src/object/elfutils_trees.o
+STATIC_OBJECTS := $(filter-out $(STATIC_ONLY:%=$(BUILD)/obj/%),$(OBJECTS)) $(STATIC_ONLY:%=$(BUILD)/static/obj/%)
 UNITS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
@@ -107,11 +106,6 @@ $(BUILD)/static/ustack: $(STATIC_OBJECTS)
 	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
 
 $(BUILD)/ustack: $(OBJECTS)
-	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
-
-# This twin names every library that a worker loads, for tools such as ldd and dpkg-shlibdeps.
-$(BUILD)/linked/ustack: $(filter-out %/worker/libraries.o,$(OBJECTS)) $(BUILD)/static/obj/src/worker/libraries.o
-	@mkdir -p $(@D)
 	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
 
 $(BUILD)/libustack.a: $(filter-out %/src/main.o,$(OBJECTS))
@@ -172,7 +166,7 @@ bench: all ## measure ustack beside gdb, gcore and eu-stack (BENCH=NAME... for s
 static: | $(AFTER_DEPS) ## build build/static/ustack, which needs no other file
 	@$(MAKE) $(SUBMAKE_FLAGS) $(BUILD)/static/ustack
 
-deb: all $(BUILD)/linked/ustack ## build a Debian package in build/
+deb: all ## build a Debian package in build/
 	@MAKE='$(MAKE_COMMAND)' packaging/build-deb $(BUILD) $(VERSION)
 
 BASH_COMPLETIONS = $(DESTDIR)$(DATADIR)/bash-completion/completions

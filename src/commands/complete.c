@@ -2,9 +2,9 @@
 
 #include "base/pool.h"
 #include "target/stack_window.h"
-#include "worker/jit_task.h"
-#include "worker/runtime_task.h"
-#include "worker/stack_tasks.h"
+#include "worker/parent/jit_jobs.h"
+#include "worker/parent/runtime_jobs.h"
+#include "worker/parent/stack_jobs.h"
 
 enum { MOST_ROUNDS = 10, MOST_JIT_ROUNDS = 4, THREADS_AT_ONCE = 64 };
 /* Capturing again may use this share of the time for stacks; the last walk gets the rest. */

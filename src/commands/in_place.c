@@ -3,7 +3,7 @@
 #include "capture/stop.h"
 #include "target/stack_window.h"
 #include "unwind/libunwind.h"
-#include "worker/stack_tasks.h"
+#include "worker/parent/stack_jobs.h"
 
 struct held_walk {
     struct group_hold group;

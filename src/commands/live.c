@@ -15,7 +15,7 @@
 #include "commands/in_place.h"
 #include "relations/relations.h"
 #include "relations/strangers.h"
-#include "worker/name_tasks.h"
+#include "worker/parent/name_jobs.h"
 
 /* Each stage may use this share of the remaining time, so that the later stages get some too. */
 enum {

@@ -12,9 +12,8 @@
 #include "formats/raw.h"
 #include "formats/snapshot_file.h"
 #include "output/admissions.h"
-#include "worker/libraries.h"
-#include "worker/name_tasks.h"
-#include "worker/stack_tasks.h"
+#include "worker/parent/name_jobs.h"
+#include "worker/parent/stack_jobs.h"
 
 enum { GRACE_SECONDS = 3, USUAL_ROWS = 24 };
 
@@ -133,13 +132,13 @@ static bool add_names(struct run *run)
     want_frame_symbols(&run->snapshot, raw);
     if (!raw)
         analysis_want_symbols(&run->snapshot);
-    struct tail_call_task tail_calls;
-    tail_call_task_init(&tail_calls, &run->snapshot, !raw && !options->lookup.no_lines);
+    struct tail_call_gaps tail_calls;
+    tail_call_gaps_init(&tail_calls, &run->snapshot, !raw && !options->lookup.no_lines);
     const bool whole = (!raw || identify_files(&run->workers, run->deadline)) &&
                        resolve_symbols(&run->workers, &tail_calls, run->deadline) &&
                        (raw || !wants_arguments || resolve_arguments(&run->workers, run->deadline));
-    tail_call_task_apply(&tail_calls);
-    tail_call_task_deinit(&tail_calls);
+    tail_call_gaps_apply(&tail_calls);
+    tail_call_gaps_deinit(&tail_calls);
     if (!raw)
         analysis_run(&run->snapshot);
     return whole;
@@ -182,13 +181,6 @@ static void write_output(struct run *run)
         run_fail(run, "%s", error.text);
 }
 
-static void explain_lack_of_workers(struct run *run)
-{
-    const char *loader_error = worker_libraries_load(&run->options->unwind);
-    run_fail(run, "cannot start a worker, so the report is partial: %s",
-             loader_error ? loader_error : "out of processes, descriptors or memory");
-}
-
 static void report_failures(struct run *run)
 {
     const struct thread_filter *filter = &run->options->capture.filter;
@@ -212,7 +204,8 @@ static void report_failures(struct run *run)
     if (any_stacks && filter->pattern_count && !snapshot_next_thread(&run->snapshot, &ref))
         run_fail(run, "no thread matches --thread");
     if (run->workers.cannot_start && run->timed_out)
-        explain_lack_of_workers(run);
+        run_fail(run, "cannot start a worker, so the report is partial: out of processes, "
+                      "descriptors or memory");
     else if (run->timed_out)
         run_fail(run, "the deadline of --timeout cut the run short, so the report is partial");
 }

@@ -4,7 +4,7 @@
 
 #include "base/new_file.h"
 #include "cli/options.h"
-#include "worker/workers.h"
+#include "worker/parent/workers.h"
 
 enum stage { STAGE_CAPTURE, STAGE_UNWIND, STAGE_SYMBOLS, STAGE_WRITE, STAGE_COUNT };
 

@@ -6,11 +6,6 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "base/library.h"
-
-#define LIBRARY_LZ4 "liblz4.so.1"
-#define LIBRARY_ZLIB "libz.so.1"
-
 /* zstd has the same limit on its window by default. The other two formats need far less. */
 #define XZ_MEMORY ((uint64_t)128 << 20)
 
@@ -43,8 +38,7 @@ struct decompressor {
 
 static bool zstd_begin(struct decompressor *self)
 {
-    __typeof__(&ZSTD_createDCtx) create = LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_createDCtx);
-    self->zstd = create ? create() : NULL;
+    self->zstd = ZSTD_createDCtx();
     return self->zstd != NULL;
 }
 
@@ -52,39 +46,32 @@ static const char *zstd_step(struct decompressor *self, struct transfer *transfe
 {
     ZSTD_inBuffer in = {transfer->in, transfer->in_size, 0};
     ZSTD_outBuffer out = {transfer->out, transfer->out_size, 0};
-    const size_t result =
-        LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_decompressStream)(self->zstd, &out, &in);
+    const size_t result = ZSTD_decompressStream(self->zstd, &out, &in);
     *transfer = (struct transfer){.in_size = in.pos, .out_size = out.pos, .frame_ended = !result};
-    return LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_isError)(result)
-               ? LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_getErrorName)(result)
-               : NULL;
+    return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
 }
 
 static void zstd_end(struct decompressor *self)
 {
-    LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_freeDCtx)(self->zstd);
+    ZSTD_freeDCtx(self->zstd);
 }
 
 static bool lz4_begin(struct decompressor *self)
 {
-    __typeof__(&LZ4F_createDecompressionContext) create =
-        LIBRARY_FUNCTION(LIBRARY_LZ4, LZ4F_createDecompressionContext);
-    return create && create(&self->lz4, LZ4F_VERSION) == 0;
+    return LZ4F_createDecompressionContext(&self->lz4, LZ4F_VERSION) == 0;
 }
 
 static const char *lz4_step(struct decompressor *self, struct transfer *transfer)
 {
-    const size_t result = LIBRARY_FUNCTION(LIBRARY_LZ4, LZ4F_decompress)(
-        self->lz4, transfer->out, &transfer->out_size, transfer->in, &transfer->in_size, NULL);
+    const size_t result = LZ4F_decompress(self->lz4, transfer->out, &transfer->out_size,
+                                          transfer->in, &transfer->in_size, NULL);
     transfer->frame_ended = result == 0;
-    return LIBRARY_FUNCTION(LIBRARY_LZ4, LZ4F_isError)(result)
-               ? LIBRARY_FUNCTION(LIBRARY_LZ4, LZ4F_getErrorName)(result)
-               : NULL;
+    return LZ4F_isError(result) ? LZ4F_getErrorName(result) : NULL;
 }
 
 static void lz4_end(struct decompressor *self)
 {
-    LIBRARY_FUNCTION(LIBRARY_LZ4, LZ4F_freeDecompressionContext)(self->lz4);
+    LZ4F_freeDecompressionContext(self->lz4);
 }
 
 static bool xz_begin(struct decompressor *self)
@@ -116,9 +103,7 @@ static void xz_end(struct decompressor *self)
 static bool gzip_begin(struct decompressor *self)
 {
     enum { WITH_GZIP_HEADER = 16 };
-    __typeof__(&inflateInit2_) init = LIBRARY_FUNCTION(LIBRARY_ZLIB, inflateInit2_);
-    return init &&
-           init(&self->gzip, MAX_WBITS + WITH_GZIP_HEADER, ZLIB_VERSION, sizeof self->gzip) == Z_OK;
+    return inflateInit2(&self->gzip, MAX_WBITS + WITH_GZIP_HEADER) == Z_OK;
 }
 
 static const char *gzip_step(struct decompressor *self, struct transfer *transfer)
@@ -128,12 +113,12 @@ static const char *gzip_step(struct decompressor *self, struct transfer *transfe
     stream->avail_in = (uInt)transfer->in_size;
     stream->next_out = transfer->out;
     stream->avail_out = (uInt)transfer->out_size;
-    int result = LIBRARY_FUNCTION(LIBRARY_ZLIB, inflate)(stream, Z_NO_FLUSH);
+    int result = inflate(stream, Z_NO_FLUSH);
     transfer->in_size -= stream->avail_in;
     transfer->out_size -= stream->avail_out;
     transfer->frame_ended = result == Z_STREAM_END;
     if (transfer->frame_ended)
-        result = LIBRARY_FUNCTION(LIBRARY_ZLIB, inflateReset)(stream);
+        result = inflateReset(stream);
     if (result == Z_OK || result == Z_BUF_ERROR)
         return NULL;
     return stream->msg ? stream->msg : "it is damaged";
@@ -141,7 +126,7 @@ static const char *gzip_step(struct decompressor *self, struct transfer *transfe
 
 static void gzip_end(struct decompressor *self)
 {
-    LIBRARY_FUNCTION(LIBRARY_ZLIB, inflateEnd)(&self->gzip);
+    inflateEnd(&self->gzip);
 }
 
 static const char *plain_step(struct decompressor *self, struct transfer *transfer)
@@ -188,8 +173,7 @@ struct decompressor *decompressor_create(struct span start, struct error *error)
     self->format = format_of(start);
     if (!self->format->begin || self->format->begin(self))
         return self;
-    error_set(error, "it is compressed with %s, whose library cannot be loaded",
-              self->format->name);
+    error_set(error, "there is not enough memory to read its %s data", self->format->name);
     free(self);
     return NULL;
 }

@@ -11,7 +11,7 @@ enum { COMPRESSION_MAGIC_SIZE = 6 };
 struct decompressor;
 
 /* Picks the format by the first bytes of the input. Input in no known format is passed through.
- * Returns NULL if the format's library cannot be used. */
+ * Returns NULL if there is no memory for the format's decoder. */
 struct decompressor *decompressor_create(struct span start, struct error *error);
 void decompressor_destroy(struct decompressor *decompressor);
 /* Takes bytes off `input`, and appends at most `room` bytes to `out`. Fails for damaged input. */

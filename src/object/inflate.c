@@ -5,7 +5,6 @@
 #include <zstd.h>
 
 #include "base/budget.h"
-#include "base/library.h"
 #include "object/elf_builder.h"
 #include "object/inflater.h"
 
@@ -41,8 +40,6 @@ static const char *plan_part(const struct elf_section *section, size_t word, str
     const uint64_t type = span_integer(section->bytes, 0, 4);
     if (type != COMPRESSION_ZLIB && type != COMPRESSION_ZSTD)
         return "it is compressed in an unknown way";
-    if (type == COMPRESSION_ZSTD && !LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_decompress))
-        return "it is compressed with zstd, and " LIBRARY_ZSTD " cannot be loaded";
     part->compression = (enum compression)type;
     part->size = span_integer(section->bytes, word, word);
     part->input = span_from(section->bytes, 3 * word);

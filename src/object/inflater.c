@@ -4,7 +4,6 @@
 #include <zstd.h>
 
 #include "base/clock.h"
-#include "base/library.h"
 #include "base/placement.h"
 
 static bool inflate_zlib(const struct inflater *inflater)
@@ -20,9 +19,8 @@ static bool inflate_zlib(const struct inflater *inflater)
 
 static bool inflate_zstd(const struct inflater *inflater)
 {
-    return LIBRARY_FUNCTION(LIBRARY_ZSTD, ZSTD_decompress)(inflater->output, (size_t)inflater->size,
-                                                           inflater->input.data,
-                                                           inflater->input.size) == inflater->size;
+    return ZSTD_decompress(inflater->output, (size_t)inflater->size, inflater->input.data,
+                           inflater->input.size) == inflater->size;
 }
 
 static void *fill(void *argument)

@@ -45,7 +45,7 @@ struct progress {
     atomic_uint beat;
     atomic_uint file, stage;
     atomic_uint allowance_ms; /* how long the worker may take until it next raises `beat` */
-    atomic_bool opening, fetching, lacks_library;
+    atomic_bool opening, fetching;
     atomic_uint fetched_kib;
 };
 

@@ -10,7 +10,7 @@
 #include "target/maps.h"
 #include "unwind/exidx.h"
 #include "unwind/flow.h"
-#include "worker/protocol.h"
+#include "worker/protocol/messages.h"
 
 /* Reads all of a result, so that the sanitizer sees one that points astray. */
 static void touch(const char *text)

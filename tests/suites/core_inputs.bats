@@ -120,14 +120,6 @@ unpack_on_small_disk() {
     in_namespace unpack_on_small_disk
 }
 
-@test "the compression libraries are not loaded for other input" {
-    subject
-    save mini
-    LD_DEBUG=files "$USTACK" mini 2>loaded >/dev/null
-    says loaded libc.so
-    not grep -E 'libzstd|liblz4' <(grep "needed by $USTACK\|dynamically loaded" loaded)
-}
-
 @test "a snapshot opens after a login banner" {
     subject
     ustack --save snapshot "$PID"

@@ -195,7 +195,7 @@ dump_from_empty_root() {
 @test "lint refuses an include that the architecture does not allow" {
     cp -r "$ROOT/src" "$ROOT/docs" .
     "$ROOT/scripts/check-includes" .
-    echo '#include "capture/stop.h"' | tee -a src/worker/serve.c src/core/write/copy.c >>src/core/reader.c
+    echo '#include "capture/stop.h"' | tee -a src/worker/child/serve.c src/core/write/copy.c >>src/core/reader.c
     run -1 "$ROOT/scripts/check-includes" .
-    [[ ${#lines[@]} == 2 && $output == *src/worker/serve.c* && $output == *src/core/reader.c* ]]
+    [[ ${#lines[@]} == 2 && $output == *src/worker/child/serve.c* && $output == *src/core/reader.c* ]]
 }

@@ -1,0 +1,93 @@
+#include "worker/child/page_client.h"
+
+#include "base/io.h"
+#include "formats/encoding.h"
+
+static struct buffer *begin_question(struct page_supply *supply, enum message_kind kind,
+                                     const struct thread *thread, uint64_t address, size_t size)
+{
+    struct page_client *client = CONTAINER_OF(supply, struct page_client, supply);
+    const size_t place =
+        thread && client->threads ? (size_t)(thread - client->threads) : client->subject;
+    struct buffer *message = &client->message;
+    message_begin(message);
+    const uint64_t fields[] = {kind, place, address, size};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        buffer_add_varint(message, fields[i]);
+    return message;
+}
+
+static struct reader await_answer(struct page_supply *supply)
+{
+    struct page_client *client = CONTAINER_OF(supply, struct page_client, supply);
+    struct buffer *message = &client->message;
+    message_finish(message);
+    /* If the parent has closed the socket, it no longer wants the job done. */
+    if (!write_all(client->socket, buffer_span(message)) || !message_read(client->socket, message))
+        _Exit(0);
+    return (struct reader){buffer_span(message), false};
+}
+
+static struct reader ask(struct page_supply *supply, enum message_kind kind,
+                         const struct thread *thread, uint64_t address, size_t size)
+{
+    begin_question(supply, kind, thread, address, size);
+    return await_answer(supply);
+}
+
+static bool extend_stack(struct page_supply *supply, struct thread *thread, uint64_t address)
+{
+    struct reader answer = ask(supply, MESSAGE_WANT_STACK, thread, address, 0);
+    const size_t before = memory_size(&thread->stack_copy);
+    decode_memory(&answer, &thread->stack_copy, LIMIT_SEGMENTS);
+    return memory_size(&thread->stack_copy) > before;
+}
+
+static size_t read_bytes(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size)
+{
+    const struct span bytes = ask(supply, MESSAGE_WANT_BYTES, NULL, address, size).rest;
+    if (bytes.size)
+        memcpy(out, bytes.data, min_size(bytes.size, size));
+    return min_size(bytes.size, size);
+}
+
+static void read_ranges(struct page_supply *supply, struct range *ranges, size_t count,
+                        uint8_t *out)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += range_size(ranges[i]);
+    struct buffer *question = begin_question(supply, MESSAGE_WANT_RANGES, NULL, 0, total);
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_varint(question, ranges[i].start);
+        buffer_add_varint(question, range_size(ranges[i]));
+    }
+    struct reader answer = await_answer(supply);
+    for (size_t i = 0; i < count; i++) {
+        const size_t size = range_size(ranges[i]);
+        const struct span bytes = reader_bytes(&answer, min_size(reader_varint(&answer), size));
+        if (bytes.size)
+            memcpy(out, bytes.data, bytes.size);
+        ranges[i].end = ranges[i].start + bytes.size;
+        out += size;
+    }
+}
+
+static bool is_still(struct page_supply *supply, const struct thread *thread)
+{
+    struct reader answer = ask(supply, MESSAGE_WANT_STILLNESS, thread, 0, 0);
+    return reader_varint(&answer);
+}
+
+static uint64_t sleep_number(struct page_supply *supply, const struct thread *thread)
+{
+    struct reader answer = ask(supply, MESSAGE_WANT_SLEEP_NUMBER, thread, 0, 0);
+    return reader_varint(&answer);
+}
+
+void page_client_init(struct page_client *client, int socket)
+{
+    *client = (struct page_client){
+        .supply = {extend_stack, read_bytes, is_still, sleep_number, read_ranges},
+        .socket = socket};
+}

@@ -1,0 +1,143 @@
+#include "worker/parent/page_server.h"
+
+#include <poll.h>
+
+#include "base/pool.h"
+#include "formats/encoding.h"
+#include "target/stack_window.h"
+
+/* One worker is served for this long at most before the others get their turn. */
+#define LONGEST_TURN (50 * MILLISECOND)
+/* Starting a pool thread for each request would cost more than waiting this long for the next. */
+enum { NEXT_REQUEST_MS = 1 };
+
+struct page_server {
+    struct pool_job job;
+    struct snapshot *snapshot;
+    struct worker *worker;
+    const struct job_set *set;
+};
+
+struct open_source {
+    struct process *process;
+    struct memory_reader *reader;
+};
+
+static void close_source(const struct open_source *open)
+{
+    if (open->reader)
+        open->process->space.source->close(open->reader);
+}
+
+static struct memory_reader *reader_for(struct open_source *open, struct process *process)
+{
+    if (open->process != process) {
+        close_source(open);
+        *open = (struct open_source){
+            process, process->space.source ? process->space.source->open(process) : NULL};
+    }
+    return open->reader;
+}
+
+static void keep_bytes(struct memory *saved, uint64_t address, struct span bytes)
+{
+    if (saved->count < LIMIT_SAVED_PIECES && memory_size(saved) + bytes.size <= LIMIT_STACK_BYTES)
+        memory_add(saved, address, bytes);
+}
+
+static void answer_ranges(struct memory_reader *reader, struct reader *request, size_t room,
+                          struct connection *connection)
+{
+    struct span got[LIMIT_PAGE_REQUEST_RANGES];
+    size_t count = 0;
+    for (uint8_t *next = pool_scratch();
+         count < COUNT_OF(got) && request->rest.size && !request->failed; count++) {
+        const uint64_t address = reader_varint(request);
+        const size_t size = min_size(reader_varint(request), room);
+        got[count] = (struct span){next, reader->read(reader, address, next, size)};
+        next += size;
+        room -= size;
+    }
+    struct buffer *out = connection_begin(connection);
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_varint(out, got[i].size);
+        buffer_add(out, got[i].data, got[i].size);
+    }
+}
+
+/* A request that is refused gets an empty answer. Each answer is begun only after the last read,
+ * so that the request is still there if a read gets stuck. */
+static void answer(const struct page_server *server, struct open_source *open,
+                   struct reader request)
+{
+    struct worker *worker = server->worker;
+    const uint64_t kind = reader_varint(&request), subject = reader_varint(&request);
+    const uint64_t address = reader_varint(&request);
+    const size_t size = min_size(reader_varint(&request), LIMIT_PAGE_REQUEST_SIZE);
+    worker->page_bytes += size;
+    struct thread_ref ref;
+    const bool allowed = ++worker->page_requests <= LIMIT_PAGE_REQUESTS &&
+                         worker->page_bytes <= LIMIT_PAGE_BYTES && server->set->subject &&
+                         server->set->subject(server->set, worker->job, subject, &ref);
+    struct memory_reader *reader =
+        allowed ? reader_for(open, &server->snapshot->processes[ref.process]) : NULL;
+    if (!reader) {
+        connection_begin(&worker->connection);
+    } else if (kind == MESSAGE_WANT_STILLNESS || kind == MESSAGE_WANT_SLEEP_NUMBER) {
+        const struct thread *thread = &open->process->threads[ref.thread];
+        const uint64_t value = kind == MESSAGE_WANT_STILLNESS
+                                   ? reader->is_still(reader, thread)
+                                   : reader->sleep_number(reader, thread);
+        buffer_add_varint(connection_begin(&worker->connection), value);
+    } else if (kind == MESSAGE_WANT_RANGES) {
+        answer_ranges(reader, &request, size, &worker->connection);
+    } else if (kind == MESSAGE_WANT_STACK) {
+        struct thread *thread = &open->process->threads[ref.thread];
+        struct memory more = {0};
+        if (!stack_read_more(reader, open->process, thread, address, &more))
+            memory_deinit(&more);
+        worker->page_bytes += memory_size(&more);
+        memory_merge(&thread->stack_copy, &more);
+        encode_memory(connection_begin(&worker->connection), &more, LIMIT_SEGMENTS);
+        memory_deinit(&more);
+    } else {
+        const struct span bytes = {pool_scratch(),
+                                   reader->read(reader, address, pool_scratch(), size)};
+        if (server->set->keeps_bytes)
+            keep_bytes(&open->process->space.saved, address, bytes);
+        buffer_add(connection_begin(&worker->connection), bytes.data, bytes.size);
+    }
+}
+
+static bool next_request(struct connection *connection, struct reader *request)
+{
+    struct pollfd ready = {.fd = connection->socket, .events = POLLIN};
+    if (!connection->in.size &&
+        (connection_is_sending(connection) || poll(&ready, 1, NEXT_REQUEST_MS) != 1 ||
+         !connection_receive(connection)))
+        return false;
+    return connection_message(connection, request) &&
+           span_integer(request->rest, 0, 1) != MESSAGE_REPLY;
+}
+
+static void serve(struct pool_job *job, size_t unused)
+{
+    (void)unused;
+    const struct page_server *server = CONTAINER_OF(job, struct page_server, job);
+    struct connection *connection = &server->worker->connection;
+    const struct deadline turn = deadline_after(LONGEST_TURN);
+    struct open_source open = {0};
+    for (struct reader request; !deadline_passed(turn) && next_request(connection, &request);) {
+        answer(server, &open, request);
+        if (!connection_send(connection))
+            break;
+    }
+    close_source(&open);
+}
+
+void page_server_answer(struct snapshot *snapshot, struct worker *worker, const struct job_set *set,
+                        struct deadline deadline)
+{
+    struct page_server server = {{.run = serve}, snapshot, worker, set};
+    pool_run(&server.job, 1, deadline);
+}

@@ -1,0 +1,12 @@
+/* The parent's side of a worker's requests for memory. A worker is not trusted, so it can read only
+ * the processes of its present job, and only within the limits of model/limits.h. */
+#ifndef USTACK_WORKER_PARENT_PAGE_SERVER_H
+#define USTACK_WORKER_PARENT_PAGE_SERVER_H
+
+#include "worker/parent/workers.h"
+
+/* Answers the request that the worker has sent, and those that follow at once. */
+void page_server_answer(struct snapshot *snapshot, struct worker *worker, const struct job_set *set,
+                        struct deadline deadline);
+
+#endif

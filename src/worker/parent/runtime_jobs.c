@@ -1,0 +1,82 @@
+#include "worker/parent/runtime_jobs.h"
+
+#include "formats/encoding.h"
+
+struct runtime_jobs {
+    struct job_set set;
+    struct snapshot *snapshot;
+    uint32_t *processes; /* one for each job */
+};
+
+static void request_process(struct job_set *base, size_t job, struct workers *workers,
+                            struct worker *worker)
+{
+    const struct runtime_jobs *work = CONTAINER_OF(base, struct runtime_jobs, set);
+    const struct process *process = &work->snapshot->processes[work->processes[job]];
+    for (size_t i = 0; i < process->module_count; i++)
+        request_define_file(workers, worker, process->modules[i].file);
+    struct buffer *out = request_begin(worker, REQUEST_INSPECT);
+    encode_process(out, process);
+    for (size_t i = 0; i < process->thread_count; i++)
+        encode_thread(out, &process->threads[i]);
+}
+
+static void take_thread(struct thread *thread, struct reader *in)
+{
+    struct thread inspected = {0};
+    decode_stack(in, &inspected.stack);
+    decode_thread_additions(in, &inspected);
+    if (!in->failed) {
+        SWAP(thread->stack, inspected.stack);
+        SWAP(thread->runtime, inspected.runtime);
+        thread->wait.lock = inspected.wait.lock;
+    }
+    thread_deinit(&inspected);
+}
+
+static void take_process(struct job_set *base, size_t job, struct reader *in)
+{
+    const struct runtime_jobs *work = CONTAINER_OF(base, struct runtime_jobs, set);
+    struct process *process = &work->snapshot->processes[work->processes[job]];
+    decode_process_runtime(in, process);
+    for (size_t i = 0; i < process->thread_count && !in->failed; i++)
+        take_thread(&process->threads[i], in);
+}
+
+static bool find_subject(const struct job_set *base, size_t job, uint64_t place,
+                         struct thread_ref *ref)
+{
+    const struct runtime_jobs *work = CONTAINER_OF(base, const struct runtime_jobs, set);
+    *ref = (struct thread_ref){work->processes[job], (uint32_t)place};
+    return place < work->snapshot->processes[ref->process].thread_count;
+}
+
+static bool has_runtime(const struct snapshot *snapshot, const struct process *process)
+{
+    for (size_t i = 0; i < process->module_count; i++)
+        if (snapshot->files[process->modules[i].file]->has_runtime)
+            return true;
+    return false;
+}
+
+bool inspect_runtimes(struct workers *workers, struct deadline deadline)
+{
+    struct runtime_jobs work = {
+        {.request = request_process, .reply = take_process, .subject = find_subject},
+        workers->snapshot,
+        NULL};
+    for (uint32_t i = 0; i < work.snapshot->process_count; i++) {
+        struct process *process = &work.snapshot->processes[i];
+        if (!process->space.source || process->hidden || !process->thread_count ||
+            !has_runtime(work.snapshot, process))
+            continue;
+        *PUSH(work.processes, work.set.count) = i;
+        /* The worker's reply replaces this note. */
+        text_replace(
+            &process->runtime_note,
+            text_copy("its language runtime could not be read, so only native frames are shown"));
+    }
+    const bool whole = workers_run(workers, &work.set, deadline);
+    free(work.processes);
+    return whole;
+}
