@@ -199,6 +199,7 @@ static __attribute__((noinline)) void run_in_process(struct apart *apart)
         // NOLINTEND(*Vfork*)
     }
     apart->runner->child = 0;
+    apart->runner->nudged = 0;
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
 }
@@ -219,6 +220,10 @@ void pool_run_apart(struct pool_job *job, bool killable)
     way_out = own_way_out;
     if (this_runner && (!apart.whole || this_runner->calls == ABANDONED))
         longjmp(*way_out, 1);
+    /* A child that someone else killed in a call could not end it. Left open, that call would have
+     * this thread watched between its later calls, and never during them. */
+    if (this_runner && this_runner->calls % 2)
+        pool_call_end();
 }
 
 void pool_nudge_when_slow(bool wanted)

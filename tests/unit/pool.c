@@ -39,6 +39,25 @@ static void work_slowly(struct pool_job *job, size_t index)
     finished[index] = true;
 }
 
+static void die_in_a_call(struct pool_job *job, size_t index)
+{
+    (void)job, (void)index;
+    pool_call_begin();
+    kill(getpid(), SIGKILL);
+}
+
+/* After its tracer's death an item must still be watched in its calls, and only there. */
+static void outlive_tracer(struct pool_job *job, size_t index)
+{
+    pool_run_apart(&(struct pool_job){.run = die_in_a_call}, true);
+    if (index == 0)
+        clock_sleep(1200 * MILLISECOND);
+    else
+        block_for_ever(job, index);
+    pool_beat();
+    finished[index] = true;
+}
+
 int main(void)
 {
     alarm(30);
@@ -47,6 +66,11 @@ int main(void)
     static struct pool_job patient = {.run = work_slowly, .most_threads = 2, .patience = SECOND};
     EXPECT(pool_run(&patient, 2, NO_DEADLINE) && patient.abandoned);
     EXPECT(pool_await_abandoned(NO_DEADLINE) && finished[0] && !finished[1]);
+
+    finished[0] = false;
+    static struct pool_job bereaved = {.run = outlive_tracer, .most_threads = 2};
+    EXPECT(pool_run(&bereaved, 2, deadline_after(10 * SECOND)));
+    EXPECT(bereaved.abandoned && finished[0] && !finished[1]);
 
     EXPECT(pool_run(&counting, ITEMS, NO_DEADLINE));
     EXPECT(blamed && pool_lost_threads());
