@@ -25,8 +25,10 @@ static size_t decode_utf8(const char *text, uint32_t *code)
 
 static bool is_control(uint32_t code)
 {
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
+    const bool is_direction_mark = code == 0x61c || code == 0x200e || code == 0x200f;
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || is_direction_mark ||
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
+           code == 0xfffe || code == 0xffff;
 }
 
 static size_t plain_length(const char *text)
