@@ -13,6 +13,8 @@
 
 enum { TABLE_LIMIT = 64 << 20, STATE_ESTABLISHED = 1, STATE_CLOSE_WAIT = 8, STATE_LISTEN = 10 };
 
+static atomic_bool diagnosis_stuck;
+
 void socket_table_deinit(struct socket_table *table)
 {
     for (size_t i = 0; i < table->count; i++)
@@ -154,7 +156,7 @@ static int open_diagnosis(const struct socket_table *table, int task, int32_t ti
 {
     const struct proc_path own = {AT_FDCWD, "/proc/thread-self/ns/net"};
     struct stat status;
-    if (!own_filter_allows(RISK_SOCKET))
+    if (diagnosis_stuck || !own_filter_allows(RISK_SOCKET))
         return -1;
     if (!proc_stat_target(own, &status) || status.st_ino == table->namespace)
         return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
@@ -182,7 +184,13 @@ static void ask_for_unix_sockets(struct socket_table *table, int kernel)
          .udiag_states = ~0U,
          .udiag_show = UDIAG_SHOW_PEER | UDIAG_SHOW_NAME | UDIAG_SHOW_RQLEN | UDIAG_SHOW_ICONS},
     };
-    for (bool more = send(kernel, &request, sizeof request, 0) > 0; more;) {
+    /* The first query may make the kernel run modprobe, which never ends on a disk that hangs. */
+    atomic_bool *const blamed = pool_blame(&diagnosis_stuck);
+    pool_call_begin();
+    bool more = send(kernel, &request, sizeof request, 0) > 0;
+    pool_call_end();
+    pool_blame(blamed);
+    while (more) {
         pool_call_begin();
         const ssize_t size = recv(kernel, pool_scratch(), POOL_SCRATCH_SIZE, MSG_DONTWAIT);
         pool_call_end();

@@ -29,8 +29,9 @@ static const struct socket_table *table_for(struct socket_tables *tables, int ta
             return tables->tables[i];
     struct socket_table *table = ALLOCATE(struct socket_table, 1);
     *table = (struct socket_table){.namespace = namespace.st_ino, .family = family};
-    *PUSH(tables->tables, tables->count) = table;
+    /* A read that gets stuck is tried again, and must not leave an empty table behind. */
     socket_table_read(table, task, tid);
+    *PUSH(tables->tables, tables->count) = table;
     return table;
 }
 
