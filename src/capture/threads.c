@@ -4,6 +4,7 @@
 #include "base/system_calls.h"
 #include "capture/fragile.h"
 #include "capture/peek.h"
+#include "proc/freezer.h"
 
 enum { YOUNG_TICKS = 10 };
 
@@ -23,13 +24,6 @@ static char *read_kernel_stack(const struct remote *remote, int32_t tid)
         text[0] && text[0] != '0')
         buffer_format(&stack, "%s\n", text);
     return stack.size ? buffer_take_text(&stack) : NULL;
-}
-
-static bool is_frozen(const struct remote *remote, int32_t tid)
-{
-    return proc_sleeps_in(
-        remote->task, tid,
-        (const char *const[]){"do_freezer_trap", "get_signal", "__refrigerator", NULL});
 }
 
 /* Returns false if the thread has no user stack to capture. */
@@ -109,7 +103,8 @@ static void peek_once(struct remote *remote, struct thread *thread)
 
 void threads_look(struct remote *remote, struct thread *threads, size_t count)
 {
-    /* The freezer takes whole processes, so one thread that is not frozen speaks for the rest. */
+    /* Processes are frozen whole, so one ordinary sleeper that is not frozen speaks for the rest.
+     */
     bool may_be_frozen = true;
     for (size_t i = 0; i < count; i++) {
         struct thread *thread = &threads[i];
@@ -122,7 +117,7 @@ void threads_look(struct remote *remote, struct thread *threads, size_t count)
         if (!live->looked_at && identify(remote, thread)) {
             peek_once(remote, thread);
             if (may_be_frozen && strchr("SD", thread->state)) {
-                thread->frozen = is_frozen(remote, thread->tid);
+                thread->frozen = proc_is_frozen(remote->task, thread->tid);
                 may_be_frozen = thread->frozen || thread->state == 'D';
             }
         }
