@@ -116,8 +116,9 @@ static char *temporary_name(void)
     return text_format(".ustack-%d-%" PRIx64, getpid(), (uint64_t)clock_wall());
 }
 
-static bool open_unnamed(struct new_file *file, mode_t mode)
+static bool open_unnamed(struct new_file *file)
 {
+    const mode_t mode = S_IRUSR | S_IWUSR;
     /* O_TMPFILE is used only if /proc is there, since the file gets its name through /proc. */
     if (access("/proc/self/fd", F_OK) == 0)
         file->fd = openat(file->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
@@ -135,7 +136,7 @@ static bool follow_link(struct new_file *file)
     return target && locate(file, target);
 }
 
-bool new_file_open(struct new_file *file, const char *path, unsigned flags, struct error *error)
+bool new_file_open(struct new_file *file, const char *path, struct error *error)
 {
     *file = (struct new_file){.fd = -1, .folder = -1};
     if (strcmp(path, "-") == 0) {
@@ -144,16 +145,13 @@ bool new_file_open(struct new_file *file, const char *path, unsigned flags, stru
         return file->fd >= 0 || new_file_failed(file, error);
     }
     file->path = text_copy(path);
-    const bool private = flags & NEW_FILE_PRIVATE;
     bool found = locate(file, path);
     for (int links = 0; found && links < MAX_LINKS; links++) {
         struct stat old;
         if (fstatat(file->folder, file->name, &old, AT_SYMLINK_NOFOLLOW) != 0)
-            return (errno == ENOENT && open_unnamed(file, private ? 0600 : 0666)) ||
-                   new_file_failed(file, error);
+            return (errno == ENOENT && open_unnamed(file)) || new_file_failed(file, error);
         if (S_ISREG(old.st_mode))
-            return open_unnamed(file, private ? 0600 : old.st_mode & 0666) ||
-                   new_file_failed(file, error);
+            return open_unnamed(file) || new_file_failed(file, error);
         if (in_proc(file->folder))
             return open_in_place(file, 0) || new_file_failed(file, error);
         if (!S_ISDIR(old.st_mode) && is_untrusted_entry(file->folder, &old)) {
@@ -191,9 +189,8 @@ static bool give_name(struct new_file *file)
     return true;
 }
 
-bool new_file_commit(struct new_file *file, unsigned flags, struct error *error)
+bool new_file_commit(struct new_file *file, bool synced, struct error *error)
 {
-    const bool synced = flags & NEW_FILE_SYNCED;
     if (synced && fsync(file->fd) != 0 && errno != EINVAL && errno != EROFS)
         return new_file_failed(file, error);
     if (file->folder < 0)

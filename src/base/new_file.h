@@ -1,4 +1,6 @@
-/* An output file that gets its name only once it is whole. */
+/* An output file that gets its name only once it is whole. It has mode 0600, since whatever ustack
+ * writes may hold other users' command lines, addresses or memory. Call new_file_deinit() after
+ * new_file_open(), whether or not that worked. */
 #ifndef USTACK_BASE_NEW_FILE_H
 #define USTACK_BASE_NEW_FILE_H
 
@@ -14,16 +16,11 @@ struct new_file {
     char *temporary; /* the file's name until the commit, if there is no O_TMPFILE */
 };
 
-enum new_file_flags {
-    NEW_FILE_PRIVATE = 1, /* mode 0600 */
-    NEW_FILE_SYNCED = 2,
-};
-
 /* "-" is standard output. A link, pipe or device that another user could have put there is
  * refused. */
-bool new_file_open(struct new_file *file, const char *path, unsigned flags, struct error *error);
-/* Gives the file its name, replacing any old one. */
-bool new_file_commit(struct new_file *file, unsigned flags, struct error *error);
+bool new_file_open(struct new_file *file, const char *path, struct error *error);
+/* Gives the file its name, replacing any old one. A `synced` file is on the disk by then. */
+bool new_file_commit(struct new_file *file, bool synced, struct error *error);
 /* Leaves no trace of a file that was not committed. */
 void new_file_deinit(struct new_file *file);
 /* Describes errno as a failure to write this file, and returns false. */

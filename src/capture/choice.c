@@ -105,6 +105,22 @@ static bool stop_suits(const struct process *process, const struct thread *threa
     return !wait_is_fragile(&thread->wait);
 }
 
+/* The watch may have shown that a sandboxed thread only computes. */
+static void stop_busy_sandboxed(struct remote *remote, struct thread **threads, size_t count)
+{
+    size_t stopped = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct thread *thread = threads[i];
+        if (thread->spared != SPARED_SANDBOXED || !is_running(thread))
+            continue;
+        thread->spared = SPARED_NOT;
+        if (!spare_if_sandboxed(remote, thread))
+            threads[stopped++] = thread;
+    }
+    if (stopped)
+        stop_threads(remote, threads, stopped);
+}
+
 /* A thread that perf has sampled comes here only because its stack is deeper than the sample. */
 static void stop_where_harmless(struct remote *remote, struct thread **threads, size_t count)
 {
@@ -121,13 +137,14 @@ static void stop_where_harmless(struct remote *remote, struct thread **threads, 
                                                                         : SPARED_IN_CALLS;
         if (!thread->spared)
             threads[stopped++] = thread;
-        else if (!options->sampling && (sampled || is_running(thread)))
+        else if (is_running(thread) ? !options->sample_due : sampled && !options->sampling)
             to_watch[watched++] = thread;
     }
     if (stopped)
         stop_threads(remote, threads, stopped);
     if (watched)
         watch_threads(remote, to_watch, watched);
+    stop_busy_sandboxed(remote, to_watch, watched);
 }
 
 /* The methods that capture one thread at a time, the lightest first. */

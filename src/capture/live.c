@@ -6,9 +6,14 @@ static struct live_thread *find_thread(const struct live_process *live, int32_t 
     return index == NOT_FOUND ? NULL : &live->threads[index];
 }
 
+struct live_thread *live_thread_of(const struct process *process, int32_t tid)
+{
+    return find_thread(live_process(process), tid);
+}
+
 struct live_thread *live_thread(const struct process *process, const struct thread *thread)
 {
-    return find_thread(live_process(process), thread->tid);
+    return live_thread_of(process, thread->tid);
 }
 
 struct thread *live_add_thread(struct process *process, int32_t tid)

@@ -22,6 +22,14 @@ struct capture_options {
     bool following;       /* the other ends of connections are looked for on the whole machine */
     bool spare_sandboxed; /* even under STOP_ALL */
     bool peek_first;      /* the first pass only peeks, because the caller will stop the threads */
+    int32_t our_command;  /* the child that --after started, or 0 */
+};
+
+/* A time in which a thread has only computed, with its counts at the start. */
+struct busy_spell {
+    int64_t since;   /* 0 before the first look */
+    uint64_t sleeps; /* each of our stops is added, since the kernel counts it as a sleep */
+    uint64_t user_ticks, system_ticks;
 };
 
 /* What earlier samples showed of a thread. */
@@ -29,6 +37,7 @@ struct past_samples {
     uint64_t cpu_ns;
     uint64_t run_count_at_stop; /* 0 unless the last sample stopped it in its sleep */
     bool napped_safely, napped_in_fragile_call;
+    struct busy_spell busy_spell;
     struct perf_event event;
 };
 
@@ -46,7 +55,9 @@ struct live_thread {
     bool sleeps_safely; /* it cannot be peeked, but its wchan names a call that is not fragile */
     int32_t cpu, first_cpu;
     struct last_run last_run;
+    int64_t peeked_at;
     uint64_t run_count; /* when it was last peeked */
+    bool on_other_cpu;  /* than those we may run on, so that its CPU's clock cannot be read */
     struct past_samples past;
 };
 
@@ -83,6 +94,8 @@ static inline struct live_process *live_process(const struct process *process)
     return CONTAINER_OF(process->space.source, struct live_process, source);
 }
 
+/* Returns NULL for a thread that capturing has not added to the process. */
+struct live_thread *live_thread_of(const struct process *process, int32_t tid);
 /* The thread must be one that capturing added to the process. */
 struct live_thread *live_thread(const struct process *process, const struct thread *thread);
 /* Adds a thread to the process, and returns it. */

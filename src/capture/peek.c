@@ -107,6 +107,7 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     wait_clear(&thread->wait);
     thread->wait = wait;
     live->run_count = counter.count;
+    live->peeked_at = clock_now();
     struct proc_stat stat;
     /* A helper that the kernel has added to the process shows no registers, on any kernel. */
     if (!line.sp && !line.pc && proc_read_stat(remote->task, thread->tid, &stat) &&

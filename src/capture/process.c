@@ -20,6 +20,10 @@ static void mark_exited(struct process *process)
         reason = "/proc is not mounted, or is that of another PID namespace";
     if (proc_shortage())
         refuse(process, PROCESS_DENIED, text_copy(proc_shortage()));
+    else if (refusal_is_hidepid(process->pid))
+        refuse(process, PROCESS_DENIED,
+               text_copy(
+                   "it exists, but /proc is mounted with hidepid and hides it; " HIDEPID_REMEDY));
     else
         refuse(process, PROCESS_EXITED, text_copy(reason));
 }

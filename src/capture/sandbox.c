@@ -1,41 +1,78 @@
 #include "capture/sandbox.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/own_filter.h"
 
-enum { MOST_ANCESTORS = 256 };
-/* Lists the process and its ancestors for as long as they have that many filters. A last id of 0
- * stands for a parent outside our PID namespace. */
+enum { MOST_ANCESTORS = 256, USER_TICKS_FOR_A_SYSTEM_TICK = 50 };
+
+/* Lists the process and its ancestors, for as long as they can be seen to have that many filters.
+ */
 static struct id_list ancestors_with(uint32_t filters, int32_t pid)
 {
     struct id_list list = {0};
-    for (struct proc_status status; list.count < MOST_ANCESTORS; pid = status.parent) {
-        AUTO_CLOSE const int task = pid ? proc_open_task(pid) : -1;
-        if (pid && (!proc_read_status(task, pid, &status) || status.seccomp_filters != filters))
+    for (struct proc_status status; pid && list.count < MOST_ANCESTORS; pid = status.parent) {
+        AUTO_CLOSE const int task = proc_open_task(pid);
+        if (!proc_read_status(task, pid, &status) || status.seccomp_filters != filters)
             break;
         *PUSH(list.ids, list.count) = pid;
-        if (!pid)
-            break;
     }
     return list;
 }
 
-/* Filters are inherited and can only be added to. So two processes have the same ones if a common
- * ancestor had as many already. A container's runtime is such an ancestor, outside the namespace.
- */
-static bool shares_our_filters(int32_t pid, uint32_t filters)
+/* The first process of a PID namespace adopts the orphans of every container that has joined it, so
+ * it passes for their ancestor. Those containers have mounts of their own. */
+static bool shares_our_mounts(const struct remote *remote, int32_t tid)
 {
+    struct stat ours, theirs;
+    return proc_stat_target((struct proc_path){AT_FDCWD, "/proc/self/ns/mnt"}, &ours) &&
+           proc_stat_target(proc_path(remote->task, tid, "ns/mnt"), &theirs) &&
+           ours.st_ino == theirs.st_ino;
+}
+
+enum kinship {
+    KIN_NONE,
+    /* An ancestor of both has as many filters as each of us. They are inherited and can only be
+     * added to, so they are the same ones, unless that ancestor added some after it forked. */
+    KIN_COMMON_ANCESTOR,
+    /* We started it ourselves, and it has added no filter since. */
+    KIN_OUR_COMMAND,
+};
+
+static enum kinship find_kinship(const struct remote *remote, int32_t tid, uint32_t filters)
+{
+    /* Before Linux 5.9 there is no count. */
+    if (!filters || !shares_our_mounts(remote, tid))
+        return KIN_NONE;
     const struct id_list ours = ancestors_with(filters, getpid()),
-                         theirs = ancestors_with(filters, pid);
-    const struct id_list first = ancestors_with(filters, 1);
-    bool shared = false;
+                         theirs = ancestors_with(filters, remote->process->pid);
+    enum kinship kinship = KIN_NONE;
     for (size_t i = 0; i < ours.count; i++)
-        shared |= id_list_has(&theirs, ours.ids[i]) && (ours.ids[i] || first.count);
+        if (id_list_has(&theirs, ours.ids[i]))
+            kinship = KIN_COMMON_ANCESTOR;
+    if (kinship && id_list_has(&theirs, live_process(remote->process)->options->our_command))
+        kinship = KIN_OUR_COMMAND;
     free(ours.ids);
     free(theirs.ids);
-    free(first.ids);
-    return shared;
+    return kinship;
+}
+
+/* A thread that neither sleeps nor spends time in the kernel is in no call that a stop could
+ * restart, whatever its filter is. */
+static bool only_computes(const struct remote *remote, int32_t tid, uint64_t sleeps)
+{
+    struct live_thread *live = live_thread_of(remote->process, tid);
+    struct proc_stat stat;
+    if (!live || !proc_read_stat(remote->task, tid, &stat))
+        return false;
+    struct busy_spell *spell = &live->past.busy_spell;
+    const uint64_t user_ticks = stat.user_ticks - spell->user_ticks;
+    if (!spell->since || stat.state != 'R' || sleeps > spell->sleeps ||
+        (stat.system_ticks - spell->system_ticks) * USER_TICKS_FOR_A_SYSTEM_TICK > user_ticks)
+        *spell = (struct busy_spell){clock_now(), sleeps, stat.user_ticks, stat.system_ticks};
+    return user_ticks && clock_now() - spell->since >= SANDBOX_WATCH;
 }
 
 bool sandbox_could_kill(const struct remote *remote, int32_t tid)
@@ -45,8 +82,8 @@ bool sandbox_could_kill(const struct remote *remote, int32_t tid)
         return true;
     if (!status.has_seccomp)
         return false;
-    /* Before Linux 5.9 there is no count, and so no proof. */
-    return !status.seccomp_filters ||
-           !shares_our_filters(remote->process->pid, status.seccomp_filters) ||
-           !own_filter_allows(RISK_RESTART);
+    const enum kinship kinship = find_kinship(remote, tid, status.seccomp_filters);
+    return kinship == KIN_NONE || !own_filter_allows(RISK_RESTART) ||
+           (kinship == KIN_COMMON_ANCESTOR &&
+            !only_computes(remote, tid, status.voluntary_switches));
 }

@@ -54,6 +54,7 @@ bool stop_take_registers(struct remote *remote, struct thread *thread, const str
     thread->thread_pointer = hold_thread_pointer(hold, arch, regset);
     thread->stack_top = stack_top_of(process, thread->thread_pointer, registers.value[arch->sp]);
     live_thread(process, thread)->stop_failed = false;
+    live_thread(process, thread)->past.busy_spell.sleeps++;
     return true;
 }
 

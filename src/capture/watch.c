@@ -2,12 +2,13 @@
 
 #include "base/pool.h"
 #include "capture/peek.h"
+#include "capture/sandbox.h"
 
 #define WATCH_PAUSE (40 * MICROSECOND)
 #define SHORT_WATCH MILLISECOND
 #define KERNEL_WATCH (2 * MILLISECOND)
 #define LONGEST_WATCH (40 * MILLISECOND)
-/* A thread is watched longest if a stop would probably lose its data, or cannot follow at all. */
+/* A thread is watched for long if a stop would probably lose its data. */
 #define WRITER_WATCH (250 * MILLISECOND)
 
 enum { PEEKS_PER_VISIT = 4 };
@@ -29,7 +30,9 @@ static bool seen_enough(const struct remote *remote, const struct thread *thread
                         struct watch *watch, int64_t elapsed)
 {
     const struct live_thread *live = live_thread(remote->process, thread);
-    if (live->seen_writing || thread->spared == SPARED_SANDBOXED)
+    if (thread->spared == SPARED_SANDBOXED)
+        return elapsed >= SANDBOX_WATCH;
+    if (live->seen_writing)
         return elapsed >= WRITER_WATCH;
     if (elapsed >= LONGEST_WATCH)
         return true;

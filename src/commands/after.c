@@ -10,44 +10,14 @@
 #include "base/new_file.h"
 #include "base/privilege.h"
 #include "commands/dump.h"
+#include "commands/relay.h"
 #include "commands/save_core.h"
 
 /* These exit statuses are those of timeout(1) and the shell. */
 enum { OUR_FAILURE = 125, CANNOT_RUN = 126, NOT_THERE = 127, KILLED = 128 };
 
-static volatile sig_atomic_t command_pid, our_pid;
-
-/* Whether the command got this signal too, as a member of our process group. */
-static bool reached_command(int number, const siginfo_t *info)
-{
-    if (info->si_code != SI_KERNEL)
-        return info->si_pid == command_pid;
-    /* A terminal signals its whole foreground group, but hangs up on the session leader alone. */
-    const bool to_group =
-        number == SIGINT || number == SIGQUIT || (number == SIGHUP && getsid(0) != our_pid);
-    return to_group && getpgid(command_pid) == getpgrp();
-}
-
-static void pass_on(int number, siginfo_t *info, void *context)
-{
-    (void)context;
-    const int saved = errno;
-    /* The dump's workers inherit this handler, and must not forward signals. */
-    if (command_pid && getpid() == our_pid && !reached_command(number, info))
-        kill(command_pid, number);
-    errno = saved;
-}
-
-static void pass_signals_on(void)
-{
-    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
-    const struct sigaction action = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaction(numbers[i], &action, NULL);
-}
-
-/* Returns with SIGCHLD blocked. */
-static pid_t start_command(char **command)
+/* Returns with SIGCHLD blocked. Adds the helper that it starts to `unrelated`. */
+static pid_t start_command(char **command, struct id_list *unrelated)
 {
     sigset_t everything, mask;
     sigfillset(&everything);
@@ -64,13 +34,10 @@ static pid_t start_command(char **command)
         complain("cannot run %s: %s", command[0], strerror(cause));
         _exit(cause == ENOENT ? NOT_THERE : CANNOT_RUN);
     }
-    if (pid < 0) {
+    if (pid < 0)
         complain("cannot start %s: %s", command[0], strerror(errno));
-    } else {
-        our_pid = getpid();
-        command_pid = pid;
-        pass_signals_on();
-    }
+    else
+        *PUSH(unrelated->ids, unrelated->count) = relay_start(pid, command);
     sigaddset(&mask, SIGCHLD);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     return pid;
@@ -80,11 +47,11 @@ static pid_t start_command(char **command)
 static pid_t reap(pid_t command, int flags, int *status)
 {
     pid_t pid;
-    do
+    do {
         pid = waitpid(-1, status, flags);
-    while (pid > 0 ? pid != command || WIFSTOPPED(*status) : pid < 0 && errno == EINTR);
-    if (pid)
-        command_pid = 0;
+        if (pid > 0 && !WIFSTOPPED(*status))
+            relay_forget(pid);
+    } while (pid > 0 ? pid != command || WIFSTOPPED(*status) : pid < 0 && errno == EINTR);
     return pid;
 }
 
@@ -118,7 +85,7 @@ static bool can_write(const char *path, struct error *error)
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return true;
     struct new_file file;
-    const bool opened = new_file_open(&file, path, NEW_FILE_PRIVATE, error);
+    const bool opened = new_file_open(&file, path, error);
     new_file_deinit(&file);
     return opened;
 }
@@ -135,15 +102,16 @@ static bool warn_of_output(const struct options *options, const char *consequenc
     return true;
 }
 
-static void dump_tree(const struct options *options, pid_t command, const struct id_list *inherited)
+static void dump_tree(const struct options *options, pid_t command, const struct id_list *unrelated)
 {
     struct options dump = *options;
     dump.selection = (struct selection){.tree = true};
+    dump.capture.our_command = command;
     struct id_list *roots = &dump.selection.pids;
     *PUSH(roots->ids, roots->count) = command;
     const struct id_list children = list_children();
     for (size_t i = 0; i < children.count; i++)
-        if (children.ids[i] != command && !id_list_has(inherited, children.ids[i]))
+        if (children.ids[i] != command && !id_list_has(unrelated, children.ids[i]))
             *PUSH(roots->ids, roots->count) = children.ids[i];
     free(children.ids);
     /* If stderr's reader has gone, SIGPIPE must not kill us before we return the command's
@@ -179,26 +147,27 @@ static int die_of(int number)
 int run_after(const struct options *options)
 {
     /* Children of the program that exec'd us are no part of the command. */
-    const struct id_list inherited = list_children();
+    struct id_list unrelated = list_children();
     warn_of_output(options, "unless that changes, a report will go to standard error");
     /* A hung command often waits for one of its own orphans. As a subreaper we adopt them, so they
      * stay our descendants and are dumped too. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    const pid_t command = start_command(options->command);
+    const pid_t command = start_command(options->command, &unrelated);
     if (command < 0) {
-        free(inherited.ids);
+        free(unrelated.ids);
         return OUR_FAILURE;
     }
     int status = 0;
     pid_t reaped = reap_by(command, deadline_after(options->after), &status);
     if (!reaped) {
-        dump_tree(options, command, &inherited);
+        dump_tree(options, command, &unrelated);
         reaped = reap(command, 0, &status);
     }
-    free(inherited.ids);
-    if (reaped < 0) {
+    if (reaped < 0)
         complain("cannot wait for %s: %s", options->command[0], strerror(errno));
+    relay_stop();
+    free(unrelated.ids);
+    if (reaped < 0)
         return OUR_FAILURE;
-    }
     return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
 }

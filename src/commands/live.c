@@ -13,6 +13,7 @@
 #include "commands/dump.h"
 #include "commands/follow.h"
 #include "commands/in_place.h"
+#include "proc/refusal.h"
 #include "relations/relations.h"
 #include "relations/strangers.h"
 #include "worker/parent/name_jobs.h"
@@ -228,6 +229,9 @@ int dump_live(const struct options *options, int default_fd)
     live.capture.expect_many_threads = expect_many_threads;
     capture_host(&run->snapshot, selection_is_survey(&options->selection));
     run->snapshot.hosts->has_all_awaited = options->selection.all || options->selection.follow;
+    if (selection_is_survey(&options->selection) && !options->command && refusal_is_hidepid(1))
+        complain("/proc is mounted with hidepid, so other users' processes are left "
+                 "out; " HIDEPID_REMEDY);
     if (options->samples)
         take_samples(&live);
     else

@@ -28,14 +28,6 @@ void run_fail(struct run *run, const char *format, ...)
     run->status = STATUS_FAILED;
 }
 
-/* Argument values are as secret as the stacks that they come from. */
-static unsigned output_flags(const struct options *options)
-{
-    return options->save               ? NEW_FILE_PRIVATE | NEW_FILE_SYNCED
-           : options->lookup.arguments ? NEW_FILE_PRIVATE
-                                       : 0;
-}
-
 static void give_up(int number)
 {
     (void)number;
@@ -76,7 +68,7 @@ bool run_init(struct run *run, const struct options *options, int default_fd)
     guard_input_and_output(options);
     const char *path = options->save ? options->save : options->output;
     struct error error;
-    if (path && !new_file_open(&run->output, path, output_flags(options), &error))
+    if (path && !new_file_open(&run->output, path, &error))
         run_fail(run, "%s", error.text);
     else if (options->save && isatty(run->output.fd))
         run_fail(run, "will not write a snapshot to a terminal; name a file, or use --format raw");
@@ -177,7 +169,7 @@ static void write_output(struct run *run)
     else if (!written)
         run_fail(run, "cannot write %s: %s", run->output.path ? run->output.path : "the report",
                  strerror(errno));
-    else if (run->output.fd >= 0 && !new_file_commit(&run->output, output_flags(options), &error))
+    else if (run->output.fd >= 0 && !new_file_commit(&run->output, options->save != NULL, &error))
         run_fail(run, "%s", error.text);
 }
 

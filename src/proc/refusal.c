@@ -1,5 +1,6 @@
 #include "proc/refusal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -10,6 +11,18 @@
 static bool all_equal(const uint32_t ids[3], uint32_t id)
 {
     return ids[0] == id && ids[1] == id && ids[2] == id;
+}
+
+bool refusal_is_hidepid(int32_t pid)
+{
+    /* Anyone may ask for a process's group. It is asked twice, in case the process just came or
+     * went. */
+    if (getpgid(pid) < 0)
+        return false;
+    AUTO_CLOSE const int task = proc_open_task(pid);
+    struct proc_stat stat;
+    return (task < 0 || !proc_read_stat(task, pid, &stat)) && (errno == ENOENT || errno == EPERM) &&
+           getpgid(pid) >= 0 && access("/proc/self", F_OK) == 0;
 }
 
 char *refusal_from_facts(const struct access_facts *facts)

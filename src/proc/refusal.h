@@ -16,6 +16,13 @@ struct access_facts {
     struct proc_status target;
 };
 
+#define HIDEPID_REMEDY                                                                             \
+    "run ustack as root, with CAP_SYS_PTRACE, or in the group that the mount's gid= names"
+
+/* Tells whether the process exists although /proc, mounted with hidepid, does not show it. */
+bool refusal_is_hidepid(int32_t pid);
+/* These two return a sentence that the caller frees. The second gives NULL if the thread has gone.
+ */
 char *refusal_from_facts(const struct access_facts *facts);
 char *refusal_explain(int task, int32_t tid);
 

@@ -1,22 +1,11 @@
 #include "relations/sleep_times.h"
 
-#include <fcntl.h>
 #include <sched.h>
 
 #include "base/own_filter.h"
 #include "base/pool.h"
 #include "base/system_calls.h"
 #include "capture/peek.h"
-
-/* A CPU that is set apart from the scheduler runs something that must not be interrupted. */
-static bool may_visit(size_t cpu, const cpu_set_t *ours)
-{
-    char isolated[8];
-    return CPU_ISSET(cpu, ours) ||
-           !proc_read((struct proc_path){AT_FDCWD, "/sys/devices/system/cpu/isolated"}, isolated,
-                      sizeof isolated) ||
-           isolated[0] < '0';
-}
 
 static struct last_run read_clock_of(size_t cpu)
 {
@@ -45,8 +34,21 @@ static void measure_thread(struct thread *thread, const struct last_run *last,
     thread->wait.timeout_is_rest = false;
 }
 
+/* Tells whether the wait would be a finding, or part of one, if it turned out to be long. */
+static bool matters_if_long(const struct thread *thread)
+{
+    const struct wait *wait = &thread->wait;
+    if (wait_kind(wait) == CALL_FUTEX)
+        return wait->confirmed ||
+               (wait->in_call && !wait->timed && lock_has_holder(wait->lock.kind));
+    return thread->state == 'D' || wait_is_for_file_lock(wait) ||
+           (wait_is_for_process(wait) && wait->channel.writes);
+}
+
 bool sleep_is_suspicious(const struct process *process, const struct thread *thread)
 {
+    if (live_thread(process, thread)->on_other_cpu && matters_if_long(thread))
+        return true;
     bool has_waiter = false;
     for (size_t i = 0; thread->runtime.holds_gil && i < process->thread_count; i++)
         has_waiter |=
@@ -56,10 +58,12 @@ bool sleep_is_suspicious(const struct process *process, const struct thread *thr
 
 void sleep_watch(struct remote *remote, struct thread *thread)
 {
-    const int64_t start = clock_now();
-    const uint64_t before = thread->asleep_ms;
-    if (!thread_has(thread, GIVES_UNBROKEN_SLEEP) && !peek_finds_same_wait(remote, thread))
+    const bool unbroken = thread_has(thread, GIVES_UNBROKEN_SLEEP);
+    if (!unbroken && !peek_finds_same_wait(remote, thread))
         return;
+    /* Counting from the peek lets all threads that are watched share one second. */
+    const int64_t start = unbroken ? live_thread(remote->process, thread)->peeked_at : clock_now();
+    const uint64_t before = thread->asleep_ms;
     pool_expect_long_wait();
     while (thread->asleep_ms < LONG_WAIT_MS) {
         clock_sleep(2 * MILLISECOND);
@@ -79,12 +83,16 @@ void sleep_times_measure(struct snapshot *snapshot)
     AUTO_FREE struct last_run *clocks = reallocate(NULL, CPU_SETSIZE, sizeof *clocks);
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
-        const struct live_thread *live = live_thread(&snapshot->processes[ref.process], thread);
+        struct live_thread *live = live_thread(&snapshot->processes[ref.process], thread);
         const size_t cpu = (size_t)live->first_cpu;
         if (thread->state == 'R' || !live->last_run.at || cpu >= CPU_SETSIZE)
             continue;
+        /* A CPU that we were not given may be kept for something that must not be interrupted. */
+        live->on_other_cpu = !CPU_ISSET(cpu, &ours);
+        if (live->on_other_cpu)
+            continue;
         if (!CPU_ISSET(cpu, &visited))
-            clocks[cpu] = may_visit(cpu, &ours) ? read_clock_of(cpu) : (struct last_run){0};
+            clocks[cpu] = read_clock_of(cpu);
         CPU_SET(cpu, &visited);
         measure_thread(thread, &live->last_run, &clocks[cpu]);
     }

@@ -1,7 +1,8 @@
 /* Measures how long each thread has been asleep.
  *
  * The kernel notes when a thread last ran, on the clock of the CPU that it ran on. Those clocks
- * leave out stolen time and drift apart, so each is read by running on its CPU for a moment. */
+ * leave out stolen time and drift apart, so each is read by running on its CPU for a moment. ustack
+ * stays on the CPUs that it was given, and watches the sleepers of any other instead. */
 #ifndef USTACK_RELATIONS_SLEEP_TIMES_H
 #define USTACK_RELATIONS_SLEEP_TIMES_H
 
@@ -9,8 +10,7 @@
 
 /* Fills `asleep_ms`. Call this from an item of the pool. */
 void sleep_times_measure(struct snapshot *snapshot);
-/* Tells whether the thread keeps others from the GIL, in a sleep that is not yet known to be long.
- */
+/* Tells whether a finding hangs on this sleep, which is not yet known to be long. */
 bool sleep_is_suspicious(const struct process *process, const struct thread *thread);
 /* Watches the thread until it runs or its sleep is long. The stop of an earlier dump may have been
  * all that cut it short. */

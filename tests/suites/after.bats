@@ -96,7 +96,7 @@ load ../helpers/stacks
 }
 
 @test "Ctrl-C on a terminal reaches the command once" {
-    compile count_interrupts
+    compile count_signals
     run -0 timeout 30 "$PYTHON" -Sc 'import os, pty, sys
 pid, terminal = pty.fork()
 if pid == 0:

@@ -224,7 +224,7 @@ without_proc() {
         (umask 022 && ustack "$option" shared/out "$PID")
         [[ -s shared/out && ! -s shared/spy && $(stat -c %u shared/out) == 0 ]]
         not as_nobody test -w shared/out
-        [[ $option == --output || $(stat -c %a shared/out) == 600 ]]
+        [[ $(stat -c %a shared/out) == 600 ]]
     done
 }
 

@@ -33,7 +33,7 @@ static bool check_memory(struct core_job *job, uint64_t size)
 bool core_output_open(struct core_job *job)
 {
     struct error error;
-    if (!new_file_open(&job->file, job->request.path, NEW_FILE_PRIVATE, &error))
+    if (!new_file_open(&job->file, job->request.path, &error))
         return core_fail(job, "%s", error.text);
     const int fd = job->file.fd;
     if (isatty(fd))
@@ -202,5 +202,5 @@ bool core_output_finish(struct core_job *job)
         return_idle_blocks(job, (off_t)size);
     struct error error;
     return core_may_go_on(job) &&
-           (new_file_commit(&job->file, 0, &error) || core_fail(job, "%s", error.text));
+           (new_file_commit(&job->file, false, &error) || core_fail(job, "%s", error.text));
 }
