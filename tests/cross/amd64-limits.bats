@@ -80,3 +80,22 @@ leave_spare() {
     guest grep -qx "'oom_kill 0'" /sys/fs/cgroup/cores/memory.events
     guest umount /memory
 }
+
+@test "amd64: sleepers that cgroup v1 freezes in place are called frozen" {
+    guest 'mkdir -p /tmp/v1/freezer && mount -t cgroup -o freezer none /tmp/v1/freezer && mkdir /tmp/v1/freezer/ice'
+    guest_start hangs idle-consumers
+    guest "echo $PID >/tmp/v1/freezer/ice/cgroup.procs && echo FROZEN >/tmp/v1/freezer/ice/freezer.state"
+    wait_until guest grep -q FROZEN /tmp/v1/freezer/ice/freezer.state
+    guest "unshare -m sh -c 'mount --rbind /tmp/v1 /sys/fs/cgroup && $TOOL -f json $PID'" >report.json
+    guest 'echo THAWED >/tmp/v1/freezer/ice/freezer.state'
+    holds report.json 'all(.processes[0].threads[]; .frozen) and [.findings[].kind] == ["stopped"]'
+}
+
+@test "amd64: a query of sockets that waits for modprobe is given up" {
+    guest "printf '#!/bin/sh\ntouch /tmp/asked\nexec sleep 60\n' >/tmp/modprobe && chmod +x /tmp/modprobe"
+    guest_start hangs unix poll
+    guest "echo /tmp/modprobe >/proc/sys/kernel/modprobe"
+    guest "timeout -s KILL 30 $TOOL -f json $PID" >report.json
+    guest "echo /sbin/modprobe >/proc/sys/kernel/modprobe && test -e /tmp/asked"
+    holds report.json '.processes[0] | .status == "ok" and (.threads[0].wait.summary | test("unix socket"))'
+}

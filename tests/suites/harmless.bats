@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A dump costs its target nothing, and shows other users nothing.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load ../helpers/reports
 
@@ -178,9 +178,9 @@ reason_is_cleaned() {
 }
 
 @test "a process that the freezer of cgroup v1 holds is called frozen, and is not stopped" {
-    local root=/sys/fs/cgroup/freezer
-    [[ -w $root/cgroup.procs ]] || skip "needs the freezer of cgroup v1"
-    FREEZER=$root$(sed -n 's/^[0-9]*:freezer://p' /proc/self/cgroup)/ustack-test-$BASHPID
+    local mount=/sys/fs/cgroup/freezer
+    [[ -w $mount/cgroup.procs ]] || skip "needs the freezer of cgroup v1"
+    FREEZER=$mount$(sed -n 's/^[0-9]*:freezer://p' /proc/self/cgroup)/ustack-test-$BASHPID
     mkdir "$FREEZER"
     compile lives
     start "$PROGRAM" busy
