@@ -4,6 +4,7 @@
 
 #include "base/pool.h"
 #include "base/privilege.h"
+#include "cli/parse.h"
 #include "commands/after.h"
 #include "commands/dump.h"
 #include "commands/save_core.h"

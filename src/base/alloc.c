@@ -98,7 +98,7 @@ bool text_starts_with(const char *text, const char *prefix)
 
 bool text_starts_with_any(const char *text, const char *const *prefixes)
 {
-    for (; text && *prefixes; prefixes++)
+    for (; *prefixes; prefixes++)
         if (text_starts_with(text, *prefixes))
             return true;
     return false;

@@ -1,4 +1,9 @@
-/* A growing byte buffer and a bounded reader. Every supported CPU is little-endian. */
+/* Bytes in memory: a span borrows them, a buffer owns them and grows, and a reader takes them
+ * off a span.
+ *
+ * Spans and readers check every bound, so they are the way to parse untrusted input. What lies
+ * out of bounds reads as empty or as zero, and is no error by itself. Integers are
+ * little-endian, as on every supported CPU, and their `size` is in bytes, at most 8. */
 #ifndef USTACK_BASE_BYTES_H
 #define USTACK_BASE_BYTES_H
 
@@ -13,6 +18,7 @@ struct span {
     size_t size;
 };
 
+/* A zeroed buffer is empty. Adding to it never fails, but may move `data`. */
 struct buffer {
     uint8_t *data;
     size_t size, capacity;
@@ -30,16 +36,17 @@ void buffer_add_zeros(struct buffer *buffer, size_t size);
 void buffer_add_chars(struct buffer *buffer, const char *text, size_t length);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_integer(struct buffer *buffer, uint64_t value, size_t size);
+/* Adds an unsigned LEB128 number. */
 void buffer_add_varint(struct buffer *buffer, uint64_t value);
-/* Lower-case, padded with zeros to `digits`. */
+/* Adds lower-case digits without "0x", padded with zeros to `digits`. */
 void buffer_add_hex(struct buffer *buffer, uint64_t value, unsigned digits);
 void buffer_add_decimal(struct buffer *buffer, uint64_t value);
 void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 void buffer_format_list(struct buffer *buffer, const char *format, va_list arguments)
     PRINTF_LIKE(2, 0);
-/* The contents as a string, valid until the buffer changes. */
+/* Returns the contents as a string, which is valid until the buffer changes. */
 char *buffer_text(struct buffer *buffer);
-/* The contents as a string that the caller owns; the buffer is left empty. */
+/* Returns the contents as a string that the caller owns, and leaves the buffer empty. */
 char *buffer_take_text(struct buffer *buffer);
 
 static inline struct span buffer_span(const struct buffer *buffer)
@@ -47,15 +54,16 @@ static inline struct span buffer_span(const struct buffer *buffer)
     return (struct span){buffer->data, buffer->size};
 }
 
-/* Returns an empty span unless the whole part lies inside `span`. */
+/* Returns a span whose `data` is NULL unless the whole part lies inside `span`. */
 struct span span_part(struct span span, uint64_t offset, uint64_t size);
-/* From `offset` to the end. */
+/* Returns the part from `offset` to the end. */
 struct span span_from(struct span span, uint64_t offset);
-/* The string at `offset`, or NULL if it does not end inside the span. */
+/* Returns the string at `offset`, or NULL if it does not end inside the span. */
 const char *span_text(struct span span, uint64_t offset);
-/* The integer at `offset`, or 0 if it is not inside. */
+/* Returns the integer at `offset`, or 0 if any of it lies outside. */
 uint64_t span_integer(struct span span, uint64_t offset, size_t size);
 
+/* This and store_integer() check no bounds. */
 static inline uint64_t load_integer(const uint8_t *bytes, size_t size)
 {
     uint64_t value = 0;
@@ -72,6 +80,7 @@ static inline void store_integer(uint8_t *bytes, uint64_t value, size_t size)
     memcpy(bytes, &value, size);
 }
 
+/* `bits` is from 1 to 64. */
 static inline int64_t sign_extend(uint64_t value, unsigned bits)
 {
     return (int64_t)(value << (64 - bits)) >> (64 - bits);
@@ -91,7 +100,7 @@ struct reader {
 
 struct span reader_bytes(struct reader *reader, uint64_t size);
 uint64_t reader_integer(struct reader *reader, size_t size);
-/* Unsigned LEB128. */
+/* Takes an unsigned LEB128 number. */
 uint64_t reader_varint(struct reader *reader);
 
 /* Returns the digit's value, or -1 if it is not a hex digit. */

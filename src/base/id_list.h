@@ -1,4 +1,5 @@
-/* A list of process, thread or descriptor numbers. */
+/* A list of process, thread or descriptor numbers, in no particular order. Its owner adds to it
+ * with PUSH, and frees `ids`. */
 #ifndef USTACK_BASE_ID_LIST_H
 #define USTACK_BASE_ID_LIST_H
 

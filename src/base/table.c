@@ -18,7 +18,7 @@ static struct table_slot *slot_at(const struct table *table, uint64_t key, size_
     return &table->slots[(hash_integer(0, key) + probe) & (table->capacity - 1)];
 }
 
-static void place(struct table *table, struct table_slot slot)
+static void insert(struct table *table, struct table_slot slot)
 {
     size_t probe = 0;
     while (slot_at(table, slot.key, probe)->index_plus_one)
@@ -35,10 +35,10 @@ void table_add(struct table *table, uint64_t key, size_t index)
         table->slots = ALLOCATE(struct table_slot, table->capacity);
         for (size_t i = 0; i < old.capacity; i++)
             if (old.slots[i].index_plus_one)
-                place(table, old.slots[i]);
+                insert(table, old.slots[i]);
         table_deinit(&old);
     }
-    place(table, (struct table_slot){key, index + 1});
+    insert(table, (struct table_slot){key, index + 1});
 }
 
 size_t table_next(const struct table *table, uint64_t key, size_t *cursor)
@@ -57,6 +57,14 @@ size_t table_find(const struct table *table, uint64_t key)
 {
     size_t cursor = 0;
     return table_next(table, key, &cursor);
+}
+
+bool table_add_new(struct table *table, uint64_t key)
+{
+    const bool is_new = table_find(table, key) == NOT_FOUND;
+    if (is_new)
+        table_add(table, key, 0);
+    return is_new;
 }
 
 uint64_t hash_bytes(uint64_t hash, struct span bytes)

@@ -1,4 +1,6 @@
-/* The command line, parsed and checked. */
+/* What the command line asks for, as plain values. cli/parse.h fills them and has checked that
+ * they go together. Every string points into `argv` or is a constant; the arrays belong to the
+ * options. */
 #ifndef USTACK_CLI_OPTIONS_H
 #define USTACK_CLI_OPTIONS_H
 
@@ -40,10 +42,5 @@ struct options {
     const char *output;
     bool stats;
 };
-
-/* Returns true if there is work to do. Otherwise it has printed help, the version or a complaint,
- * and `*status` is the exit status. The strings stay those of `argv`. */
-bool options_parse(int argc, char **argv, struct options *options, int *status);
-void options_deinit(struct options *options);
 
 #endif

@@ -1,4 +1,5 @@
-/* The one list of options, from which both the parser and --help are made. */
+/* The one list of options, from which both the parser and --help are made. The manual and the
+ * completions are written separately, so a new option must be added there too. */
 #ifndef USTACK_CLI_TABLE_H
 #define USTACK_CLI_TABLE_H
 
@@ -44,7 +45,7 @@ enum option_id {
     OPTION_COUNT,
 };
 
-/* Sets of options are masks of these. */
+/* Sets of options are masks of these bits, so there can be 64 options at most. */
 #define OPTION_BIT(id) (UINT64_C(1) << (id))
 
 struct option_spec {

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/bytes.h"
 
 #define DIGITS "0123456789"
 
@@ -90,9 +93,7 @@ bool value_add_pid(const char *text, struct id_list *pids, struct error *error)
     const int32_t pid = (int32_t)positive_number(text, INT32_MAX);
     if (!pid)
         return error_set(error, "'%s' is not a valid pid", text);
-    for (size_t i = 0; i < pids->count; i++)
-        if (pids->ids[i] == pid)
-            return true;
-    *PUSH(pids->ids, pids->count) = pid;
+    if (!id_list_has(pids, pid))
+        *PUSH(pids->ids, pids->count) = pid;
     return true;
 }

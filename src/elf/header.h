@@ -1,5 +1,8 @@
-/* Reads ELF headers and notes of either word size from plain bytes, as found in a target's memory
- * or in a core that was cut short, where libelf has no whole file to open. */
+/* Reads ELF headers and notes of either word size from plain bytes, as found in a target's
+ * memory or in a core that was cut short, where libelf has no whole file to open.
+ *
+ * Nothing is allocated: a note points into the bytes that it came from. Reads stay inside those
+ * bytes, but the offsets, sizes and counts that come back are the file's own, and untrusted. */
 #ifndef USTACK_ELF_HEADER_H
 #define USTACK_ELF_HEADER_H
 
@@ -26,15 +29,18 @@ struct elf_note {
 };
 
 bool elf_has_magic(struct span bytes);
-/* False unless `bytes` starts with a little-endian ELF header. */
+/* Returns false unless `bytes` starts with a little-endian ELF header. It needs 64 bytes even
+ * for a 32-bit one. */
 bool elf_header_parse(struct span bytes, struct elf_header *header);
-/* The size of all the program headers together. */
+/* Returns the size of all the program headers together. */
 uint64_t elf_segments_size(const struct elf_header *header);
-/* False if that program header lies outside `bytes`. */
+/* `bytes` starts where `header->segments_offset` counts from. Returns false past the last
+ * program header, and at one that lies outside `bytes`. */
 bool elf_segment_parse(struct span bytes, const struct elf_header *header, size_t index,
                        struct elf_segment *segment);
-/* Takes the next note off `notes`; false at the end or at a damaged one. */
+/* Takes the next note off `notes`. Returns false at the end, and at a damaged note. */
 bool elf_note_next(struct span *notes, uint64_t alignment, struct elf_note *note);
+/* Returns false, and leaves `id` alone, if there is no build-id or it is too long. */
 bool elf_notes_build_id(struct span notes, uint64_t alignment, struct build_id *id);
 
 #endif

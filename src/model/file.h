@@ -1,4 +1,6 @@
-/* An ELF file that some process maps: what identifies it, and the names found in it. */
+/* An ELF file that some process maps: what identifies it, and the names found in it. The
+ * snapshot owns its files, one for all the processes that map it, and a file owns its strings,
+ * image and symbols. This is only a description; object/object.h opens the file. */
 #ifndef USTACK_MODEL_FILE_H
 #define USTACK_MODEL_FILE_H
 
@@ -29,7 +31,7 @@ struct symbol {
     size_t place_count;
 };
 
-/* Each step down follows a hang or a crash at the step above. */
+/* Where a worker may read the file from. After a hang or a crash, the next one is tried. */
 enum file_access { ACCESS_DISK, ACCESS_MEMORY, ACCESS_NONE };
 
 struct file {
@@ -40,13 +42,14 @@ struct file {
     uint64_t link_address; /* the address that the file itself gives to its base */
 
     struct build_id build_id;
-    /* Without a build-id: the whole file's size and checksum, or else its first bytes'. */
+    /* A file without a build-id is known by its size and checksum, or else by the checksum of
+     * its first `head_size` bytes. */
     uint64_t size;
     uint32_t checksum;
     uint32_t head_size, head_checksum;
     struct buffer image; /* the vDSO or generated code, which are in no file system */
 
-    /* Only while its processes live. */
+    /* These tell how to reach the file while its processes live. */
     uint64_t device, inode;
     struct file_origin origins[2];
 
@@ -72,12 +75,15 @@ static inline bool file_is_only_in_memory(const struct file *file)
 
 void file_deinit(struct file *file);
 bool file_same_identity(const struct file *a, const struct file *b);
-/* Adds an empty symbol unless there is one. */
+/* Adds a symbol without places, for a worker to fill, unless the key has one. Pointers to the
+ * other symbols die. */
 void file_want_symbol(struct file *file, uint64_t key);
+/* Returns NULL if the key was never wanted. A symbol that was not resolved has no places. */
 const struct symbol *file_symbol(const struct file *file, uint64_t key);
+/* Frees the places, and keeps the key. */
 void symbol_clear(struct symbol *symbol);
 
-/* False if the bytes are too many for one. */
+/* Returns false, and leaves `id` alone, if there are more than LIMIT_BUILD_ID bytes. */
 bool build_id_set(struct build_id *id, struct span bytes);
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 void build_id_format(const struct build_id *id, struct buffer *out);

@@ -1,4 +1,5 @@
-/* Bounds on everything whose size a target or a file chooses. pstack.1 lists them. */
+/* Bounds on everything whose size a target or a file chooses. Nothing enforces them centrally:
+ * each reader checks the ones that concern it. pstack.1 lists them, so change the two together. */
 #ifndef USTACK_MODEL_LIMITS_H
 #define USTACK_MODEL_LIMITS_H
 

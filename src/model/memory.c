@@ -18,15 +18,7 @@ static uint64_t segment_end(const struct segment *segment)
 
 static size_t first_ending_at_or_after(const struct memory *memory, uint64_t address)
 {
-    size_t low = 0, high = memory->count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (segment_end(&memory->segments[middle]) < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, memory->count, segment_end(&memory->segments[i]) < address);
 }
 
 void memory_add(struct memory *memory, uint64_t address, struct span bytes)

@@ -1,4 +1,6 @@
-/* Bytes saved from a target's address space. */
+/* Bytes saved from a target's address space, by address. A zeroed `struct memory` is empty. It
+ * owns its bytes, and counts them in base/budget.h, but enforces no limit: ask budget_allows()
+ * before adding much. */
 #ifndef USTACK_MODEL_MEMORY_H
 #define USTACK_MODEL_MEMORY_H
 
@@ -12,6 +14,7 @@ enum {
 /* The kernel gives this name to the main thread's stack, and we give it to the others too. */
 #define STACK_MAPPING_NAME "[stack]"
 
+/* `end` is the first address past the range. */
 struct range {
     uint64_t start, end;
 };
@@ -34,11 +37,15 @@ struct memory {
 };
 
 void memory_deinit(struct memory *memory);
-/* Copies the bytes in. Where they overlap older ones, the older ones stay. */
+/* Copies the bytes in. Where they overlap older ones, the older ones stay. Bytes that would wrap
+ * around the address space are dropped. Segments that they touch are copied into one. */
 void memory_add(struct memory *memory, uint64_t address, struct span bytes);
+/* Adds a copy of each segment of `more`. */
 void memory_merge(struct memory *memory, const struct memory *more);
-/* The saved bytes from `address` on; empty if there are none. */
+/* Returns the saved bytes from `address` to the next gap, or none. They are valid until the next
+ * addition. */
 struct span memory_at(const struct memory *memory, uint64_t address);
+/* Returns false, and leaves `*value` alone, unless all `size` bytes were saved. */
 bool memory_read_word(const struct memory *memory, uint64_t address, size_t size, uint64_t *value);
 size_t memory_size(const struct memory *memory);
 

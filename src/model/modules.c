@@ -2,15 +2,7 @@
 
 static size_t count_below(const struct process *process, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = process->module_count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (process->modules[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, process->module_count, process->modules[i].end <= address);
 }
 
 bool process_has_room_for(const struct process *process, const struct module *module)

@@ -1,4 +1,5 @@
-/* The sentences that text and JSON share about a finding. The caller frees and escapes them. */
+/* The sentences that text and JSON share about a finding. They hold names as the target gave
+ * them, so the caller escapes them. It also frees each `char *`. */
 #ifndef USTACK_OUTPUT_FINDING_WORDS_H
 #define USTACK_OUTPUT_FINDING_WORDS_H
 

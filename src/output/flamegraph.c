@@ -145,7 +145,7 @@ static void print_origin(struct printer *printer)
     print(printer, "<text id=\"origin\" x=\"4\" y=\"42\">");
     for (size_t i = 0; i < min_size(snapshot->host_count, HOSTS_NAMED); i++) {
         const struct host *host = &snapshot->hosts[i];
-        const char *name = host->name && *host->name ? host->name : "(unknown)";
+        const char *name = host_label(host);
         print(printer, i ? "; host " : "Host ");
         escape_for_xml(&printer->out, name, strlen(name));
         if (host->time) {
@@ -154,9 +154,7 @@ static void print_origin(struct printer *printer)
         }
         if (host->sample_count > 1)
             buffer_format(&printer->out, ", %zu samples in %.1f s", host->sample_count,
-                          ((double)host->sample_times[host->sample_count - 1] -
-                           (double)host->sample_times[0]) /
-                              1e9);
+                          host_sampled_seconds(host));
     }
     print(printer, snapshot->host_count > HOSTS_NAMED ? "; and others" : "");
     AUTO_FREE char *unfairness = unfairness_in_words(snapshot);

@@ -84,6 +84,8 @@ static void fold_thread(struct buffer *line, struct printer *printer, struct thr
         add_kernel_frames(line, kernel_stack);
 }
 
+/* The separator sorts before any other character, so that stacks with a common start are
+ * adjacent. */
 static unsigned sort_rank(char c)
 {
     return c == ';' ? 1 : (uint8_t)c;
@@ -98,7 +100,7 @@ static int compare_stacks(const void *a, const void *b)
     return compare_u64(sort_rank(*left), sort_rank(*right));
 }
 
-/* Counts the line, and empties it. */
+/* Adds `weight` to the count of the stack in `line`, and empties `line` for the next stack. */
 static void count_line(struct folded *folded, struct intern *lines, struct buffer *line,
                        uint64_t weight, bool running)
 {

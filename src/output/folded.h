@@ -1,4 +1,5 @@
-/* Stacks as lines of "process;thread;outermost;...;innermost", each with a count. */
+/* Stacks as lines of "process;thread;outermost;...;innermost", each with a count. The folded
+ * format prints them, and the flame graph draws them. */
 #ifndef USTACK_OUTPUT_FOLDED_H
 #define USTACK_OUTPUT_FOLDED_H
 
@@ -15,6 +16,7 @@ struct folded {
     size_t count;
 };
 
+/* Folds every thread and task that is shown. The caller frees the result with folded_deinit(). */
 struct folded folded_collect(struct printer *printer);
 void folded_deinit(struct folded *folded);
 

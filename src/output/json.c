@@ -1,8 +1,7 @@
 /* docs/report.schema.json describes this format. */
 #include "analysis/groups.h"
-#include "base/clock.h"
+#include "analysis/unknown_code.h"
 #include "output/json_waits.h"
-#include "output/unknown_code.h"
 
 enum { JSON_FORMAT = 1 };
 
@@ -62,30 +61,20 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
         json_number(json, "asleep_ms", (int64_t)thread->asleep_ms);
     else
         json_null(json, "asleep_ms");
-    if (thread->spared)
-        json_text(json, "not_stopped", spared_name(thread->spared));
-    if (thread->missed_running)
-        json_bool(json, "missed_running", true);
-    if (thread->stack.code_moved)
-        json_bool(json, "code_moved", true);
-    if (thread->runtime.name)
-        json_text(json, "runtime_name", thread->runtime.name);
-    if (thread->runtime.holds_gil)
-        json_bool(json, "holds_gil", true);
-    if (thread->inner_tid)
-        json_number(json, "inner_tid", thread->inner_tid);
+    JSON_OPTIONAL(json_text, json, "not_stopped", spared_name(thread->spared));
+    JSON_OPTIONAL(json_bool, json, "missed_running", thread->missed_running);
+    JSON_OPTIONAL(json_bool, json, "code_moved", thread->stack.code_moved);
+    JSON_OPTIONAL(json_text, json, "runtime_name", thread->runtime.name);
+    JSON_OPTIONAL(json_bool, json, "holds_gil", thread->runtime.holds_gil);
+    JSON_OPTIONAL(json_number, json, "inner_tid", thread->inner_tid);
     if (sighting) {
         json_nonzero(json, "cpu_ns", (int64_t)min_u64(sighting->cpu_ns, INT64_MAX));
         json_bool(json, "never_moved", printer_history(json->printer, ref)->never_moved);
     }
-    if (thread->fatal_signal)
-        json_number(json, "fatal_signal", thread->fatal_signal);
-    if (thread->tracer)
-        json_number(json, "tracer", thread->tracer);
-    if (thread->frozen)
-        json_bool(json, "frozen", true);
-    if (thread->call_disturbed)
-        json_bool(json, "call_disturbed", true);
+    JSON_OPTIONAL(json_number, json, "fatal_signal", thread->fatal_signal);
+    JSON_OPTIONAL(json_number, json, "tracer", thread->tracer);
+    JSON_OPTIONAL(json_bool, json, "frozen", thread->frozen);
+    JSON_OPTIONAL(json_bool, json, "call_disturbed", thread->call_disturbed);
     json_wait(json, ref, is_latest);
     write_stack(json, ref);
     json_close(json, "}");
@@ -105,15 +94,29 @@ static void write_modules(struct json *json, const struct process *process)
         json_address(json, "base", true, process->modules[i].base);
         if (file->offset)
             json_address(json, "archive_offset", true, file->offset);
-        if (file->deleted)
-            json_bool(json, "deleted", true);
-        if (file->missing)
-            json_bool(json, "missing", true);
-        if (file->note)
-            json_text(json, "note", file->note);
+        JSON_OPTIONAL(json_bool, json, "deleted", file->deleted);
+        JSON_OPTIONAL(json_bool, json, "missing", file->missing);
+        JSON_OPTIONAL(json_text, json, "note", file->note);
         json_close(json, "}");
     }
     json_close(json, "]");
+}
+
+static void write_unknown_code(struct json *json, const struct process *process)
+{
+    const struct unknown_code list = unknown_code_list(process);
+    if (!list.count)
+        return;
+    json_open(json, "unknown_code", "[");
+    for (size_t i = 0; i < list.count && printer_make_room(json->printer); i++) {
+        json_open(json, NULL, "{");
+        json_text(json, "path", list.mappings[i]->path);
+        json_address(json, "start", true, list.mappings[i]->range.start);
+        json_address(json, "end", true, list.mappings[i]->range.end);
+        json_close(json, "}");
+    }
+    json_close(json, "]");
+    free(list.mappings);
 }
 
 static bool is_in_sample(const struct thread *thread, size_t sample)
@@ -150,8 +153,7 @@ static void write_task(struct json *json, const struct process *process,
     json_open(json, NULL, "{");
     json_text(json, "runtime", runtime_keyword(group->runtime));
     json_nonzero(json, "id", (int64_t)min_u64(task->id, INT64_MAX));
-    if (task->name)
-        json_text(json, "name", task->name);
+    JSON_OPTIONAL(json_text, json, "name", task->name);
     json_text(json, "state", group->state);
     json_nonzero(json, "tid", task->tid);
     json_nonzero(json, "parent", (int64_t)min_u64(task->parent, INT64_MAX));
@@ -203,8 +205,7 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     json_number(json, "sample", (int64_t)sample);
     json_text(json, "status", process_status_name(process->status));
     json_text(json, "problem", process->problem);
-    if (process->runtime_note)
-        json_text(json, "runtime_note", process->runtime_note);
+    JSON_OPTIONAL(json_text, json, "runtime_note", process->runtime_note);
     json_number(json, "pid", process->pid);
     json_nonzero(json, "parent", process->parent);
     json_nonzero(json, "inner_pid", process->inner_pid);
@@ -215,7 +216,7 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     if (process->tasks.count)
         write_tasks(json, process, sample);
     write_modules(json, process);
-    json_unknown_code(json, process);
+    write_unknown_code(json, process);
     json_close(json, "}");
 }
 

@@ -18,8 +18,7 @@ void json_frame(struct json *json, const char *key, const struct named_frame *na
     json_bool(json, "guessed", named->guessed);
     if (named->place->runtime)
         json_text(json, "runtime", runtime_keyword(named->place->runtime));
-    if (frame->is_signal)
-        json_bool(json, "signal", true);
+    JSON_OPTIONAL(json_bool, json, "signal", frame->is_signal);
     if (named->arguments && !frame->guessed)
         json_text(json, "args", named->arguments);
     json_close(json, "}");
@@ -27,10 +26,8 @@ void json_frame(struct json *json, const char *key, const struct named_frame *na
 
 static void write_queue(struct json *json, const struct endpoint *endpoint)
 {
-    if (endpoint->unread)
-        json_number(json, "unread", endpoint->unread);
-    if (endpoint->unaccepted)
-        json_bool(json, "unaccepted", true);
+    JSON_OPTIONAL(json_number, json, "unread", endpoint->unread);
+    JSON_OPTIONAL(json_bool, json, "unaccepted", endpoint->unaccepted);
 }
 
 static void write_watched(struct json *json, const struct thread *thread)
@@ -87,8 +84,7 @@ static void write_wait_details(struct json *json, struct thread_ref ref)
     if (wait_has_descriptor(wait))
         json_number(json, "fd", (int32_t)wait->arguments[0]);
     json_text(json, "object", wait->object);
-    if (wait->timed)
-        json_bool(json, "timed", true);
+    JSON_OPTIONAL(json_bool, json, "timed", wait->timed);
     if (wait->watched_count)
         write_watched(json, thread);
     else if (wait->endpoint_count)
@@ -154,8 +150,7 @@ static void write_finding(struct json *json, const struct finding *finding)
     json_open(json, NULL, "{");
     json_text(json, "kind", finding_kind_name(finding->kind));
     json_text(json, "summary", summary);
-    if (unknowns)
-        json_text(json, "unknown", unknowns);
+    JSON_OPTIONAL(json_text, json, "unknown", unknowns);
     write_members(json, "causes", finding->causes, finding->cause_count, false);
     write_members(json, "waiters", finding->waiters, finding->waiter_count, false);
     json_close(json, "}");

@@ -1,4 +1,6 @@
-/* JSON syntax. `key` is NULL for an element of an array. */
+/* JSON syntax: commas, line breaks and escaping. `key` is NULL for an element of an array.
+ * Values are escaped and keys are not, so a key must be one of ours. Nothing checks that
+ * brackets match. */
 #ifndef USTACK_OUTPUT_JSON_WRITER_H
 #define USTACK_OUTPUT_JSON_WRITER_H
 
@@ -21,6 +23,10 @@ void json_text(struct json *json, const char *key, const char *text);
 void json_nonzero(struct json *json, const char *key, int64_t value);
 void json_time(struct json *json, const char *key, int64_t time);
 void json_address(struct json *json, const char *key, bool known, uint64_t address);
+
+/* Writes a value with json_bool, json_number or json_text, or leaves the key out if the value is
+ * false, 0 or NULL. The value is evaluated twice. */
+#define JSON_OPTIONAL(write, json, key, value) ((value) ? (write)(json, key, value) : (void)0)
 
 static inline const char *json_name_or_null(const char *name)
 {

@@ -74,7 +74,18 @@ void format_time(struct buffer *out, int64_t time)
     const time_t seconds = (time_t)(time / SECOND);
     struct tm parts = {0};
     gmtime_r(&seconds, &parts);
-    buffer_format(out, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", parts.tm_year + 1900,
-                  parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
-                  (int)(time % SECOND / MILLISECOND));
+    char text[32];
+    buffer_add_chars(out, text, strftime(text, sizeof text, "%FT%T", &parts));
+    buffer_format(out, ".%03dZ", (int)(time % SECOND / MILLISECOND));
+}
+
+const char *host_label(const struct host *host)
+{
+    return host->name && *host->name ? host->name : "(unknown)";
+}
+
+double host_sampled_seconds(const struct host *host)
+{
+    const int64_t *times = host->sample_times;
+    return ((double)times[host->sample_count - 1] - (double)times[0]) / (double)SECOND;
 }

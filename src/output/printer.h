@@ -1,11 +1,16 @@
-/* What the formats share: buffered output, and which parts of a snapshot are shown. */
+/* What the formats share: buffered output, and which parts of a snapshot are shown.
+ * report_write() owns the printer.
+ *
+ * Printing only adds to `out`, and never fails. A format calls printer_make_room() in its loops;
+ * after one failed write, the rest is dropped. print() does not escape, so text from a target
+ * must go through base/escape.h. */
 #ifndef USTACK_OUTPUT_PRINTER_H
 #define USTACK_OUTPUT_PRINTER_H
 
 #include "analysis/backtrace.h"
 #include "analysis/history.h"
 #include "base/escape.h"
-#include "output/report.h"
+#include "output/settings.h"
 
 struct printer {
     const struct snapshot *snapshot;
@@ -22,19 +27,25 @@ void printer_flush(struct printer *printer);
 /* Writes the buffer out once it is large. Returns false after a failed write, so the caller can
  * stop. */
 bool printer_make_room(struct printer *printer);
-/* The result of each of these three is valid until the next call of any. This one is the innermost
- * frame of the program's own code, or NULL, whatever --max-frames leaves out. */
+/* The next three share one backtrace, so the result of each is valid only until the next call of
+ * any. This one returns the innermost frame of the program's own code, whatever --max-frames
+ * leaves out, or NULL. */
 const struct named_frame *printer_own_frame(struct printer *printer, struct thread_ref ref);
 const struct backtrace *printer_backtrace(struct printer *printer, struct thread_ref ref);
 const struct backtrace *printer_task_backtrace(struct printer *printer,
                                                const struct process *process,
                                                const struct stack *stack);
-/* The thread's kernel stack if it is to be shown, else NULL. */
+/* Returns the thread's kernel stack if it is to be shown, and otherwise NULL. */
 const char *printer_kernel_stack(const struct printer *printer, struct thread_ref ref);
-/* The next argument of the command line, which the caller frees, or NULL. `*offset` starts at 0. */
+/* Returns the next argument of the command line, which the caller frees, or NULL. `*offset`
+ * starts at 0. */
 char *command_line_next(const struct process *process, size_t *offset);
 /* Formats a time as in 2026-12-25T05:31:10.120Z. */
 void format_time(struct buffer *out, int64_t time);
+/* Returns "(unknown)" for a host that has no name. */
+const char *host_label(const struct host *host);
+/* Returns the time from the first sample to the last. The host must have samples. */
+double host_sampled_seconds(const struct host *host);
 
 static inline const struct history *printer_history(const struct printer *printer,
                                                     struct thread_ref ref)
@@ -54,6 +65,7 @@ static inline void print_number(struct printer *printer, int64_t number)
     buffer_add_decimal(&printer->out, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
+/* Each of these prints a whole report. */
 void print_text(struct printer *printer);
 void print_json(struct printer *printer);
 void print_folded(struct printer *printer);

@@ -6,27 +6,17 @@
 
 bool report_write(int fd, const struct snapshot *snapshot, const struct report_settings *settings)
 {
+    static void (*const formats[])(struct printer *) = {
+        [FORMAT_GDB] = print_text,
+        [FORMAT_JSON] = print_json,
+        [FORMAT_FOLDED] = print_folded,
+        [FORMAT_FLAMEGRAPH] = print_flamegraph,
+    };
     struct printer printer = {.snapshot = snapshot, .settings = settings, .fd = fd};
     printer.histories = ALLOCATE(struct history *, snapshot->process_count);
     for (size_t i = 0; i < snapshot->process_count; i++)
         printer.histories[i] = history_list(&snapshot->processes[i]);
-    switch (settings->format) {
-    case FORMAT_GDB:
-        print_text(&printer);
-        break;
-    case FORMAT_JSON:
-        print_json(&printer);
-        break;
-    case FORMAT_FOLDED:
-        print_folded(&printer);
-        break;
-    case FORMAT_FLAMEGRAPH:
-        print_flamegraph(&printer);
-        break;
-    case FORMAT_RAW:
-        printer.error = EINVAL;
-        break;
-    }
+    formats[settings->format](&printer);
     printer_flush(&printer);
     for (size_t i = 0; i < snapshot->process_count; i++)
         free(printer.histories[i]);

@@ -1,10 +1,6 @@
 #include "output/text.h"
 
-#include <inttypes.h>
-
-#include "base/clock.h"
 #include "output/admissions.h"
-#include "output/unknown_code.h"
 #include "output/wait_words.h"
 
 static void print_labelled(struct printer *printer, const char *label, const char *value)
@@ -21,7 +17,7 @@ static void print_opening(struct printer *printer, uint32_t index)
     const bool named = host->is_survey || printer->snapshot->host_count > 1;
     if (named) {
         text_color(printer, HEADING);
-        print_labelled(printer, "Host ", text_host_name(printer, index));
+        print_labelled(printer, "Host ", host_label(host));
         text_color(printer, PLAIN);
         print_labelled(printer, ", kernel ", host->kernel);
         if (host->time) {
@@ -32,16 +28,11 @@ static void print_opening(struct printer *printer, uint32_t index)
         print(printer, "\n");
     }
     if (host->sample_count > 1)
-        buffer_format(
-            &printer->out, "Sampled %zu times in %.3f s\n", host->sample_count,
-            ((double)host->sample_times[host->sample_count - 1] - (double)host->sample_times[0]) /
-                (double)SECOND);
+        buffer_format(&printer->out, "Sampled %zu times in %.3f s\n", host->sample_count,
+                      host_sampled_seconds(host));
     AUTO_FREE char *unfairness =
         index == 0 && host->sample_count > 1 ? unfairness_in_words(printer->snapshot) : NULL;
-    if (unfairness) {
-        text_colored(printer, DOUBT, unfairness);
-        print(printer, "\n");
-    }
+    text_line(printer, "", DOUBT, unfairness);
     if (named || host->sample_count > 1)
         print(printer, "\n");
 }
@@ -58,14 +49,8 @@ void text_command_line(struct printer *printer, const struct process *process, c
 
 static void print_process_heading(struct printer *printer, const struct process *process)
 {
-    static const char *const statuses[PROCESS_STATUS_COUNT] = {
-        [PROCESS_PARTIAL] = "partial",      [PROCESS_DENIED] = "denied",
-        [PROCESS_EXITED] = "exited",        [PROCESS_ZOMBIE] = "zombie",
-        [PROCESS_KERNEL] = "kernel thread",
-    };
     text_color(printer, HEADING);
-    print(printer, "Process ");
-    text_process_label(printer, process);
+    text_process_label(printer, "Process ", process);
     text_color(printer, PLAIN);
     if (process->arch)
         buffer_format(&printer->out, " (%s)", process->arch->name);
@@ -77,18 +62,16 @@ static void print_process_heading(struct printer *printer, const struct process 
         buffer_format(&printer->out, NOTE "pid %d in its own namespace\n", process->inner_pid);
     if (process->status != PROCESS_OK) {
         print(printer, NOTE);
-        text_colored(printer, DOUBT, statuses[process->status]);
+        text_colored(printer, DOUBT,
+                     process->status == PROCESS_KERNEL ? "kernel thread"
+                                                       : process_status_name(process->status));
         if (process->status == PROCESS_PARTIAL || process->status == PROCESS_DENIED)
             print_labelled(printer, ": ", process->problem);
         print(printer, "\n");
-    } else if (process->problem) {
-        print_labelled(printer, NOTE, process->problem);
-        print(printer, "\n");
+    } else {
+        text_line(printer, NOTE, PLAIN, process->problem);
     }
-    if (process->runtime_note) {
-        print_labelled(printer, NOTE, process->runtime_note);
-        print(printer, "\n");
-    }
+    text_line(printer, NOTE, PLAIN, process->runtime_note);
     print(printer, "\n");
 }
 
@@ -158,69 +141,6 @@ static void print_process(struct text *text, uint32_t index)
         text_tasks(printer, process);
 }
 
-static void print_identity(struct printer *printer, const struct file *file)
-{
-    if (file->build_id.size) {
-        print(printer, "build-id ");
-        build_id_format(&file->build_id, &printer->out);
-    } else {
-        print(printer, "no build-id");
-    }
-}
-
-static void print_file_notes(struct printer *printer)
-{
-    bool any = text_unknown_code(printer);
-    for (size_t i = 0; i < printer->snapshot->file_count && printer_make_room(printer); i++) {
-        const struct file *file = printer->snapshot->files[i];
-        if (file->note) {
-            print(printer, "Note: ");
-            print_labelled(printer, "", file->path);
-            print_labelled(printer, ": ", file->note);
-            print(printer, "\n");
-        }
-        if (file->missing) {
-            print(printer, "Missing: ");
-            print_labelled(printer, "", file->path);
-            print(printer, " (");
-            print_identity(printer, file);
-            if (!file->build_id.size && file->size)
-                buffer_format(&printer->out, ", %" PRIu64 " bytes", file->size);
-            print(printer,
-                  file->build_id.size
-                      ? "): fetch it and use --sysroot or --debug-dir, or try --debuginfod\n"
-                      : "): fetch it and use --sysroot\n");
-        }
-        any |= file->note || file->missing;
-    }
-    if (any)
-        print(printer, "\n");
-}
-
-static void print_unnamed_modules(const struct text *text)
-{
-    struct printer *printer = text->printer;
-    if (!text->unnamed_count)
-        return;
-    print(printer, "Modules with unnamed frames:\n");
-    for (size_t i = 0; i < text->unnamed_count && printer_make_room(printer); i++) {
-        const struct unnamed_module *unnamed = &text->unnamed[i];
-        const struct file *file = printer->snapshot->files[unnamed->module->file];
-        print(printer, NOTE);
-        print_labelled(printer, "", file->path);
-        print(printer, file->deleted ? " (deleted), " : ", ");
-        print_identity(printer, file);
-        buffer_format(&printer->out, ", loaded at 0x%" PRIx64, unnamed->module->base);
-        if (printer->snapshot->process_count > 1) {
-            print(printer, " in process ");
-            text_process_label(printer, unnamed->process);
-            print(printer, unnamed->is_in_others ? ", and in others" : "");
-        }
-        print(printer, "\n");
-    }
-    print(printer, "\n");
-}
-
 static void print_counts(struct printer *printer)
 {
     const struct snapshot *snapshot = printer->snapshot;
@@ -229,15 +149,13 @@ static void print_counts(struct printer *printer)
         counts[snapshot->processes[i].status] += !snapshot->processes[i].hidden;
         total += !snapshot->processes[i].hidden;
     }
-    print(printer, "End of report: ");
-    text_count(printer, total, "process", "processes");
+    text_count(printer, "End of report: ", total, "process", "processes");
     buffer_format(&printer->out,
                   ", %zu whole, %zu partial, %zu denied, %zu exited, %zu zombie, %zu kernel",
                   counts[PROCESS_OK], counts[PROCESS_PARTIAL], counts[PROCESS_DENIED],
                   counts[PROCESS_EXITED], counts[PROCESS_ZOMBIE], counts[PROCESS_KERNEL]);
     if (snapshot->finding_count) {
-        print(printer, "; ");
-        text_count(printer, snapshot->finding_count, "finding", "findings");
+        text_count(printer, "; ", snapshot->finding_count, "finding", "findings");
     }
     print(printer, "\n");
 }
@@ -266,8 +184,7 @@ static void print_closing(const struct text *text)
 {
     struct printer *printer = text->printer;
     if (!printer->settings->summary) {
-        print_file_notes(printer);
-        print_unnamed_modules(text);
+        text_file_notes(text);
         printer_flush(printer);
         if (printer->settings->screen_rows &&
             printer->lines_flushed >= printer->settings->screen_rows)

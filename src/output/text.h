@@ -1,11 +1,15 @@
-/* The parts of the gdb-like report. Parsers of gdb's output rely on this: only a stack's header
- * starts with "Thread", only a frame with "#", nothing with "TID", and a blank line ends a stack.
- */
+/* The parts of the gdb-like report, which text.c and the text_*.c files share. All print into
+ * the printer's buffer, and none fails. A `lead` is printed as it is, so it must hold nothing
+ * unescaped from a target.
+ *
+ * Parsers of gdb's output rely on this: only a stack's header starts with "Thread", only a frame
+ * with "#", nothing with "TID", and a blank line ends a stack. */
 #ifndef USTACK_OUTPUT_TEXT_H
 #define USTACK_OUTPUT_TEXT_H
 
 #include "output/printer.h"
 
+/* A note is indented by this, so that no parser takes it for a frame. */
 #define NOTE "    "
 #define FOLLOW_HINT "it waits for a process that was not dumped; --follow adds that one"
 
@@ -27,17 +31,27 @@ struct text {
     struct buffer last_frames;
 };
 
+/* Sets the colour of what follows, until it is set to PLAIN. */
 void text_color(struct printer *printer, enum color color);
 /* Prints `string` in a colour. It is escaped, since it may come from the target. */
 void text_colored(struct printer *printer, enum color color, const char *string);
-void text_count(struct printer *printer, uint64_t count, const char *one, const char *many);
-const char *text_host_name(const struct printer *printer, uint32_t host);
+/* Prints a line of `lead` and `string`, which is escaped. Prints nothing if `string` is NULL. */
+void text_line(struct printer *printer, const char *lead, enum color color, const char *string);
+/* Prints `1 thread` or `2 threads` after `lead`. */
+void text_count(struct printer *printer, const char *lead, uint64_t count, const char *one,
+                const char *many);
+/* Starts the item of a list that follows `listed` others: prints `lead` or a comma. After `most`
+ * items it prints "..." as well, and returns false. */
+bool text_list_item(struct printer *printer, const char *lead, size_t listed, size_t most);
 /* Prints `812 "ledger"`, and the process's host if there are several hosts. */
-void text_process_label(struct printer *printer, const struct process *process);
+void text_process_label(struct printer *printer, const char *lead, const struct process *process);
 /* Prints `LWP 815 "audit"`. */
 void text_thread_label(struct printer *printer, int32_t tid, const char *name);
 /* Prints `audit () at audit.c:16`. */
 void text_frame_place(struct printer *printer, const struct named_frame *named);
+/* Prints the thread's innermost own frame in that way, between two texts, if it has one. */
+void text_own_place(struct printer *printer, struct thread_ref ref, const char *before,
+                    const char *after);
 /* Prints a stack's header, its frames and the notes on them. */
 void text_stack(struct text *text, struct thread_ref ref);
 
@@ -50,17 +64,18 @@ void text_activity_lines(struct printer *printer, const struct thread_ref *threa
                          const char *lead);
 /* Prints `asleep for 4m 12s, with a timeout of 5m 0s`, and the hint at --follow. */
 void text_wait_notes(struct printer *printer, struct thread_ref ref);
-/* The notes that threads in one group share. */
+/* Prints the notes that all threads of a group share, such as a fatal signal or a tracer. */
 void text_circumstances(struct printer *printer, struct thread_ref ref);
-/* `Python thread "audit", holds the GIL` */
+/* Prints what its runtime knows of the thread, such as its name there. */
 void text_runtime_note(struct printer *printer, const struct runtime_thread *thread);
+/* Prints `here in 3 of 10 samples`, and the CPU time that the thread used. */
 void text_sample_note(struct printer *printer, struct thread_ref ref);
 
 /* Prints `LWP 644-673 "request"` for threads of one process, which it sorts. */
 void text_thread_ids(struct printer *printer, struct thread_ref *threads, size_t count);
 /* Prints the process's arguments after `lead`, if it has any. */
 void text_command_line(struct printer *printer, const struct process *process, const char *lead);
-/* One indented line for each process among `threads`. */
+/* Prints one indented line for each of the first few processes among `threads`. */
 void text_thread_list(struct printer *printer, const struct thread_ref *threads, size_t count,
                       bool with_commands);
 /* Says why a stack ends there. Returns NULL for a whole stack. */
@@ -71,5 +86,7 @@ void text_findings(struct printer *printer);
 void text_findings_again(struct printer *printer);
 void text_groups(struct text *text);
 void text_tasks(struct printer *printer, const struct process *process);
+/* Prints what kept frames from having names. Call it after the stacks, which fill `unnamed`. */
+void text_file_notes(const struct text *text);
 
 #endif

@@ -5,16 +5,10 @@ static void print_member(struct printer *printer, struct thread_ref ref)
     const struct thread *thread = snapshot_thread(printer->snapshot, ref);
     print(printer, NOTE);
     text_thread_label(printer, thread->tid, thread_given_name(thread));
-    print(printer, " of process ");
-    text_process_label(printer, &printer->snapshot->processes[ref.process]);
+    text_process_label(printer, " of process ", &printer->snapshot->processes[ref.process]);
     print(printer, "\n");
     text_activity_line(printer, ref, NOTE NOTE);
-    const struct named_frame *own = printer_own_frame(printer, ref);
-    if (own) {
-        print(printer, NOTE NOTE "in ");
-        text_frame_place(printer, own);
-        print(printer, "\n");
-    }
+    text_own_place(printer, ref, NOTE NOTE "in ", "\n");
 }
 
 static void print_waiters(struct printer *printer, const struct finding *deadlock, bool stuck)
@@ -27,22 +21,18 @@ static void print_waiters(struct printer *printer, const struct finding *deadloc
             *PUSH(chosen, count) = deadlock->waiters[i];
     if (!count)
         return;
-    print(printer,
-          stuck ? "Stuck behind it: " : "Waiting for it, though something else may end that: ");
-    text_count(printer, count, "thread\n", "threads\n");
+    text_count(printer,
+               stuck ? "Stuck behind it: " : "Waiting for it, though something else may end that: ",
+               count, "thread\n", "threads\n");
     text_thread_list(printer, chosen, count, false);
 }
 
 void text_deadlock(struct printer *printer, const struct finding *deadlock)
 {
-    text_color(printer, ALARM);
-    if (deadlock->cause_count == 1)
-        print(printer, "Deadlock: a thread waits for itself");
-    else
-        buffer_format(&printer->out, "Deadlock: %zu threads wait for each other",
-                      deadlock->cause_count);
-    text_color(printer, PLAIN);
-    print(printer, "\n");
+    AUTO_FREE char *several =
+        text_format("Deadlock: %zu threads wait for each other", deadlock->cause_count);
+    text_line(printer, "", ALARM,
+              deadlock->cause_count == 1 ? "Deadlock: a thread waits for itself" : several);
     bool examined = true, only_locks = true;
     for (size_t i = 0; i < deadlock->cause_count && printer_make_room(printer); i++) {
         const struct thread *thread = snapshot_thread(printer->snapshot, deadlock->causes[i]);

@@ -12,11 +12,6 @@ struct crowd {
     size_t count, arrival;
 };
 
-struct crowds {
-    struct crowd *items;
-    size_t count;
-};
-
 static int compare_crowds(const void *a, const void *b)
 {
     const struct crowd *left = a, *right = b;
@@ -24,9 +19,11 @@ static int compare_crowds(const void *a, const void *b)
                                        : compare_u64(left->arrival, right->arrival);
 }
 
-static struct crowds gather(struct printer *printer, const struct thread_ref *threads, size_t count)
+/* Returns the crowds among the threads, largest first. */
+static struct crowd *gather(struct printer *printer, const struct thread_ref *threads, size_t count,
+                            size_t *crowd_count)
 {
-    struct crowds crowds = {0};
+    struct crowd *crowds = NULL;
     struct intern keys = {0};
     AUTO_BUFFER struct buffer key = {0};
     for (size_t i = 0; i < count; i++) {
@@ -38,24 +35,13 @@ static struct crowds gather(struct printer *printer, const struct thread_ref *th
         if (own)
             named_frame_add_key(&key, own);
         const size_t index = intern_add(&keys, buffer_span(&key));
-        if (index >= crowds.count)
-            *PUSH(crowds.items, crowds.count) = (struct crowd){.arrival = index};
-        *PUSH(crowds.items[index].members, crowds.items[index].count) = threads[i];
+        if (index >= *crowd_count)
+            *PUSH(crowds, *crowd_count) = (struct crowd){.arrival = index};
+        *PUSH(crowds[index].members, crowds[index].count) = threads[i];
     }
     intern_deinit(&keys);
-    SORT(crowds.items, crowds.count, compare_crowds);
+    SORT(crowds, *crowd_count, compare_crowds);
     return crowds;
-}
-
-static void print_place(struct printer *printer, struct thread_ref ref, const char *before,
-                        const char *after)
-{
-    const struct named_frame *own = printer_own_frame(printer, ref);
-    if (!own)
-        return;
-    print(printer, before);
-    text_frame_place(printer, own);
-    print(printer, after);
 }
 
 static bool all_wait_for_a_lock_of_a_cause(const struct snapshot *snapshot,
@@ -79,11 +65,9 @@ static void print_crowd(struct printer *printer, const struct crowd *crowd,
     print(printer, are_causes ? NOTE : NOTE "waiting: ");
     text_thread_ids(printer, crowd->members, crowd->count);
     if (elsewhere ||
-        (are_causes && (finding->root == ROOT_CYCLE || finding->kind == FINDING_UNINTERRUPTIBLE))) {
-        print(printer, " of process ");
-        text_process_label(printer, &printer->snapshot->processes[first.process]);
-    }
-    print_place(printer, first, ", in ", "");
+        (are_causes && (finding->root == ROOT_CYCLE || finding->kind == FINDING_UNINTERRUPTIBLE)))
+        text_process_label(printer, " of process ", &printer->snapshot->processes[first.process]);
+    text_own_place(printer, first, ", in ", "");
     print(printer, "\n");
     /* The cause's own line has said what it holds. */
     if (are_causes || !finding->has_witness ||
@@ -93,22 +77,20 @@ static void print_crowd(struct printer *printer, const struct crowd *crowd,
 
 static void print_crowds(struct printer *printer, const struct finding *finding, bool are_causes)
 {
-    const struct crowds crowds = are_causes
-                                     ? gather(printer, finding->causes, finding->cause_count)
-                                     : gather(printer, finding->waiters, finding->waiter_count);
-    size_t others = 0;
-    for (size_t i = 0; i < crowds.count; i++) {
+    size_t count = 0, others = 0;
+    AUTO_FREE struct crowd *crowds =
+        gather(printer, are_causes ? finding->causes : finding->waiters,
+               are_causes ? finding->cause_count : finding->waiter_count, &count);
+    for (size_t i = 0; i < count; i++) {
         if (i < (are_causes ? CAUSES_LISTED : WAITERS_LISTED))
-            print_crowd(printer, &crowds.items[i], finding, are_causes);
+            print_crowd(printer, &crowds[i], finding, are_causes);
         else
-            others += crowds.items[i].count;
-        free(crowds.items[i].members);
+            others += crowds[i].count;
+        free(crowds[i].members);
     }
-    free(crowds.items);
-    if (others) {
-        print(printer, are_causes ? NOTE "and " : NOTE "waiting: ");
-        text_count(printer, others, "more thread\n", "more threads\n");
-    }
+    if (others)
+        text_count(printer, are_causes ? NOTE "and " : NOTE "waiting: ", others, "more thread\n",
+                   "more threads\n");
 }
 
 static void print_sole_cause(struct printer *printer, const struct finding *finding)
@@ -127,10 +109,10 @@ static void print_sole_cause(struct printer *printer, const struct finding *find
     }
     buffer_add_text(&lead, "is ");
     text_activity_line(printer, *finding->causes, buffer_text(&lead));
-    print_place(printer, *finding->causes, NOTE "in ", "\n");
+    text_own_place(printer, *finding->causes, NOTE "in ", "\n");
 }
 
-static void print_kernel_place(struct printer *printer, const char *stack)
+static void print_kernel_functions(struct printer *printer, const char *stack)
 {
     enum { FUNCTIONS_LISTED = 4 };
     AUTO_FREE char *copy = text_copy(stack);
@@ -148,9 +130,7 @@ static void print_headline(struct printer *printer, const struct finding *findin
 {
     AUTO_FREE char *summary = finding_summary(printer->snapshot, finding);
     AUTO_FREE char *line = text_format("%s: %s", finding_label(finding), summary);
-    print(printer, indent);
-    text_colored(printer, ALARM, line);
-    print(printer, "\n");
+    text_line(printer, indent, ALARM, line);
 }
 
 static void print_finding(struct printer *printer, const struct finding *finding)
@@ -163,10 +143,9 @@ static void print_finding(struct printer *printer, const struct finding *finding
     else
         print_crowds(printer, finding, true);
     if (finding->kind == FINDING_UNINTERRUPTIBLE && cause->kernel_stack)
-        print_kernel_place(printer, cause->kernel_stack);
+        print_kernel_functions(printer, cause->kernel_stack);
     AUTO_FREE char *unknowns = finding_unknowns(finding);
-    if (unknowns)
-        buffer_format(&printer->out, NOTE "not proven: %s\n", unknowns);
+    text_line(printer, NOTE "not proven: ", PLAIN, unknowns);
     print_crowds(printer, finding, false);
     if (thread_leads_outside(printer->snapshot, *finding->causes))
         print(printer, NOTE FOLLOW_HINT "\n");

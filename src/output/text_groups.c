@@ -35,11 +35,8 @@ static void print_names(struct printer *printer, const struct thread *all,
         const char *name = thread_given_name(&all[threads[i].thread]);
         if (!*name || text_among(name, names))
             continue;
-        print(printer, listed ? ", " : " ");
-        if (listed == NAMES_LISTED) {
-            print(printer, "...");
+        if (!text_list_item(printer, " ", listed, NAMES_LISTED))
             return;
-        }
         escape_quoted(&printer->out, name);
         names[listed++] = name;
     }
@@ -67,18 +64,16 @@ void text_thread_list(struct printer *printer, const struct thread_ref *threads,
         if (++processes > PROCESSES_LISTED)
             continue;
         const struct process *process = &printer->snapshot->processes[sorted[first].process];
-        print(printer, NOTE "process ");
-        text_process_label(printer, process);
+        text_process_label(printer, NOTE "process ", process);
         print(printer, ": ");
         text_thread_ids(printer, sorted + first, end - first);
         if (with_commands)
             text_command_line(printer, process, "\n" NOTE NOTE);
         print(printer, "\n");
     }
-    if (processes > PROCESSES_LISTED) {
-        print(printer, NOTE "and ");
-        text_count(printer, processes - PROCESSES_LISTED, "more process\n", "more processes\n");
-    }
+    if (processes > PROCESSES_LISTED)
+        text_count(printer, NOTE "and ", processes - PROCESSES_LISTED, "more process\n",
+                   "more processes\n");
 }
 
 static void print_heading(struct printer *printer, const struct group *group, bool sampled)
@@ -86,14 +81,12 @@ static void print_heading(struct printer *printer, const struct group *group, bo
     const struct snapshot *snapshot = printer->snapshot;
     struct intern hosts = {0};
     text_color(printer, HEADING);
-    text_count(printer, group->member_count, "thread", "threads");
-    if (sampled) {
-        print(printer, ", seen ");
-        text_count(printer, group->samples, "time", "times");
-    }
+    text_count(printer, "", group->member_count, "thread", "threads");
+    if (sampled)
+        text_count(printer, ", seen ", group->samples, "time", "times");
     for (size_t i = 0; snapshot->host_count > 1 && i < group->member_count; i++) {
         const char *name =
-            text_host_name(printer, snapshot->processes[group->members[i].process].host);
+            host_label(&snapshot->hosts[snapshot->processes[group->members[i].process].host]);
         const size_t known = hosts.count;
         if (intern_add(&hosts, (struct span){(const uint8_t *)name, strlen(name)}) == known) {
             print(printer, known ? ", " : " on ");
@@ -122,13 +115,8 @@ void text_activity_lines(struct printer *printer, const struct thread_ref *threa
         ++*(index < WAITS_LISTED ? &counts[index] : &others);
     }
     for (size_t i = 0; i < min_size(WAITS_LISTED, waits.count); i++) {
-        print(printer, lead);
-        if (counts[i] < count)
-            buffer_format(&printer->out, "%zu of them ", counts[i]);
-        text_color(printer, WAIT);
-        print(printer, buffer_text(&waits.items[i]));
-        text_color(printer, PLAIN);
-        print(printer, "\n");
+        AUTO_FREE char *some = text_format("%s%zu of them ", lead, counts[i]);
+        text_line(printer, counts[i] < count ? some : lead, WAIT, buffer_text(&waits.items[i]));
     }
     if (others)
         buffer_format(&printer->out, "%s%zu of them in other waits\n", lead, others);
@@ -172,16 +160,13 @@ static void print_group(struct text *text, const struct group *group)
     const struct snapshot *snapshot = printer->snapshot;
     const struct thread_ref first = *group->members;
     const bool sampled = snapshot->hosts[snapshot->processes[first.process].host].sample_count > 1;
-    if (!printer->settings->frames_only)
-        print_heading(printer, group, sampled);
+    print_heading(printer, group, sampled);
     text_stack(text, first);
-    if (!printer->settings->frames_only) {
-        text_activity_lines(printer, group->members, group->member_count, NOTE);
-        note_sleep(printer, group);
-        text_circumstances(printer, first);
-        if (sampled)
-            note_samples(printer, group);
-    }
+    text_activity_lines(printer, group->members, group->member_count, NOTE);
+    note_sleep(printer, group);
+    text_circumstances(printer, first);
+    if (sampled)
+        note_samples(printer, group);
     print(printer, "\n");
 }
 

@@ -7,25 +7,14 @@
 #include "output/admissions.h"
 #include "output/wait_words.h"
 
-static const char *state_words(char state)
-{
-    switch (state) {
-    case 'R':
-        return "running";
-    case 'S':
-        return "sleeping";
-    case 'D':
-        return "in uninterruptible sleep";
-    case 'I':
-        return "idle";
-    case 'T':
-        return "stopped by a signal";
-    case 't':
-        return "stopped by its tracer";
-    default:
-        return NULL;
-    }
-}
+static const char *const state_words[UINT8_MAX + 1] = {
+    ['R'] = "running",
+    ['S'] = "sleeping",
+    ['D'] = "in uninterruptible sleep",
+    ['I'] = "idle",
+    ['T'] = "stopped by a signal",
+    ['t'] = "stopped by its tracer",
+};
 
 void text_activity(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
 {
@@ -35,7 +24,7 @@ void text_activity(struct buffer *out, const struct snapshot *snapshot, struct t
      * state was read. */
     const bool fell_asleep =
         thread->state == 'R' && thread_has(thread, GIVES_UNBROKEN_SLEEP) && wait->in_call;
-    const char *state = fell_asleep ? NULL : state_words(thread->state);
+    const char *state = fell_asleep ? NULL : state_words[(uint8_t)thread->state];
     if (state)
         buffer_add_text(out, state);
     if (!wait->in_call)
@@ -56,13 +45,8 @@ void text_activity_line(struct printer *printer, struct thread_ref ref, const ch
 {
     AUTO_BUFFER struct buffer activity = {0};
     text_activity(&activity, printer->snapshot, ref);
-    if (!activity.size)
-        return;
-    print(printer, lead);
-    text_color(printer, WAIT);
-    print(printer, buffer_text(&activity));
-    text_color(printer, PLAIN);
-    print(printer, "\n");
+    if (activity.size)
+        text_line(printer, lead, WAIT, buffer_text(&activity));
 }
 
 void text_wait_notes(struct printer *printer, struct thread_ref ref)
@@ -94,13 +78,11 @@ static void note_fatal_signal(struct printer *printer, int32_t number)
         [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE", [SIGSEGV] = "SIGSEGV", [SIGXCPU] = "SIGXCPU",
         [SIGXFSZ] = "SIGXFSZ", [SIGSYS] = "SIGSYS",
     };
-    print(printer, NOTE);
-    text_color(printer, ALARM);
-    buffer_format(&printer->out, "received fatal signal %d", number);
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_format(&line, "received fatal signal %d", number);
     if ((uint32_t)number < COUNT_OF(names) && names[number])
-        buffer_format(&printer->out, " (%s)", names[number]);
-    text_color(printer, PLAIN);
-    print(printer, "\n");
+        buffer_format(&line, " (%s)", names[number]);
+    text_line(printer, NOTE, ALARM, buffer_text(&line));
 }
 
 static void note_kernel_stack(struct printer *printer, const char *stack)
@@ -108,11 +90,8 @@ static void note_kernel_stack(struct printer *printer, const char *stack)
     AUTO_FREE char *copy = text_copy(stack);
     char *rest = NULL;
     print(printer, NOTE "kernel stack:\n");
-    for (const char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        print(printer, NOTE NOTE);
-        escape_for_terminal(&printer->out, line);
-        print(printer, "\n");
-    }
+    for (const char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        text_line(printer, NOTE NOTE, PLAIN, line);
 }
 
 void text_circumstances(struct printer *printer, struct thread_ref ref)
@@ -120,19 +99,15 @@ void text_circumstances(struct printer *printer, struct thread_ref ref)
     const struct thread *thread = snapshot_thread(printer->snapshot, ref);
     if (thread->fatal_signal)
         note_fatal_signal(printer, thread->fatal_signal);
-    if (thread->diagnosis.deadlocked) {
-        print(printer, NOTE);
-        text_colored(printer, ALARM, "part of a deadlock");
-        print(printer, "\n");
-    }
+    if (thread->diagnosis.deadlocked)
+        text_line(printer, NOTE, ALARM, "part of a deadlock");
     if (thread->diagnosis.behind_deadlock)
         print(printer, NOTE "stuck behind a deadlock\n");
     if (thread->frozen)
         print(printer, NOTE "frozen by its cgroup\n");
     if (thread->tracer)
         buffer_format(&printer->out, NOTE "traced by process %d\n", thread->tracer);
-    if (spared_in_words(thread))
-        buffer_format(&printer->out, NOTE "%s\n", spared_in_words(thread));
+    text_line(printer, NOTE, PLAIN, spared_in_words(thread));
     if (thread->call_disturbed)
         print(printer, NOTE "stopping this thread interrupted its system call\n");
     const char *kernel_stack = printer_kernel_stack(printer, ref);

@@ -22,25 +22,39 @@ void text_colored(struct printer *printer, enum color color, const char *string)
     text_color(printer, PLAIN);
 }
 
-void text_count(struct printer *printer, uint64_t count, const char *one, const char *many)
+void text_line(struct printer *printer, const char *lead, enum color color, const char *string)
 {
-    buffer_format(&printer->out, "%" PRIu64 " %s", count, count == 1 ? one : many);
+    if (!string)
+        return;
+    print(printer, lead);
+    if (color == PLAIN)
+        escape_for_terminal(&printer->out, string);
+    else
+        text_colored(printer, color, string);
+    print(printer, "\n");
 }
 
-const char *text_host_name(const struct printer *printer, uint32_t host)
+void text_count(struct printer *printer, const char *lead, uint64_t count, const char *one,
+                const char *many)
 {
-    const char *name = printer->snapshot->hosts[host].name;
-    return name && *name ? name : "(unknown)";
+    buffer_format(&printer->out, "%s%" PRIu64 " %s", lead, count, count == 1 ? one : many);
 }
 
-void text_process_label(struct printer *printer, const struct process *process)
+bool text_list_item(struct printer *printer, const char *lead, size_t listed, size_t most)
 {
+    print(printer, !listed ? lead : listed < most ? ", " : ", ...");
+    return listed < most;
+}
+
+void text_process_label(struct printer *printer, const char *lead, const struct process *process)
+{
+    print(printer, lead);
     print_number(printer, process->pid);
     print(printer, " ");
     escape_quoted(&printer->out, process->name);
     if (printer->snapshot->host_count > 1) {
         print(printer, " on ");
-        escape_for_terminal(&printer->out, text_host_name(printer, process->host));
+        escape_for_terminal(&printer->out, host_label(&printer->snapshot->hosts[process->host]));
     }
 }
 
@@ -75,6 +89,17 @@ void text_frame_place(struct printer *printer, const struct named_frame *named)
         print(printer, " from ");
         text_colored(printer, is_library ? LIBRARY : PATH, named->path);
     }
+}
+
+void text_own_place(struct printer *printer, struct thread_ref ref, const char *before,
+                    const char *after)
+{
+    const struct named_frame *own = printer_own_frame(printer, ref);
+    if (!own)
+        return;
+    print(printer, before);
+    text_frame_place(printer, own);
+    print(printer, after);
 }
 
 static void remember_unnamed(struct text *text, const struct process *process,

@@ -21,12 +21,11 @@ static void print_heading(struct printer *printer, const struct task_group *grou
     struct table ids = {0};
     for (size_t i = 0; i < count; i++)
         for (size_t m = 0; m < groups[i].member_count; m++)
-            if (!groups[i].members[m].id || table_find(&ids, groups[i].members[m].id) == NOT_FOUND)
-                table_add(&ids, groups[i].members[m].id ? groups[i].members[m].id : ~ids.count, 0);
+            table_add_new(&ids, groups[i].members[m].id ? groups[i].members[m].id : ~ids.count);
     text_color(printer, HEADING);
-    buffer_format(&printer->out, "%s: %zu, with ",
-                  groups->runtime == RUNTIME_GO ? "Goroutines" : "Tasks", ids.count);
-    text_count(printer, count, "distinct stack", "distinct stacks");
+    buffer_format(&printer->out, "%s: %zu", groups->runtime == RUNTIME_GO ? "Goroutines" : "Tasks",
+                  ids.count);
+    text_count(printer, ", with ", count, "distinct stack", "distinct stacks");
     text_color(printer, PLAIN);
     print(printer, "\n");
     table_deinit(&ids);
@@ -39,11 +38,8 @@ static void print_ids(struct printer *printer, const struct task_group *group)
         for (last = first;
              last + 1 < group->member_count && members[last + 1].id - members[last].id <= 1;)
             last++;
-        print(printer, first ? ", " : ": ");
-        if (listed++ == RANGES_LISTED) {
-            print(printer, "...");
+        if (!text_list_item(printer, ": ", listed++, RANGES_LISTED))
             return;
-        }
         buffer_add_decimal(&printer->out, members[first].id);
         if (members[last].id != members[first].id)
             buffer_format(&printer->out, "-%" PRIu64, members[last].id);
@@ -53,12 +49,8 @@ static void print_ids(struct printer *printer, const struct task_group *group)
 static void print_names(struct printer *printer, const struct task_group *group)
 {
     for (size_t i = 0, listed = 0; i < group->member_count && listed <= NAMES_LISTED; i++) {
-        if (!group->members[i].name || task_group_repeats(group, i))
-            continue;
-        print(printer, listed ? ", " : ": ");
-        if (listed++ == NAMES_LISTED)
-            print(printer, "...");
-        else
+        if (group->members[i].name && !task_group_repeats(group, i) &&
+            text_list_item(printer, ": ", listed++, NAMES_LISTED))
             escape_quoted(&printer->out, group->members[i].name);
     }
 }
@@ -101,14 +93,9 @@ static void note_threads(struct printer *printer, const struct task_group *group
     struct table listed = {0};
     for (size_t i = 0; i < group->member_count && listed.count <= THREADS_LISTED; i++) {
         const int32_t tid = group->members[i].tid;
-        if (!tid || table_find(&listed, (uint32_t)tid) != NOT_FOUND)
-            continue;
-        print(printer, listed.count ? ", " : NOTE NOTE "on LWP ");
-        if (listed.count == THREADS_LISTED)
-            print(printer, "...");
-        else
+        if (tid && table_add_new(&listed, (uint32_t)tid) &&
+            text_list_item(printer, NOTE NOTE "on LWP ", listed.count - 1, THREADS_LISTED))
             print_number(printer, tid);
-        table_add(&listed, (uint32_t)tid, 0);
     }
     print(printer, listed.count ? "\n" : "");
     table_deinit(&listed);
@@ -132,20 +119,13 @@ static void print_group(struct printer *printer, const struct process *process,
 {
     print_members(printer, group);
     print_frames(printer, printer_task_backtrace(printer, process, &group->stack), NOTE NOTE);
-    const char *explanation = text_end_explanation(group->stack.end);
-    if (explanation) {
-        print(printer, NOTE NOTE);
-        text_colored(printer, DOUBT, explanation);
-        print(printer, "\n");
-    }
+    text_line(printer, NOTE NOTE, DOUBT, text_end_explanation(group->stack.end));
     print_frames(printer, printer_task_backtrace(printer, process, &group->creator),
                  NOTE NOTE "created by ");
     note_threads(printer, group);
     note_wait(printer, group);
-    if (printer->snapshot->hosts[process->host].sample_count > 1) {
-        print(printer, NOTE NOTE "seen ");
-        text_count(printer, task_group_weight(group), "time\n", "times\n");
-    }
+    if (printer->snapshot->hosts[process->host].sample_count > 1)
+        text_count(printer, NOTE NOTE "seen ", task_group_weight(group), "time\n", "times\n");
 }
 
 void text_tasks(struct printer *printer, const struct process *process)

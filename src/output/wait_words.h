@@ -1,11 +1,13 @@
-/* Puts a thread's wait and its diagnosis into words, for text and JSON alike. */
+/* Puts a thread's wait and its diagnosis into words, for text and JSON alike. The snapshot must
+ * have been analysed. The words hold names and paths as the target gave them, so the caller
+ * escapes them. */
 #ifndef USTACK_OUTPUT_WAIT_WORDS_H
 #define USTACK_OUTPUT_WAIT_WORDS_H
 
 #include "model/snapshot.h"
 
-/* Returns a phrase such as "mutex pool_lock, held by LWP 603", or NULL if there is nothing to say.
- * The phrase is not escaped. The caller frees it. */
+/* Returns a phrase such as "mutex pool_lock, held by LWP 603", which the caller frees, or NULL
+ * if there is nothing to say. */
 char *wait_in_words(const struct snapshot *snapshot, struct thread_ref ref);
 /* Adds only the thing that is waited for, such as "mutex pool_lock". */
 void awaited_in_words(struct buffer *out, const struct thread *thread);

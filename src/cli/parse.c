@@ -1,4 +1,4 @@
-#include "cli/options.h"
+#include "cli/parse.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -12,13 +12,26 @@ enum { DEFAULT_MAX_FRAMES = 10000, DEFAULT_INTERVAL_MS = 100 };
 /* What getopt_long returns for a word that is no option, and for the first long option. */
 enum { CODE_OPERAND = 1, CODE_FIRST_LONG = 256 };
 
-static bool apply_selection(struct options *options, enum option_id id, const char *value,
-                            struct error *error)
+/* The options that were given, and the last value of each. */
+struct given {
+    uint64_t set;
+    const char *text[OPTION_COUNT];
+    unsigned choice[OPTION_COUNT];
+};
+
+/* Checks one value. One that is parsed or may be repeated goes into the options at once. */
+static bool take_value(struct options *options, struct given *given, enum option_id id,
+                       const char *value, struct error *error)
 {
     struct selection *selection = &options->selection;
     struct thread_filter *filter = &options->capture.filter;
     const char *name = option_table[id].name;
-    uint32_t tid;
+    uint32_t count;
+    if (!*value)
+        return error_set(error, "--%s needs a value that is not empty", name);
+    if (id == OPTION_CGROUP && given->text[id])
+        return error_set(error, "--cgroup can be given only once");
+    given->text[id] = value;
     switch (id) {
     case OPTION_NAME:
         *PUSH(selection->names, selection->name_count) = value;
@@ -26,49 +39,11 @@ static bool apply_selection(struct options *options, enum option_id id, const ch
     case OPTION_COMMAND:
         *PUSH(selection->commands, selection->command_count) = value;
         return true;
-    case OPTION_CGROUP:
-        if (selection->cgroup)
-            return error_set(error, "--cgroup can be given only once");
-        selection->cgroup = value;
-        return true;
     case OPTION_THREAD:
         *PUSH(filter->patterns, filter->pattern_count) = value;
-        return !value_is_digits(value) || value_count(name, value, INT32_MAX, &tid, error);
-    default:
-        filter->states = value;
+        return !value_is_digits(value) || value_count(name, value, INT32_MAX, &count, error);
+    case OPTION_STATE:
         return value_states(name, value, error);
-    }
-}
-
-static bool apply_choice(struct options *options, enum option_id id, const char *value,
-                         struct error *error)
-{
-    unsigned choice;
-    if (!value_choice(option_table[id].name, value, option_table[id].choices, &choice, error))
-        return false;
-    if (id == OPTION_STOP)
-        options->capture.stop = (enum stop_mode)choice;
-    else if (id == OPTION_CORE_MODE)
-        options->core_mode = (enum core_mode)choice;
-    else if (id == OPTION_UNWINDER)
-        options->unwind.unwinder = (enum unwinder)choice;
-    else if (id == OPTION_FORMAT)
-        options->report.format = (enum format)choice;
-    else
-        options->color_mode = (enum color_mode)choice;
-    return true;
-}
-
-static bool apply_value(struct options *options, enum option_id id, const char *value,
-                        struct error *error)
-{
-    const char *name = option_table[id].name;
-    uint32_t count;
-    if (!*value)
-        return error_set(error, "--%s needs a value that is not empty", name);
-    if (option_table[id].choices)
-        return apply_choice(options, id, value, error);
-    switch (id) {
     case OPTION_TIMEOUT:
         return value_duration(name, value, false, &options->timeout, error);
     case OPTION_SAMPLES:
@@ -77,29 +52,33 @@ static bool apply_value(struct options *options, enum option_id id, const char *
         return value_duration(name, value, false, &options->interval, error);
     case OPTION_AFTER:
         return value_duration(name, value, true, &options->after, error);
-    case OPTION_SAVE:
-        options->save = value;
-        return true;
-    case OPTION_SAVE_CORE:
-        options->save_core = value;
-        return true;
     case OPTION_MAX_FRAMES:
-        if (!value_count(name, value, INT32_MAX, &count, error))
-            return false;
-        options->report.max_frames = count;
-        return true;
+        return value_count(name, value, INT32_MAX, &options->report.max_frames, error);
     case OPTION_SYSROOT:
-        options->lookup.sysroot = value;
         return value_folder(name, value, error);
     case OPTION_DEBUG_DIR:
         *PUSH(options->lookup.debug_dirs, options->lookup.debug_dir_count) = value;
         return value_folder(name, value, error);
-    case OPTION_OUTPUT:
-        options->output = value;
-        return true;
     default:
-        return apply_selection(options, id, value, error);
+        return !option_table[id].choices ||
+               value_choice(name, value, option_table[id].choices, &given->choice[id], error);
     }
+}
+
+/* The first choice of each option is its default. */
+static void apply_values(struct options *options, const struct given *given)
+{
+    options->selection.cgroup = given->text[OPTION_CGROUP];
+    options->capture.filter.states = given->text[OPTION_STATE];
+    options->save = given->text[OPTION_SAVE];
+    options->save_core = given->text[OPTION_SAVE_CORE];
+    options->lookup.sysroot = given->text[OPTION_SYSROOT];
+    options->output = given->text[OPTION_OUTPUT];
+    options->capture.stop = (enum stop_mode)given->choice[OPTION_STOP];
+    options->core_mode = (enum core_mode)given->choice[OPTION_CORE_MODE];
+    options->unwind.unwinder = (enum unwinder)given->choice[OPTION_UNWINDER];
+    options->report.format = (enum format)given->choice[OPTION_FORMAT];
+    options->color_mode = (enum color_mode)given->choice[OPTION_COLOR];
 }
 
 static void apply_flags(struct options *options, uint64_t given)
@@ -181,7 +160,7 @@ static bool describe_bad_option(int code, const char *word, struct error *error)
 }
 
 /* Stops early at --help or --version. */
-static bool read_arguments(int argc, char **argv, struct options *options, uint64_t *given,
+static bool read_arguments(int argc, char **argv, struct options *options, struct given *given,
                            struct error *error)
 {
     struct getopt_tables tables = {0};
@@ -195,19 +174,20 @@ static bool read_arguments(int argc, char **argv, struct options *options, uint6
         const enum option_id id = id_of(code);
         if (id == OPTION_COUNT)
             return describe_bad_option(code, argv[optind - 1], error);
-        *given |= OPTION_BIT(id);
+        given->set |= OPTION_BIT(id);
         if (id == OPTION_HELP || id == OPTION_VERSION)
             return true;
-        if (option_table[id].value && !apply_value(options, id, optarg, error))
+        if (option_table[id].value && !take_value(options, given, id, optarg, error))
             return false;
     }
-    if ((*given & OPTION_BIT(OPTION_AFTER)) && optind < argc)
+    if ((given->set & OPTION_BIT(OPTION_AFTER)) && optind < argc)
         options->command = argv + optind;
     for (int i = optind; i < argc && !options->command; i++)
         if (!add_target(options, argv[i], error))
             return false;
-    apply_flags(options, *given);
-    return options_check(options, *given, error);
+    apply_values(options, given);
+    apply_flags(options, given->set);
+    return options_check(options, given->set, error);
 }
 
 bool options_parse(int argc, char **argv, struct options *options, int *status)
@@ -219,15 +199,15 @@ bool options_parse(int argc, char **argv, struct options *options, int *status)
     optind = 0;
     if (options->personality != AS_USTACK)
         return options_parse_dropin(argc, argv, options, status);
-    uint64_t given = 0;
+    struct given given = {0};
     struct error error;
     if (!read_arguments(argc, argv, options, &given, &error)) {
         complain("%s", error.text);
         fputs("Try 'ustack --help'.\n", stderr);
         *status = STATUS_USAGE;
-    } else if (given & OPTION_BIT(OPTION_HELP)) {
+    } else if (given.set & OPTION_BIT(OPTION_HELP)) {
         *status = options_print_help();
-    } else if (given & OPTION_BIT(OPTION_VERSION)) {
+    } else if (given.set & OPTION_BIT(OPTION_VERSION)) {
         *status = options_print_version();
     } else {
         return true;

@@ -1,0 +1,24 @@
+/* What the user chose about a report. These are plain values, which cli/ has checked. */
+#ifndef USTACK_OUTPUT_SETTINGS_H
+#define USTACK_OUTPUT_SETTINGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* FORMAT_RAW is written by formats/raw.h. */
+enum format { FORMAT_GDB, FORMAT_JSON, FORMAT_RAW, FORMAT_FOLDED, FORMAT_FLAMEGRAPH };
+
+struct report_settings {
+    enum format format;
+    uint32_t max_frames;
+    bool group;
+    bool summary;       /* only the findings */
+    bool kernel_stacks; /* for every thread that has one, not only state D and kernel threads */
+    bool no_thread_names;
+    bool color;
+    size_t screen_rows; /* 0 unless the report goes to a terminal */
+    bool frames_only;   /* as pstack and gstack: only Thread lines, # lines and blank lines */
+};
+
+#endif
