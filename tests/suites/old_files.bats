@@ -40,3 +40,28 @@ opens_whole() {
     report_has '.complete and [threads | .runtime_name, first(.frames[] | select(.runtime == "python") |
         "\(.function):\(.line)")] == ["MainThread", "transfer:24", "audit", "audit:17"]'
 }
+
+# prints_as_recorded SAMPLE FILE: FILE gives the text and the JSON that are recorded for SAMPLE.
+prints_as_recorded() {
+    ustack -k --sysroot "$ROOT/tests/data/recorded" "$2" >text
+    diff "$SAMPLES/printed/$1.txt" text
+    ustack -f json --sysroot "$ROOT/tests/data/recorded" "$2" >report.json
+    xz -dc "$SAMPLES/printed/$1.json.xz" | diff - report.json
+}
+
+@test "runtimes, tasks, locks, sockets and samples of release 1.1 print as they did then" {
+    local name
+    for name in mini.core.xz runtimes.snapshot.xz {waits,profile}.snapshot {runtimes,waits,profile}.raw; do
+        prints_as_recorded "release-1.1-$name" "$SAMPLES/release-1.1-$name"
+    done
+}
+
+@test "files of release 1.1 lose nothing when they are written again" {
+    local name
+    for name in runtimes.snapshot.xz {waits,profile}.snapshot; do
+        ustack --save saved "$SAMPLES/release-1.1-$name"
+        prints_as_recorded "release-1.1-$name" saved
+        ustack -f raw saved >report.raw
+        diff "$SAMPLES/release-1.1-${name%%.*}.raw" report.raw
+    done
+}
