@@ -18,7 +18,7 @@ enum { SAVED_SHARE = 12, WORKERS_SHARE = 2, FILE_SHARE = 2 };
 enum { LARGEST_FILE = 32 << 10, HEAP_STEP = 4 << 20 };
 
 struct cgroup_files {
-    const char *mount, *limit, *usage, *inactive_key, *active_key;
+    const char *mount, *limit, *throttle, *usage, *inactive_key, *active_key;
 };
 
 static uint64_t headroom = UINT64_MAX;
@@ -42,12 +42,20 @@ static uint64_t number_after(struct buffer *text, const char *key)
     return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
+/* Version 2 writes no limit as "max", and version 1 as a huge number. */
+static uint64_t read_limit(const char *folder, const char *name, struct buffer *text)
+{
+    const uint64_t limit = name && read_file(folder, name, text) ? number_after(text, "") : 0;
+    return limit && !(limit >> 60) ? limit : UINT64_MAX;
+}
+
 static uint64_t headroom_in(const struct cgroup_files *files, const char *folder)
 {
     AUTO_BUFFER struct buffer text = {0};
-    /* Version 2 writes no limit as "max", and version 1 as a huge number. */
-    const uint64_t limit = read_file(folder, files->limit, &text) ? number_after(&text, "") : 0;
-    if (!limit || limit >> 60 || !read_file(folder, files->usage, &text))
+    /* Past memory.high nothing is killed, but every process of the cgroup is slowed to a crawl. */
+    const uint64_t limit = min_u64(read_limit(folder, files->limit, &text),
+                                   read_limit(folder, files->throttle, &text));
+    if (limit == UINT64_MAX || !read_file(folder, files->usage, &text))
         return UINT64_MAX;
     uint64_t used = number_after(&text, "");
     /* The kernel drops cached files before it kills. Half of the active ones are left to their
@@ -73,11 +81,17 @@ static uint64_t headroom_along(const struct cgroup_files *files, const char *pat
 
 static uint64_t measure_headroom(void)
 {
-    static const struct cgroup_files version_1 = {"/sys/fs/cgroup/memory", "memory.limit_in_bytes",
-                                                  "memory.usage_in_bytes", "\ntotal_inactive_file ",
-                                                  "\ntotal_active_file "};
-    static const struct cgroup_files version_2 = {"/sys/fs/cgroup", "memory.max", "memory.current",
-                                                  "\ninactive_file ", "\nactive_file "};
+    static const struct cgroup_files version_1 = {.mount = "/sys/fs/cgroup/memory",
+                                                  .limit = "memory.limit_in_bytes",
+                                                  .usage = "memory.usage_in_bytes",
+                                                  .inactive_key = "\ntotal_inactive_file ",
+                                                  .active_key = "\ntotal_active_file "};
+    static const struct cgroup_files version_2 = {.mount = "/sys/fs/cgroup",
+                                                  .limit = "memory.max",
+                                                  .throttle = "memory.high",
+                                                  .usage = "memory.current",
+                                                  .inactive_key = "\ninactive_file ",
+                                                  .active_key = "\nactive_file "};
 
     AUTO_BUFFER struct buffer text = {0};
     char *rest = read_file("/proc/self", "cgroup", &text) ? buffer_text(&text) : NULL;

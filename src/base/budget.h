@@ -1,5 +1,8 @@
 /* Keeps ustack within the memory that its cgroup can spare. It often runs in the target's own
- * container, where one byte too many gets the target killed. */
+ * container, where one byte too many gets the target killed or throttled.
+ *
+ * The headroom is the least room under memory.max or memory.high in the cgroup and its ancestors.
+ * The state is the whole process's. Nothing here fails: a limit that cannot be read is no limit. */
 #ifndef USTACK_BASE_BUDGET_H
 #define USTACK_BASE_BUDGET_H
 

@@ -79,7 +79,7 @@ struct live_process {
     uint64_t faults; /* of all its threads, before the mappings were read; 0 if unknown */
     int64_t mapped_at;
     uint64_t task_inode; /* of /proc/PID/task when the process was identified */
-    bool use_proc_mem, cannot_peek;
+    bool cannot_peek;
     bool lacks_syscall_files; /* as under gVisor */
     bool perf_refused;
     bool replaced; /* it has called exec since its mappings were read */

@@ -5,6 +5,7 @@
 
 #include "base/pool.h"
 #include "base/privilege.h"
+#include "proc/devices.h"
 #include "proc/refusal.h"
 
 static void refuse(struct process *process, enum process_status status, char *reason)
@@ -139,6 +140,7 @@ static enum outcome read_address_space(struct remote *remote, struct module_find
                text_copy("it is a 64-bit process, which this 32-bit ustack cannot read; use a "
                          "64-bit build"));
     if (outcome == READ_DONE && process_has_stacks(process)) {
+        proc_find_ordinary_files(remote->task, remote->tid, &maps);
         keep_ranges(process, &maps);
         modules_find(finder, process, &maps, &remote->reader, live_process(process)->start_code);
     }
@@ -196,7 +198,7 @@ void process_capture(struct process *process, struct module_finder *finder, stru
     process_clear_threads(process);
     live_clear_mappings(process);
     process->arch = NULL;
-    live->replaced = live->use_proc_mem = live->cannot_peek = false;
+    live->replaced = live->cannot_peek = false;
     process->time = clock_wall();
     remote_init(remote, process, -1);
     if (live->proc_stuck)

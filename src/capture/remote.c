@@ -34,7 +34,7 @@ void remote_init(struct remote *remote, struct process *process, int task)
 {
     *remote = (struct remote){
         {read_for_reader, is_still, sleep_number}, process, task, process->space.source->tid, -1};
-    if (task >= 0 && live_process(process)->use_proc_mem)
+    if (task >= 0)
         remote->mem = proc_open(proc_path(task, remote->tid, "mem"));
 }
 
@@ -61,45 +61,87 @@ bool remote_runs_same_program(const struct remote *remote)
            stat.start_stack == remote->process->space.first_frame;
 }
 
-static ssize_t read_once(const struct remote *remote, uint64_t address, uint8_t *out, size_t size)
+static ssize_t read_pinned(const struct remote *remote, uint64_t address, uint8_t *out, size_t size)
 {
     const struct iovec here = {out, size};
     const struct iovec there = {(uint8_t *)(uintptr_t)address, size};
     pool_call_begin();
-    const ssize_t got = remote->mem >= 0 ? pread(remote->mem, out, size, (off_t)address)
-                                         : process_vm_readv(remote->tid, &here, 1, &there, 1, 0);
+    const ssize_t got = process_vm_readv(remote->tid, &here, 1, &there, 1, 0);
     pool_call_end();
     return got;
 }
 
+static ssize_t read_forced(const struct remote *remote, uint64_t address, uint8_t *out, size_t size)
+{
+    pool_call_begin();
+    const ssize_t got = pread(remote->mem, out, size, (off_t)address);
+    pool_call_end();
+    return got;
+}
+
+static ssize_t read_either_way(const struct remote *remote, enum remote_way way, uint64_t address,
+                               uint8_t *out, size_t size)
+{
+    if (remote->mem >= 0 && way == REMOTE_FORCED) {
+        /* The file reads as empty if the thread that it was opened through was exiting. */
+        const ssize_t got = read_forced(remote, address, out, size);
+        return got ? got : read_pinned(remote, address, out, size);
+    }
+    const ssize_t got = read_pinned(remote, address, out, size);
+    const bool is_filtered = got < 0 && errno != EFAULT && errno != ESRCH;
+    return is_filtered && remote->mem >= 0 ? read_forced(remote, address, out, size) : got;
+}
+
 bool remote_probe(struct remote *remote)
 {
+    close_at_scope_end(&remote->mem);
+    remote->mem = proc_open(proc_path(remote->task, remote->tid, "mem"));
     /* The kernel checks the right to read before it looks at the address. */
     uint8_t byte;
-    if (remote->mem >= 0 || read_once(remote, 0, &byte, 1) == 1 || errno == EFAULT)
-        return true;
-    if (errno == ESRCH)
-        return false;
-    remote->mem = proc_open(proc_path(remote->task, remote->tid, "mem"));
-    live_process(remote->process)->use_proc_mem = remote->mem >= 0;
-    return remote->mem >= 0;
+    return remote->mem >= 0 || read_pinned(remote, 0, &byte, 1) == 1 || errno == EFAULT;
+}
+
+size_t remote_read_by(const struct remote *remote, enum remote_way way, uint64_t address,
+                      uint8_t *out, size_t size)
+{
+    struct live_process *live = live_process(remote->process);
+    if (!size || live->memory_stuck || address > UINTPTR_MAX)
+        return 0;
+    /* If the read gets stuck, all memory is to blame, unless the caller has named one file. */
+    atomic_bool *before = pool_blame(&live->memory_stuck);
+    if (before != &live->proc_stuck)
+        pool_blame(before);
+    const ssize_t got = read_either_way(remote, way, address, out, size);
+    pool_blame(before);
+    return got < 0 ? 0 : (size_t)got;
+}
+
+static size_t size_before_device(const struct live_process *live, uint64_t address, size_t size)
+{
+    for (size_t i = 0; i < live->device_count; i++) {
+        const struct range *device = &live->devices[i];
+        if (address < device->end && address + size > device->start)
+            size = address < device->start ? (size_t)(device->start - address) : 0;
+    }
+    return size;
 }
 
 size_t remote_read(struct remote *remote, uint64_t address, uint8_t *out, size_t size)
 {
-    struct process *process = remote->process;
-    if (live_process(process)->memory_stuck || address > UINTPTR_MAX)
-        return 0;
-    for (size_t i = 0; i < live_process(process)->device_count; i++) {
-        const struct range *device = &live_process(process)->devices[i];
-        if (address < device->end && address + size > device->start)
-            size = address < device->start ? (size_t)(device->start - address) : 0;
+    const struct address_space *space = &remote->process->space;
+    size = size_before_device(live_process(remote->process), address, size);
+    size_t done = 0;
+    for (bool whole = true; whole && done < size;) {
+        /* Force is for mappings that are known to be readable. Anything else may be a guard, which
+         * must end the read, or lie just below a stack, which force would grow. */
+        const uint64_t at = address + done;
+        const struct range *known = range_find(space->readable, space->readable_count, at);
+        const size_t wanted =
+            min_size(known ? known->end - at : SMALLEST_PAGE - at % SMALLEST_PAGE, size - done);
+        const size_t got =
+            remote_read_by(remote, known ? REMOTE_FORCED : REMOTE_PINNED, at, out + done, wanted);
+        done += got;
+        whole = got == wanted;
     }
-    /* If the read gets stuck, all memory is to blame, unless the caller has named one file. */
-    atomic_bool *before = pool_blame(&live_process(process)->memory_stuck);
-    if (before != &live_process(process)->proc_stuck)
-        pool_blame(before);
-    const ssize_t got = size ? read_once(remote, address, out, size) : 0;
-    pool_blame(before);
-    return got < 0 ? 0 : (size_t)got;
+    return done;
 }

@@ -1,4 +1,8 @@
-/* Reads a live process's memory. Nothing here, or anywhere else, writes to it. */
+/* Reads a live process's memory, and leaves it as it was. Nothing here, or anywhere else, writes to
+ * it.
+ *
+ * A `struct remote` owns its two descriptors. Any read may get stuck, so it is a call in the sense
+ * of base/pool.h and may not return. A read that fails is no error: it gives fewer bytes. */
 #ifndef USTACK_CAPTURE_REMOTE_H
 #define USTACK_CAPTURE_REMOTE_H
 
@@ -10,7 +14,7 @@ struct remote {
     struct process *process;
     int task;    /* /proc/PID/task */
     int32_t tid; /* the thread to go through */
-    int mem;     /* its mem file, where process_vm_readv is missing or filtered */
+    int mem;     /* its mem file; -1 if that is closed to us, as with CAP_SYS_PTRACE alone */
 };
 
 /* Takes over `task`, which may be -1 for a process that has gone. */
@@ -25,7 +29,22 @@ bool remote_runs_same_program(const struct remote *remote);
 bool remote_still_sleeps(const struct remote *remote, const struct thread *thread);
 /* Finds a way to read that works. False with errno set if there is none. */
 bool remote_probe(struct remote *remote);
-/* `out` must belong to the calling thread. Returns how many bytes were readable. */
+/* `out` must belong to the calling thread. Returns how many bytes were readable. A device's memory
+ * is never read. */
 size_t remote_read(struct remote *remote, uint64_t address, uint8_t *out, size_t size);
+
+/* The kernel's two ways to another process's memory. Where one is closed, the other is taken. */
+enum remote_way {
+    /* /proc/PID/mem copies no page and wakes no userfaultfd handler. But it reads even pages that
+     * have no rights, and some devices. */
+    REMOTE_FORCED,
+    /* process_vm_readv is faster for large reads. But pinning a page that a fork still shares gives
+     * the process a copy of its own, and a missing page waits for its userfaultfd handler. */
+    REMOTE_PINNED,
+};
+
+/* Like remote_read(), for a caller that knows the mapping. It sets errno if nothing was read. */
+size_t remote_read_by(const struct remote *remote, enum remote_way way, uint64_t address,
+                      uint8_t *out, size_t size);
 
 #endif

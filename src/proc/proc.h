@@ -71,7 +71,8 @@ bool proc_shows_start_stack(void);
 struct proc_status {
     int32_t pid, parent, tracer, inner_id;
     uint32_t uids[3], gids[3]; /* real, effective, saved */
-    uint64_t permitted_capabilities, caught_signals, descriptor_slots;
+    uint64_t permitted_capabilities, caught_signals, blocked_signals, descriptor_slots;
+    uint64_t code_kib, stack_kib, pinned_kib;
     bool has_seccomp;
     uint32_t seccomp_filters; /* 0 before Linux 5.9 */
     uint64_t voluntary_switches, switches;

@@ -53,18 +53,37 @@ static void parse_mapping(struct maps *maps, char *line)
     *PUSH(maps->entries, maps->count) = entry;
 }
 
+static void parse_flags(struct map_entry *entry, const char *flags)
+{
+    /* A driver marks its mappings in one of these ways, unless they hold plain pages. */
+    const bool is_mixed = strstr(flags, " mm"), is_fixed_in_size = strstr(flags, " de");
+    entry->dont_dump = strstr(flags, " dd");
+    entry->is_io = strstr(flags, " io") || strstr(flags, " pf") || (is_mixed && is_fixed_in_size);
+    entry->is_hugetlb = strstr(flags, " ht");
+    entry->is_ordinary = entry->is_hugetlb || !(entry->is_io || is_mixed || is_fixed_in_size);
+    entry->has_fault_handler = strstr(flags, " um") || strstr(flags, " uw") || strstr(flags, " ui");
+    entry->has_guard_pages = strstr(flags, " gu");
+}
+
+/* This relies on the kernel's order of lines: shared pages, anonymous ones, then huge ones. */
 static void parse_detail(struct map_entry *entry, const char *line)
 {
+    const char *value = strchr(line, ':');
+    const uint64_t size = value ? strtoull(value + 1, NULL, 10) * 1024 : 0;
     if (text_starts_with(line, "VmFlags:")) {
-        entry->dont_dump = strstr(line, " dd");
-        entry->is_io = strstr(line, " io") || strstr(line, " pf") ||
-                       (strstr(line, " mm") && strstr(line, " de"));
-        entry->is_hugetlb = strstr(line, " ht");
-        entry->has_fault_handler =
-            strstr(line, " um") || strstr(line, " uw") || strstr(line, " ui");
-        entry->has_guard_pages = strstr(line, " gu");
-    } else if (text_starts_with(line, "Anonymous:") || text_starts_with(line, "Swap:")) {
-        entry->has_private_pages |= strtoull(strchr(line, ':') + 1, NULL, 10) > 0;
+        parse_flags(entry, line);
+    } else if (text_starts_with(line, "Rss:") || text_starts_with(line, "Private_Hugetlb:")) {
+        entry->resident_size += size;
+    } else if (text_starts_with(line, "Shared_Clean:") || text_starts_with(line, "Shared_Dirty:")) {
+        entry->forked_size += size;
+    } else if (text_starts_with(line, "Anonymous:")) {
+        entry->has_private_pages |= size > 0;
+        entry->forked_size = min_u64(entry->forked_size, size);
+    } else if (text_starts_with(line, "Shared_Hugetlb:")) {
+        entry->resident_size += size;
+        entry->forked_size += entry->shared ? 0 : size;
+    } else if (text_starts_with(line, "Swap:")) {
+        entry->has_private_pages |= size > 0;
     }
 }
 
@@ -101,10 +120,12 @@ bool map_entry_is_file(const struct map_entry *entry)
 
 bool map_entry_is_device(const struct map_entry *entry)
 {
-    static const char *const memory_folders[] = {"/dev/shm/", "/dev/hugepages/", "/dev/zero", NULL};
-    if (text_starts_with_any(entry->path, memory_folders))
+    static const char *const devices[] = {
+        "/sys/", "/proc/bus/pci/", "/dmabuf:", "anon_inode:", "[vvar", NULL};
+    static const char *const memory[] = {"/dev/shm/", "/dev/hugepages/", "/dev/zero", NULL};
+    if (entry->is_io || !entry->path[0])
         return entry->is_io;
-    return entry->is_io || text_starts_with(entry->path, "/dev/") ||
-           text_starts_with(entry->path, "/sys/") || text_starts_with(entry->path, "anon_inode:") ||
-           text_starts_with(entry->path, "[vvar");
+    if (text_starts_with(entry->path, "/dev/"))
+        return !entry->is_ordinary && !text_starts_with_any(entry->path, memory);
+    return text_starts_with_any(entry->path, devices);
 }

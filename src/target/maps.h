@@ -13,9 +13,12 @@ struct map_entry {
 
     /* From smaps only. */
     bool dont_dump, is_io, is_hugetlb;
+    bool is_ordinary;       /* it is proven to be no device, whatever its path suggests */
     bool has_guard_pages;   /* older kernels have such pages without saying so */
     bool has_fault_handler; /* it is registered with userfaultfd */
     bool has_private_pages; /* anonymous or swapped */
+    uint64_t resident_size;
+    uint64_t forked_size; /* at most this much is still shared, copy-on-write, with a fork */
 };
 
 struct maps {
@@ -33,7 +36,8 @@ bool path_strip_deleted(char *path);
 
 /* Whether it has a file behind it that is not just a name for anonymous memory. */
 bool map_entry_is_file(const struct map_entry *entry);
-/* Reading such memory can have effects on hardware. */
+/* Reading such memory can have effects on hardware. Until `is_ordinary` is settled, most paths
+ * under /dev count. */
 bool map_entry_is_device(const struct map_entry *entry);
 
 #endif

@@ -18,18 +18,34 @@ lines_exceed() { (($(wc -l <"$1") > $2)); }
     done
 }
 
-@test "a thread whose stack cannot be read is let go while ustack lives on" {
-    compile missing_page
-    "$PROGRAM" probe || skip "needs userfaultfd"
-    start "$PROGRAM"
+stack_on_stalled_mount() {
+    mkdir mount
+    truncate -s 1M backing
+    spawn "$1" backing mount
+    local server=$PID
+    wait_until test -e mount/target
+    start "$PROGRAM" mount/target
     local target=$PID
+    kill -STOP "$server"
+    wait_until in_state "$server" T
     spawn "$USTACK" --stop each --samples 2 --interval 1m "$target"
     wait_until in_state "$target" t
     wait_until in_state "$target" R
     [[ $(status_field "$target" TracerPid) == 0 ]]
     kill -INT "$PID"
+    kill -CONT "$server"
     wait "$PID" || (($? == 1))
     grep -q 'its memory does not answer' "$LOG"
+}
+
+@test "a thread whose stack cannot be read is let go while ustack lives on" {
+    [[ -w /dev/fuse ]] || skip "needs /dev/fuse"
+    need_root "to mount FUSE without a helper"
+    pkg-config --exists fuse3 || skip "needs libfuse3"
+    compile one_file_fs -D_FILE_OFFSET_BITS=64 -lfuse3
+    local server=$PROGRAM
+    compile missing_page
+    in_namespace stack_on_stalled_mount "$server"
 }
 
 @test "--timeout ends a run whose output nobody reads" {
