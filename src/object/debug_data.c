@@ -37,26 +37,21 @@ void object_fetch_debug_file(struct object *object)
     }
 }
 
-static void note_unreadable(struct object *object, const char *problem)
+static Dwarf *finish(struct object *object, struct inflation *inflation, struct elf_file *plain)
 {
-    object_note(object, "its debug data cannot be read (%s), so only symbols are shown", problem);
-}
-
-static Dwarf *open_plain(struct object *object, const struct elf_file *plain, const char *problem)
-{
+    const char *problem = inflation_finish(inflation, plain);
     Dwarf *dwarf = !problem && plain->elf ? dwarf_begin_elf(plain->elf, DWARF_C_READ, NULL) : NULL;
     if (!dwarf)
-        note_unreadable(object, problem ? problem : dwarf_errmsg(-1));
+        object_note(object, "its debug data cannot be read (%s), so only symbols are shown",
+                    problem ? problem : dwarf_errmsg(-1));
     return dwarf;
 }
 
 static Dwarf *begin(struct object *object, const struct elf_file *file, enum dwarf_need need)
 {
     object_work_on(object, STAGE_DEBUG, file->bytes.size);
-    const char *problem;
     struct elf_file plain;
-    inflate_dwarf_sections(file, need, &plain, &problem);
-    return open_plain(object, &plain, problem);
+    return finish(object, inflation_start(file, need), &plain);
 }
 
 static enum dwarf_need full_need(const struct object *object)
@@ -115,12 +110,6 @@ void object_inflate_ahead(struct object *object)
     object_work_on(object, STAGE_BINARY, 0);
 }
 
-bool object_help_inflating(struct object *object)
-{
-    return object->inflation && object->file.is_inflating && start_inflating(object) &&
-           inflation_take_step(object->inflation);
-}
-
 Dwarf *object_dwarf(struct object *object)
 {
     if (object->loaded_dwarf)
@@ -128,29 +117,16 @@ Dwarf *object_dwarf(struct object *object)
     object->loaded_dwarf = true;
     if (!start_inflating(object))
         return NULL;
-    struct elf_file plain;
-    const char *problem = inflation_open(object->inflation, &plain);
-    object->dwarf = open_plain(object, &plain, problem);
+    object->dwarf = finish(object, object->inflation, &object->dwarf_file);
+    object->inflation = NULL;
     if (object->dwarf)
         attach_shared_file(object);
-    return object->dwarf;
-}
-
-bool object_await_dwarf(struct object *object)
-{
-    const char *problem = object->inflation ? inflation_finish(object->inflation) : NULL;
-    object->inflation = NULL;
-    if (problem) {
-        note_unreadable(object, problem);
-        object->dwarf = NULL;
-    }
     return object->dwarf;
 }
 
 Dwarf *object_frames_dwarf(struct object *object)
 {
     if (!object->loaded_frames && may_read_debug_data(object)) {
-        object->loaded_frames = true;
         if (!elf_file_has_dwarf(&object->binary, "frame"))
             object_fetch_debug_file(object);
         object->loaded_frames = true;

@@ -1,19 +1,42 @@
 #include "object/inflate.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/budget.h"
+#include "base/placement.h"
 #include "object/elf_builder.h"
-#include "object/inflater.h"
 
 enum { BEST_ZLIB_RATIO = 1100, BEST_ZSTD_RATIO = 1 << 15 };
-enum { WORTH_A_THREAD = 256 << 10, WORTH_READING_EARLY = 2 << 20, HUGE_PAGE = 2 << 20 };
-/* A step cannot be interrupted, so a larger one would keep the next request waiting. */
-enum { LARGEST_DONE_IN_STEPS = 16 << 20 };
+enum { WORTH_A_THREAD = 256 << 10, HUGE_PAGE = 2 << 20 };
 #define LARGEST_IMAGE (UINT64_C(4) << 30)
 #define LARGEST_MINI_FILE ((size_t)256 << 20)
+
+/* These are the values of a compressed section's ch_type. */
+enum compression { COMPRESSION_NONE, COMPRESSION_ZLIB, COMPRESSION_ZSTD };
+
+struct part {
+    struct span input;
+    enum compression compression;
+    uint64_t size;
+    uint8_t *output;
+    bool is_whole;
+};
+
+struct inflation {
+    const struct elf_file *file;
+    struct part parts[MOST_NEW_SECTIONS];
+    struct new_section sections[MOST_NEW_SECTIONS];
+    size_t count;
+    uint64_t size;
+    bool any_compressed;
+    uint8_t *image;
+    struct part *in_thread; /* which nothing else may touch until `thread` has been joined */
+    pthread_t thread;
+    const char *problem;
+};
 
 static bool is_needed(const char *name, enum dwarf_need need)
 {
@@ -32,9 +55,9 @@ static bool is_needed(const char *name, enum dwarf_need need)
            (need == NEED_VARIABLES && text_starts_with(name, ".debug_loc"));
 }
 
-static const char *plan_part(const struct elf_section *section, size_t word, struct inflater *part)
+static const char *plan_part(const struct elf_section *section, size_t word, struct part *part)
 {
-    *part = (struct inflater){.input = section->bytes, .size = section->bytes.size};
+    *part = (struct part){.input = section->bytes, .size = section->bytes.size};
     if (!(section->header.sh_flags & SHF_COMPRESSED))
         return NULL;
     const uint64_t type = span_integer(section->bytes, 0, 4);
@@ -61,20 +84,6 @@ static uint8_t *allocate_image(size_t size)
     return region;
 }
 
-struct inflation {
-    const struct elf_file *file;
-    struct inflater parts[MOST_NEW_SECTIONS];
-    struct new_section sections[MOST_NEW_SECTIONS];
-    size_t count;
-    uint64_t size;
-    bool any_compressed;
-    uint8_t *image;
-    struct inflater *units; /* that of .debug_info, if its thread may outlast inflation_open() */
-    bool faulted_in_units;
-    size_t view_count;
-    const char *problem;
-};
-
 /* Like the next function, this returns what is wrong, or NULL. */
 static const char *make_plan(const struct elf_file *file, enum dwarf_need need,
                              struct inflation *plan)
@@ -84,7 +93,7 @@ static const char *make_plan(const struct elf_file *file, enum dwarf_need need,
         plan->any_compressed |= (section.header.sh_flags & SHF_COMPRESSED) != 0;
         if (!section.bytes.size || !is_needed(section.name, need))
             continue;
-        struct inflater *part = &plan->parts[plan->count];
+        struct part *part = &plan->parts[plan->count];
         const char *problem = plan_part(&section, file->header.word_size, part);
         if (problem)
             return problem;
@@ -107,144 +116,76 @@ static const char *make_room(struct inflation *plan)
     return NULL;
 }
 
-/* The largest section is about half of the work. */
-static void start_largest(struct inflation *plan, enum dwarf_need need)
+static bool inflate_part(const struct part *part)
 {
-    size_t largest = 0;
+    const struct span in = part->input;
+    if (part->compression == COMPRESSION_NONE)
+        return memcpy(part->output, in.data, in.size);
+    if (part->compression == COMPRESSION_ZSTD)
+        return ZSTD_decompress(part->output, (size_t)part->size, in.data, in.size) == part->size;
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    const bool whole =
+        state && libdeflate_zlib_decompress(state, in.data, in.size, part->output,
+                                            (size_t)part->size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(state);
+    return whole;
+}
+
+static void *run_thread(void *argument)
+{
+    struct part *part = argument;
+    part->is_whole = inflate_part(part);
+    return NULL;
+}
+
+/* The largest section is more than half of the work. */
+static void start_largest(struct inflation *plan)
+{
+    struct part *largest = plan->parts;
     for (size_t i = 0; i < plan->count; i++)
-        if (plan->parts[i].size > plan->parts[largest].size)
-            largest = i;
-    if (plan->count < 2 || plan->parts[largest].size < WORTH_A_THREAD)
+        if (plan->parts[i].size > largest->size)
+            largest = &plan->parts[i];
+    if (plan->count < 2 || largest->size < WORTH_A_THREAD ||
+        pthread_create(&plan->thread, NULL, run_thread, largest) != 0)
         return;
-    inflater_start_thread(&plan->parts[largest]);
-    /* The location of a variable can name an entry in any unit. */
-    if (need == NEED_LINES && plan->parts[largest].size >= WORTH_READING_EARLY &&
-        text_equal(plan->sections[largest].name, ".debug_info"))
-        plan->units = &plan->parts[largest];
+    plan->in_thread = largest;
+    place_thread_elsewhere(plan->thread);
 }
 
 struct inflation *inflation_start(const struct elf_file *file, enum dwarf_need need)
 {
     struct inflation *plan = ALLOCATE(struct inflation, 1);
     plan->file = file;
-    plan->size = (uint64_t)(1 + MOST_UNIT_VIEWS) * ROOM_FOR_HEADERS;
+    plan->size = ROOM_FOR_HEADERS;
     plan->problem = make_plan(file, need, plan);
     if (!plan->problem && plan->any_compressed && plan->count)
         plan->problem = make_room(plan);
     if (plan->image)
-        start_largest(plan, need);
+        start_largest(plan);
     return plan;
 }
 
 bool inflation_has_thread(const struct inflation *inflation)
 {
-    for (size_t i = 0; i < inflation->count; i++)
-        if (inflation->parts[i].has_thread)
-            return true;
-    return false;
+    return inflation->in_thread;
 }
 
-/* Clearing fresh memory is work that the busiest thread can be spared. Old kernels refuse this. */
-static void fault_in_units(struct inflation *inflation)
+const char *inflation_finish(struct inflation *inflation, struct elf_file *plain)
 {
-    enum { POPULATE_WRITE = 23 };
-    const struct inflater *part = inflation->units;
-    const size_t skipped = HUGE_PAGE - (uintptr_t)part->output % HUGE_PAGE;
-    if (part->size > skipped)
-        madvise(part->output + skipped, (size_t)part->size - skipped, POPULATE_WRITE);
-    inflation->faulted_in_units = true;
-}
-
-static void finish_part(struct inflation *inflation, struct inflater *part)
-{
-    if (!inflater_finish(part))
-        inflation->problem = "a compressed section is damaged";
-}
-
-bool inflation_take_step(struct inflation *inflation)
-{
-    if (!inflation->image || inflation->size > LARGEST_DONE_IN_STEPS)
-        return false;
-    if (inflation->units && !inflation->faulted_in_units) {
-        fault_in_units(inflation);
-        return true;
-    }
-    for (struct inflater *part = inflation->parts; part < inflation->parts + inflation->count;
-         part++) {
-        if (!part->has_thread && !part->finished) {
-            finish_part(inflation, part);
-            return true;
-        }
-    }
-    return false;
-}
-
-const char *inflation_open(struct inflation *inflation, struct elf_file *plain)
-{
-    *plain = *inflation->file;
-    if (!inflation->image)
-        return inflation->problem;
-    if (inflation->units && !inflation->faulted_in_units)
-        fault_in_units(inflation);
-    for (size_t i = 0; i < inflation->count; i++)
-        if (!inflation->parts[i].has_thread)
-            finish_part(inflation, &inflation->parts[i]);
-    for (size_t i = 0; i < inflation->count; i++)
-        if (&inflation->parts[i] != inflation->units)
-            finish_part(inflation, &inflation->parts[i]);
-    if (inflation->problem)
-        return inflation->problem;
-    elf_write_headers(inflation->file, inflation->sections, inflation->count, inflation->image);
-    elf_file_init(plain, (struct span){inflation->image, (size_t)inflation->size});
+    AUTO_FREE struct inflation *plan = inflation;
+    *plain = *plan->file;
+    if (!plan->image)
+        return plan->problem;
+    bool whole = true;
+    for (size_t i = 0; i < plan->count; i++)
+        whole &= &plan->parts[i] == plan->in_thread || inflate_part(&plan->parts[i]);
+    if (plan->in_thread)
+        whole &= pthread_join(plan->thread, NULL) == 0 && plan->in_thread->is_whole;
+    if (!whole)
+        return "a compressed section is damaged";
+    elf_write_headers(plan->file, plan->sections, plan->count, plan->image);
+    elf_file_init(plain, (struct span){plan->image, (size_t)plan->size});
     return NULL;
-}
-
-struct span inflation_section(const struct inflation *inflation, const char *name)
-{
-    for (size_t i = 0; i < inflation->count; i++)
-        if (text_equal(inflation->sections[i].name, name))
-            return (struct span){inflation->parts[i].output, (size_t)inflation->parts[i].size};
-    return (struct span){0};
-}
-
-bool inflation_await_units(struct inflation *inflation, uint64_t size)
-{
-    return inflation->units && inflater_await_part(inflation->units, size);
-}
-
-bool inflation_view_unit(struct inflation *inflation, struct range unit, struct elf_file *view)
-{
-    if (inflation->view_count == MOST_UNIT_VIEWS)
-        return false;
-    const size_t start = ++inflation->view_count * ROOM_FOR_HEADERS;
-    struct new_section sections[MOST_NEW_SECTIONS];
-    for (size_t i = 0; i < inflation->count; i++) {
-        const bool narrowed = &inflation->parts[i] == inflation->units;
-        sections[i] = inflation->sections[i];
-        sections[i].offset += (narrowed ? unit.start : 0) - start;
-        sections[i].size = narrowed ? unit.end - unit.start : sections[i].size;
-    }
-    elf_write_headers(inflation->file, sections, inflation->count, inflation->image + start);
-    return elf_file_init(view,
-                         (struct span){inflation->image + start, (size_t)inflation->size - start});
-}
-
-const char *inflation_finish(struct inflation *inflation)
-{
-    if (inflation->units)
-        finish_part(inflation, inflation->units);
-    const char *problem = inflation->problem;
-    free(inflation);
-    return problem;
-}
-
-bool inflate_dwarf_sections(const struct elf_file *file, enum dwarf_need need,
-                            struct elf_file *plain, const char **problem)
-{
-    struct inflation *inflation = inflation_start(file, need);
-    inflation_open(inflation, plain);
-    *problem = inflation_finish(inflation);
-    return !*problem;
 }
 
 bool inflate_mini_debug_info(struct span packed, struct elf_file *found)

@@ -371,9 +371,8 @@ static bool is_the_package(const struct file_lookup *lookup, const struct elf_fi
 {
     (void)inode;
     struct elf_file plain;
-    const char *problem;
     object_work_on(lookup->object, STAGE_DEBUG, candidate->bytes.size);
-    if (!inflate_dwarf_sections(candidate, NEED_SPLIT_UNITS, &plain, &problem) ||
+    if (inflation_finish(inflation_start(candidate, NEED_SPLIT_UNITS), &plain) ||
         !package_has_unit(&plain, lookup->unit_id))
         return false;
     lookup->object->package = plain;

@@ -30,10 +30,12 @@ struct object {
     struct elf_file package; /* the .dwp file, inflated */
     bool loaded_dwarf, loaded_frames;
     Dwarf *dwarf, *frames_dwarf;
-    Dwarf *shared_dwarf; /* what dwz has moved out of `dwarf` */
-    Dwarf_Die *early_units;
-    size_t early_unit_count;
-    struct inflation *inflation; /* of `dwarf`, until that is known to be whole */
+    Dwarf *shared_dwarf;         /* what dwz has moved out of `dwarf` */
+    struct inflation *inflation; /* of `dwarf`, if that was begun ahead and is not loaded yet */
+    struct elf_file dwarf_file;  /* what `dwarf` reads, inflated */
+    Dwarf_Die *lone_units;
+    size_t lone_unit_count;
+    bool needs_all_units;
     struct symbol_table *symbols;
     struct dynamic *dynamic;
     /* The runtime that claims this file, and what it has learnt. Only runtime/ looks inside them.
@@ -84,12 +86,8 @@ const struct elf_file *object_debug_file(struct object *object);
 void object_fetch_debug_file(struct object *object);
 /* Lets a thread begin on this file's DWARF, if lines will be wanted and no other file has begun. */
 void object_inflate_ahead(struct object *object);
-/* Helps that thread for a few milliseconds. False if there is nothing to help with. */
-bool object_help_inflating(struct object *object);
-/* Its units may be read only after object_await_dwarf() or object_early_unit(). */
+/* NULL if there is no DWARF; also, with a note, if it is damaged. */
 Dwarf *object_dwarf(struct object *object);
-/* False, with a note, if the DWARF turns out to be damaged. */
-bool object_await_dwarf(struct object *object);
 /* Returns DWARF with only .debug_frame, so that the other sections need not be inflated. */
 Dwarf *object_frames_dwarf(struct object *object);
 /* The split unit behind a skeleton. False, with a note, if it cannot be found. */

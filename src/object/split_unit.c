@@ -40,10 +40,9 @@ static int inflated(struct object *object, int fd)
     const off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
     const struct span bytes = size > 0 ? map_file_of_size(fd, (uint64_t)size) : (struct span){0};
     struct elf_file file, plain;
-    const char *problem;
     object_work_on(object, STAGE_DEBUG, bytes.size);
     if (elf_file_init(&file, bytes) &&
-        inflate_dwarf_sections(&file, NEED_SPLIT_UNITS, &plain, &problem) &&
+        !inflation_finish(inflation_start(&file, NEED_SPLIT_UNITS), &plain) &&
         plain.elf != file.elf) {
         close(fd);
         fd = open_copy(&plain);

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "object/early_unit.h"
+#include "object/lone_unit.h"
 #include "symbols/ada_names.h"
 #include "symbols/demangle.h"
 
@@ -142,10 +142,8 @@ static bool find_covering(const struct coverage *coverage, uint64_t address, Dwa
 
 static bool find_unit(struct dwarf_index *index, uint64_t address, Dwarf_Die *unit)
 {
-    if (object_early_unit(index->object, address, unit))
+    if (object_lone_unit(index->object, address, unit))
         return true;
-    if (!object_await_dwarf(index->object))
-        return false;
     if (dwarf_addrdie(index->dwarf, address, unit) && dwarf_haspc(unit, address) > 0)
         return true;
     if (!index->listed_units) {

@@ -66,9 +66,8 @@ static void fuzz_file(struct span bytes)
     struct elf_symbol symbol;
     for (size_t cursor = 0; dynamic_next_definition(object, "main", &cursor, &symbol);)
         free(text_copy(symbol.name));
-    const char *problem;
     struct elf_file plain;
-    if (inflate_dwarf_sections(&object->binary, NEED_VARIABLES, &plain, &problem) &&
+    if (!inflation_finish(inflation_start(&object->binary, NEED_VARIABLES), &plain) &&
         plain.elf != object->binary.elf) {
         unmap_file(plain.bytes);
         elf_end(plain.elf);
@@ -77,7 +76,6 @@ static void fuzz_file(struct span bytes)
     const int unit = package_open_unit(
         &object->binary, span_integer(elf_file_section(&object->binary, ".debug_cu_index"), 16, 8));
     close_at_scope_end(&unit);
-    object_await_dwarf(object);
     dwarf_cfi_end(rules.tables.eh_frame);
     free(rules.flows);
     table_deinit(&rules.flow_index);

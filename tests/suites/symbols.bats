@@ -160,7 +160,7 @@ package() {
     shows_inlined_frames
 }
 
-# ballast NAME FLAG...: NAME.o, with so much .debug_info that units before it are read early.
+# ballast NAME FLAG...: NAME.o, with so much .debug_info that units are opened one by one.
 ballast() {
     seq 40000 | sed 's/.*/struct s& { int a, b, c, d; };/' >"$1.c"
     echo "int $1;" >>"$1.c"
@@ -200,7 +200,7 @@ ballast() {
     shows_inlined_frames
 }
 
-@test "a unit that refers to a much later one waits for it" {
+@test "a unit that refers to a much later one is not opened alone" {
     ballast ballast -flto
     gcc -O2 -g -gz=zlib -flto ballast.o "$TARGETS/inlined.c" -o target
     says "$(readelf --debug-dump=abbrev target)" DW_FORM_ref_addr
@@ -214,6 +214,19 @@ ballast() {
     local offset
     offset=$(readelf -SW target | sed -nE 's/.* \.debug_info +PROGBITS +[0-9a-f]+ ([0-9a-f]+) .*/\1/p')
     printf damaged | dd of=target bs=1 seek=$((0x$offset + 5000)) conv=notrunc status=none
+    start_asleep ./target
+    dump "$PID"
+    has_stack "~ outer $MAIN"
+    has_one_note
+    says text 'a compressed section is damaged'
+}
+
+@test "a wrong checksum at the end of a large .debug_info is noticed, though the unit comes first" {
+    ballast ballast
+    gcc -O2 -g -gz=zlib "$TARGETS/inlined.c" ballast.o -o target
+    local offset size
+    read -r offset size < <(readelf -SW target | sed -nE 's/.* \.debug_info +PROGBITS +\w+ (\w+) (\w+) .*/\1 \2/p')
+    printf 'none' | dd of=target bs=1 seek=$((0x$offset + 0x$size - 4)) conv=notrunc status=none
     start_asleep ./target
     dump "$PID"
     has_stack "~ outer $MAIN"

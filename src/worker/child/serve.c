@@ -243,7 +243,7 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
     return !in.failed;
 }
 
-/* While the parent takes its second look, this gets the walked files' symbols and DWARF ready. */
+/* While the parent takes its second look, this gets the walked files' symbols ready. */
 static void work_ahead(struct server *server, int socket)
 {
     const struct unwinder_state *unwinder = &server->unwinder;
@@ -252,11 +252,6 @@ static void work_ahead(struct server *server, int socket)
         if (unwinder->by_file[i] && !symbol_table_is_ready(unwinder->by_file[i]->object) &&
             poll(&next_request, 1, 0) == 0)
             symbol_table_prepare(unwinder->by_file[i]->object);
-    for (size_t i = 0; i < unwinder->file_count; i++)
-        while (unwinder->by_file[i] && unwinder->by_file[i]->object->inflation &&
-               poll(&next_request, 1, 0) == 0 &&
-               object_help_inflating(unwinder->by_file[i]->object))
-            continue;
 }
 
 void worker_serve(int socket, const struct worker_settings *settings, struct opener *opener,
