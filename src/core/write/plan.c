@@ -78,6 +78,7 @@ static bool refresh_maps(struct core_job *job)
             old.entries[o].inode == entry->inode) {
             entry->dont_dump = old.entries[o].dont_dump;
             entry->is_io = old.entries[o].is_io;
+            entry->is_ordinary = old.entries[o].is_ordinary;
             entry->has_fault_handler = old.entries[o].has_fault_handler;
             entry->has_guard_pages = old.entries[o].has_guard_pages;
         }
