@@ -38,14 +38,7 @@ static void describe_add_immediate(uint32_t word, struct instruction *out)
     const uint32_t destination = bit_field(word, 4, 0), source = bit_field(word, 9, 5);
     const int64_t amount = (int64_t)bit_field(word, 21, 10) << (12 * bit_field(word, 22, 22));
     const int64_t change = bit_field(word, 30, 30) ? -amount : amount;
-    if (destination == SP && source == SP)
-        instruction_move_sp(out, change);
-    else if (destination == SP && source == FP)
-        instruction_sp_from_fp(out, change);
-    else if (destination == SP)
-        out->sp = POINTER_LOST;
-    else if (destination == FP && source == SP)
-        instruction_fp_from_sp(out, change);
+    instruction_assign(out, SP, FP, destination, source, change);
 }
 
 enum indexing { INDEX_AFTER = 1, INDEX_BEFORE = 3 };
@@ -163,6 +156,7 @@ const struct arch arch_aarch64 = {
     .syscall_number_word = 8,
     .syscall_arguments = {0, 1, 2, 3, 4, 5},
     .syscall_result = 0,
+    .syscall_opcodes = {{0xd4000001, 4}},
     .tls_regset = NT_ARM_TLS,
     .thread_pointer = thread_pointer,
     .trampolines = trampolines,

@@ -1,5 +1,6 @@
-/* What differs between CPUs, as one table each. All are compiled in, whatever the host.
- * docs/architecture.md has the checklist for a new one. */
+/* What differs between CPUs, as one table each. All are compiled in, whatever the host, so a
+ * snapshot from any of them can be read anywhere. The tables are constants: compare them by
+ * address. docs/architecture.md has the checklist for a new one. */
 #ifndef USTACK_ARCH_ARCH_H
 #define USTACK_ARCH_ARCH_H
 
@@ -14,7 +15,7 @@ enum { REGISTER_COUNT = 32, NO_REGISTER = 0xff, MAX_REGSET_SIZE = 272, SYSCALL_A
 struct registers {
     uint64_t pc; /* on ARM, bit 0 says Thumb */
     uint64_t value[REGISTER_COUNT];
-    uint32_t known;
+    uint32_t known; /* a bit for each value; the others may hold anything */
 };
 
 /* Where a block of memory keeps the registers, in words from its start. */
@@ -41,6 +42,11 @@ struct core_regset {
     const char *note_owner;
 };
 
+struct opcode {
+    uint32_t bits;
+    uint8_t size;
+};
+
 struct arch {
     enum arch_id id;
     const char *name;
@@ -52,6 +58,7 @@ struct arch {
     uint8_t fp, thumb_fp;
     uint8_t return_register; /* the link register, or the column that CFI uses in its place */
     bool has_link_register;
+    uint8_t pushed_by_call; /* bytes: the return address, where there is no link register */
     bool has_thumb;
     uint32_t callee_saved;
 
@@ -62,6 +69,9 @@ struct arch {
     bool syscall_number_is_exact; /* the number is -1 outside a call, not left over from the last */
     uint8_t syscall_arguments[SYSCALL_ARGUMENTS];
     uint8_t syscall_result;
+    /* The usual instruction for a system call, and a second if there is one: Thumb's on ARM, and
+     * the other ABI's on x86. */
+    struct opcode syscall_opcodes[2];
 
     /* A perf sample has the registers of this mask, in the order of its bits. */
     uint64_t perf_registers;
@@ -90,14 +100,17 @@ extern const struct arch arch_x86_64, arch_i386, arch_aarch64, arch_arm;
 const struct arch *arch_by_id(enum arch_id id);
 const struct arch *arch_by_name(const char *name);
 const struct arch *arch_by_elf(uint16_t machine, uint8_t word_size);
+/* Returns the CPU that this build runs on. */
 const struct arch *arch_host(void);
 
-/* `block` must hold every word that `layout` names. */
+/* Marks every register as known. A word that lies outside `block` reads as zero, so check its
+ * size against register_layout_size() first. */
 void registers_from_block(struct registers *registers, const struct arch *arch,
                           const struct register_layout *layout, struct span block);
-/* Fills an NT_PRSTATUS register set; what is unknown becomes zero. */
+/* Fills an NT_PRSTATUS register set of `arch->regset_size` bytes. What is unknown becomes zero. */
 void registers_to_regset(const struct registers *registers, const struct arch *arch,
                          uint8_t *regset);
+/* Returns how many bytes a block needs to hold every word that `layout` names. */
 size_t register_layout_size(const struct arch *arch, const struct register_layout *layout);
 
 static inline bool register_known(const struct registers *registers, uint64_t number)
@@ -105,6 +118,7 @@ static inline bool register_known(const struct registers *registers, uint64_t nu
     return number < REGISTER_COUNT && (registers->known >> number & 1);
 }
 
+/* Unlike register_known(), this and register_forget() need a number below REGISTER_COUNT. */
 static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
 {
     registers->value[number] = value;
@@ -116,17 +130,19 @@ static inline void register_forget(struct registers *registers, unsigned number)
     registers->known &= ~(UINT32_C(1) << number);
 }
 
+/* Cuts a value down to the CPU's word, as its own arithmetic would. */
 static inline uint64_t arch_wrap(const struct arch *arch, uint64_t value)
 {
     return arch->word_size == 4 ? (uint32_t)value : value;
 }
 
-/* The address of the instruction that a program counter stands for. */
+/* Returns the address of the instruction that a program counter stands for. */
 static inline uint64_t arch_code_address(const struct arch *arch, uint64_t pc)
 {
     return arch->has_thumb ? pc & ~UINT64_C(1) : pc;
 }
 
+/* Returns the number of the frame pointer, which in Thumb code is another register. */
 static inline unsigned arch_frame_pointer(const struct arch *arch, uint64_t pc)
 {
     return arch->has_thumb && (pc & 1) ? arch->thumb_fp : arch->fp;

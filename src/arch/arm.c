@@ -74,6 +74,7 @@ const struct arch arch_arm = {
     .syscall_number_word = 7,
     .syscall_arguments = {0, 1, 2, 3, 4, 5},
     .syscall_result = 0,
+    .syscall_opcodes = {{0xef000000, 4}, {0xdf00, 2}},
     .tls_regset = NT_ARM_TLS,
     .thread_pointer = thread_pointer,
     .trampolines = trampolines,

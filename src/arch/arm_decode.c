@@ -41,19 +41,13 @@ static void access_stack(struct instruction *out, bool loads, unsigned number, i
     transfer(out, loads, number, !writes_back ? offset : before ? 0 : -offset);
 }
 
-/* destination = source + change */
+/* Describes "destination = source + change". */
 static void assign(struct instruction *out, unsigned fp, unsigned destination, unsigned source,
                    int64_t change)
 {
-    if (destination == SP && source == SP) {
-        instruction_move_sp(out, change);
-    } else if (destination == SP && source == fp) {
-        instruction_sp_from_fp(out, change);
-    } else if (destination == SP) {
-        out->sp = POINTER_LOST;
-    } else if (destination == fp && source == SP) {
-        instruction_fp_from_sp(out, change);
-    } else if (destination == fp) {
+    if (instruction_assign(out, SP, fp, destination, source, change))
+        return;
+    if (destination == fp) {
         out->fp = source == fp ? POINTER_ADDED : POINTER_LOST;
         out->fp_change = (int32_t)change;
     } else if (destination == PC) {

@@ -1,4 +1,9 @@
-/* An instruction, reduced to what it does to control flow and to the stack frame. */
+/* An instruction, reduced to what it does to control flow and to the stack frame, and the
+ * decoders that make one. Call a decoder through `arch.decode`.
+ *
+ * A decoder takes any bytes and never fails: what it cannot read is a trap, whose `size` is 0 on
+ * x86. It is no disassembler. An instruction that it does not know, but whose length it can
+ * tell, counts as plain. */
 #ifndef USTACK_ARCH_INSTRUCTION_H
 #define USTACK_ARCH_INSTRUCTION_H
 
@@ -45,16 +50,21 @@ static inline void instruction_move_sp(struct instruction *instruction, int64_t 
     instruction->sp_change = (int32_t)change;
 }
 
-static inline void instruction_sp_from_fp(struct instruction *instruction, int64_t change)
+/* Records "destination = source + change" if that sets sp, or sets fp from sp, and tells whether it
+ * did. All four registers go by one numbering, whichever the decoder likes. */
+static inline bool instruction_assign(struct instruction *instruction, unsigned sp, unsigned fp,
+                                      unsigned destination, unsigned source, int64_t change)
 {
-    instruction->sp = POINTER_FROM_OTHER;
-    instruction->sp_change = (int32_t)change;
-}
-
-static inline void instruction_fp_from_sp(struct instruction *instruction, int64_t change)
-{
-    instruction->fp = POINTER_FROM_OTHER;
-    instruction->fp_change = (int32_t)change;
+    if (destination == sp && (source == sp || source == fp)) {
+        instruction->sp = source == sp ? POINTER_ADDED : POINTER_FROM_OTHER;
+        instruction->sp_change = (int32_t)change;
+    } else if (destination == sp) {
+        instruction->sp = POINTER_LOST;
+    } else if (destination == fp && source == sp) {
+        instruction->fp = POINTER_FROM_OTHER;
+        instruction->fp_change = (int32_t)change;
+    }
+    return destination == sp || (destination == fp && source == sp);
 }
 
 static inline void instruction_transfer(struct instruction *instruction, bool loads,
@@ -80,7 +90,7 @@ static inline void instruction_go_indirect(struct instruction *instruction,
     instruction->indirect = true;
 }
 
-/* Bits `high` down to `low`. */
+/* Returns bits `high` down to `low`, both included. */
 static inline uint32_t bit_field(uint32_t word, unsigned high, unsigned low)
 {
     return word >> low & ((UINT32_C(2) << (high - low)) - 1);
@@ -89,10 +99,11 @@ static inline uint32_t bit_field(uint32_t word, unsigned high, unsigned low)
 void x86_64_decode(struct span code, uint64_t address, struct instruction *out);
 void i386_decode(struct span code, uint64_t address, struct instruction *out);
 void aarch64_decode(struct span code, uint64_t address, struct instruction *out);
-/* Moves `*at` on to the next direct call or jump to `target` in `code`, which lies at `start`. */
+/* Moves `*at` on to the next direct call or jump to `target` in `code`, which lies at `start`.
+ * Returns false if there is none. */
 bool aarch64_find_branch(struct span code, uint64_t start, uint64_t target, uint64_t *at);
 void arm_decode(struct span code, uint64_t address, struct instruction *out);
-/* The value of an ARM-mode data-processing instruction's immediate operand. */
+/* Returns the value of an ARM-mode data-processing instruction's immediate operand. */
 uint32_t arm_immediate(uint32_t word);
 
 #endif

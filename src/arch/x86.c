@@ -3,7 +3,7 @@
 
 #include "arch/arch.h"
 
-enum { EBX = 3, MODRM_DISP32_EBX_JUMP = 0xa3 };
+enum { EBX = 3, MODRM_DISP32_EBX_JUMP = 0xa3, SYSCALL = 0x050f, INT_80 = 0x80cd };
 
 /* A stub is a jump through its slot, after at most endbr and a move of the slot's number. */
 static uint64_t plt_slot(const struct arch *arch, struct span code, uint64_t address, uint64_t got)
@@ -76,6 +76,7 @@ const struct arch arch_x86_64 = {
     .sp = 7,
     .fp = 6,
     .return_register = 16,
+    .pushed_by_call = 8,
     .callee_saved = 1 << 3 | 1 << 6 | 0xf << 12,
     .regset_size = 216,
     .regset = {(const uint8_t[]){10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0}, 16, 0},
@@ -86,6 +87,7 @@ const struct arch arch_x86_64 = {
     .thread_pointer = x86_64_thread_pointer,
     .syscall_arguments = {5, 4, 1, 10, 8, 9},
     .syscall_result = 0,
+    .syscall_opcodes = {{SYSCALL, 2}, {INT_80, 2}},
     .trampolines = x86_64_trampolines,
     .trampoline_count = COUNT_OF(x86_64_trampolines),
     .core_regsets = x86_64_core_regsets,
@@ -134,6 +136,7 @@ const struct arch arch_i386 = {
     .sp = 4,
     .fp = 5,
     .return_register = 8,
+    .pushed_by_call = 4,
     .callee_saved = 1 << EBX | 7 << 5,
     .regset_size = 68,
     .regset = {(const uint8_t[]){6, 1, 2, 0, 15, 5, 3, 4}, 12, 0},
@@ -143,6 +146,7 @@ const struct arch arch_i386 = {
     .syscall_number_is_exact = true,
     .syscall_arguments = {3, 1, 2, 6, 7, 5},
     .syscall_result = 0,
+    .syscall_opcodes = {{INT_80, 2}, {SYSCALL, 2}},
     .tls_regset = NT_386_TLS,
     .thread_pointer = i386_thread_pointer,
     .trampolines = i386_trampolines,

@@ -154,16 +154,10 @@ static void overwrite(struct instruction *out, unsigned number)
         out->fp = POINTER_LOST;
 }
 
-/* destination = source + change */
+/* Describes "destination = source + change". */
 static void assign(struct instruction *out, unsigned destination, unsigned source, int64_t change)
 {
-    if (destination == STACK_POINTER && source == STACK_POINTER)
-        instruction_move_sp(out, change);
-    else if (destination == STACK_POINTER && source == FRAME_POINTER)
-        instruction_sp_from_fp(out, change);
-    else if (destination == FRAME_POINTER && source == STACK_POINTER)
-        instruction_fp_from_sp(out, change);
-    else
+    if (!instruction_assign(out, STACK_POINTER, FRAME_POINTER, destination, source, change))
         overwrite(out, destination);
 }
 
@@ -311,7 +305,7 @@ static void describe_one_byte(const struct parts *parts, uint64_t next, struct i
         out->kind = INSTRUCTION_RETURN;
         break;
     case 0xc9:
-        instruction_sp_from_fp(out, word);
+        assign(out, STACK_POINTER, FRAME_POINTER, word);
         instruction_transfer(out, true, dwarf_number(parts, FRAME_POINTER), -word);
         break;
     case 0xc8:

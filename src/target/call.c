@@ -1,10 +1,10 @@
 #include "target/call.h"
 
 #include <limits.h>
+#include <linux/futex.h>
+#include <time.h>
 
-#include "target/timeouts.h"
-
-void call_read_futex(struct memory_reader *reader, struct wait *wait)
+static void read_futex(struct memory_reader *reader, struct wait *wait)
 {
     uint8_t bytes[sizeof wait->futex_words] = {0};
     const size_t size = reader->read(reader, wait->arguments[0], bytes, sizeof bytes);
@@ -14,15 +14,16 @@ void call_read_futex(struct memory_reader *reader, struct wait *wait)
 
 bool call_ends_at(struct memory_reader *reader, const struct arch *arch, uint64_t pc)
 {
-    enum { THUMB_SVC = 0xdf00, X86_SYSCALL = 0x050f, X86_INT_80 = 0x80cd };
     uint8_t code[4];
     if (reader->read(reader, arch_code_address(arch, pc) - sizeof code, code, sizeof code) !=
         sizeof code)
         return false;
-    const uint64_t word = load_integer(code, 4), half = word >> 16;
-    if (!arch->has_link_register)
-        return half == X86_SYSCALL || half == X86_INT_80;
-    return arch->has_thumb ? word == 0xef000000 || half == THUMB_SVC : word == 0xd4000001;
+    for (size_t i = 0; i < COUNT_OF(arch->syscall_opcodes); i++) {
+        const struct opcode call = arch->syscall_opcodes[i];
+        if (call.size && load_integer(code + sizeof code - call.size, call.size) == call.bits)
+            return true;
+    }
+    return false;
 }
 
 static void unwrap_socketcall(struct memory_reader *reader, struct wait *wait)
@@ -45,6 +46,50 @@ static char *read_path(struct memory_reader *reader, uint64_t address)
     return size && path[0] ? text_copy_part(path, strnlen(path, size)) : NULL;
 }
 
+/* Returns the clock on which the wait's time is a moment, or -1 if it is a length. */
+static clockid_t deadline_clock(const struct wait *wait)
+{
+    const uint32_t second = (uint32_t)wait->arguments[1];
+    if (text_starts_with(wait->call->name, "clock_"))
+        return second & TIMER_ABSTIME ? (clockid_t)(wait->arguments[0] & INT32_MAX) : -1;
+    const uint32_t command = second & (uint32_t)FUTEX_CMD_MASK;
+    if (wait_kind(wait) != CALL_FUTEX || command == FUTEX_WAIT)
+        return -1;
+    return command == FUTEX_LOCK_PI || (second & FUTEX_CLOCK_REALTIME) ? CLOCK_REALTIME
+                                                                       : CLOCK_MONOTONIC;
+}
+
+static void read_time(struct memory_reader *reader, uint64_t address, size_t width,
+                      struct wait *wait)
+{
+    enum { LONGEST_SECONDS = INT32_MAX };
+    uint8_t bytes[16];
+    if (reader->read(reader, address, bytes, 2 * width) != 2 * width)
+        return;
+    const uint64_t seconds = load_integer(bytes, width), part = load_integer(bytes + width, 4);
+    const uint64_t parts_in_ms = wait->call->timeout == TIME_TIMEVAL ? 1000 : 1000000;
+    const uint64_t milliseconds = seconds * 1000 + (part + parts_in_ms - 1) / parts_in_ms;
+    const clockid_t clock = deadline_clock(wait);
+    struct timespec now = {0};
+    if (seconds >= LONGEST_SECONDS ||
+        (clock >= 0 && (clock == CLOCK_PROCESS_CPUTIME_ID || clock_gettime(clock, &now) != 0)))
+        return;
+    wait->timeout_ms = milliseconds - min_u64(milliseconds, (uint64_t)now.tv_sec * 1000 +
+                                                                (uint64_t)now.tv_nsec / 1000000);
+    wait->timeout_is_rest = clock >= 0;
+}
+
+static void read_timeout(struct memory_reader *reader, const struct arch *arch, struct wait *wait)
+{
+    const enum time_form form = wait->call->timeout;
+    const uint64_t value = wait->arguments[wait->call->timeout_argument];
+    wait->timed = form == TIME_MILLISECONDS ? (int32_t)value >= 0 : value != 0;
+    if (wait->timed && form == TIME_MILLISECONDS)
+        wait->timeout_ms = (uint32_t)value;
+    else if (wait->timed)
+        read_time(reader, value, form == TIME_TIMESPEC_64 ? 8 : arch->word_size, wait);
+}
+
 struct wait call_decode(struct memory_reader *reader, const struct arch *arch, int64_t number,
                         const uint64_t arguments[SYSCALL_ARGUMENTS])
 {
@@ -52,12 +97,13 @@ struct wait call_decode(struct memory_reader *reader, const struct arch *arch, i
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         wait.arguments[i] = arch_wrap(arch, arguments[i]);
 
-    call_read_timeout(reader, arch, &wait);
+    if (wait.call && wait.call->timeout)
+        read_timeout(reader, arch, &wait);
     const enum call_kind kind = wait_kind(&wait);
     if (kind == CALL_SOCKETCALL)
         unwrap_socketcall(reader, &wait);
     else if (kind == CALL_FUTEX)
-        call_read_futex(reader, &wait);
+        read_futex(reader, &wait);
     else if (kind == CALL_OPEN || kind == CALL_OPEN_AT)
         wait.object = read_path(reader, wait.arguments[kind == CALL_OPEN_AT]);
     return wait;

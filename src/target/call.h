@@ -1,15 +1,19 @@
-/* Decodes a system call from its number, its arguments and the memory that those point to. */
+/* Decodes a system call from its number, its arguments and the memory that those point to.
+ * Nothing fails: what cannot be read is left out. The reads can get stuck, as any through a
+ * memory_reader can. */
 #ifndef USTACK_TARGET_CALL_H
 #define USTACK_TARGET_CALL_H
 
 #include "target/source.h"
 
-/* Fills in what needs no descriptor: the call, the futex's words and a path. */
+/* Fills in what needs no descriptor: the call, its timeout, the futex's words and a path. The
+ * caller frees the result with wait_clear(). A timeout that is a moment is measured against this
+ * machine's clock, now. */
 struct wait call_decode(struct memory_reader *reader, const struct arch *arch, int64_t number,
                         const uint64_t arguments[SYSCALL_ARGUMENTS]);
-void call_read_futex(struct memory_reader *reader, struct wait *wait);
 
-/* Tells whether a system call instruction lies just before `pc`. */
+/* Tells whether a system call instruction lies just before `pc`. It is false if the code cannot
+ * be read. */
 bool call_ends_at(struct memory_reader *reader, const struct arch *arch, uint64_t pc);
 
 #endif

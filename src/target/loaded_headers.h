@@ -18,11 +18,13 @@ static inline bool map_entries_share_file(const struct map_entry *a, const struc
     return a->inode == b->inode && a->device == b->device && strcmp(a->path, b->path) == 0;
 }
 
-/* `head` is the start of mapping number `first`. Returns false if that is no ELF header. The caller
- * frees `headers->table`. */
+/* `head` holds the first bytes of mapping number `first`. Returns false if they are no ELF
+ * header. It returns true, with an empty table, if only the program headers are missing. The
+ * caller frees `headers->table`. */
 bool loaded_headers_read(struct loaded_headers *headers, struct span head, const struct maps *maps,
                          size_t first, struct memory_reader *memory);
 
+/* Returns false past the last program header. */
 static inline bool loaded_headers_segment(const struct loaded_headers *headers, size_t index,
                                           struct elf_segment *segment)
 {

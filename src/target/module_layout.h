@@ -1,4 +1,6 @@
-/* Works out how one ELF file lies in a process's memory, and what identifies it. */
+/* Works out how one ELF file lies in a process's memory, and what identifies it. No file is
+ * opened. The headers are the target's own, so check a layout against the mappings before
+ * relying on it. */
 #ifndef USTACK_TARGET_MODULE_LAYOUT_H
 #define USTACK_TARGET_MODULE_LAYOUT_H
 
@@ -7,7 +9,7 @@
 
 /* Addresses are relative to the module's base. */
 struct module_layout {
-    bool is_elf;
+    bool is_elf; /* false also for an ELF file that has no code, or that could not be read */
     uint64_t size;
     uint64_t code_start, code_offset; /* of the first executable segment */
     uint64_t program_headers;

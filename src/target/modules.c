@@ -114,8 +114,8 @@ static uint64_t key_of(const struct module_scan *scan, size_t head, const struct
     return hash_bytes(hash_text(key, named->path), (struct span){header, size});
 }
 
-/* The layout of the file that `named` maps, whose ELF header would be in mapping `head`. If it is
- * an ELF file, `*index` is set to its place in the snapshot. */
+/* Returns the layout of the file that `named` maps, whose ELF header would be in mapping `head`.
+ * If it is an ELF file, `*index` is set to its index in the snapshot. */
 static struct module_layout layout_of(const struct module_scan *scan, size_t head,
                                       const struct map_entry *named, uint32_t *index)
 {
@@ -155,13 +155,14 @@ static struct module_layout layout_of(const struct module_scan *scan, size_t hea
     return layout;
 }
 
-/* Text may have been moved to anonymous memory, a memfd or huge pages. */
+/* Some programs move their text to anonymous memory or a memfd, to get huge pages for it. */
 static bool could_be_moved_text(const struct map_entry *entry)
 {
     return entry->executable && !is_vdso(entry) && (!map_entry_is_file(entry) || entry->deleted);
 }
 
-/* Whether an executable mapping follows closely. Only then is this mapping worth reading. */
+/* Tells whether an executable mapping follows closely. Only then can this mapping start a
+ * module, so others need not be read. */
 static bool leads_to_code(const struct maps *maps, size_t first)
 {
     for (size_t i = first; i < maps->count && i < first + 8; i++) {
@@ -174,8 +175,8 @@ static bool leads_to_code(const struct maps *maps, size_t first)
 }
 
 /* Tells a loaded file from one that a linker or a debugger has merely mapped to read it. */
-static bool code_is_in_place(const struct maps *maps, size_t head, const struct map_entry *named,
-                             const struct module_layout *layout)
+static bool code_is_loaded(const struct maps *maps, size_t head, const struct map_entry *named,
+                           const struct module_layout *layout)
 {
     const uint64_t code = maps->entries[head].start + layout->code_start;
     for (size_t i = head; i < maps->count && maps->entries[i].start <= code; i++) {
@@ -190,7 +191,8 @@ static bool code_is_in_place(const struct maps *maps, size_t head, const struct 
     return false;
 }
 
-/* When the headers moved with the text, only the data that follows still names the file. */
+/* Text that was moved to anonymous memory can take the ELF headers with it. This finds the
+ * mapping of the module's data, which is then the only one that still names the file. */
 static const struct map_entry *data_after(const struct maps *maps, size_t head)
 {
     for (size_t i = head + 1; i < maps->count && i <= head + 3; i++) {
@@ -209,8 +211,7 @@ static bool add_module(const struct module_scan *scan, size_t head, const struct
     uint32_t file;
     const struct module_layout layout = layout_of(scan, head, named, &file);
     const uint64_t base = scan->maps->entries[head].start, end = base + layout.size;
-    if (!layout.is_elf || end <= named->start ||
-        !code_is_in_place(scan->maps, head, named, &layout))
+    if (!layout.is_elf || end <= named->start || !code_is_loaded(scan->maps, head, named, &layout))
         return false;
     *PUSH(process->modules, process->module_count) = (struct module){base, end, file};
     const uint64_t program = scan->program;

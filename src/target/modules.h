@@ -1,4 +1,6 @@
-/* Works out which ELF files are loaded where, from mappings and the headers in memory. */
+/* Works out which ELF files are loaded where, from mappings and the headers in memory. No file
+ * is opened, but reading a mapped file's headers can get stuck on its file system. The pool then
+ * runs the item again, and that file is left unread, with a note. */
 #ifndef USTACK_TARGET_MODULES_H
 #define USTACK_TARGET_MODULES_H
 
@@ -7,7 +9,8 @@
 #include "target/maps.h"
 #include "target/source.h"
 
-/* Remembers each file's headers, so that they are read once however many processes map it. */
+/* Remembers each file's headers, so that they are read once however many processes map it. It
+ * adds the files to `snapshot`, which it does not own, and which must outlive it. */
 struct module_finder {
     struct snapshot *snapshot;
     pthread_mutex_t lock;
@@ -22,7 +25,8 @@ void module_finder_deinit(struct module_finder *finder);
 void module_finder_forget(struct module_finder *finder);
 
 /* Sets the process's modules, code mappings, CPU and pointer mask. The CPU is that of the module
- * that holds the address `program`, or else of the first. Safe from several threads. */
+ * that holds the address `program`, or else of the first, and stays NULL if there is none.
+ * Several threads may call this at once, each for its own process. */
 void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
                   struct memory_reader *memory, uint64_t program);
 

@@ -1,4 +1,7 @@
-/* What stands behind an address space: a live process or a core. */
+/* What stands behind an address space: a live process or a core. capture/ and core/ each fill
+ * these tables, so that the rest need not know which it has. Whoever made a source owns it, and
+ * keeps it for as long as its process points to it. Workers have none, and use a page_supply
+ * instead. */
 #ifndef USTACK_TARGET_SOURCE_H
 #define USTACK_TARGET_SOURCE_H
 

@@ -1,4 +1,8 @@
-/* Decides which bytes of a stack are worth copying, and copies them from any source. */
+/* Decides which bytes of a stack are worth copying, and copies them from any source. A window is
+ * the range of addresses for one copy.
+ *
+ * A copy that meets unreadable memory is short, and no error. The functions that copy use
+ * pool_scratch(), and can get stuck as any read of a source can. */
 #ifndef USTACK_TARGET_STACK_WINDOW_H
 #define USTACK_TARGET_STACK_WINDOW_H
 
@@ -13,10 +17,12 @@ uint64_t stack_top_of(const struct process *process, uint64_t thread_pointer, ui
 /* Returns the range to copy first: from just below `sp` up to `top`, but at most `most` bytes. */
 struct range stack_first_window(const struct process *process, uint64_t sp, uint64_t top,
                                 size_t most);
-/* Takes off the part of a first window's red zone that lies in the page below, if there is one. A
- * read that fails may have begun in a guard page in the middle of a mapping. */
+/* A first window starts in the red zone below sp, which may lie in a guard page and so fail the
+ * whole read. This moves the start up to the next page, and returns false if that cannot be the
+ * cause. */
 bool stack_window_skip_guard(struct range *window);
-/* Returns the end that names the limit of ours which forbids a longer copy, or END_NOT_UNWOUND. */
+/* Returns END_SIZE_LIMIT or END_MEMORY_BUDGET if that limit of ours forbids a longer copy, and
+ * otherwise END_NOT_UNWOUND. */
 enum stack_end stack_limit_reached(const struct thread *thread);
 /* Copies a first window, and returns the address at which the copy ends. */
 uint64_t stack_copy_first(struct memory_reader *reader, struct range window, struct memory *copy);
@@ -25,8 +31,9 @@ uint64_t stack_copy_first(struct memory_reader *reader, struct range window, str
 struct range stack_next_window(const struct process *process, const struct thread *thread,
                                uint64_t address);
 
-/* Copies that next window into `more`. Fails if the thread has run since it was captured, because
- * the bytes would then not belong to its registers. */
+/* Copies that next window into `more`. Fails if the thread has run since it was captured,
+ * because the bytes would then not belong to its registers. `more` may hold bytes even then:
+ * free them, and do not use them. */
 bool stack_read_more(struct memory_reader *reader, const struct process *process,
                      const struct thread *thread, uint64_t address, struct memory *more);
 /* Adds the code at the thread's pc to its stack copy if no file holds that code. The unwinder needs

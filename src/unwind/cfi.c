@@ -47,15 +47,7 @@ static uint64_t sorted_entry(const struct cfi_tables *tables, size_t index)
 
 static size_t count_entries_up_to(const struct cfi_tables *tables, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = tables->sorted.size / 8; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (sorted_entry(tables, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, tables->sorted.size / 8, sorted_entry(tables, i) <= address);
 }
 
 bool cfi_function_start(const struct cfi_tables *tables, uint64_t address, uint64_t *start)
@@ -170,8 +162,7 @@ bool cfi_is_entry(const struct cfi_tables *tables, const struct arch *arch, uint
     if (!row)
         return false;
     free(row->frame);
-    return row->cfa_register == arch->sp &&
-           row->cfa_offset == (arch->has_link_register ? 0 : arch->word_size);
+    return row->cfa_register == arch->sp && row->cfa_offset == arch->pushed_by_call;
 }
 
 struct evaluation {

@@ -27,18 +27,6 @@ static bool same_depth(struct depth a, struct depth b)
     return a.sp == b.sp && a.knows_fp == b.knows_fp && (!a.knows_fp || a.fp == b.fp);
 }
 
-static bool is_inside(const struct proof *proof, uint64_t pc)
-{
-    return pc >= proof->code->function.start && pc < proof->code->function.end;
-}
-
-static struct instruction decode_at(const struct flow_code *code, uint64_t pc)
-{
-    struct instruction instruction;
-    code->arch->decode(span_from(code->bytes, pc - code->start), pc, &instruction);
-    return instruction;
-}
-
 static int32_t moved(int32_t offset, int32_t by)
 {
     return (int32_t)((uint32_t)offset + (uint32_t)by);
@@ -101,21 +89,21 @@ static void note_call_or_jump(struct proof *proof, const struct point *point,
 static bool go_to(const struct proof *proof, struct point *point, uint64_t pc, bool jumps)
 {
     /* A cold part may lie just before its function, and end in a call that never returns. */
-    if (point->cold_start && !jumps && is_inside(proof, pc))
+    if (point->cold_start && !jumps && flow_in_function(proof->code, pc))
         return false;
     point->pc = pc;
-    if (is_inside(proof, pc))
+    if (flow_in_function(proof->code, pc))
         point->cold_start = 0;
     else if (!point->cold_start && jumps && point->depth.sp)
         point->cold_start = pc;
-    return is_inside(proof, pc) ||
+    return flow_in_function(proof->code, pc) ||
            (point->cold_start && pc - point->cold_start + COLD_PART_REACH < 2 * COLD_PART_REACH);
 }
 
 static void follow(struct proof *proof, struct point point)
 {
     for (bool goes_on = true; goes_on && !proof->failed && visit(proof, &point);) {
-        const struct instruction instruction = decode_at(proof->code, point.pc);
+        const struct instruction instruction = flow_decode(proof->code, point.pc);
         const uint64_t next = point.pc + instruction.size;
         if (proof->exact ? point.pc == proof->goal
                          : instruction.kind == INSTRUCTION_CALL && next == proof->goal)
@@ -152,7 +140,7 @@ static void follow_unreached(struct proof *proof)
     const bool reached_directly = proof->at_goal.proven,
                body_is_known = has_table || !proof->calls_differ;
     for (uint64_t pc = function.start; body.proven && !proof->failed && pc < function.end;) {
-        const struct instruction instruction = decode_at(proof->code, pc);
+        const struct instruction instruction = flow_decode(proof->code, pc);
         /* An instruction that cannot be decoded could do anything. */
         proof->failed |= !instruction.size || instruction.sp == POINTER_LOST;
         if (body_is_known && table_find(&proof->visited_by_pc, pc) == NOT_FOUND)

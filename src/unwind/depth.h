@@ -5,6 +5,7 @@
 
 #include "unwind/flow.h"
 
+/* The other fields mean nothing unless `proven` is set. */
 struct depth {
     bool proven;
     bool knows_fp;

@@ -3,9 +3,9 @@
 enum { CANNOT_UNWIND = 1, FINISH = 0xb0, SP = 13, LR = 14, PC = 15 };
 #define IS_COMPACT UINT32_C(0x80000000)
 
-static uint64_t relative_address(uint64_t place, uint64_t word)
+static uint64_t relative_address(uint64_t base, uint64_t word)
 {
-    return (uint32_t)(place + (uint64_t)sign_extend(word, 31));
+    return (uint32_t)(base + (uint64_t)sign_extend(word, 31));
 }
 
 static void add_bytes(struct exidx_program *program, uint32_t word, unsigned count)
@@ -30,22 +30,19 @@ static bool read_program(struct span words, struct exidx_program *program)
     return true;
 }
 
+static uint64_t function_at(const struct exidx_image *image, size_t entry)
+{
+    const uint64_t word = span_integer(image->index, entry * 8, 4);
+    return relative_address(image->index_address + entry * 8, word) & ~UINT64_C(1);
+}
+
 bool exidx_find(const struct exidx_image *image, uint64_t address, struct exidx_program *program)
 {
     *program = (struct exidx_program){0};
-    size_t low = 0, high = image->index.size / 8;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if ((relative_address(image->index_address + middle * 8,
-                              span_integer(image->index, middle * 8, 4)) &
-             ~UINT64_C(1)) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0)
+    const size_t count = COUNT_LEADING(i, image->index.size / 8, function_at(image, i) <= address);
+    if (count == 0)
         return false;
-    const uint64_t at = low * 8 - 4, word = span_integer(image->index, at, 4);
+    const uint64_t at = count * 8 - 4, word = span_integer(image->index, at, 4);
     if (word == CANNOT_UNWIND)
         return false;
     return read_program(
@@ -73,7 +70,8 @@ static enum step_status pop(struct walk *walk, struct registers *registers, uint
     return mask ? STEP_OK : STEP_NO_RULE;
 }
 
-/* How far an instruction that restores no core register moves the stack pointer. */
+/* Gives how far an instruction that restores no core register moves the stack pointer. Returns
+ * false for an unknown one. */
 static bool stack_change(uint32_t code, struct reader *program, uint64_t *change)
 {
     const uint64_t doubles = 8 * ((uint64_t)(code & 7) + 1);

@@ -5,7 +5,7 @@
 
 /* On AArch64 a frame record may lie anywhere in its frame, so it does not give the caller's sp.
  * This works that sp out from the caller's unwind table. */
-static void place_caller_sp(struct walk *walk, struct cursor *caller)
+static void settle_caller_sp(struct walk *walk, struct cursor *caller)
 {
     const struct arch *arch = walk->arch;
     if (!arch->has_link_register || !walk_is_code(walk, caller->registers.pc))
@@ -34,31 +34,19 @@ enum step_status step_by_frame_record(struct walk *walk, const struct cursor *fr
     cursor_set_return_address(walk, to, return_address);
     register_set(&to->registers, arch->sp, record + 2 * (uint64_t)arch->word_size);
     register_set(&to->registers, arch_frame_pointer(arch, from->registers.pc), saved_fp);
-    place_caller_sp(walk, to);
+    settle_caller_sp(walk, to);
     return STEP_OK;
 }
 
 enum step_status step_from_entry(struct walk *walk, const struct cursor *from, struct cursor *to)
 {
     const struct arch *arch = walk->arch;
-    struct frame_layout layout = {
-        .caller_sp = {BASE_SP, arch->has_link_register ? 0 : arch->word_size}};
+    struct frame_layout layout = {.caller_sp = {BASE_SP, arch->pushed_by_call}};
     if (!arch->has_link_register)
         layout.saved[arch->return_register].base = BASE_SP;
-    uint64_t slot;
-    const enum step_status status = step_by_layout(walk, from, &layout, to, &slot);
+    const enum step_status status = step_by_layout(walk, from, &layout, to, NULL);
     to->method = METHOD_CALL_SITE;
     return status;
-}
-
-bool is_caller_of(struct walk *walk, const struct position *callee, const struct cursor *caller,
-                  enum link_verdict least)
-{
-    const uint64_t pc = caller->registers.pc;
-    if (!could_be_return_address(walk, pc))
-        return false;
-    const struct position position = walk_locate(walk, pc, false);
-    return link_judge(callee, &position).verdict >= least;
 }
 
 /* Generated code that was interrupted may not have built its frame yet, or may have left it. */
@@ -69,10 +57,9 @@ static bool step_in_generated_leaf(struct walk *walk, const struct cursor *from,
                                    .bytes = memory_at(&walk->request->thread->stack_copy, address),
                                    .start = address};
     const struct flow_result flow = flow_to_return(&code, pc, true);
-    uint64_t slot;
     if (flow.reach != FLOW_REACHES || flow.layout.caller_sp.base != BASE_SP ||
         flow.layout.saved[walk->arch->fp].base != BASE_NONE ||
-        step_by_layout(walk, from, &flow.layout, to, &slot) != STEP_OK)
+        step_by_layout(walk, from, &flow.layout, to, NULL) != STEP_OK)
         return false;
     to->guessed = true;
     return walk_is_code(walk, to->registers.pc);
@@ -98,12 +85,11 @@ enum step_status step_to_owner_of_record(struct walk *walk, const struct cursor 
             continue;
         const struct position owner = walk_locate(walk, value, false);
         struct cursor beyond;
-        uint64_t unused;
         *to = (struct cursor){
             .registers.pc = value, .method = METHOD_FRAME_POINTER, .guessed = from->guessed};
         register_set(&to->registers, arch->sp, slot + arch->word_size);
         const struct frame_layout *layout = site_layout(owner.rules, owner.site);
-        if (layout && step_by_layout(walk, to, layout, &beyond, &unused) == STEP_OK &&
+        if (layout && step_by_layout(walk, to, layout, &beyond, NULL) == STEP_OK &&
             cursor_sp(walk, &beyond) == owner_cfa &&
             link_judge(position, &owner).verdict >= least) {
             register_set(&to->registers, arch->fp, record);
@@ -127,10 +113,11 @@ static enum step_status step_without_code(struct walk *walk, const struct cursor
     const enum step_status status = step_by_frame_record(walk, from, record, to);
     if (status != STEP_OK)
         return status;
-    if (!is_caller_of(walk, position, to, LINK_UNLIKELY))
+    if (link_judge_return(walk, position, to->registers.pc) < LINK_UNLIKELY)
         return STEP_NO_RULE;
     /* Neither a file that we cannot read nor every JIT compiler keeps frame pointers. */
-    to->guessed = to->guessed || position->rules || !is_caller_of(walk, position, to, LINK_OPEN) ||
+    to->guessed = to->guessed || position->rules ||
+                  link_judge_return(walk, position, to->registers.pc) < LINK_OPEN ||
                   !generated_code_owns_record(walk, from);
     /* Small generated stubs build no frame record, so this record may be their caller's. A stale
      * return address can look like that caller, so the result is a guess. */
@@ -154,13 +141,12 @@ static void settle_certainty(struct walk *walk, const struct cursor *from,
     const struct site *site = position->site;
     const struct frame_layout *layout = site->layout;
     const uint64_t fp = from->registers.value[arch->fp];
-    const struct stack_place saved_fp = layout->saved[arch->fp],
-                             return_address = layout->saved[arch->return_register];
+    const struct stack_address saved_fp = layout->saved[arch->fp],
+                               return_address = layout->saved[arch->return_register];
     const bool record_shaped = saved_fp.base == return_address.base &&
                                saved_fp.offset + arch->word_size == return_address.offset;
     const bool untouched =
-        from->exact && cursor_sp(walk, to) ==
-                           cursor_sp(walk, from) + (arch->has_link_register ? 0 : arch->word_size);
+        from->exact && cursor_sp(walk, to) == cursor_sp(walk, from) + arch->pushed_by_call;
     if (!arch->has_thumb && register_known(&from->registers, arch->fp) && record_shaped &&
         slot == fp + arch->word_size)
         to->method = METHOD_FRAME_POINTER;
@@ -197,7 +183,7 @@ enum step_status step_without_tables(struct walk *walk, const struct cursor *fro
     const enum step_status status = step_by_layout(walk, from, layout, to, &slot);
     if (status != STEP_OK)
         return status;
-    if (!is_caller_of(walk, position, to, LINK_UNLIKELY) ||
+    if (link_judge_return(walk, position, to->registers.pc) < LINK_UNLIKELY ||
         cursor_sp(walk, to) < cursor_sp(walk, from))
         return STEP_NO_RULE;
     settle_certainty(walk, from, position, slot, to);

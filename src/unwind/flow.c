@@ -2,12 +2,12 @@
 
 enum { MOST_INSTRUCTIONS = 20000, MOST_PATHS = 2048, FARTHEST_CASE = 1 << 14 };
 
-/* One path through the code. Its stack places are relative to sp and fp as they were at the
+/* One path through the code. Its stack addresses are relative to sp and fp as they were at the
  * instruction where following began. */
 struct path {
     uint64_t pc;
-    struct stack_place sp, fp;
-    struct stack_place stored[REGISTER_COUNT], loaded[REGISTER_COUNT];
+    struct stack_address sp, fp;
+    struct stack_address stored[REGISTER_COUNT], loaded[REGISTER_COUNT];
     bool after_call;
     bool left_function;
     bool meets_condition; /* of the next instruction, as the last one has shown */
@@ -32,20 +32,22 @@ struct flow {
     struct path body;
 };
 
-static struct stack_place moved(struct stack_place place, int64_t by)
+static struct stack_address moved(struct stack_address address, int64_t by)
 {
-    return (struct stack_place){place.base, (int32_t)((uint32_t)place.offset + (uint32_t)by)};
+    return (struct stack_address){address.base, (int32_t)((uint32_t)address.offset + (uint32_t)by)};
 }
 
-static bool same_place(struct stack_place a, struct stack_place b)
+static bool same_address(struct stack_address a, struct stack_address b)
 {
     return a.base == b.base && a.offset == b.offset;
 }
 
-static void decode_at(const struct flow_code *code, uint64_t pc, struct instruction *instruction)
+struct instruction flow_decode(const struct flow_code *code, uint64_t pc)
 {
+    struct instruction instruction;
     code->arch->decode(span_from(code->bytes, arch_code_address(code->arch, pc) - code->start), pc,
-                       instruction);
+                       &instruction);
+    return instruction;
 }
 
 bool flow_call_before(const struct flow_code *code, uint64_t pc, struct instruction *call)
@@ -56,8 +58,7 @@ bool flow_call_before(const struct flow_code *code, uint64_t pc, struct instruct
         return false;
     for (unsigned size = arch->instruction_alignment; size <= arch->longest_call;
          size += arch->instruction_alignment) {
-        struct instruction candidate;
-        decode_at(code, pc - size, &candidate);
+        const struct instruction candidate = flow_decode(code, pc - size);
         if (candidate.kind != INSTRUCTION_CALL || candidate.size != size)
             continue;
         /* The tail of one instruction can look like another, so a direct call must aim at code. */
@@ -76,18 +77,18 @@ static void transfer(const struct arch *arch, const struct instruction *instruct
 {
     for (size_t i = 0; i < instruction->transfer_count; i++) {
         const unsigned number = instruction->transfer[i];
-        const struct stack_place place =
+        const struct stack_address address =
             moved(path->sp, instruction->transfer_offset + (int64_t)(i * arch->word_size));
         if (number >= REGISTER_COUNT ||
             (!(arch->callee_saved >> number & 1) && number != arch->return_register))
             continue;
         if (!instruction->loads) {
             if (path->stored[number].base == BASE_NONE && path->loaded[number].base == BASE_NONE)
-                path->stored[number] = place;
+                path->stored[number] = address;
             continue;
         }
         path->loaded[number] =
-            same_place(place, path->stored[number]) ? (struct stack_place){0} : place;
+            same_address(address, path->stored[number]) ? (struct stack_address){0} : address;
         if (number == arch_frame_pointer(arch, path->pc))
             path->fp.base = BASE_LOST;
     }
@@ -95,14 +96,14 @@ static void transfer(const struct arch *arch, const struct instruction *instruct
 
 static void apply(const struct arch *arch, const struct instruction *instruction, struct path *path)
 {
-    const struct stack_place sp = path->sp, fp = path->fp;
+    const struct stack_address sp = path->sp, fp = path->fp;
     if (instruction->sp != POINTER_KEPT)
         path->sp = instruction->sp == POINTER_LOST
-                       ? (struct stack_place){BASE_LOST, 0}
+                       ? (struct stack_address){BASE_LOST, 0}
                        : moved(instruction->sp == POINTER_ADDED ? sp : fp, instruction->sp_change);
     if (instruction->fp != POINTER_KEPT)
         path->fp = instruction->fp == POINTER_LOST
-                       ? (struct stack_place){BASE_LOST, 0}
+                       ? (struct stack_address){BASE_LOST, 0}
                        : moved(instruction->fp == POINTER_ADDED ? fp : sp, instruction->fp_change);
     transfer(arch, instruction, path);
     if (instruction->kind == INSTRUCTION_CALL) {
@@ -125,7 +126,7 @@ static void fork_path(struct flow *flow, const struct path *path, uint64_t pc)
     fork->pc = pc;
 }
 
-static bool in_function(const struct flow_code *code, uint64_t pc)
+bool flow_in_function(const struct flow_code *code, uint64_t pc)
 {
     const uint64_t address = arch_code_address(code->arch, pc);
     return address >= code->function.start && address < code->function.end;
@@ -139,7 +140,7 @@ static bool is_own_return(const struct flow *flow, const struct path *path)
     if (path->sp.base != BASE_SP && path->sp.base != BASE_FP)
         return false;
     /* A return address below the first sp is one that the other function has pushed. */
-    const struct stack_place link = path->loaded[arch->return_register];
+    const struct stack_address link = path->loaded[arch->return_register];
     if (arch->has_link_register)
         return link.base != BASE_LOST && (link.base != BASE_SP || link.offset >= 0) &&
                (path->sp.base == BASE_FP || path->sp.offset >= 0);
@@ -167,7 +168,8 @@ static void note_body(struct flow *flow, const struct path *path)
     }
 }
 
-/* Follows one path to its end. True if it met the goal, with `*path` as it is there. */
+/* Follows one path to its end. Returns true if it met the goal, and leaves `*path` as it is
+ * there. */
 static bool follow(struct flow *flow, struct path *path)
 {
     const struct flow_code *code = flow->code;
@@ -177,8 +179,7 @@ static bool follow(struct flow *flow, struct path *path)
             return false;
         }
         table_add(&flow->seen, path->pc, 0);
-        struct instruction instruction;
-        decode_at(code, path->pc, &instruction);
+        const struct instruction instruction = flow_decode(code, path->pc);
         const uint64_t next = path->pc + instruction.size;
         const bool calls = instruction.kind == INSTRUCTION_CALL;
         if (flow->goal == GOAL_ADDRESS &&
@@ -205,14 +206,14 @@ static bool follow(struct flow *flow, struct path *path)
         if (instruction.kind == INSTRUCTION_JUMP && instruction.indirect) {
             note_body(flow, path);
             flow->has_jump_table = true;
-            flow->escapes |= same_place(path->sp, (struct stack_place){BASE_SP, 0});
+            flow->escapes |= same_address(path->sp, (struct stack_address){BASE_SP, 0});
             return false;
         }
         const bool jumps = instruction.kind == INSTRUCTION_JUMP;
-        if (!jumps && in_function(code, path->pc) && !in_function(code, next))
+        if (!jumps && flow_in_function(code, path->pc) && !flow_in_function(code, next))
             return false;
         path->pc = jumps ? instruction.target : next;
-        path->left_function |= code->function.end && !in_function(code, path->pc);
+        path->left_function |= code->function.end && !flow_in_function(code, path->pc);
         /* The bytes after a call may not be code, so this path is put off until the other paths
          * have had their chance to reach the goal. */
         if (calls && !code->function.end) {
@@ -238,28 +239,28 @@ static bool run(struct flow *flow, struct path *path)
 
 static void find_frame_record(const struct arch *arch, unsigned fp, struct frame_layout *layout)
 {
-    layout->has_frame_record = !arch->has_thumb &&
-                               same_place(layout->saved[fp], (struct stack_place){BASE_FP, 0}) &&
-                               same_place(layout->saved[arch->return_register],
-                                          (struct stack_place){BASE_FP, arch->word_size});
+    layout->has_frame_record =
+        !arch->has_thumb && same_address(layout->saved[fp], (struct stack_address){BASE_FP, 0}) &&
+        same_address(layout->saved[arch->return_register],
+                     (struct stack_address){BASE_FP, arch->word_size});
 }
 
-/* Converts stack places that are relative to the function's entry into ones relative to sp or fp at
- * the end of the path. */
+/* Converts stack addresses that are relative to the function's entry into ones relative to sp or fp
+ * at the end of the path. */
 static bool layout_from_entry(const struct arch *arch, const struct path *path,
                               struct frame_layout *layout)
 {
     const unsigned fp = arch_frame_pointer(arch, path->pc);
     const bool has_sp = path->sp.base == BASE_SP, has_fp = path->fp.base == BASE_SP;
-    const bool by_fp = has_fp && (!has_sp || same_place(path->fp, path->stored[fp]));
-    const struct stack_place entry = by_fp ? (struct stack_place){BASE_FP, -path->fp.offset}
-                                           : (struct stack_place){BASE_SP, -path->sp.offset};
-    *layout = (struct frame_layout){
-        .caller_sp = moved(entry, arch->has_link_register ? 0 : arch->word_size),
-        .knows_fp_distance = has_sp && has_fp,
-        .fp_distance = moved(path->fp, -(int64_t)path->sp.offset).offset};
+    const bool by_fp = has_fp && (!has_sp || same_address(path->fp, path->stored[fp]));
+    const struct stack_address entry = by_fp ? (struct stack_address){BASE_FP, -path->fp.offset}
+                                             : (struct stack_address){BASE_SP, -path->sp.offset};
+    *layout =
+        (struct frame_layout){.caller_sp = moved(entry, arch->pushed_by_call),
+                              .knows_fp_distance = has_sp && has_fp,
+                              .fp_distance = moved(path->fp, -(int64_t)path->sp.offset).offset};
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        const struct stack_place stored = path->stored[number];
+        const struct stack_address stored = path->stored[number];
         /* A register that was saved below the present sp has been popped again. */
         if (stored.base == BASE_SP && !(has_sp && stored.offset < path->sp.offset))
             layout->saved[number] = moved(entry, stored.offset);
@@ -285,7 +286,7 @@ struct flow_result flow_from_entry(const struct flow_code *code, uint64_t entry,
             layout_from_entry(code->arch, &path, &result.layout) ? FLOW_REACHES : FLOW_MAYBE;
         return result;
     }
-    const bool inside = code->function.end ? in_function(code, pc - !exact * 2U)
+    const bool inside = code->function.end ? flow_in_function(code, pc - !exact * 2U)
                                            : flow.has_jump_table && pc - entry < FARTHEST_CASE;
     if (inside && flow.has_body && layout_from_entry(code->arch, &flow.body, &result.layout))
         result.reach = FLOW_LIKELY;
@@ -300,7 +301,7 @@ struct flow_result flow_to_return(const struct flow_code *code, uint64_t pc, boo
     struct flow flow = {.code = code, .goal = GOAL_RETURN};
     struct path path = {.pc = pc, .sp = {BASE_SP, 0}, .fp = {BASE_FP, 0}, .after_call = !exact};
     struct flow_result result = {0};
-    if (!arch || (code->function.end && !in_function(code, pc)))
+    if (!arch || (code->function.end && !flow_in_function(code, pc)))
         return result;
     if (arch->has_link_register && !exact)
         path.loaded[arch->return_register].base = BASE_LOST;
@@ -309,7 +310,7 @@ struct flow_result flow_to_return(const struct flow_code *code, uint64_t pc, boo
     result.reach = FLOW_REACHES;
     struct frame_layout *layout = &result.layout;
     memcpy(layout->saved, path.loaded, sizeof layout->saved);
-    layout->caller_sp = moved(path.sp, arch->has_link_register ? 0 : arch->word_size);
+    layout->caller_sp = moved(path.sp, arch->pushed_by_call);
     if (!arch->has_link_register)
         layout->saved[arch->return_register] = path.sp;
     find_frame_record(arch, arch_frame_pointer(arch, pc), layout);

@@ -1,10 +1,13 @@
-/* Frames in code that was generated at run time, for which no file has tables. */
+/* Frames in code that was generated at run time, for which no file has tables. The code is read
+ * through the request's supply, as it is now, and may have changed since the capture. */
 #ifndef USTACK_UNWIND_GENERATED_H
 #define USTACK_UNWIND_GENERATED_H
 
 #include "unwind/step.h"
 
-/* Prepares the step out of such a frame. Returns END_NOT_UNWOUND if the walk may go on. */
+/* Call this before stepping out of a frame that lies in no module. Returns END_NOT_UNWOUND if
+ * the walk may go on, and otherwise the end for its stack, as when a runtime will walk these
+ * frames later. It may clear the request's `may_get_registers`. */
 enum stack_end generated_code_prepare(struct walk *walk, const struct cursor *from);
 /* Tells whether the code is seen to return through the frame record that fp points at. Otherwise
  * that record may belong to an older frame, and a step through it would skip callers. */

@@ -2,8 +2,14 @@
 
 #include <libunwind-ptrace.h>
 
-#include "unwind/libunwind_search.h"
 #include "unwind/site.h"
+
+/* libunwind exports these two functions, but declares them in no header. Only ARM has the second.
+ */
+int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+                                       unw_proc_info_t *info, int need_unwind_info, void *argument);
+int UNW_OBJ(search_unwind_table)(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+                                 unw_proc_info_t *info, int need_unwind_info, void *argument);
 
 /* libunwind numbers registers as DWARF does, except on i386. */
 static unw_regnum_t libunwind_number(unsigned ours)
@@ -51,7 +57,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
             .start_ip = ip, .end_ip = ip + 1, .format = UNW_INFO_FORMAT_ARM_EXIDX};
         exidx.u.rti.table_data = (unw_word_t)(index.address + position->bias);
         exidx.u.rti.table_len = (unw_word_t)index.file_size;
-        return search_exidx(space, ip, &exidx, info, need_unwind_info, argument);
+        return UNW_OBJ(search_unwind_table)(space, ip, &exidx, info, need_unwind_info, argument);
     }
 #endif
     const struct cfi_tables *tables = &position->rules->tables;
@@ -62,7 +68,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
         (unw_dyn_remote_table_info_t){.segbase = header,
                                       .table_data = header + EH_HEADER_SIZE,
                                       .table_len = tables->sorted.size / sizeof(unw_word_t)};
-    return search_eh_frame(space, ip, &table, info, need_unwind_info, argument);
+    return UNW_OBJ(dwarf_search_unwind_table)(space, ip, &table, info, need_unwind_info, argument);
 }
 
 static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *argument)
@@ -146,31 +152,21 @@ static int access_traced_register(unw_addr_space_t space, unw_regnum_t number, u
     return _UPT_access_reg(space, number, value, 0, access->walk->request->traced);
 }
 
-static unw_addr_space_t create_space(unw_accessors_t accessors)
+static unw_addr_space_t address_space(bool traced)
 {
-    accessors.find_proc_info = find_proc_info;
-    accessors.put_unwind_info = put_unwind_info;
-    accessors.get_dyn_info_list_addr = no_dynamic_info;
-    return unw_create_addr_space(&accessors, 0);
-}
-
-static unw_addr_space_t traced_address_space(void)
-{
-    static unw_addr_space_t space;
+    static unw_addr_space_t spaces[2];
+    if (spaces[traced])
+        return spaces[traced];
+    unw_accessors_t accessors = {.find_proc_info = find_proc_info,
+                                 .put_unwind_info = put_unwind_info,
+                                 .get_dyn_info_list_addr = no_dynamic_info,
+                                 .access_mem = traced ? access_traced_memory : access_memory,
+                                 .access_reg = traced ? access_traced_register : access_register};
+    spaces[traced] = unw_create_addr_space(&accessors, 0);
     /* Without the cache, each frame of a recursion would read its table through ptrace again. */
-    if (!space && (space = create_space((unw_accessors_t){.access_mem = access_traced_memory,
-                                                          .access_reg = access_traced_register})))
-        unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
-    return space;
-}
-
-static unw_addr_space_t address_space(void)
-{
-    static unw_addr_space_t space;
-    if (!space)
-        space = create_space(
-            (unw_accessors_t){.access_mem = access_memory, .access_reg = access_register});
-    return space;
+    if (traced && spaces[traced])
+        unw_set_caching_policy(spaces[traced], UNW_CACHE_GLOBAL);
+    return spaces[traced];
 }
 
 static int keep_state(void *argument, void *state, size_t size, unw_word_t start, unw_word_t end)
@@ -214,7 +210,7 @@ static bool step_once(struct walk *walk, const struct cursor *from, const struct
                       uint32_t changed, struct cursor *to)
 {
     struct access access = access_for(walk, from, position);
-    unw_addr_space_t space = walk->request->traced ? traced_address_space() : address_space();
+    unw_addr_space_t space = address_space(walk->request->traced);
     unw_cursor_t cursor;
     return space && unw_init_remote(&cursor, space, &access) == 0 && unw_step(&cursor) > 0 &&
            read_caller(walk, &cursor, changed, to) && !access.failed;
@@ -243,7 +239,7 @@ bool libunwind_step(struct walk *walk, const struct cursor *from, const struct p
     struct site *site = position->site;
     const struct cfi_row *row = site->row;
     if (!row->is_simple || !position->rules->tables.sorted.size ||
-        row->rules[row->return_column].kind != RULE_AT_OFFSET || !address_space())
+        row->rules[row->return_column].kind != RULE_AT_OFFSET || !address_space(false))
         return false;
     *to = cursor_for_caller(walk, from, METHOD_CFI);
     if (walk->request->traced)
@@ -256,11 +252,12 @@ bool libunwind_step(struct walk *walk, const struct cursor *from, const struct p
     unw_cursor_t cursor;
     if (!site->asked_libunwind) {
         site->asked_libunwind = true;
-        if (unw_init_remote(&cursor, address_space(), &access) == 0)
+        if (unw_init_remote(&cursor, address_space(false), &access) == 0)
             unw_reg_states_iterate(&cursor, keep_state, &access);
         access.reading_tables = false;
     }
-    return site->libunwind_state.size && unw_init_remote(&cursor, address_space(), &access) == 0 &&
+    return site->libunwind_state.size &&
+           unw_init_remote(&cursor, address_space(false), &access) == 0 &&
            unw_apply_reg_state(&cursor, site->libunwind_state.data) >= 0 &&
            read_caller(walk, &cursor, row->changed, to);
 }
@@ -268,8 +265,8 @@ bool libunwind_step(struct walk *walk, const struct cursor *from, const struct p
 struct traced_thread *traced_thread_open(int32_t tid)
 {
     /* The cache is keyed by address alone, and the last thread may have been of another process. */
-    if (traced_address_space())
-        unw_flush_cache(traced_address_space(), 0, 0);
+    if (address_space(true))
+        unw_flush_cache(address_space(true), 0, 0);
     return _UPT_create(tid);
 }
 

@@ -72,6 +72,14 @@ struct link link_judge(const struct position *callee, const struct position *cal
     return (struct link){.verdict = flow.reach == FLOW_NEVER ? LINK_IMPOSSIBLE : LINK_UNLIKELY};
 }
 
+enum link_verdict link_judge_return(struct walk *walk, const struct position *callee, uint64_t pc)
+{
+    if (!could_be_return_address(walk, pc))
+        return LINK_IMPOSSIBLE;
+    const struct position caller = walk_locate(walk, pc, false);
+    return link_judge(callee, &caller).verdict;
+}
+
 enum step_status step_by_layout(struct walk *walk, const struct cursor *from,
                                 const struct frame_layout *layout, struct cursor *to,
                                 uint64_t *slot)
@@ -93,29 +101,31 @@ enum step_status step_by_layout(struct walk *walk, const struct cursor *from,
                  arch_wrap(arch, bases[layout->caller_sp.base] +
                                      (uint64_t)(int64_t)layout->caller_sp.offset));
     uint64_t return_address = registers->value[arch->return_register];
-    *slot = 0;
+    uint64_t return_slot = 0;
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        const struct stack_place place = layout->saved[number];
-        if (place.base == BASE_NONE)
+        const struct stack_address saved = layout->saved[number];
+        if (saved.base == BASE_NONE)
             continue;
-        const bool placed = place.base == BASE_SP ||
-                            (place.base == BASE_FP && (has_fp || layout->knows_fp_distance));
+        const bool located = saved.base == BASE_SP ||
+                             (saved.base == BASE_FP && (has_fp || layout->knows_fp_distance));
         const uint64_t address =
-            placed ? arch_wrap(arch, bases[place.base] + (uint64_t)(int64_t)place.offset) : 0;
+            located ? arch_wrap(arch, bases[saved.base] + (uint64_t)(int64_t)saved.offset) : 0;
         uint64_t value = 0;
-        const bool read = placed && walk_read(walk, address, arch->word_size, &value);
+        const bool read = located && walk_read(walk, address, arch->word_size, &value);
         if (number == arch->return_register) {
             if (!read)
-                return placed ? STEP_NEEDS_MEMORY : STEP_NO_RULE;
+                return located ? STEP_NEEDS_MEMORY : STEP_NO_RULE;
             return_address = value;
-            *slot = address;
+            return_slot = address;
         } else if (read) {
             register_set(&to->registers, number, value);
         } else {
             register_forget(&to->registers, number);
         }
     }
-    if (!*slot && !register_known(registers, arch->return_register))
+    if (slot)
+        *slot = return_slot;
+    if (!return_slot && !register_known(registers, arch->return_register))
         return from->exact ? STEP_NEEDS_REGISTER : STEP_NO_RULE;
     cursor_set_return_address(walk, to, return_address);
     return STEP_OK;

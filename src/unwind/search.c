@@ -3,6 +3,7 @@
 #include "object/function.h"
 #include "unwind/callers.h"
 #include "unwind/fallback.h"
+#include "unwind/tables.h"
 
 enum {
     WINDOW = 256 << 10,
@@ -69,12 +70,11 @@ static bool assume_slot(struct walk *walk, const struct cursor *from,
         return base >= cursor_sp(walk, from) &&
                cfi_step(walk, &assumed, row, position->bias, to) == STEP_OK;
     }
-    const struct stack_place place = link->layout.saved[arch->return_register];
-    if (link->has_layout && place.base == BASE_FP && !link->layout.knows_fp_distance) {
-        uint64_t unused;
+    const struct stack_address saved = link->layout.saved[arch->return_register];
+    if (link->has_layout && saved.base == BASE_FP && !link->layout.knows_fp_distance) {
         register_set(&assumed.registers, arch_frame_pointer(arch, from->registers.pc),
-                     slot - (uint64_t)(int64_t)place.offset);
-        return step_by_layout(walk, &assumed, &link->layout, to, &unused) == STEP_OK;
+                     slot - (uint64_t)(int64_t)saved.offset);
+        return step_by_layout(walk, &assumed, &link->layout, to, NULL) == STEP_OK;
     }
     uint64_t below = 0;
     const bool is_record = !arch->has_thumb && slot > cursor_sp(walk, from) &&
@@ -211,9 +211,8 @@ static bool lost_link_register(struct walk *walk, const struct cursor *from,
     struct cursor assumed = *from;
     register_set(&assumed.registers, arch->return_register, PLACEHOLDER);
     const struct frame_layout *layout = site_layout(position->rules, position->site);
-    uint64_t slot;
     return (step_by_tables(walk, &assumed, position, caller) == STEP_OK ||
-            (layout && step_by_layout(walk, &assumed, layout, caller, &slot) == STEP_OK)) &&
+            (layout && step_by_layout(walk, &assumed, layout, caller, NULL) == STEP_OK)) &&
            caller->registers.pc == PLACEHOLDER;
 }
 
@@ -225,10 +224,7 @@ static enum link_verdict judge_frame(struct walk *walk, const struct cursor *cur
     struct cursor outer;
     if (step_by_tables(walk, cursor, &position, &outer) != STEP_OK)
         return LINK_OPEN;
-    if (!could_be_return_address(walk, outer.registers.pc))
-        return LINK_IMPOSSIBLE;
-    const struct position caller = walk_locate(walk, outer.registers.pc, false);
-    return link_judge(&position, &caller).verdict;
+    return link_judge_return(walk, &position, outer.registers.pc);
 }
 
 bool step_to_only_caller(struct walk *walk, const struct cursor *from,

@@ -1,4 +1,5 @@
-/* The last resort: searches the stack for the caller's return address. */
+/* The last resorts, which try candidates and judge each by unwinding on from it. They read a
+ * bounded part of the stack copy, and are far slower than a step by a table. */
 #ifndef USTACK_UNWIND_SEARCH_H
 #define USTACK_UNWIND_SEARCH_H
 
@@ -11,7 +12,8 @@ struct search_result {
     bool skips_one;
 };
 
-/* The result is always marked as guessed. */
+/* Searches the stack for the caller's return address, and always marks the result as guessed. It
+ * returns STEP_NEEDS_MEMORY if the stack copy ended before anything was found. */
 enum step_status step_by_search(struct walk *walk, const struct cursor *from,
                                 const struct position *position, struct search_result *result);
 

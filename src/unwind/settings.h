@@ -1,4 +1,5 @@
-/* How stacks are to be walked. */
+/* What the user chose about walking stacks. These are plain values, which need none of the
+ * unwinder's libraries. */
 #ifndef USTACK_UNWIND_SETTINGS_H
 #define USTACK_UNWIND_SETTINGS_H
 

@@ -170,6 +170,21 @@ struct site *site_get(struct module_rules *rules, const struct arch *arch, uint6
     return site;
 }
 
+struct position walk_locate(struct walk *walk, uint64_t pc, bool exact)
+{
+    const uint64_t address = arch_code_address(walk->arch, pc) - !exact;
+    const struct module *module = walk->last_module;
+    if (!module || address < module->base || address >= module->end)
+        module = process_module_at(walk->request->process, address);
+    struct module_rules *rules = module ? module_rules_get(walk->state, module->file) : NULL;
+    if (!rules)
+        return (struct position){0};
+    walk->last_module = module;
+    const uint64_t bias = module->base - rules->object->file.link_address;
+    return (struct position){rules, rules->object, site_get(rules, walk->arch, pc - bias, exact),
+                             bias};
+}
+
 bool site_find_function(struct module_rules *rules, struct site *site)
 {
     if (site->sought_function || !rules->arch)
@@ -215,7 +230,7 @@ struct depth site_depth(struct module_rules *rules, struct site *site)
     code.function = (struct range){
         site->function_entry,
         site->function_end ? site->function_end : cfi_next_function(&rules->tables, site->address)};
-    /* A symbol may mark a place inside a function, where the frame is already built. */
+    /* A symbol may mark an address inside a function, where the frame is already built. */
     if (!site->row || !rules->tables.eh_frame ||
         cfi_is_entry(&rules->tables, rules->arch, site->function_entry))
         site->depth = depth_prove(&code, site->pc, site->exact);

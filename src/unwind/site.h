@@ -1,4 +1,10 @@
-/* Everything that unwinding needs to know about one address, worked out once. */
+/* A site is one address in one file, with everything that unwinding has learnt about it. Each
+ * fact is worked out once, when it is first needed, and then serves every process that maps the
+ * file.
+ *
+ * Sites, rules and what they point to belong to the unwinder_state, never move and are never
+ * freed. Addresses are the file's own. Nothing fails: a file that cannot be read has rules whose
+ * `arch` is NULL, and sites of which nothing is known. */
 #ifndef USTACK_UNWIND_SITE_H
 #define USTACK_UNWIND_SITE_H
 
@@ -72,18 +78,25 @@ struct unwind_hooks {
 
 /* Returns NULL if the file was never given to objects_define(). */
 struct module_rules *module_rules_get(struct unwinder_state *state, uint32_t file);
+/* `arch` is the process's CPU. A file for another CPU is not examined. */
 struct site *site_get(struct module_rules *rules, const struct arch *arch, uint64_t pc, bool exact);
-/* Whether the instruction before `pc` is a call. Cheap, and remembers nothing. */
+/* Finds the file and the site of a program counter in the process that is being walked. */
+struct position walk_locate(struct walk *walk, uint64_t pc, bool exact);
+/* Tells whether the instruction before `pc` is a call. Unlike site_get(), it remembers nothing. */
 bool module_call_before(const struct module_rules *rules, uint64_t pc, struct instruction *call);
 /* Recognises a thread's outermost frame by its address or its function's name, for when no unwind
  * table marks it. */
 bool site_starts_a_thread(const struct module_rules *rules, const struct site *site);
+/* Sets the site's `function_entry`, and its `function_end` if a symbol gives one. Returns false
+ * if the entry is not known, as in the cold part of a function. */
 bool site_find_function(struct module_rules *rules, struct site *site);
-/* The frame's shape according to the code, or NULL. */
+/* Returns the frame's shape according to the code, or NULL. */
 const struct frame_layout *site_layout(struct module_rules *rules, struct site *site);
+/* Returns what depth_prove() says of the site. */
 struct depth site_depth(struct module_rules *rules, struct site *site);
 /* Follows the code from `entry` to the site, to learn the frame's layout there. */
 struct flow_result site_flow_from(struct module_rules *rules, struct site *site, uint64_t entry);
+/* Returns the executable segment around `address`. Its bytes are empty if there is none. */
 struct flow_code module_code(const struct module_rules *rules, uint64_t address);
 
 #endif

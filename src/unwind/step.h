@@ -1,4 +1,8 @@
-/* What the ways of getting from a frame to its caller have in common. */
+/* What the ways of getting from a frame to its caller have in common.
+ *
+ * A step reads the cursor `from`, and fills `to` with its caller. `to` means something only
+ * after STEP_OK, but may have been written to after any status, so the two must not be the same
+ * cursor. */
 #ifndef USTACK_UNWIND_STEP_H
 #define USTACK_UNWIND_STEP_H
 
@@ -12,10 +16,12 @@ enum step_status {
     STEP_NEEDS_MEMORY, /* at `walk.missing_address` */
 };
 
+/* One frame of a walk. */
 struct cursor {
     struct registers registers;
-    enum frame_method method;
-    bool exact, guessed;
+    enum frame_method method; /* by which it was found */
+    bool exact;               /* pc is where the frame was interrupted, and no return address */
+    bool guessed;             /* it, or a frame before it, rests on a guess */
 };
 
 enum { CHECKED_CODE = 16 };
@@ -27,33 +33,33 @@ struct walk {
     uint64_t missing_address;
     const struct module *last_module;
     bool met_generated_code;
-    uint64_t
-        checked_code[CHECKED_CODE]; /* some addresses in generated code that own their record */
+    /* Some addresses in generated code that are known to own their frame record. */
+    uint64_t checked_code[CHECKED_CODE];
 };
 
-/* A program counter, with its file. */
+/* A program counter, with its file. Adding `bias` to an address in the file gives one in the
+ * process. */
 struct position {
-    struct module_rules *rules; /* NULL outside modules */
+    struct module_rules *rules; /* NULL outside modules, like the next two */
     struct object *object;
     struct site *site;
     uint64_t bias;
 };
 
+/* Reads from the thread's stack copy, and from nowhere else. On failure it sets
+ * `missing_address`. */
 bool walk_read(struct walk *walk, uint64_t address, size_t size, uint64_t *value);
-struct position walk_locate(struct walk *walk, uint64_t pc, bool exact);
+/* Tells whether `pc` lies in executable memory, or just past its end. */
 bool walk_is_code(const struct walk *walk, uint64_t pc);
 /* Starts the caller's registers: those that a callee must preserve, and no others. */
 struct cursor cursor_for_caller(const struct walk *walk, const struct cursor *from,
                                 enum frame_method method);
+/* Sets the cursor's pc, without any pointer authentication signature. */
 void cursor_set_return_address(const struct walk *walk, struct cursor *cursor, uint64_t address);
 
 static inline uint64_t cursor_sp(const struct walk *walk, const struct cursor *cursor)
 {
     return cursor->registers.value[walk->arch->sp];
 }
-
-/* Finds the caller by a signal trampoline or an unwind table. */
-enum step_status step_by_tables(struct walk *walk, const struct cursor *from,
-                                const struct position *position, struct cursor *to);
 
 #endif

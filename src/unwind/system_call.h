@@ -1,11 +1,13 @@
-/* Looks for a system call instruction where a thread stands. */
+/* Looks for a system call instruction where a thread stands. A core's registers only suggest
+ * that a thread was in a call, and the code settles it. This runs in a worker, since a core
+ * seldom holds code. */
 #ifndef USTACK_UNWIND_SYSTEM_CALL_H
 #define USTACK_UNWIND_SYSTEM_CALL_H
 
 #include "model/snapshot.h"
 #include "object/object.h"
 
-/* Returns the call_place bits of the places that hold one; none if the code cannot be read. */
+/* Returns CALL_AT_PC, CALL_BEFORE_PC or both, or 0 if there is none or the code cannot be read. */
 unsigned system_call_places(struct objects *objects, const struct process *process,
                             const struct thread *thread);
 

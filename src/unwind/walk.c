@@ -3,6 +3,7 @@
 #include "unwind/fallback.h"
 #include "unwind/generated.h"
 #include "unwind/search.h"
+#include "unwind/tables.h"
 
 enum { MOST_STACK_SWITCHES = 256, FRAMES_PER_BEAT = 1024, MOST_SEARCHES = 4096 };
 

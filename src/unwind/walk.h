@@ -1,42 +1,17 @@
-/* Walks a thread's stack. Its only inputs are registers, saved memory and the modules' files. */
+/* Walks a thread's stack. Its inputs are registers, the thread's stack copy and the modules'
+ * files, and all of them are untrusted, so it runs in a worker.
+ *
+ * A walk never fails: it returns the frames that it found, and `stack.end` says why there are no
+ * more. It opens files as it meets them, and may grow the stack copy through the request's
+ * supply. */
 #ifndef USTACK_UNWIND_WALK_H
 #define USTACK_UNWIND_WALK_H
 
-#include "model/snapshot.h"
-#include "object/object.h"
-#include "unwind/settings.h"
-
-/* What has been learnt about each address of each file, for every process that maps it. */
-struct unwinder_state {
-    struct objects *objects;
-    struct unwind_settings settings;
-    const struct unwind_hooks *hooks;
-    struct module_rules **by_file;
-    size_t file_count;
-    uint64_t libunwind_steps, libdw_steps;
-};
-
-struct walk_request {
-    const struct process *process;
-    struct thread *thread;
-    /* The thread can still be captured with all its registers, so a missing one ends the walk with
-     * END_REGISTER_UNKNOWN instead of starting a search of the stack. */
-    bool may_get_registers;
-    /* The process's runtime is read afterwards, so code that it will walk itself ends this walk. */
-    bool inspection_follows;
-    struct page_supply *supply;   /* extends the thread's stack copy; may be NULL */
-    struct traced_thread *traced; /* if the thread is held, and libunwind is to read it in place */
-    const struct cursor *start;   /* the first frame, if it is not that of the thread's registers */
-    bool ends_in_generated_code;  /* the first frame in such code is the last */
-    /* With `keep_registers`, `frame_registers` gets each frame's registers. The caller frees it. */
-    bool keep_registers;
-    struct registers *frame_registers;
-    size_t frame_register_count;
-};
+#include "unwind/request.h"
 
 /* The caller owns the result. The thread's own `stack` is neither read nor changed. */
 struct stack unwind_thread(struct unwinder_state *state, struct walk_request *request);
-/* Loads the tables of all the process's modules, so that a walk in place does not have to. */
+/* Loads the tables of all the process's modules now, so that no thread need be held meanwhile. */
 void unwind_prepare(struct unwinder_state *state, const struct process *process);
 
 #endif
