@@ -141,21 +141,15 @@ HEADER = """\
 #ifndef USTACK_RUNTIME_PYTHON_OFFSETS_H
 #define USTACK_RUNTIME_PYTHON_OFFSETS_H
 
-#include "arch/arch.h"
+#include "runtime/kit/layout.h"
 
 enum python_field { %s, PY_FIELD_COUNT, };
 
-/* An offset with this bit says where in _PyRuntime the interpreter publishes the real one. */
-enum { PYTHON_PUBLISHED = %#x };
+_Static_assert((int)PY_FIELD_COUNT <= (int)LAYOUT_MOST_FIELDS, "a layout must hold every field");
 
-struct python_offsets {
-    uint8_t minor;
-    bool free_threaded;
-    unsigned arches; /* one bit for each arch_id */
-    uint32_t of[PY_FIELD_COUNT];
-};
-
-extern const struct python_offsets python_offsets[];
+/* A row's version is the minor one, and its variant says whether the build is free-threaded.
+ * Published offsets lie in _PyRuntime. */
+extern const struct layout python_offsets[];
 extern const size_t python_offsets_count;
 
 #endif
@@ -165,11 +159,11 @@ SOURCE = """\
 /* %s */
 #include "runtime/python/offsets.h"
 
-#define AT(offset) (PYTHON_PUBLISHED | (offset))
-#define ON(arch) (1U << ARCH_##arch)
+#define AT(offset) (LAYOUT_PUBLISHED | (offset))
+#define ON LAYOUT_ON
 
 /* clang-format off */
-const struct python_offsets python_offsets[] = {
+const struct layout python_offsets[] = {
 %s};
 /* clang-format on */
 
@@ -244,7 +238,7 @@ def main() -> None:
         sys.exit(__doc__)
     rows = "".join(rows_of(folders[minor], minor) for minor in sorted(folders))
     names = ", ".join(f"PY_{name}" for name in FIELDS)
-    (OUTPUT / "offsets.h").write_text(HEADER % (NOTICE, names, PUBLISHED))
+    (OUTPUT / "offsets.h").write_text(HEADER % (NOTICE, names))
     (OUTPUT / "offsets.c").write_text(SOURCE % (NOTICE, rows))
     subprocess.check_call(["clang-format", "-i", OUTPUT / "offsets.h", OUTPUT / "offsets.c"])
 

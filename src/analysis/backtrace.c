@@ -1,6 +1,6 @@
 #include "analysis/backtrace.h"
 
-#include "analysis/intern.h"
+#include "base/intern.h"
 
 static int compare_to_jit_symbol(const void *address, const void *symbol)
 {

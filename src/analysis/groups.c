@@ -1,7 +1,7 @@
 #include "analysis/groups.h"
 
 #include "analysis/backtrace.h"
-#include "analysis/intern.h"
+#include "base/intern.h"
 
 enum urgency { CRASHED, DEADLOCKED, CAUSE, RUNNING, UNINTERRUPTIBLE, WAITER, IDLE };
 

@@ -64,6 +64,11 @@ const char *span_text(struct span span, uint64_t offset);
 uint64_t span_integer(struct span span, uint64_t offset, size_t size);
 
 /* This and store_integer() check no bounds. */
+static inline bool span_equal(struct span a, struct span b)
+{
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
+
 static inline uint64_t load_integer(const uint8_t *bytes, size_t size)
 {
     uint64_t value = 0;

@@ -1,6 +1,6 @@
 #include "output/folded.h"
 
-#include "analysis/intern.h"
+#include "base/intern.h"
 
 static void add_name(struct buffer *line, const char *before, const char *name, const char *after)
 {

@@ -1,6 +1,6 @@
 #include "output/text.h"
 
-#include "analysis/intern.h"
+#include "base/intern.h"
 #include "output/finding_words.h"
 #include "output/wait_words.h"
 

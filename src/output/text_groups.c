@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "analysis/groups.h"
-#include "analysis/intern.h"
 #include "base/clock.h"
+#include "base/intern.h"
 #include "output/wait_words.h"
 
 /* These limits keep a group's description short. The JSON report lists every member. */

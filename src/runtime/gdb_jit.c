@@ -2,7 +2,8 @@
 
 #include "object/jit_image.h"
 #include "object/symbol_table.h"
-#include "runtime/heap.h"
+#include "runtime/kit/gather.h"
+#include "runtime/kit/heap.h"
 #include "runtime/runtime.h"
 
 enum { MOST_ENTRIES = 1 << 16, MOST_SECTIONS = 1 << 18, ROOM_FOR_SEGMENTS = 256 };
@@ -82,22 +83,13 @@ struct jit_code *gdb_jit_list(struct objects *objects, const struct process *pro
     return listing.items;
 }
 
-static bool read_range(struct page_supply *supply, struct range range, struct buffer *out)
-{
-    for (size_t got = 1; got && out->size < range_size(range); out->size += got) {
-        const size_t size = min_size(range_size(range) - out->size, LIMIT_PAGE_REQUEST_SIZE);
-        got = supply->read(supply, range.start + out->size, buffer_reserve(out, size), size);
-    }
-    return out->size == range_size(range);
-}
-
 bool gdb_jit_read(struct page_supply *supply, const struct jit_code *code, struct buffer *image)
 {
     AUTO_BUFFER struct buffer instructions = {0};
     return code->code.end - code->code.start <= LIMIT_IMAGE &&
            range_size(code->code) + range_size(code->symbol_file) + ROOM_FOR_SEGMENTS <=
                LIMIT_IMAGE &&
-           read_range(supply, code->symbol_file, image) &&
-           read_range(supply, code->code, &instructions) &&
+           gather_range(supply, code->symbol_file, image) &&
+           gather_range(supply, code->code, &instructions) &&
            jit_image_link(image, code->code.start, buffer_span(&instructions));
 }

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 
 #include "runtime/glibc_threads.h"
+#include "runtime/kit/locks.h"
 
 enum {
     FRAMES_IN_LIBC = 6, /* the most that lie between futex(2) and the function that was called */
@@ -115,10 +116,9 @@ static bool take_owner(const struct wait *wait, int word, uint32_t mask, struct 
         word == NO_WORD || !wait->has_futex_words ? 0 : wait->futex_words[word] & mask;
     if (!owner || owner > FUTEX_TID_MASK)
         return false;
-    lock->holder = HOLDER_THREAD;
-    lock->owner = (int32_t)owner;
-    lock->evidence =
-        (struct lock_evidence){wait->arguments[0] + 4 * (uint64_t)word, wait->futex_words[word], 4};
+    lock_set_holder(lock, (int32_t)owner,
+                    (struct lock_evidence){wait->arguments[0] + 4 * (uint64_t)word,
+                                           wait->futex_words[word], 4});
     return true;
 }
 

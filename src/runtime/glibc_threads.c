@@ -1,6 +1,6 @@
 #include "runtime/glibc_threads.h"
 
-#include "runtime/heap.h"
+#include "runtime/kit/heap.h"
 
 enum { LARGEST_HEADER = 768, LARGEST_DESCRIPTOR = 2400, LARGEST_TID = 1 << 22 };
 

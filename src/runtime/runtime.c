@@ -1,5 +1,8 @@
 #include "runtime/runtime.h"
 
+#include "runtime/kit/inspection.h"
+#include "unwind/walk.h"
+
 /* The C library comes last, since the other runtimes build their locks from its own. */
 static const struct runtime *const runtimes[] = {&runtime_python, &runtime_go, &runtime_hotspot,
                                                  &runtime_node, &runtime_glibc};
@@ -18,6 +21,35 @@ static const struct runtime *runtime_of(struct object *object)
     return object->runtime;
 }
 
+/* The first walk has left generated code to the runtime. Where that came to nothing, the walk goes
+ * on after all. */
+static void finish_native_walk(const struct inspection *inspection, struct thread *thread)
+{
+    struct stack *stack = &thread->stack;
+    if (stack->end != END_NO_UNWIND_INFO || !stack->count || stack->place_count ||
+        process_module_at(inspection->process, stack->frames[stack->count - 1].pc))
+        return;
+    struct walk_request request = {
+        .process = inspection->process, .thread = thread, .supply = inspection->supply};
+    stack_deinit(stack);
+    *stack = unwind_thread(inspection->unwinder, &request);
+}
+
+static void inspect(struct inspection *inspection)
+{
+    const struct process *process = inspection->process;
+    const struct runtime *runtime = inspection->object->runtime;
+    heap_init(&inspection->heap, inspection->supply, process->arch->word_size);
+    inspection->heap.object = inspection->object;
+    inspection->heap.bias = inspection->bias;
+    roster_reset(&inspection->roster, process);
+    runtime->inspect(inspection);
+    roster_deinit(&inspection->roster);
+    heap_forget(&inspection->heap);
+    for (size_t i = 0; runtime->generates_code && i < process->thread_count; i++)
+        finish_native_walk(inspection, &process->threads[i]);
+}
+
 static void inspect_modules(struct unwinder_state *unwinder, struct process *process,
                             struct page_supply *supply, bool generating_code)
 {
@@ -28,8 +60,11 @@ static void inspect_modules(struct unwinder_state *unwinder, struct process *pro
             defined->file.has_runtime ? objects_get(unwinder->objects, module->file) : NULL;
         if (object && runtime_of(object)->inspect &&
             runtime_generates_code(&object->file) == generating_code)
-            object->runtime->inspect(&(struct inspection){
-                unwinder, process, supply, object, module->base - object->file.link_address});
+            inspect(&(struct inspection){.unwinder = unwinder,
+                                         .process = process,
+                                         .supply = supply,
+                                         .object = object,
+                                         .bias = module->base - object->file.link_address});
     }
 }
 

@@ -14,16 +14,11 @@ struct examination {
     struct page_supply *supply;
 };
 
-/* A process whose native stacks have been walked, and the means to read its runtime. */
-struct inspection {
-    struct unwinder_state *unwinder; /* its `objects` open the other modules */
-    struct process *process;         /* with hidden threads too, which have no stacks */
-    struct page_supply *supply;
-    struct object *object; /* the file that the runtime has claimed */
-    uint64_t bias;         /* what turns that file's addresses into the process's */
-};
+struct inspection;
 
 struct runtime {
+    const char *title; /* the language, as sentences name it */
+
     /* Tells whether this file holds the runtime's own kind of code. The naming and unwinding hooks
      * are called only for such files. */
     bool (*claims)(const struct object *object);
@@ -33,7 +28,7 @@ struct runtime {
     bool (*identify_lock)(const struct examination *examination, struct lock *lock);
     /* Reads the runtime's heap. It may change each thread's `stack`, `runtime` and `wait.lock`, and
      * the process's `runtime_note`. It runs only while the process or its core can be read. */
-    void (*inspect)(const struct inspection *inspection);
+    void (*inspect)(struct inspection *inspection);
 
     /* The next two judge a file by its description alone. */
 

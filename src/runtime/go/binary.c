@@ -22,7 +22,7 @@ struct type_words {
 /* The table's names follow its header, at most this far from its start. */
 enum { LARGEST_HEADER = 256, GO_BUILD_ID_NOTE = 4 };
 
-/* No other runtime keeps anything with a file. */
+/* A file has one runtime, so each runtime defines this for itself. */
 struct runtime_cache {
     struct go_binary go;
 };

@@ -5,6 +5,7 @@
 #include "runtime/go/unwind.h"
 
 const struct runtime runtime_go = {
+    .title = "Go",
     .claims = go_is_in,
     .naming = {go_find_function, go_find_places},
     .unwinding = {.site_role = go_site_role, .step = go_step},

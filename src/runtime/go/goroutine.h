@@ -2,9 +2,10 @@
 #ifndef USTACK_RUNTIME_GO_GOROUTINE_H
 #define USTACK_RUNTIME_GO_GOROUTINE_H
 
+#include "base/intern.h"
 #include "runtime/go/layout.h"
 #include "runtime/go/site.h"
-#include "runtime/runtime.h"
+#include "runtime/kit/sure.h"
 
 enum go_status {
     GO_UNUSED,
@@ -20,8 +21,8 @@ enum go_status {
     GO_STATUS_COUNT,
 };
 
-/* Bounds on the frames of one goroutine, and on the bytes of all that is kept of their names. */
-enum { GO_MOST_FRAMES = 1 << 16, GO_MOST_TEXT = 64 << 20 };
+/* The heap's budget, for all that is kept of the goroutines' names. */
+enum { GO_MOST_TEXT = 64 << 20 };
 
 struct goroutine {
     uint64_t fields[G_FIELD_COUNT];
@@ -39,23 +40,25 @@ struct go_location {
 
 /* The state of one inspection. */
 struct go_census {
-    const struct inspection *inspection;
+    struct inspection *inspection;
     struct go_image image;
     struct go_layout layout;
     struct go_location *locations;
     size_t location_count;
     struct table location_index;
     /* Goroutines with equal keys are in one group of tasks, which saves naming their frames. */
-    struct go_known_group {
-        struct buffer key;
-        size_t group;
-    } * known;
-    size_t known_count;
-    struct table known_index;
-    size_t text_size;          /* of all names so far */
-    struct table thread_index; /* by the ids that threads have in their own namespace */
+    struct intern keys;
+    size_t *group_by_key;
+    size_t key_count;
     struct tasks tasks;
 };
+
+/* Reads a field of the `g` or `m` at `address`. Returns 0 if that is not readable. */
+static inline uint64_t go_field(const struct go_census *census, uint64_t address,
+                                enum go_field field)
+{
+    return heap_member(census->image.heap, address, census->layout.fields[field]);
+}
 
 struct go_location go_locate(struct go_census *census, uint64_t pc, bool exact);
 /* Gives the part of the goroutine's stack that its walk needs; empty if it has no saved sp. */

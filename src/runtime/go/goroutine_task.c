@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "runtime/go/goroutine.h"
 #include "runtime/go/names.h"
+#include "runtime/kit/placing.h"
 
 static const char RUNTIME_PREFIX[] = "runtime.";
 
@@ -37,24 +38,20 @@ static size_t places_at(struct go_census *census, const struct frame *frame,
                            : 0;
 }
 
-static void add_place(struct go_census *census, struct stack *stack, const struct go_place *found,
-                      bool guessed)
+/* The first place of a machine frame brings that frame with it. */
+static void add_place(struct go_census *census, struct stack *stack, const struct frame *new_frame,
+                      const struct go_place *found, bool guessed)
 {
+    if (new_frame)
+        *PUSH(stack->frames, stack->count) = (struct frame){.pc = new_frame->pc,
+                                                            .method = METHOD_RUNTIME,
+                                                            .guessed = new_frame->guessed,
+                                                            .exact = new_frame->exact};
     struct place place = go_place_copy(found);
     place.guessed = guessed;
-    census->text_size +=
-        sizeof place + strlen(place.function) + (place.source ? strlen(place.source) : 0);
-    *PUSH(stack->places, stack->place_count) =
-        (struct runtime_place){(uint32_t)stack->count, place};
-}
-
-static void add_frame(struct stack *stack, const struct frame *frame)
-{
-    *PUSH(stack->frames, stack->count) = (struct frame){.pc = frame->pc,
-                                                        .method = METHOD_RUNTIME,
-                                                        .guessed = frame->guessed,
-                                                        .exact = frame->exact,
-                                                        .named_by_runtime = true};
+    heap_spend(census->image.heap,
+               sizeof place + strlen(place.function) + (place.source ? strlen(place.source) : 0));
+    stack_name_last(stack, place);
 }
 
 static struct stack name_frames(struct go_census *census, const struct goroutine *goroutine,
@@ -65,7 +62,7 @@ static struct stack name_frames(struct go_census *census, const struct goroutine
     struct go_place places[LIMIT_INLINE_DEPTH];
     const char *callee = NULL;
     for (size_t i = 0; i < machine->count; i++) {
-        if (named.place_count >= GO_MOST_FRAMES || census->text_size > GO_MOST_TEXT) {
+        if (named.place_count >= HEAP_MOST_FRAMES || census->image.heap->exceeds_limits) {
             named.end = END_FRAME_LIMIT;
             break;
         }
@@ -73,9 +70,8 @@ static struct stack name_frames(struct go_census *census, const struct goroutine
                      before = named.place_count;
         for (size_t p = 0; p < count; callee = places[p++].function)
             if (shows_all || is_shown(&places[p], callee))
-                add_place(census, &named, &places[p], goroutine->unconfirmed);
-        if (named.place_count > before)
-            add_frame(&named, &machine->frames[i]);
+                add_place(census, &named, named.place_count == before ? &machine->frames[i] : NULL,
+                          &places[p], goroutine->unconfirmed);
     }
     return named;
 }
@@ -86,10 +82,8 @@ static struct stack name_creator(struct go_census *census, const struct goroutin
     const struct frame frame = {.pc = goroutine->fields[G_CREATOR_PC]};
     struct stack named = {.end = END_OUTERMOST};
     struct go_place places[LIMIT_INLINE_DEPTH];
-    if (places_at(census, &frame, places) && (is_internal || is_shown(places, NULL))) {
-        add_place(census, &named, places, false);
-        add_frame(&named, &frame);
-    }
+    if (places_at(census, &frame, places) && (is_internal || is_shown(places, NULL)))
+        add_place(census, &named, &frame, places, false);
     return named;
 }
 
@@ -162,22 +156,14 @@ static void make_key(struct buffer *key, const struct goroutine *goroutine)
 
 static size_t find_group(struct go_census *census, const struct goroutine *goroutine)
 {
-    struct buffer key = {0};
+    AUTO_BUFFER struct buffer key = {0};
     make_key(&key, goroutine);
-    const uint64_t hash = hash_bytes(0, buffer_span(&key));
-    size_t cursor = 0, index;
-    while ((index = table_next(&census->known_index, hash, &cursor)) != NOT_FOUND) {
-        const struct go_known_group *known = &census->known[index];
-        if (known->key.size == key.size && memcmp(known->key.data, key.data, key.size) == 0) {
-            buffer_deinit(&key);
-            return known->group;
-        }
+    const size_t number = intern_add(&census->keys, buffer_span(&key));
+    if (number == census->key_count) {
+        *PUSH(census->group_by_key, census->key_count) = add_group(census, goroutine);
+        heap_spend(census->image.heap, key.size);
     }
-    const size_t group = add_group(census, goroutine);
-    census->text_size += key.size;
-    table_add(&census->known_index, hash, census->known_count);
-    *PUSH(census->known, census->known_count) = (struct go_known_group){key, group};
-    return group;
+    return census->group_by_key[number];
 }
 
 void goroutine_add_task(struct go_census *census, const struct goroutine *goroutine)

@@ -116,7 +116,7 @@ static enum stack_end walk_frames(struct go_census *census, struct goroutine *go
         }
         *PUSH(stack->frames, stack->count) = walk->frame;
         end = location.site.kind == GO_OUTERMOST       ? END_OUTERMOST
-              : stack->count == GO_MOST_FRAMES         ? END_FRAME_LIMIT
+              : stack->count == HEAP_MOST_FRAMES       ? END_FRAME_LIMIT
               : is_walkable(goroutine, &location.site) ? step_out(walk, &location.site)
                                                        : END_NO_UNWIND_INFO;
     }

@@ -1,6 +1,5 @@
 #include "runtime/go/goroutines.h"
 
-#include "runtime/gather.h"
 #include "runtime/go/threads.h"
 #include "runtime/go/wait_time.h"
 
@@ -10,6 +9,8 @@ enum { BSS_SEARCHED = 4 << 20, BSS_PAGES_AT_ONCE = 16, MOST_SLICES_TRIED = 4096 
 struct batch {
     uint64_t addresses[BATCH];
     struct goroutine goroutines[BATCH];
+    struct range stacks[BATCH];
+    bool changed[BATCH];
     size_t count;
 };
 
@@ -21,7 +22,7 @@ struct listing {
 
 static bool is_goroutine(struct go_census *census, uint64_t address)
 {
-    return address && go_read_field(&census->image, &census->layout, address, G_SELF) == address;
+    return address && go_field(census, address, G_SELF) == address;
 }
 
 /* The runtime's `allgs` is the first slice among its variables that holds goroutines. Returns the
@@ -44,7 +45,7 @@ static struct range find_all_goroutines(struct go_census *census)
             capacity > 4 * length + 8)
             continue;
         tries++;
-        if (is_goroutine(census, heap_word(&image->heap, first)))
+        if (is_goroutine(census, heap_word(image->heap, first)))
             found = (struct range){first, first + length * word};
     }
     heap_forget(&variables);
@@ -86,25 +87,20 @@ static bool is_sound(const struct goroutine *goroutine, uint64_t address)
            !is_dead(goroutine) && (status <= GO_WAITING || status >= GO_COPYING_STACK);
 }
 
-static struct gathered gather_stacks(const struct go_census *census, const struct batch *batch)
-{
-    struct range ranges[BATCH];
-    for (size_t i = 0; i < batch->count; i++)
-        ranges[i] = is_sound(&batch->goroutines[i], batch->addresses[i])
-                        ? goroutine_stack_range(&batch->goroutines[i])
-                        : (struct range){0};
-    return gather(census->inspection->supply, ranges, batch->count);
-}
-
 /* Reads each goroutine's fields, and leaves out of the batch those whose stacks do not fit. */
 static void read_fields(const struct go_census *census, struct batch *batch)
 {
     struct gathered read = gather_goroutines(census, batch);
     size_t kept = 0;
     for (size_t bytes = 0; kept < batch->count && bytes < BATCH_STACK_BYTES; kept++) {
-        batch->goroutines[kept] = (struct goroutine){0};
-        take_fields(&census->layout, read.pieces[kept], batch->goroutines[kept].fields);
-        bytes += range_size(goroutine_stack_range(&batch->goroutines[kept]));
+        struct goroutine *goroutine = &batch->goroutines[kept];
+        *goroutine = (struct goroutine){0};
+        take_fields(&census->layout, read.pieces[kept], goroutine->fields);
+        batch->stacks[kept] = is_sound(goroutine, batch->addresses[kept])
+                                  ? goroutine_stack_range(goroutine)
+                                  : (struct range){0};
+        batch->changed[kept] = false;
+        bytes += range_size(batch->stacks[kept]);
     }
     batch->count = kept;
     gathered_deinit(&read);
@@ -114,11 +110,10 @@ static void check_fields(const struct go_census *census, struct batch *batch)
 {
     struct gathered read = gather_goroutines(census, batch);
     for (size_t i = 0; i < batch->count; i++) {
-        struct goroutine *goroutine = &batch->goroutines[i];
         uint64_t fields[G_FIELD_COUNT];
         take_fields(&census->layout, read.pieces[i], fields);
-        goroutine->unconfirmed |= memcmp(fields, goroutine->fields, sizeof fields) != 0 ||
-                                  fields[G_STATUS] == GO_COPYING_STACK;
+        batch->changed[i] |= memcmp(fields, batch->goroutines[i].fields, sizeof fields) != 0 ||
+                             fields[G_STATUS] == GO_COPYING_STACK;
     }
     gathered_deinit(&read);
 }
@@ -129,22 +124,15 @@ static void check_unchanged(const struct go_census *census, struct batch *batch,
                             const struct gathered *stacks)
 {
     check_fields(census, batch);
-    struct gathered again = gather_stacks(census, batch);
+    sure_compare(census->inspection, batch->stacks, batch->count, stacks->pieces, batch->changed);
     check_fields(census, batch);
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct span first = stacks->pieces[i], second = again.pieces[i];
-        batch->goroutines[i].unconfirmed |=
-            first.size != second.size ||
-            (first.size && memcmp(first.data, second.data, first.size) != 0);
-    }
-    gathered_deinit(&again);
 }
 
 static void add_goroutine(struct listing *listing, uint64_t address, struct goroutine *goroutine,
                           struct span stack)
 {
     struct go_census *census = &listing->census;
-    if (!is_sound(goroutine, address) || census->text_size > GO_MOST_TEXT) {
+    if (!is_sound(goroutine, address) || census->image.heap->exceeds_limits) {
         listing->unread_count += !is_dead(goroutine) && !goroutine->unconfirmed;
         return;
     }
@@ -174,15 +162,16 @@ static size_t read_batch(struct listing *listing, struct span addresses, struct 
     for (size_t i = 0; i < batch->count; i++)
         batch->addresses[i] = span_integer(addresses, i * word, word);
     read_fields(census, batch);
-    struct gathered stacks = gather_stacks(census, batch);
+    struct gathered stacks = gather(census->inspection->supply, batch->stacks, batch->count);
     if (listing->is_live)
         check_unchanged(census, batch, &stacks);
     for (size_t i = 0; i < batch->count; i++) {
-        if (batch->goroutines[i].unconfirmed && retries)
+        batch->goroutines[i].unconfirmed = batch->changed[i];
+        if (batch->changed[i] && retries)
             buffer_add_integer(retries, batch->addresses[i], word);
         else
             add_goroutine(listing, batch->addresses[i], &batch->goroutines[i], stacks.pieces[i]);
-        census->inspection->unwinder->objects->progress->beat++;
+        inspection_beat(census->inspection);
     }
     gathered_deinit(&stacks);
     return batch->count;
@@ -193,10 +182,8 @@ static void read_all(struct listing *listing, struct range elements)
     const size_t word = listing->census.image.binary->word_size;
     const uint64_t total = (elements.end - elements.start) / word;
     elements.end = elements.start + min_u64(total, LIMIT_TASKS) * word;
-    struct gathered list = gather(listing->census.inspection->supply, &elements, 1);
     AUTO_BUFFER struct buffer left = {0};
-    buffer_add(&left, list.pieces->data, list.pieces->size);
-    gathered_deinit(&list);
+    gather_range(listing->census.inspection->supply, elements, &left);
     listing->unread_count = (size_t)(total - left.size / word);
     for (int attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
         struct buffer retries = {0};
@@ -213,8 +200,7 @@ static char *list_goroutines(struct listing *listing)
 {
     struct go_census *census = &listing->census;
     if (!census->image.binary->table.function_count)
-        return text_copy(
-            "its Go runtime is damaged or of an unknown version, so only native frames are shown");
+        return text_copy("its Go runtime is damaged or of an unknown version" ONLY_NATIVE);
     if (!go_layout_find(&census->image, &census->layout))
         return text_copy(
             "its Go runtime is damaged or of an unknown version, so goroutines are not shown");
@@ -230,14 +216,10 @@ static char *list_goroutines(struct listing *listing)
 
 static void census_deinit(struct go_census *census)
 {
-    heap_forget(&census->image.heap);
-    for (size_t i = 0; i < census->known_count; i++)
-        buffer_deinit(&census->known[i].key);
-    free(census->known);
+    intern_deinit(&census->keys);
+    free(census->group_by_key);
     free(census->locations);
-    table_deinit(&census->known_index);
     table_deinit(&census->location_index);
-    table_deinit(&census->thread_index);
     tasks_deinit(&census->tasks);
 }
 
@@ -251,17 +233,17 @@ static bool has_goroutines(const struct process *process)
     return false;
 }
 
-void go_inspect(const struct inspection *inspection)
+void go_inspect(struct inspection *inspection)
 {
     struct process *process = inspection->process;
     struct go_binary *binary = go_binary_of(inspection->object);
     if (binary->word_size != process->arch->word_size || !process->thread_count)
         return;
-    struct listing listing = {
-        .census = {.inspection = inspection, .image = {.binary = binary, .bias = inspection->bias}},
-        .is_live = !thread_has(process->threads, GIVES_WHOLE_PROCESS)};
+    struct listing listing = {.census = {.inspection = inspection,
+                                         .image = {binary, &inspection->heap, inspection->bias}},
+                              .is_live = !thread_has(process->threads, GIVES_WHOLE_PROCESS)};
     struct tasks *tasks = &listing.census.tasks;
-    heap_init(&listing.census.image.heap, inspection->supply, binary->word_size);
+    inspection->heap.budget = GO_MOST_TEXT;
     AUTO_FREE char *note = list_goroutines(&listing);
     if (note && (tasks->count || !has_goroutines(process)))
         text_replace(&process->runtime_note, text_copy(note));

@@ -4,6 +4,6 @@
 
 #include "runtime/runtime.h"
 
-void go_inspect(const struct inspection *inspection);
+void go_inspect(struct inspection *inspection);
 
 #endif

@@ -53,12 +53,12 @@ static uint64_t word_at(const struct go_image *image, uint64_t address)
 static uint64_t pointer_at(struct go_image *image, uint64_t address)
 {
     const uint64_t in_file = word_at(image, address);
-    return in_file ? in_file : heap_word(&image->heap, address + image->bias) - image->bias;
+    return in_file ? in_file : heap_word(image->heap, address + image->bias) - image->bias;
 }
 
 static bool is_text(struct span bytes, const char *text)
 {
-    return bytes.size == strlen(text) && memcmp(bytes.data, text, bytes.size) == 0;
+    return span_equal(bytes, (struct span){(const uint8_t *)text, strlen(text)});
 }
 
 static uint64_t kind_of(const struct go_image *image, uint64_t type)
@@ -110,7 +110,7 @@ static bool read_fields(struct go_image *image, uint64_t type, struct go_layout 
         const uint64_t size = member.type ? word_at(image, member.type) : 0,
                        offset = member.offset >> shift;
         if (size && size <= sizeof(uint64_t) && offset < LARGEST_STRUCT)
-            layout->fields[i] = (struct go_field_place){(uint32_t)offset, (uint8_t)size};
+            layout->fields[i] = (struct heap_field){offset, (uint8_t)size};
         else if (!paths[i].is_optional)
             return false;
         if (i < G_FIELD_COUNT && layout->fields[i].size)
@@ -170,13 +170,6 @@ bool go_layout_find(struct go_image *image, struct go_layout *layout)
         return false;
     layout->wait_reasons = find_wait_reasons(image);
     return true;
-}
-
-uint64_t go_read_field(struct go_image *image, const struct go_layout *layout, uint64_t address,
-                       enum go_field field)
-{
-    return heap_integer(&image->heap, address + layout->fields[field].offset,
-                        layout->fields[field].size);
 }
 
 char *go_wait_reason(struct go_image *image, const struct go_layout *layout, uint64_t reason)

@@ -4,12 +4,12 @@
 #define USTACK_RUNTIME_GO_LAYOUT_H
 
 #include "runtime/go/binary.h"
-#include "runtime/heap.h"
+#include "runtime/kit/heap.h"
 
 /* A Go file, as one process has it mapped. */
 struct go_image {
     struct go_binary *binary;
-    struct heap heap;
+    struct heap *heap;
     uint64_t bias;
 };
 
@@ -38,18 +38,12 @@ enum go_field {
 };
 
 struct go_layout {
-    struct go_field_place {
-        uint32_t offset;
-        uint8_t size; /* 0 if this release lacks the field */
-    } fields[GO_FIELD_COUNT];
+    struct heap_field fields[GO_FIELD_COUNT];
     uint32_t goroutine_size; /* as far as the last field that is read */
     uint64_t wait_reasons;   /* the file's address of their names; 0 if unknown */
 };
 
 bool go_layout_find(struct go_image *image, struct go_layout *layout);
-/* Reads a field of the `g` or `m` at `address`. Returns 0 if that is not readable. */
-uint64_t go_read_field(struct go_image *image, const struct go_layout *layout, uint64_t address,
-                       enum go_field field);
 /* The caller frees the result, which is NULL if the reason has no name. */
 char *go_wait_reason(struct go_image *image, const struct go_layout *layout, uint64_t reason);
 

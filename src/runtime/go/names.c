@@ -1,8 +1,7 @@
 #include "runtime/go/names.h"
 
 #include "runtime/go/binary.h"
-
-enum { LONGEST_TEXT = 4096 };
+#include "runtime/kit/heap.h"
 
 bool go_find_function(struct object *object, uint64_t address, struct symbol_match *match)
 {
@@ -19,9 +18,9 @@ static char *shorten_name(const char *name)
 {
     const char *open = strchr(name, '['), *close = strrchr(name, ']');
     if (!open || !close || close < open)
-        return text_copy_part(name, strnlen(name, LONGEST_TEXT));
-    return text_format("%.*s[...]%.*s", (int)min_size((size_t)(open - name), LONGEST_TEXT), name,
-                       LONGEST_TEXT, close + 1);
+        return text_copy_part(name, strnlen(name, HEAP_LONGEST_NAME));
+    return text_format("%.*s[...]%.*s", (int)min_size((size_t)(open - name), HEAP_LONGEST_NAME),
+                       name, HEAP_LONGEST_NAME, close + 1);
 }
 
 struct place go_place_copy(const struct go_place *place)
@@ -29,7 +28,7 @@ struct place go_place_copy(const struct go_place *place)
     return (struct place){
         .function = shorten_name(place->function),
         .source = place->source
-                      ? text_copy_part(place->source, strnlen(place->source, LONGEST_TEXT))
+                      ? text_copy_part(place->source, strnlen(place->source, HEAP_LONGEST_NAME))
                       : NULL,
         .line = place->line,
         .runtime = RUNTIME_GO,

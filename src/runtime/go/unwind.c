@@ -2,6 +2,7 @@
 
 #include "object/function.h"
 #include "runtime/go/step.h"
+#include "runtime/kit/sure.h"
 #include "unwind/fallback.h"
 
 enum { LARGEST_GOROUTINE_STACK = 1 << 30, ARM_SP_KEEPER = 4 };
@@ -41,7 +42,7 @@ static bool read_as_captured(struct walk *walk, uint64_t address, uint64_t *valu
     if (walk_read(walk, address, size, value))
         return true;
     if (!supply || supply->read(supply, address, bytes, size) != size ||
-        !supply->is_still(supply, walk->request->thread))
+        !sure_since_capture(supply, walk->request->thread))
         return false;
     *value = load_integer(bytes, size);
     return true;

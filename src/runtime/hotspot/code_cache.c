@@ -14,7 +14,7 @@ static uint64_t find_in_heap(struct vm *vm, uint64_t heap, uint64_t pc)
     const uint64_t shift = vm_read(vm, heap, "CodeHeap::_log2_segment_size") % 32;
     uint64_t segment = (pc - low) >> shift, back = 1;
     for (int hops = 0; back; hops++, segment -= back) {
-        back = heap_integer(&vm->heap, map + segment, 1);
+        back = heap_integer(vm->heap, map + segment, 1);
         if (back == FREE_SEGMENT || back > segment || hops == MOST_HOPS)
             return 0;
     }
@@ -31,7 +31,7 @@ static uint64_t find_blob(struct vm *vm, uint64_t pc)
     const uint64_t heaps = vm_read(vm, list, "GrowableArray<int>::_data");
     uint64_t blob = 0;
     for (uint64_t i = 0; !blob && i < min_u64(count, MOST_CODE_HEAPS); i++)
-        blob = find_in_heap(vm, heap_word(&vm->heap, heaps + i * VM_WORD), pc);
+        blob = find_in_heap(vm, heap_word(vm->heap, heaps + i * VM_WORD), pc);
     return blob;
 }
 
@@ -72,7 +72,7 @@ struct blob blob_at(struct vm *vm, uint64_t pc)
         return (struct blob){.kind = BLOB_NONE};
     const uint64_t words = vm_read(vm, blob.address, "CodeBlob::_frame_size");
     blob.frame_size = words < MOST_FRAME_WORDS ? words * VM_WORD : 0;
-    blob.name = vm->constant_text(vm, vm_read(vm, blob.address, "CodeBlob::_name"));
+    blob.name = inspection_constant(vm->inspection, vm_read(vm, blob.address, "CodeBlob::_name"));
     blob.kind = kind_of(vm, &blob, pc);
     blob.method = blob.kind == BLOB_METHOD ? vm_read(vm, blob.address, "nmethod::_method") : 0;
     return blob;
@@ -158,6 +158,6 @@ struct scope blob_read_scope(struct vm *vm, const struct blob *blob, uint32_t sc
     const uint64_t number = vm_read_packed(vm, &address);
     /* Both are counted from 1. Bytecode 0 is the locking that precedes a synchronized method. */
     const uint32_t bytecode = vm_read_packed(vm, &address);
-    return (struct scope){heap_word(&vm->heap, methods_of(vm, blob) + (number - 1) * VM_WORD),
+    return (struct scope){heap_word(vm->heap, methods_of(vm, blob) + (number - 1) * VM_WORD),
                           bytecode ? bytecode - 1 : 0, caller};
 }

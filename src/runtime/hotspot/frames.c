@@ -1,6 +1,7 @@
 #include "runtime/hotspot/frames.h"
 
 #include "runtime/hotspot/method.h"
+#include "runtime/kit/placing.h"
 #include "unwind/fallback.h"
 
 /* The words of an interpreted frame, counted down from its frame pointer. */
@@ -33,26 +34,13 @@ static void add_frame(struct java_walk *java)
                        .exact = java->at.exact};
 }
 
-void java_walk_add_gap(struct java_walk *java)
-{
-    *PUSH(java->stack->frames, java->stack->count) =
-        (struct frame){.method = METHOD_SEARCH, .guessed = true};
-}
-
-static void add_place(struct stack *stack, struct place place)
-{
-    stack->frames[stack->count - 1].named_by_runtime = true;
-    *PUSH(stack->places, stack->place_count) =
-        (struct runtime_place){(uint32_t)stack->count - 1, place};
-}
-
 static bool add_method(struct java_walk *java, uint64_t method, uint32_t bytecode, bool guessed)
 {
     struct place place;
     if (!method_place(java->vm, method, bytecode, &place))
         return false;
     place.guessed = guessed;
-    add_place(java->stack, place);
+    stack_name_last(java->stack, place);
     return true;
 }
 
@@ -62,7 +50,7 @@ static void add_stub_name(struct java_walk *java, const char *name)
     char *function = text_format("<%s>", name ? name : "stub");
     for (char *space = function; (space = strchr(space, ' '));)
         *space = '_';
-    add_place(java->stack, (struct place){.function = function, .runtime = RUNTIME_JAVA});
+    stack_name_last(java->stack, (struct place){.function = function, .runtime = RUNTIME_JAVA});
 }
 
 /* Every frame that HotSpot builds ends with the caller's frame pointer and the return address. */
@@ -211,7 +199,7 @@ static enum step_status step_unsettled(struct java_walk *java, const struct blob
     AUTO_FREE uint8_t *bytes = reallocate(NULL, size, 1);
     const struct flow_code code = {
         .arch = java->walk.arch,
-        .bytes = {bytes, heap_read(&java->vm->heap, start, bytes, size) ? size : 0},
+        .bytes = {bytes, heap_read(java->vm->heap, start, bytes, size) ? size : 0},
         .start = start};
     if (step_by_code(java, blob, &code, to))
         return STEP_OK;
@@ -292,7 +280,7 @@ static enum step_status step_upcall_stub(struct java_walk *java, const struct bl
 /* A virtual thread's older frames may still be in the heap, and then a stub stands for them. */
 static enum step_status step_to_carrier(struct java_walk *java, struct cursor *to)
 {
-    java_walk_add_gap(java);
+    stack_add_gap(java->stack);
     *to = (struct cursor){.method = METHOD_RUNTIME, .guessed = true};
     to->registers.pc = vm_read_static(java->vm, "ContinuationEntry::_return_pc");
     register_set(&to->registers, java->walk.arch->sp, java->continuation);

@@ -27,7 +27,5 @@ struct java_walk {
 /* Appends frames from `at` on. Returns END_NOT_UNWOUND if the last was called by native code, which
  * is then `at`, and otherwise the reason why the stack ends. */
 enum stack_end java_walk_frames(struct java_walk *java);
-/* Appends a frame that stands for some that could not be found. */
-void java_walk_add_gap(struct java_walk *java);
 
 #endif

@@ -1,12 +1,6 @@
-/* HotSpot's entry in the table of runtimes. */
-#include "object/dynamic.h"
-#include "runtime/hotspot/inspect.h"
-#include "unwind/walk.h"
-
-struct library_vm {
-    struct vm vm;
-    const struct inspection *inspection;
-};
+/* HotSpot's entry in the table of runtimes. It gives threads their Java frames, names and locks. */
+#include "runtime/hotspot/java_stack.h"
+#include "runtime/hotspot/threads.h"
 
 static bool has_library_name(const struct file *file)
 {
@@ -18,94 +12,101 @@ static bool claims(const struct object *object)
     return has_library_name(&object->file);
 }
 
-static const char *constant_text(const struct vm *vm, uint64_t address)
+/* Without any one of these, a frame could get a wrong name or none. */
+static const char *first_missing_name(struct vm *vm)
 {
-    const struct inspection *inspection = CONTAINER_OF(vm, const struct library_vm, vm)->inspection;
-    return address ? span_text(object_bytes(inspection->object, address - inspection->bias), 0)
-                   : NULL;
+    static const char *const needed[] = {
+        "AbstractInterpreter::_code",
+        "CodeBlob::_code_begin|CodeBlob::_code_offset",
+        "CodeBlob::_data_offset",
+        "CodeBlob::_frame_complete_offset",
+        "CodeBlob::_frame_size",
+        "CodeBlob::_mutable_data|nmethod::_metadata_offset",
+        "CodeCache::_heap|CodeCache::_heaps",
+        "ConstMethod",
+        "ConstMethod::_code_size",
+        "ConstMethod::_name_index",
+        "ConstantPool",
+        "JavaCallWrapper::_anchor",
+        "JavaFrameAnchor::_last_Java_fp",
+        "JavaThread::_anchor",
+        "JavaThread::_osthread",
+        "OSThread::_thread_id",
+        "PcDesc::_scope_decode_offset",
+        "StubRoutines::_call_stub_return_address",
+        "Threads::_thread_list|ThreadsSMRSupport::_java_thread_list",
+        "nmethod::_method",
+        "nmethod::_orig_pc_offset",
+        "nmethod::_scopes_data_begin|nmethod::_scopes_data_offset",
+        "nmethod::_scopes_pcs_offset",
+    };
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        if (!vm_has(vm, needed[i]))
+            return needed[i];
+    return NULL;
 }
 
-/* Returns the address of the exported variable, or 0. */
-static uint64_t exported(const struct inspection *inspection, const char *table, const char *suffix)
+static bool leaves_modules(const struct process *process, const struct stack *stack)
 {
-    AUTO_FREE char *name = text_format("gHotSpotVM%s%s", table, suffix);
-    struct elf_symbol symbol;
-    size_t cursor = 0;
-    return dynamic_next_definition(inspection->object, name, &cursor, &symbol)
-               ? symbol.value + inspection->bias
-               : 0;
+    for (size_t i = 0; i < stack->count; i++)
+        if (!process_module_at(process, stack->frames[i].pc))
+            return true;
+    return false;
 }
 
-static struct vm_table find_table(const struct inspection *inspection, const char *table,
-                                  const char *name, const char *value)
+/* Returns false if some of the thread's frames were unreadable. */
+static bool inspect_thread(struct java_heap *heap, const struct known_thread *known)
 {
-    return (struct vm_table){.entries = exported(inspection, table, "s"),
-                             .stride = exported(inspection, table, "EntryArrayStride"),
-                             .name = exported(inspection, table, name),
-                             .value = exported(inspection, table, value)};
+    struct thread *thread = known->thread;
+    inspection_beat(heap->vm->inspection);
+    if (known->address) {
+        thread->runtime.runtime = RUNTIME_JAVA;
+        text_replace(&thread->runtime.name, java_thread_name(heap, known));
+    }
+    if (!thread->stack.count || !thread_has(thread, GIVES_STACK) ||
+        (!known->address && !leaves_modules(heap->vm->inspection->process, &thread->stack)))
+        return true;
+    const struct java_stack_outcome outcome = java_stack_rebuild(heap->vm, known);
+    if (known->address && outcome.is_current && wait_kind(&thread->wait) == CALL_FUTEX)
+        java_thread_lock(heap, known, &thread->wait.lock);
+    return !outcome.found_damage;
 }
 
-static void find_tables(const struct inspection *inspection, struct vm_table tables[VM_TABLE_COUNT])
+static void inspect_threads(struct vm *vm)
 {
-    tables[VM_FIELDS] =
-        find_table(inspection, "Struct", "EntryFieldNameOffset", "EntryOffsetOffset");
-    tables[VM_FIELDS].owner = exported(inspection, "Struct", "EntryTypeNameOffset");
-    tables[VM_FIELDS].type = exported(inspection, "Struct", "EntryTypeStringOffset");
-    tables[VM_FIELDS].address = exported(inspection, "Struct", "EntryAddressOffset");
-    tables[VM_TYPES] = find_table(inspection, "Type", "EntryTypeNameOffset", "EntrySizeOffset");
-    tables[VM_TYPES].type = exported(inspection, "Type", "EntrySuperclassNameOffset");
-    tables[VM_INTS] = find_table(inspection, "IntConstant", "EntryNameOffset", "EntryValueOffset");
-    tables[VM_LONGS] =
-        find_table(inspection, "LongConstant", "EntryNameOffset", "EntryValueOffset");
+    const struct inspection *inspection = vm->inspection;
+    if (!java_threads_list(vm))
+        inspection_note(
+            inspection,
+            "its JVM's list of threads could not be read, so some Java frames are not shown");
+    struct java_heap heap;
+    java_heap_init(&heap, vm);
+    for (size_t i = 0; i < inspection->process->thread_count; i++)
+        if (!inspect_thread(&heap, &inspection->roster.items[i]))
+            inspection_note(inspection, "some of its JVM's memory is missing or damaged, so some "
+                                        "Java frames are not shown");
+    java_heap_deinit(&heap);
 }
 
-static char *read_library(const struct inspection *inspection)
+static void inspect(struct inspection *inspection)
 {
+    struct vm vm = {.inspection = inspection, .heap = &inspection->heap};
     const enum arch_id cpu = inspection->process->arch->id;
     if (cpu != ARCH_X86_64 && cpu != ARCH_AARCH64)
-        return text_copy("its JVM is a 32-bit one, so only native frames are shown");
-    struct vm_table tables[VM_TABLE_COUNT];
-    find_tables(inspection, tables);
-    if (!tables[VM_FIELDS].entries)
-        return text_copy("its JVM lacks HotSpot's tables, so only native frames are shown");
-    struct library_vm library = {.vm.constant_text = constant_text, .inspection = inspection};
-    heap_init(&library.vm.heap, inspection->supply, VM_WORD);
-    char *note = hotspot_inspect(inspection, &library.vm, tables);
-    vm_deinit(&library.vm);
-    return note;
-}
-
-static bool ends_in_unwalked_code(const struct process *process, const struct stack *stack)
-{
-    return stack->end == END_NO_UNWIND_INFO && stack->count && !stack->place_count &&
-           !process_module_at(process, stack->frames[stack->count - 1].pc);
-}
-
-/* The first walk has left generated code to us. Where that came to nothing, it goes on after all.
- */
-static void finish_native_walks(const struct inspection *inspection)
-{
-    struct process *process = inspection->process;
-    for (size_t i = 0; i < process->thread_count; i++) {
-        struct thread *thread = &process->threads[i];
-        if (!ends_in_unwalked_code(process, &thread->stack))
-            continue;
-        struct stack whole =
-            unwind_thread(inspection->unwinder,
-                          &(struct walk_request){
-                              .process = process, .thread = thread, .supply = inspection->supply});
-        SWAP(thread->stack, whole);
-        stack_deinit(&whole);
-    }
-}
-
-static void inspect(const struct inspection *inspection)
-{
-    char *note = read_library(inspection);
-    if (note)
-        text_replace(&inspection->process->runtime_note, note);
-    finish_native_walks(inspection);
+        inspection_note(inspection, "its JVM is a 32-bit one" ONLY_NATIVE);
+    else if (!inspection_export(inspection, "gHotSpotVMStructs"))
+        inspection_note(inspection, "its JVM lacks HotSpot's tables" ONLY_NATIVE);
+    else if (!vm_load(&vm) || !vm.version)
+        inspection_note(inspection, "its JVM's tables could not be read" ONLY_NATIVE);
+    else if (vm.version < OLDEST_JAVA || vm.version > NEWEST_JAVA)
+        inspection_note(inspection, "Java %u is not supported" ONLY_NATIVE, vm.version);
+    else if (first_missing_name(&vm))
+        inspection_note(inspection, "its JVM does not describe %s" ONLY_NATIVE,
+                        first_missing_name(&vm));
+    else
+        inspect_threads(&vm);
+    vm_deinit(&vm);
 }
 
 const struct runtime runtime_hotspot = {
-    .claims = claims, .generates_code = has_library_name, .inspect = inspect};
+    .title = "Java", .claims = claims, .generates_code = has_library_name, .inspect = inspect};

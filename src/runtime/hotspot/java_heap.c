@@ -19,7 +19,7 @@ void java_heap_deinit(struct java_heap *heap)
 
 uint64_t java_root(struct java_heap *heap, uint64_t address)
 {
-    return zgc_follow(&heap->zgc, heap->vm, heap_word(&heap->vm->heap, address));
+    return zgc_follow(&heap->zgc, heap->vm, heap_word(heap->vm->heap, address));
 }
 
 uint8_t java_reference_size(const struct java_heap *heap)
@@ -38,7 +38,7 @@ uint64_t java_reference(struct java_heap *heap, uint64_t address)
     if (!heap->compressed_references)
         return java_root(heap, address);
     return expand(
-        heap->vm, heap_integer(&heap->vm->heap, address, 4),
+        heap->vm, heap_integer(heap->vm->heap, address, 4),
         "CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::_narrow_oop._base",
         "CompressedOops::_shift|CompressedOops::_narrow_oop._shift|Universe::_narrow_oop._shift");
 }
@@ -47,11 +47,11 @@ static uint64_t class_of(struct java_heap *heap, uint64_t object)
 {
     struct vm *vm = heap->vm;
     if (!heap->compressed_classes)
-        return heap_word(&vm->heap, object + VM_WORD);
+        return heap_word(vm->heap, object + VM_WORD);
     const uint64_t compressed =
         heap->compact_headers
-            ? heap_word(&vm->heap, object) >> vm_value(vm, "markWord::klass_shift") % 64
-            : heap_integer(&vm->heap, object + VM_WORD, 4);
+            ? heap_word(vm->heap, object) >> vm_value(vm, "markWord::klass_shift") % 64
+            : heap_integer(vm->heap, object + VM_WORD, 4);
     return expand(vm, compressed,
                   "CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base|"
                   "Universe::_narrow_klass._base",
@@ -79,8 +79,8 @@ static uint32_t offset_from_array(struct vm *vm, uint64_t class, const char *fie
     uint64_t entry =
         vm_read(vm, class, "InstanceKlass::_fields") + vm_value(vm, "Array<u2>::_data");
     for (uint64_t i = 0; i < min_u64(count, MOST_FIELDS); i++, entry += ENTRY_SIZE)
-        if (field_is_named(vm, class, heap_integer(&vm->heap, entry + NAME_AT, 2), field))
-            return (uint32_t)heap_integer(&vm->heap, entry + OFFSET_AT, 4) >> TAG_BITS;
+        if (field_is_named(vm, class, heap_integer(vm->heap, entry + NAME_AT, 2), field))
+            return (uint32_t)heap_integer(vm->heap, entry + OFFSET_AT, 4) >> TAG_BITS;
     return 0;
 }
 
@@ -127,15 +127,6 @@ uint64_t java_field(struct java_heap *heap, uint64_t object, const char *class, 
     return offset ? object + offset : 0;
 }
 
-static void add_utf8(struct buffer *out, uint32_t code)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    buffer_add_integer(out, leads[more] | code >> (6 * more), 1);
-    for (unsigned i = more; i-- > 0;)
-        buffer_add_integer(out, 0x80 | (code >> (6 * i) & 0x3f), 1);
-}
-
 /* Characters of one byte are Latin-1, and those of two are UTF-16. */
 static char *decode_characters(struct span bytes, size_t width)
 {
@@ -148,7 +139,7 @@ static char *decode_characters(struct span bytes, size_t width)
             code = 0x10000 + (code - HIGH) * HALF + (next - LOW);
             at += width;
         }
-        add_utf8(&text, !code || code - HIGH < 2 * HALF ? REPLACEMENT : code);
+        add_utf8(&text, code - HIGH < 2 * HALF ? REPLACEMENT : code);
     }
     return buffer_take_text(&text);
 }
@@ -163,9 +154,9 @@ static char *array_text(struct java_heap *heap, uint64_t array, size_t width)
     uint8_t bytes[2 * LONGEST_TEXT];
     width = of_char ? 2 : width;
     const size_t size =
-        min_size(heap_integer(&vm->heap, array + length_at, 4) << of_char, width * LONGEST_TEXT);
+        min_size(heap_integer(vm->heap, array + length_at, 4) << of_char, width * LONGEST_TEXT);
     return (of_char || class_is_named(vm, class, "[B")) &&
-                   heap_read(&vm->heap, array + header_size, bytes, size)
+                   heap_read(vm->heap, array + header_size, bytes, size)
                ? decode_characters((struct span){bytes, size}, width)
                : NULL;
 }
@@ -175,5 +166,5 @@ char *java_text(struct java_heap *heap, uint64_t object)
     const uint64_t value = java_field(heap, object, "java/lang/String", "value");
     const uint64_t is_wide = java_field(heap, object, "java/lang/String", "coder");
     return array_text(heap, value ? java_reference(heap, value) : object,
-                      heap_integer(&heap->vm->heap, is_wide, 1) ? 2 : 1);
+                      heap_integer(heap->vm->heap, is_wide, 1) ? 2 : 1);
 }

@@ -1,6 +1,8 @@
 #include "runtime/hotspot/java_stack.h"
 
 #include "runtime/hotspot/frames.h"
+#include "runtime/kit/placing.h"
+#include "runtime/kit/sure.h"
 #include "unwind/fallback.h"
 
 /* A stub may push this much between recording its sp in the anchor and making its call. */
@@ -18,9 +20,9 @@ static bool is_generated(struct java_walk *java, const struct frame *frame)
 {
     if (process_module_at(java->walk.request->process, frame->pc))
         return false;
-    java->vm->heap.failed = false;
+    java->vm->heap->failed = false;
     const bool found = blob_at(java->vm, frame->pc).kind != BLOB_NONE;
-    java->found_damage |= !found && java->vm->heap.failed;
+    java->found_damage |= !found && java->vm->heap->failed;
     return found;
 }
 
@@ -84,8 +86,8 @@ static bool agrees_with_anchor(struct java_walk *java)
 
 static bool anchor_is_of_capture(const struct stack_builder *builder)
 {
-    struct page_supply *supply = builder->inspection->supply;
-    return !builder->anchor_is_live || supply->is_still(supply, builder->java.walk.request->thread);
+    return !builder->anchor_is_live ||
+           sure_since_capture(builder->inspection->supply, builder->java.walk.request->thread);
 }
 
 static void start_at_anchor(struct java_walk *java, uint64_t pc, enum frame_method method)
@@ -102,7 +104,7 @@ static void jump_to_anchor(struct java_walk *java, size_t first_native)
     struct stack *stack = java->stack;
     while (stack->count > first_native + 1 && stack->frames[stack->count - 1].sp >= java->anchor.sp)
         stack->count--;
-    java_walk_add_gap(java);
+    stack_add_gap(stack);
     start_at_anchor(java, java->anchor.pc, METHOD_RUNTIME);
 }
 
@@ -127,7 +129,7 @@ static bool find_java_frames(struct stack_builder *builder)
     return arrived || java->is_settled;
 }
 
-static struct anchor read_live_anchor(struct vm *vm, const struct java_thread *known)
+static struct anchor read_live_anchor(struct vm *vm, const struct known_thread *known)
 {
     const uint64_t anchor = known->address + vm_value(vm, "JavaThread::_anchor");
     return (struct anchor){vm_read(vm, anchor, "JavaFrameAnchor::_last_Java_sp"),
@@ -164,9 +166,10 @@ static bool has_method(const struct stack *stack)
     return false;
 }
 
-struct java_stack_outcome java_stack_rebuild(const struct inspection *inspection, struct vm *vm,
-                                             const struct java_thread *known, struct thread *thread)
+struct java_stack_outcome java_stack_rebuild(struct vm *vm, const struct known_thread *known)
 {
+    const struct inspection *inspection = vm->inspection;
+    struct thread *thread = known->thread;
     struct stack stack = {0};
     struct walk_request request = {
         .process = inspection->process, .thread = thread, .supply = inspection->supply};
@@ -178,9 +181,9 @@ struct java_stack_outcome java_stack_rebuild(const struct inspection *inspection
                           .arch = inspection->process->arch},
                  .stack = &stack,
                  .at = {thread->registers, METHOD_REGISTERS, true, false},
-                 .anchor = known ? read_live_anchor(vm, known) : (struct anchor){0},
+                 .anchor = known->address ? read_live_anchor(vm, known) : (struct anchor){0},
                  .continuation =
-                     known ? vm_read(vm, known->address, "JavaThread::_cont_entry") : 0},
+                     known->address ? vm_read(vm, known->address, "JavaThread::_cont_entry") : 0},
         .anchor_is_live = true};
     /* The native walk's guesses are worth more than a walk that could name nothing. */
     if (add_all_frames(&builder) && (!builder.java.found_damage || has_method(&stack)))

@@ -2,8 +2,7 @@
 #ifndef USTACK_RUNTIME_HOTSPOT_JAVA_STACK_H
 #define USTACK_RUNTIME_HOTSPOT_JAVA_STACK_H
 
-#include "runtime/hotspot/threads.h"
-#include "runtime/runtime.h"
+#include "runtime/hotspot/vm.h"
 
 struct java_stack_outcome {
     /* What the VM now records about the thread fits the moment at which it was captured. */
@@ -11,10 +10,8 @@ struct java_stack_outcome {
     bool found_damage;
 };
 
-/* Replaces the thread's stack if it has any frame in generated code. `known` is NULL for a thread
- * that the VM does not list, such as one that has ended since it was captured. */
-struct java_stack_outcome java_stack_rebuild(const struct inspection *inspection, struct vm *vm,
-                                             const struct java_thread *known,
-                                             struct thread *thread);
+/* Replaces the thread's stack if it has any frame in generated code. A thread has no address if
+ * the VM does not list it, as when it has ended since it was captured. */
+struct java_stack_outcome java_stack_rebuild(struct vm *vm, const struct known_thread *known);
 
 #endif

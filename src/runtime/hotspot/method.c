@@ -9,7 +9,7 @@ struct line_entry {
 bool method_is_native(struct vm *vm, uint64_t method)
 {
     enum { ACCESS_NATIVE = 0x100 };
-    return heap_integer(&vm->heap, method + vm_value(vm, "Method::_access_flags"), 2) &
+    return heap_integer(vm->heap, method + vm_value(vm, "Method::_access_flags"), 2) &
            ACCESS_NATIVE;
 }
 
@@ -36,7 +36,7 @@ static uint32_t read_signed(struct vm *vm, uint64_t *address)
 static bool next_line_entry(struct vm *vm, uint64_t *address, struct line_entry *entry)
 {
     enum { LONG_FORM = 0xff, LINE_BITS = 3 };
-    const uint32_t byte = (uint32_t)heap_integer(&vm->heap, (*address)++, 1);
+    const uint32_t byte = (uint32_t)heap_integer(vm->heap, (*address)++, 1);
     entry->bytecode += byte == LONG_FORM ? read_signed(vm, address) : byte >> LINE_BITS;
     entry->line += byte == LONG_FORM ? read_signed(vm, address) : byte % (1 << LINE_BITS);
     return byte != 0;

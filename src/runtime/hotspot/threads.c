@@ -1,25 +1,29 @@
 #include "runtime/hotspot/threads.h"
 
+#include "runtime/kit/locks.h"
+
 #define THREAD_CLASS "java/lang/Thread"
 
 enum { ANONYMOUS_OWNER = 1, LOCK_STACK_CAPACITY = 8, STATUS_BLOCKED_ON_MONITOR = 0x401 };
 
 enum { LISTING_ATTEMPTS = 8, MOST_NEWER_THREADS = 1024 };
 
-static void add_thread(struct java_threads *threads, uint64_t address)
+static uint64_t tid_of(struct vm *vm, uint64_t address)
 {
-    struct vm *vm = threads->heap.vm;
-    const uint64_t word = vm_has(vm, "JavaThread::_monitor_owner_id")
-                              ? vm_read(vm, address, "JavaThread::_monitor_owner_id")
-                              : address;
-    const uint32_t tid = (uint32_t)vm_read(vm, vm_read(vm, address, "JavaThread::_osthread"),
-                                           "OSThread::_thread_id");
-    if (!tid || java_thread_by_tid(threads, (int32_t)tid))
-        return;
-    table_add(&threads->by_tid, tid, threads->count);
-    table_add(&threads->by_owner_word, word, threads->count);
-    *PUSH(threads->items, threads->count) =
-        (struct java_thread){address, (int32_t)(tid & INT32_MAX)};
+    return (uint32_t)vm_read(vm, vm_read(vm, address, "JavaThread::_osthread"),
+                             "OSThread::_thread_id");
+}
+
+static bool add_thread(struct vm *vm, uint64_t address)
+{
+    struct roster *roster = &vm->inspection->roster;
+    const struct known_thread *known = roster_enrol(roster, tid_of(vm, address), address);
+    if (known)
+        roster_link(roster, known, BY_OWNER,
+                    vm_has(vm, "JavaThread::_monitor_owner_id")
+                        ? vm_read(vm, address, "JavaThread::_monitor_owner_id")
+                        : address);
+    return known;
 }
 
 static void list_linked_threads(struct vm *vm, size_t most, struct buffer *addresses)
@@ -34,7 +38,7 @@ static void list_thread_array(struct vm *vm, size_t most, struct buffer *address
     const uint64_t list = vm_read_static(vm, "ThreadsSMRSupport::_java_thread_list");
     const size_t size =
         min_size((uint32_t)vm_read(vm, list, "ThreadsList::_length"), most) * VM_WORD;
-    if (size && heap_read(&vm->heap, vm_read(vm, list, "ThreadsList::_threads"),
+    if (size && heap_read(vm->heap, vm_read(vm, list, "ThreadsList::_threads"),
                           buffer_reserve(addresses, size), size))
         addresses->size = size;
 }
@@ -42,7 +46,7 @@ static void list_thread_array(struct vm *vm, size_t most, struct buffer *address
 static struct buffer list_addresses_afresh(struct vm *vm, size_t most)
 {
     struct buffer addresses = {0};
-    heap_forget(&vm->heap);
+    heap_forget(vm->heap);
     if (vm_has(vm, "Threads::_thread_list"))
         list_linked_threads(vm, most, &addresses);
     else
@@ -50,67 +54,36 @@ static struct buffer list_addresses_afresh(struct vm *vm, size_t most)
     return addresses;
 }
 
-static void add_threads(struct java_threads *threads, struct span addresses)
-{
-    for (size_t at = 0; at < addresses.size; at += VM_WORD)
-        add_thread(threads, span_integer(addresses, at, VM_WORD));
-}
-
 /* Whenever a thread starts or ends, the VM frees the list or a link of it, perhaps while we follow
  * it. So it is read until two readings agree. If none do, the threads of all of them count. */
-static void list_threads(struct java_threads *threads, struct vm *vm, size_t most)
+bool java_threads_list(struct vm *vm)
 {
+    const size_t most = vm->inspection->process->thread_count + MOST_NEWER_THREADS;
     AUTO_BUFFER struct buffer all = {0};
     AUTO_BUFFER struct buffer last = {0};
-    for (int attempt = 0; attempt < LISTING_ATTEMPTS; attempt++) {
+    bool agree = false, found = false;
+    for (int attempt = 0; attempt < LISTING_ATTEMPTS && !agree; attempt++) {
         AUTO_BUFFER struct buffer now = list_addresses_afresh(vm, most);
-        if (now.size && now.size == last.size && memcmp(now.data, last.data, now.size) == 0) {
-            add_threads(threads, buffer_span(&now));
-            return;
-        }
+        agree = now.size && span_equal(buffer_span(&now), buffer_span(&last));
         buffer_add(&all, now.data, now.size);
         SWAP(now, last);
     }
-    add_threads(threads, buffer_span(&all));
-}
-
-void java_threads_read(struct java_threads *threads, struct vm *vm, size_t captured)
-{
-    *threads = (struct java_threads){.heap.vm = vm};
-    list_threads(threads, vm, captured + MOST_NEWER_THREADS);
-    java_heap_init(&threads->heap, vm);
-}
-
-void java_threads_deinit(struct java_threads *threads)
-{
-    java_heap_deinit(&threads->heap);
-    free(threads->items);
-    table_deinit(&threads->by_tid);
-    table_deinit(&threads->by_owner_word);
-}
-
-static const struct java_thread *find(const struct java_threads *threads, const struct table *table,
-                                      uint64_t key)
-{
-    const size_t index = table_find(table, key);
-    return index == NOT_FOUND ? NULL : &threads->items[index];
-}
-
-const struct java_thread *java_thread_by_tid(const struct java_threads *threads, int32_t tid)
-{
-    return find(threads, &threads->by_tid, (uint32_t)tid);
+    const struct span addresses = buffer_span(agree ? &last : &all);
+    for (size_t at = 0; at < addresses.size; at += VM_WORD)
+        found |= add_thread(vm, span_integer(addresses, at, VM_WORD));
+    return found;
 }
 
 /* Returns 0 unless the Thread object points back to the thread. */
-static uint64_t thread_object(struct java_threads *threads, const struct java_thread *thread)
+static uint64_t thread_object(struct java_heap *heap, const struct known_thread *thread)
 {
     enum { FIRST_WITH_HANDLE = 16 };
-    struct vm *vm = threads->heap.vm;
+    struct vm *vm = heap->vm;
     const uint64_t field = thread->address + vm_value(vm, "JavaThread::_threadObj");
-    const uint64_t object = java_root(
-        &threads->heap, vm->version >= FIRST_WITH_HANDLE ? heap_word(&vm->heap, field) : field);
-    const uint64_t back = java_field(&threads->heap, object, THREAD_CLASS, "eetop");
-    return heap_word(&vm->heap, back) == thread->address ? object : 0;
+    const uint64_t object =
+        java_root(heap, vm->version >= FIRST_WITH_HANDLE ? heap_word(vm->heap, field) : field);
+    const uint64_t back = java_field(heap, object, THREAD_CLASS, "eetop");
+    return heap_word(vm->heap, back) == thread->address ? object : 0;
 }
 
 static uint64_t follow_thread_field(struct java_heap *heap, uint64_t object, const char *field)
@@ -118,82 +91,81 @@ static uint64_t follow_thread_field(struct java_heap *heap, uint64_t object, con
     return java_reference(heap, java_field(heap, object, THREAD_CLASS, field));
 }
 
-char *java_thread_name(struct java_threads *threads, const struct java_thread *thread)
+char *java_thread_name(struct java_heap *heap, const struct known_thread *thread)
 {
-    return java_text(&threads->heap,
-                     follow_thread_field(&threads->heap, thread_object(threads, thread), "name"));
+    return java_text(heap, follow_thread_field(heap, thread_object(heap, thread), "name"));
 }
 
-static bool has_on_stack(struct vm *vm, const struct java_thread *thread, uint64_t address)
+static bool has_on_stack(struct vm *vm, const struct known_thread *thread, uint64_t address)
 {
     return vm_read(vm, thread->address, "JavaThread::_stack_base") - 1 - address <
            vm_read(vm, thread->address, "JavaThread::_stack_size");
 }
 
-static bool has_on_lock_stack(struct vm *vm, const struct java_thread *thread, uint64_t object)
+static bool has_on_lock_stack(struct vm *vm, const struct known_thread *thread, uint64_t object)
 {
     const uint64_t stack = thread->address + vm_value(vm, "JavaThread::_lock_stack");
     const uint64_t first = stack + vm_value(vm, "LockStack::_base[0]");
     const uint64_t top = thread->address + vm_read(vm, stack, "LockStack::_top");
     for (uint64_t i = 0; i < LOCK_STACK_CAPACITY && first + i * VM_WORD < top; i++)
-        if (heap_word(&vm->heap, first + i * VM_WORD) == object)
+        if (heap_word(vm->heap, first + i * VM_WORD) == object)
             return true;
     return false;
 }
 
 /* A thread that locked the object before it had a monitor is not named in the monitor. It has left
  * an address in its own stack there, or else keeps the object on a list of its own. */
-static const struct java_thread *find_first_locker(struct java_threads *threads, uint64_t monitor,
-                                                   uint64_t word)
+static const struct known_thread *find_first_locker(struct java_heap *heap, uint64_t monitor,
+                                                    uint64_t word)
 {
-    struct vm *vm = threads->heap.vm;
+    struct vm *vm = heap->vm;
     const bool anonymous = word == ANONYMOUS_OWNER;
     const uint64_t slot = anonymous && vm_has(vm, "ObjectMonitor::_stack_locker")
                               ? vm_read(vm, monitor, "ObjectMonitor::_stack_locker")
                               : word;
     const uint64_t object =
-        anonymous ? java_root(&threads->heap, vm_read(vm, monitor, "ObjectMonitor::_object")) : 0;
-    for (size_t i = 0; threads->items && i < threads->count; i++)
-        if (has_on_stack(vm, &threads->items[i], slot) ||
-            (object && has_on_lock_stack(vm, &threads->items[i], object)))
-            return &threads->items[i];
+        anonymous ? java_root(heap, vm_read(vm, monitor, "ObjectMonitor::_object")) : 0;
+    const struct roster *roster = &vm->inspection->roster;
+    for (const struct known_thread *known = roster->items; known < roster->items + roster->count;
+         known++)
+        if (known->address &&
+            (has_on_stack(vm, known, slot) || (object && has_on_lock_stack(vm, known, object))))
+            return known;
     return NULL;
 }
 
-static void set_owner(struct lock *lock, const struct java_thread *waiter,
-                      const struct java_thread *owner, struct lock_evidence evidence)
+static void set_owner(struct lock *lock, const struct known_thread *waiter,
+                      const struct known_thread *owner, struct lock_evidence evidence)
 {
-    if (owner == waiter || !evidence.value) {
+    if (owner == waiter || !evidence.value)
         lock->holder = HOLDER_CHANGING;
-    } else if (owner && owner->tid) {
-        lock->holder = HOLDER_THREAD;
-        lock->owner = owner->tid;
-        lock->evidence = evidence;
-    }
+    else if (owner)
+        lock_set_holder(lock, owner->tid, evidence);
 }
 
 /* The search through all threads is remembered, since many may wait for the same monitor. */
-static const struct java_thread *monitor_owner(struct java_threads *threads, uint64_t monitor,
-                                               uint64_t word)
+static const struct known_thread *monitor_owner(struct java_heap *heap, uint64_t monitor,
+                                                uint64_t word)
 {
+    struct roster *roster = &heap->vm->inspection->roster;
     const uint64_t key = hash_integer(monitor, word);
-    const struct java_thread *owner = find(threads, &threads->by_owner_word, word);
-    if (owner || !word || (owner = find(threads, &threads->by_owner_word, key)))
+    const struct known_thread *owner = roster_find(roster, BY_OWNER, word);
+    if (owner || !word || (owner = roster_find(roster, BY_OWNER, key)))
         return owner;
-    owner = find_first_locker(threads, monitor, word);
+    owner = find_first_locker(heap, monitor, word);
     if (owner)
-        table_add(&threads->by_owner_word, key, (size_t)(owner - threads->items));
+        roster_link(roster, owner, BY_OWNER, key);
     return owner;
 }
 
-static struct lock monitor_lock(struct java_threads *threads, const struct java_thread *thread,
+static struct lock monitor_lock(struct java_heap *heap, const struct known_thread *thread,
                                 uint64_t monitor)
 {
-    struct vm *vm = threads->heap.vm;
+    struct vm *vm = heap->vm;
     const uint64_t field = monitor + vm_value(vm, "ObjectMonitor::_owner");
-    const uint64_t word = heap_word(&vm->heap, field);
+    const uint64_t word = heap_word(vm->heap, field);
     struct lock lock = {.kind = LOCK_JAVA_MONITOR, .address = monitor, .wakes_often = true};
-    set_owner(&lock, thread, monitor_owner(threads, monitor, word),
+    set_owner(&lock, thread, monitor_owner(heap, monitor, word),
               (struct lock_evidence){field, word, VM_WORD});
     return lock;
 }
@@ -205,54 +177,46 @@ static bool was_notified(struct java_heap *heap, uint64_t object)
     const uint64_t status =
         holder ? java_field(heap, holder, THREAD_CLASS "$FieldHolder", "threadStatus")
                : java_field(heap, object, THREAD_CLASS, "threadStatus");
-    return heap_integer(&heap->vm->heap, status, 4) == STATUS_BLOCKED_ON_MONITOR;
+    return heap_integer(heap->vm->heap, status, 4) == STATUS_BLOCKED_ON_MONITOR;
 }
 
-static const struct java_thread *thread_of_object(struct java_threads *threads, uint64_t object)
+static const struct known_thread *thread_of_object(struct java_heap *heap, uint64_t object)
 {
-    struct vm *vm = threads->heap.vm;
-    const uint64_t address =
-        heap_word(&vm->heap, java_field(&threads->heap, object, THREAD_CLASS, "eetop"));
-    const uint64_t system_thread = vm_read(vm, address, "JavaThread::_osthread");
-    const struct java_thread *thread =
-        java_thread_by_tid(threads, (int32_t)vm_read(vm, system_thread, "OSThread::_thread_id"));
-    return thread && thread->address == address ? thread : NULL;
+    struct vm *vm = heap->vm;
+    const uint64_t address = heap_word(vm->heap, java_field(heap, object, THREAD_CLASS, "eetop"));
+    const struct known_thread *thread =
+        roster_find(&vm->inspection->roster, BY_TID, tid_of(vm, address));
+    return thread && address && thread->address == address ? thread : NULL;
 }
 
 /* Semaphores and latches have the same base class as locks, but never an owner. */
-static bool find_parked_lock(struct java_threads *threads, const struct java_thread *thread,
+static void find_parked_lock(struct java_heap *heap, const struct known_thread *thread,
                              struct lock *lock)
 {
-    struct java_heap *heap = &threads->heap;
-    const uint64_t blocker =
-        follow_thread_field(heap, thread_object(threads, thread), "parkBlocker");
+    const uint64_t blocker = follow_thread_field(heap, thread_object(heap, thread), "parkBlocker");
     const uint64_t field =
         java_field(heap, blocker, "java/util/concurrent/locks/AbstractOwnableSynchronizer",
                    "exclusiveOwnerThread");
     const uint64_t owner = java_reference(heap, field);
-    const uint8_t size = java_reference_size(heap);
     if (!owner)
-        return false;
+        return;
     *lock = (struct lock){.kind = LOCK_JAVA_LOCK, .address = blocker};
-    set_owner(lock, thread, thread_of_object(threads, owner),
-              (struct lock_evidence){field, heap_integer(&heap->vm->heap, field, size), size});
-    return true;
+    set_owner(lock, thread, thread_of_object(heap, owner),
+              heap_evidence(heap->vm->heap, field, java_reference_size(heap)));
 }
 
-bool java_thread_lock(struct java_threads *threads, const struct java_thread *thread,
-                      struct lock *lock)
+void java_thread_lock(struct java_heap *heap, const struct known_thread *thread, struct lock *lock)
 {
-    struct vm *vm = threads->heap.vm;
+    struct vm *vm = heap->vm;
     const uint64_t field = thread->address + vm_value(vm, "JavaThread::_current_pending_monitor");
-    const uint64_t entering = heap_word(&vm->heap, field);
+    const uint64_t entering = heap_word(vm->heap, field);
     const uint64_t awaited = vm_read(vm, thread->address, "JavaThread::_current_waiting_monitor");
     if (entering) {
-        *lock = monitor_lock(threads, thread, entering);
+        *lock = monitor_lock(heap, thread, entering);
         lock->waiting = (struct lock_evidence){field, entering, VM_WORD};
-        return true;
+    } else if (awaited && was_notified(heap, thread_object(heap, thread))) {
+        *lock = monitor_lock(heap, thread, awaited);
+    } else {
+        find_parked_lock(heap, thread, lock);
     }
-    if (!awaited || !was_notified(&threads->heap, thread_object(threads, thread)))
-        return find_parked_lock(threads, thread, lock);
-    *lock = monitor_lock(threads, thread, awaited);
-    return true;
 }

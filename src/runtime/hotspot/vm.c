@@ -1,12 +1,12 @@
 #include "runtime/hotspot/vm.h"
 
 enum { MOST_ENTRIES = 1 << 13, WIDEST_ENTRY = 256, MOST_BASES = 16, TABLE_PAGES = 16 };
-enum { LONGEST_SYMBOL = 4096 };
 
-struct vm_meaning {
-    bool exists;
-    uint8_t size; /* of a field */
-    uint64_t value;
+enum table_id { VM_FIELDS, VM_TYPES, VM_INTS, VM_LONGS, VM_TABLE_COUNT };
+
+/* Where each column lies in an entry of one table. A column that the table lacks is at 0. */
+struct columns {
+    uint64_t name, value, owner, type, address;
 };
 
 static uint64_t hash_name(const char *name, size_t length)
@@ -24,24 +24,24 @@ static uint64_t hash_type(const char *type)
 
 static const char *text_at(struct vm *vm, uint64_t pointer)
 {
-    return vm->constant_text(vm, heap_word(&vm->heap, pointer));
+    return inspection_constant(vm->inspection, heap_word(vm->heap, pointer));
 }
 
 /* Returns false for the empty entry that ends a table. */
-static bool load_entry(struct vm *vm, enum vm_table_id id, const struct vm_table *columns,
+static bool load_entry(struct vm *vm, enum table_id id, const struct columns *columns,
                        uint64_t entry)
 {
     const char *name = text_at(vm, entry + columns->name);
     if (!name)
         return false;
     uint64_t hash = hash_name(name, strlen(name));
-    uint64_t value = heap_integer(&vm->heap, entry + columns->value, id == VM_INTS ? 4 : VM_WORD);
+    uint64_t value = heap_integer(vm->heap, entry + columns->value, id == VM_INTS ? 4 : VM_WORD);
     if (id == VM_INTS)
         value = (uint64_t)sign_extend(value, 32);
     if (id == VM_FIELDS) {
         hash = hash_integer(hash_type(text_at(vm, entry + columns->owner)), hash);
         /* A field has an offset or an address, and the other is 0. */
-        value += heap_word(&vm->heap, entry + columns->address);
+        value += heap_word(vm->heap, entry + columns->address);
     }
     const uint64_t type = id <= VM_TYPES ? hash_type(text_at(vm, entry + columns->type)) : 0;
     table_add(&vm->entry_by_hash, hash, vm->entry_count);
@@ -49,18 +49,39 @@ static bool load_entry(struct vm *vm, enum vm_table_id id, const struct vm_table
     return true;
 }
 
-static bool load_table(struct vm *vm, enum vm_table_id id, const struct vm_table *table)
+/* Reads one of the exported variables that describe a table. Returns 0 if there is none. */
+static uint64_t read_exported(struct vm *vm, enum table_id id, const char *suffix)
 {
-    struct heap *heap = &vm->heap;
-    const struct vm_table columns = {
-        heap_word(heap, table->entries), heap_word(heap, table->stride),
-        heap_word(heap, table->name),    heap_word(heap, table->value),
-        heap_word(heap, table->owner),   heap_word(heap, table->type),
-        heap_word(heap, table->address)};
-    if (!columns.stride || columns.stride > WIDEST_ENTRY)
+    static const char *const tables[] = {"Struct", "Type", "IntConstant", "LongConstant"};
+    AUTO_FREE char *name = text_format("gHotSpotVM%s%s", tables[id], suffix);
+    return heap_word(vm->heap, inspection_export(vm->inspection, name));
+}
+
+static struct columns read_columns(struct vm *vm, enum table_id id)
+{
+    if (id == VM_FIELDS)
+        return (struct columns){.name = read_exported(vm, id, "EntryFieldNameOffset"),
+                                .value = read_exported(vm, id, "EntryOffsetOffset"),
+                                .owner = read_exported(vm, id, "EntryTypeNameOffset"),
+                                .type = read_exported(vm, id, "EntryTypeStringOffset"),
+                                .address = read_exported(vm, id, "EntryAddressOffset")};
+    if (id == VM_TYPES)
+        return (struct columns){.name = read_exported(vm, id, "EntryTypeNameOffset"),
+                                .value = read_exported(vm, id, "EntrySizeOffset"),
+                                .type = read_exported(vm, id, "EntrySuperclassNameOffset")};
+    return (struct columns){.name = read_exported(vm, id, "EntryNameOffset"),
+                            .value = read_exported(vm, id, "EntryValueOffset")};
+}
+
+static bool load_table(struct vm *vm, enum table_id id)
+{
+    const uint64_t entries = read_exported(vm, id, "s");
+    const uint64_t stride = read_exported(vm, id, "EntryArrayStride");
+    const struct columns columns = read_columns(vm, id);
+    if (!stride || stride > WIDEST_ENTRY)
         return false;
     for (uint64_t i = 0; i < MOST_ENTRIES; i++)
-        if (!load_entry(vm, id, &columns, columns.entries + i * columns.stride))
+        if (!load_entry(vm, id, &columns, entries + i * stride))
             return i > 0;
     return false;
 }
@@ -75,20 +96,19 @@ static unsigned read_version(struct vm *vm)
                : major - OLD_NUMBERING;
 }
 
-bool vm_load(struct vm *vm, const struct vm_table tables[VM_TABLE_COUNT])
+bool vm_load(struct vm *vm)
 {
     bool whole = true;
-    vm->heap.pages_at_once = TABLE_PAGES;
-    for (enum vm_table_id id = 0; whole && id < VM_TABLE_COUNT; id++)
-        whole = load_table(vm, id, &tables[id]);
-    vm->heap.pages_at_once = 1;
+    vm->heap->pages_at_once = TABLE_PAGES;
+    for (enum table_id id = 0; whole && id < VM_TABLE_COUNT; id++)
+        whole = load_table(vm, id);
+    vm->heap->pages_at_once = 1;
     vm->version = whole ? read_version(vm) : 0;
     return whole;
 }
 
 void vm_deinit(struct vm *vm)
 {
-    heap_forget(&vm->heap);
     for (size_t i = 0; i < VM_KNOWN_PLACES; i++)
         place_deinit(&vm->known_places[i].place);
     free(vm->entries);
@@ -126,26 +146,27 @@ static const struct vm_entry *find_entry(const struct vm *vm, const char *name, 
 }
 
 /* The table of types leaves out most pointers, so an unlisted type is a word wide. */
-static struct vm_meaning resolve(const struct vm *vm, const char *names)
+static struct heap_field resolve(const struct vm *vm, const char *names)
 {
     for (const char *name = names; *name; name += *name == '|') {
         const size_t length = strcspn(name, "|");
         const struct vm_entry *entry = find_entry(vm, name, length);
         const struct vm_entry *type = entry ? entry_of(vm, entry->type) : NULL;
         if (entry)
-            return (struct vm_meaning){
-                true, (uint8_t)(type ? min_u64(type->value, VM_WORD) : VM_WORD), entry->value};
+            return (struct heap_field){
+                entry->value,
+                (uint8_t)(type && type->value ? min_u64(type->value, VM_WORD) : VM_WORD)};
         name += length;
     }
-    return (struct vm_meaning){0};
+    return (struct heap_field){0};
 }
 
-static struct vm_meaning meaning_of(struct vm *vm, const char *name)
+static struct heap_field meaning_of(struct vm *vm, const char *name)
 {
     const size_t index = table_find(&vm->meaning_by_name, (uintptr_t)name);
     if (index != NOT_FOUND)
         return vm->meanings[index];
-    const struct vm_meaning meaning = resolve(vm, name);
+    const struct heap_field meaning = resolve(vm, name);
     table_add(&vm->meaning_by_name, (uintptr_t)name, vm->meaning_count);
     *PUSH(vm->meanings, vm->meaning_count) = meaning;
     return meaning;
@@ -153,21 +174,21 @@ static struct vm_meaning meaning_of(struct vm *vm, const char *name)
 
 bool vm_has(struct vm *vm, const char *name)
 {
-    return meaning_of(vm, name).exists;
+    return meaning_of(vm, name).size;
 }
 
 uint64_t vm_value(struct vm *vm, const char *name)
 {
-    const struct vm_meaning meaning = meaning_of(vm, name);
-    vm->heap.failed |= !meaning.exists;
-    return meaning.value;
+    const struct heap_field meaning = meaning_of(vm, name);
+    heap_require(vm->heap, meaning.size);
+    return meaning.offset;
 }
 
 uint64_t vm_read(struct vm *vm, uint64_t object, const char *field)
 {
-    const struct vm_meaning meaning = meaning_of(vm, field);
-    vm->heap.failed |= !meaning.exists;
-    return heap_integer(&vm->heap, object + meaning.value, meaning.size);
+    const struct heap_field meaning = meaning_of(vm, field);
+    heap_require(vm->heap, meaning.size);
+    return heap_member(vm->heap, object, meaning);
 }
 
 uint64_t vm_read_static(struct vm *vm, const char *field)
@@ -184,7 +205,7 @@ bool vm_option(struct vm *vm, const char *option, bool otherwise)
     for (uint64_t i = 0; i < min_u64(count, MOST_ENTRIES); i++) {
         const uint64_t flag = first + i * size;
         if (text_equal(text_at(vm, flag + name_at), option))
-            return heap_integer(&vm->heap, vm_read(vm, flag, "JVMFlag::_addr|Flag::_addr"), 1);
+            return heap_integer(vm->heap, vm_read(vm, flag, "JVMFlag::_addr|Flag::_addr"), 1);
     }
     return otherwise;
 }
@@ -195,7 +216,7 @@ uint32_t vm_read_packed(struct vm *vm, uint64_t *address)
     const uint32_t bias = vm->version >= FIRST_WITHOUT_ZEROS;
     uint32_t value = 0, byte = CONTINUES;
     for (unsigned i = 0; i < MOST_BYTES && byte >= CONTINUES; i++) {
-        byte = (uint32_t)heap_integer(&vm->heap, (*address)++, 1);
+        byte = (uint32_t)heap_integer(vm->heap, (*address)++, 1);
         value += (byte - bias) << (BITS_PER_BYTE * i);
     }
     return value;
@@ -203,11 +224,11 @@ uint32_t vm_read_packed(struct vm *vm, uint64_t *address)
 
 char *vm_symbol(struct vm *vm, uint64_t symbol)
 {
-    uint8_t text[LONGEST_SYMBOL];
+    uint8_t text[HEAP_LONGEST_NAME];
     const uint64_t length = vm_read(vm, symbol, "Symbol::_length");
     /* A name never holds a zero byte, since Java writes that character as two other bytes. */
     if (!length || length > sizeof text ||
-        !heap_read(&vm->heap, symbol + vm_value(vm, "Symbol::_body"), text, (size_t)length) ||
+        !heap_read(vm->heap, symbol + vm_value(vm, "Symbol::_body"), text, (size_t)length) ||
         memchr(text, 0, (size_t)length))
         return NULL;
     return text_copy_part((const char *)text, (size_t)length);
@@ -219,8 +240,8 @@ char *vm_pool_text(struct vm *vm, uint64_t pool, uint64_t index)
     const uint64_t tags =
         vm_read(vm, pool, "ConstantPool::_tags") + vm_value(vm, "Array<u1>::_data");
     if (index >= vm_read(vm, pool, "ConstantPool::_length") ||
-        heap_integer(&vm->heap, tags + index, 1) != TAG_UTF8)
+        heap_integer(vm->heap, tags + index, 1) != TAG_UTF8)
         return NULL;
     return vm_symbol(vm,
-                     heap_word(&vm->heap, pool + vm_value(vm, "ConstantPool") + index * VM_WORD));
+                     heap_word(vm->heap, pool + vm_value(vm, "ConstantPool") + index * VM_WORD));
 }

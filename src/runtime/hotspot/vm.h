@@ -6,8 +6,7 @@
 #ifndef USTACK_RUNTIME_HOTSPOT_VM_H
 #define USTACK_RUNTIME_HOTSPOT_VM_H
 
-#include "model/place.h"
-#include "runtime/heap.h"
+#include "runtime/kit/inspection.h"
 
 enum { VM_WORD = 8, OLDEST_JAVA = 8, NEWEST_JAVA = 25, VM_KNOWN_PLACES = 1024 };
 
@@ -16,23 +15,14 @@ struct vm_entry {
     uint64_t type;  /* the hash of a field's type, or of a type's base */
 };
 
-/* The addresses in the process of the exported variables that describe one table. */
-struct vm_table {
-    uint64_t entries, stride, name, value;
-    uint64_t owner, type, address; /* 0 where the table has no such column */
-};
-
-enum vm_table_id { VM_FIELDS, VM_TYPES, VM_INTS, VM_LONGS, VM_TABLE_COUNT };
-
 struct vm {
-    struct heap heap;
-    /* Returns the string at an address in libjvm's constant data, which a core leaves out. */
-    const char *(*constant_text)(const struct vm *vm, uint64_t address);
-    unsigned version; /* of Java */
+    struct inspection *inspection;
+    struct heap *heap; /* the inspection's */
+    unsigned version;  /* of Java */
     struct vm_entry *entries;
     size_t entry_count;
     struct table entry_by_hash;
-    struct vm_meaning *meanings;
+    struct heap_field *meanings;
     size_t meaning_count;
     struct table meaning_by_name;
     /* Threads share most of their frames, so method_place() keeps its latest results. */
@@ -43,8 +33,9 @@ struct vm {
     } known_places[VM_KNOWN_PLACES];
 };
 
-/* Fills everything but `heap` and `constant_text`, which the caller sets first. */
-bool vm_load(struct vm *vm, const struct vm_table tables[VM_TABLE_COUNT]);
+/* Fills everything but `inspection` and `heap`, which the caller sets first. Returns false if the
+ * tables are damaged. Call vm_deinit() in either case. */
+bool vm_load(struct vm *vm);
 void vm_deinit(struct vm *vm);
 
 bool vm_has(struct vm *vm, const char *name);

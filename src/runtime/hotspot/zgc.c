@@ -8,7 +8,7 @@ enum { GRANULE_SHIFT = 21, MOST_PROBES = 1 << 10, TO_OFFSET_BITS = 45 };
 
 static uint64_t read_global(struct vm *vm, uint64_t globals, const char *field)
 {
-    return heap_word(&vm->heap, vm_read(vm, globals, field));
+    return heap_word(vm->heap, vm_read(vm, globals, field));
 }
 
 static struct zgc read_generational(struct vm *vm)
@@ -57,14 +57,14 @@ static uint32_t first_slot(uint32_t key)
  */
 static uint64_t find_moved(const struct zgc *zgc, struct vm *vm, uint64_t page, uint64_t offset)
 {
-    const uint64_t start = heap_word(&vm->heap, page + vm_value(vm, OLDER("Forwarding::_virtual")));
+    const uint64_t start = heap_word(vm->heap, page + vm_value(vm, OLDER("Forwarding::_virtual")));
     const uint64_t place =
         (offset - start) >> vm_read(vm, page, OLDER("Forwarding::_object_alignment_shift")) % 64;
-    const uint64_t count = heap_word(&vm->heap, page + vm_value(vm, OLDER("Forwarding::_entries")));
+    const uint64_t count = heap_word(vm->heap, page + vm_value(vm, OLDER("Forwarding::_entries")));
     const uint64_t entries = page + vm_value(vm, OLDER("Forwarding"));
     for (uint64_t i = 0, entry = 1; i < MOST_PROBES && (entry & 1); i++) {
         const uint64_t slot = (first_slot((uint32_t)place) + i) & (count - 1);
-        entry = heap_word(&vm->heap, entries + slot * VM_WORD);
+        entry = heap_word(vm->heap, entries + slot * VM_WORD);
         if ((entry & 1) && entry >> (1 + TO_OFFSET_BITS) == place)
             return (entry >> 1) % (UINT64_C(1) << TO_OFFSET_BITS) | zgc->fresh_flags;
     }
@@ -78,8 +78,7 @@ uint64_t zgc_follow(const struct zgc *zgc, struct vm *vm, uint64_t reference)
     const uint64_t offset = reference & zgc->offset_mask;
     uint8_t word[VM_WORD];
     if (!zgc->forwardings ||
-        !heap_read(&vm->heap, zgc->forwardings + (offset >> GRANULE_SHIFT) * VM_WORD, word,
-                   VM_WORD))
+        !heap_read(vm->heap, zgc->forwardings + (offset >> GRANULE_SHIFT) * VM_WORD, word, VM_WORD))
         return 0;
     const uint64_t page = load_integer(word, VM_WORD);
     return page ? find_moved(zgc, vm, page, offset) : offset | zgc->fresh_flags;

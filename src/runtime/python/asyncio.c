@@ -4,8 +4,6 @@
 
 #include "runtime/python/frames.h"
 #include "runtime/python/objects.h"
-#include "runtime/python/window.h"
-#include "unwind/walk.h"
 
 /* The section .AsyncioDebug is an array of 64-bit offsets. These are their places in it. */
 enum { SLOT_TASK_NAME = 1, SLOT_TASK_COROUTINE = 5, SLOT_TASK_NODE = 6, SLOT_THREAD_TASKS = 12 };
@@ -14,7 +12,8 @@ enum { ATTEMPTS = 3 };
 struct task_reader {
     struct python *python;
     struct span slots;
-    const struct python_thread *loop; /* the thread whose tasks are being read */
+    const struct known_thread *loop;    /* the thread whose tasks are being read */
+    const struct python_states *states; /* of that thread */
     struct tasks found;
 };
 
@@ -27,9 +26,7 @@ static uint64_t offset_in(const struct task_reader *reader, unsigned slot)
 static struct span find_slots(const struct inspection *inspection)
 {
     struct span slots = elf_file_section(&inspection->object->binary, ".AsyncioDebug");
-    const struct module *module = slots.size ? NULL : python_module_named(inspection, "_asyncio.");
-    const struct object *object =
-        module ? objects_get(inspection->unwinder->objects, module->file) : NULL;
+    const struct object *object = slots.size ? NULL : inspection_module(inspection, "_asyncio.");
     return object ? elf_file_section(&object->binary, ".AsyncioDebug") : slots;
 }
 
@@ -39,10 +36,10 @@ static char *task_name(struct python *python, uint64_t name)
     enum { DIGIT_BITS = 30, COUNT_SHIFT = 3 };
     if (!python_is_a(python, name, "int"))
         return python_is_a(python, name, "str") ? python_string(python, name) : NULL;
-    const uint64_t digits = name + python->offsets[PY_OBJECT_SIZE] + python->heap.word_size;
-    uint64_t number = heap_integer(&python->heap, digits, 4);
+    const uint64_t digits = name + python->offsets[PY_OBJECT_SIZE] + python->heap->word_size;
+    uint64_t number = heap_integer(python->heap, digits, 4);
     if (python_word(python, name, PY_OBJECT_SIZE) >> COUNT_SHIFT > 1)
-        number |= heap_integer(&python->heap, digits + 4, 4) << DIGIT_BITS;
+        number |= heap_integer(python->heap, digits + 4, 4) << DIGIT_BITS;
     return text_format("Task-%" PRIu64, number);
 }
 
@@ -70,21 +67,20 @@ static uint64_t awaited_by(struct python *python, uint64_t generator)
     const uint64_t top = python_word(python, generator + python->offsets[PY_GENERATOR_FRAME],
                                      PY_FRAME_STACK_POINTER);
     const uint64_t depth = python->minor < 15 ? 1 : 2;
-    return generator_behind(python, python_reference(python, top - depth * python->heap.word_size));
+    return generator_behind(python,
+                            python_reference(python, top - depth * python->heap->word_size));
 }
 
 static void read_await_chain(struct python *python, uint64_t generator, struct stack *stack)
 {
-    AUTO_FRAMES struct python_frames frames = {0};
-    for (; generator && !python->heap.failed; generator = awaited_by(python, generator))
+    AUTO_CHAIN struct chain frames = {0};
+    for (; generator && !python->heap->failed; generator = awaited_by(python, generator))
         python_add_frame(python, generator + python->offsets[PY_GENERATOR_FRAME], &frames);
-    python_name_frames(python, &frames);
+    interpreter_name_frames(&python->interpreter, &frames);
     for (size_t i = frames.count; i--;) {
-        struct runtime_place *added = PUSH(stack->places, stack->place_count);
-        added->frame = (uint32_t)stack->count;
-        SWAP(added->place, frames.items[i].place);
-        *PUSH(stack->frames, stack->count) =
-            (struct frame){.method = METHOD_RECORDED, .named_by_runtime = true};
+        *PUSH(stack->frames, stack->count) = (struct frame){.method = METHOD_RECORDED};
+        stack_name_last(stack, frames.items[i].place);
+        frames.items[i].place = (struct place){0};
     }
 }
 
@@ -105,7 +101,7 @@ static enum task_urgency urgency_of(const struct stack *stack)
 static void read_task(struct task_reader *reader, uint64_t task)
 {
     struct python *python = reader->python;
-    struct heap *heap = &python->heap;
+    struct heap *heap = python->heap;
     const uint64_t generator =
         generator_behind(python, heap_word(heap, task + offset_in(reader, SLOT_TASK_COROUTINE)));
     const bool is_running = generator && is_in_state(python, generator, PY_GENERATOR_EXECUTING);
@@ -131,16 +127,16 @@ static bool read_task_list(struct task_reader *reader, uint64_t head)
     struct python *python = reader->python;
     struct table seen = {0};
     bool is_whole = true;
-    uint64_t node = heap_word(&python->heap, head);
+    uint64_t node = heap_word(python->heap, head);
     for (; node && node != head && table_find(&seen, node) == NOT_FOUND &&
-           python_spend(python, PYTHON_BUDGET / LIMIT_TASKS);
-         node = heap_word(&python->heap, node)) {
+           heap_spend(python->heap, HEAP_BUDGET / LIMIT_TASKS);
+         node = heap_word(python->heap, node)) {
         table_add(&seen, node, 0);
         const uint64_t task = node - offset_in(reader, SLOT_TASK_NODE);
-        if (python_require(python, python_is_a(python, task, "_asyncio.Task")))
+        if (heap_require(python->heap, python_is_a(python, task, "_asyncio.Task")))
             read_task(reader, task);
-        is_whole &= !python->heap.failed;
-        python->heap.failed = false;
+        is_whole &= !python->heap->failed;
+        python->heap->failed = false;
     }
     table_deinit(&seen);
     return is_whole && node == head;
@@ -148,10 +144,10 @@ static bool read_task_list(struct task_reader *reader, uint64_t head)
 
 static bool has_tasks(const struct task_reader *reader)
 {
-    for (size_t i = 0; i < reader->loop->state_count; i++) {
+    for (size_t i = 0; i < reader->states->count; i++) {
         const uint64_t head =
-            reader->loop->states[i].address + offset_in(reader, SLOT_THREAD_TASKS);
-        if (heap_word(&reader->python->heap, head) != head)
+            reader->states->items[i].address + offset_in(reader, SLOT_THREAD_TASKS);
+        if (heap_word(reader->python->heap, head) != head)
             return true;
     }
     return false;
@@ -160,14 +156,14 @@ static bool has_tasks(const struct task_reader *reader)
 /* Returns whether the loop's thread stood still meanwhile. */
 static bool read_loop_once(struct task_reader *reader, bool *is_whole)
 {
-    const struct python_thread *loop = reader->loop;
-    const struct python_window window = python_window_open(reader->python, loop);
+    struct rest rest;
+    rest_begin(&rest, reader->python->inspection, reader->loop, &reader->python->turns);
     tasks_deinit(&reader->found);
     *is_whole = true;
-    for (size_t i = 0; i < loop->state_count; i++)
-        *is_whole &=
-            read_task_list(reader, loop->states[i].address + offset_in(reader, SLOT_THREAD_TASKS));
-    return python_window_close(reader->python, loop, &window);
+    for (size_t i = 0; i < reader->states->count; i++)
+        *is_whole &= read_task_list(reader, reader->states->items[i].address +
+                                                offset_in(reader, SLOT_THREAD_TASKS));
+    return rest_is_unbroken(&rest);
 }
 
 static void read_loop(struct task_reader *reader)
@@ -176,7 +172,7 @@ static void read_loop(struct task_reader *reader)
     for (int attempt = 0; attempt < ATTEMPTS && !is_confirmed; attempt++)
         is_confirmed = read_loop_once(reader, &is_whole);
     if (!is_whole)
-        python_note(reader->python, "some of its asyncio tasks could not be read");
+        inspection_note(reader->python->inspection, "some of its asyncio tasks could not be read");
     for (size_t i = 0; i < reader->found.count; i++) {
         struct task_group *group = &reader->found.groups[i];
         for (size_t p = 0; p < group->stack.place_count; p++)
@@ -186,13 +182,14 @@ static void read_loop(struct task_reader *reader)
     tasks_deinit(&reader->found);
 }
 
-void python_read_tasks(struct python *python, const struct python_threads *threads)
+void python_read_tasks(struct python *python)
 {
     if (python->minor < 14)
         return;
     struct task_reader reader = {.python = python, .slots = find_slots(python->inspection)};
-    for (size_t i = 0; offset_in(&reader, SLOT_THREAD_TASKS) && i < threads->count; i++) {
-        reader.loop = &threads->items[i];
+    for (size_t i = 0; offset_in(&reader, SLOT_THREAD_TASKS) && i < python->roster->count; i++) {
+        reader.loop = &python->roster->items[i];
+        reader.states = &python->states[i];
         if (!reader.loop->thread->hidden && has_tasks(&reader))
             read_loop(&reader);
     }

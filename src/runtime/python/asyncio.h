@@ -2,8 +2,9 @@
 #ifndef USTACK_RUNTIME_PYTHON_ASYNCIO_H
 #define USTACK_RUNTIME_PYTHON_ASYNCIO_H
 
-#include "runtime/python/threads.h"
+#include "runtime/python/reader.h"
 
-void python_read_tasks(struct python *python, const struct python_threads *threads);
+/* Tasks that ran while they were read are marked, and unreadable ones get a note. */
+void python_read_tasks(struct python *python);
 
 #endif

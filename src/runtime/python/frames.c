@@ -7,14 +7,6 @@
 enum { OWNED_BY_GENERATOR = 1, OWNED_BY_EVALUATOR = 3 };
 enum { INSTRUCTION_SIZE = 2 };
 
-void python_frames_deinit(struct python_frames *frames)
-{
-    for (size_t i = 0; i < frames->count; i++)
-        place_deinit(&frames->items[i].place);
-    free(frames->items);
-    *frames = (struct python_frames){0};
-}
-
 /* A generator that passes an exception on to another is in the chain, but is not being evaluated.
  */
 static bool has_own_evaluator(struct python *python, uint64_t frame)
@@ -25,41 +17,31 @@ static bool has_own_evaluator(struct python *python, uint64_t frame)
            (int32_t)python_integer(python, frame, PY_FRAME_STACK_DEPTH, 4) < 0;
 }
 
-/* A chain that runs in a circle soon meets its own middle. */
-static bool has_room_for(struct python *python, uint64_t address,
-                         const struct python_frames *frames)
+void python_add_frame(struct python *python, uint64_t address, struct chain *frames)
 {
-    python->exceeds_limits |= frames->count == PYTHON_MOST_FRAMES;
-    return python_spend(python, sizeof(struct python_frame)) &&
-           python_require(
-               python, frames->count < PYTHON_MOST_FRAMES &&
-                           (!frames->count || frames->items[frames->count / 2].address != address));
+    const size_t size = python->minor < 11 ? sizeof(int32_t) : python->heap->word_size;
+    const struct chain_frame frame = {
+        .address = address,
+        .code = python_reference(python, address + python->offsets[PY_FRAME_CODE]),
+        .instruction = python_integer(python, address, PY_FRAME_INSTRUCTION, size),
+        .ends_evaluator = python->minor < 11 && has_own_evaluator(python, address)};
+    chain_add(frames, python->heap, frame);
 }
 
-void python_add_frame(struct python *python, uint64_t address, struct python_frames *frames)
-{
-    const size_t size = python->minor < 11 ? sizeof(int32_t) : python->heap.word_size;
-    if (has_room_for(python, address, frames))
-        *PUSH(frames->items, frames->count) = (struct python_frame){
-            .address = address,
-            .code = python_reference(python, address + python->offsets[PY_FRAME_CODE]),
-            .instruction = python_integer(python, address, PY_FRAME_INSTRUCTION, size),
-            .has_own_evaluator = python->minor < 11 && has_own_evaluator(python, address)};
-}
-
-/* Gives the anchor to the frames from `first` on, and returns its link. */
-static uint64_t tie_frames(struct python *python, struct python_frames *frames, size_t first,
+/* From 3.11, each native call of the evaluator keeps a record on the C stack. This makes its link
+ * the anchor of the frames from `first` on, and returns that link. */
+static uint64_t tie_frames(struct python *python, struct chain *frames, size_t first,
                            uint64_t address)
 {
-    const struct python_anchor anchor = {address, heap_word(&python->heap, address)};
+    const struct chain_anchor anchor = {address, heap_word(python->heap, address)};
     for (size_t i = first; i < frames->count; i++)
         frames->items[i].anchor = anchor;
     return anchor.link;
 }
 
-static void read_before_3_11(struct python *python, uint64_t frame, struct python_frames *frames)
+static void read_before_3_11(struct python *python, uint64_t frame, struct chain *frames)
 {
-    for (; frame && !python->heap.failed; frame = python_word(python, frame, PY_FRAME_PREVIOUS))
+    for (; frame && !python->heap->failed; frame = python_word(python, frame, PY_FRAME_PREVIOUS))
         python_add_frame(python, frame, frames);
 }
 
@@ -72,11 +54,11 @@ static bool entered_evaluator(struct python *python, uint64_t frame, uint64_t cf
                python_word(python, frame, PY_FRAME_PREVIOUS);
 }
 
-static void read_in_3_11(struct python *python, uint64_t cframe, struct python_frames *frames)
+static void read_in_3_11(struct python *python, uint64_t cframe, struct chain *frames)
 {
     size_t first = frames->count;
     for (uint64_t frame = python_word(python, cframe, PY_CFRAME_FRAME);
-         frame && !python->heap.failed; frame = python_word(python, frame, PY_FRAME_PREVIOUS)) {
+         frame && !python->heap->failed; frame = python_word(python, frame, PY_FRAME_PREVIOUS)) {
         python_add_frame(python, frame, frames);
         if (!entered_evaluator(python, frame, cframe))
             continue;
@@ -85,21 +67,22 @@ static void read_in_3_11(struct python *python, uint64_t cframe, struct python_f
     }
 }
 
-static void read_since_3_12(struct python *python, uint64_t frame, struct python_frames *frames)
+static void read_since_3_12(struct python *python, uint64_t frame, struct chain *frames)
 {
     size_t first = frames->count;
-    for (size_t steps = 0; frame && python_require(python, steps < 2 * (size_t)PYTHON_MOST_FRAMES);
+    for (size_t steps = 0;
+         frame && heap_require(python->heap, steps < 2 * (size_t)HEAP_MOST_FRAMES);
          steps++, frame = python_word(python, frame, PY_FRAME_PREVIOUS)) {
         if (python_integer(python, frame, PY_FRAME_OWNER, 1) < OWNED_BY_EVALUATOR) {
             python_add_frame(python, frame, frames);
-        } else if (python_spend(python, sizeof(struct python_frame))) {
+        } else if (heap_spend(python->heap, sizeof(struct chain_frame))) {
             tie_frames(python, frames, first, frame + python->offsets[PY_FRAME_PREVIOUS]);
             first = frames->count;
         }
     }
 }
 
-void python_read_frames(struct python *python, uint64_t state, struct python_frames *frames)
+static void read_state(struct python *python, uint64_t state, struct chain *frames)
 {
     const uint64_t top = python_word(python, state, PY_STATE_FRAME);
     if (python->minor < 11)
@@ -111,9 +94,18 @@ void python_read_frames(struct python *python, uint64_t state, struct python_fra
             python, python->minor == 12 ? python_word(python, top, PY_CFRAME_FRAME) : top, frames);
 }
 
+void python_read_chain(struct interpreter *interpreter, const struct known_thread *known,
+                       struct chain *frames)
+{
+    struct python *python = CONTAINER_OF(interpreter, struct python, interpreter);
+    const struct python_states *states = python_states_of(python, known);
+    for (size_t i = 0; i < states->count; i++)
+        read_state(python, states->items[i].address, frames);
+}
+
 /* In a free-threaded build from 3.14, a thread may run its own copy of the instructions. The array
  * of the copies starts with their number. */
-static uint64_t first_instruction(struct python *python, const struct python_frame *frame)
+static uint64_t first_instruction(struct python *python, const struct chain_frame *frame)
 {
     const uint64_t copy = python->free_threaded && python->minor >= 14
                               ? python_integer(python, frame->address, PY_FRAME_CODE_COPY, 4)
@@ -121,23 +113,23 @@ static uint64_t first_instruction(struct python *python, const struct python_fra
     if (!copy)
         return frame->code + python->offsets[PY_CODE_INSTRUCTIONS];
     const uint64_t copies = python_word(python, frame->code, PY_CODE_COPIES);
-    python_require(python, copy < heap_word(&python->heap, copies));
-    return heap_word(&python->heap, copies + (1 + copy) * python->heap.word_size);
+    heap_require(python->heap, copy < heap_word(python->heap, copies));
+    return heap_word(python->heap, copies + (1 + copy) * python->heap->word_size);
 }
 
 /* Returns a negative offset for a frame that has not started. */
-static int64_t offset_in_code(struct python *python, const struct python_frame *frame)
+static int64_t offset_in_code(struct python *python, const struct chain_frame *frame)
 {
     if (python->minor < 11)
         return sign_extend(frame->instruction, 32) * (python->minor == 10 ? INSTRUCTION_SIZE : 1);
     const uint64_t offset = frame->instruction - first_instruction(python, frame);
     const uint64_t size = python_word(python, frame->code, PY_OBJECT_SIZE) * INSTRUCTION_SIZE;
-    python_require(python, offset + INSTRUCTION_SIZE <= size && offset % INSTRUCTION_SIZE == 0);
+    heap_require(python->heap, offset + INSTRUCTION_SIZE <= size && offset % INSTRUCTION_SIZE == 0);
     return (int64_t)offset;
 }
 
 /* The interpreter's own shims never get past their prologue. */
-static bool is_hidden(struct python *python, const struct python_frame *frame, int64_t offset)
+static bool is_hidden(struct python *python, const struct chain_frame *frame, int64_t offset)
 {
     return python->minor >= 11 &&
            python_integer(python, frame->address, PY_FRAME_OWNER, 1) != OWNED_BY_GENERATOR &&
@@ -157,9 +149,10 @@ static uint32_t line_at(struct python *python, uint64_t code, int64_t offset)
     return python_line_at(python->minor, buffer_span(&table), first, (uint64_t)offset);
 }
 
-static void name_frame(struct python *python, struct python_frame *frame)
+void python_name_frame(struct interpreter *interpreter, struct chain_frame *frame)
 {
-    if (!python_require(python, python_is_a(python, frame->code, "code")))
+    struct python *python = CONTAINER_OF(interpreter, struct python, interpreter);
+    if (!heap_require(python->heap, python_is_a(python, frame->code, "code")))
         return;
     const int64_t offset = offset_in_code(python, frame);
     if (is_hidden(python, frame, offset))
@@ -169,10 +162,4 @@ static void name_frame(struct python *python, struct python_frame *frame)
         .source = python_string(python, python_word(python, frame->code, PY_CODE_FILE)),
         .line = line_at(python, frame->code, offset),
         .runtime = RUNTIME_PYTHON};
-}
-
-void python_name_frames(struct python *python, struct python_frames *frames)
-{
-    for (size_t i = 0; i < frames->count && !python->heap.failed; i++)
-        name_frame(python, &frames->items[i]);
 }

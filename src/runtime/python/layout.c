@@ -8,7 +8,7 @@
 #define COOKIE "xdebugpy"
 enum { VERSION_SLOT = 8, FREE_THREADED_SLOT = 16 };
 enum { RELEASE_CANDIDATE = 0xc, FINAL_RELEASE = 0xf };
-enum { LARGEST_OFFSET = 16 << 20, LARGEST_SEARCH = 16 << 20 };
+enum { LARGEST_SEARCH = 16 << 20 };
 
 uint64_t python_find_runtime(const struct object *object)
 {
@@ -40,10 +40,7 @@ static uint32_t parse_version(const char *text)
 static uint32_t find_version_text(struct page_supply *supply, uint64_t start, uint64_t size)
 {
     AUTO_BUFFER struct buffer bytes = {0};
-    for (size_t got = 1; got && bytes.size < size; bytes.size += got) {
-        const size_t wanted = min_size(size - bytes.size, LIMIT_PAGE_REQUEST_SIZE);
-        got = supply->read(supply, start + bytes.size, buffer_reserve(&bytes, wanted), wanted);
-    }
+    gather_range(supply, (struct range){start, start + size}, &bytes);
     const char *text = buffer_text(&bytes), *end = text + bytes.size;
     for (const char *at = text; (at = memmem(at, (size_t)(end - at), "3.", 2)); at++)
         if (parse_version(at))
@@ -68,7 +65,7 @@ static uint32_t search_version(const struct inspection *inspection)
 /* Returns it in the form of sys.hexversion, or 0. */
 static uint32_t read_version(struct python *python)
 {
-    struct heap *heap = &python->heap;
+    struct heap *heap = python->heap;
     if (heap_integer(heap, python->runtime, 8) == load_integer((const uint8_t *)COOKIE, 8)) {
         python->free_threaded = heap_integer(heap, python->runtime + FREE_THREADED_SLOT, 8);
         return (uint32_t)heap_integer(heap, python->runtime + VERSION_SLOT, 8);
@@ -81,29 +78,9 @@ static uint32_t read_version(struct python *python)
 }
 
 /* Layouts still change between the alpha and beta releases of a version. */
-static const struct python_offsets *offsets_for(const struct python *python, uint32_t version)
+static bool is_released(uint32_t version)
 {
-    if (version >> 24 != 3 || (version >> 4 & 0xf) < RELEASE_CANDIDATE)
-        return NULL;
-    for (size_t i = 0; i < python_offsets_count; i++) {
-        const struct python_offsets *row = &python_offsets[i];
-        if (row->minor == python->minor && row->free_threaded == python->free_threaded &&
-            row->arches >> python->inspection->process->arch->id & 1)
-            return row;
-    }
-    return NULL;
-}
-
-static bool take_offsets(struct python *python, const struct python_offsets *row)
-{
-    for (size_t i = 0; i < PY_FIELD_COUNT; i++) {
-        uint64_t offset = row->of[i];
-        if (offset & PYTHON_PUBLISHED)
-            offset = heap_integer(&python->heap, python->runtime + offset - PYTHON_PUBLISHED, 8);
-        python_require(python, offset < LARGEST_OFFSET);
-        python->offsets[i] = (uint32_t)offset;
-    }
-    return !python->heap.failed;
+    return (version >> 4 & 0xf) >= RELEASE_CANDIDATE;
 }
 
 /* Older versions leave _PyRuntime zeroed until the interpreter is first set up. */
@@ -111,19 +88,8 @@ static bool is_untouched(struct python *python)
 {
     static const uint8_t zeros[64];
     uint8_t head[sizeof zeros];
-    return heap_read(&python->heap, python->runtime, head, sizeof head) &&
+    return heap_read(python->heap, python->runtime, head, sizeof head) &&
            memcmp(head, zeros, sizeof head) == 0;
-}
-
-static void note_unknown(const struct python *python, uint32_t version)
-{
-    AUTO_FREE char *name =
-        version ? text_format("Python %u.%u%s", version >> 24, python->minor,
-                              (version >> 4 & 0xf) < RELEASE_CANDIDATE ? " before its release" : "")
-                : text_copy("its Python");
-    AUTO_FREE char *note =
-        text_format("%s is not a known version, so only native frames are shown", name);
-    python_note(python, note);
 }
 
 bool python_find_layout(struct python *python)
@@ -132,12 +98,20 @@ bool python_find_layout(struct python *python)
         return false;
     const uint32_t version = read_version(python);
     python->minor = (uint8_t)(version >> 16);
-    const struct python_offsets *row = offsets_for(python, version);
-    if (row && take_offsets(python, row))
+    struct layout layout = {.version = python->minor, .variant = python->free_threaded};
+    if (version >> 24 == 3 && is_released(version) &&
+        layout_load(python->inspection, python_offsets, python_offsets_count, python->runtime,
+                    &layout)) {
+        memcpy(python->offsets, layout.of, sizeof python->offsets);
         return true;
-    if (python->heap.failed)
-        python_note_damage(python);
+    }
+    if (python->heap->failed)
+        inspection_note_damage(python->inspection);
+    else if (version)
+        inspection_note(python->inspection, "Python %u.%u%s is not a known version" ONLY_NATIVE,
+                        version >> 24, python->minor,
+                        is_released(version) ? "" : " before its release");
     else
-        note_unknown(python, version);
+        inspection_note(python->inspection, "its Python is not a known version" ONLY_NATIVE);
     return false;
 }

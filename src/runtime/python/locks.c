@@ -1,6 +1,6 @@
 #include "runtime/python/locks.h"
 
-#include "runtime/python/interleave.h"
+#include "runtime/kit/locks.h"
 #include "runtime/python/objects.h"
 
 #define LOCK_TYPE "_thread.lock"
@@ -9,18 +9,32 @@
 /* The lock object is among the registers that the calls below acquire() have saved. */
 enum { STACK_BYTES_SEARCHED = 2048 };
 
-static void set_owner(struct lock *lock, const struct python_thread *owner,
-                      struct lock_evidence evidence)
+/* A free-threaded build has a GIL too, but holds it only if it was told to. */
+static bool must_wait_for_gil(struct python *python, const struct python_state *state)
 {
-    lock->holder = HOLDER_THREAD;
-    lock->owner = python_own_tid(owner->thread);
-    lock->evidence = evidence;
+    return python_word(python, state->gil, PY_GIL_HOLDER) != state->address &&
+           (!python->free_threaded || python_integer(python, state->gil, PY_GIL_LOCKED, 4) == 1) &&
+           !python->heap->failed;
+}
+
+/* A thread that waits for the GIL wakes every 5 ms, so its sleep often proves nothing. But it
+ * cannot run Python code without taking the GIL, and each change of the GIL's holder is counted. */
+uint64_t python_count_turns(struct turns *turns, const struct known_thread *known)
+{
+    struct python *python = CONTAINER_OF(turns, struct python, turns);
+    const struct python_states *states = python_states_of(python, known);
+    uint64_t switches = 1;
+    for (size_t i = 0; i < states->count; i++) {
+        switches += python_word(python, states->items[i].gil, PY_GIL_SWITCHES);
+        if (!must_wait_for_gil(python, &states->items[i]))
+            return 0;
+    }
+    return switches;
 }
 
 static struct lock_evidence word_at(struct python *python, uint64_t address)
 {
-    return (struct lock_evidence){address, heap_word(&python->heap, address),
-                                  python->heap.word_size};
+    return heap_evidence(python->heap, address, python->heap->word_size);
 }
 
 static bool waits_for_gil(const struct python *python, const struct thread *thread, uint64_t gil)
@@ -30,70 +44,65 @@ static bool waits_for_gil(const struct python *python, const struct thread *thre
            offset < python->offsets[PY_GIL_MUTEX];
 }
 
-static const struct python_thread *
-read_gil_holder(struct python *python, const struct python_threads *threads, uint64_t gil)
+static const struct known_thread *read_gil_holder(struct python *python, uint64_t gil)
 {
     return python_integer(python, gil, PY_GIL_LOCKED, 4) == 1
-               ? python_thread_by(threads, &threads->by_state,
-                                  python_word(python, gil, PY_GIL_HOLDER))
+               ? roster_find(python->roster, BY_RECORD, python_word(python, gil, PY_GIL_HOLDER))
                : NULL;
 }
 
-static bool sleeps_with_gil(struct python *python, const struct python_threads *threads,
-                            const struct python_thread *holder, uint64_t gil)
+static bool sleeps_with_gil(struct python *python, const struct known_thread *holder, uint64_t gil)
 {
-    struct page_supply *supply = python->inspection->supply;
-    const uint64_t number = supply->sleep_number(supply, holder->thread);
-    python_read_afresh(python);
-    return number && !python_count_returned(python, holder->thread) &&
-           read_gil_holder(python, threads, gil) == holder &&
-           supply->sleep_number(supply, holder->thread) == number;
+    struct rest rest;
+    return rest_begin(&rest, python->inspection, holder, NULL) &&
+           !sure_count_returned(python->inspection, holder->thread) &&
+           read_gil_holder(python, gil) == holder && rest_is_unbroken(&rest);
 }
 
 /* A thread that was captured in a system call may have woken and taken the GIL only since. Naming
  * it would accuse it of sleeping with the GIL. */
-static const struct python_thread *
-find_gil_holder(struct python *python, const struct python_threads *threads, uint64_t gil)
+static const struct known_thread *find_gil_holder(struct python *python, uint64_t gil)
 {
-    const struct python_thread *holder = read_gil_holder(python, threads, gil);
+    const struct known_thread *holder = read_gil_holder(python, gil);
     if (!holder || !holder->thread->wait.in_call)
         return holder;
-    return !waits_for_gil(python, holder->thread, gil) &&
-                   sleeps_with_gil(python, threads, holder, gil)
+    return !waits_for_gil(python, holder->thread, gil) && sleeps_with_gil(python, holder, gil)
                ? holder
                : NULL;
 }
 
-static struct lock gil_lock(struct python *python, const struct python_thread *waiter,
-                            const struct python_thread *holder, uint64_t gil)
+static struct lock gil_lock(struct python *python, const struct known_thread *waiter,
+                            const struct known_thread *holder, uint64_t gil)
 {
     struct lock lock = {
         .kind = LOCK_GIL, .address = gil, .holder = HOLDER_CHANGING, .wakes_often = true};
     if (holder && waiter->is_at_rest) {
-        set_owner(&lock, holder, word_at(python, gil + python->offsets[PY_GIL_HOLDER]));
+        lock_set_holder(&lock, holder->tid, word_at(python, gil + python->offsets[PY_GIL_HOLDER]));
         lock.waiting = word_at(python, gil + python->offsets[PY_GIL_SWITCHES]);
     }
     return lock;
 }
 
-static void read_gil(struct python *python, const struct python_threads *threads, uint64_t gil)
+static void read_gil(struct python *python, uint64_t gil)
 {
-    const struct python_thread *holder = find_gil_holder(python, threads, gil);
+    const struct known_thread *holder = find_gil_holder(python, gil);
     if (holder)
         holder->thread->runtime.holds_gil = true;
-    for (size_t i = 0; i < threads->count; i++)
-        if (waits_for_gil(python, threads->items[i].thread, gil))
-            threads->items[i].thread->wait.lock = gil_lock(python, &threads->items[i], holder, gil);
+    for (size_t i = 0; i < python->roster->count; i++) {
+        const struct known_thread *waiter = &python->roster->items[i];
+        if (waiter->address && waits_for_gil(python, waiter->thread, gil))
+            waiter->thread->wait.lock = gil_lock(python, waiter, holder, gil);
+    }
 }
 
-static void read_gils(struct python *python, const struct python_threads *threads)
+static void read_gils(struct python *python)
 {
     struct table seen = {0};
-    for (size_t i = 0; i < threads->count; i++) {
-        for (size_t s = 0; s < threads->items[i].state_count; s++) {
-            const uint64_t gil = threads->items[i].states[s].gil;
+    for (size_t i = 0; i < python->roster->count; i++) {
+        for (size_t s = 0; s < python->states[i].count; s++) {
+            const uint64_t gil = python->states[i].items[s].gil;
             if (table_find(&seen, gil) == NOT_FOUND)
-                read_gil(python, threads, gil);
+                read_gil(python, gil);
             table_add(&seen, gil, 0);
         }
     }
@@ -108,7 +117,7 @@ static bool is_lock_object(struct python *python, uint64_t object)
 /* An older lock object starts with a pointer to the semaphore that the thread sleeps on. */
 static uint64_t find_semaphore_lock(struct python *python, const struct thread *thread)
 {
-    const size_t word = python->heap.word_size;
+    const size_t word = python->heap->word_size;
     const uint64_t sp = thread->stack.frames[0].sp;
     uint64_t value;
     for (uint64_t at = 0;
@@ -126,7 +135,7 @@ static uint64_t find_semaphore_lock(struct python *python, const struct thread *
  * stack, just before the semaphore that it sleeps on. */
 static uint64_t find_parked_lock(struct python *python, const struct thread *thread)
 {
-    const size_t word = python->heap.word_size;
+    const size_t word = python->heap->word_size;
     uint64_t mutex;
     if (python->minor < 13 ||
         !memory_read_word(&thread->stack_copy, thread->wait.arguments[0] - word, word, &mutex))
@@ -136,23 +145,21 @@ static uint64_t find_parked_lock(struct python *python, const struct thread *thr
 }
 
 /* An RLock records its owner's pthread_t. */
-static void read_rlock_owner(struct python *python, const struct python_threads *threads,
-                             struct lock *lock)
+static void read_rlock_owner(struct python *python, struct lock *lock)
 {
     const uint64_t distance =
-        python->minor < 14 ? python->heap.word_size : python->offsets[PY_RECURSIVE_MUTEX_OWNER];
+        python->minor < 14 ? python->heap->word_size : python->offsets[PY_RECURSIVE_MUTEX_OWNER];
     const struct lock_evidence evidence =
         word_at(python, lock->address + python->offsets[PY_OBJECT_SIZE] + distance);
-    const struct python_thread *owner =
-        python_thread_by(threads, &threads->by_pthread, evidence.value);
+    const struct known_thread *owner = roster_find(python->roster, BY_PTHREAD, evidence.value);
     if (owner)
-        set_owner(lock, owner, evidence);
+        lock_set_holder(lock, owner->tid, evidence);
     else if (!evidence.value)
         lock->holder = HOLDER_CHANGING;
 }
 
 /* Before 3.11 a method's name lacks its class. */
-static bool rests_in(const struct python_thread *waiter, const char *class, const char *method)
+static bool rests_in(const struct known_thread *waiter, const char *class, const char *method)
 {
     const struct stack *stack = &waiter->thread->stack;
     if (!waiter->resting_frame || !stack->place_count)
@@ -164,31 +171,29 @@ static bool rests_in(const struct python_thread *waiter, const char *class, cons
 }
 
 /* The kernel clears the id in a thread's descriptor when that thread ends. */
-static bool read_join(struct python *python, const struct python_threads *threads,
-                      const struct python_thread *waiter)
+static bool read_join(struct python *python, const struct known_thread *waiter)
 {
     if (!rests_in(waiter, "Thread", "join") && !rests_in(waiter, "Thread", "_wait_for_tstate_lock"))
         return false;
     const uint64_t self =
         python_reference(python, waiter->resting_frame + python->offsets[PY_FRAME_LOCALS]);
-    const struct python_thread *joined = python_thread_by(threads, &threads->by_object, self);
+    const struct known_thread *joined = roster_find(python->roster, BY_OBJECT, self);
     if (!joined)
         return false;
     struct wait *wait = &waiter->thread->wait;
     wait->lock =
         (struct lock){.kind = LOCK_JOIN, .address = self, .timed = wait_futex_is_timed(wait)};
-    set_owner(&wait->lock, joined,
-              (struct lock_evidence){joined->pthread + threads->tid_offset,
-                                     (uint32_t)python_own_tid(joined->thread), sizeof(int32_t)});
+    lock_set_holder(&wait->lock, joined->tid,
+                    (struct lock_evidence){inspection_tid_in(python->inspection, joined->address),
+                                           (uint32_t)joined->tid, sizeof(int32_t)});
     return true;
 }
 
 /* Conditions, events, queues and joins are all built from a Lock that nobody holds for long. */
-static void read_lock(struct python *python, const struct python_threads *threads,
-                      const struct python_thread *waiter)
+static void read_lock(struct python *python, const struct known_thread *waiter)
 {
     struct thread *thread = waiter->thread;
-    if (read_join(python, threads, waiter))
+    if (read_join(python, waiter))
         return;
     uint64_t object = find_parked_lock(python, thread);
     if (!object && python->minor < 14)
@@ -201,23 +206,23 @@ static void read_lock(struct python *python, const struct python_threads *thread
                         .address = object,
                         .timed = wait_futex_is_timed(&thread->wait)};
     if (lock.kind == LOCK_PYTHON_RLOCK)
-        read_rlock_owner(python, threads, &lock);
+        read_rlock_owner(python, &lock);
     thread->wait.lock = lock;
 }
 
 /* Without the C library's symbols, a semaphore is just a futex. */
-static bool may_wait_for_lock(const struct thread *thread)
+static bool may_wait_for_lock(const struct known_thread *known)
 {
-    const struct wait *wait = &thread->wait;
-    return thread->stack.count && wait_kind(wait) == CALL_FUTEX &&
+    const struct wait *wait = &known->thread->wait;
+    return known->address && known->thread->stack.count && wait_kind(wait) == CALL_FUTEX &&
            (wait->lock.kind == LOCK_SEMAPHORE || wait_needs_lock_identified(wait));
 }
 
-void python_read_locks(struct python *python, const struct python_threads *threads)
+void python_read_locks(struct python *python)
 {
-    python_read_afresh(python);
-    read_gils(python, threads);
-    for (size_t i = 0; i < threads->count; i++)
-        if (may_wait_for_lock(threads->items[i].thread))
-            read_lock(python, threads, &threads->items[i]);
+    heap_restart(python->heap);
+    read_gils(python);
+    for (size_t i = 0; i < python->roster->count; i++)
+        if (may_wait_for_lock(&python->roster->items[i]))
+            read_lock(python, &python->roster->items[i]);
 }

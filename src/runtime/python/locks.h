@@ -2,9 +2,11 @@
 #ifndef USTACK_RUNTIME_PYTHON_LOCKS_H
 #define USTACK_RUNTIME_PYTHON_LOCKS_H
 
-#include "runtime/python/threads.h"
+#include "runtime/python/reader.h"
 
-/* Call it after python_read_stacks(). It also finds the GIL's holder. */
-void python_read_locks(struct python *python, const struct python_threads *threads);
+/* Call it after interpreter_read_stacks(). It also finds the GIL's holder. */
+void python_read_locks(struct python *python);
+/* Counts the turns at the GIL, as `struct turns` asks. */
+uint64_t python_count_turns(struct turns *turns, const struct known_thread *known);
 
 #endif

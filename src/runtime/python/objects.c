@@ -1,6 +1,6 @@
 #include "runtime/python/objects.h"
 
-#include "runtime/gather.h"
+#include "runtime/kit/gather.h"
 
 enum {
     TYPE_HAS_INLINE_VALUES = 1 << 2,
@@ -21,25 +21,24 @@ static bool has_name(struct python *python, uint64_t type, const char *name)
 {
     const struct inspection *inspection = python->inspection;
     const uint64_t address = python_word(python, type, PY_TYPE_NAME);
-    if (text_equal(span_text(object_bytes(inspection->object, address - inspection->bias), 0),
-                   name))
+    if (text_equal(inspection_constant(inspection, address), name))
         return true;
     uint8_t text[LONGEST_TYPE_NAME + 1];
     const size_t size = min_size(strlen(name) + 1, sizeof text);
     return !process_module_at(inspection->process, address) &&
-           heap_read(&python->heap, address, text, size) && memcmp(text, name, size) == 0;
+           heap_read(python->heap, address, text, size) && memcmp(text, name, size) == 0;
 }
 
 bool python_is_a(struct python *python, uint64_t object, const char *type_name)
 {
-    const bool failed_before = python->heap.failed;
+    const bool failed_before = python->heap->failed;
     uint64_t type = python_word(python, object, PY_OBJECT_TYPE);
     int depth = 0;
     while (type && depth < MOST_BASES && !has_name(python, type, type_name)) {
         type = python_word(python, type, PY_TYPE_BASE);
         depth++;
     }
-    python->heap.failed = failed_before;
+    python->heap->failed = failed_before;
     return type && depth < MOST_BASES;
 }
 
@@ -47,21 +46,6 @@ bool python_is_a(struct python *python, uint64_t object, const char *type_name)
 static bool is_escaped_byte(uint32_t code)
 {
     return code >= 0xdc80 && code <= 0xdcff;
-}
-
-static void add_character(struct buffer *text, uint32_t code)
-{
-    enum { REPLACEMENT = 0xfffd, LAST_CHARACTER = 0x10ffff };
-    if (!code || code > LAST_CHARACTER)
-        code = REPLACEMENT;
-    if (code < 0x80 || is_escaped_byte(code)) {
-        buffer_add_integer(text, code & 0xff, 1);
-        return;
-    }
-    unsigned more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    buffer_add_integer(text, (0xff80U >> more & 0xff) | code >> (6 * more), 1);
-    while (more--)
-        buffer_add_integer(text, 0x80 | (code >> (6 * more) & 0x3f), 1);
 }
 
 struct characters {
@@ -94,18 +78,23 @@ static size_t count_plain_bytes(const uint8_t *bytes, size_t size)
 char *python_string(struct python *python, uint64_t object)
 {
     const struct characters from = characters_of(python, object);
-    const size_t size = min_size(from.count, PYTHON_LONGEST_NAME) * from.width;
-    uint8_t bytes[PYTHON_LONGEST_NAME * sizeof(uint32_t)];
-    if (!python_require(python, (type_flags(python, object) & TYPE_IS_STRING) &&
-                                    (from.width == 1 || from.width == 2 || from.width == 4)) ||
-        !python_spend(python, size) || !heap_read(&python->heap, from.address, bytes, size))
+    const size_t size = min_size(from.count, HEAP_LONGEST_NAME) * from.width;
+    uint8_t bytes[HEAP_LONGEST_NAME * sizeof(uint32_t)];
+    if (!heap_require(python->heap, (type_flags(python, object) & TYPE_IS_STRING) &&
+                                        (from.width == 1 || from.width == 2 || from.width == 4)) ||
+        !heap_spend(python->heap, size) || !heap_read(python->heap, from.address, bytes, size))
         return NULL;
     struct buffer text = {0};
     const size_t plain = from.width == 1 ? count_plain_bytes(bytes, size) : 0;
     buffer_add(&text, bytes, plain);
-    for (size_t at = plain; at < size; at += from.width)
-        add_character(&text, (uint32_t)load_integer(bytes + at, from.width));
-    buffer_add_text(&text, from.count > PYTHON_LONGEST_NAME ? "..." : "");
+    for (size_t at = plain; at < size; at += from.width) {
+        const uint32_t code = (uint32_t)load_integer(bytes + at, from.width);
+        if (is_escaped_byte(code))
+            buffer_add_integer(&text, code & 0xff, 1);
+        else
+            add_utf8(&text, code);
+    }
+    buffer_add_text(&text, from.count > HEAP_LONGEST_NAME ? "..." : "");
     return buffer_take_text(&text);
 }
 
@@ -113,9 +102,9 @@ struct buffer python_bytes(struct python *python, uint64_t object, size_t longes
 {
     struct buffer bytes = {0};
     const uint64_t size = python_word(python, object, PY_OBJECT_SIZE);
-    if (python_require(python, type_flags(python, object) & TYPE_IS_BYTES) && size &&
-        size <= longest && python_spend(python, size) &&
-        heap_read(&python->heap, object + python->offsets[PY_BYTES_DATA],
+    if (heap_require(python->heap, type_flags(python, object) & TYPE_IS_BYTES) && size &&
+        size <= longest && heap_spend(python->heap, size) &&
+        heap_read(python->heap, object + python->offsets[PY_BYTES_DATA],
                   buffer_reserve(&bytes, (size_t)size), (size_t)size))
         bytes.size = (size_t)size;
     return bytes;
@@ -126,11 +115,11 @@ struct buffer python_bytes(struct python *python, uint64_t object, size_t longes
 static struct python_entries entries_before_3_11(struct python *python, uint64_t keys)
 {
     enum { SIZE_WORD = 1, COUNT_WORD = 4, INDEX_WORD = 5 };
-    const uint64_t word = python->heap.word_size;
-    const uint64_t size = heap_word(&python->heap, keys + SIZE_WORD * word);
+    const uint64_t word = python->heap->word_size;
+    const uint64_t size = heap_word(python->heap, keys + SIZE_WORD * word);
     const uint64_t width = size <= UINT8_MAX ? 1 : size <= UINT16_MAX ? 2 : 4;
     return (struct python_entries){.next = keys + INDEX_WORD * word + size * width,
-                                   .left = heap_word(&python->heap, keys + COUNT_WORD * word),
+                                   .left = heap_word(python->heap, keys + COUNT_WORD * word),
                                    .stride = 3 * word};
 }
 
@@ -141,7 +130,7 @@ static struct python_entries entries_since_3_11(struct python *python, uint64_t 
     return (struct python_entries){
         .next = keys + python->offsets[PY_KEYS_INDEX] + (UINT64_C(1) << log2_bytes),
         .left = python_word(python, keys, PY_KEYS_COUNT),
-        .stride = (has_hashes ? 3U : 2U) * (uint64_t)python->heap.word_size};
+        .stride = (has_hashes ? 3U : 2U) * (uint64_t)python->heap->word_size};
 }
 
 static struct python_entries entries_of(struct python *python, uint64_t keys, uint64_t values)
@@ -155,7 +144,7 @@ static struct python_entries entries_of(struct python *python, uint64_t keys, ui
 
 struct python_entries python_dict_entries(struct python *python, uint64_t dict)
 {
-    if (!dict || !python_require(python, type_flags(python, dict) & TYPE_IS_DICT))
+    if (!dict || !heap_require(python->heap, type_flags(python, dict) & TYPE_IS_DICT))
         return (struct python_entries){0};
     return entries_of(python, python_word(python, dict, PY_DICT_KEYS),
                       python_word(python, dict, PY_DICT_VALUES));
@@ -164,9 +153,9 @@ struct python_entries python_dict_entries(struct python *python, uint64_t dict)
 bool python_next_entry(struct python *python, struct python_entries *entries,
                        struct python_entry *entry)
 {
-    if (!entries->left || !python_spend(python, entries->stride))
+    if (!entries->left || !heap_spend(python->heap, entries->stride))
         return false;
-    struct heap *heap = &python->heap;
+    struct heap *heap = python->heap;
     const uint64_t word = heap->word_size, end = entries->next + entries->stride;
     entry->hash = entries->stride == 3 * word ? heap_word(heap, entries->next) : 0;
     entry->key = heap_word(heap, end - 2 * word);
@@ -218,7 +207,7 @@ uint64_t python_namespace_find(struct python *python, uint64_t dict, const char 
 {
     struct python_entries entries = python_dict_entries(python, dict);
     uint64_t value = 0;
-    while (!value && entries.left && !python->heap.failed) {
+    while (!value && entries.left && !python->heap->failed) {
         struct python_entry batch[KEYS_AT_ONCE], entry;
         size_t count = 0;
         while (count < KEYS_AT_ONCE && python_next_entry(python, &entries, &entry))
@@ -238,14 +227,13 @@ static uint64_t find_in_dict(struct python *python, uint64_t dict, const char *n
  * values, whose keys its type keeps. Returns that array, or 0 if `dict` is a real dict. */
 static uint64_t bare_values(struct python *python, uint64_t instance, uint64_t dict)
 {
-    const uint64_t word = python->heap.word_size;
+    const uint64_t word = python->heap->word_size;
     if (python->minor == 12)
         return dict & 1 ? dict + 1 : 0;
     if (dict)
         return 0;
     if (python->minor == 11)
-        return heap_word(&python->heap,
-                         instance - python->offsets[PY_MANAGED_DICT_DISTANCE] - word);
+        return heap_word(python->heap, instance - python->offsets[PY_MANAGED_DICT_DISTANCE] - word);
     const uint64_t type = python_word(python, instance, PY_OBJECT_TYPE);
     return type_flags(python, instance) & TYPE_HAS_INLINE_VALUES
                ? instance + python_word(python, type, PY_TYPE_BASIC_SIZE)
@@ -254,7 +242,7 @@ static uint64_t bare_values(struct python *python, uint64_t instance, uint64_t d
 
 uint64_t python_attribute(struct python *python, uint64_t instance, const char *name)
 {
-    struct heap *heap = &python->heap;
+    struct heap *heap = python->heap;
     const uint64_t type = python_word(python, instance, PY_OBJECT_TYPE);
     if (python->minor < 11 || !(type_flags(python, instance) & TYPE_HAS_MANAGED_DICT)) {
         const int32_t offset = (int32_t)python_integer(python, type, PY_TYPE_DICT_OFFSET, 4);

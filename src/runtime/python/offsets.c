@@ -1,11 +1,11 @@
 /* scripts/generate-python-offsets.py wrote this file. */
 #include "runtime/python/offsets.h"
 
-#define AT(offset) (PYTHON_PUBLISHED | (offset))
-#define ON(arch) (1U << ARCH_##arch)
+#define AT(offset) (LAYOUT_PUBLISHED | (offset))
+#define ON LAYOUT_ON
 
 /* clang-format off */
-const struct python_offsets python_offsets[] = {
+const struct layout python_offsets[] = {
     {8, false, ON(X86_64) | ON(AARCH64), {
         32, 1152, 0, 8, 56, 0, 8, 16, 24, 32, 80, 8, 176, 0, 24, 0, 0, 24, 32, 104, 360, 0, 116,
         0, 0, 0, 0, 0, 104, 112, 40, 120, 0, 0, 0, 16, 8, 24, 168, 256, 32, 288, 872, 32, 16, 32,

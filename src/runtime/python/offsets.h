@@ -3,7 +3,7 @@
 #ifndef USTACK_RUNTIME_PYTHON_OFFSETS_H
 #define USTACK_RUNTIME_PYTHON_OFFSETS_H
 
-#include "arch/arch.h"
+#include "runtime/kit/layout.h"
 
 enum python_field {
     PY_RUNTIME_INTERPRETERS,
@@ -71,17 +71,11 @@ enum python_field {
     PY_FIELD_COUNT,
 };
 
-/* An offset with this bit says where in _PyRuntime the interpreter publishes the real one. */
-enum { PYTHON_PUBLISHED = 0x40000000 };
+_Static_assert((int)PY_FIELD_COUNT <= (int)LAYOUT_MOST_FIELDS, "a layout must hold every field");
 
-struct python_offsets {
-    uint8_t minor;
-    bool free_threaded;
-    unsigned arches; /* one bit for each arch_id */
-    uint32_t of[PY_FIELD_COUNT];
-};
-
-extern const struct python_offsets python_offsets[];
+/* A row's version is the minor one, and its variant says whether the build is free-threaded.
+ * Published offsets lie in _PyRuntime. */
+extern const struct layout python_offsets[];
 extern const size_t python_offsets_count;
 
 #endif

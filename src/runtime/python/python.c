@@ -1,53 +1,37 @@
 /* CPython's entry in the table of runtimes. */
 #include "runtime/python/asyncio.h"
+#include "runtime/python/frames.h"
 #include "runtime/python/layout.h"
 #include "runtime/python/locks.h"
-#include "runtime/python/stacks.h"
-
-enum { LISTING_ATTEMPTS = 8 };
+#include "runtime/python/threads.h"
 
 static bool claims(const struct object *object)
 {
     return python_find_runtime(object);
 }
 
-/* A thread that starts or ends can break the list under our feet. */
-static void list_threads(struct python *python, struct python_threads *threads)
-{
-    for (int attempt = 1; !python_list_threads(python, threads); attempt++) {
-        if (attempt == LISTING_ATTEMPTS || python->budget < 0) {
-            python_note_damage(python);
-            return;
-        }
-        python_threads_deinit(threads);
-        python_read_afresh(python);
-    }
-}
-
-static void read_threads(struct python *python)
-{
-    struct python_threads threads = {0};
-    list_threads(python, &threads);
-    for (size_t i = 0; i < threads.count; i++)
-        threads.items[i].thread->runtime.runtime = RUNTIME_PYTHON;
-    python_name_threads(python, &threads);
-    python_read_stacks(python, &threads);
-    python_read_locks(python, &threads);
-    python_read_tasks(python, &threads);
-    python_threads_deinit(&threads);
-}
-
-static void inspect(const struct inspection *inspection)
+static void inspect(struct inspection *inspection)
 {
     struct python python = {.inspection = inspection,
-                            .runtime = inspection->bias + python_find_runtime(inspection->object),
-                            .budget = PYTHON_BUDGET};
-    heap_init(&python.heap, inspection->supply, inspection->process->arch->word_size);
-    python.heap.object = inspection->object;
-    python.heap.bias = inspection->bias;
-    if (python_find_layout(&python))
-        read_threads(&python);
-    heap_forget(&python.heap);
+                            .heap = &inspection->heap,
+                            .roster = &inspection->roster,
+                            .turns = {python_count_turns},
+                            .runtime = inspection->bias + python_find_runtime(inspection->object)};
+    if (!python_find_layout(&python))
+        return;
+    /* Before 3.11 frames have no anchors, but nearly each has a call of the evaluator to itself. */
+    python.interpreter =
+        (struct interpreter){.inspection = inspection,
+                             .read_chain = python_read_chain,
+                             .name_frame = python_name_frame,
+                             .evaluator = python.minor < 11 ? "_PyEval_EvalFrameDefault" : NULL,
+                             .has_ended = python_has_ended,
+                             .turns = &python.turns};
+    python_read_threads(&python);
+    interpreter_read_stacks(&python.interpreter);
+    python_read_locks(&python);
+    python_read_tasks(&python);
+    python_forget_threads(&python);
 }
 
-const struct runtime runtime_python = {.claims = claims, .inspect = inspect};
+const struct runtime runtime_python = {.title = "Python", .claims = claims, .inspect = inspect};

@@ -1,107 +1,47 @@
 #include "runtime/python/threads.h"
 
-#include "object/dynamic.h"
 #include "runtime/python/objects.h"
-#include "unwind/walk.h"
 
-enum { MOST_INTERPRETERS = 4096 };
+enum { MOST_INTERPRETERS = 4096, LISTING_ATTEMPTS = 8 };
 
-struct listing {
-    struct python *python;
-    struct python_threads *threads;
-    struct table thread_by_tid, item_by_tid;
-    struct table seen_states; /* also those of threads that were not captured */
-};
-
-void python_threads_deinit(struct python_threads *threads)
+void python_forget_threads(struct python *python)
 {
-    for (size_t i = 0; i < threads->count; i++)
-        free(threads->items[i].states);
-    free(threads->items);
-    free(threads->interpreters);
-    table_deinit(&threads->by_pthread);
-    table_deinit(&threads->by_state);
-    table_deinit(&threads->by_object);
-    *threads = (struct python_threads){0};
-}
-
-struct python_thread *python_thread_by(const struct python_threads *threads,
-                                       const struct table *index, uint64_t key)
-{
-    const size_t item = table_find(index, key);
-    return item == NOT_FOUND ? NULL : &threads->items[item];
-}
-
-const struct module *python_module_named(const struct inspection *inspection, const char *prefix)
-{
-    const struct process *process = inspection->process;
-    for (size_t i = 0; i < process->module_count; i++) {
-        const char *path =
-            inspection->unwinder->objects->by_index[process->modules[i].file]->file.path;
-        if (path && text_starts_with(path_base_name(path), prefix))
-            return &process->modules[i];
-    }
-    return NULL;
-}
-
-/* glibc has published the offset since 2.34, as the third of three 32-bit words. */
-static uint32_t find_tid_offset(const struct inspection *inspection)
-{
-    static const struct {
-        uint32_t glibc, musl;
-    } usual[ARCH_COUNT] = {[ARCH_X86_64] = {720, 48},
-                           [ARCH_I386] = {104, 24},
-                           [ARCH_AARCH64] = {208, 32},
-                           [ARCH_ARM] = {104, 16}};
-    const struct module *libc = python_module_named(inspection, "libc.so.6");
-    const struct object *object =
-        libc ? objects_get(inspection->unwinder->objects, libc->file) : NULL;
-    struct elf_symbol symbol;
-    if (object && dynamic_find_export(object, "_thread_db_pthread_tid", &symbol))
-        return (uint32_t)span_integer(object_bytes(object, symbol.value), 8, 4);
-    const enum arch_id arch = inspection->process->arch->id;
-    return python_module_named(inspection, "ld-musl-") ? usual[arch].musl : usual[arch].glibc;
+    for (size_t i = 0; python->states && i < python->roster->count; i++)
+        free(python->states[i].items);
+    free(python->states);
+    free(python->interpreters);
+    python->interpreters = NULL;
+    python->interpreter_count = 0;
 }
 
 /* Python's own record of the id comes second, because it can be stale after a fork. A thread that
  * has exited may have left a state behind, so an unreadable descriptor is no damage. */
-static struct thread *find_thread(const struct listing *listing, uint64_t state, uint64_t pthread)
+static struct known_thread *find_thread(struct python *python, uint64_t state, uint64_t pthread)
 {
-    struct python *python = listing->python;
-    const uint64_t tid = heap_integer(&python->heap, pthread + listing->threads->tid_offset, 4);
-    python->heap.failed = false;
-    size_t index = table_find(&listing->thread_by_tid, tid);
-    if (index == NOT_FOUND && tid && python->minor >= 11)
-        index = table_find(&listing->thread_by_tid, python_word(python, state, PY_STATE_TID));
-    return index == NOT_FOUND ? NULL : &python->inspection->process->threads[index];
+    const uint64_t tid =
+        heap_integer(python->heap, inspection_tid_in(python->inspection, pthread), 4);
+    python->heap->failed = false;
+    struct known_thread *known = roster_find(python->roster, BY_TID, tid);
+    return !known && tid && python->minor >= 11
+               ? roster_find(python->roster, BY_TID, python_word(python, state, PY_STATE_TID))
+               : known;
 }
 
-static size_t item_for(struct listing *listing, struct thread *thread, uint64_t pthread)
+/* `seen` also has the states of threads that were not captured. */
+static void add_state(struct python *python, struct table *seen, struct python_state state)
 {
-    struct python_threads *threads = listing->threads;
-    if (table_find(&listing->item_by_tid, (uint32_t)thread->tid) == NOT_FOUND) {
-        table_add(&listing->item_by_tid, (uint32_t)thread->tid, threads->count);
-        table_add(&threads->by_pthread, pthread, threads->count);
-        *PUSH(threads->items, threads->count) =
-            (struct python_thread){.thread = thread, .pthread = pthread};
-    }
-    return table_find(&listing->item_by_tid, (uint32_t)thread->tid);
-}
-
-static void add_state(struct listing *listing, struct python_state state)
-{
-    struct python_threads *threads = listing->threads;
-    const uint64_t pthread = python_word(listing->python, state.address, PY_STATE_PTHREAD);
-    if (!python_require(listing->python,
-                        table_find(&listing->seen_states, state.address) == NOT_FOUND))
+    const uint64_t pthread = python_word(python, state.address, PY_STATE_PTHREAD);
+    if (!heap_require(python->heap, table_find(seen, state.address) == NOT_FOUND))
         return;
-    table_add(&listing->seen_states, state.address, 0);
-    struct thread *thread = find_thread(listing, state.address, pthread);
-    if (!thread)
+    table_add(seen, state.address, 0);
+    struct known_thread *known = find_thread(python, state.address, pthread);
+    if (!known)
         return;
-    const size_t index = item_for(listing, thread, pthread);
-    table_add(&threads->by_state, state.address, index);
-    *PUSH(threads->items[index].states, threads->items[index].state_count) = state;
+    if (roster_enrol(python->roster, (uint32_t)known->tid, pthread))
+        roster_link(python->roster, known, BY_PTHREAD, pthread);
+    roster_link(python->roster, known, BY_RECORD, state.address);
+    struct python_states *states = python_states_of(python, known);
+    *PUSH(states->items, states->count) = state;
 }
 
 /* A state that has been freed must not end the list unnoticed. Its link has a link back before it
@@ -110,41 +50,36 @@ static void add_state(struct listing *listing, struct python_state state)
 static bool is_listed(struct python *python, uint64_t state, uint64_t previous,
                       uint64_t interpreter)
 {
-    const uint64_t word = python->heap.word_size;
+    const uint64_t word = python->heap->word_size;
     return python_word(python, state + word, PY_STATE_NEXT) == interpreter &&
            (python_word(python, state, PY_STATE_NEXT) ||
             python_word(python, state - word, PY_STATE_NEXT) == previous);
 }
 
-static void list_states(struct listing *listing, uint64_t interpreter)
+static void list_states(struct python *python, struct table *seen, uint64_t interpreter)
 {
-    struct python *python = listing->python;
     const uint64_t gil = python->minor < 12 ? python->runtime + python->offsets[PY_RUNTIME_GIL]
                                             : python_word(python, interpreter, PY_INTERPRETER_GIL);
     for (uint64_t state = python_word(python, interpreter, PY_INTERPRETER_THREADS), previous = 0;
-         state && python_require(python, is_listed(python, state, previous, interpreter)) &&
-         python_spend(python, PYTHON_BUDGET / LIMIT_THREADS);
+         state && heap_require(python->heap, is_listed(python, state, previous, interpreter)) &&
+         heap_spend(python->heap, HEAP_BUDGET / LIMIT_THREADS);
          previous = state, state = python_word(python, state, PY_STATE_NEXT))
-        add_state(listing, (struct python_state){state, gil});
+        add_state(python, seen, (struct python_state){state, gil});
 }
 
-bool python_list_threads(struct python *python, struct python_threads *threads)
+/* Returns false if the lists could not be followed to their ends. */
+static bool list_threads(struct python *python)
 {
-    const struct process *process = python->inspection->process;
-    struct listing listing = {.python = python, .threads = threads};
-    threads->tid_offset = find_tid_offset(python->inspection);
-    for (size_t i = 0; i < process->thread_count; i++)
-        table_add(&listing.thread_by_tid, (uint32_t)python_own_tid(&process->threads[i]), i);
+    struct table seen = {0};
+    python->states = ALLOCATE(struct python_states, python->roster->count);
     for (uint64_t interpreter = python_word(python, python->runtime, PY_RUNTIME_INTERPRETERS);
-         interpreter && python_require(python, threads->interpreter_count < MOST_INTERPRETERS);
+         interpreter && heap_require(python->heap, python->interpreter_count < MOST_INTERPRETERS);
          interpreter = python_word(python, interpreter, PY_INTERPRETER_NEXT)) {
-        *PUSH(threads->interpreters, threads->interpreter_count) = interpreter;
-        list_states(&listing, interpreter);
+        *PUSH(python->interpreters, python->interpreter_count) = interpreter;
+        list_states(python, &seen, interpreter);
     }
-    table_deinit(&listing.thread_by_tid);
-    table_deinit(&listing.item_by_tid);
-    table_deinit(&listing.seen_states);
-    return !python->heap.failed;
+    table_deinit(&seen);
+    return !python->heap->failed;
 }
 
 /* Returns threading._active, which maps each pthread_t to its Thread. A module's first member is
@@ -161,38 +96,65 @@ static uint64_t find_active_threads(struct python *python, uint64_t interpreter)
 
 /* The hash of an integer is its remainder modulo a prime, so the keys themselves need not be read.
  */
-static struct python_thread *thread_with_hash(const struct python *python,
-                                              const struct python_threads *threads, uint64_t hash)
+static struct known_thread *thread_with_hash(const struct python *python, uint64_t hash)
 {
-    struct python_thread *found = python_thread_by(threads, &threads->by_pthread, hash);
-    return found || python->heap.word_size == 8
+    struct known_thread *found = roster_find(python->roster, BY_PTHREAD, hash);
+    return found || python->heap->word_size == 8
                ? found
-               : python_thread_by(threads, &threads->by_pthread, hash + INT32_MAX);
+               : roster_find(python->roster, BY_PTHREAD, hash + INT32_MAX);
 }
 
 /* An entry outlives a thread that `threading` did not start, and a new thread may get the same
  * pthread_t. Python itself then uses the old name too. */
-static void name_thread(struct python *python, struct python_threads *threads,
-                        const struct python_entry *entry)
+static void name_thread(struct python *python, const struct python_entry *entry)
 {
-    struct python_thread *named = thread_with_hash(python, threads, entry->hash);
+    struct known_thread *named = thread_with_hash(python, entry->hash);
     if (!named || !entry->value)
         return;
     const uint64_t name = python_attribute(python, entry->value, "_name");
     if (name)
         text_replace(&named->thread->runtime.name, python_string(python, name));
-    table_add(&threads->by_object, entry->value, (size_t)(named - threads->items));
-    python->heap.failed = false;
+    roster_link(python->roster, named, BY_OBJECT, entry->value);
+    python->heap->failed = false;
 }
 
 /* The main interpreter is the last, so its names win. A name that cannot be read is left out. */
-void python_name_threads(struct python *python, struct python_threads *threads)
+static void name_threads(struct python *python)
 {
-    for (size_t i = 0; i < threads->interpreter_count; i++) {
-        python->heap.failed = false;
+    for (size_t i = 0; i < python->interpreter_count; i++) {
+        python->heap->failed = false;
         struct python_entries entries =
-            python_dict_entries(python, find_active_threads(python, threads->interpreters[i]));
+            python_dict_entries(python, find_active_threads(python, python->interpreters[i]));
         for (struct python_entry entry; python_next_entry(python, &entries, &entry);)
-            name_thread(python, threads, &entry);
+            name_thread(python, &entry);
     }
+}
+
+/* A thread that starts or ends can break the list under our feet. */
+void python_read_threads(struct python *python)
+{
+    for (int attempt = 1; !list_threads(python); attempt++) {
+        if (attempt == LISTING_ATTEMPTS || python->heap->exceeds_limits) {
+            inspection_note_damage(python->inspection);
+            break;
+        }
+        python_forget_threads(python);
+        roster_reset(python->roster, python->inspection->process);
+        heap_restart(python->heap);
+    }
+    for (size_t i = 0; i < python->roster->count; i++)
+        if (python->roster->items[i].address)
+            python->roster->items[i].thread->runtime.runtime = RUNTIME_PYTHON;
+    name_threads(python);
+}
+
+/* Python frees a thread's states when the thread ends. */
+bool python_has_ended(struct interpreter *interpreter, const struct known_thread *known)
+{
+    struct python *python = CONTAINER_OF(interpreter, struct python, interpreter);
+    const struct python_states *states = python_states_of(python, known);
+    for (size_t i = 0; i < states->count; i++)
+        if (python_word(python, states->items[i].address, PY_STATE_PTHREAD) != known->address)
+            return true;
+    return false;
 }

@@ -1,15 +1,12 @@
-#include "analysis/intern.h"
+#include "base/intern.h"
 
 size_t intern_add(struct intern *intern, struct span bytes)
 {
     const uint64_t hash = hash_bytes(0, bytes);
     size_t cursor = 0, index;
-    while ((index = table_next(&intern->index, hash, &cursor)) != NOT_FOUND) {
-        const struct buffer *item = &intern->items[index];
-        if (item->size == bytes.size &&
-            (!bytes.size || memcmp(item->data, bytes.data, bytes.size) == 0))
+    while ((index = table_next(&intern->index, hash, &cursor)) != NOT_FOUND)
+        if (span_equal(buffer_span(&intern->items[index]), bytes))
             return index;
-    }
     table_add(&intern->index, hash, intern->count);
     buffer_add(PUSH(intern->items, intern->count), bytes.data, bytes.size);
     return intern->count - 1;

@@ -1,4 +1,4 @@
-#include "runtime/gather.h"
+#include "runtime/kit/gather.h"
 
 #include "model/limits.h"
 
@@ -81,4 +81,12 @@ void gathered_deinit(struct gathered *gathered)
     free(gathered->storage);
     free(gathered->pieces);
     *gathered = (struct gathered){0};
+}
+
+bool gather_range(struct page_supply *supply, struct range range, struct buffer *out)
+{
+    struct range got = range;
+    read_large_run(supply, &got, buffer_reserve(out, range_size(range)));
+    out->size += range_size(got);
+    return got.end == range.end;
 }

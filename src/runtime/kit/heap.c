@@ -1,4 +1,4 @@
-#include "runtime/heap.h"
+#include "runtime/kit/heap.h"
 
 #include "model/limits.h"
 
@@ -8,7 +8,8 @@ enum { MOST_PAGES_AHEAD = 16 };
 
 void heap_init(struct heap *heap, struct page_supply *supply, uint8_t word_size)
 {
-    *heap = (struct heap){.supply = supply, .word_size = word_size, .pages_at_once = 1};
+    *heap = (struct heap){
+        .supply = supply, .word_size = word_size, .pages_at_once = 1, .budget = HEAP_BUDGET};
 }
 
 void heap_forget(struct heap *heap)
@@ -21,6 +22,12 @@ void heap_forget(struct heap *heap)
     heap->last_number = 0;
     heap->last_page = NULL;
     table_deinit(&heap->page_by_number);
+}
+
+void heap_restart(struct heap *heap)
+{
+    heap_forget(heap);
+    heap->failed = false;
 }
 
 static bool is_cached(const struct heap *heap, uint64_t number)
@@ -117,4 +124,34 @@ uint64_t heap_integer(struct heap *heap, uint64_t address, size_t size)
 uint64_t heap_word(struct heap *heap, uint64_t address)
 {
     return heap_integer(heap, address, heap->word_size);
+}
+
+uint64_t heap_member(struct heap *heap, uint64_t structure, struct heap_field field)
+{
+    return heap_integer(heap, structure + field.offset, field.size);
+}
+
+bool heap_require(struct heap *heap, bool holds)
+{
+    heap->failed |= !holds;
+    return !heap->failed;
+}
+
+bool heap_spend(struct heap *heap, uint64_t bytes)
+{
+    heap->budget -= (int64_t)min_u64(bytes, HEAP_BUDGET);
+    heap->exceeds_limits |= heap->budget < 0;
+    return heap_require(heap, heap->budget >= 0);
+}
+
+void add_utf8(struct buffer *text, uint32_t code)
+{
+    enum { REPLACEMENT = 0xfffd, LAST_CHARACTER = 0x10ffff };
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    if (!code || code > LAST_CHARACTER)
+        code = REPLACEMENT;
+    unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    buffer_add_integer(text, leads[more] | code >> (6 * more), 1);
+    while (more--)
+        buffer_add_integer(text, 0x80 | (code >> (6 * more) & 0x3f), 1);
 }

@@ -1,6 +1,6 @@
 /* Numbers distinct byte strings in the order in which they are first seen. */
-#ifndef USTACK_ANALYSIS_INTERN_H
-#define USTACK_ANALYSIS_INTERN_H
+#ifndef USTACK_BASE_INTERN_H
+#define USTACK_BASE_INTERN_H
 
 #include "base/table.h"
 
