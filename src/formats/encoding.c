@@ -1,221 +1,404 @@
-/* Encodes and decodes texts, files and processes. Threads are in encoding_thread.c. */
+/* Files of every release are read through these tables, so a row never moves or changes its kind.
+ * That is why some parts of a stack or a wait stand at the end of the thread's table. */
 #include "formats/encoding.h"
 
-#include "formats/encoding_fields.h"
+#include "formats/old_layouts.h"
 
-void encode_text(struct buffer *out, const char *text)
+static void encode_sample_times(struct buffer *out, const struct host *host)
 {
-    const size_t length = text ? strnlen(text, LIMIT_TEXT) : 0;
-    buffer_add_varint(out, text ? length + 1 : 0);
-    buffer_add_chars(out, text, length);
+    buffer_add_varint(out, host->sample_count);
+    for (size_t i = 0; i < host->sample_count; i++)
+        encode_difference(out, (uint64_t)host->sample_times[i],
+                          (uint64_t)(i ? host->sample_times[i - 1] : host->time));
 }
 
-char *decode_text(struct reader *in)
+static void decode_sample_times(const struct decoder *from, struct host *host)
 {
-    const uint64_t length_plus_one = decode_at_most(in, LIMIT_TEXT + 1);
-    if (!length_plus_one)
-        return NULL;
-    const struct span bytes = reader_bytes(in, length_plus_one - 1);
-    return in->failed ? NULL : text_copy_part((const char *)bytes.data, bytes.size);
+    struct reader *in = from->in;
+    uint64_t time = (uint64_t)host->time;
+    for (uint64_t left = decode_at_most(in, LIMIT_SAMPLES); left && !in->failed; left--) {
+        time = decode_difference(in, time);
+        decode_require(in, time <= INT64_MAX);
+        *PUSH(host->sample_times, host->sample_count) = (int64_t)time;
+    }
 }
 
-void encode_name(struct buffer *out, const char *name)
+static void encode_registers(struct buffer *out, const struct registers *registers)
 {
-    encode_bytes(out, (struct span){(const uint8_t *)name, strnlen(name, NAME_SIZE - 1)});
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (register_known(registers, number))
+            buffer_add_varint(out, registers->value[number]);
 }
 
-void decode_name(struct reader *in, char name[NAME_SIZE])
+static void decode_registers(const struct decoder *from, struct registers *registers)
 {
-    const struct span bytes = decode_bytes(in, LIMIT_TEXT);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (register_known(registers, number))
+            registers->value[number] = reader_varint(from->in);
+}
+
+/* The call's name is stored because the number does not identify a socketcall's real call. */
+static void encode_call(struct buffer *out, const struct wait *wait)
+{
+    const char *name = wait->call ? wait->call->name : "";
+    encode_bytes(out, (struct span){(const uint8_t *)name, strlen(name)});
+}
+
+static void decode_call(const struct decoder *from, struct wait *wait)
+{
+    const struct span bytes = decode_bytes(from->in, LIMIT_TEXT);
+    char name[NAME_SIZE];
     name_set(name, (const char *)bytes.data, bytes.size);
+    wait->call = name[0] ? syscall_by_name(name) : NULL;
 }
 
-void encode_channel(struct buffer *out, const struct channel *channel)
+/* The bits of a signature are stored, since most processes have none. */
+static void encode_pointer_mask(struct buffer *out, const uint64_t *mask)
 {
-    buffer_add_varint(out, channel->kind);
-    buffer_add_varint(out, channel->writes);
-    buffer_add_varint(out, channel->device);
-    buffer_add_varint(out, channel->inode);
-    buffer_add_varint(out, channel->first);
-    buffer_add_varint(out, channel->last);
+    buffer_add_varint(out, ~*mask);
 }
 
-void decode_channel(struct reader *in, struct channel *channel)
+static void decode_pointer_mask(const struct decoder *from, uint64_t *mask)
 {
-    channel->kind = (enum channel_kind)decode_choice(in, CHANNEL_KIND_COUNT, CHANNEL_NONE);
-    channel->writes = reader_varint(in) & 1;
-    channel->device = reader_varint(in);
-    channel->inode = reader_varint(in);
-    channel->first = reader_varint(in);
-    channel->last = reader_varint(in);
+    *mask = ~reader_varint(from->in);
 }
 
-static void encode_arch(struct buffer *out, const struct arch *arch)
+static void encode_places(struct buffer *out, const struct stack *stack)
 {
-    buffer_add_varint(out, arch ? arch->id : ARCH_UNKNOWN);
-}
-
-static const struct arch *decode_arch(struct reader *in)
-{
-    return arch_by_id((enum arch_id)decode_choice(in, ARCH_COUNT, ARCH_UNKNOWN));
-}
-
-static void decode_buffer(struct reader *in, struct buffer *buffer, size_t limit)
-{
-    const struct span bytes = decode_bytes(in, limit);
-    buffer_add(buffer, bytes.data, bytes.size);
-}
-
-void encode_file(struct buffer *out, const struct file *file)
-{
-    encode_text(out, file->path);
-    buffer_add_varint(out, file->deleted);
-    encode_arch(out, file->arch);
-    buffer_add_varint(out, file->link_address);
-    encode_bytes(out, (struct span){file->build_id.bytes, file->build_id.size});
-    buffer_add_varint(out, file->size);
-    buffer_add_varint(out, file->checksum);
-    buffer_add_varint(out, file->head_size);
-    buffer_add_varint(out, file->head_checksum);
-    encode_bytes(out, buffer_span(&file->image));
-    buffer_add_varint(out, file->offset);
-}
-
-bool decode_file(struct reader *in, struct file *file)
-{
-    file->path = decode_text(in);
-    decode_require(in, file->path != NULL);
-    file->deleted = reader_varint(in) & 1;
-    file->arch = decode_arch(in);
-    file->link_address = reader_varint(in);
-    build_id_set(&file->build_id, decode_bytes(in, LIMIT_BUILD_ID));
-    file->size = reader_varint(in);
-    file->checksum = decode_u32(in);
-    file->head_size = decode_u32(in);
-    file->head_checksum = decode_u32(in);
-    decode_buffer(in, &file->image, LIMIT_IMAGE);
-    /* A file from release 1.0 ends here. */
-    if (in->rest.size)
-        file->offset = reader_varint(in);
-    return !in->failed;
-}
-
-/* An address in a sorted list is stored as its distance from the one before. */
-static void encode_ascending(struct buffer *out, uint64_t address, uint64_t *previous)
-{
-    buffer_add_varint(out, address - *previous);
-    *previous = address;
-}
-
-static uint64_t decode_ascending(struct reader *in, uint64_t *previous)
-{
-    *previous += decode_at_most(in, UINT64_MAX - *previous);
-    return *previous;
-}
-
-static void encode_mappings(struct buffer *out, const struct process *process)
-{
-    uint64_t previous = 0;
-    buffer_add_varint(out, process->module_count);
-    for (size_t i = 0; i < process->module_count; i++) {
-        encode_ascending(out, process->modules[i].base, &previous);
-        encode_ascending(out, process->modules[i].end, &previous);
-        buffer_add_varint(out, process->modules[i].file);
-    }
-    previous = 0;
-    buffer_add_varint(out, process->code_count);
-    for (size_t i = 0; i < process->code_count; i++) {
-        /* Mappings that change while they are listed can overlap. */
-        const struct range *range = &process->code[i].range;
-        encode_ascending(out, max_u64(range->start, previous), &previous);
-        encode_ascending(out, max_u64(range->end, previous), &previous);
-        encode_text(out, process->code[i].path);
-    }
-    previous = 0;
-    buffer_add_varint(out, process->jit_symbol_count);
-    for (size_t i = 0; i < process->jit_symbol_count; i++) {
-        encode_ascending(out, process->jit_symbols[i].address, &previous);
-        encode_text(out, process->jit_symbols[i].place.function);
+    buffer_add_varint(out, stack->place_count);
+    for (size_t i = 0; i < stack->place_count; i++) {
+        const struct runtime_place *place = &stack->places[i];
+        buffer_add_varint(out, place->frame - (i ? place[-1].frame : 0));
+        buffer_add_varint(out, stack->frames[place->frame].named_by_runtime);
+        encode_place(out, &place->place);
     }
 }
 
-static void decode_mappings(struct reader *in, struct process *process, size_t file_count)
+static void decode_places(const struct decoder *from, struct stack *stack)
 {
-    uint64_t previous = 0;
-    DECODE_LIST(in, process->modules, process->module_count, LIMIT_MAPPINGS, 3);
-    for (size_t i = 0; i < process->module_count; i++) {
-        process->modules[i].base = decode_ascending(in, &previous);
-        process->modules[i].end = decode_ascending(in, &previous);
-        process->modules[i].file = decode_u32(in);
-        decode_require(in, process->modules[i].file < file_count);
-    }
-    previous = 0;
-    DECODE_LIST(in, process->code, process->code_count, LIMIT_MAPPINGS, 3);
-    for (size_t i = 0; i < process->code_count; i++) {
-        process->code[i].range.start = decode_ascending(in, &previous);
-        process->code[i].range.end = decode_ascending(in, &previous);
-        process->code[i].path = decode_text(in);
-    }
-    previous = 0;
-    DECODE_LIST(in, process->jit_symbols, process->jit_symbol_count, LIMIT_RECORD, 2);
-    for (size_t i = 0; i < process->jit_symbol_count; i++) {
-        process->jit_symbols[i].address = decode_ascending(in, &previous);
-        process->jit_symbols[i].place.function = decode_text(in);
+    struct reader *in = from->in;
+    uint64_t frame = 0;
+    for (uint64_t left = decode_at_most(in, LIMIT_FRAMES); left; left--) {
+        frame += decode_at_most(in, UINT32_MAX);
+        decode_require(in, frame < stack->count);
+        if (in->failed)
+            return;
+        stack->frames[frame].named_by_runtime = reader_varint(in);
+        struct runtime_place *place = PUSH(stack->places, stack->place_count);
+        place->frame = (uint32_t)frame;
+        DECODE(from, place_fields, &place->place);
     }
 }
 
-void encode_process(struct buffer *out, const struct process *process)
+static DECLARE_TABLE(task_group_fields, struct task_group);
+
+static void encode_tasks(struct buffer *out, const struct tasks *tasks)
 {
-    encode_id(out, process->pid);
-    encode_id(out, process->parent);
-    encode_id(out, process->inner_pid);
-    buffer_add_varint(out, process->uid);
-    buffer_add_varint(out, process->start_time);
-    buffer_add_varint(out, (uint64_t)process->time);
-    encode_name(out, process->name);
-    encode_bytes(out, buffer_span(&process->command_line));
-    buffer_add_varint(out, process->status);
-    encode_text(out, process->problem);
-    encode_arch(out, process->arch);
-    buffer_add_varint(out, ~process->pointer_mask);
-    encode_mappings(out, process);
-    buffer_add_varint(out, process->channel_count);
-    for (size_t i = 0; i < process->channel_count; i++)
-        encode_channel(out, &process->channels[i]);
-    encode_memory(out, &process->space.saved, LIMIT_SAVED_PIECES);
-    encode_process_runtime(out, process);
-    buffer_add_varint(out, process->channels_cut);
-    for (size_t i = 0; i < process->channel_count; i++)
-        encode_id(out, process->channels[i].inherited_from);
+    buffer_add_varint(out, tasks->count);
+    for (size_t i = 0; i < tasks->count; i++)
+        ENCODE(out, task_group_fields, &tasks->groups[i]);
 }
 
-bool decode_process(struct reader *in, struct process *process, size_t file_count)
+static void decode_tasks(const struct decoder *from, struct tasks *tasks)
 {
-    process->pid = decode_id(in);
-    process->parent = decode_id(in);
-    process->inner_pid = decode_id(in);
-    process->uid = decode_u32(in);
-    process->start_time = reader_varint(in);
-    process->time = (int64_t)decode_at_most(in, INT64_MAX);
-    decode_name(in, process->name);
-    struct buffer *command_line = &process->command_line;
-    decode_buffer(in, command_line, LIMIT_TEXT);
-    decode_require(in, !command_line->size || !command_line->data[command_line->size - 1]);
-    process->status = (enum process_status)decode_choice(in, PROCESS_STATUS_COUNT, PROCESS_PARTIAL);
-    process->problem = decode_text(in);
-    process->arch = decode_arch(in);
-    process->pointer_mask = ~reader_varint(in);
-    decode_mappings(in, process, file_count);
-    DECODE_LIST(in, process->channels, process->channel_count, LIMIT_MAPPINGS, 6);
-    for (size_t i = 0; i < process->channel_count; i++)
-        decode_channel(in, &process->channels[i]);
-    /* A record from release 1.0 ends here. */
-    if (!in->rest.size)
-        return !in->failed;
-    decode_memory(in, &process->space.saved, LIMIT_SAVED_PIECES);
-    decode_process_runtime(in, process);
-    process->channels_cut = reader_varint(in) & 1;
-    for (size_t i = 0; i < process->channel_count; i++)
-        process->channels[i].inherited_from = decode_id(in);
-    return !in->failed;
+    tasks_deinit(tasks);
+    for (uint64_t left = decode_at_most(from->in, LIMIT_TASKS); left && !from->in->failed; left--) {
+        struct task_group group = {0};
+        if (DECODE(from, task_group_fields, &group) && group.member_count)
+            tasks_add(tasks, &group);
+        task_group_deinit(&group);
+    }
+    tasks_sort(tasks);
 }
+
+bool sightings_fit(const struct thread *thread, size_t sample_count)
+{
+    uint64_t next = 0;
+    for (size_t i = 0; i < thread->sighting_count; i++) {
+        const struct sighting *sighting = &thread->sightings[i];
+        if (sighting->first_sample < next || !sighting->count)
+            return false;
+        next = (uint64_t)sighting->first_sample + sighting->count;
+    }
+    return next <= sample_count;
+}
+
+static void check_file(const struct decoder *from, const struct file *file)
+{
+    decode_require(from->in, file->path != NULL);
+}
+
+static void check_lock(const struct decoder *from, const struct lock *lock)
+{
+    decode_require(from->in, (lock->holder == HOLDER_THREAD) == (lock->owner != 0));
+}
+
+static void check_thread(const struct decoder *from, const struct thread *thread)
+{
+    decode_require(from->in, sightings_fit(thread, LIMIT_SAMPLES));
+    decode_require(from->in, thread->wait.endpoint_count <= max_u64(thread->wait.watched_count, 1));
+}
+
+static void check_command_line(const struct decoder *from, const struct buffer *line)
+{
+    decode_require(from->in, !line->size || !line->data[line->size - 1]);
+}
+
+static CUSTOM_TABLE(sample_times, struct host, encode_sample_times, decode_sample_times);
+static CUSTOM_TABLE(known_registers, struct registers, encode_registers, decode_registers);
+static CUSTOM_TABLE(call_name, struct wait, encode_call, decode_call);
+static CUSTOM_TABLE(signature_bits, uint64_t, encode_pointer_mask, decode_pointer_mask);
+static CUSTOM_TABLE(runtime_places, struct stack, encode_places, decode_places);
+static CUSTOM_TABLE(task_groups, struct tasks, encode_tasks, decode_tasks);
+static READING_STEP(file_check, struct file, check_file);
+static READING_STEP(lock_check, struct lock, check_lock);
+static READING_STEP(thread_check, struct thread, check_thread);
+static READING_STEP(command_line_check, struct buffer, check_command_line);
+
+/* Release 1.0 ended a record where this row stands. Release 1.1 went on, in the same format. */
+#define END_IN_RELEASE_1_0 OPTIONAL_REST, .until = 1
+
+// clang-format off
+static TABLE(host_flags, struct host,
+    {BIT(is_survey)},
+    {BIT(has_all_awaited)});
+
+TABLE(host_fields, struct host,
+    {TEXT(name)},
+    {TEXT(kernel)},
+    {TEXT(load)},
+    {NUMBER(time)},
+    {FLAGS(host_flags)},
+    {INCLUDE(sample_times)});
+
+TABLE(file_fields, struct file,
+    {TEXT(path)},
+    {INCLUDE(file_check)},
+    {NUMBER(deleted)},
+    {ARCH(arch)},
+    {NUMBER(link_address)},
+    {BUILD_ID(build_id)},
+    {NUMBER(size)},
+    {NUMBER(checksum)},
+    {NUMBER(head_size)},
+    {NUMBER(head_checksum)},
+    {BYTES(image, LIMIT_IMAGE)},
+    {END_IN_RELEASE_1_0},
+    {NUMBER(offset)});
+
+TABLE(place_fields, struct place,
+    {TEXT(function)},
+    {TEXT(source)},
+    {NUMBER(line)},
+    {CHOICE(runtime, RUNTIME_COUNT)},
+    {NUMBER(guessed)});
+
+static TABLE(frame_flags, struct frame,
+    {BIT(guessed)},
+    {BIT(exact)},
+    {BIT(is_signal)},
+    {BITS(method, METHOD_COUNT, 4)});
+
+static TABLE(frame_fields, struct frame,
+    {FLAGS(frame_flags)},
+    {DIFFERENCE(pc)});
+
+static TABLE(frame_sp, struct frame,
+    {DIFFERENCE(sp)});
+
+static TABLE(chain_fields, struct stack,
+    {CHOICE(end, END_COUNT)},
+    {NUMBER(end_address)},
+    {LIST(frames, count, frame_fields, LIMIT_FRAMES)});
+
+TABLE(stack_fields, struct stack,
+    {INCLUDE(chain_fields)},
+    {COLUMN(frames, count, frame_sp)},
+    {INCLUDE(runtime_places)});
+
+static TABLE(evidence_fields, struct lock_evidence,
+    {NUMBER_UP_TO(size, 8)},
+    {NUMBER(address)},
+    {NUMBER(value)});
+
+static TABLE(lock_flags, struct lock,
+    {BIT(guessed)},
+    {BIT(shared)},
+    {BIT(wakes_often)},
+    {BIT(timed)});
+
+TABLE(lock_fields, struct lock,
+    {CHOICE(kind, LOCK_KIND_COUNT)},
+    {CHOICE(otherwise, LOCK_KIND_COUNT)},
+    {NUMBER(address)},
+    {CHOICE(holder, HOLDER_COUNT)},
+    {NUMBER(owner)},
+    {FLAGS(lock_flags)},
+    {RECORD(evidence, evidence_fields)},
+    {RECORD(waiting, evidence_fields)},
+    {INCLUDE(lock_check)});
+
+static TABLE(channel_fields, struct channel,
+    {CHOICE(kind, CHANNEL_KIND_COUNT)},
+    {NUMBER(writes)},
+    {NUMBER(device)},
+    {NUMBER(inode)},
+    {NUMBER(first)},
+    {NUMBER(last)});
+
+static TABLE(channel_origin, struct channel,
+    {NUMBER(inherited_from)});
+
+static TABLE(endpoint_flags, struct endpoint,
+    {BIT(reads)},
+    {BIT(listens)},
+    {BIT(is_tcp)},
+    {BIT(unaccepted)},
+    {BIT(has_unsent)});
+
+static TABLE(endpoint_fields, struct endpoint,
+    {FLAGS(endpoint_flags)},
+    {NUMBER(descriptor)},
+    {RECORD(channel, channel_fields)},
+    {TEXT(object)},
+    {NUMBER(peer_inode)},
+    {NUMBER(unread)});
+
+static TABLE(wait_flags, struct wait,
+    {BIT(in_call)},
+    {BIT(has_futex_words)},
+    {BIT(confirmed)},
+    {BIT(timed)},
+    {BIT(timeout_is_rest)},
+    {BIT(awaits_signals)},
+    {BIT(examined)});
+
+static TABLE(call_fields, struct wait,
+    {FLAGS(wait_flags)},
+    {DIFFERENCE(number)},
+    {INCLUDE(call_name)},
+    {NUMBERS(arguments)},
+    {TEXT(object)},
+    {RECORD(channel, channel_fields)},
+    {INCLUDE(old_peer_and_futex_words), .until = 1},
+    {NUMBERS(futex_words), .since = 2});
+
+static TABLE(wait_details, struct wait,
+    {INCLUDE(old_endpoint_replaced), .until = 1},
+    {NUMBER_UP_TO(timeout_ms, INT64_MAX)},
+    {NUMBER(doubts)},
+    {NUMBER(watched_count)},
+    {LIST(endpoints, endpoint_count, endpoint_fields, LIMIT_ENDPOINTS)});
+
+static TABLE(sighting_fields, struct sighting,
+    {NUMBER(first_sample)},
+    {NUMBER(count)},
+    {NUMBER(stopped_us)},
+    {NUMBER(cpu_ns)});
+
+TABLE(runtime_thread_fields, struct runtime_thread,
+    {CHOICE(runtime, RUNTIME_COUNT)},
+    {TEXT(name)},
+    {NUMBER(holds_gil)});
+
+static TABLE(thread_flags, struct thread,
+    {BIT(hidden)},
+    {BIT(frozen)},
+    {BIT(call_disturbed)},
+    {BIT(missed_running)},
+    {BIT(stack.code_moved)},
+    {BITS(spared, SPARED_COUNT, 3)});
+
+TABLE(thread_fields, struct thread,
+    {NUMBER(tid)},
+    {NUMBER(inner_tid)},
+    {NAME(name)},
+    {LETTER(state)},
+    {FLAGS(thread_flags)},
+    {NUMBER(tracer)},
+    {NUMBER(fatal_signal)},
+    {NUMBER(cpu_ns)},
+    {CHOICE(method, CAPTURE_METHOD_COUNT)},
+    {NUMBER(stopped_us)},
+    {NUMBER(registers.pc)},
+    {NUMBER(registers.known)},
+    {RECORD(registers, known_registers)},
+    {NUMBER(stack_top)},
+    {MEMORY(stack_copy, LIMIT_SEGMENTS)},
+    {RECORD(wait, call_fields)},
+    {TEXT(kernel_stack)},
+    {RECORD(stack, chain_fields)},
+    {LIST(sightings, sighting_count, sighting_fields, LIMIT_SAMPLES)},
+    {END_IN_RELEASE_1_0},
+    {NUMBER(thread_pointer)},
+    {COLUMN(stack.frames, stack.count, frame_sp)},
+    {RECORD(wait.lock, lock_fields)},
+    {RECORD(stack, runtime_places)},
+    {RECORD(runtime, runtime_thread_fields)},
+    {INCLUDE(old_time_asleep), .until = 1},
+    {NUMBER(sleep_known), .since = 2},
+    {NUMBER_UP_TO(asleep_ms, INT64_MAX), .since = 2},
+    {RECORD(wait, wait_details)},
+    {INCLUDE(thread_check)});
+
+static TABLE(task_member_fields, struct task_member,
+    {DIFFERENCE(id)},
+    {NUMBER(parent)},
+    {TEXT(name)},
+    {NUMBER(tid)},
+    {NUMBER(waited_ms)},
+    {NUMBER_UP_TO(first_sample, LIMIT_SAMPLES)},
+    {NUMBER_UP_TO(sample_count, LIMIT_SAMPLES)});
+
+static TABLE(task_group_fields, struct task_group,
+    {CHOICE(runtime, RUNTIME_COUNT)},
+    {CHOICE(urgency, TASK_URGENCY_COUNT)},
+    {TEXT(state)},
+    {RECORD(stack, chain_fields)},
+    {RECORD(stack, runtime_places)},
+    {RECORD(creator, chain_fields)},
+    {RECORD(creator, runtime_places)},
+    {LIST(members, member_count, task_member_fields, LIMIT_TASKS)});
+
+TABLE(process_runtime_fields, struct process,
+    {TEXT(runtime_note)},
+    {RECORD(tasks, task_groups)});
+
+static TABLE(module_fields, struct module,
+    {RISING(base)},
+    {RISING(end)},
+    {NUMBER_UP_TO(file, LIMIT_FILES - 1)});
+
+static TABLE(code_fields, struct code_mapping,
+    {RISING(range.start)},
+    {RISING(range.end)},
+    {TEXT(path)});
+
+static TABLE(jit_symbol_fields, struct jit_symbol,
+    {RISING(address)},
+    {TEXT(place.function)});
+
+TABLE(process_fields, struct process,
+    {NUMBER(pid)},
+    {NUMBER(parent)},
+    {NUMBER(inner_pid)},
+    {NUMBER(uid)},
+    {NUMBER(start_time)},
+    {NUMBER(time)},
+    {NAME(name)},
+    {BYTES(command_line, LIMIT_TEXT)},
+    {RECORD(command_line, command_line_check)},
+    {CHOICE(status, PROCESS_STATUS_COUNT)},
+    {TEXT(problem)},
+    {ARCH(arch)},
+    {RECORD(pointer_mask, signature_bits)},
+    {LIST(modules, module_count, module_fields, LIMIT_MAPPINGS)},
+    {LIST(code, code_count, code_fields, LIMIT_MAPPINGS)},
+    {LIST(jit_symbols, jit_symbol_count, jit_symbol_fields, LIMIT_RECORD)},
+    {LIST(channels, channel_count, channel_fields, LIMIT_MAPPINGS)},
+    {END_IN_RELEASE_1_0},
+    {MEMORY(space.saved, LIMIT_SAVED_PIECES)},
+    {INCLUDE(process_runtime_fields)},
+    {NUMBER(channels_cut)},
+    {COLUMN(channels, channel_count, channel_origin)});
+// clang-format on

@@ -1,4 +1,5 @@
-/* The bytes of a file or a stream that is to be decoded, decompressed if need be. */
+/* The bytes of a file or a stream that is to be decoded, decompressed if need be. A plain file is
+ * mapped. Other input is held in memory, or past 8 MiB in a temporary file that has no name. */
 #ifndef USTACK_FORMATS_INPUT_H
 #define USTACK_FORMATS_INPUT_H
 
@@ -15,7 +16,8 @@ struct input {
     bool is_plain_file;
 };
 
-/* On failure `bytes` is empty, unless the input was only damaged or cut short. It then holds what
+/* The caller keeps `fd`, and gives `input` to input_deinit() even after a failure.
+ * On failure `bytes` is empty, unless the input was only damaged or cut short. It then holds what
  * came before the damage. */
 bool input_read(struct input *input, int fd, struct deadline deadline, struct error *error);
 void input_deinit(struct input *input);

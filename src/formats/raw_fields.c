@@ -1,6 +1,7 @@
 #include "formats/raw_fields.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 #include "formats/raw_lines.h"
 
@@ -22,17 +23,16 @@ void raw_record_split(struct raw_record *record, char *text)
             raw_reject(record, "a bad %-escape in", key ? key : word);
         if (strlen(word) > LIMIT_TEXT || record->count > 2 * LIMIT_FRAMES + LIMIT_SAMPLES)
             raw_reject(record, "more than the limits allow in", record->keyword);
-        *PUSH(record->fields, record->count) = (struct raw_field){key, word};
+        *PUSH(record->words, record->count) = (struct raw_word){key, word};
     }
 }
 
 void raw_record_deinit(struct raw_record *record)
 {
-    free(record->fields);
+    free(record->words);
 }
 
-/* Reads up to the first character that is not a digit. False if there is no number, or too big. */
-static bool take_number(const char **text, unsigned base, uint64_t *value)
+bool raw_take_number(const char **text, unsigned base, uint64_t *value)
 {
     if (base == 16 && strncasecmp(*text, "0x", 2) == 0)
         *text += 2;
@@ -49,7 +49,7 @@ uint64_t raw_parse_number(struct raw_record *record, const char *text, unsigned 
 {
     const char *rest = text;
     uint64_t value;
-    if (!take_number(&rest, base, &value) || *rest)
+    if (!raw_take_number(&rest, base, &value) || *rest)
         raw_reject(record, base == 16 ? "a bad hex number" : "a bad number", text);
     else if (value > most)
         raw_reject(record, "a number past its limit,", text);
@@ -58,8 +58,8 @@ uint64_t raw_parse_number(struct raw_record *record, const char *text, unsigned 
 
 uint64_t raw_subject(struct raw_record *record, unsigned base, uint64_t most)
 {
-    if (record->count && !record->fields[0].key)
-        return raw_parse_number(record, record->fields[0].value, base, most);
+    if (record->count && !record->words[0].key)
+        return raw_parse_number(record, record->words[0].value, base, most);
     raw_reject(record, "no number after", record->keyword);
     return 0;
 }
@@ -67,56 +67,91 @@ uint64_t raw_subject(struct raw_record *record, unsigned base, uint64_t most)
 void raw_expect_no_list(struct raw_record *record)
 {
     for (size_t i = 1; i < record->count; i++)
-        if (!record->fields[i].key)
-            raw_reject(record, "a stray word (write a space as %20),", record->fields[i].value);
+        if (!record->words[i].key)
+            raw_reject(record, "a stray word (write a space as %20),", record->words[i].value);
 }
 
 const char *raw_text(struct raw_record *record, const char *key)
 {
     const char *value = NULL;
     for (size_t i = 0; i < record->count; i++) {
-        if (!text_equal(record->fields[i].key, key))
+        if (!text_equal(record->words[i].key, key))
             continue;
         /* A key appears twice when the next record lost its first line and ran into this one. */
         if (value)
             raw_reject(record, "a second value for", key);
-        value = record->fields[i].value;
+        value = record->words[i].value;
     }
     return value;
 }
 
-uint64_t raw_number(struct raw_record *record, const char *key, uint64_t most)
+uint64_t raw_number(struct raw_record *record, const char *key, uint64_t most, uint64_t absent)
 {
     const char *text = raw_text(record, key);
-    return text ? raw_parse_number(record, text, 10, most) : 0;
+    return text ? raw_parse_number(record, text, 10, most) : absent;
 }
 
-uint64_t raw_hex(struct raw_record *record, const char *key, uint64_t most)
+/* Returns NULL for a field that has no text, or whose text is not set. */
+static const char *text_of(const struct field *field, const uint8_t *at)
 {
-    const char *text = raw_text(record, key);
-    return text ? raw_parse_number(record, text, 16, most) : 0;
+    if (field->keyword)
+        return field->keyword(field_load(field, at));
+    if (field->kind == FIELD_ARCH && *(const struct arch *const *)at)
+        return (*(const struct arch *const *)at)->name;
+    if (field->kind == FIELD_NAME || (field->kind == FIELD_LETTER && *at))
+        return (const char *)at;
+    return field->kind == FIELD_TEXT ? *(char *const *)at : NULL;
 }
 
-int32_t raw_id(struct raw_record *record, const char *key)
+static void write_item(struct buffer *out, const struct field_table *table, const uint8_t *item)
 {
-    return (int32_t)raw_number(record, key, UINT32_MAX);
+    for (size_t i = 0; i < table->count; i++) {
+        const struct field *field = &table->rows[i];
+        const char *text = text_of(field, item + field->offset);
+        if (field->kind == FIELD_TEXT && !text)
+            return;
+        buffer_add_text(out, i ? "," : "");
+        /* The text must fit in one word, beside the numbers. */
+        if (text)
+            raw_escape(out, text, strnlen(text, LIMIT_TEXT / 2));
+        else
+            buffer_add_decimal(out, field_load(field, item + field->offset));
+    }
 }
 
-uint64_t raw_count(struct raw_record *record, const char *key, uint64_t most)
+static void write_field(struct buffer *out, const struct field *field, const uint8_t *record)
 {
-    return raw_text(record, key) ? raw_number(record, key, most) : RAW_NO_COUNT;
+    const uint8_t *at = record + field->offset;
+    const char *text = text_of(field, at);
+    if (text) {
+        buffer_format(out, " %s=", field->key);
+        raw_escape(out, text, strnlen(text, field->kind == FIELD_LETTER ? 1 : LIMIT_TEXT));
+    } else if (field->kind == FIELD_NUMBER && !field->keyword && field_load(field, at)) {
+        buffer_format(out, field->hex ? " %s=%" PRIx64 : " %s=%" PRIu64, field->key,
+                      field_load(field, at));
+    } else if (field->kind == FIELD_BUILD_ID && ((const struct build_id *)at)->size) {
+        buffer_format(out, " %s=", field->key);
+        build_id_format((const struct build_id *)at, out);
+    } else if (field->kind == FIELD_RECORD) {
+        raw_write_fields(out, field->table(), at);
+    } else if (field->kind == FIELD_LIST) {
+        const struct field_list list = field_load_list(field, record);
+        for (size_t i = 0; i < list.count; i++) {
+            buffer_format(out, " %s=", field->key);
+            write_item(out, field->table(), list.items + i * field->table()->record_size);
+        }
+    }
 }
 
-void raw_name(struct raw_record *record, char name[NAME_SIZE])
+void raw_write_fields(struct buffer *out, const struct field_table *table, const uint8_t *value)
 {
-    const char *text = raw_text(record, "name");
-    name_set(name, text, text ? strlen(text) : 0);
+    for (size_t i = 0; i < table->count; i++)
+        write_field(out, &table->rows[i], value);
 }
 
-void raw_build_id(struct raw_record *record, struct build_id *id)
+static void read_build_id(struct raw_record *record, const char *text, struct build_id *id)
 {
-    const char *text = raw_text(record, "id");
-    for (const char *digits = text; digits && *digits; digits += 2) {
+    for (const char *digits = text; *digits; digits += 2) {
         const int high = hex_digit_value(digits[0]), low = hex_digit_value(digits[1]);
         if (high < 0 || low < 0 || id->size == LIMIT_BUILD_ID) {
             raw_reject(record, "a bad build-id", text);
@@ -126,42 +161,71 @@ void raw_build_id(struct raw_record *record, struct build_id *id)
     }
 }
 
-struct frame raw_parse_frame(struct raw_record *record, const char *word, bool innermost)
+static uint64_t value_of_keyword(const struct field *field, const char *text)
 {
-    static const char letters[] = RAW_METHOD_LETTERS;
-    struct frame frame = {.method = METHOD_RECORDED};
-    const char *rest = word;
-    if (!take_number(&rest, 16, &frame.pc) || (*rest && *rest != ':')) {
-        raw_reject(record, "a bad frame", word);
-        return frame;
-    }
-    frame.exact = innermost && !*rest;
-    for (rest += *rest == ':'; *rest; rest++) {
-        const char *letter = strchr(letters, tolower((uint8_t)*rest));
-        if (letter)
-            frame.method = (uint8_t)(letter - letters);
-        else if (*rest == RAW_EXACT)
-            frame.exact = true;
-        else if (*rest == RAW_SIGNAL)
-            frame.is_signal = true;
-        else if (*rest == RAW_GUESSED)
-            frame.guessed = true;
-        else if (!isalpha((uint8_t)*rest) || isxdigit((uint8_t)*rest))
-            raw_reject(record, "a bad frame", word);
-    }
-    return frame;
+    for (uint64_t value = 0; value <= field->most; value++)
+        if (text_equal(text, field->keyword(value)))
+            return value;
+    return field->unknown;
 }
 
-struct sighting raw_parse_sighting(struct raw_record *record, const char *value)
+static void read_value(struct raw_record *record, const struct field *field, const char *text,
+                       uint8_t *at)
 {
-    uint64_t numbers[4] = {0};
-    const char *rest = value;
-    for (size_t i = 0; i < COUNT_OF(numbers) && !record->failed; i++) {
-        const bool last = i + 1 == COUNT_OF(numbers);
-        if (!take_number(&rest, 10, &numbers[i]) || *rest++ != (last ? '\0' : ',') ||
-            (!last && numbers[i] > UINT32_MAX))
-            raw_reject(record, "a bad run of samples", value);
+    if (field->keyword)
+        field_store(field, at, value_of_keyword(field, text));
+    else if (field->kind == FIELD_NUMBER)
+        field_store(field, at, raw_parse_number(record, text, field->hex ? 16 : 10, field->most));
+    else if (field->kind == FIELD_LETTER && isalpha((uint8_t)*text))
+        *at = (uint8_t)*text;
+    else if (field->kind == FIELD_TEXT)
+        *(char **)at = text_copy(text);
+    else if (field->kind == FIELD_NAME)
+        name_set((char *)at, text, strlen(text));
+    else if (field->kind == FIELD_ARCH)
+        *(const struct arch **)at = arch_by_name(text);
+    else if (field->kind == FIELD_BUILD_ID)
+        read_build_id(record, text, (struct build_id *)at);
+}
+
+static void read_item(struct raw_record *record, const struct field_table *table, const char *word,
+                      uint8_t *item)
+{
+    AUTO_FREE char *copy = text_copy(word);
+    char *rest = copy;
+    for (size_t i = 0; i < table->count; i++) {
+        const struct field *field = &table->rows[i];
+        const char *text = i + 1 < table->count ? strsep(&rest, ",") : rest;
+        if (text || field->kind != FIELD_TEXT)
+            read_value(record, field, text ? text : "", item + field->offset);
     }
-    return (struct sighting){(uint32_t)numbers[0], (uint32_t)numbers[1], (uint32_t)numbers[2],
-                             numbers[3]};
+}
+
+static void read_list(struct raw_record *record, const struct field *field, uint8_t *value)
+{
+    const struct field_table *table = field->table();
+    struct field_list list = {0};
+    for (size_t i = 0; i < record->count && !record->failed; i++) {
+        if (!text_equal(record->words[i].key, field->key))
+            continue;
+        list.items = array_grow(list.items, list.count, table->record_size);
+        read_item(record, table, record->words[i].value,
+                  list.items + list.count++ * table->record_size);
+    }
+    if (list.count > field->most)
+        raw_reject(record, "more than the limits allow of", field->key);
+    field_store_list(field, value, list);
+}
+
+void raw_read_fields(struct raw_record *record, const struct field_table *table, uint8_t *value)
+{
+    for (const struct field *field = table->rows; field < table->rows + table->count; field++) {
+        const char *text;
+        if (field->kind == FIELD_RECORD)
+            raw_read_fields(record, field->table(), value + field->offset);
+        else if (field->kind == FIELD_LIST)
+            read_list(record, field, value);
+        else if ((text = raw_text(record, field->key)))
+            read_value(record, field, text, value + field->offset);
+    }
 }

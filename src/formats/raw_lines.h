@@ -1,18 +1,11 @@
-/* The text layer of a raw report: records of words, folded into short marked lines. */
+/* The text layer of a raw report: records of words, folded into short marked lines. The scanner
+ * skips whatever else a log or a paste has added, and never fails. */
 #ifndef USTACK_FORMATS_RAW_LINES_H
 #define USTACK_FORMATS_RAW_LINES_H
 
 #include "base/bytes.h"
-#include "model/stack.h"
 
 enum { RAW_VERSION = 1 };
-
-/* One letter for each frame_method. None is a hex digit, so a tool that changes the case of
- * addresses leaves them alone. */
-#define RAW_METHOD_LETTERS "rtxsplohunj"
-_Static_assert(sizeof RAW_METHOD_LETTERS == METHOD_COUNT + 1, "a method has no letter");
-
-enum { RAW_GUESSED = '?', RAW_EXACT = '!', RAW_SIGNAL = '^' };
 
 /* Appends text as part of one word. */
 void raw_escape(struct buffer *out, const char *text, size_t length);
@@ -32,7 +25,7 @@ struct raw_scanner {
 
 /* A quick look that rules out most other files, however large. */
 bool raw_has_marker(struct span bytes);
-/* The next record, unfolded, or NULL. The caller may change it. */
+/* Returns the next record, unfolded, or NULL. The caller may change it, until the next call. */
 char *raw_next_record(struct raw_scanner *scanner);
 void raw_scanner_deinit(struct raw_scanner *scanner);
 

@@ -1,4 +1,5 @@
-/* Builds one process from its records in a raw report. */
+/* Builds one process from its records in a raw report, and notices by their counts if some were
+ * lost. The snapshot owns the process from its first record on. */
 #ifndef USTACK_FORMATS_RAW_PROCESS_H
 #define USTACK_FORMATS_RAW_PROCESS_H
 
@@ -13,7 +14,7 @@ struct raw_process {
     bool damaged;
 };
 
-/* Each of these leaves out a record that it rejects. */
+/* Each of these leaves out a record that it rejects, and says why in the record. */
 void raw_process_begin(struct raw_process *builder, struct raw_record *record, uint32_t host);
 void raw_process_add_module(struct raw_process *builder, struct raw_record *record);
 void raw_process_add_code(struct raw_process *builder, struct raw_record *record);

@@ -5,6 +5,7 @@
 #include "elf/header.h"
 #include "formats/raw_lines.h"
 #include "formats/raw_process.h"
+#include "formats/raw_records.h"
 #include "formats/snapshot_file.h"
 
 /* A log may hold several reports, each from "begin" to "end". */
@@ -70,15 +71,11 @@ static void read_host(struct parser *parser, struct raw_record *record)
 {
     finish_process(parser);
     struct host *host = add_host(parser);
-    host->name = text_copy(raw_text(record, "name"));
-    host->kernel = text_copy(raw_text(record, "kernel"));
-    host->load = text_copy(raw_text(record, "load"));
-    host->time = (int64_t)raw_number(record, "time", INT64_MAX);
-    host->is_survey = raw_number(record, "survey", 1);
+    RAW_READ(record, raw_host_keys, host);
     for (size_t i = 0; i < record->count && host->sample_count < LIMIT_SAMPLES; i++)
-        if (!record->fields[i].key)
+        if (!record->words[i].key)
             *PUSH(host->sample_times, host->sample_count) =
-                (int64_t)raw_parse_number(record, record->fields[i].value, 10, INT64_MAX);
+                (int64_t)raw_parse_number(record, record->words[i].value, 10, INT64_MAX);
 }
 
 static void read_process(struct parser *parser, struct raw_record *record)
@@ -93,10 +90,10 @@ static void read_process(struct parser *parser, struct raw_record *record)
 static void read_end(struct parser *parser, struct raw_record *record)
 {
     finish_process(parser);
-    const uint64_t promised = raw_count(record, "processes", UINT32_MAX);
-    if (promised != RAW_NO_COUNT && promised != parser->process_count)
+    const uint64_t promised = raw_number(record, "processes", UINT32_MAX, parser->process_count);
+    if (promised != parser->process_count)
         fail(parser, "another count of processes than the report holds");
-    parser->snapshot->cut_short |= raw_number(record, "partial", 1) != 0;
+    parser->snapshot->cut_short |= raw_number(record, "partial", 1, 0) != 0;
     parser->in_report = false;
     finish_report(parser);
 }

@@ -5,8 +5,7 @@
 
 #include "base/io.h"
 #include "formats/raw_lines.h"
-#include "formats/raw_places.h"
-#include "formats/raw_tasks.h"
+#include "formats/raw_records.h"
 
 enum { FLUSH_SIZE = 64 << 10 };
 
@@ -41,34 +40,10 @@ static void end_record(struct writer *writer)
         flush(writer);
 }
 
-static void add_text(struct writer *writer, const char *key, const char *text)
-{
-    if (!text)
-        return;
-    buffer_format(&writer->record, " %s=", key);
-    raw_escape(&writer->record, text, strnlen(text, LIMIT_TEXT));
-}
-
-static void add_number(struct writer *writer, const char *key, uint64_t value)
-{
-    if (value)
-        buffer_format(&writer->record, " %s=%" PRIu64, key, value);
-}
-
-static void add_hex(struct writer *writer, const char *key, uint64_t value)
-{
-    if (value)
-        buffer_format(&writer->record, " %s=%" PRIx64, key, value);
-}
-
 static void write_host(struct writer *writer, const struct host *host)
 {
     buffer_add_text(&writer->record, "host");
-    add_text(writer, "name", host->name);
-    add_number(writer, "time", (uint64_t)host->time);
-    add_number(writer, "survey", host->is_survey);
-    add_text(writer, "kernel", host->kernel);
-    add_text(writer, "load", host->load);
+    RAW_WRITE(&writer->record, raw_host_keys, host);
     for (size_t i = 0; i < host->sample_count; i++)
         buffer_format(&writer->record, " %" PRId64, host->sample_times[i]);
     end_record(writer);
@@ -132,28 +107,18 @@ static void find_usage(struct usage *usage, const struct snapshot *snapshot,
     }
 }
 
-/* The identity comes first and the path last, so that a lost line cannot leave a path that would
- * be trusted unchecked. */
 static void write_module(struct writer *writer, const struct process *process,
                          const struct module *module)
 {
-    const struct file *file = writer->snapshot->files[module->file];
+    static const struct arch unknown = {.name = "unknown"};
+    struct raw_module keys = {*writer->snapshot->files[module->file], module->end};
+    /* A module without an `arch` has that of its process. */
+    if (keys.file.arch == process->arch)
+        keys.file.arch = NULL;
+    else if (!keys.file.arch)
+        keys.file.arch = &unknown;
     buffer_format(&writer->record, "module %" PRIx64, module->base);
-    if (file->build_id.size) {
-        buffer_add_text(&writer->record, " id=");
-        build_id_format(&file->build_id, &writer->record);
-    }
-    add_number(writer, "size", file->size);
-    add_hex(writer, "crc", file->checksum);
-    add_number(writer, "head", file->head_size);
-    add_hex(writer, "headcrc", file->head_checksum);
-    add_hex(writer, "offset", file->offset);
-    add_hex(writer, "end", module->end);
-    add_hex(writer, "link", file->link_address);
-    add_number(writer, "deleted", file->deleted);
-    if (file->arch != process->arch)
-        add_text(writer, "arch", file->arch ? file->arch->name : "unknown");
-    add_text(writer, "path", file->path);
+    RAW_WRITE(&writer->record, raw_module_keys, &keys);
     end_record(writer);
 }
 
@@ -167,89 +132,14 @@ static void write_mappings(struct writer *writer, const struct process *process,
         if (!usage->code[i])
             continue;
         buffer_format(&writer->record, "code %" PRIx64, process->code[i].range.start);
-        add_hex(writer, "end", process->code[i].range.end);
-        add_text(writer, "path", process->code[i].path);
+        RAW_WRITE(&writer->record, raw_code_keys, &process->code[i]);
         end_record(writer);
     }
     for (size_t i = 0; i < usage->name_count; i++) {
         buffer_format(&writer->record, "symbol %" PRIx64, usage->names[i].address);
-        add_text(writer, "name", usage->names[i].place.function);
+        RAW_WRITE(&writer->record, raw_symbol_keys, &usage->names[i]);
         end_record(writer);
     }
-}
-
-static void add_frame(struct buffer *record, const struct frame *frame)
-{
-    char marks[5] = {':', RAW_METHOD_LETTERS[frame->method]};
-    size_t length = 2;
-    if (frame->exact)
-        marks[length++] = RAW_EXACT;
-    if (frame->is_signal)
-        marks[length++] = RAW_SIGNAL;
-    if (frame->guessed)
-        marks[length++] = RAW_GUESSED;
-    buffer_add_text(record, " ");
-    buffer_add_hex(record, frame->pc, 1);
-    buffer_add_chars(record, marks, length);
-}
-
-static void write_thread(struct writer *writer, const struct thread *thread)
-{
-    buffer_format(&writer->record, "thread %" PRIu32 " frames=%zu", (uint32_t)thread->tid,
-                  thread->stack.count);
-    add_number(writer, "places", thread->stack.place_count);
-    add_text(writer, "name", thread->name);
-    add_text(writer, "runtime", runtime_keyword(thread->runtime.runtime));
-    add_text(writer, "alias", thread->runtime.name);
-    add_number(writer, "gil", thread->runtime.holds_gil);
-    add_text(writer, "state", thread->state ? (char[]){thread->state, '\0'} : NULL);
-    add_text(writer, "end", stack_end_name(thread->stack.end));
-    add_hex(writer, "at", thread->stack.end_address);
-    add_number(writer, "inner", (uint32_t)thread->inner_tid);
-    add_number(writer, "tracer", (uint32_t)thread->tracer);
-    add_number(writer, "signal", (uint32_t)thread->fatal_signal);
-    add_number(writer, "frozen", thread->frozen);
-    add_number(writer, "stopped", thread->stopped_us);
-    add_number(writer, "disturbed", thread->call_disturbed);
-    add_number(writer, "missed", thread->missed_running);
-    add_number(writer, "moved", thread->stack.code_moved);
-    add_text(writer, "spared", spared_name(thread->spared));
-    for (size_t i = 0; i < thread->stack.count; i++)
-        add_frame(&writer->record, &thread->stack.frames[i]);
-    add_text(writer, "kernel", thread->kernel_stack);
-    for (size_t i = 0; i < thread->sighting_count; i++) {
-        const struct sighting *seen = &thread->sightings[i];
-        buffer_format(&writer->record, " seen=%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",%" PRIu64,
-                      seen->first_sample, seen->count, seen->stopped_us, seen->cpu_ns);
-    }
-    /* These come last, so that a lost line can join a name only to another place, which the count
-     * shows. */
-    for (size_t i = 0; i < thread->stack.place_count; i++)
-        raw_add_place(&writer->record, &thread->stack, i);
-    end_record(writer);
-}
-
-static void write_tasks(struct writer *writer, const struct task_group *group)
-{
-    const struct stack stack = raw_join_creator(group);
-    buffer_format(&writer->record, "tasks %zu frames=%zu places=%zu", group->member_count,
-                  stack.count, stack.place_count);
-    add_number(writer, "creator", group->creator.count > 0);
-    add_text(writer, "runtime", runtime_keyword(group->runtime));
-    add_number(writer, "urgency", group->urgency);
-    add_text(writer, "state", group->state);
-    add_text(writer, "end", stack_end_name(stack.end));
-    add_hex(writer, "at", stack.end_address);
-    for (size_t i = 0; i < stack.count; i++)
-        add_frame(&writer->record, &stack.frames[i]);
-    for (size_t i = 0; i < stack.place_count; i++)
-        raw_add_place(&writer->record, &stack, i);
-    /* These come last, so that they give the record away if it runs into the one before it. */
-    for (size_t i = 0; i < group->member_count; i++)
-        raw_add_task(&writer->record, &group->members[i]);
-    end_record(writer);
-    free(stack.frames);
-    free(stack.places);
 }
 
 static void write_process(struct writer *writer, const struct process *process)
@@ -259,25 +149,21 @@ static void write_process(struct writer *writer, const struct process *process)
     find_usage(&usage, writer->snapshot, process);
     buffer_format(&writer->record, "process %" PRIu32 " maps=%zu threads=%zu",
                   (uint32_t)process->pid, usage.record_count, usage.thread_count);
-    add_number(writer, "groups", process->tasks.count);
-    add_text(writer, "name", process->name);
-    add_text(writer, "arch", process->arch ? process->arch->name : NULL);
-    add_number(writer, "parent", (uint32_t)process->parent);
-    add_number(writer, "inner", (uint32_t)process->inner_pid);
-    add_number(writer, "uid", process->uid);
-    add_number(writer, "start", process->start_time);
-    add_number(writer, "time", (uint64_t)process->time);
-    add_number(writer, "named", process->named);
-    add_text(writer, "status", process_status_name(process->status));
-    add_text(writer, "problem", process->problem);
-    add_text(writer, "note", process->runtime_note);
+    if (process->tasks.count)
+        buffer_format(&writer->record, " groups=%zu", process->tasks.count);
+    RAW_WRITE(&writer->record, raw_process_keys, process);
     end_record(writer);
     write_mappings(writer, process, &usage);
-    for (size_t i = 0; i < process->thread_count; i++)
-        if (!process->threads[i].hidden)
-            write_thread(writer, &process->threads[i]);
-    for (size_t i = 0; i < process->tasks.count; i++)
-        write_tasks(writer, &process->tasks.groups[i]);
+    for (size_t i = 0; i < process->thread_count; i++) {
+        if (process->threads[i].hidden)
+            continue;
+        raw_write_thread(&writer->record, &process->threads[i]);
+        end_record(writer);
+    }
+    for (size_t i = 0; i < process->tasks.count; i++) {
+        raw_write_tasks(&writer->record, &process->tasks.groups[i]);
+        end_record(writer);
+    }
     free(usage.modules);
     free(usage.code);
     free(usage.names);
@@ -302,8 +188,8 @@ bool raw_write(int fd, const struct snapshot *snapshot)
     }
     if (!written && snapshot->host_count)
         write_host(&writer, &snapshot->hosts[0]);
-    buffer_format(&writer.record, "end processes=%zu", written);
-    add_number(&writer, "partial", snapshot->cut_short);
+    buffer_format(&writer.record, "end processes=%zu%s", written,
+                  snapshot->cut_short ? " partial=1" : "");
     end_record(&writer);
     flush(&writer);
     buffer_deinit(&writer.record);

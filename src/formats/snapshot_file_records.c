@@ -8,7 +8,13 @@
 
 static const uint8_t marker[4] = {0xf5, 'R', 'E', 'C'};
 
-enum { KIND_AT = 4, SIZE_AT = 8, PAYLOAD_CHECKSUM_AT = 12, HEADER_CHECKSUM_AT = 16 };
+enum {
+    KIND_AT = 4,
+    VERSION_AT = 6,
+    SIZE_AT = 8,
+    PAYLOAD_CHECKSUM_AT = 12,
+    HEADER_CHECKSUM_AT = 16
+};
 enum { FILE_CHECKSUM_AT = 12, FLUSH_SIZE = 256 << 10 };
 
 /* The checksum covers the record's offset in the file, so that a copy of a record inside a saved
@@ -21,11 +27,11 @@ static uint32_t header_checksum(const uint8_t *header, uint64_t offset)
     return checksum((struct span){covered, sizeof covered});
 }
 
-void record_writer_init(struct record_writer *writer, int fd)
+void record_writer_init(struct record_writer *writer, int fd, unsigned version)
 {
-    *writer = (struct record_writer){.fd = fd};
+    *writer = (struct record_writer){.fd = fd, .version = version};
     buffer_add_text(&writer->out, SNAPSHOT_MAGIC);
-    buffer_add_integer(&writer->out, SNAPSHOT_VERSION, 4);
+    buffer_add_integer(&writer->out, version, 4);
     buffer_add_integer(&writer->out, checksum(buffer_span(&writer->out)), 4);
 }
 
@@ -50,7 +56,8 @@ void record_end(struct record_writer *writer, enum record_kind kind)
         span_from(buffer_span(&writer->out), writer->start + RECORD_HEADER_SIZE);
     uint8_t *header = writer->out.data + writer->start;
     memcpy(header, marker, sizeof marker);
-    store_integer(header + KIND_AT, kind, 4);
+    store_integer(header + KIND_AT, kind, 2);
+    store_integer(header + VERSION_AT, writer->version - 1, 2);
     store_integer(header + SIZE_AT, payload.size, 4);
     store_integer(header + PAYLOAD_CHECKSUM_AT, checksum(payload), 4);
     store_integer(header + HEADER_CHECKSUM_AT,
@@ -98,7 +105,8 @@ bool record_next(struct record_scanner *scanner, struct record *record)
             continue;
         }
         const uint64_t size = span_integer(rest, SIZE_AT, 4);
-        record->kind = (uint32_t)span_integer(rest, KIND_AT, 4);
+        record->kind = (uint32_t)span_integer(rest, KIND_AT, 2);
+        record->version = (unsigned)span_integer(rest, VERSION_AT, 2) + 1;
         record->payload = span_part(rest, RECORD_HEADER_SIZE, size);
         if (!record->payload.data)
             return false;

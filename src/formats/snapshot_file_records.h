@@ -8,7 +8,6 @@
 #define SNAPSHOT_MAGIC "\x89ustack\n"
 
 enum {
-    SNAPSHOT_VERSION = 1,
     SNAPSHOT_MAGIC_SIZE = 8,
     SNAPSHOT_HEADER_SIZE = 16,
     RECORD_HEADER_SIZE = 20,
@@ -16,17 +15,18 @@ enum {
 
 /* Readers skip kinds that they do not know, and bytes after the fields that they know. */
 enum record_kind { RECORD_HOST = 1, RECORD_IMAGE, RECORD_PROCESS, RECORD_THREAD, RECORD_END };
-enum { PROCESS_RECORD_NAMED = 1, PROCESS_RECORD_HIDDEN = 2 };
 
 struct record_writer {
     int fd;
+    unsigned version; /* what the next record says that its payload is in */
     struct buffer out;
     uint64_t flushed;
     size_t start; /* of the open record, in `out` */
     int failure;  /* the first errno */
 };
 
-void record_writer_init(struct record_writer *writer, int fd);
+/* Begins a file in the format `version`. The caller keeps `fd`, and must finish the writer. */
+void record_writer_init(struct record_writer *writer, int fd, unsigned version);
 /* The caller appends the payload to the buffer that is returned. */
 struct buffer *record_begin(struct record_writer *writer);
 void record_end(struct record_writer *writer, enum record_kind kind);
@@ -35,7 +35,8 @@ bool record_writer_finish(struct record_writer *writer);
 
 struct record {
     uint32_t kind;
-    struct span payload;
+    unsigned version;    /* each record tells its format, since the file's header may be lost */
+    struct span payload; /* in the scanner's file */
 };
 
 struct record_scanner {
@@ -46,7 +47,7 @@ struct record_scanner {
 
 /* The version, or 0 if the header is not intact. */
 uint32_t snapshot_header_version(struct span file);
-/* The next intact record. */
+/* Finds the next intact record, and counts the damage that it skips. Returns false at the end. */
 bool record_next(struct record_scanner *scanner, struct record *record);
 
 #endif

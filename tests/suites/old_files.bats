@@ -65,3 +65,10 @@ prints_as_recorded() {
         diff "$SAMPLES/release-1.1-${name%%.*}.raw" report.raw
     done
 }
+
+@test "an old snapshot is read in its own format when its header is lost" {
+    cp "$SAMPLES/release-1.1-waits.snapshot" damaged
+    dd if=/dev/zero of=damaged bs=16 count=1 conv=notrunc status=none
+    STATUS=1 dump damaged
+    report_has '(.processes | length == 10) and [.findings[].kind] == ["deadlock", "blocked", "blocked"]'
+}

@@ -165,7 +165,7 @@ has_processes() {
     mkdir folder
     echo 'some text' >text
     "$PYTHON" -Sc 'import sys, zlib
-head = b"\x89ustack\n\2\0\0\0"
+head = b"\x89ustack\n\3\0\0\0"
 sys.stdout.buffer.write(head + zlib.crc32(head).to_bytes(4, "little"))' >newer
     sed 's/$/\r/' "$ROOT/tests/data/samples/format-1.snapshot" >converted
     local case

@@ -69,6 +69,7 @@ static inline void add_random_file(struct snapshot *snapshot)
                         .deleted = random_below(2),
                         .arch = arch_by_id(random_below(ARCH_COUNT)),
                         .link_address = random_number(),
+                        .offset = random_number(),
                         .size = random_bits(),
                         .checksum = (uint32_t)random_bits(),
                         .head_size = random_below(4096),
@@ -92,6 +93,9 @@ static inline void random_wait(struct wait *wait)
                           .timeout_ms = random_below(100000),
                           .doubts = random_below(32),
                           .has_futex_words = random_below(2),
+                          .timeout_is_rest = random_below(2),
+                          .awaits_signals = random_below(2),
+                          .examined = random_below(2),
                           .confirmed = random_below(2)};
     for (unsigned left = random_below(4); left > 0; left--)
         *PUSH(wait->endpoints, wait->endpoint_count) =
@@ -100,6 +104,10 @@ static inline void random_wait(struct wait *wait)
                               .object = random_text_or_null(),
                               .peer_inode = random_number(),
                               .unread = random_below(70000),
+                              .reads = random_below(2),
+                              .listens = random_below(2),
+                              .unaccepted = random_below(2),
+                              .has_unsent = random_below(2),
                               .is_tcp = random_below(2)};
     wait->lock =
         (struct lock){.kind = random_below(LOCK_KIND_COUNT),
@@ -148,6 +156,11 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
                               .thread_pointer = random_number(),
                               .stopped_us = (uint32_t)random_number(),
                               .call_disturbed = random_below(2),
+                              .missed_running = random_below(2),
+                              .spared = random_below(SPARED_COUNT),
+                              .sleep_known = random_below(2),
+                              .asleep_ms = random_number() >> 1,
+                              .stack.code_moved = random_below(2),
                               .registers.pc = random_number(),
                               .stack_top = random_number(),
                               .kernel_stack = random_text_or_null(),
@@ -242,6 +255,7 @@ static inline void add_random_process(struct snapshot *snapshot, uint32_t host)
                                 .runtime_note = random_text_or_null(),
                                 .arch = arch_by_id(random_below(ARCH_COUNT)),
                                 .pointer_mask = random_number(),
+                                .channels_cut = random_below(2),
                                 .named = random_below(2),
                                 .hidden = !random_below(5)};
     random_name(process->name);
@@ -268,6 +282,7 @@ static inline struct snapshot random_snapshot(uint64_t seed)
                               .kernel = random_text_or_null(),
                               .load = random_text_or_null(),
                               .time = (int64_t)(random_number() >> 1),
+                              .has_all_awaited = random_below(2),
                               .is_survey = random_below(2)};
         for (unsigned left = random_below(2) * random_below(9); left; left--)
             *PUSH(host->sample_times, host->sample_count) = (int64_t)(random_number() >> 1);

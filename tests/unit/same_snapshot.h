@@ -68,6 +68,7 @@ static inline void same_identity(const struct file *a, const struct file *b)
     REQUIRE(file_same_identity(a, b));
     SAME(link_address);
     SAME(head_size);
+    SAME(offset);
 }
 
 static inline void same_frames(const struct stack *a, const struct stack *b)
@@ -104,6 +105,9 @@ static inline void same_thread_outline(const struct thread *a, const struct thre
     SAME(fatal_signal);
     SAME(stopped_us);
     SAME(call_disturbed);
+    SAME(missed_running);
+    SAME(spared);
+    SAME(stack.code_moved);
     SAME_TEXT(kernel_stack);
     SAME(runtime.runtime);
     SAME_TEXT(runtime.name);

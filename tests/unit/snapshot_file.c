@@ -63,7 +63,12 @@ static void same_thread(const struct thread *a, const struct thread *b)
         SAME(wait.endpoints[i].descriptor);
         SAME(wait.endpoints[i].peer_inode);
         SAME(wait.endpoints[i].unread);
+        SAME(wait.endpoints[i].reads);
+        SAME(wait.endpoints[i].listens);
         SAME(wait.endpoints[i].is_tcp);
+        SAME(wait.endpoints[i].unaccepted);
+        SAME(wait.endpoints[i].has_unsent);
+        same_channel(&a->wait.endpoints[i].channel, &b->wait.endpoints[i].channel);
         SAME_TEXT(wait.endpoints[i].object);
     }
     SAME(wait.watched_count);
@@ -71,7 +76,10 @@ static void same_thread(const struct thread *a, const struct thread *b)
     SAME(wait.timeout_ms);
     SAME(wait.doubts);
     SAME(asleep_ms);
-    SAME(spared);
+    SAME(sleep_known);
+    SAME(wait.timeout_is_rest);
+    SAME(wait.awaits_signals);
+    SAME(wait.examined);
     SAME(wait.has_futex_words);
     SAME_BYTES(wait.futex_words, sizeof a->wait.futex_words);
     SAME(wait.confirmed);
@@ -90,7 +98,9 @@ static void same_process(const struct snapshot *written, const struct process *a
     same_process_outline(a, b);
     same_host(&written->hosts[a->host], &loaded->hosts[b->host]);
     SAME(hidden);
+    REQUIRE(written->hosts[a->host].has_all_awaited == loaded->hosts[b->host].has_all_awaited);
     SAME(pointer_mask);
+    SAME(channels_cut);
     SAME(command_line.size);
     SAME_BYTES(command_line.data, a->command_line.size);
     SAME(module_count);
@@ -108,8 +118,10 @@ static void same_process(const struct snapshot *written, const struct process *a
         SAME_TEXT(jit_symbols[i].place.function);
     }
     SAME(channel_count);
-    for (size_t i = 0; i < a->channel_count; i++)
+    for (size_t i = 0; i < a->channel_count; i++) {
         same_channel(&a->channels[i], &b->channels[i]);
+        SAME(channels[i].inherited_from);
+    }
     for (size_t i = 0; i < b->thread_count; i++)
         same_thread(thread_with_tid(a, b->threads[i].tid), &b->threads[i]);
     if (a->thread_count == b->thread_count) {
@@ -183,7 +195,7 @@ static struct buffer reframed(struct span bytes, void (*edit)(struct buffer *, s
 {
     AUTO_CLOSE const int fd = memfd_create("reframed", 0);
     struct record_writer writer;
-    record_writer_init(&writer, fd);
+    record_writer_init(&writer, fd, FORMAT_VERSION);
     record_begin(&writer);
     record_end(&writer, (enum record_kind)(RECORD_END + 1));
     struct record_scanner scanner = {.file = bytes};
@@ -269,6 +281,41 @@ static void test_counts_are_refused_before_allocation(void)
     }
 }
 
+/* Values index tables of names, so one that no enum has must never get through. */
+static void test_unknown_values_are_refused(void)
+{
+    static const struct {
+        uint8_t end, method;
+        bool is_valid;
+    } cases[] = {
+        {END_COUNT - 1, METHOD_COUNT - 1, true}, {END_COUNT, 0, false}, {0, METHOD_COUNT, false}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct frame frame = {.method = cases[i].method};
+        AUTO_BUFFER struct buffer bytes = {0};
+        encode_stack(&bytes, &(struct stack){.frames = &frame, .count = 1, .end = cases[i].end});
+        struct stack stack = {0};
+        REQUIRE(decode_stack(&(struct reader){.rest = buffer_span(&bytes)}, &stack) ==
+                cases[i].is_valid);
+        REQUIRE(stack.end < END_COUNT && (!stack.count || stack.frames->method < METHOD_COUNT));
+        stack_deinit(&stack);
+    }
+}
+
+static void test_newer_records_are_refused_without_their_header(void)
+{
+    AUTO_CLOSE const int fd = memfd_create("newer", 0);
+    struct record_writer writer;
+    record_writer_init(&writer, fd, FORMAT_VERSION + 1);
+    ENCODE(record_begin(&writer), host_fields, &(struct host){0});
+    buffer_add_zeros(&writer.out, 1);
+    record_end(&writer, RECORD_HOST);
+    writer.out.data[0] = 0;
+    AUTO_SNAPSHOT struct snapshot loaded = {0};
+    struct error error;
+    REQUIRE(!snapshot_file_read(buffer_span(&writer.out), &loaded, &error) && !loaded.host_count);
+    REQUIRE(record_writer_finish(&writer));
+}
+
 int main(void)
 {
     for (seed = 1; seed <= 200; seed++) {
@@ -285,5 +332,7 @@ int main(void)
         }
     }
     test_counts_are_refused_before_allocation();
+    test_unknown_values_are_refused();
+    test_newer_records_are_refused_without_their_header();
     return 0;
 }

@@ -34,9 +34,8 @@ void answer_jit_modules(struct objects *objects, struct page_supply *supply, str
 {
     struct process process = {0};
     size_t count = 0;
-    AUTO_FREE struct jit_code *list = decode_process(in, &process, LIMIT_FILES)
-                                          ? gdb_jit_list(objects, &process, supply, &count)
-                                          : NULL;
+    AUTO_FREE struct jit_code *list =
+        decode_process(in, &process) ? gdb_jit_list(objects, &process, supply, &count) : NULL;
     AUTO_FREE bool *is_sent = ALLOCATE(bool, count);
     objects->progress->stage = STAGE_NONE;
     SORT(list, count, compare_code);

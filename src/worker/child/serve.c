@@ -56,10 +56,8 @@ static void answer_examination(struct server *server, const struct process *proc
         flags & JOB_WALK ? unwind_thread(&server->unwinder, &request) : (struct stack){0};
     const bool replaces = (flags & JOB_WALK) && stack_is_better(&fresh, &thread->stack);
     buffer_add_varint(out, replaces);
-    if (replaces) {
+    if (replaces)
         encode_stack(out, &fresh);
-        encode_frame_sps(out, &fresh);
-    }
 
     /* This copy is shallow, since a write to an inherited thread would cost a page fault. */
     struct thread walked = *thread;
@@ -93,7 +91,7 @@ static void answer_threads(struct server *server, enum request_kind kind, struct
         const uint64_t flags = reader_varint(in);
         if (reader_varint(in)) {
             process_deinit(&process);
-            in->failed |= !decode_process(in, &process, LIMIT_FILES);
+            in->failed |= !decode_process(in, &process);
         }
         struct thread thread = {0};
         in->failed |= !decode_thread(in, &thread);
@@ -131,14 +129,15 @@ static void encode_inspected(struct buffer *out, const struct process *process)
     encode_process_runtime(out, process);
     for (size_t i = 0; i < process->thread_count; i++) {
         encode_stack(out, &process->threads[i].stack);
-        encode_thread_additions(out, &process->threads[i]);
+        encode_lock(out, &process->threads[i].wait.lock);
+        encode_runtime_thread(out, &process->threads[i].runtime);
     }
 }
 
 static void answer_inspection(struct server *server, struct reader *in, struct buffer *out)
 {
     struct process process = {0};
-    decode_process(in, &process, LIMIT_FILES);
+    decode_process(in, &process);
     while (in->rest.size && !in->failed)
         decode_thread(in, PUSH(process.threads, process.thread_count));
     text_replace(&process.runtime_note, NULL);

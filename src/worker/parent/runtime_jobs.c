@@ -25,7 +25,8 @@ static void take_thread(struct thread *thread, struct reader *in)
 {
     struct thread inspected = {0};
     decode_stack(in, &inspected.stack);
-    decode_thread_additions(in, &inspected);
+    decode_lock(in, &inspected.wait.lock);
+    decode_runtime_thread(in, &inspected.runtime);
     if (!in->failed) {
         SWAP(thread->stack, inspected.stack);
         SWAP(thread->runtime, inspected.runtime);

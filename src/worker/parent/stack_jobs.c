@@ -82,8 +82,8 @@ static void take_examination(struct thread *thread, struct reader *in)
     struct stack stack = {0};
     struct lock lock = {0};
     const bool has_stack = reader_varint(in);
-    if (has_stack && decode_stack(in, &stack))
-        decode_frame_sps(in, &stack);
+    if (has_stack)
+        decode_stack(in, &stack);
     decode_lock(in, &lock);
     if (reader_varint(in) & thread->wait.presumed)
         thread->wait.presumed = 0;
