@@ -64,27 +64,37 @@ UNITS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-# The suites that are left out build ustack for themselves, or run no more of it than others do.
-UNSANITIZED := install musl_build completions servers fleet $(ALSO_UNSANITIZED)
-SANITIZED_SUITES := $(filter-out $(UNSANITIZED:%=tests/suites/%.bats),$(wildcard tests/suites/*.bats))
-# This long suite starts first, since it would otherwise run alone at the end.
-CROSS_SUITES := tests/cross/systemd.bats $(filter-out %/systemd.bats,$(wildcard tests/cross/*.bats))
+# longest_first FOLDER NAMES: its suites. Those named would run alone at the end if they started late.
+longest_first = $(2:%=$1/%.bats) $(filter-out $(2:%=$1/%.bats),$(sort $(wildcard $1/*.bats)))
+SUITES := $(call longest_first,tests/suites,findings package go java running symbols core_failures capture)
+CROSS_SUITES := $(call longest_first,tests/cross,systemd java)
 USTACK := $(abspath $(BUILD))/ustack
 # Everything waits for `deps` when it is on the command line, also under -j.
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
+comma := ,
 # V=1 shows whole commands.
 say = $(if $(V),,@echo '  $1 $@';)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: FORCE all objects units fuzzers deps demo check check-sanitize check-cross check-runtimes \
-	check-systems soak fuzz lint bench static deb install install-compat uninstall clean help
+.PHONY: FORCE all units program unit-programs objects fuzzers deps demo check check-full check-sanitize \
+	check-cross check-release check-long check-runtimes check-systems prove-tests soak fuzz lint bench \
+	static deb install install-compat uninstall clean help
 
-all: $(BUILD)/ustack ## build build/ustack
+# These two use every CPU unless -j says otherwise, while the goals of one command still run in order.
+all: | $(AFTER_DEPS) ## build build/ustack
+	@$(MAKE) $(SUBMAKE_FLAGS) program
+units: all
+	@$(MAKE) $(SUBMAKE_FLAGS) unit-programs
+
+# The empty recipes keep make from saying that there is nothing to do.
+program: $(BUILD)/ustack
+	@:
+unit-programs: $(UNITS) $(TOOLS)
+	@:
 objects: $(OBJECTS)
-units: $(UNITS) $(TOOLS)
 fuzzers: $(FUZZERS)
 
 # This file changes only when the commands do, so another compiler or other flags rebuild everything.
@@ -128,24 +138,41 @@ demo: all $(BUILD)/deadlock ## start two deadlocked programs and print their sta
 	@demo/run $(BUILD)/ustack $(BUILD)/deadlock
 	@demo/run $(BUILD)/ustack python3 demo/deadlock.py
 
-check: all units ## run the tests (TESTS=FILE... for some of them)
-	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(UNITS) $(wildcard tests/suites/*.bats))
+# run_tests TAGS FILES: the tests of FILES that the tags pick. TESTS=FILE... runs whole files instead.
+run_tests = TAGS='$(if $(TESTS),,$1)' scripts/run-tests $(or $(TESTS),$2)
 
-check-sanitize: | $(AFTER_DEPS) ## run the tests under ASan and UBSan
+check: all units ## run the quick tests (TESTS=FILE... for every test of some files)
+	@USTACK=$(USTACK) $(call run_tests,!full$(comma)!release,$(SUITES) $(UNITS))
+
+check-full: all units ## run the other tests: more compilers and runtimes, i386, servers and long runs
+	@USTACK=$(USTACK) $(call run_tests,full$(comma)!release,$(SUITES))
+
+check-sanitize: | $(AFTER_DEPS) ## run the tests of both goals above under ASan and UBSan
 	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' FORTIFY= all units
-	@USTACK=$(abspath $(BUILD))/sanitize/ustack USTACK_SANITIZED=1 scripts/run-tests \
-		$(or $(TESTS),$(UNITS:$(BUILD)/%=$(BUILD)/sanitize/%) $(SANITIZED_SUITES))
+	@USTACK=$(abspath $(BUILD))/sanitize/ustack USTACK_SANITIZED=1 TAGS='!unsanitized,!release' \
+		scripts/run-tests $(or $(TESTS),$(SUITES) $(UNITS:$(BUILD)/%=$(BUILD)/sanitize/%))
 
+# A guest keeps a CPU busy.
 check-cross: all ## run the i386, armhf and arm64 builds on real kernels
 	@USTACK=$(USTACK) tests/cross/build
 	@tests/cross/build-debian13
-	@USTACK=$(USTACK) scripts/run-tests $(or $(TESTS),$(CROSS_SUITES))
+	@USTACK=$(USTACK) JOBS=$(JOBS) $(call run_tests,,$(CROSS_SUITES))
+
+# One part runs at a time, and a failure does not keep the later ones from running.
+check-release: all units ## run what CI has no time for: the next six goals
+	@$(MAKE) --no-print-directory -j1 -k prove-tests check-long check-runtimes check-systems soak fuzz
+
+prove-tests: all units ## show that the tests fail against a ustack that prints nothing or crashes
+	@USTACK=$(USTACK) scripts/prove-tests $(or $(TESTS),$(SUITES))
+
+check-long: all units ## run the tests that are tagged for releases
+	@USTACK=$(USTACK) $(call run_tests,release,$(SUITES))
 
 check-runtimes: all ## test Python, Go and Java from conda-forge (VERSIONS=ends for the oldest and newest)
 	@USTACK=$(USTACK) VERSIONS='$(VERSIONS)' scripts/check-runtimes $(TESTS)
 
-check-systems: static ## build and test in Debian 11, 13 and unstable (RELEASES=NAME... for some)
-	@tests/systems/run $(BUILD)/static/ustack $(or $(RELEASES),bullseye trixie sid)
+check-systems: static ## build and test in Debian 11, 12, 13 and unstable (RELEASES=NAME... for some)
+	@tests/systems/run $(BUILD)/static/ustack $(or $(RELEASES),bullseye bookworm trixie sid)
 
 soak: all ## run --all 1,000 times among processes that come and go
 	@USTACK=$(USTACK) SOAK_RUNS=1000 scripts/run-tests tests/suites/soak.bats

@@ -32,8 +32,8 @@ judge() { "$BATS_TEST_DIRNAME/stacks.py" "$ARCH" "$@"; }
 
 # holds FILE JQ-CONDITION, in which thread("NAME") is that thread.
 holds() {
-    jq -e 'def thread($name): first(.processes[].threads[] | select(.name == $name)); '"$2" "$1" \
-        >/dev/null || fail "not true: $2 of" "$(jq -c '.processes[].threads[] |
+    json_holds "$1" 'def thread($name): first(.processes[].threads[] | select(.name == $name)); '"$2" ||
+        fail "not true: $2 of" "$(jq -c '.processes[].threads[] |
             [.name, .state, .end, .stopped_us, .wait.summary, [.frames[] | [.function // .offset, .method, .guessed]]]' "$1")"
 }
 

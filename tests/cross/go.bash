@@ -17,9 +17,9 @@ judge_go() { "$PYTHON" -IS "$ROOT/tests/helpers/goroutines.py" "$@" <report.json
 
 # shows_go FUNCTION: dumps the program, and tells whether it has got as far as that function.
 shows_go() {
-    guest "$TOOL" -f json "$PID" >report.json
-    jq -e --arg name "$1" 'any(.processes[].threads[] | select(.wait).frames[]; .function == $name)' \
-        report.json >/dev/null
+    # shellcheck disable=SC2016
+    guest "$TOOL" -f json "$PID" >report.json &&
+        json_holds report.json --arg name "$1" 'any(.processes[].threads[] | select(.wait).frames[]; .function == $name)'
 }
 
 matches_own_dump() {
@@ -42,8 +42,8 @@ stops_no_sleeper() {
 # The runtime's monitor wakes now and then, so a caller tries again.
 peeks_equal_stops() {
     local stacks='[.processes[].threads[] | [.tid, .end, (.frames[] | [.pc, .guessed])]]'
-    guest "$TOOL" -f json "$PID" >peeked.json
-    guest "$TOOL" -f json --stop each "$PID" >stopped.json
+    guest "$TOOL" -f json "$PID" >peeked.json || return
+    guest "$TOOL" -f json --stop each "$PID" >stopped.json || return
     holds peeked.json 'all(.processes[].threads[]; .stopped_us == 0) and
         ([.processes[].threads[] | select(any(.frames[]; .function == "runtime.futexsleep")).wait.timed == true] |
             unique == [false, true])' &&

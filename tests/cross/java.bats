@@ -57,8 +57,7 @@ judge_java() { "$PYTHON" -IS "$ROOT/tests/helpers/judge_java.py" "$@"; }
     start_java Locks
     # A waiter for a monitor wakes now and then, and is then not seen waiting.
     finds_deadlocks() {
-        guest "$TOOL --timeout 200 -f json -o report.json $PID || true"
-        fetch report.json
+        guest "$TOOL --timeout 200 -f json -o report.json $PID" && fetch report.json || return
         holds report.json '[.deadlocks[] | map(.name) | sort] | sort ==
             [["audit", "transfer"], ["notified", "notifier"], ["reader", "writer"]]'
     }

@@ -11,7 +11,7 @@ TEARING_DUMPS=${TEARING_DUMPS:-1000}
 export ROOT USTACK TARGETS PYTHON PROGRAM PID
 export DEBUGINFOD_URLS='' LC_ALL=C.UTF-8 PYTHONDONTWRITEBYTECODE=1
 
-bats_require_minimum_version 1.5.0
+bats_require_minimum_version 1.8.0
 
 common_setup() {
     STARTED=()
@@ -37,7 +37,9 @@ common_teardown() {
     [[ ! ${FINDINGS:-} ]] ||
         findings=$(grep -rhE -A15 'ERROR: (Address|Leak)Sanitizer|runtime error' "$FINDINGS") || true
     rm -rf -- "${LEFTOVERS[@]}"
-    [[ ! $findings ]] || fail "$findings"
+    [[ ! $findings ]] || fail "$findings" || return
+    [[ ! -e $BATS_TEST_TMPDIR.crashes ]] || fail "$(<"$BATS_TEST_TMPDIR.crashes")" || return
+    [[ ! ${BATS_TEST_SKIPPED:-} ]] || ((${#STARTED[@]} == 0)) || fail "a test must skip before it starts a target"
 }
 
 setup() { common_setup; }
@@ -52,9 +54,20 @@ fail() {
     return 1
 }
 
-# not COMMAND...: unlike "!", fails the test when COMMAND succeeds.
-not() {
-    if "$@"; then fail "should have failed: $*"; fi
+# exits_with STATUS COMMAND...: unlike `run`, it leaves the command in this shell, and its output alone.
+exits_with() {
+    local status=0
+    "${@:2}" || status=$?
+    ((status == $1)) || fail "status $status instead of $1 from: ${*:2}"
+}
+
+# not COMMAND...: it must say no, with status 1. A crash, or grep's missing file, is not that.
+not() { exits_with 1 "$@"; }
+
+# json_holds FILE [JQ_OPTION]... FILTER: the filter gives at least one value, and all are true. Use it
+# in place of `jq -e`, which accepts an empty file and looks only at the last value.
+json_holds() {
+    jq -en "${@:2:$#-2}" "[inputs | (${!#})] | length > 0 and all" "$1" >/dev/null
 }
 
 # remove_later PATH: for the few files that must lie outside the test's folder.
@@ -97,12 +110,18 @@ need_i386() {
 compile() {
     local name=$1 compiler=${CC:-gcc} folder
     shift
-    folder=$BATS_RUN_TMPDIR/programs/$(cksum <<<"$compiler $name $*" | cut -d' ' -f1)
+    folder=$(cksum <<<"$compiler $TARGETS/$name $*")
+    folder=${COMPILED:-$BATS_RUN_TMPDIR/programs}/${folder%% *}
     PROGRAM=$folder/$name
     [[ -x $PROGRAM ]] && return
     mkdir -p "$folder"
-    "$compiler" -O2 -g -pthread "$TARGETS/$name.c" "$@" -o "$PROGRAM.$BASHPID"
-    mv "$PROGRAM.$BASHPID" "$PROGRAM"
+    local own
+    own=$(mktemp "$PROGRAM.XXXXXX")
+    "$compiler" -O2 -g -pthread "$TARGETS/$name.c" "$@" -o "$own" || return
+    chmod 755 "$own"
+    # Another suite may have been quicker, and be running its copy, which must then stay.
+    ln "$own" "$PROGRAM" 2>/dev/null || [[ -x $PROGRAM ]] || return
+    rm "$own"
 }
 
 # spawn COMMAND...: runs it in a session of its own, which the teardown ends. Sets $PID, and $LOG
@@ -125,7 +144,8 @@ start() {
     done
 }
 
-# wait_until COMMAND...: repeats it until it succeeds, for at most $PATIENCE seconds.
+# wait_until COMMAND...: repeats it until it succeeds, for at most $PATIENCE seconds. As in any
+# condition, a failure in the middle of a function is ignored there, so join its steps with &&.
 wait_until() {
     local deadline=$((SECONDS + ${PATIENCE:-20}))
     until "$@"; do
@@ -135,10 +155,16 @@ wait_until() {
 }
 
 # states PID: the state letter of each thread, oldest first.
-states() {
-    threads_of "$1" | awk -v task="/proc/$1/task/" '{ print task $0 "/stat" }' |
-        xargs -r cat 2>/dev/null | awk '/\) . / { sub(/.*\) /, ""); printf "%s", $1 }'
-}
+states() (
+    # Tests call this in tight loops, where bats' trace of each command would cost the most.
+    trap - DEBUG
+    for tid in $(threads_of "$1"); do
+        line=''
+        read -rd '' line <"/proc/$1/task/$tid/stat" || true
+        line=${line##*') '}
+        printf %s "${line:0:1}"
+    done 2>/dev/null
+)
 
 # in_state PID REGEX: whether the letters of `states` match as a whole.
 in_state() { [[ $(states "$1") =~ ^($2)$ ]]; }

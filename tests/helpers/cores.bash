@@ -32,6 +32,9 @@ values() {
 # is ACTUAL EXPECTED
 is() { [[ $1 == "$2" ]] || fail "got:      $1"$'\n'"expected: $2"; }
 
+# same FIRST SECOND: two outputs agree, and not just in being empty.
+same() { is "${1:-(nothing)}" "$2"; }
+
 # gdb_number PID NAME: the number that gdb gives to that thread in our cores.
 gdb_number() { threads_of "$1" | grep -nx "$(thread_named "$1" "$2")" | cut -d: -f1; }
 
@@ -85,13 +88,14 @@ kernel_core() {
     need_core_files
     compile core_subject
     mkdir crashed
-    not env -C crashed prlimit --core=unlimited --stack=1000000 "$PROGRAM" "$@" 2>/dev/null
+    exits_with 139 env -C crashed prlimit --core=unlimited --stack=1000000 "$PROGRAM" "$@" 2>/dev/null
     mv crashed/core* kernel
     rmdir crashed
 }
 
 # start_demo [FLAG...]: builds the demo as ./deadlock, and waits for it to hang. It may dump core.
 start_demo() {
+    need_core_files
     PROGRAM=$PWD/deadlock
     "${CC:-gcc}" -O2 -g -D_GNU_SOURCE -pthread "$@" "$ROOT/demo/deadlock.c" -o deadlock
     mkdir -p crashed
@@ -100,7 +104,6 @@ start_demo() {
 
 # abort_into FILE: ends $PID with SIGABRT, and moves the core that it leaves.
 abort_into() {
-    need_core_files
     kill -ABRT "$PID"
     wait "$PID" 2>/dev/null || true
     # qemu-user writes the core of its program, and the kernel may add one of qemu itself.

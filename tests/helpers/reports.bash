@@ -5,7 +5,7 @@ load ../helpers/stacks
 
 # text ARGUMENT...: leaves report.txt, which must keep the rules that parsers of gdb's output need.
 text() {
-    ustack "$@" >report.txt
+    ustack "$@" >report.txt || return
     follows_text_rules report.txt
 }
 
@@ -33,15 +33,13 @@ follows_text_rules() {
 
 # Also refuses keys that the schema does not describe, though the schema allows them for the future.
 matches_schema() {
-    "$PYTHON" -c 'import jsonschema' 2>/dev/null || skip "needs python3-jsonschema"
     "$PYTHON" - "$ROOT/docs/report.schema.json" "${@:-report.json}" <<'PYTHON'
 import json, sys, jsonschema
 def closed(node):
     return {**node, "additionalProperties": False} if "properties" in node else node
 schema = json.load(open(sys.argv[1]), object_hook=closed)
-jsonschema.Draft202012Validator.check_schema(schema)
 for path in sys.argv[2:]:
-    jsonschema.validate(json.load(open(path, encoding="utf-8")), schema)
+    jsonschema.Draft202012Validator(schema).validate(json.load(open(path, encoding="utf-8")))
 PYTHON
 }
 

@@ -5,8 +5,13 @@ load ../helpers/common
 
 export CHAIN='~ inner middle outer' MAIN='main ~ _start | outermost' THREAD='~ | outermost'
 
-# ustack ARGUMENT...: a hang fails the test instead of the whole run.
-ustack() { timeout -s KILL "${DUMP_SECONDS:-30}" "${RUNNER[@]}" "$USTACK" "$@"; }
+# ustack ARGUMENT...: a hang or a crash fails the test, even where a pipe or a retry hides the status.
+ustack() {
+    local status=0
+    timeout -s KILL "${DUMP_SECONDS:-30}" "${RUNNER[@]}" "$USTACK" "$@" || status=$?
+    ((status < 128)) || echo "signal $((status - 128)) ended ustack $*" >>"$BATS_TEST_TMPDIR.crashes"
+    return "$status"
+}
 
 # dump ARGUMENT...: leaves report.json, errors, stacks, and facts, which is stacks without the
 # guessed frames. The status must be $STATUS (0). $RUNNER is an array to put in front.
@@ -36,7 +41,7 @@ has_stack() { line_matches facts "$1"; }
 has_marked_stack() { line_matches stacks "$1"; }
 
 # never_names FUNCTION [FILE]
-never_names() { ! grep -w -- "$1" "${2:-stacks}" || fail "a false frame: $1"; }
+never_names() { [[ -s ${2:-stacks} ]] && not grep -w -- "$1" "${2:-stacks}"; }
 
 # report_has [JQ_OPTION]... FILTER: with the shorthands `process`, `threads` and `frames`. A thread's
 # `innermost` function leaves out the helpers through which glibc 2.41 makes its blocking calls.
@@ -44,7 +49,7 @@ report_has() {
     local prelude='def process: .processes[0]; def threads: .processes[].threads[];
         def frames: threads.frames[];
         def innermost: first(.frames[].function | select(. // "" | test("syscall_cancel") | not));'
-    jq -e "${@:1:$#-1}" "$prelude ${!#}" report.json >/dev/null ||
+    json_holds report.json "${@:1:$#-1}" "$prelude ${!#}" ||
         fail "not true of the report: ${!#}"$'\n'"$(head -c 3000 report.json)"
 }
 
@@ -90,6 +95,16 @@ without_perf() {
     PROGRAM=$target
 }
 
+# with_mishap NAME=VALUE: makes later dumps meet that mishap of mishaps.c.
+with_mishap() {
+    local PROGRAM
+    compile mishaps -shared -fPIC
+    RUNNER=(env "LD_PRELOAD=$PROGRAM" "ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0" "$1")
+}
+
+# has_taken_samples PID: a sample makes ustack's main thread wait a dozen times or so.
+has_taken_samples() { (($(status_field "$1" voluntary_ctxt_switches) > 200)); }
+
 need_perf() {
     ((EUID == 0 || $(</proc/sys/kernel/perf_event_paranoid) <= 1)) || skip "needs perf events"
 }
@@ -100,7 +115,7 @@ build() {
     "$1" -O2 "$TARGETS/$2" "${@:3}" -o target
 }
 
-# Whether ustack was built with AddressSanitizer, which cannot run under some restrictions.
+# Whether ustack was built with AddressSanitizer. A test that cannot run then is tagged "unsanitized".
 is_sanitised() { grep -q __asan_init "$USTACK"; }
 
 # Sets $CGROUP to a new cgroup below ours. A file that uses it calls remove_cgroup in its teardown.

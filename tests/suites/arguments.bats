@@ -28,11 +28,13 @@ agrees_with_gdb() {
     says ours 'lost \(dead=<optimized out>\)'
 }
 
+# bats test_tags=full
 @test "clang" {
     need clang
     CC=clang agrees_with_gdb -O0
 }
 
+# bats test_tags=full
 @test "i386" {
     need_i386
     CC=$CC_I386 agrees_with_gdb -O0
@@ -45,7 +47,7 @@ agrees_with_gdb() {
     ustack --args "$PID" >text
     not grep -E $'\033|^#9 forged' text
     line=$(calls text hostile)
-    [[ $line == *'[2J\n#9 forged"'*'endless='*... || $line == *'[2J\n#9 forged"'*'endless='*'...)' ]]
+    [[ $line == *'[2J\n#9 forged"'*'endless='*'xxx"...)' ]]
     ((${#line} < 1000))
 }
 

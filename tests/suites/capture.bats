@@ -64,6 +64,7 @@ most_held() {
     report_has 'all(threads; .stopped_us == 0)'
 }
 
+# bats test_tags=full
 @test "a peek that could not be confirmed is never shown as a stack" {
     without_perf
     compile flicker
@@ -78,6 +79,7 @@ most_held() {
         (.wait.syscall == "ppoll") == any(.frames[]; .function == "poll_inner"))'
 }
 
+# bats test_tags=full
 @test "killed at random moments, it leaves no thread stopped or traced" {
     compile lives
     start "$PROGRAM" busy 60
@@ -113,11 +115,13 @@ all_signals_arrived() {
 @test "every queued signal arrives while the target is dumped in a loop" {
     compile signal_storm
     start "$PROGRAM"
-    for _ in {1..40}; do ustack --no-lines --stop each "$PID" >/dev/null; done
-    for _ in {1..10}; do ustack --no-lines --stop all "$PID" >/dev/null; done
+    for _ in {1..40}; do ustack --no-lines --stop each "$PID"; done >text
+    for _ in {1..10}; do ustack --no-lines --stop all "$PID"; done >>text
+    [[ $(grep -c '^Process' text) == 50 ]]
     all_signals_arrived
 }
 
+# bats test_tags=full
 @test "every queued signal arrives when ustack is killed meanwhile" {
     compile signal_storm
     start "$PROGRAM"
@@ -145,10 +149,12 @@ goes_on_outside_the_copy() {
     done
 }
 
+# bats test_tags=full
 @test "a running thread whose stack goes on outside the first copy" {
     goes_on_outside_the_copy
 }
 
+# bats test_tags=full
 @test "a running i386 thread whose stack goes on outside the first copy" {
     need_i386
     CC=$CC_I386 goes_on_outside_the_copy
@@ -226,7 +232,7 @@ goes_on_outside_the_copy() {
     start_asleep "$PROGRAM" idle 2000
     STATUS=1 dump --timeout 2ms --stop each "$PID"
     report_has ".complete == false and process.pid == $PID"
-    says errors 'deadline|time'
+    says errors 'the deadline of --timeout cut the run short'
     is_free "$PID"
     wait_until in_state "$PID" 'S+'
     dump --timeout 1m "$PID"
@@ -238,26 +244,26 @@ goes_on_outside_the_copy() {
     compile lives
     start_asleep "$PROGRAM" idle 6
     dump --stats --stop each "$PID"
-    says errors 'stopped[^0-9]*7\b|\b7 [a-z0-9 ]*stopped'
+    says errors '^threads stopped: 7 of 7$'
     says errors 'longest'
     says errors 'total'
     says errors 'capture'
     wait_until in_state "$PID" 'S+'
     dump --stats "$PID"
-    says errors 'stopped[^0-9]*0\b|\b0 [a-z0-9 ]*stopped'
+    says errors '^threads stopped: 0 of 7$'
     dump "$PID"
     [[ ! -s errors ]]
 }
 
 # traced_calls ARGUMENT...: leaves the ptrace requests, mappings of files and forks in "calls".
 traced_calls() {
-    need strace
     RUNNER=(env ASAN_OPTIONS=detect_leaks=0 strace -f -o calls -e 'trace=ptrace,mmap,prctl')
     dump "$@"
     RUNNER=()
 }
 
 @test "a deep running stack is copied again, and whoever holds it never maps a file" {
+    need strace
     compile shapes
     start "$PROGRAM" deep spin 9000
     traced_calls --stop each "$PID"
@@ -270,7 +276,9 @@ traced_calls() {
     done
 }
 
+# bats test_tags=full
 @test "libunwind-ptrace reads every frame of the held thread through ptrace" {
+    need strace
     compile shapes
     start "$PROGRAM" deep spin 9000
     for mode in auto all; do

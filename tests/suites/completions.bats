@@ -48,7 +48,9 @@ check_shell() {
 }
 
 @test "bash completes options, values, processes and files" { check_shell bash; }
+# bats test_tags=full
 @test "zsh completes options, values, processes and files" { check_shell zsh; }
+# bats test_tags=full
 @test "fish completes options, values, processes and files" { check_shell fish; }
 
 @test "the manual has the options, letters and choices of --help" {
@@ -59,6 +61,7 @@ check_shell() {
     sed -nE 's/^(. , )?(-[a-z-]+) Cm/-\2/p' items | sed 's/ |//g' | diff <(help_choices) -
 }
 
+# bats test_tags=no-ustack
 @test "the manual is well formed" {
     need mandoc
     # Which other manuals are installed is not our concern.

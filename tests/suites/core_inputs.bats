@@ -23,6 +23,7 @@ cap_memory() { is_sanitised || RUNNER=(prlimit --as=$((200 << 20))); }
 
 # Compression
 
+# bats test_tags=full
 @test "cores, snapshots and raw reports open under each compression, from a file or a pipe" {
     need zstd xz gzip lz4
     subject heap=12
@@ -35,9 +36,9 @@ cap_memory() { is_sanitised || RUNNER=(prlimit --as=$((200 << 20))); }
         says "$plain" ' in worker '
         for tool in zstd xz gzip lz4; do
             "$tool" -1 <"$file" >packed
-            is "$(ustack packed)" "$plain"
+            same "$(ustack packed)" "$plain"
         done
-        is "$(ustack - < <(cat packed))" "$plain"
+        same "$(ustack - < <(cat packed))" "$plain"
     done
 }
 
@@ -48,7 +49,7 @@ cap_memory() { is_sanitised || RUNNER=(prlimit --as=$((200 << 20))); }
     local tool
     for tool in zstd xz gzip lz4; do
         { head -c 30000 mini | "$tool" -1 && tail -c +30001 mini | "$tool" -1; } >packed
-        is "$(ustack packed)" "$(ustack mini)"
+        same "$(ustack packed)" "$(ustack mini)"
     done
 }
 
@@ -69,6 +70,7 @@ cap_memory() { is_sanitised || RUNNER=(prlimit --as=$((200 << 20))); }
     done
 }
 
+# bats test_tags=full
 @test "a compressed core of 2 GiB takes little memory, and leaves no file" {
     need zstd time
     subject
@@ -113,6 +115,7 @@ unpack_on_small_disk() {
 
 @test "a disk that is nearly full is not filled" {
     need zstd
+    need_namespaces
     subject heap=12
     save full
     zstd -q -1 full
@@ -126,7 +129,7 @@ unpack_on_small_disk() {
     { printf '*** Authorised use only ***\r\nLast login: never' && cat snapshot; } >captured
     ustack captured >text
     is "$(<text)" "$(ustack snapshot)"
-    is "$(gzip <captured | ustack -)" "$(<text)"
+    same "$(gzip <captured | ustack -)" "$(<text)"
 }
 
 # The program
@@ -167,6 +170,7 @@ unpack_on_small_disk() {
 
 @test "the code of a deleted program is read from the core, if it is there" {
     need gdb
+    need_core_files
     compile core_subject -rdynamic
     cp "$PROGRAM" program
     start_asleep ./program
@@ -179,7 +183,7 @@ unpack_on_small_disk() {
     end_target
     for core in full mini theirs; do
         dump "$core"
-        is "$(our_chains "$core")" "$live"
+        same "$(our_chains "$core")" "$live"
         has_stack "~ $MAIN"
         report_has 'all(frames; .guessed | not)'
     done
@@ -238,13 +242,14 @@ resolves_through_link_map() {
     listed=$(our_chains core)
     edit_core core hide=$NT_FILE
     shows_demo_deadlock core
-    is "$(our_chains core)" "$listed"
+    same "$(our_chains core)" "$listed"
 }
 
 @test "a core without NT_FILE is resolved through the link map" {
     resolves_through_link_map
 }
 
+# bats test_tags=full
 @test "without NT_FILE: a program at a fixed address, from lld" {
     need ld.lld
     resolves_through_link_map -no-pie -fuse-ld=lld
@@ -278,6 +283,7 @@ shows_emulated_demo() {
     report_has '[threads | select(.fatal_signal | not) | .wait.summary | test("_lock, held by LWP")] == [true]'
 }
 
+# bats test_tags=full
 @test "qemu-user's core of an AArch64 program" {
     emulated_core aarch64 aarch64-linux-gnu
     shows_emulated_demo --sysroot /usr/aarch64-linux-gnu core
@@ -291,13 +297,16 @@ shows_emulated_demo() {
     refuses 'the core is for aarch64' /bin/true core
 }
 
+# bats test_tags=full
 @test "qemu-user's core of an ARM program" {
     emulated_core arm arm-linux-gnueabihf
     shows_emulated_demo --sysroot /usr/arm-linux-gnueabihf core
 }
 
+# bats test_tags=full
 @test "a search yields no frame in a stack, or between instructions" {
     need qemu-aarch64 aarch64-linux-gnu-gcc
+    need_core_files
     CC=aarch64-linux-gnu-gcc compile false_returns -static -z execstack
     mkdir crashed
     start_asleep env -C crashed prlimit --core="$(ulimit -Hc)" qemu-aarch64 "$PROGRAM"

@@ -28,7 +28,7 @@ start_slow_precopy() {
     says errors '^The core is exact: no thread ran during the copy'
     save full
     is "$(values core global_value 'heap[6000000]' '*shared' '*hidden' 'vast[1<<27]')" '1234 6000001 222 333 555'
-    is "$(our_chains core)" "$(our_chains full)"
+    same "$(our_chains core)" "$(our_chains full)"
     (($(disk_kib core) <= $(disk_kib full) + 256))
     dump core
     report_has 'process.problem == null'
@@ -56,18 +56,20 @@ start_slow_precopy() {
     says "$(ustack snapshot)" 'older than its stacks'
 }
 
+# bats test_tags=full
 @test "gdb, lldb and eu-stack read it" {
     need gdb lldb eu-stack
     subject heap=24
     wait_until in_state "$PID" SSSS
     precopy
     save full
-    is "$(gdb_chains core)" "$(our_chains full)"
-    is "$(eu_chains --core core -e "$PROGRAM")" "$(our_chains full)"
-    is "$(lldb_chains -c core)" "$(lldb_chains -c full)"
+    same "$(gdb_chains core)" "$(our_chains full)"
+    same "$(eu_chains --core core -e "$PROGRAM")" "$(our_chains full)"
+    same "$(lldb_chains -c core)" "$(lldb_chains -c full)"
     (($(lldb_chains -c core | wc -w) > 20))
 }
 
+# bats test_tags=full
 @test "i386: a precopied core" {
     need_i386
     CC=$CC_I386 subject heap=24

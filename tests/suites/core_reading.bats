@@ -21,7 +21,7 @@ reads_own_cores() {
         report_has --arg program "$PROGRAM" --arg host "$(uname -n)" "process.pid == $PID and
             process.cmdline == [\$program] and process.host == \$host and
             ([threads.name] | sort) == [\"core_subject\", \"signalled\", \"vectors\", \"worker\"]"
-        is "$(our_chains "$core")" "$(our_chains --stop each "$PID")"
+        same "$(our_chains "$core")" "$(our_chains --stop each "$PID")"
     done
 }
 
@@ -29,6 +29,7 @@ reads_own_cores() {
     reads_own_cores
 }
 
+# bats test_tags=full
 @test "i386: our cores give the live stacks" {
     need_i386
     CC=$CC_I386 reads_own_cores
@@ -40,7 +41,7 @@ reads_gdb_core() {
     gdb -nx -batch --readnever -p "$PID" -ex 'gcore theirs' >/dev/null 2>&1
     dump theirs
     has_subject_stacks
-    is "$(our_chains theirs)" "$(our_chains --stop each "$PID")"
+    same "$(our_chains theirs)" "$(our_chains --stop each "$PID")"
     ustack theirs >text
     not grep SIG text
 }
@@ -49,6 +50,7 @@ reads_gdb_core() {
     reads_gdb_core
 }
 
+# bats test_tags=full
 @test "i386: gdb's core gives the live stacks" {
     need_i386
     CC=$CC_I386 reads_gdb_core
@@ -68,6 +70,7 @@ reads_kernel_core() {
     reads_kernel_core
 }
 
+# bats test_tags=full
 @test "i386: the kernel's core" {
     need_i386
     CC=$CC_I386 reads_kernel_core
@@ -86,7 +89,7 @@ reads_kernel_core() {
     local core
     for core in full mini; do
         save "$core"
-        is "$(our_chains "$core")" "$(our_chains --stop each "$PID")"
+        same "$(our_chains "$core")" "$(our_chains --stop each "$PID")"
         is "$(values "$core" global_value)" 1234
     done
 }
@@ -102,7 +105,7 @@ reads_kernel_core() {
     says "$(ustack report.raw)" ' in signalled '
     says "$(ustack --args mini)" 'park \(ticket='
     is "$(ustack -t worker mini | grep -c ^Thread)" 1
-    is "$(ustack - < <(cat mini))" "$(ustack mini)"
+    same "$(ustack - < <(cat mini))" "$(ustack mini)"
 }
 
 @test "a program that was replaced gives no false names, and is found again by its build-id" {

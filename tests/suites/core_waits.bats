@@ -16,7 +16,7 @@ every_core_shows_the_deadlock() {
     abort_into kernel
     for core in full mini theirs kernel; do
         shows_demo_deadlock "$core"
-        is "$(waits_in "$core")" "$live"
+        same "$(waits_in "$core")" "$live"
     done
 }
 
@@ -24,6 +24,7 @@ every_core_shows_the_deadlock() {
     every_core_shows_the_deadlock
 }
 
+# bats test_tags=full
 @test "i386: the waits and the deadlock" {
     need_i386
     CC=$CC_I386 every_core_shows_the_deadlock

@@ -32,17 +32,20 @@ agrees_with_live() {
     agrees_with_live eu
 }
 
+# bats test_tags=full
 @test "lldb gives the live stacks from full and mini cores" {
     need lldb
     agrees_with_live lldb
 }
 
+# bats test_tags=full
 @test "i386: gdb gives the live stacks" {
     need gdb
     need_i386
     CC=$CC_I386 agrees_with_live gdb
 }
 
+# bats test_tags=full
 @test "i386: eu-stack gives the live stacks" {
     need eu-stack
     need_i386
@@ -52,6 +55,7 @@ agrees_with_live() {
 }
 
 # lldb 14 skips frames after the vDSO in any i386 core, the kernel's too.
+# bats test_tags=full
 @test "i386: lldb gives the stacks that it gives from gdb's core" {
     need lldb gdb
     need_i386
@@ -62,8 +66,8 @@ agrees_with_live() {
     local theirs
     theirs=$(lldb_chains --core theirs)
     (($(wc -w <<<"$theirs") >= 12)) || fail "too little: $theirs"
-    is "$(lldb_chains --core full)" "$theirs"
-    is "$(lldb_chains --core mini)" "$theirs"
+    same "$(lldb_chains --core full)" "$theirs"
+    same "$(lldb_chains --core mini)" "$theirs"
 }
 
 holds_variables() {
@@ -85,6 +89,7 @@ holds_variables() {
     holds_variables
 }
 
+# bats test_tags=full
 @test "i386: globals, locals and the heap" {
     need_i386
     CC=$CC_I386 holds_variables
@@ -104,6 +109,7 @@ holds_variables() {
     done
 }
 
+# bats test_tags=full
 @test "i386: a mini core holds each thread's thread-local block" {
     need gdb
     need_i386
@@ -133,6 +139,7 @@ holds_vectors() {
     holds_vectors
 }
 
+# bats test_tags=full
 @test "i386: vector registers hold their values" {
     need_i386
     CC=$CC_I386 holds_vectors
@@ -228,11 +235,11 @@ stays_sparse() {
 
 @test "a device's mapping is not read, even by all" {
     need readelf
+    grep -qF '[vvar]' /proc/self/maps || skip "needs a kernel that maps [vvar]"
     subject
     save all
     local start
     start=$(awk -F- '/\[vvar\]/ { print $1 }' "/proc/$PID/maps")
-    [[ $start ]] || skip "needs a kernel that maps [vvar]"
     says "$(readelf -lW all)" "LOAD .* 0x0*$start 0x0+ 0x0+ "
 }
 
@@ -343,9 +350,10 @@ stays_sparse() {
     PID=$(children_of "$PID")
     save full
     says "$(in_gdb full 'info threads' 'p local_value')" '= 11$'
-    is "$(our_chains full)" "$(our_chains --stop each "$PID")"
+    same "$(our_chains full)" "$(our_chains --stop each "$PID")"
 }
 
+# bats test_tags=full
 @test "more segments than e_phnum can count" {
     need eu-stack readelf
     need_x86_64
@@ -358,9 +366,9 @@ stays_sparse() {
     says "$(eu-stack --core many)" ' worker$'
 }
 
+# bats test_tags=unsanitized
 @test "ustack's own memory stays small, however large the process" {
     need /usr/bin/time
-    if is_sanitised; then skip "a sanitised build has memory of its own"; fi
     subject heap=128 idlers=1000
     RUNNER=(/usr/bin/time -f %M -o peak)
     save full
@@ -376,7 +384,7 @@ stays_sparse() {
         says errors "to standard output"
         (($(stat -c %s piped) < 48 << 20))
         is "$(values piped 'heap[262143]' 'vast[134217728]' 'vast[9]')" "262144 555 0"
-        is "$(our_chains piped)" "$(our_chains --stop each "$PID")"
+        same "$(our_chains piped)" "$(our_chains --stop each "$PID")"
     done
 }
 

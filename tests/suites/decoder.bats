@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The x86 instruction decoder against objdump, on the whole C library.
+# bats file_tags=no-ustack
 
 load ../helpers/stacks
 
@@ -15,6 +16,7 @@ agrees_with_objdump() {
     agrees_with_objdump x86-64 gcc
 }
 
+# bats test_tags=full
 @test "i386" {
     need_i386
     agrees_with_objdump i386 "$CC_I386"

@@ -46,6 +46,7 @@ setup() {
     done
 }
 
+# bats test_tags=full
 @test "pt-pmp aggregates the output of pstack and of ustack" {
     need pt-pmp
     start_asleep "$PROGRAM"

@@ -29,13 +29,16 @@ start_loader() {
     start_asleep "$PROGRAM" "$1" "$PWD/library.so"
 }
 
-# Only map_files reaches a library that is gone; its image in memory has just the public names.
-shows_lost_library() {
+# shows_library NAME: its inner function has that name without map_files. Only map_files reaches a
+# library that is gone, whose image in memory has just the public names.
+shows_library() {
     if head -c1 "/proc/$PID/map_files/"* &>/dev/null; then shows "$CHAIN hidden relay $MAIN"; fi
     ((EUID != 0)) || RUNNER=(setpriv '--bounding-set=-sys_admin,-checkpoint_restore')
-    shows "$CHAIN @(hidden|\?\?) relay $MAIN"
+    shows "$CHAIN $1 relay $MAIN"
     RUNNER=()
 }
+
+shows_lost_library() { shows_library '\?\?'; }
 
 @test "a program that was deleted" {
     build gcc chain.c -g
@@ -97,10 +100,11 @@ shows_lost_library() {
     compile loader
     loader=$PROGRAM
     compile relay_library -shared -fPIC
-    for name in 'a b.so' 'lib (deleted)' $'two\nlines.so'; do
-        cp "$PROGRAM" "$name"
-        start_asleep "$loader" plain "$PWD/$name"
-        shows_lost_library
+    # /proc spells the last two just as it spells other paths, so only map_files is sure to reach them.
+    for case in 'a b.so:hidden' 'lib (deleted):\?\?' $'two\nlines.so:\\?\\?'; do
+        cp "$PROGRAM" "${case%:*}"
+        start_asleep "$loader" plain "$PWD/${case%:*}"
+        shows_library "${case#*:}"
     done
 }
 

@@ -16,11 +16,8 @@ stage() {
 # where CAUSES are distinct thread names.
 finds() {
     local shape='[.findings[] | [.kind, ([.causes[].name] | unique), (.waiters | length)]]'
-    ustack --save snapshot "${@:2}"
-    dump snapshot
-    report_has "$shape == $1" || return
-    dump "${@:2}"
-    report_has "$shape == $1"
+    ustack --save snapshot "${@:2}" && dump snapshot && report_has "$shape == $1" || return
+    dump "${@:2}" && report_has "$shape == $1"
 }
 
 @test "a holder that waits for input is named first, with what it holds and who queues" {
@@ -66,6 +63,7 @@ finds() {
     finds '[["deadlock", ["hangs", "joiner"], 0]]' "$PID"
 }
 
+# bats test_tags=full
 @test "lock findings on i386" {
     need_i386
     CC=$CC_I386 stage stdio

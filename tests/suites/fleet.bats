@@ -2,6 +2,7 @@
 # The recipes for many machines, through real sshds. Each host has PID, mount and UTS namespaces of its
 # own, and all share a network namespace that has only loopback.
 # shellcheck disable=SC2016,SC2030,SC2031
+# bats file_tags=full,unsanitized
 
 load ../helpers/common
 load ../helpers/recipes
@@ -9,10 +10,7 @@ load ../helpers/recipes
 export SSHD_ROOT=$ROOT/.cache/sshd
 
 need_fleet() {
-    local command
-    for command in ssh sudo pdsh ansible; do
-        type -P "$command" >/dev/null || skip "needs $command, which 'scripts/deps ci' installs"
-    done
+    need ssh sudo pdsh ansible
     need_second_user
     need_namespaces
     # It is only unpacked, since installing it would open a port of this machine.

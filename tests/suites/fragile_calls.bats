@@ -37,33 +37,43 @@ leaves_fragile_calls_alone() {
     cmp stacks facts
 }
 
+# bats test_tags=full
 @test "fragile calls on i386" {
     need_i386
     CC=$CC_I386 leaves_fragile_calls_alone
 }
 
+# bats test_tags=full
 @test "fragile calls on i386, with frame pointers" {
     need_i386
     CC=$CC_I386 leaves_fragile_calls_alone -fno-omit-frame-pointer
     has_stack "~ in_epoll_wait relay worker $THREAD"
 }
 
-@test "a fixed frame is exact without a stop, also when stripped or without tables" {
+fixed_frames_are_exact() {
     need_x86_64
-    local flags compiler
-    for compiler in gcc clang; do
-        for flags in -g -s '-g0 -fno-asynchronous-unwind-tables'; do
-            # shellcheck disable=SC2086
-            CC=$compiler compile frame_shapes -fno-omit-frame-pointer $flags
-            start_asleep "$PROGRAM"
-            dump "$PID"
-            report_has '[threads | select(.name | IN("fixed", "switch", "large")) |
-                .end == "outermost" and all(.frames[]; .guessed | not)] == [true, true, true]'
-            report_has '[threads | select(.name | IN("alloca", "case", "aligned")) |
-                any(.frames[]; .guessed)] == [true, true, true]'
-            report_has 'all(threads; .stopped_us == 0)'
-        done
+    local flags
+    for flags in -g -s '-g0 -fno-asynchronous-unwind-tables'; do
+        # shellcheck disable=SC2086
+        compile frame_shapes -fno-omit-frame-pointer $flags
+        start_asleep "$PROGRAM"
+        dump "$PID"
+        report_has '[threads | select(.name | IN("fixed", "switch", "large")) |
+            .end == "outermost" and all(.frames[]; .guessed | not)] == [true, true, true]'
+        report_has '[threads | select(.name | IN("alloca", "case", "aligned")) |
+            any(.frames[]; .guessed)] == [true, true, true]'
+        report_has 'all(threads; .stopped_us == 0)'
     done
+}
+
+@test "a fixed frame is exact without a stop, also when stripped or without tables" {
+    fixed_frames_are_exact
+}
+
+# bats test_tags=full
+@test "a fixed frame that clang has built is exact too" {
+    need clang
+    CC=clang fixed_frames_are_exact
 }
 
 @test "a frame that rests on a guessed frame pointer is marked" {
@@ -116,11 +126,13 @@ leaves_fragile_calls_alone() {
     done
 }
 
+# bats test_tags=full
 @test "without perf, streaming writes are hardly ever cut short" {
     without_perf
     compile big_writes
     start "$PROGRAM"
-    for _ in {1..40}; do ustack --no-lines "$PID" >/dev/null; done
+    for _ in {1..40}; do ustack --no-lines "$PID"; done >text
+    [[ $(grep -c '^Process' text) == 40 ]]
     # Stopping the writer each time would cut nearly all 40. A sanitizer makes each peek longer,
     # so that fewer fit into the writer's naps.
     most=4

@@ -5,6 +5,7 @@ load ../helpers/cores
 
 setup() {
     common_setup
+    need gdb
     ln -s "$USTACK" gcore
     subject
 }
@@ -27,7 +28,6 @@ setup() {
 }
 
 @test "-a includes what MADV_DONTDUMP leaves out" {
-    need gdb
     ./gcore -o plain "$PID"
     ./gcore -a -o all "$PID"
     is "$(values "plain.$PID" '*secret == 111') $(values "all.$PID" '*secret')" "0 111"

@@ -2,6 +2,7 @@
 # Go's frames and goroutines. `make check-runtimes` repeats this file for:
 # conda-forge: go-nocgo=1.18 go-nocgo=1.19 go-nocgo=1.20 go-nocgo=1.21 go-nocgo=1.22 go-nocgo=1.23 go-nocgo=1.24 go-nocgo=1.25 go-nocgo=1.26
 # shellcheck disable=SC2016,SC2030,SC2031
+# bats file_tags=full
 
 load ../helpers/reports
 load ../helpers/go

@@ -104,7 +104,7 @@ start_jit() {
     start_asleep "$@" "$PROGRAM"
     head -n1 "$LOG" >map
     MAP=/tmp/perf-$PID.map
-    [[ ! -e $MAP ]] || skip "$MAP is someone else's"
+    [[ ! -e $MAP ]] || fail "$MAP is in the way"
     remove_later "$MAP"
 }
 
@@ -114,8 +114,8 @@ without_proc() {
     says errors '/proc is not mounted'
 }
 
+# bats test_tags=unsanitized
 @test "a missing /proc is not taken for a missing process" {
-    not is_sanitised 2>/dev/null || skip "the sanitizers need /proc"
     in_namespace without_proc
 }
 
@@ -168,6 +168,7 @@ without_proc() {
     rm "$MAP"
     make_watched_fifo "$MAP"
     dump "$target"
+    never_names jitted_stub
     in_state "$WRITER" S
 }
 
@@ -231,7 +232,6 @@ without_proc() {
 # privileged_install setuid|capabilities: run by an ordinary user, with a process of root's in $PID.
 privileged_install() {
     need_second_user
-    is_sanitised && skip "a sanitizer cannot run in a privileged install"
     findmnt -no OPTIONS -T . | grep -q nosuid && skip "needs a TMPDIR that honours setuid"
     [[ $(status_field self NoNewPrivs) == 0 ]] || skip "needs to be able to gain privileges"
     chgrp 65534 "$USTACK"
@@ -257,7 +257,7 @@ shows_stacks_but_not_memory() {
     run -1 ustack --sysroot own "$PID"
     run -1 ustack --debug-dir own "$PID"
     run -1 ustack --save own/snapshot "$PID"
-    [[ ! -e own/snapshot ]] || not grep -qa libc own/snapshot
+    [[ ! -e own/snapshot ]]
     run -1 ustack --save-core own/core "$PID"
     [[ ! -e own/core ]]
 
@@ -289,21 +289,25 @@ keeps_off_the_files_of_others() {
     says status $'^CapPrm:\t0+$'
 }
 
+# bats test_tags=unsanitized
 @test "a setuid install shows others' stacks but not their memory" {
     privileged_install setuid
     shows_stacks_but_not_memory
 }
 
+# bats test_tags=unsanitized
 @test "an install with capabilities shows others' stacks but not their memory" {
     privileged_install capabilities
     shows_stacks_but_not_memory
 }
 
+# bats test_tags=unsanitized
 @test "a setuid install neither reads nor writes others' files" {
     privileged_install setuid
     keeps_off_the_files_of_others
 }
 
+# bats test_tags=unsanitized
 @test "an install with capabilities neither reads nor writes others' files" {
     privileged_install capabilities
     keeps_off_the_files_of_others

@@ -71,6 +71,7 @@ rotate() {
     for _ in {1..10}; do "$HOOK" -d anr -k 2 1; done
 }
 
+# bats test_tags=no-ustack
 @test "the hook keeps the newest reports and deletes nothing but its own" {
     fake_ustack true
     in_namespace rotate
@@ -92,6 +93,7 @@ trigger_storm() {
     "$HOOK" -d anr 1
 }
 
+# bats test_tags=no-ustack
 @test "triggers do not pile up, and a killed run does not block the next" {
     fake_ustack 'touch started; [ -e go ] || sleep 60'
     in_namespace trigger_storm
@@ -100,6 +102,7 @@ trigger_storm() {
     [ "$(reports)" = "00000001 00000002" ]
 }
 
+# bats test_tags=no-ustack
 @test "a ustack that hangs is ended, and the machine is still recorded" {
     fake_ustack 'case $* in *--samples*) exec sleep 600 ;; *--all*) touch surveyed ;; esac'
     need_namespaces
@@ -129,6 +132,7 @@ refusals() {
     refuse 1 'cannot write' -d file/anr 1
 }
 
+# bats test_tags=no-ustack
 @test "the hook says what is wrong with its arguments" {
     fake_ustack true
     in_namespace refusals

@@ -2,6 +2,7 @@
 # HotSpot's frames, thread names and locks.
 # conda-forge: openjdk=8 openjdk=11 openjdk=21 openjdk=25
 # shellcheck disable=SC2030,SC2031
+# bats file_tags=full
 
 load ../helpers/java
 
@@ -97,6 +98,7 @@ load ../helpers/java
     report_has 'all(frames; .guessed | not) and any(frames; .function == "Busy.round")'
 }
 
+# bats test_tags=release
 @test "a virtual thread shows on its carrier" {
     ((JAVA_VERSION >= 21)) || skip "needs Java 21"
     start_java "$TARGETS/java/newer/Virtual.java"
@@ -108,6 +110,7 @@ load ../helpers/java
     line_matches facts '~ * Virtual.block Virtual.resumed * | *'
 }
 
+# bats test_tags=release
 @test "calls to and from foreign code" {
     ((JAVA_VERSION >= 22)) || skip "needs Java 22"
     start_java --enable-native-access=ALL-UNNAMED "$TARGETS/java/newer/Foreign.java"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016
-# Names of Fortran, Ada and D functions, and of indirect functions' resolvers.
+# Names of Fortran, Ada, D and Go functions, and of indirect functions' resolvers.
 
 load ../helpers/stacks
 
@@ -10,6 +10,7 @@ has_functions() {
         'any(threads; [.frames[].function | "|\(.)"] | add + "|" | contains("|" + $names))'
 }
 
+# bats test_tags=full
 @test "Fortran" {
     build gfortran shop.f90 -O0 -g -fno-inline -fno-optimize-sibling-calls
     start_asleep ./target
@@ -19,6 +20,7 @@ has_functions() {
     has_functions halo::exchange time_step_
 }
 
+# bats test_tags=full
 @test "Ada" {
     need gnatmake
     gnatmake -q -g "$TARGETS/shop.adb" -o target
@@ -40,6 +42,7 @@ has_functions() {
     has_functions inner uv__io_poll outer
 }
 
+# bats test_tags=full
 @test "D" {
     build gdc shop.d -O0 -g
     start_asleep ./target
@@ -57,4 +60,17 @@ has_functions() {
     has_functions outer pick_copy
     dump --no-lines "$PID"
     has_functions outer pick_copy
+}
+
+# go.bats needs Go's compiler, and this only a small program that was built with it.
+@test "Go, in one of the distribution's stripped programs" {
+    need shfmt
+    mkfifo never
+    spawn sh -c 'exec shfmt <>never'
+    is_reading() { dump "$PID" && has_stack '*syscall.read * io.ReadAll * main.main runtime.main runtime.goexit | outermost'; }
+    wait_until is_reading
+    report_has 'all(frames; .runtime == "go" and .line > 0)'
+    report_has '(process.tasks[] | select(.id == 1 and .state == "syscall").tid) ==
+        (threads | select(.wait.syscall == "read").tid)'
+    report_has 'any(process.tasks[]; .state == "GC sweep wait" and any(.frames[]; .function == "runtime.bgsweep"))'
 }

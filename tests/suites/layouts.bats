@@ -4,9 +4,13 @@
 
 load ../helpers/cores
 
+setup() {
+    common_setup
+    need gdb
+}
+
 # is_exact_everywhere GLOB: live, and in a snapshot, a raw report, our cores and gdb's.
 is_exact_everywhere() {
-    need gdb
     dump "$PID"
     has_stack "$1"
     ustack --save snapshot "$PID"
@@ -24,11 +28,10 @@ is_exact_everywhere() {
 
 # dump_kernel_core COMMAND...: starts it, aborts it and reads the kernel's core.
 dump_kernel_core() {
-    [[ $(</proc/sys/kernel/core_pattern) == core* ]] || skip "needs core_pattern to be a plain name"
-    (ulimit -c unlimited) 2>/dev/null || skip "needs the right to raise the limit on cores"
+    need_core_files
     start_asleep prlimit --core=unlimited "$@"
     kill -ABRT "$PID"
-    not wait "$PID" 2>/dev/null
+    exits_with 134 wait "$PID" 2>/dev/null
     dump core*
     rm core*
 }
@@ -95,18 +98,21 @@ bolt() {
     "$tool" plain -o target --update-debug-sections "${@:2}" >bolt.log 2>&1 || fail "$(<bolt.log)"
 }
 
+# bats test_tags=full
 @test "BOLT's layouts" {
     for options in '-pie --lite=0' '-no-pie --lite=0' '-pie --lite=0 --use-gnu-stack' \
         '-pie --funcs=middle.*' '-no-pie --lite=0 --use-old-text --align-text=16' '-pie --relocs=0' \
         '-pie --lite=0 --split-functions --split-strategy=all'; do
         # shellcheck disable=SC2086
         bolt $options
+        echo "with $options:"
         start_asleep ./target
-        is_exact_everywhere "$CHAIN $MAIN" || fail "with $options"
+        is_exact_everywhere "$CHAIN $MAIN"
         end_target
     done
 }
 
+# bats test_tags=full
 @test "BOLT's usual layout in the kernel's core" {
     bolt -pie --lite=0
     dump_kernel_core ./target

@@ -29,6 +29,7 @@ start_with_large_stack() {
     has_stack '~ rest descend{*} | frame-limit'
 }
 
+# bats test_tags=full
 @test "a stack larger than the limit on saved bytes" {
     for mode in sleep spin; do
         start_with_large_stack bulky "$mode" 150
@@ -115,6 +116,7 @@ start_with_large_stack() {
     has_stack "~ wait_for_input $MAIN"
 }
 
+# bats test_tags=full
 @test "5,000 threads" {
     compile lives
     start prlimit --stack=$((256 << 10)): "$PROGRAM" idle 5000
@@ -132,5 +134,5 @@ start_with_large_stack() {
 
 @test "endless input" {
     run -1 ustack - </dev/zero
-    says "$output" 'large|limit|more than|not a '
+    says "$output" 'past the limit of 1 GiB'
 }

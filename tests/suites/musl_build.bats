@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Debian has none of our libraries for musl, so this compiles the source but cannot link it.
+# bats file_tags=full,no-ustack,unsanitized
 
 load ../helpers/common
 

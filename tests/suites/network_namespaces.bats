@@ -34,7 +34,7 @@ connect() {
 }
 
 is_deadlocked() {
-    dump --follow "$1"
+    dump --follow "$1" || return
     report_has "([.processes[].pid] | sort) == [$SERVER, $CLIENT] and [.findings[].kind] == [\"deadlock\"]"
 }
 

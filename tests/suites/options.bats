@@ -167,6 +167,7 @@ print(subprocess.call(sys.argv[1:], stdout=writer, stderr=subprocess.DEVNULL))' 
     is_free "$PID"
 }
 
+# bats test_tags=full
 @test "a process's name in place of its pid leads to --name" {
     run -1 ustack redis-server
     says "$output" 'redis-server: no such file.*--name selects processes by name'

@@ -26,6 +26,7 @@ start_odd() {
     says report.txt "^#[0-9]  0x[0-9a-f]+ in _start \(\) from $PROGRAM$"
 }
 
+# bats test_tags=full
 @test "i386 addresses have eight digits" {
     need_i386
     CC=$CC_I386 compile locks
@@ -143,7 +144,10 @@ survey() {
     says "$(addr2line -fie "$PROGRAM" "$(printf %x $((offset - 1)))")" '^main$'
 }
 
-@test "the schema lists every status, method and end that the program has" {
+# bats test_tags=no-ustack
+@test "the schema is valid, and lists every status, method and end that the program has" {
+    "$PYTHON" -c 'import json, sys, jsonschema
+jsonschema.Draft202012Validator.check_schema(json.load(sys.stdin))' <"$ROOT/docs/report.schema.json"
     local word
     for word in $(sed -En 's/.*\[(METHOD|END)_[A-Z_]+\] *= *\{?"([a-z-]+)".*/\2/p' "$ROOT/src/model/stack.c") \
         $(sed -n '/process_status_name/,/^}/p' "$ROOT/src/model/snapshot.c" | grep -o '"[a-z]*"' | tr -d '"'); do

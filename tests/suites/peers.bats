@@ -4,11 +4,15 @@
 
 load ../helpers/stacks
 
-# agrees UNWINDER...: for $PID.
-agrees() {
+setup() {
+    common_setup
     need eu-stack
     [[ $EUID == 0 || $(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null) != [1-3] ]] ||
         skip "Yama forbids tracing a program that does not ask for it"
+}
+
+# agrees UNWINDER...: for $PID.
+agrees() {
     # In a job stop the stacks hold still, even those of a server with a timer.
     wait_until in_state "$PID" 'S+'
     kill -STOP "$PID"
@@ -40,6 +44,7 @@ print("ready", flush=True)'
     agrees auto libunwind libunwind-ptrace libdw
 }
 
+# bats test_tags=full
 @test "redis-server" {
     need redis-server
     spawn redis-server --port 0 --unixsocket redis.sock --save ''
@@ -47,6 +52,7 @@ print("ready", flush=True)'
     agrees auto libunwind libunwind-ptrace libdw
 }
 
+# bats test_tags=full
 @test "an i386 program" {
     need_i386
     CC=$CC_I386 compile lives
@@ -55,12 +61,13 @@ print("ready", flush=True)'
     ONLY=sleeper agrees auto libdw
 }
 
+# bats test_tags=full
 @test "libunwind refuses another ABI with a message" {
     need_i386
     CC=$CC_I386 compile chain
     start_asleep "$PROGRAM"
     for unwinder in libunwind libunwind-ptrace; do
         run -1 ustack --unwinder "$unwinder" "$PID"
-        says "$output" 'libunwind.*(i386|ABI)|(i386|ABI).*libunwind'
+        says "$output" 'libunwind walks only x86-64 here, and this process is i386'
     done
 }

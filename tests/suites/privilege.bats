@@ -125,17 +125,13 @@ dumps_busy_process() {
     done
 }
 
-# survives NAME SIGNAL [OPTION...]
+# survives NAME SIGNAL
 survives() {
     compile chain
     start_asleep "$PROGRAM"
-    local status=0
-    "$PYTHON" "$ROOT/tests/helpers/ambush.py" "$1" "$2" "$USTACK" -f json "${@:3}" "$PID" || status=$?
-    ((status <= 1)) || fail "status $status: $(<errors)"
-    summarise
-    report_has '[frames] | length >= 1'
+    "$PYTHON" "$ROOT/tests/helpers/ambush.py" "$1" "$2" "$USTACK" -f json "$PID" || fail "status $?: $(<errors)"
     # With no deadline there is time to try again, so every frame is found.
-    (($# > 2)) || report_has '[frames] | length >= 8'
+    report_has '.complete and ([frames] | length >= 8)'
     is_free "$PID"
     local child
     child=$(sed -n 's/^Pid:\t//p' caught)
@@ -151,7 +147,13 @@ survives() {
 }
 
 @test "a worker that hangs does not outlast --timeout" {
-    survives ustack-worker STOP --timeout 500ms
+    compile chain
+    start_asleep "$PROGRAM"
+    with_mishap WORKERS_HANG=1
+    STATUS=1 dump --timeout 1s "$PID"
+    says errors 'the deadline of --timeout cut the run short'
+    has_stack '~ | deadline'
+    is_free "$PID"
 }
 
 @test "an opener that is killed or hangs does not cost the dump" {
@@ -166,6 +168,8 @@ kill_while_working() {
     start_asleep "$PROGRAM"
     "$PYTHON" "$ROOT/tests/helpers/kill_at_random.py" 20 "$PID" "$USTACK" "$PID"
     wait_until no_children_left
+    dump "$PID"
+    has_stack "$CHAIN $MAIN"
 }
 
 @test "no worker outlives a killed ustack" {

@@ -72,7 +72,8 @@ python_has() {
 
 @test "every way of stopping gives the same frames, as does a stopped process" {
     start_scene threads
-    dump --stop all "$PID" && mv report.json all.json
+    dump --stop all "$PID"
+    mv report.json all.json
     wait_until is_at_rest
     kill -STOP "$PID"
     wait_until in_state "$PID" 'T+'
@@ -268,12 +269,15 @@ shows_gil_waiter() {
     python_has 'all(frames; .guessed | not) and any(threads | python; .function == "steady")'
 }
 
+# bats test_tags=full
 @test "a sleeper keeps its frames while other threads come and go" {
     start "$INTERPRETER" -IS "$SCENES" churn
     local tid
     has_parked() {
-        dump "$PID" && tid=$(jq -e '.processes[].threads[] |
+        dump "$PID" || return
+        tid=$(jq '.processes[].threads[] |
             select(.runtime_name == "steady" and .state == "S" and .wait.lock != "gil").tid' report.json)
+        [[ $tid ]]
     }
     wait_until has_parked
     for _ in {1..20}; do
@@ -282,6 +286,7 @@ shows_gil_waiter() {
     done
 }
 
+# bats test_tags=full
 @test "no unmarked false stack in many dumps of busy threads" {
     start "$INTERPRETER" -IS "$TARGETS/python/busy.py"
     DUMP_SECONDS=600 ustack -f json --timeout 10m --samples "$TEARING_DUMPS" --interval 1ms "$PID" >samples.json

@@ -39,6 +39,7 @@ reads_back() {
     says decoded '\(\?\)'
 }
 
+# bats test_tags=full
 @test "a 32-bit process keeps the name of its frame in the vDSO" {
     need_i386
     CC=$CC_I386 make_report chain

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Snapshots from each architecture, decoded without the machine. tests/data/recorded/record makes them.
 
-load ../helpers/common
+load ../helpers/stacks
 
 RECORDED=$ROOT/tests/data/recorded
 CHAIN='wait_here on_signal <signal raise_signal middle outer run _start'
@@ -67,7 +67,16 @@ unwinds_by() {
 @test "a recorded snapshot takes no names from another build of its program" {
     mkdir -p root/opt
     cp "$RECORDED/opt/arm64" root/opt/arm64-pac
-    run "$USTACK" --sysroot root "$RECORDED/arm64-pac.snapshot"
+    run -0 "$USTACK" --sysroot root "$RECORDED/arm64-pac.snapshot"
     [[ $output == *'#0 '*' in ?? '* && $output != *wait_here* ]]
     [[ $output == *"$(readelf -n "$RECORDED/opt/arm64-pac" | sed -n 's/.*Build ID: //p')"* ]]
+}
+
+@test "the recorded i386 program, live, which takes no compiler for i386" {
+    need_x86_64
+    install "$RECORDED/opt/i386" .
+    start_asleep ./i386
+    dump "$PID"
+    has_stack 'wait_here on_signal \?\? raise_signal middle outer run _start | outermost'
+    report_has 'process.arch == "i386" and threads.wait.syscall == "ppoll"'
 }

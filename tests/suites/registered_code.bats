@@ -11,6 +11,7 @@ in_lli() {
     start_asleep lli "${@:2}" target.ll
 }
 
+# bats test_tags=full
 @test "LLVM's two engines give names, lines and exact frames" {
     for engine in orc mcjit; do
         in_lli inlined.c "--jit-kind=$engine"
@@ -22,6 +23,7 @@ in_lli() {
     done
 }
 
+# bats test_tags=full
 @test "a section for each function" {
     in_lli chain.c --function-sections
     dump "$PID"

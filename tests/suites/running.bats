@@ -22,11 +22,13 @@ samples_a_spinner() {
     samples_a_spinner
 }
 
+# bats test_tags=full
 @test "a running 32-bit thread is sampled, not stopped" {
     need_i386
     CC=$CC_I386 samples_a_spinner
 }
 
+# bats test_tags=full
 @test "long copies and streaming writes stay whole, and their threads get stacks" {
     need_perf
     local call
@@ -42,10 +44,12 @@ samples_a_spinner() {
     done
     compile big_writes
     start "$PROGRAM"
-    for _ in {1..40}; do ustack --no-lines "$PID" >/dev/null; done
+    for _ in {1..40}; do ustack --no-lines "$PID"; done >text
+    [[ $(grep -c '^Process' text) == 40 ]]
     [[ $(<"$LOG") == ready ]]
 }
 
+# bats test_tags=full
 @test "many busy threads all get their stacks, with perf and without" {
     need_perf
     compile running
@@ -117,6 +121,7 @@ samples_a_spinner() {
     done
 }
 
+# bats test_tags=full
 @test "without perf, each call that is cut short is admitted in every format and under every name" {
     without_perf
     compile long_copy
@@ -189,6 +194,7 @@ samples_a_spinner() {
     says before futex
 }
 
+# bats test_tags=release
 @test "a host that swaps plugins at one address never shows the wrong one unmarked" {
     gcc -O2 -g -shared -fPIC -DCOLOR=in_red "$TARGETS/plugin.c" -o red.so
     gcc -O2 -g -shared -fPIC -DCOLOR=in_blue "$TARGETS/plugin.c" -o blue.so
@@ -210,9 +216,9 @@ samples_a_spinner() {
 
 @test "an io_uring helper is a kernel helper" {
     compile kernel_helpers
-    spawn "$PROGRAM" uring
-    wait_until in_state "$PID" 'SS|Z?'
-    [[ $(<"$LOG") == ready ]] || skip "needs io_uring"
+    "$PROGRAM" probe || skip "needs io_uring"
+    start "$PROGRAM" uring
+    wait_until in_state "$PID" SS
     dump "$PID"
     report_has '[threads | .end] | sort == ["kernel-only", "outermost"]'
 }
@@ -227,15 +233,19 @@ samples_a_spinner() {
     report_has 'all(threads | select(.name != "kernel_helpers"); .end == "kernel-only")'
 }
 
+# bats test_tags=full,unsanitized
 @test "under gVisor, stacks come through ptrace" {
     need runsc
     need_root "to start a sandbox"
-    is_sanitised && skip "needs a build without sanitizers, which do not run under gVisor"
     sandboxed() {
-        PEER_SECONDS=60 peer runsc --root "$PWD/state" --network none --ignore-cgroups 'do' sh -c "$@"
+        PEER_SECONDS=60 peer runsc --root "$PWD/state" --panic-log "$PWD/panic" --network none --ignore-cgroups \
+            'do' sh -c "$@"
     }
-    sandboxed 'for _ in $(seq 10); do sleep 0.02 | cat | cat; done' ||
-        skip "needs a gVisor that can run shell pipelines, and this build crashes on them"
+    # Debian unstable's build has a fault of its own. Any other failure of the sandbox fails the test.
+    if ! sandboxed 'for _ in $(seq 10); do sleep 0.02 | cat | cat; done'; then
+        says panic '^panic: running on goroutine'
+        skip "needs a gVisor that does not panic on a shell pipeline"
+    fi
     compile lives
     sandboxed '"$0" busy >/dev/null & sleep 1; "$1" -f json $!; kill $!' "$PROGRAM" "$USTACK" >report.json
     summarise
@@ -244,8 +254,8 @@ samples_a_spinner() {
     report_has 'process.status == "ok"'
 }
 
+# bats test_tags=unsanitized
 @test "running out of descriptors is called that" {
-    is_sanitised && skip "needs a build without sanitizers, which open files of their own"
     compile lives
     start_asleep "$PROGRAM" idle 2
     local limit

@@ -83,9 +83,6 @@ note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
     (($(stat -c %s many) < $(stat -c %s few) + 2000))
 }
 
-# A sample makes ustack's main thread wait a dozen times or so.
-has_taken_samples() { (($(status_field "$1" voluntary_ctxt_switches) > 200)); }
-
 @test "Ctrl-C prints what was gathered" {
     compile locks
     start_asleep "$PROGRAM" idle 1
@@ -150,6 +147,7 @@ has_read_since() { [[ $(grep ^syscr "/proc/$1/io") != "$2" ]]; }
     not grep -E 'href|src=|url\(' graph.svg
 }
 
+# bats test_tags=full
 @test "the flame graph zooms and shows details in a browser" {
     need chromium
     compile locks

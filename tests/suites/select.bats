@@ -44,8 +44,12 @@ all_processes() {
     for fact in "$(uname -n)" "$(uname -r)" "$(date -u +%Y)-" 'load'; do grep -qiF "$fact" opening; done
     [[ $(grep -A2 "^Process $zombie " text | tail -n2 | xargs) == "parent $PID zombie" ]]
     [[ $(count_of whole) == 3 && $(count_of partial) == 0 && $(count_of denied) == 0 ]]
-    for format in folded flamegraph; do "$USTACK" --all -f "$format" >out && says out middle; done
-    "$USTACK" --all -f raw >out && says out alpha
+    for format in folded flamegraph; do
+        "$USTACK" --all -f "$format" >out
+        says out middle
+    done
+    "$USTACK" --all -f raw >out
+    says out alpha
 }
 
 @test "--all lists every process but itself, with an opening and counts, in every format" {
@@ -136,7 +140,7 @@ inner_pids() {
     dump --name alpha
     report_has "process | .pid == $inner and .inner_pid == 1"
     ustack --name alpha >text
-    says text "^Process $inner .*\bpid 1\b|^ +.*\bpid 1\b"
+    says text '^ +.*pid 1 in its own namespace'
 }
 
 @test "a process in a container has its inner pid too" {
@@ -164,7 +168,7 @@ recorded_kernel_thread() {
     ustack --all >text
     grep -A20 "^Process $PID " text | grep -oE 'kswapd\+|kthread|ret_from_fork' | xargs >functions
     [[ $(<functions) == 'kswapd+ kthread ret_from_fork' ]]
-    run ustack "$PID"
+    run -1 ustack "$PID"
     says "$output" 'kernel thread'
     rm "$task/stack"
     ustack --all >text
@@ -176,9 +180,9 @@ recorded_kernel_thread() {
 }
 
 @test "state D has a kernel stack, and with --kernel every thread" {
+    [[ -e /proc/kallsyms ]] || skip "needs a kernel that names its functions"
     start "$PROGRAM" vfork
     wait_until in_state "$PID" DS
-    [[ $(<"/proc/$PID/wchan") != 0 ]] || skip "needs a kernel that names its functions"
     dump "$PID"
     report_has '[threads | select(.kernel_stack | length > 0) | .state] == ["D"]'
     dump --kernel "$PID"
@@ -200,7 +204,7 @@ stalled_mount() {
     summarise
     report_has ".processes[] | select(.pid == $PID) | any(.threads[0].frames[]; .function == \"middle\" and .line > 0)"
     report_has ".processes[] | select(.pid == $victim) | .threads[0] | innermost | test(\"pause\")"
-    grep -oE '"[^"]*(answer|hung|hang|time|could not)[^"]*"' report.json
+    report_has ".processes[] | select(.pid == $victim) | any(.modules[].note | values; test(\"does not answer\"))"
     kill -CONT "$server"
     is_free "$victim"
 }
@@ -238,6 +242,7 @@ few_descriptors() {
     [[ $(grep -cxF "~ nap $MAIN" facts) == 2000 ]]
 }
 
+# bats test_tags=full
 @test "2,000 processes with 1,024 descriptors" {
     in_namespace few_descriptors
 }

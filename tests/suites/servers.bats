@@ -2,6 +2,7 @@
 # Real servers: healthy ones have no finding, and a stuck upstream is traced through a proxy.
 # $DUMPS is the number of dumps of each state.
 # shellcheck disable=SC2016,SC2034
+# bats file_tags=full,unsanitized
 
 load ../helpers/reports
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The stack at every instruction of an optimised program, against a shadow stack.
+# bats file_tags=full
 
 load ../helpers/stacks
 

@@ -32,6 +32,7 @@ load ../helpers/saved
     frames --args saved | diff live -
 }
 
+# bats test_tags=full
 @test "a 32-bit process decodes to the live report" {
     need_i386
     CC=$CC_I386 start_copy chain_threads
@@ -169,7 +170,7 @@ head = b"\x89ustack\n\3\0\0\0"
 sys.stdout.buffer.write(head + zlib.crc32(head).to_bytes(4, "little"))' >newer
     sed 's/$/\r/' "$ROOT/tests/data/samples/format-1.snapshot" >converted
     local case
-    for case in 'empty:empty' 'folder:(folder|directory)' 'text:not a' 'absent:no such file' \
+    for case in 'empty:empty' 'folder:it is a folder' 'text:not a' 'absent:no such file' \
         'newer:format 2.*newer' 'converted:line ends'; do
         run -1 ustack "${case%%:*}"
         says "$output" "^ustack: .*${case%%:*}.*${case#*:}"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # --all, SOAK_RUNS times over, while processes, threads and goroutines come and go beside a busy
 # server.
+# bats file_tags=full
 
 # shellcheck disable=SC2016
 

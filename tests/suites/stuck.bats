@@ -1,21 +1,28 @@
 #!/usr/bin/env bats
 # ustack and its target never wait for each other for good.
 
-load ../helpers/common
+load ../helpers/stacks
 
 lines_exceed() { (($(wc -l <"$1") > $2)); }
 
-@test "a target that execs while its threads are seized goes on" {
-    compile exec_loop
+# A sample that meets an exec is partial, which is no failure where processes are selected by name.
+goes_on_through_execs() {
     start "$PROGRAM"
-    local target=$PID log=$LOG
+    local log=$LOG mode
     for mode in each all; do
-        spawn "$USTACK" --stop "$mode" --no-lines --samples 100000 --interval 1ms "$target"
+        spawn "$USTACK" --stop "$mode" --no-lines --samples 100000 --interval 1ms --name exec_loop
+        wait_until has_taken_samples "$PID"
         wait_until lines_exceed "$log" $(($(wc -l <"$log") + 15))
         kill -INT "$PID"
-        wait "$PID" || (($? == 1))
+        wait "$PID"
+        says "$LOG" '^Thread'
         not grep -q 'do not answer' "$LOG"
     done
+}
+
+@test "a target that execs while its threads are seized goes on" {
+    compile exec_loop
+    in_namespace goes_on_through_execs
 }
 
 stack_on_stalled_mount() {
@@ -34,7 +41,7 @@ stack_on_stalled_mount() {
     [[ $(status_field "$target" TracerPid) == 0 ]]
     kill -INT "$PID"
     kill -CONT "$server"
-    wait "$PID" || (($? == 1))
+    exits_with 1 wait "$PID"
     grep -q 'its memory does not answer' "$LOG"
 }
 

@@ -42,20 +42,23 @@ has_one_note() {
     form gcc -gdwarf-5 -gdwarf64
 }
 
+# bats test_tags=full
 @test "i386" {
     need_i386
     form "$CC_I386" -g
 }
 
+# bats test_tags=full
 @test "clang, which leaves out .debug_aranges" {
     form clang -gdwarf-4
     form clang -gdwarf-5 -ffunction-sections
 }
 
+# bats test_tags=full
 @test "a program that mixes units of gcc and clang" {
+    need clang
     gcc -O2 -g -c "$TARGETS/relay_library.c" -o first.o
     gcc -O2 -g -Dmain=unused -c "$TARGETS/chain.c" -o last.o
-    need clang
     clang -O2 -g first.o "$TARGETS/inlined.c" last.o -o target
     start_asleep ./target
     shows_inlined_frames
@@ -63,7 +66,12 @@ has_one_note() {
 
 @test "link-time optimisation" {
     form gcc -g -flto
-    need ld.lld
+}
+
+# bats test_tags=full
+@test "clang's link-time optimisation and split DWARF" {
+    need clang ld.lld
+    form clang -gdwarf-5 -gsplit-dwarf
     form clang -g -flto -fuse-ld=lld
 }
 
@@ -74,7 +82,6 @@ has_one_note() {
 @test "split DWARF" {
     form gcc -gdwarf-5 -gsplit-dwarf
     form gcc -gdwarf-4 -gsplit-dwarf
-    form clang -gdwarf-5 -gsplit-dwarf
 }
 
 @test "split DWARF whose .dwo is gone or is another build's gives plain symbols" {
@@ -100,12 +107,15 @@ package() {
     start_asleep ./target
 }
 
+# bats test_tags=full
 @test "DWARF 4 and 5 packages" {
+    need dwp llvm-dwp clang
     for command in 'dwp gcc -gdwarf-4' 'llvm-dwp clang -gdwarf-4' 'llvm-dwp clang -gdwarf-5' \
         "llvm-dwp clang -gdwarf-5 -ffunction-sections -fdebug-prefix-map=$PWD=."; do
         # shellcheck disable=SC2086
         package $command
-        shows_inlined_frames || fail "with $command"
+        echo "with $command:"
+        shows_inlined_frames
     done
 }
 
@@ -122,6 +132,7 @@ package() {
     shows_inlined_frames --debug-dir debug
 }
 
+# bats test_tags=full
 @test "a damaged package costs only the inlined frames" {
     [[ $(getconf LONG_BIT) == 64 ]] || skip "the damage is written for 64-bit files"
     package dwp gcc -gdwarf-4
@@ -175,6 +186,7 @@ ballast() {
     shows_inlined_frames
 }
 
+# bats test_tags=full
 @test "a stack through more units than are read one by one has the lines of all" {
     ballast ballast
     for i in {1..40}; do
@@ -189,6 +201,7 @@ ballast() {
         [range(40; 0; -1) | "f\(.) unit\(.).c:3"]'
 }
 
+# bats test_tags=full
 @test "a unit of a large compressed .debug_info finds its names in dwz's shared file" {
     need dwz
     ballast ballast
@@ -200,6 +213,7 @@ ballast() {
     shows_inlined_frames
 }
 
+# bats test_tags=full
 @test "a unit that refers to a much later one is not opened alone" {
     ballast ballast -flto
     gcc -O2 -g -gz=zlib -flto ballast.o "$TARGETS/inlined.c" -o target
@@ -208,6 +222,7 @@ ballast() {
     shows_inlined_frames
 }
 
+# bats test_tags=full
 @test "damage in a large compressed .debug_info, before the unit, leaves symbols and a note" {
     ballast ballast
     gcc -O2 -g -gz=zlib ballast.o "$TARGETS/inlined.c" -o target
@@ -331,10 +346,10 @@ ballast() {
 }
 
 @test "the C library's debug package" {
+    ln -s "$(gcc -print-file-name=libc.so.6)" target
+    [[ -e /usr/lib/debug/$(build_id_path) ]] || skip "needs libc6-dbg"
     compile chain
     start_asleep "$PROGRAM"
-    ln -s "$(grep -om1 '/.*/libc\.so.*' "/proc/$PID/maps")" target
-    [[ -e /usr/lib/debug/$(build_id_path) ]] || skip "needs libc6-dbg"
     dump "$PID"
     report_has 'any(frames; .function == "__libc_start_call_main" and .line > 0)'
 }
@@ -411,22 +426,31 @@ shared_by_dwz() {
     report_has 'any(frames; .function == "pause")'
 }
 
-@test "C++ names are qualified as gdb shows them" {
-    stack='~ shop::Cache<int, char>::fetch@ shop::Till::operator()@ shop::(anonymous namespace)::open_till@ shop::serve<shop::Till>@'
+# qualifies_names COMPILER
+qualifies_names() {
+    local stack='~ shop::Cache<int, char>::fetch@ shop::Till::operator()@ shop::(anonymous namespace)::open_till@ shop::serve<shop::Till>@'
     stack=${stack//[()]/?}
-    for compiler in g++ clang++; do
-        build "$compiler" shop.cc -g
-        start_asleep ./target
-        dump "$PID"
-        named=${stack//@/}
-        has_stack "${named/fetch/fetch shop::Till::look_up} $MAIN"
-        has_lines shop.cc shop::Till::look_up
-        dump --no-lines "$PID"
-        has_stack "${stack//@/*} $MAIN"
-        never_names '_Z.*'
-    done
+    local named=${stack//@/}
+    build "$1" shop.cc -g
+    start_asleep ./target
+    dump "$PID"
+    has_stack "${named/fetch/fetch shop::Till::look_up} $MAIN"
+    has_lines shop.cc shop::Till::look_up
+    dump --no-lines "$PID"
+    has_stack "${stack//@/*} $MAIN"
+    never_names '_Z.*'
 }
 
+@test "C++ names are qualified as gdb shows them" {
+    qualifies_names g++
+}
+
+# bats test_tags=full
+@test "clang's C++ names are qualified too" {
+    qualifies_names clang++
+}
+
+# bats test_tags=full
 @test "Rust names, in both manglings, with and without debug data" {
     need rustc
     rustc -O -g --crate-name shop "$TARGETS/shop.rs" -o target
@@ -451,6 +475,7 @@ shared_by_dwz() {
     has_one_note
 }
 
+# bats test_tags=full
 @test "randomly damaged programs never crash or hang it" {
     [[ $(getconf LONG_BIT) == 64 ]] || skip "the damage is written for 64-bit files"
     compile inlined

@@ -16,15 +16,26 @@ shows_chain() {
     rebuilt_are second_hop folded first_hop
 }
 
+# finds_chain COMPILER FLAG...
+finds_chain() {
+    echo "with $*:"
+    build "$1" tail_calls.c "${@:2}"
+    start_asleep ./target chain
+    shows_chain "$PID"
+    end_target
+}
+
 @test "a unique chain, in each form of call site" {
-    for command in 'gcc -gdwarf-5' 'gcc -gdwarf-4' 'clang -gdwarf-5' 'clang -gdwarf-4' \
-        'gcc -g -gsplit-dwarf' 'gcc -g -flto'; do
-        # shellcheck disable=SC2086
-        build ${command/ / tail_calls.c }
-        start_asleep ./target chain
-        shows_chain "$PID" || fail "with $command"
-        end_target
-    done
+    finds_chain gcc -gdwarf-5
+    finds_chain gcc -gdwarf-4
+    finds_chain gcc -g -gsplit-dwarf
+    finds_chain gcc -g -flto
+}
+
+# bats test_tags=full
+@test "a unique chain, in clang's forms of call site" {
+    finds_chain clang -gdwarf-5
+    finds_chain clang -gdwarf-4
 }
 
 @test "the addresses are gdb's" {

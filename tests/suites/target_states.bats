@@ -75,6 +75,7 @@ teardown() {
     done
 }
 
+# bats test_tags=full
 @test "threads that start and exit during the dump" {
     compile lives
     start "$PROGRAM" churn
@@ -109,15 +110,14 @@ survives_execs() {
 
 @test "a target that dies halfway" {
     compile lives
-    modes=(auto each all)
-    for delay in {0..11}; do
-        start "$PROGRAM" idle 200
-        { sleep "0.0$((delay / 4))$((delay % 4 * 25))" && kill -KILL "$PID"; } 3>&- &
-        status=0
-        ustack -f json --stop "${modes[delay % 3]}" "$PID" >report.json 2>errors || status=$?
-        wait "$!"
-        ((status == 0)) || { ((status == 1)) && says errors "$PID"; }
-        [[ ! -s report.json ]] || report_has '.format == 1'
+    for mode in auto each all; do
+        for reads in 2 10 60 150; do
+            start_asleep "$PROGRAM" idle 200
+            with_mishap TARGET_DIES_AT=$reads
+            STATUS=1 dump --no-lines --stop "$mode" "$PID"
+            says errors "process $PID: "
+            report_has '.complete == false'
+        done
     done
 }
 

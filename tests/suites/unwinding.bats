@@ -1,122 +1,55 @@
 #!/usr/bin/env bats
 # The exact frames of stacks that are hard to unwind.
+# shellcheck disable=SC2034
 
-load ../helpers/stacks
+load ../helpers/unwinding
 
-NO_TABLES=(-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables)
-
-# for_each_abi COMMAND...: with $CC and $UNWINDERS set for each ABI that this machine runs.
-for_each_abi() {
-    UNWINDERS='auto libunwind libunwind-ptrace libdw' "$@"
-    [[ $(uname -m) == x86_64 ]] || return 0
-    need_i386
-    CC=$CC_I386 UNWINDERS=auto "$@"
-}
-
-# shape STACK ARGUMENT...
-shape() {
-    compile shapes
-    start "$PROGRAM" "${@:2}"
-    local unwinder
-    for unwinder in $UNWINDERS; do
-        wait_until in_state "$PID" 'S+'
-        dump --no-lines --unwinder "$unwinder" "$PID"
-        has_stack "$1" || fail "with $unwinder, built by ${CC:-gcc}"
-    done
-}
-
-# plain_chain FLAG...
-plain_chain() {
-    compile chain_threads "$@"
-    start_asleep "$PROGRAM"
-    local unwinder
-    for unwinder in ${UNWINDERS:-auto libdw}; do
-        wait_until in_state "$PID" 'S+'
-        dump --no-lines --unwinder "$unwinder" "$PID"
-        has_stack "$CHAIN $MAIN"
-        has_stack "$CHAIN worker $THREAD"
-    done
-}
+UNWINDERS='auto libunwind libunwind-ptrace libdw'
 
 @test "optimised code without frame pointers or debug data" {
-    for_each_abi plain_chain -g0 -fomit-frame-pointer
+    plain_chain -g0 -fomit-frame-pointer
 }
 
 @test "a program at a fixed address" {
-    for_each_abi plain_chain -no-pie
+    plain_chain -no-pie
 }
 
+# bats test_tags=full
 @test "linked by lld" {
     need ld.lld
-    plain_chain -fuse-ld=lld
+    UNWINDERS='auto libdw' plain_chain -fuse-ld=lld
 }
 
+# bats test_tags=full
 @test "linked by mold" {
     need mold
-    plain_chain -fuse-ld=mold
+    UNWINDERS='auto libdw' plain_chain -fuse-ld=mold
 }
 
 @test "code and headers in one segment, with large pages" {
-    plain_chain -Wl,-z,noseparate-code,-z,max-page-size=0x200000
+    UNWINDERS='auto libdw' plain_chain -Wl,-z,noseparate-code,-z,max-page-size=0x200000
 }
 
 @test ".eh_frame without its header" {
-    for_each_abi plain_chain -Wl,--no-eh-frame-hdr
+    plain_chain -Wl,--no-eh-frame-hdr
 }
 
 @test ".debug_frame alone" {
-    for_each_abi plain_chain -fno-asynchronous-unwind-tables -fno-unwind-tables
+    plain_chain -fno-asynchronous-unwind-tables -fno-unwind-tables
     report_has 'all(frames | select(.function == "middle"); .method == "cfi")'
 }
 
-static_chain() {
-    compile chain "$1"
-    start_asleep "$PROGRAM"
-    dump --no-lines "$PID"
-    has_stack '*pause inner middle outer main __libc_start_call_main __libc_start_main* _start | outermost'
-}
-
 @test "static programs" {
-    for_each_abi static_chain -static
+    static_chain -static
     static_chain -static-pie
 }
 
-@test "an i386 thread blocks in the vDSO, which is no file" {
-    need_i386
-    CC=$CC_I386 compile chain
-    start_asleep "$PROGRAM"
-    dump "$PID"
-    report_has 'process.arch == "i386" and [frames][0].function == "__kernel_vsyscall"'
-}
-
-frame_pointers_only() {
-    compile chain "${NO_TABLES[@]}" -fno-omit-frame-pointer
-    start_asleep "$PROGRAM"
-    dump "$PID"
-    has_marked_stack "$CHAIN $MAIN"
-    dump --stop each "$PID"
-    has_stack "$CHAIN $MAIN"
-    report_has '[frames][-1].method == "cfi"'
-}
-
 @test "frame pointers where there are no tables, then the tables again" {
-    for_each_abi frame_pointers_only
-}
-
-nothing_to_go_by() {
-    compile chain "${NO_TABLES[@]}" -fomit-frame-pointer
-    start_asleep "$PROGRAM"
-    dump "$PID"
-    has_marked_stack "$CHAIN $MAIN"
-    report_has 'all(frames | select(.method == "search"); .guessed)'
-    # Without guesses, exactly the unmarked frames remain.
-    sed 's/| guessed/| guess-needed/' facts >wanted
-    dump --no-guess "$PID"
-    diff wanted stacks
+    frame_pointers_only
 }
 
 @test "no tables and no frame pointers, with stale return addresses on the stack" {
-    for_each_abi nothing_to_go_by
+    nothing_to_go_by
 }
 
 @test "--no-guess says why the stack ends" {
@@ -126,7 +59,7 @@ nothing_to_go_by() {
     has_marked_stack '~ \?\?{4} ~ \?\? | outermost'
     ustack --no-guess "$PID" >text
     not grep -F '(?)' text
-    cmp -s stacks facts || says text '^ +.*--no-guess'
+    says text '^ +stack ends early: going on needs a search, which --no-guess forbids'
 }
 
 @test "a vendor's library without tables in mid-stack" {
@@ -169,88 +102,64 @@ nothing_to_go_by() {
 }
 
 @test "recursion 5,000 deep" {
-    for_each_abi shape "~ rest descend{5000} $MAIN" deep sleep 5000
+    shape deep sleep 5000
 }
 
 @test "frames of 1 MiB" {
-    for_each_abi shape "~ rest bulky{4} $MAIN" bulky
+    shape bulky
 }
 
 @test "a realigned frame of variable size" {
-    for_each_abi shape "~ rest realigned $MAIN" realigned
+    shape realigned
 }
 
 @test "a signal handler" {
-    for_each_abi shape "~ rest handler ~ interrupted $MAIN" signal
+    shape signal
     ustack "$PID" >text
     [[ $(grep -cE '^#[0-9]+ +<signal handler called>$' text) == 1 ]]
 }
 
 @test "nested signal handlers" {
-    for_each_abi shape "~ rest handler ~ first_handler ~ interrupted $MAIN" nested
+    shape nested
 }
 
 @test "a handler on an alternate stack" {
-    for_each_abi shape "~ rest handler ~ first_handler ~ interrupted worker $THREAD" alternate
+    shape alternate
 }
 
 @test "a handler after a call through a null pointer" {
-    for_each_abi shape "~ rest handler ~ \?\? call_nowhere $MAIN" null-call
+    shape null-call
 }
 
 @test "a handler after a call into data" {
-    for_each_abi shape "~ rest handler ~ \?\? call_nowhere $MAIN" wild-call
+    shape wild-call
 }
 
 @test "a handler after a fault at a function's first instruction" {
-    for_each_abi shape "~ rest handler ~ load $MAIN" first-instruction
+    shape first-instruction
 }
 
 @test "a handler after the stack overflowed" {
     ulimit -Ss 2048
-    for_each_abi shape "~ rest handler ~ overflow{[45]??} $MAIN" overflow
+    shape overflow
 }
 
 @test "a fiber on the heap" {
-    for_each_abi shape "~ rest descend{3} fiber_entry ~ | outermost" fiber
-}
-
-in_the_vdso() {
-    compile shapes
-    start "$PROGRAM" clock
-    for _ in {1..15}; do ustack --no-lines -f json "$PID"; done |
-        jq -s '{processes: map(.processes[])}' >report.json
-    end_target
-    summarise
-    not grep -vxE '(~ |[^ ]*plt |\?\? )?read_clock main ~ _start \| outermost' facts
-    report_has 'any(frames; .module | test("vdso"))'
+    shape fiber
 }
 
 @test "a running thread, mostly in the vDSO" {
-    for_each_abi in_the_vdso
-}
-
-broken() {
-    compile shapes
-    start_asleep "$PROGRAM" "$1"
-    local unwinder
-    for unwinder in $UNWINDERS; do
-        dump --stop each --unwinder "$unwinder" "$PID"
-        has_stack "$2"
-        report_has '[frames] | length < 20'
-    done
-    ustack "$PID" >text
-    says text '^ +(stack ends|frames marked)'
+    in_the_vdso
 }
 
 @test "a smashed stack ends with a note" {
     need_x86_64
-    for_each_abi broken smashed '~ rest smash | @(bad-address|guessed)'
+    broken smashed
 }
 
 @test "a looping stack ends with a note" {
     need_x86_64
-    for_each_abi broken knot '~ rest tie_knot knot?({2}) | @(loop|guessed)'
+    broken knot
 }
 
 @test "--max-frames keeps both ends, and says so" {
@@ -316,6 +225,7 @@ broken() {
     has_marked_stack "$CHAIN jitted_stub enter_jit $MAIN"
 }
 
+# bats test_tags=full
 @test "unnamed frames of node come with a hint" {
     need node
     start_asleep node --always-sparkplug "$TARGETS/jit.js"
@@ -323,6 +233,7 @@ broken() {
     report_has 'process.runtime_note | contains("--perf-basic-prof")'
 }
 
+# bats test_tags=full
 @test "node --perf-basic-prof" {
     need node
     start node --perf-basic-prof --interpreted-frames-native-stack "$TARGETS/jit.js"

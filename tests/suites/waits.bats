@@ -47,6 +47,7 @@ check_family_cycle() {
     matches_schema
 }
 
+# bats test_tags=full
 @test "lock owners on i386" {
     need_i386
     CC=$CC_I386 compile locks
@@ -95,16 +96,13 @@ check_owners_without_debug_files() {
     [ "$(count_lines '^    part of a deadlock')" = 2 ]
 }
 
-@test "a deadlock is found in every stop mode, on i386, and in a snapshot of a process that is gone" {
-    need_i386
-    local compiler mode
-    for compiler in gcc "$CC_I386"; do
-        CC=$compiler compile locks
-        start_asleep "$PROGRAM" cycle
-        for mode in never each all; do
-            dump --stop $mode "$PID"
-            check_cycle
-        done
+finds_cycle_everywhere() {
+    local mode
+    compile locks
+    start_asleep "$PROGRAM" cycle
+    for mode in never each all; do
+        dump --stop $mode "$PID"
+        check_cycle
     done
     ustack --save saved "$PID"
     dump saved
@@ -114,6 +112,16 @@ check_owners_without_debug_files() {
     wait "$PID" || true
     dump saved
     cmp before.json report.json
+}
+
+@test "a deadlock is found in every stop mode, and in a snapshot of a process that is gone" {
+    finds_cycle_everywhere
+}
+
+# bats test_tags=full
+@test "the same on i386" {
+    need_i386
+    CC=$CC_I386 finds_cycle_everywhere
 }
 
 @test "std::mutex: the line shown is the program's, not the library's" {
@@ -176,6 +184,7 @@ check_owners_without_debug_files() {
     check_cycle
 }
 
+# bats test_tags=full
 @test "a heavily contended lock is never called a deadlock" {
     compile locks
     start "$PROGRAM" contended 8
@@ -202,6 +211,7 @@ check_owners_without_debug_files() {
     says report.txt 'a process that was not dumped could still end it'
 }
 
+# bats test_tags=full
 @test "cycles across processes on i386" {
     need_i386
     CC=$CC_I386 compile relatives -D_FILE_OFFSET_BITS=64

@@ -1,4 +1,5 @@
-/* usage: kernel_helpers uring|kvm. Has the kernel add a helper thread, or runs a vCPU. */
+/* usage: kernel_helpers uring|kvm|probe. Has the kernel add a helper thread, or runs a vCPU.
+ * "probe" only tells by its status whether io_uring can be used. */
 #include "target.h"
 
 #include <fcntl.h>
@@ -35,5 +36,7 @@ int main(int count, char **words)
 #endif
     struct io_uring_params settings = {.flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 1};
     CHECK(syscall(SYS_io_uring_setup, 4, &settings) >= 0);
+    if (strcmp(words[1], "probe") == 0)
+        return 0;
     PARK();
 }
