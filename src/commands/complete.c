@@ -64,17 +64,18 @@ static bool waits_for_registers(const struct thread_job *job, const struct threa
     return (job->flags & JOB_MAY_GET_REGISTERS) && thread->stack.end == END_REGISTER_UNKNOWN;
 }
 
-/* `tried` has the addresses that were asked for before, which another capture would not bring. */
+/* Tells whether capturing the thread again could bring the memory at which its walk ended.
+ * `tried` has the addresses that were asked for before, since a second try would not bring them
+ * either. */
 static bool needs_deeper_copy(const struct process *process, const struct thread *thread,
                               struct table *tried)
 {
     const uint64_t address = thread->stack.end_address,
                    key = hash_integer((uint32_t)thread->tid, address);
-    if (thread->stack.end != END_MEMORY_MISSING || table_find(tried, key) != NOT_FOUND ||
-        !stack_top_of(process, 0, address) || !stack_next_window(process, thread, address).end)
+    if (thread->stack.end != END_MEMORY_MISSING || !stack_top_of(process, 0, address) ||
+        !stack_next_window(process, thread, address).end)
         return false;
-    table_add(tried, key, 0);
-    return source_offers(process, thread, GIVES_DEEP_STACK);
+    return table_add_new(tried, key) && source_offers(process, thread, GIVES_DEEP_STACK);
 }
 
 static void run_recapture(struct pool_job *job, size_t index)

@@ -1,4 +1,6 @@
-/* The one loop that completes stacks, for live processes, cores and snapshots alike. */
+/* The one loop that completes stacks, for live processes, cores and snapshots alike. It may stop
+ * live threads again, as --stop allows. Nothing fails as a whole: each stack says why it ends,
+ * and the run notes a deadline that cut the work short. */
 #ifndef USTACK_COMMANDS_COMPLETE_H
 #define USTACK_COMMANDS_COMPLETE_H
 

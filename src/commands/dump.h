@@ -1,4 +1,6 @@
-/* Strings the stages together for live processes and for files. Each returns the exit status. */
+/* Strings the stages together for live processes (live.c) and for files (decode.c). Each returns
+ * the exit status, and has complained of any failure. They change signal handlers and limits of
+ * the whole process, and do not put them back. */
 #ifndef USTACK_COMMANDS_DUMP_H
 #define USTACK_COMMANDS_DUMP_H
 

@@ -1,4 +1,6 @@
-/* Adds to the selection whoever the selected processes wait for. */
+/* --follow: adds to the selection whoever the selected processes wait for, and whoever those
+ * wait for in turn. It only peeks, so it stops no thread. At its limits it warns, and keeps what
+ * it has found. */
 #ifndef USTACK_COMMANDS_FOLLOW_H
 #define USTACK_COMMANDS_FOLLOW_H
 
@@ -6,7 +8,7 @@
 
 /* The snapshot's processes must have been selected, and not yet captured. */
 void follow_waits(struct run *run);
-/* Adds the processes that were found before, without looking for them. */
+/* Adds the processes that an earlier sample found, without looking for them again. */
 void follow_again(struct snapshot *snapshot, const struct id_list *pids);
 
 #endif

@@ -12,7 +12,7 @@
 #include "commands/complete.h"
 #include "commands/dump.h"
 #include "commands/follow.h"
-#include "commands/in_place.h"
+#include "commands/held_walk.h"
 #include "proc/refusal.h"
 #include "relations/relations.h"
 #include "relations/strangers.h"
@@ -26,11 +26,13 @@ enum {
     SAMPLING_PERCENT = 85
 };
 
-/* More are hired later if the work lasts. */
+/* This many workers start early when many threads are expected. More start later if the work
+ * lasts. */
 enum { WORKERS_FOR_MANY_THREADS = 2 };
 
 #define DEATH_CHECK_TIME (200 * MILLISECOND)
-/* Samples that follow each other faster than this take turns at what only findings need. */
+/* Only one sample in this period gathers what findings need. The others are hasty, and skip
+ * that. */
 #define THOROUGH_PERIOD (90 * MILLISECOND)
 #define LONGEST_CATCH_UP (50 * MILLISECOND)
 
@@ -97,7 +99,7 @@ static void take_sample(struct live *live, bool first)
         sample_set_recall(live->samples, &run->snapshot);
     if (run->options->unwind.unwinder == UNWINDER_LIBUNWIND_PTRACE)
         run_end_stage(run, STAGE_UNWIND,
-                      walk_in_place(run, deadline_share(run->deadline, UNWIND_PERCENT)));
+                      walk_while_held(run, deadline_share(run->deadline, UNWIND_PERCENT)));
     complete_stacks(run);
     run_end_stage(
         run, STAGE_CAPTURE,
@@ -115,7 +117,8 @@ static void note_interrupt(int number)
     interrupted = true;
 }
 
-/* Drops what has gone since the first sample. Returns whether anything is left to watch. */
+/* Drops the named processes that have gone since the first sample. Returns whether any thread is
+ * left to sample. */
 static bool keep_survivors(struct snapshot *snapshot)
 {
     size_t kept = 0;
@@ -137,8 +140,8 @@ static bool may_choose_newcomers(const struct selection *selection)
     return selection->all || selection->name_count || selection->command_count || selection->cgroup;
 }
 
-/* A short delay is made up for. After a long one, turns are left out rather than taken in a burst.
- */
+/* Returns when the next sample is due. A short delay is made up for. After a long one, samples
+ * are left out rather than taken in a burst. */
 static int64_t next_due(int64_t due, int64_t interval)
 {
     const int64_t behind = clock_now() - due - interval;

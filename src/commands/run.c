@@ -12,6 +12,7 @@
 #include "formats/raw.h"
 #include "formats/snapshot_file.h"
 #include "output/admissions.h"
+#include "output/report.h"
 #include "worker/parent/name_jobs.h"
 #include "worker/parent/stack_jobs.h"
 
@@ -39,8 +40,8 @@ static void give_up(int number)
     _exit(STATUS_FAILED);
 }
 
-/* Opening a FIFO and writing to a stalled reader block the main thread, which only an alarm ends.
- */
+/* Opening a FIFO or writing to a stalled reader blocks the main thread, and only an alarm can
+ * end that. */
 static void guard_input_and_output(const struct options *options)
 {
     if (options->timeout && !options->command) {
@@ -163,8 +164,8 @@ static void write_output(struct run *run)
                              ? raw_write(fd, &run->snapshot)
                              : report_write(fd, &run->snapshot, &settings);
     struct error error;
-    if (!written && errno == EPIPE) /* A reader such as head has closed the pipe on purpose, so
-                                       there is no message. */
+    /* A reader such as head closes the pipe on purpose, so that needs no message. */
+    if (!written && errno == EPIPE)
         run->status = STATUS_FAILED;
     else if (!written)
         run_fail(run, "cannot write %s: %s", run->output.path ? run->output.path : "the report",

@@ -14,6 +14,9 @@ struct naming_hooks {
 };
 
 bool object_function(struct object *object, uint64_t address, struct symbol_match *match);
+/* Returns the file that the process has at `*address`, and turns that into the file's own address.
+ * Returns NULL outside modules. */
+struct object *object_at(struct objects *objects, const struct process *process, uint64_t *address);
 /* Returns the mangled name of a frame's function, or NULL. */
 const char *frame_function_name(struct objects *objects, const struct process *process,
                                 const struct frame *frame);

@@ -38,6 +38,7 @@ struct object {
     bool needs_all_units;
     struct symbol_table *symbols;
     struct dynamic *dynamic;
+    struct dwarf_index *dwarf_index; /* only symbols/scopes.c looks inside it */
     /* The runtime that claims this file, and what it has learnt. Only runtime/ looks inside them.
      */
     const struct runtime *runtime;

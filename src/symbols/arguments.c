@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "object/expression.h"
+#include "object/function.h"
 
 enum { MOST_CALLERS = 8, DEEPEST_NESTING = 64 };
 
@@ -50,26 +51,25 @@ static bool evaluate_attribute(struct frame_context *context, Dwarf_Attribute *a
     return known;
 }
 
-/* False if the frame has no DWARF function. */
+/* Prepares to evaluate expressions in frame number `index`. Returns false if DWARF has no
+ * function there. */
 static bool enter_frame(struct frame_context *context, struct value_source *source,
                         const struct registers *registers, size_t index)
 {
     const struct stack *stack = &source->thread->stack;
     const struct arch *arch = source->process->arch;
-    const uint64_t address = frame_lookup_address(&stack->frames[index]);
-    const struct module *module = process_module_at(source->process, address);
-    struct object *object = module && !stack->frames[index].is_signal
-                                ? objects_get(source->symbolizer->objects, module->file)
-                                : NULL;
-    struct dwarf_index *dwarf = object ? dwarf_index_get(source->symbolizer, object) : NULL;
-    if (!dwarf)
+    const uint64_t address = context->address = frame_lookup_address(&stack->frames[index]);
+    struct object *object = stack->frames[index].is_signal
+                                ? NULL
+                                : object_at(source->objects, source->process, &context->address);
+    if (!object || !scopes_find(object, context->address, &context->scopes) ||
+        !context->scopes.count)
         return false;
-    object_work_on(object, STAGE_DEBUG, object->binary.bytes.size + object->debug.bytes.size);
     const bool has_caller = index + 1 < stack->count && !stack->frames[index + 1].guessed;
     context->expression = (struct expression_context){
         .arch = arch,
         .registers = &registers[index],
-        .bias = module->base - object->file.link_address,
+        .bias = address - context->address,
         .has_cfa = has_caller,
         .cfa = has_caller ? registers[index + 1].value[arch->sp] : 0,
         .read = read_memory,
@@ -78,9 +78,6 @@ static bool enter_frame(struct frame_context *context, struct value_source *sour
     context->source = source;
     context->all_registers = registers;
     context->index = index;
-    context->address = address - context->expression.bias;
-    if (!scopes_find(dwarf, context->address, &context->scopes) || !context->scopes.count)
-        return false;
     Dwarf_Attribute base;
     context->expression.has_frame_base = evaluate_attribute(
         context, dwarf_attr(&context->scopes.functions[0], DW_AT_frame_base, &base),
@@ -91,20 +88,11 @@ static bool enter_frame(struct frame_context *context, struct value_source *sour
 static bool find_call_site(Dwarf_Die *scope, uint64_t return_address, Dwarf_Die *site, int depth)
 {
     Dwarf_Die child;
-    for (int status = depth < DEEPEST_NESTING ? dwarf_child(scope, &child) : 1; status == 0;
-         status = dwarf_siblingof(&child, &child)) {
-        const int tag = dwarf_tag(&child);
-        Dwarf_Attribute attribute;
-        Dwarf_Addr address;
-        if (tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site) {
+    FOR_EACH_CHILD (child, depth < DEEPEST_NESTING ? scope : NULL) {
+        if (!die_is_call_site(&child)) {
             if (find_call_site(&child, return_address, site, depth + 1))
                 return true;
-        } else if (dwarf_formaddr(
-                       dwarf_attr(&child,
-                                  tag == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc,
-                                  &attribute),
-                       &address) == 0 &&
-                   address == return_address) {
+        } else if (call_site_return_address(&child) == return_address) {
             *site = child;
             return true;
         }
@@ -139,8 +127,7 @@ static bool entry_value(struct frame_context *context, int64_t number, uint64_t 
         !find_call_site(&caller->scopes.functions[0], caller->address + 1, &site, 0) ||
         !site_calls(&site, &context->scopes.functions[0]))
         return false;
-    for (int status = dwarf_child(&site, &parameter); status == 0;
-         status = dwarf_siblingof(&parameter, &parameter)) {
+    FOR_EACH_CHILD (parameter, &site) {
         Dwarf_Attribute attribute;
         Dwarf_Op *location;
         size_t count;
@@ -250,8 +237,7 @@ static bool is_parameter(Dwarf_Die *die)
 static Dwarf_Die instance_of(Dwarf_Die *parameter, Dwarf_Die *function)
 {
     Dwarf_Die child;
-    for (int status = dwarf_child(function, &child); status == 0;
-         status = dwarf_siblingof(&child, &child))
+    FOR_EACH_CHILD (child, function)
         if (is_parameter(&child) &&
             text_equal(die_text(&child, DW_AT_name), die_text(parameter, DW_AT_name)))
             return child;
@@ -279,8 +265,7 @@ static char *format_arguments(struct frame_context *context, Dwarf_Die *function
     Dwarf_Die declared = *function, parameter;
     die_reference(function, DW_AT_abstract_origin, &declared);
     struct buffer text = {0};
-    for (int status = dwarf_child(&declared, &parameter); status == 0;
-         status = dwarf_siblingof(&parameter, &parameter)) {
+    FOR_EACH_CHILD (parameter, &declared) {
         if (is_parameter(&parameter)) {
             Dwarf_Die instance = instance_of(&parameter, function);
             add_argument(context, &instance, &text);

@@ -1,4 +1,5 @@
-/* Tells from a file's code which function a call or a jump goes to. */
+/* Tells from a file's code which function a call or a jump goes to. Addresses are the file's
+ * own, and an import's name points into the object. */
 #ifndef USTACK_SYMBOLS_BRANCHES_H
 #define USTACK_SYMBOLS_BRANCHES_H
 

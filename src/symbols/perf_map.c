@@ -21,14 +21,7 @@ static void apply_line(struct span line, struct jit_symbol *symbols, size_t coun
     if (!take_hex(&line, &start) || !take_hex(&line, &size))
         return;
     line.size -= line.size && line.data[line.size - 1] == '\r';
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (symbols[middle].address < start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_LEADING(i, count, symbols[i].address < start);
     for (; line.size && low < count && symbols[low].address - start < size; low++)
         text_replace(&symbols[low].place.function,
                      text_copy_part((const char *)line.data, min_size(line.size, LIMIT_TEXT - 1)));

@@ -86,15 +86,10 @@ static bool has_public_alias(struct object *object, uint64_t address,
     return is_plain && (match.is_global || strspn(match.name, "_") < strspn(name, "_"));
 }
 
-static bool resolve_in_dwarf(struct symbolizer *symbolizer, struct object *object, uint64_t address,
-                             struct symbol *symbol)
+static bool resolve_in_dwarf(struct object *object, uint64_t address, struct symbol *symbol)
 {
-    struct dwarf_index *index = dwarf_index_get(symbolizer, object);
     struct scope_chain chain;
-    if (!index)
-        return false;
-    object_work_on(object, STAGE_DEBUG, object->binary.bytes.size + object->debug.bytes.size);
-    if (!scopes_find(index, address, &chain))
+    if (!scopes_find(object, address, &chain))
         return false;
     symbol->place_count = chain.count ? chain.count : 1;
     struct place *places = symbol->places = ALLOCATE(struct place, symbol->place_count);
@@ -107,7 +102,7 @@ static bool resolve_in_dwarf(struct symbolizer *symbolizer, struct object *objec
         object_note(object, "its line tables are damaged or in a form that libdw cannot read");
     for (size_t i = 0; i < chain.count; i++) {
         Dwarf_Die *function = &chain.functions[chain.count - 1 - i];
-        places[i].function = scope_function_name(index, function, chain.language);
+        places[i].function = scope_function_name(object, function, chain.language);
         /* The caller's file and line are recorded in the DIE of the function inlined into it. */
         if (i + 1 < chain.count && files)
             set_line(
@@ -121,14 +116,13 @@ static bool resolve_in_dwarf(struct symbolizer *symbolizer, struct object *objec
     return true;
 }
 
-void symbol_resolve(struct symbolizer *symbolizer, struct object *object, bool with_lines,
-                    struct symbol *symbol)
+void symbol_resolve(struct object *object, bool with_lines, struct symbol *symbol)
 {
     const uint64_t address = (symbol->key & ~SYMBOL_IS_DATA) + object->file.link_address;
     const bool is_data = symbol->key & SYMBOL_IS_DATA;
     if (with_lines && !is_data &&
         (object->objects->naming->find_places(object, address, symbol) ||
-         resolve_in_dwarf(symbolizer, object, address, symbol)))
+         resolve_in_dwarf(object, address, symbol)))
         return;
     struct place place = {.function = is_data ? symbol_describe_address(object, address)
                                               : name_from_symbols(object, address)};

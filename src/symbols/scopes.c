@@ -31,8 +31,6 @@ struct unit_index {
 };
 
 struct dwarf_index {
-    struct object *object;
-    Dwarf *dwarf;
     bool listed_units;
     struct coverage units;
     struct unit_index **indexes;
@@ -69,7 +67,7 @@ const char *die_text(Dwarf_Die *die, unsigned attribute)
     return dwarf_formstring(find_attribute(die, attribute, &value));
 }
 
-const char *die_linkage_name(Dwarf_Die *die)
+static const char *die_linkage_name(Dwarf_Die *die)
 {
     const char *name = die_text(die, DW_AT_linkage_name);
     return name ? name : die_text(die, DW_AT_MIPS_linkage_name);
@@ -88,19 +86,29 @@ uint64_t die_number(Dwarf_Die *die, unsigned attribute)
     return dwarf_formudata(dwarf_attr(die, attribute, &value), &number) == 0 ? number : 0;
 }
 
-struct dwarf_index *dwarf_index_get(struct symbolizer *symbolizer, struct object *object)
+uint64_t die_address(Dwarf_Die *die, unsigned attribute)
 {
-    Dwarf *dwarf = object_dwarf(object);
-    if (!dwarf)
-        return NULL;
-    while (symbolizer->file_count <= object->index)
-        (void)PUSH(symbolizer->by_file, symbolizer->file_count);
-    struct dwarf_index **index = &symbolizer->by_file[object->index];
-    if (!*index) {
-        *index = ALLOCATE(struct dwarf_index, 1);
-        **index = (struct dwarf_index){.object = object, .dwarf = dwarf};
-    }
-    return *index;
+    Dwarf_Attribute value;
+    Dwarf_Addr address;
+    return dwarf_formaddr(dwarf_attr(die, attribute, &value), &address) == 0 ? address : 0;
+}
+
+bool die_flag(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute value;
+    bool flag = false;
+    return dwarf_formflag(dwarf_attr(die, attribute, &value), &flag) == 0 && flag;
+}
+
+bool die_is_call_site(Dwarf_Die *die)
+{
+    return dwarf_tag(die) == DW_TAG_call_site || dwarf_tag(die) == DW_TAG_GNU_call_site;
+}
+
+uint64_t call_site_return_address(Dwarf_Die *site)
+{
+    return die_address(site,
+                       dwarf_tag(site) == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc);
 }
 
 static void cover(struct coverage *coverage, Dwarf_Die *die)
@@ -123,14 +131,7 @@ static int compare_covered(const void *a, const void *b)
 static bool find_covering(const struct coverage *coverage, uint64_t address, Dwarf_Die *die)
 {
     enum { MOST_OVERLAPS = 8 };
-    size_t low = 0;
-    for (size_t high = coverage->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (coverage->ranges[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    const size_t low = COUNT_LEADING(i, coverage->count, coverage->ranges[i].start <= address);
     for (size_t i = low; i-- > 0 && low - i <= MOST_OVERLAPS;) {
         if (address < coverage->ranges[i].end) {
             *die = coverage->ranges[i].die;
@@ -140,23 +141,24 @@ static bool find_covering(const struct coverage *coverage, uint64_t address, Dwa
     return false;
 }
 
-static bool find_unit(struct dwarf_index *index, uint64_t address, Dwarf_Die *unit)
+static bool find_unit(struct object *object, Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
 {
-    if (object_lone_unit(index->object, address, unit))
+    struct dwarf_index *index = object->dwarf_index;
+    if (object_lone_unit(object, address, unit))
         return true;
-    if (dwarf_addrdie(index->dwarf, address, unit) && dwarf_haspc(unit, address) > 0)
+    if (dwarf_addrdie(dwarf, address, unit) && dwarf_haspc(unit, address) > 0)
         return true;
     if (!index->listed_units) {
         index->listed_units = true;
         Dwarf_Die die;
         int status;
         for (Dwarf_CU *next = NULL;
-             (status = dwarf_get_units(index->dwarf, next, &next, NULL, NULL, &die, NULL)) == 0;)
+             (status = dwarf_get_units(dwarf, next, &next, NULL, NULL, &die, NULL)) == 0;)
             if (die.cu)
                 cover(&index->units, &die);
         if (status < 0 || !index->units.count)
-            object_note(index->object, "its debug data is damaged or in a form that libdw cannot "
-                                       "read, so lines may be missing");
+            object_note(object, "its debug data is damaged or in a form that libdw cannot "
+                                "read, so lines may be missing");
         SORT(index->units.ranges, index->units.count, compare_covered);
     }
     return find_covering(&index->units, address, unit);
@@ -165,8 +167,7 @@ static bool find_unit(struct dwarf_index *index, uint64_t address, Dwarf_Die *un
 static void index_children(struct unit_index *unit, Dwarf_Die *die, size_t parent, int depth)
 {
     Dwarf_Die child;
-    for (int status = depth < DEEPEST_NESTING ? dwarf_child(die, &child) : 1; status == 0;
-         status = dwarf_siblingof(&child, &child)) {
+    FOR_EACH_CHILD (child, depth < DEEPEST_NESTING ? die : NULL) {
         const int tag = dwarf_tag(&child);
         if (tag == DW_TAG_lexical_block) {
             index_children(unit, &child, parent, depth + 1);
@@ -200,8 +201,7 @@ static const struct unit_index *index_unit(struct dwarf_index *index, Dwarf_Die 
 static bool find_inlined(Dwarf_Die *scope, uint64_t address, Dwarf_Die *found, int depth)
 {
     Dwarf_Die child;
-    for (int status = depth < DEEPEST_NESTING ? dwarf_child(scope, &child) : 1; status == 0;
-         status = dwarf_siblingof(&child, &child)) {
+    FOR_EACH_CHILD (child, depth < DEEPEST_NESTING ? scope : NULL) {
         const int tag = dwarf_tag(&child);
         if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&child, address) > 0) {
             *found = child;
@@ -215,30 +215,30 @@ static bool find_inlined(Dwarf_Die *scope, uint64_t address, Dwarf_Die *found, i
     return false;
 }
 
-bool scopes_find(struct dwarf_index *index, uint64_t address, struct scope_chain *chain)
+bool scopes_find(struct object *object, uint64_t address, struct scope_chain *chain)
 {
     chain->count = 0;
-    if (!find_unit(index, address, &chain->unit))
+    Dwarf *dwarf = object_dwarf(object);
+    if (!dwarf)
+        return false;
+    object_work_on(object, STAGE_DEBUG, object->binary.bytes.size + object->debug.bytes.size);
+    if (!object->dwarf_index)
+        object->dwarf_index = ALLOCATE(struct dwarf_index, 1);
+    if (!find_unit(object, dwarf, address, &chain->unit))
         return false;
     Dwarf_Die root = chain->unit;
     uint8_t type = 0;
     dwarf_cu_info(root.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
-    if (type == DW_UT_skeleton && !object_split_unit(index->object, &chain->unit, &root))
+    if (type == DW_UT_skeleton && !object_split_unit(object, &chain->unit, &root))
         root = chain->unit;
     chain->language = dwarf_srclang(&root);
-    chain->count =
-        find_covering(&index_unit(index, &root)->functions, address, &chain->functions[0]);
+    chain->count = find_covering(&index_unit(object->dwarf_index, &root)->functions, address,
+                                 &chain->functions[0]);
     while (chain->count && chain->count < LIMIT_INLINE_DEPTH &&
            find_inlined(&chain->functions[chain->count - 1], address,
                         &chain->functions[chain->count], 0))
         chain->count++;
     return true;
-}
-
-static int compare_to_node(const void *die, const void *node)
-{
-    return compare_u64((uintptr_t)((const Dwarf_Die *)die)->addr,
-                       (uintptr_t)((const struct node *)node)->die.addr);
 }
 
 static void add_qualifiers(const struct unit_index *unit, size_t at, struct buffer *out)
@@ -299,13 +299,13 @@ static char *qualify(struct dwarf_index *index, Dwarf_Die declaration, const cha
             !die_reference(&declaration, DW_AT_specification, &declaration))
             break;
     const struct unit_index *unit = index_unit(index, &declaration);
-    const struct node *node =
-        unit->node_count
-            ? bsearch(&declaration, unit->nodes, unit->node_count, sizeof *node, compare_to_node)
-            : NULL;
+    const uintptr_t sought = (uintptr_t)declaration.addr;
+    const size_t at =
+        COUNT_LEADING(i, unit->node_count, (uintptr_t)unit->nodes[i].die.addr < sought);
+    const bool found = at < unit->node_count && unit->nodes[at].die.addr == declaration.addr;
     struct buffer qualified = {0};
-    (is_fortran(language) ? add_fortran_qualifier
-                          : add_qualifiers)(unit, node ? node->parent : NOT_FOUND, &qualified);
+    (is_fortran(language) ? add_fortran_qualifier : add_qualifiers)(
+        unit, found ? unit->nodes[at].parent : NOT_FOUND, &qualified);
     buffer_add_text(&qualified, name);
     return buffer_take_text(&qualified);
 }
@@ -316,7 +316,7 @@ static char *name_in_ada(const char *encoded)
     return name ? name : text_format("<%s>", encoded);
 }
 
-char *scope_function_name(struct dwarf_index *index, Dwarf_Die *function, int language)
+char *scope_function_name(struct object *object, Dwarf_Die *function, int language)
 {
     const char *name = die_text(function, DW_AT_name), *linkage = die_linkage_name(function);
     const char *mangled_prefix = language == DW_LANG_D ? "_D" : "_Z";
@@ -330,5 +330,6 @@ char *scope_function_name(struct dwarf_index *index, Dwarf_Die *function, int la
         free(plain);
     }
     const bool has_scopes = is_cxx(language) || language == DW_LANG_Rust || is_fortran(language);
-    return name && has_scopes ? qualify(index, *function, name, language) : text_copy(name);
+    return name && has_scopes ? qualify(object->dwarf_index, *function, name, language)
+                              : text_copy(name);
 }

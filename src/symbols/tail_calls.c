@@ -9,7 +9,6 @@ enum { MOST_STEPS = 1024, DEEPEST_NESTING = 128 };
 
 /* Each function here that takes a search returns false if the search must end without a result. */
 struct search {
-    struct symbolizer *symbolizer;
     const struct frame_pair *pair;
     struct symbol_match callee;
     unsigned steps;
@@ -45,34 +44,19 @@ static bool arrive(struct search *search)
     return start || end;
 }
 
-static bool has_flag(Dwarf_Die *die, unsigned attribute)
-{
-    Dwarf_Attribute value;
-    bool flag = false;
-    return dwarf_formflag(dwarf_attr(die, attribute, &value), &flag) == 0 && flag;
-}
-
 static bool lists_all_tail_calls(Dwarf_Die *function)
 {
-    return has_flag(function, DW_AT_call_all_calls) ||
-           has_flag(function, DW_AT_call_all_tail_calls) ||
-           has_flag(function, DW_AT_GNU_all_call_sites) ||
-           has_flag(function, DW_AT_GNU_all_tail_call_sites);
-}
-
-static uint64_t address_in(Dwarf_Die *die, unsigned attribute)
-{
-    Dwarf_Attribute value;
-    Dwarf_Addr address;
-    return dwarf_formaddr(dwarf_attr(die, attribute, &value), &address) == 0 ? address : 0;
+    return die_flag(function, DW_AT_call_all_calls) ||
+           die_flag(function, DW_AT_call_all_tail_calls) ||
+           die_flag(function, DW_AT_GNU_all_call_sites) ||
+           die_flag(function, DW_AT_GNU_all_tail_call_sites);
 }
 
 /* gcc records where the jump ends, and clang where it starts. */
 static struct tail_call tail_call_at(struct object *object, Dwarf_Die *site)
 {
-    const uint64_t end =
-        address_in(site, dwarf_tag(site) == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc);
-    return (struct tail_call){{object, end ? end - 1 : address_in(site, DW_AT_call_pc)}, !end};
+    const uint64_t end = call_site_return_address(site);
+    return (struct tail_call){{object, end ? end - 1 : die_address(site, DW_AT_call_pc)}, !end};
 }
 
 static bool follow_tail_call(struct search *search, Dwarf_Die *function, struct tail_call call)
@@ -99,12 +83,11 @@ static bool follow_scope(struct search *search, struct object *object, Dwarf_Die
     Dwarf_Die child;
     int status = depth < DEEPEST_NESTING ? dwarf_child(scope, &child) : -1;
     for (; status == 0; status = dwarf_siblingof(&child, &child)) {
-        const int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) {
-            if ((has_flag(&child, DW_AT_call_tail_call) || has_flag(&child, DW_AT_GNU_tail_call)) &&
+        if (die_is_call_site(&child)) {
+            if ((die_flag(&child, DW_AT_call_tail_call) || die_flag(&child, DW_AT_GNU_tail_call)) &&
                 !follow_tail_call(search, function, tail_call_at(object, &child)))
                 return false;
-        } else if (tag != DW_TAG_subprogram &&
+        } else if (dwarf_tag(&child) != DW_TAG_subprogram &&
                    !follow_scope(search, object, function, &child, depth + 1)) {
             return false;
         }
@@ -112,13 +95,10 @@ static bool follow_scope(struct search *search, struct object *object, Dwarf_Die
     return status > 0;
 }
 
-static bool find_function(struct search *search, struct code_address code, Dwarf_Die *function)
+static bool find_function(struct code_address code, Dwarf_Die *function)
 {
-    struct dwarf_index *index = dwarf_index_get(search->symbolizer, code.object);
     struct scope_chain chain;
-    object_work_on(code.object, STAGE_DEBUG,
-                   code.object->binary.bytes.size + code.object->debug.bytes.size);
-    if (!index || !scopes_find(index, code.address, &chain) || !chain.count)
+    if (!scopes_find(code.object, code.address, &chain) || !chain.count)
         return false;
     *function = chain.functions[0];
     return true;
@@ -130,7 +110,7 @@ static bool follow_function(struct search *search, struct code_address entry)
     if (entry.object == callee.object && entry.address == search->callee.start)
         return arrive(search);
     Dwarf_Die function;
-    if (++search->steps > MOST_STEPS || !find_function(search, entry, &function))
+    if (++search->steps > MOST_STEPS || !find_function(entry, &function))
         return false;
     /* The callee may be in the cold part of this function, which has a symbol of its own. */
     if (entry.object == callee.object && dwarf_haspc(&function, callee.address) > 0)
@@ -185,10 +165,9 @@ static bool follow(struct search *search, struct object *object, struct branch_t
     return target.address && follow_function(search, (struct code_address){object, target.address});
 }
 
-void tail_calls_find(struct symbolizer *symbolizer, const struct frame_pair *pair,
-                     struct tail_call_chain *chain)
+void tail_calls_find(const struct frame_pair *pair, struct tail_call_chain *chain)
 {
-    struct search search = {.symbolizer = symbolizer, .pair = pair};
+    struct search search = {.pair = pair};
     struct object *caller = pair->caller.object;
     chain->count = 0;
     if ((!object_debug_file(pair->callee.object) && !object_debug_file(caller)) ||

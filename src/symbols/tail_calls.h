@@ -1,5 +1,6 @@
 /* Rebuilds the callers that left by a tail call, and so have no frame on the stack. DWARF says
- * where each function's tail calls are, and the instructions there say where they go. */
+ * where each function's tail calls are, and the instructions there say where they go. The search
+ * is bounded, allocates nothing for the caller, and may open other files of the process. */
 #ifndef USTACK_SYMBOLS_TAIL_CALLS_H
 #define USTACK_SYMBOLS_TAIL_CALLS_H
 
@@ -32,7 +33,6 @@ struct frame_pair {
 /* Finds the tail calls that lead from the caller's call to the callee. If there are several ways,
  * it gives the first and last calls that all have in common. If a way cannot be followed, it gives
  * none. */
-void tail_calls_find(struct symbolizer *symbolizer, const struct frame_pair *pair,
-                     struct tail_call_chain *chain);
+void tail_calls_find(const struct frame_pair *pair, struct tail_call_chain *chain);
 
 #endif

@@ -3,19 +3,11 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
+#include "object/function.h"
 #include "symbols/resolve.h"
 
-/* This is enough for the longest string that is printed. */
+/* One read of this size holds the longest string that is printed. */
 enum { FETCH_SIZE = 256 };
-
-static struct object *object_at(const struct value_source *source, uint64_t *address)
-{
-    const struct module *module = process_module_at(source->process, *address);
-    struct object *object = module ? objects_get(source->symbolizer->objects, module->file) : NULL;
-    if (object)
-        *address += object->file.link_address - module->base;
-    return object;
-}
 
 struct span value_source_at(struct value_source *source, uint64_t address)
 {
@@ -26,7 +18,7 @@ struct span value_source_at(struct value_source *source, uint64_t address)
     if (memory_at(saved, address).size >= LARGEST_SCALAR)
         return memory_at(saved, address);
     uint64_t in_file = address;
-    const struct object *object = object_at(source, &in_file);
+    const struct object *object = object_at(source->objects, source->process, &in_file);
     for (size_t i = 0; object && i < object->load_count; i++)
         if (!(object->loads[i].flags & PF_W) &&
             in_file - object->loads[i].address < object->loads[i].file_size)
@@ -104,7 +96,7 @@ static void add_pointer(struct value_source *source, Dwarf_Die *type, uint64_t a
 {
     buffer_format(out, "0x%" PRIx64, address);
     uint64_t in_file = address;
-    struct object *object = object_at(source, &in_file);
+    struct object *object = object_at(source->objects, source->process, &in_file);
     AUTO_FREE char *name = object ? symbol_describe_address(object, in_file) : NULL;
     if (name)
         buffer_format(out, " <%s>", name);
@@ -137,8 +129,7 @@ static void add_enumerator(Dwarf_Die *type, uint64_t value, unsigned bits, struc
     bool all_flags = true;
     const char *scope = dwarf_hasattr(type, DW_AT_enum_class) ? dwarf_diename(type) : NULL;
     Dwarf_Die child;
-    for (int status = dwarf_child(type, &child); status == 0;
-         status = dwarf_siblingof(&child, &child)) {
+    FOR_EACH_CHILD (child, type) {
         const uint64_t constant = die_number(&child, DW_AT_const_value) & mask;
         const char *name = dwarf_diename(&child);
         if (!name || dwarf_tag(&child) != DW_TAG_enumerator)

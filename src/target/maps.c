@@ -98,18 +98,10 @@ void maps_parse(struct maps *maps)
     }
 }
 
-static int compare_address_with_entry(const void *key, const void *element)
-{
-    const uint64_t address = *(const uint64_t *)key;
-    const struct map_entry *entry = element;
-    return address < entry->start ? -1 : address >= entry->end;
-}
-
 const struct map_entry *maps_find(const struct maps *maps, uint64_t address)
 {
-    return maps->count ? bsearch(&address, maps->entries, maps->count, sizeof *maps->entries,
-                                 compare_address_with_entry)
-                       : NULL;
+    const size_t at = COUNT_LEADING(i, maps->count, maps->entries[i].end <= address);
+    return at < maps->count && maps->entries[at].start <= address ? &maps->entries[at] : NULL;
 }
 
 bool map_entry_is_file(const struct map_entry *entry)

@@ -1,4 +1,6 @@
-/* A process's mappings, as /proc/PID/maps and smaps list them. */
+/* A process's mappings, as /proc/PID/maps and smaps list them. A zeroed `struct maps` is empty,
+ * and owns its text and its entries. The kernel does not write the list in one moment, so that
+ * of a running process may already be out of date. */
 #ifndef USTACK_TARGET_MAPS_H
 #define USTACK_TARGET_MAPS_H
 
@@ -28,10 +30,12 @@ struct maps {
 };
 
 void maps_deinit(struct maps *maps);
-/* Fills the entries from `text`, which it edits. */
+/* Fills the entries from `text`, which it edits. They come out sorted, and never overlap. It
+ * never fails: a line that does not parse is skipped, and so is all past LIMIT_MAPPINGS. */
 void maps_parse(struct maps *maps);
+/* Returns NULL if nothing is mapped at the address. */
 const struct map_entry *maps_find(const struct maps *maps, uint64_t address);
-/* Takes " (deleted)" off the end of a path. */
+/* Takes " (deleted)" off the end of a path, and tells whether it was there. */
 bool path_strip_deleted(char *path);
 
 /* Whether it has a file behind it that is not just a name for anonymous memory. */

@@ -6,7 +6,7 @@
 #ifndef USTACK_UNWIND_STEP_H
 #define USTACK_UNWIND_STEP_H
 
-#include "unwind/walk.h"
+#include "unwind/request.h"
 
 enum step_status {
     STEP_OK,

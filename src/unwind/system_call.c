@@ -1,14 +1,12 @@
 #include "unwind/system_call.h"
 
+#include "object/function.h"
+
 static struct span code_at(struct objects *objects, const struct process *process,
                            const struct thread *thread, uint64_t address)
 {
-    const struct module *module = process_module_at(process, address);
-    if (!module)
-        return memory_at(&thread->stack_copy, address);
-    const struct object *object = objects_get(objects, module->file);
-    return object ? object_bytes(object, address - module->base + object->file.link_address)
-                  : (struct span){0};
+    const struct object *object = object_at(objects, process, &address);
+    return object ? object_bytes(object, address) : memory_at(&thread->stack_copy, address);
 }
 
 unsigned system_call_places(struct objects *objects, const struct process *process,

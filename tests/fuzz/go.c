@@ -6,6 +6,7 @@
 #include "runtime/go/binary.h"
 #include "runtime/runtime.h"
 #include "symbols/resolve.h"
+#include "unwind/walk.h"
 
 enum { MOST_CHANGES = 64 };
 

@@ -8,6 +8,7 @@
 #include "core/reader.h"
 #include "runtime/runtime.h"
 #include "target/source.h"
+#include "unwind/walk.h"
 
 int LLVMFuzzerInitialize(const int *argument_count, char ***arguments);
 

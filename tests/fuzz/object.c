@@ -26,12 +26,11 @@ static struct opened_file find_nothing(struct opener *opener, const struct open_
     return (struct opened_file){.fd = -1};
 }
 
-static void probe_address(struct symbolizer *symbolizer, struct module_rules *rules,
-                          uint64_t address)
+static void probe_address(struct module_rules *rules, uint64_t address)
 {
     struct object *object = rules->object;
     struct symbol symbol = {.key = address - object->file.link_address};
-    symbol_resolve(symbolizer, object, false, &symbol);
+    symbol_resolve(object, false, &symbol);
     symbol_clear(&symbol);
     struct symbol_match match;
     symbol_table_function_before(object, address, &match);
@@ -60,9 +59,8 @@ static void fuzz_file(struct span bytes)
     struct object *object = objects_get(&objects, 0);
     struct module_rules rules = {.object = object, .arch = object->binary.header.arch};
     cfi_tables_init(&rules.tables, object);
-    struct symbolizer symbolizer = {.objects = &objects};
     for (uint64_t i = 0; i < PROBES; i++)
-        probe_address(&symbolizer, &rules, object->binary.header.entry + i * STRIDE);
+        probe_address(&rules, object->binary.header.entry + i * STRIDE);
     struct elf_symbol symbol;
     for (size_t cursor = 0; dynamic_next_definition(object, "main", &cursor, &symbol);)
         free(text_copy(symbol.name));

@@ -195,9 +195,8 @@ static enum step_status step_back_to_c(const struct go_frame *frame, struct curs
     struct walk *walk = frame->walk;
     const uint64_t sp = cursor_sp(walk, frame->cursor);
     const struct frame_layout *layout = site_layout(frame->position->rules, frame->position->site);
-    uint64_t slot;
     const enum step_status status =
-        layout ? step_by_layout(walk, frame->cursor, layout, to, &slot) : STEP_NO_RULE;
+        layout ? step_by_layout(walk, frame->cursor, layout, to, NULL) : STEP_NO_RULE;
     if (status != STEP_OK) {
         const enum step_status by_table = go_step_from(frame, sp, to);
         to->guessed |= walk->arch->has_link_register;

@@ -180,9 +180,8 @@ static bool step_by_code(struct java_walk *java, const struct blob *blob,
     if (flow.reach != FLOW_REACHES && blob->kind == BLOB_METHOD &&
         !blob_is_past_prologue(java->vm, blob, pc))
         flow = flow_from_entry(code, blob->code.start, pc, java->at.exact);
-    uint64_t slot;
     if (flow.reach != FLOW_REACHES ||
-        step_by_layout(&java->walk, &java->at, &flow.layout, to, &slot) != STEP_OK)
+        step_by_layout(&java->walk, &java->at, &flow.layout, to, NULL) != STEP_OK)
         return false;
     to->method = METHOD_RUNTIME;
     return true;

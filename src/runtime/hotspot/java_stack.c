@@ -4,6 +4,7 @@
 #include "runtime/kit/placing.h"
 #include "runtime/kit/sure.h"
 #include "unwind/fallback.h"
+#include "unwind/walk.h"
 
 /* A stub may push this much between recording its sp in the anchor and making its call. */
 enum { MOST_PUSHED = 64 };

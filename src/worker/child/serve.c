@@ -21,7 +21,6 @@ struct server {
     const struct worker_settings *settings;
     struct objects objects;
     struct unwinder_state unwinder;
-    struct symbolizer symbolizer;
     struct page_client pages;
 };
 
@@ -33,7 +32,7 @@ static void answer_arguments(struct server *server, struct process *process, str
                                    .supply = &server->pages.supply,
                                    .keep_registers = true};
     struct stack again = unwind_thread(&server->unwinder, &request);
-    struct value_source source = {&server->symbolizer, process, thread, &server->pages.supply};
+    struct value_source source = {&server->objects, process, thread, &server->pages.supply};
     /* Values are matched to frames by position, so they are of use only for the same chain. */
     if (stack_same_frames(&again, &thread->stack))
         arguments_resolve(&source, thread, request.frame_registers);
@@ -163,13 +162,13 @@ static void answer_symbols(struct server *server, enum request_kind kind, struct
     }
     if (kind == REQUEST_LINES) {
         object_fetch_debug_file(object);
-        answer_tail_calls(&server->symbolizer, object, in, out);
+        answer_tail_calls(object, in, out);
     }
     while (in->rest.size) {
         struct symbol symbol = {.key = reader_varint(in)};
         object_work_on(object, STAGE_BINARY, 0);
-        symbol_resolve(&server->symbolizer, object,
-                       kind == REQUEST_LINES && !server->settings->lookup.no_lines, &symbol);
+        symbol_resolve(object, kind == REQUEST_LINES && !server->settings->lookup.no_lines,
+                       &symbol);
         encode_places(out, &symbol);
         symbol_clear(&symbol);
     }
@@ -266,7 +265,6 @@ void worker_serve(int socket, const struct worker_settings *settings, struct ope
                     .tables_only = settings->walk_held != NULL}};
     server.unwinder = (struct unwinder_state){
         .objects = &server.objects, .settings = settings->unwind, .hooks = &runtime_unwinding};
-    server.symbolizer.objects = &server.objects;
     page_client_init(&server.pages, socket);
 
     AUTO_BUFFER struct buffer request = {0};

@@ -10,12 +10,11 @@ static struct code_address decode_address(struct object *object, struct reader *
     return (struct code_address){object, object ? key + object->file.link_address : 0};
 }
 
-static void encode_tail_call(struct symbolizer *symbolizer, const struct tail_call *call,
-                             struct buffer *out)
+static void encode_tail_call(const struct tail_call *call, struct buffer *out)
 {
     struct object *object = call->jump.object;
     struct symbol symbol = {.key = call->jump.address - object->file.link_address};
-    symbol_resolve(symbolizer, object, true, &symbol);
+    symbol_resolve(object, true, &symbol);
     buffer_add_varint(out, object->index);
     buffer_add_varint(out, call->exact);
     buffer_add_varint(out, symbol.key);
@@ -23,21 +22,19 @@ static void encode_tail_call(struct symbolizer *symbolizer, const struct tail_ca
     symbol_clear(&symbol);
 }
 
-static void answer_pair(struct symbolizer *symbolizer, const struct frame_pair *pair,
-                        struct buffer *out)
+static void answer_pair(const struct frame_pair *pair, struct buffer *out)
 {
     struct tail_call_chain chain;
     chain.count = 0;
     object_work_on(pair->callee.object, STAGE_DEBUG, 0);
     if (pair->caller.object)
-        tail_calls_find(symbolizer, pair, &chain);
+        tail_calls_find(pair, &chain);
     buffer_add_varint(out, chain.count);
     while (chain.count)
-        encode_tail_call(symbolizer, &chain.calls[--chain.count], out);
+        encode_tail_call(&chain.calls[--chain.count], out);
 }
 
-void answer_tail_calls(struct symbolizer *symbolizer, struct object *object, struct reader *in,
-                       struct buffer *out)
+void answer_tail_calls(struct object *object, struct reader *in, struct buffer *out)
 {
     AUTO_FREE uint32_t *files = NULL;
     size_t file_count = 0;
@@ -51,6 +48,6 @@ void answer_tail_calls(struct symbolizer *symbolizer, struct object *object, str
         struct frame_pair pair = {
             .callee = decode_address(object, in), .files = files, .file_count = file_count};
         pair.caller = decode_address(objects_get(object->objects, (uint32_t)reader_varint(in)), in);
-        answer_pair(symbolizer, &pair, out);
+        answer_pair(&pair, out);
     }
 }

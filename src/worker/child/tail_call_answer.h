@@ -4,7 +4,6 @@
 
 #include "symbols/scopes.h"
 
-void answer_tail_calls(struct symbolizer *symbolizer, struct object *object, struct reader *in,
-                       struct buffer *out);
+void answer_tail_calls(struct object *object, struct reader *in, struct buffer *out);
 
 #endif

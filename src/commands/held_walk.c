@@ -1,4 +1,4 @@
-#include "commands/in_place.h"
+#include "commands/held_walk.h"
 
 #include "capture/stop.h"
 #include "target/stack_window.h"
@@ -64,7 +64,7 @@ static void hold_and_walk(struct unwinder_state *unwinder, struct process *proce
     remote_deinit(&walk.remote);
 }
 
-bool walk_in_place(struct run *run, struct deadline deadline)
+bool walk_while_held(struct run *run, struct deadline deadline)
 {
     AUTO_FREE struct thread_job *jobs = NULL;
     size_t count = 0;
