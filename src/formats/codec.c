@@ -2,9 +2,18 @@
 
 #include <ctype.h>
 
+/* Most numbers take one byte, and are not worth a call. */
+static inline uint64_t take_number(struct reader *in)
+{
+    if (!in->rest.size || *in->rest.data >= 0x80)
+        return reader_varint(in);
+    in->rest.size--;
+    return *in->rest.data++;
+}
+
 uint64_t decode_at_most(struct reader *in, uint64_t most)
 {
-    const uint64_t value = reader_varint(in);
+    const uint64_t value = take_number(in);
     decode_require(in, value <= most);
     return in->failed ? 0 : value;
 }
@@ -18,7 +27,7 @@ void encode_difference(struct buffer *out, uint64_t value, uint64_t previous)
 
 uint64_t decode_difference(struct reader *in, uint64_t previous)
 {
-    const uint64_t zigzag = reader_varint(in);
+    const uint64_t zigzag = take_number(in);
     return previous + (zigzag >> 1 ^ (0 - (zigzag & 1)));
 }
 
@@ -97,13 +106,15 @@ static uint64_t pack_flags(const struct field_table *table, const uint8_t *recor
 
 static void unpack_flags(struct reader *in, const struct field_table *table, uint8_t *record)
 {
-    uint64_t flags = reader_varint(in);
-    for (const struct field *field = table->rows; field < table->rows + table->count; field++) {
+    uint64_t flags = take_number(in);
+    /* The record is zeroed, so the work ends with the last bit that is set. */
+    const struct field *const end = table->rows + table->count;
+    for (const struct field *field = table->rows; flags && field < end; field++) {
         const uint64_t value = flags & ((UINT64_C(2) << field->more_bits) - 1);
-        if (value <= field->most)
-            field_store(field, record + field->offset, value);
-        else
+        if (value > field->most)
             in->failed = true;
+        else if (value)
+            field_store(field, record + field->offset, value);
         flags >>= 1 + field->more_bits;
     }
 }
@@ -113,7 +124,7 @@ static void unpack_flags(struct reader *in, const struct field_table *table, uin
 static void encode_rows(struct buffer *out, const struct field_table *table, const uint8_t *record,
                         uint64_t *previous);
 static void decode_rows(const struct decoder *from, const struct field_table *table,
-                        uint8_t *record, uint64_t *previous);
+                        struct field_list records, uint64_t *previous);
 
 static void encode_items(struct buffer *out, const struct field *field, const uint8_t *record)
 {
@@ -152,11 +163,7 @@ static void decode_items(const struct decoder *from, const struct field *field, 
 {
     if (field->kind == FIELD_LIST)
         field_store_list(field, record, allocate_items(from, field));
-    const struct field_table *table = field->table();
-    const struct field_list list = field_load_list(field, record);
-    uint64_t previous = 0;
-    for (size_t i = 0; i < list.count && !from->in->failed; i++)
-        decode_rows(from, table, list.items + i * table->record_size, &previous);
+    decode_rows(from, field->table(), field_load_list(field, record), &(uint64_t){0});
 }
 
 static void encode_field(struct buffer *out, const struct field *field, const uint8_t *record,
@@ -215,7 +222,8 @@ static void encode_field(struct buffer *out, const struct field *field, const ui
     }
 }
 
-static void decode_field(const struct decoder *from, const struct field *field, uint8_t *record,
+/* Returns false if the record ends here. */
+static bool decode_field(const struct decoder *from, const struct field *field, uint8_t *record,
                          uint64_t *previous)
 {
     struct reader *in = from->in;
@@ -262,15 +270,16 @@ static void decode_field(const struct decoder *from, const struct field *field, 
         unpack_flags(in, field->table(), record);
         break;
     case FIELD_RECORD:
-        decode_rows(from, field->table(), at, previous);
+        decode_rows(from, field->table(), (struct field_list){at, 1}, previous);
         break;
     case FIELD_LIST:
     case FIELD_COLUMN:
         decode_items(from, field, record);
         break;
     case FIELD_OPTIONAL_REST:
-        break;
+        return in->rest.size != 0;
     }
+    return true;
 }
 
 static void encode_rows(struct buffer *out, const struct field_table *table, const uint8_t *record,
@@ -284,17 +293,17 @@ static void encode_rows(struct buffer *out, const struct field_table *table, con
 }
 
 static void decode_rows(const struct decoder *from, const struct field_table *table,
-                        uint8_t *record, uint64_t *previous)
+                        struct field_list records, uint64_t *previous)
 {
-    if (table->decode)
-        table->decode(from, record);
-    for (size_t i = 0; i < table->count; i++) {
-        const struct field *field = &table->rows[i];
-        if (!is_in_format(field, from->version))
-            continue;
-        if (field->kind == FIELD_OPTIONAL_REST && !from->in->rest.size)
-            return;
-        decode_field(from, field, record, previous);
+    const unsigned version = from->version;
+    const struct field *const end = table->count ? table->rows + table->count : NULL;
+    for (size_t i = 0; i < records.count && !from->in->failed; i++) {
+        uint8_t *record = records.items + i * table->record_size;
+        if (table->decode)
+            table->decode(from, record);
+        for (const struct field *field = table->rows; field != end; field++)
+            if (is_in_format(field, version) && !decode_field(from, field, record, previous))
+                break;
     }
 }
 
@@ -305,6 +314,6 @@ void encode_record(struct buffer *out, const struct field_table *table, const ui
 
 bool decode_record(const struct decoder *from, const struct field_table *table, uint8_t *record)
 {
-    decode_rows(from, table, record, &(uint64_t){0});
+    decode_rows(from, table, (struct field_list){record, 1}, &(uint64_t){0});
     return !from->in->failed;
 }

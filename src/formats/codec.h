@@ -49,7 +49,7 @@ bool decode_record(const struct decoder *from, const struct field_table *table, 
     }                                                                                              \
     typedef type name##_record
 
-/* Single values, for those functions and for messages. After a failure they decode as 0 or empty.
+/* Single values, for those functions and for messages. After a failure they mean nothing.
  */
 uint64_t decode_at_most(struct reader *in, uint64_t most);
 void encode_difference(struct buffer *out, uint64_t value, uint64_t previous);

@@ -180,6 +180,7 @@ static bool load_process(struct loader *loader, const struct decoder *from)
     struct snapshot *snapshot = loader->snapshot;
     struct reader *in = from->in;
     finish_process(loader);
+    loader->entry = (struct process_entry){0};
     DECODE(from, process_entry_fields, &loader->entry);
     AUTO_FREE uint32_t *files = NULL;
     size_t file_count = 0;
