@@ -64,19 +64,12 @@ struct history *history_list(const struct process *process)
     return list;
 }
 
-static int compare_to_sighting(const void *sample_address, const void *item)
-{
-    const size_t sample = *(const size_t *)sample_address;
-    const struct sighting *sighting = item;
-    return sample < sighting->first_sample ? -1
-                                           : sample - sighting->first_sample >= sighting->count;
-}
-
 const struct sighting *history_sighting(const struct thread *thread, size_t sample)
 {
-    return thread->sighting_count ? bsearch(&sample, thread->sightings, thread->sighting_count,
-                                            sizeof *thread->sightings, compare_to_sighting)
-                                  : NULL;
+    const struct sighting *all = thread->sightings;
+    const size_t begun = COUNT_LEADING(i, thread->sighting_count, all[i].first_sample <= sample);
+    const struct sighting *last = begun ? &all[begun - 1] : NULL;
+    return last && sample - last->first_sample < last->count ? last : NULL;
 }
 
 bool history_is_current(const struct snapshot *snapshot, const struct process *process,

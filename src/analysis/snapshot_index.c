@@ -89,15 +89,8 @@ const struct thread_ref *snapshot_index_find_thread(const struct snapshot_index 
 /* How many holdings compare to `key` as less than `bound`. */
 static size_t count_below(const struct snapshot_index *known, const struct holding *key, int bound)
 {
-    size_t low = 0, high = known->holding_count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (compare_channels(&known->holdings[middle], key) < bound)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, known->holding_count,
+                         compare_channels(&known->holdings[i], key) < bound);
 }
 
 const struct holding *snapshot_index_find_holdings(const struct snapshot_index *known,

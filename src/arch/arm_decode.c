@@ -32,7 +32,7 @@ static void push_or_pop(struct instruction *out, bool pops, uint32_t list)
             transfer(out, pops, number, pops ? -size : 0);
 }
 
-/* A load or store at sp + offset, or at sp if it is indexed afterwards. */
+/* Describes a load or store at sp + offset, or at sp if the offset is added afterwards. */
 static void access_stack(struct instruction *out, bool loads, unsigned number, int64_t offset,
                          bool before, bool writes_back)
 {
@@ -60,7 +60,8 @@ static int64_t with_sign(uint32_t value, bool positive)
     return positive ? (int64_t)value : -(int64_t)value;
 }
 
-/* Encodings that ARM and 32-bit Thumb share, without the top four bits. */
+/* Describes VPUSH or VPOP, and returns false for anything else. ARM and 32-bit Thumb encode them
+ * alike but for the top four bits. */
 static bool describe_vector_push_or_pop(uint32_t word, struct instruction *out)
 {
     const bool pops = (word & 0x0fbf0e00) == 0x0cbd0a00;
@@ -123,7 +124,8 @@ static bool is_wide(uint64_t first_halfword)
     return first_halfword >= 0xe800;
 }
 
-/* IT counts as a branch over its block, which is otherwise run as if unconditional. */
+/* Thumb's IT instruction makes up to four following ones conditional. It counts as a conditional
+ * branch over them, and they count as unconditional. */
 static void describe_if_then(struct span code, uint64_t address, struct instruction *out)
 {
     uint64_t end = 2;

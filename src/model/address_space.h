@@ -1,7 +1,8 @@
-/* A process's memory: the bytes that were saved, and where more can be had.
+/* A process's memory: the bytes that were saved, and where more can be had. The process owns
+ * `saved` and `readable`.
  *
- * Stacks are not among those bytes. Threads are captured at different moments, and a stack is true
- * only beside the registers of its own moment, so each thread keeps its `stack_copy`. */
+ * Stacks are not among those bytes. Threads are captured at different moments, and a stack is
+ * true only beside the registers of its own moment, so each thread keeps its `stack_copy`. */
 #ifndef USTACK_MODEL_ADDRESS_SPACE_H
 #define USTACK_MODEL_ADDRESS_SPACE_H
 

@@ -184,41 +184,25 @@ void process_sort_modules(struct process *process)
     SORT(process->modules, process->module_count, compare_modules);
 }
 
-static int compare_to_bounds(uint64_t address, uint64_t start, uint64_t end)
-{
-    return address < start ? -1 : address >= end;
-}
-
-static int compare_to_module(const void *address, const void *item)
-{
-    const struct module *module = item;
-    return compare_to_bounds(*(const uint64_t *)address, module->base, module->end);
-}
-
-/* This serves a code_mapping too, whose first member is its range. */
-static int compare_to_range(const void *address, const void *item)
-{
-    const struct range *range = item;
-    return compare_to_bounds(*(const uint64_t *)address, range->start, range->end);
-}
-
 const struct module *process_module_at(const struct process *process, uint64_t address)
 {
-    return process->module_count ? bsearch(&address, process->modules, process->module_count,
-                                           sizeof *process->modules, compare_to_module)
-                                 : NULL;
+    const size_t at = COUNT_LEADING(i, process->module_count, process->modules[i].end <= address);
+    return at < process->module_count && process->modules[at].base <= address
+               ? &process->modules[at]
+               : NULL;
 }
 
 const struct code_mapping *process_code_at(const struct process *process, uint64_t address)
 {
-    return process->code_count ? bsearch(&address, process->code, process->code_count,
-                                         sizeof *process->code, compare_to_range)
-                               : NULL;
+    const size_t at = COUNT_LEADING(i, process->code_count, process->code[i].range.end <= address);
+    return at < process->code_count && process->code[at].range.start <= address ? &process->code[at]
+                                                                                : NULL;
 }
 
 const struct range *range_find(const struct range *ranges, size_t count, uint64_t address)
 {
-    return count ? bsearch(&address, ranges, count, sizeof *ranges, compare_to_range) : NULL;
+    const size_t at = COUNT_LEADING(i, count, ranges[i].end <= address);
+    return at < count && ranges[at].start <= address ? &ranges[at] : NULL;
 }
 
 void process_mark_partial(struct process *process, const char *problem)

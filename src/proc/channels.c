@@ -20,8 +20,8 @@ struct channel channel_of_descriptor(int task, int32_t tid, int32_t descriptor)
 
 static void add_inode(struct table *inodes, uint64_t inode)
 {
-    if (inode && table_find(inodes, inode) == NOT_FOUND)
-        table_add(inodes, inode, 0);
+    if (inode)
+        table_add_new(inodes, inode);
 }
 
 void channels_add_wanted(struct table *inodes, const struct wait *wait)

@@ -36,7 +36,8 @@ static char *name_plt_stub(struct object *object, uint64_t address)
     return name ? text_format("%s@plt", name) : NULL;
 }
 
-/* Searching the file for Ada code takes a while, so the name is looked at first. */
+/* Returns the decoded name if the symbol is Ada's, and otherwise NULL. Finding out whether the
+ * file has Ada code takes a while, so the symbol must look like Ada's first. */
 static char *name_in_ada(struct object *object, const char *symbol)
 {
     AUTO_FREE char *name =

@@ -38,7 +38,8 @@ struct dwarf_index {
     struct table index_by_unit;
 };
 
-/* Debian 12's libdw follows a reference into the shared file only in GNU's form of it. */
+/* DWARF 5 and GNU each have a form for a reference into the file that dwz shares. Debian 12's
+ * libdw follows only GNU's, so the other is renamed. */
 static bool follow_reference(Dwarf_Attribute *reference, Dwarf_Die *target)
 {
     if (reference && reference->form == DW_FORM_ref_sup4)

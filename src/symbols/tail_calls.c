@@ -24,6 +24,8 @@ static bool same_call(const struct tail_call *a, const struct tail_call *b)
     return a->jump.object == b->jump.object && a->jump.address == b->jump.address;
 }
 
+/* Notes a path that leads to the callee. Returns false once the paths have no call left in
+ * common. */
 static bool arrive(struct search *search)
 {
     const struct tail_call_chain *path = &search->path, *first = &search->first_found;

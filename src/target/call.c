@@ -46,7 +46,8 @@ static char *read_path(struct memory_reader *reader, uint64_t address)
     return size && path[0] ? text_copy_part(path, strnlen(path, size)) : NULL;
 }
 
-/* Returns the clock on which the wait's time is a moment, or -1 if it is a length. */
+/* A timeout is given either as a length or as a moment on some clock. Returns that clock, or -1
+ * for a length. */
 static clockid_t deadline_clock(const struct wait *wait)
 {
     const uint32_t second = (uint32_t)wait->arguments[1];

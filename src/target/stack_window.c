@@ -56,7 +56,8 @@ static struct range window_around(const struct process *process, uint64_t addres
 struct range stack_first_window(const struct process *process, uint64_t sp, uint64_t top,
                                 size_t most)
 {
-    /* An epilogue's unwind rules may still point at registers that it has popped. */
+    /* The window starts below sp, because an epilogue's unwind rules may still point at the
+     * slots of registers that it has popped. */
     return window_around(process, sp, RED_ZONE, top,
                          (size_t)max_u64(budget_allows(most), min_size(most, LEAST_COPY)));
 }

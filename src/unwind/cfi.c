@@ -74,8 +74,9 @@ static bool read_rule(struct cfi_row *row, const struct arch *arch, unsigned num
     if (dwarf_frame_register(row->frame, (int)number, room, &operations, &count) != 0)
         return false;
     if (count == 0) {
-        /* libdw's defaults for which registers a callee preserves are unreliable, so we use
-         * ours. */
+        /* The register has no rule of its own. libdw's defaults for which registers a callee
+         * preserves are unreliable, so it stays out of `changed`, and `arch.callee_saved`
+         * decides. */
         rule->kind = operations ? RULE_UNDEFINED : RULE_SAME;
         return true;
     }

@@ -115,7 +115,9 @@ static enum step_status step_without_code(struct walk *walk, const struct cursor
         return status;
     if (link_judge_return(walk, position, to->registers.pc) < LINK_UNLIKELY)
         return STEP_NO_RULE;
-    /* Neither a file that we cannot read nor every JIT compiler keeps frame pointers. */
+    /* The record may belong to an older frame. We cannot check that in a file whose code we
+     * lack, and not every JIT compiler keeps frame pointers. So the step is a guess unless
+     * generated code is seen to return through the record. */
     to->guessed = to->guessed || position->rules ||
                   link_judge_return(walk, position, to->registers.pc) < LINK_OPEN ||
                   !generated_code_owns_record(walk, from);
@@ -161,7 +163,8 @@ enum step_status step_without_tables(struct walk *walk, const struct cursor *fro
                                      const struct position *position, struct cursor *to)
 {
     const struct arch *arch = walk->arch;
-    /* A call through a bad pointer has done nothing but leave its return address. */
+    /* If pc is not in code, the thread has just called through a bad pointer. Nothing has run
+     * there, so the return address is where the call left it. */
     if (from->exact && !walk_is_code(walk, from->registers.pc)) {
         const enum step_status status = step_from_entry(walk, from, to);
         if (status != STEP_OK)

@@ -66,7 +66,8 @@ struct link link_judge(const struct position *callee, const struct position *cal
         return judge_name(callee, name);
     if (slot || site->call.indirect)
         return (struct link){.verdict = LINK_OPEN};
-    /* A call within one module reaches another only by a tail call. */
+    /* The call aims at a function of the caller's module, and the callee is in another. Only a
+     * tail call out of that function could have led there. */
     struct site *nowhere = site_get(caller->rules, caller->rules->arch, site->pc, true);
     const struct flow_result flow = site_flow_from(caller->rules, nowhere, site->call.target);
     return (struct link){.verdict = flow.reach == FLOW_NEVER ? LINK_IMPOSSIBLE : LINK_UNLIKELY};

@@ -66,7 +66,8 @@ bool site_starts_a_thread(const struct module_rules *rules, const struct site *s
     if (named ? function.start == entry || text_among(function.name, starters)
               : entry && site->address - entry < STARTUP_CODE)
         return true;
-    /* glibc's part of clone has this name, but so may any function that has a real caller. */
+    /* glibc calls the new thread's half of clone "thread_start". A program may use that name
+     * too, so it counts only where no table says otherwise, or on ARM. */
     if (named && text_equal(function.name, "thread_start") && (!site->row || arch == &arch_arm))
         return true;
     /* On i386 a fiber returns into the middle of makecontext. */

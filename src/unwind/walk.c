@@ -158,8 +158,8 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
     return END_NOT_UNWOUND;
 }
 
-/* More of the stack is asked for only when no way of stepping does without it. A search reads many
- * addresses on a mere suspicion. */
+/* Asks for more of the stack. That is done only when a step has failed for want of it, and not
+ * at each read that misses, because a search reads many addresses on a mere suspicion. */
 static bool extend_stack(struct stack_builder *builder)
 {
     struct walk_request *request = builder->walk.request;

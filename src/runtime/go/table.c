@@ -77,15 +77,9 @@ static struct span record_tail(const struct go_table *table, struct span record)
 
 static uint64_t index_of(const struct go_table *table, uint64_t offset)
 {
-    uint64_t low = 0, high = table->function_count;
-    while (low + 1 < high) {
-        const uint64_t middle = low + (high - low) / 2;
-        if (u32_at(table->functions, middle * 8) <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    const size_t begun = COUNT_LEADING(i, min_size(table->function_count, SIZE_MAX),
+                                       u32_at(table->functions, (uint64_t)i * 8) <= offset);
+    return begun ? begun - 1 : 0;
 }
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function)

@@ -123,14 +123,8 @@ uint32_t blob_find_scope(struct vm *vm, const struct blob *blob, uint64_t pc, bo
     const uint64_t size = max_u64(vm_value(vm, "PcDesc"), 1),
                    count = (table.end - table.start) / size;
     const int64_t offset = (int64_t)(pc - blob->code.start);
-    uint64_t low = 0;
-    for (uint64_t high = count; low < high;) {
-        const uint64_t middle = low + (high - low) / 2;
-        if (described_offset(vm, table.start + middle * size) < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    const size_t low = COUNT_LEADING(i, min_size(count, SIZE_MAX),
+                                     described_offset(vm, table.start + i * size) < offset);
     const uint64_t found = table.start + low * size;
     const uint64_t scope = low < count ? vm_read(vm, found, "PcDesc::_scope_decode_offset") : 0;
     *is_exact = scope && described_offset(vm, found) == offset;
