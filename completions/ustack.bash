@@ -78,7 +78,7 @@ _ustack() {
     _ustack_value "$previous" "$word" && return
     if [[ $word == -* ]]; then
         _ustack_words "$word" --all --name --tree --cgroup --thread --state --stop --timeout \
-            --samples --interval --after --save --save-core --core-mode --precopy --no-lines --no-runtimes --args \
+            --samples --interval --after --save --save-core --core-mode --precopy --no-spool --no-lines --no-runtimes --args \
             --max-frames --no-guess --unwinder --sysroot --debug-dir --debuginfod --format \
             --command --follow --summary --output --group --kernel --no-thread-names --color --stats --help --version
         return

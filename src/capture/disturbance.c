@@ -144,6 +144,16 @@ static bool would_have_completed(const struct remote *remote, const struct trans
     }
 }
 
+bool call_may_return_short(const struct remote *remote, const struct wait *wait)
+{
+    const struct transfer *transfer = wait->in_call ? transfer_of(wait->call) : NULL;
+    /* Only a fatal signal ends a write to an ordinary file. */
+    const bool writes_file = wait->channel.writes && wait->channel.kind == CHANNEL_NONE &&
+                             !text_starts_with(wait->object, "/dev/");
+    return transfer && (!writes_file || text_starts_with(transfer->name, "sendfile")) &&
+           would_have_completed(remote, transfer, wait->arguments, 0);
+}
+
 bool call_was_disturbed(struct remote *remote, const struct thread *thread, struct span regset,
                         const struct registers *registers)
 {

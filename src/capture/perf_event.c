@@ -62,16 +62,22 @@ bool perf_event_open_for(struct perf_event *event, int32_t tid, const struct arc
     return true;
 }
 
-int perf_event_open_unused(void)
+int perf_event_open_user_timer(int32_t tid, int64_t period)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = PERF_ATTR_SIZE_VER3,
         .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = (uint64_t)period,
         .disabled = true,
         .exclude_kernel = true,
     };
-    return open_event(&attributes, getpid());
+    return open_event(&attributes, tid);
+}
+
+int perf_event_open_unused(void)
+{
+    return perf_event_open_user_timer(getpid(), 0);
 }
 
 void perf_event_close(struct perf_event *event)

@@ -23,6 +23,9 @@ bool perf_event_open_for(struct perf_event *event, int32_t tid, const struct arc
                          int64_t period, bool with_stack);
 /* Returns the descriptor of an event on our own main thread that stays off, or -1. */
 int perf_event_open_unused(void);
+/* Returns the descriptor of an event that is off, takes no samples, and fires only while the thread
+ * runs its own code, or -1. */
+int perf_event_open_user_timer(int32_t tid, int64_t period);
 void perf_event_close(struct perf_event *event);
 /* Drops old samples, and turns the event on until it has taken that many. */
 bool perf_event_arm(const struct perf_event *event, int samples);

@@ -25,8 +25,7 @@ bool spare_if_sandboxed(const struct remote *remote, struct thread *thread)
 bool stop_is_still_allowed(struct remote *remote, struct thread *thread, bool alone)
 {
     const struct capture_options *options = live_process(remote->process)->options;
-    if ((options->stop == STOP_AUTO || options->spare_sandboxed) &&
-        spare_if_sandboxed(remote, thread))
+    if (options->stop == STOP_AUTO && spare_if_sandboxed(remote, thread))
         return false;
     return !alone || options->stop != STOP_AUTO ||
            peek_repeatedly(remote, thread, LAST_PEEKS) != PEEK_CONFIRMED ||

@@ -39,7 +39,7 @@ static bool check_pairs(uint64_t given, struct error *error)
                              conflicts[i].reason);
     if ((given & BIT(INTERVAL)) && !(given & BIT(SAMPLES)))
         return error_set(error, "--interval needs --samples");
-    const uint64_t for_cores = given & (BIT(CORE_MODE) | BIT(PRECOPY));
+    const uint64_t for_cores = given & (BIT(CORE_MODE) | BIT(PRECOPY) | BIT(NO_SPOOL));
     if (for_cores && !(given & BIT(SAVE_CORE)))
         return error_set(error, "--%s needs --save-core", first_name(for_cores));
     return true;

@@ -31,7 +31,7 @@ struct options {
     const char *save;
     const char *save_core; /* when called as gcore, this is the file name's prefix */
     enum core_mode core_mode;
-    bool precopy;
+    bool precopy, no_spool;
 
     bool no_runtimes;
     struct unwind_settings unwind;

@@ -97,6 +97,7 @@ static void apply_flags(struct options *options, uint64_t given)
         given & OPTION_BIT(OPTION_KERNEL);
     options->report.no_thread_names = given & OPTION_BIT(OPTION_NO_THREAD_NAMES);
     options->precopy = given & OPTION_BIT(OPTION_PRECOPY);
+    options->no_spool = given & OPTION_BIT(OPTION_NO_SPOOL);
     options->stats = given & OPTION_BIT(OPTION_STATS);
 }
 

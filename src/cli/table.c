@@ -30,6 +30,7 @@ const struct option_spec option_table[OPTION_COUNT] = {
     [OPTION_CORE_MODE] = {"core-mode", 0, "MODE", "what the core holds (default: full)",
                           CHOICES("full", "mini", "all")},
     [OPTION_PRECOPY] = {"precopy", .help = "copy the core's memory while the process runs"},
+    [OPTION_NO_SPOOL] = {"no-spool", .help = "let a piped core's reader set the pause"},
 
     [OPTION_NO_LINES] = {"no-lines", .help = "names only: no lines and no inlined frames",
                          .heading = "Decode"},

@@ -77,6 +77,14 @@ static void print_line(FILE *stream, const char *opening, const char *text)
 static void print_moment(const struct core_result *result)
 {
     AUTO_BUFFER struct buffer text = {0};
+    if (result->ran_count) {
+        buffer_format(&text, "is not of one moment: %zu thread%s ran while memory was copied",
+                      result->ran_count, result->ran_count == 1 ? "" : "s");
+        print_line(stderr, "The core ", buffer_text(&text));
+        text.size = 0;
+    }
+    if (result->ran_count && result->moment < MOMENT_UNPROVEN)
+        return;
     switch (result->moment) {
     case MOMENT_ALL_HELD:
         return;
@@ -90,13 +98,16 @@ static void print_moment(const struct core_result *result)
     case MOMENT_NONE_RAN:
         buffer_add_text(&text, "is exact: no thread ran during the copy");
         break;
+    case MOMENT_UNPROVEN:
+        buffer_format(&text,
+                      "is not proven exact: written pages were tracked and copied again, but %s",
+                      result->why_inexact);
+        break;
     case MOMENT_HEAP_OLDER:
         buffer_format(
             &text, "is not exact: its heap may be up to %.0f ms older than its stacks, because %s",
-            (double)result->heap_age / MILLISECOND + 0.5, result->why_untracked);
+            (double)result->heap_age / MILLISECOND + 0.5, result->why_inexact);
     }
-    if (result->some_not_held && result->moment != MOMENT_NONE_RAN)
-        buffer_add_text(&text, "; threads that were not held may have written meanwhile");
     print_line(stderr, "The core ", buffer_text(&text));
 }
 
@@ -142,7 +153,9 @@ static enum save_outcome save_one(const struct options *options, const struct pr
                                          .mode = options->core_mode,
                                          .precopy = options->precopy,
                                          .deadline = deadline,
-                                         .stop_sandboxed = options->capture.stop == STOP_ALL};
+                                         .stops_all = options->capture.stop == STOP_ALL,
+                                         .no_spool = options->no_spool,
+                                         .our_command = options->capture.our_command};
     struct core_result result;
     struct error error;
     const bool saved = core_write(&request, &result, &error);
@@ -150,6 +163,8 @@ static enum save_outcome save_one(const struct options *options, const struct pr
         complain("warning: process %" PRId32 ": %s", result.pid, result.warnings[i]);
     if (!saved && (process->named || result.status != PROCESS_KERNEL))
         complain("no core of process %" PRId32 ": %s", process->pid, error.text);
+    if (as_gcore && saved)
+        print_moment(&result);
     if (as_gcore)
         print_line(stdout, saved ? "Saved corefile " : "gcore: failed to create ", path);
     else if (saved)

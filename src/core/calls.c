@@ -57,7 +57,7 @@ static bool is_restart(const struct arch *arch, int64_t number)
 bool core_thread_was_held(const struct arch *arch, struct span record)
 {
     const uint32_t known = (uint32_t)span_integer(record, THREAD_RECORD_KNOWN, 4);
-    return !record.data || (!record.data[THREAD_RECORD_NOT_HELD] &&
+    return !record.data || (record.data[THREAD_RECORD_STANDING] == STANDING_HELD &&
                             __builtin_popcount(known) == arch->register_count);
 }
 

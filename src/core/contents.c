@@ -159,7 +159,9 @@ static void read_thread(const struct arch *arch, const struct core_notes *notes,
         thread->registers.known &=
             (uint32_t)span_integer(record, THREAD_RECORD_KNOWN, 4) | UINT32_C(1) << arch->sp;
     }
-    const bool of_one_moment = !notes->heap_age.size && core_thread_was_held(arch, record);
+    const bool stood_still = core_thread_was_held(arch, record) ||
+                             span_integer(record, THREAD_RECORD_STANDING, 1) == STANDING_SLEPT;
+    const bool of_one_moment = !notes->heap_age.size && stood_still;
     thread->method = of_one_moment ? CAPTURE_CORE : CAPTURE_CORE_IN_PARTS;
     core_read_wait(reader, arch, general, record, thread);
     thread->wait.confirmed = thread->wait.in_call && of_one_moment;

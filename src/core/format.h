@@ -23,11 +23,19 @@ enum {
     THREAD_RECORD_KNOWN = 4,     /* a bit for each register, by DWARF number, that holds a value */
     THREAD_RECORD_INNER_TID = 4, /* in its place, for a thread that has no NT_PRSTATUS */
     THREAD_RECORD_STATE = 8,
-    THREAD_RECORD_NOT_HELD = 9,
+    THREAD_RECORD_STANDING = 9,
     THREAD_RECORD_CALL = 10, /* one more than the number of the call that it was seen in, or 0 */
     THREAD_RECORD_NAME = 12,
     THREAD_RECORD_NAME_SIZE = 16,
     THREAD_RECORD_SIZE = 28,
+};
+
+/* How a thread stood while memory was copied. Cores store these values. */
+enum thread_standing {
+    STANDING_HELD,
+    STANDING_NOT_HELD, /* release 1.1 did not find out whether it ran */
+    STANDING_RAN,
+    STANDING_SLEPT, /* it was not held, but is proven not to have run */
 };
 
 /* NT_USTACK_PROCESS. The strings are the host, its kernel and the command's arguments. */

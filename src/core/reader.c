@@ -297,13 +297,36 @@ static bool read_header(struct span bytes, struct elf_header *header, struct err
             error_set(error, "the core is damaged: its ELF header names the wrong byte order"));
 }
 
-static void note_heap_age(struct span note, struct process *process)
+/* Takes over the text. */
+static void add_caveat(struct process *process, char *caveat)
 {
-    AUTO_FREE char *before = process->problem;
-    process->problem = text_format(
-        "%s%sits heap was copied while it ran, and may be up to %.0f ms older than its stacks",
-        before ? before : "", before ? "; " : "",
-        (double)span_integer(note, 0, 8) / MILLISECOND + 0.5);
+    AUTO_FREE char *own = caveat;
+    const char *before = process->problem;
+    text_replace(&process->problem,
+                 text_format("%s%s%s", before ? before : "", before ? "; " : "", own));
+}
+
+static size_t count_threads_that_ran(struct span records)
+{
+    size_t count = 0;
+    for (size_t at = THREAD_RECORD_STANDING; at < records.size; at += THREAD_RECORD_SIZE)
+        count += records.data[at] == STANDING_RAN;
+    return count;
+}
+
+static void note_moment(const struct core_notes *notes, struct process *process)
+{
+    if (notes->heap_age.size)
+        add_caveat(process,
+                   text_format("its heap was copied while it ran, and may be up to %.0f ms older "
+                               "than its stacks",
+                               (double)span_integer(notes->heap_age, 0, 8) / MILLISECOND + 0.5));
+    const size_t ran = count_threads_that_ran(notes->thread_records) +
+                       count_threads_that_ran(notes->absent_threads);
+    if (ran)
+        add_caveat(process, text_format("the core is not of one moment: %zu thread%s ran while its "
+                                        "memory was copied",
+                                        ran, ran == 1 ? "" : "s"));
 }
 
 static bool has_any_file(const struct snapshot *snapshot, const struct process *process)
@@ -340,7 +363,6 @@ struct core *core_read(struct span bytes, struct snapshot *snapshot, struct erro
             process,
             "the core has neither a list of files nor a link map, so its frames have no names");
     }
-    if (core->heap_is_older)
-        note_heap_age(parse.notes.heap_age, process);
+    note_moment(&parse.notes, process);
     return core;
 }

@@ -105,3 +105,13 @@ struct last_run proc_read_cpu_clock(void)
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
     return read_last_run((struct proc_path){AT_FDCWD, "/proc/thread-self/sched"});
 }
+
+uint64_t proc_count_sleeps(int task, int32_t tid)
+{
+    struct proc_stat stat;
+    struct proc_status status;
+    return proc_read_stat(task, tid, &stat) && stat.state != 'R' &&
+                   proc_read_status(task, tid, &status)
+               ? status.voluntary_switches + 1
+               : 0;
+}

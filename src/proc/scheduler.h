@@ -38,6 +38,8 @@ void run_counter_close(struct run_counter *counter);
 bool run_counter_read(struct run_counter *counter);
 /* Returns the run count of a sleeping thread, and 0 for any other. */
 uint64_t proc_sleep_number(int task, int32_t tid);
+/* Does the same where the syscall file is closed to us, by another and slower count. */
+uint64_t proc_count_sleeps(int task, int32_t tid);
 
 /* When a thread last ran. Each CPU has a clock of its own, which leaves out stolen time and drifts
  * from the others. */

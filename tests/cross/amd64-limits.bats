@@ -58,6 +58,15 @@ leave_spare() {
     guest grep -qx "'oom_kill 0'" /sys/fs/cgroup/tight/memory.events
 }
 
+@test "amd64: memory.high bounds ustack as memory.max does, so the target is not throttled" {
+    PID=$(in_group high start /amd64/running deep-sleepers 100)
+    guest 'cd /sys/fs/cgroup/high && echo $(($(cat memory.current) + (30 << 20))) >memory.high'
+    run -1 --separate-stderr in_group high "$TOOL --max-frames 4 $PID"
+    [[ $output == *"partial: some stacks were cut, since ustack's cgroup has too little memory"* ]]
+    guest grep -qx "'high 0'" /sys/fs/cgroup/high/memory.events
+    guest kill -KILL "$PID"
+}
+
 @test "amd64: a core that tmpfs would keep in the target's memory cgroup is refused if it is too large" {
     local way
     guest 'mkdir /memory && mount -t tmpfs none /memory'

@@ -30,10 +30,10 @@ bits_were_cleared() { [[ $(guest grep -m1 VmFlags "/proc/$PID/smaps") != *' sd'*
     (($(grep -cx '0 wrong' results) == 6))
 }
 
-@test "amd64: they are also told apart by a user, who cannot see page frames" {
+@test "amd64: they are also told apart by a user, who cannot see page frames and so has no proof" {
     PID=$(guest "su user -c 'start /amd64/heap-invariant swap'")
     precopy_and_check 6 "su user -c 'exec \"\$@\"' -- sh" | tee results
-    (($(grep -c '^The core is exact: written pages were tracked' results) == 6))
+    (($(grep -c '^The core is not proven exact: written pages were tracked.*CAP_SYS_ADMIN' results) == 6))
     (($(grep -cx '0 wrong' results) == 6))
 }
 

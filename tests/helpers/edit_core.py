@@ -2,6 +2,7 @@
 
     hide=TYPE    gives the notes of that type one that nobody knows
     owner=NAME   renames the owner of the first note, to a name of at most 7 letters
+    standing=N   says that of how the last thread stood while memory was copied
     grow=BYTES   makes the last segment that has bytes that large, in the headers only
 """
 
@@ -10,6 +11,8 @@ import struct
 import sys
 
 PT_NOTE = 4
+NT_USTACK_THREADS = 0x55535401
+THREAD_RECORD_SIZE = 28
 
 
 def segments(core):
@@ -33,6 +36,10 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as core:
         if change == "hide":
             for at in [at for at, note_type in notes(core) if note_type == int(value, 0)]:
                 struct.pack_into("<I", core, at + 8, 0x7777)
+        elif change == "standing":
+            at = next(at for at, note_type in notes(core) if note_type == NT_USTACK_THREADS)
+            size, = struct.unpack_from("<I", core, at + 4)
+            core[at + 20 + size - THREAD_RECORD_SIZE + 9] = int(value)
         elif change == "owner":
             at, _ = next(notes(core))
             struct.pack_into("<I", core, at, 8)

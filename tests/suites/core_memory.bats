@@ -63,3 +63,93 @@ under_dev() {
     compile memory_kinds
     in_namespace under_dev
 }
+
+@test "a core leaves a fork's pages shared, in every mode" {
+    need gdb
+    start_kind forked
+    local before
+    before=$(own_kib)
+    save mini
+    save all
+    save full --precopy
+    is "$(values full 'table[16000000]')" 16000001
+    save full
+    is "$(values full 'table[16000000]')" 16000001
+    is "$(own_kib)" "$before"
+}
+
+@test "with CAP_SYS_PTRACE alone, a core that would copy a fork's pages is refused before any stop" {
+    need_second_user
+    AS=("${AS_NOBODY[@]}")
+    start_kind forked
+    local before
+    before="$(own_kib) $(switches "$PID")"
+    RUNNER=(setpriv --bounding-set "-all,+sys_ptrace" --inh-caps -all)
+    run -1 ustack --save-core core "$PID"
+    says "$output" 'a copy of up to 6[0-9.]+ MiB that it shares with a fork; add CAP_DAC_READ_SEARCH'
+    (($(own_kib) < ${before%% *} + 64))
+    is "$(switches "$PID")" "${before#* }"
+}
+
+be_ordinary_user() {
+    ((EUID == 0)) || return 0
+    need_second_user
+    chmod a+w .
+    AS=("${AS_NOBODY[@]}")
+    RUNNER=("${AS_NOBODY[@]}")
+}
+
+# pool_core KIND [FILE]: takes a core of such a pool, which must not grow. Sets $HELD to the values
+# from the process itself, from the sleeper and from the one that has exited.
+pool_core() {
+    start_kind "$@"
+    save all
+    (($(status_field "$PID" RssShmem | tr -dc 0-9) < 8 << 10))
+    HELD=$(values all 'table[0]' 'table[20000000]' 'table[40000000]')
+}
+
+@test "without CAP_SYS_ADMIN, shared memory that has no file keeps what living processes use" {
+    need gdb
+    be_ordinary_user
+    local kind
+    for kind in anonymous sysv; do
+        pool_core "$kind"
+        is "$HELD" '1 2 0'
+        says errors '2[0-9.]+ MiB of shared memory that no process was seen to use is saved as zeros'
+    done
+}
+
+@test "without CAP_SYS_ADMIN, shared memory is whole if its file has a name or a descriptor" {
+    need gdb
+    be_ordinary_user
+    local name=/dev/shm/ustack-test-$$ kind
+    remove_later "$name"
+    for kind in memfd private "named $name"; do
+        # shellcheck disable=SC2086
+        pool_core $kind
+        is "$HELD" '1 2 3'
+        not grep warning errors
+    done
+    (($(disk_kib "$name") < 8 << 10))
+}
+
+@test "root's core has every page of shared memory, and maps none into the target" {
+    need gdb
+    need_root "to open map_files"
+    start_kind anonymous
+    local before
+    before=$(status_field "$PID" RssShmem)
+    save full
+    is "$(values full 'table[0]' 'table[20000000]' 'table[40000000]')" '1 2 3'
+    is "$(status_field "$PID" RssShmem)" "$before"
+}
+
+@test "with CAP_SYS_PTRACE alone, a core leaves out shared memory that it could allocate" {
+    need_second_user
+    AS=("${AS_NOBODY[@]}")
+    start_kind anonymous
+    RUNNER=(setpriv --bounding-set "-all,+sys_ptrace" --inh-caps -all)
+    save full
+    says errors '256.0 MiB of shared memory .* is saved as zeros'
+    (($(status_field "$PID" RssShmem | tr -dc 0-9) < 8 << 10))
+}

@@ -63,7 +63,7 @@ threading.Event().wait(1000)'
     report_has 'any(threads; .name == "stuck" and (.wait.syscall | test("vfork|clone")))'
 }
 
-@test "a cycle through a thread that could not be held is not called a deadlock" {
+@test "a cycle through a thread that was not held is a deadlock only if that is known to have slept" {
     need strace
     start_demo
     local target=$PID auditor
@@ -73,6 +73,11 @@ threading.Event().wait(1000)'
     wait_until in_state "$target" SS
     PID=$target save mini
     says errors 'included from a peek'
-    dump mini
-    report_has '.deadlocks == [] and all(threads; .wait.summary | test("held by LWP"))'
+    shows_demo_deadlock mini
+    local standing
+    for standing in 1 2; do
+        edit_core mini "standing=$standing"
+        dump mini
+        report_has '.deadlocks == [] and all(threads; .wait.summary | test("held by LWP"))'
+    done
 }

@@ -1,10 +1,13 @@
 /* Copies the target's memory. This takes nearly all of the time for which the target is paused. */
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/budget.h"
 #include "base/pool.h"
 #include "core/write/precopy.h"
+#include "core/write/reading.h"
+#include "core/write/scanner.h"
 
 /* Writes to one file take turns in the kernel, so more than a few threads gain nothing. */
 enum { MOST_COPIERS = 8, STAGE_MARGIN = 256 << 10 };
@@ -20,6 +23,8 @@ struct copy {
     struct range run;          /* what is left of the scanner's last run of pages */
     struct copy_chunk *staged; /* by a precopy, in their order on the stage */
     size_t staged_count, staged_size;
+    struct deadline turn_ends;
+    bool has_progressed, is_done;
 };
 
 static uint8_t *map_memory(size_t size)
@@ -112,7 +117,10 @@ static uint8_t *place_on_stage(struct copy *copy, const struct copy_chunk *chunk
 static bool take_chunk(struct copy *copy, struct copy_chunk *chunk, uint8_t **on_stage)
 {
     pthread_mutex_lock(&copy->lock);
-    const bool found = core_beat(copy->job) && find_run(copy);
+    const bool has_time = !deadline_passed(copy->turn_ends) || !copy->has_progressed;
+    const bool found = has_time && core_beat(copy->job) && find_run(copy);
+    copy->is_done |= has_time && !found;
+    copy->has_progressed = true;
     if (found) {
         const struct core_piece *piece = &copy->scanner.piece;
         const uint64_t offset =
@@ -120,7 +128,11 @@ static bool take_chunk(struct copy *copy, struct copy_chunk *chunk, uint8_t **on
         /* Aligned writes let the page cache use large folios. */
         const uint64_t size =
             min_u64(copy->run.end - copy->run.start, CORE_CHUNK - offset % CORE_CHUNK);
-        *chunk = (struct copy_chunk){piece->entry, copy->run.start, offset, (size_t)size};
+        /* The scanner may close its descriptor before this chunk is read. */
+        const int file = piece->entry->shared && copy->scanner.shared_file >= 0
+                             ? fcntl(copy->scanner.shared_file, F_DUPFD_CLOEXEC, 0)
+                             : -1;
+        *chunk = (struct copy_chunk){piece->entry, copy->run.start, offset, (size_t)size, file};
         copy->run.start += size;
         *on_stage = place_on_stage(copy, chunk);
     }
@@ -133,7 +145,7 @@ static bool take_chunk(struct copy *copy, struct copy_chunk *chunk, uint8_t **on
 static size_t unreadable_size(struct core_job *job, uint64_t address, size_t most)
 {
     const struct range guard =
-        scanner_find_guard(&job->copy->scanner, (struct range){address, address + most});
+        pagemap_find_guard(&job->pagemap, (struct range){address, address + most});
     if (guard.end && guard.start == address)
         return min_size(range_size(guard), most);
     job->unreadable += min_size(job->page, most);
@@ -157,11 +169,9 @@ static void restore_unheld_stacks(const struct core_job *job, const struct copy_
 /* A page that cannot be read, such as one past the end of its file, becomes zeros. */
 static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uint8_t *out)
 {
-    struct remote *remote = core_remote_for(job, chunk->entry);
     for (size_t done = 0; done < chunk->size && core_beat(job);) {
         errno = 0;
-        const size_t got =
-            remote_read(remote, chunk->address + done, out + done, chunk->size - done);
+        const size_t got = core_read_chunk(job, chunk, done, out);
         done += got;
         if (got)
             continue;
@@ -182,6 +192,7 @@ static void run_copier(struct core_job *job)
 {
     uint8_t *on_stage;
     for (struct copy_chunk chunk; take_chunk(job->copy, &chunk, &on_stage);) {
+        AUTO_CLOSE const int file = chunk.shared_file;
         const struct span bytes = {pool_scratch(), chunk.size};
         if (on_stage)
             read_chunk(job, &chunk, on_stage);
@@ -201,11 +212,36 @@ bool core_copy_prepare(struct core_job *job)
     job->copy = ALLOCATE(struct copy, 1);
     *job->copy = (struct copy){.job = job, .lock = PTHREAD_MUTEX_INITIALIZER};
     scanner_init(&job->copy->scanner, job);
-    return job->staged || job->seekable || core_head_write(job);
+    if (job->staged || job->precopy)
+        return true;
+    /* The core may have outgrown the stage since the trial plan. */
+    return core_head_place(job) && core_output_spool(job, job->data_offset + job->data_size) &&
+           (job->seekable || core_head_write(job));
 }
 
-bool core_copy(struct core_job *job)
+bool core_copy(struct core_job *job, struct deadline turn_ends)
 {
     const size_t copiers = job->staged || !job->seekable ? 1 : min_size(cpu_count(), MOST_COPIERS);
+    job->copy->turn_ends = turn_ends;
+    job->copy->has_progressed = false;
     return core_watch(job, run_copier, copiers, CORE_PATIENCE);
+}
+
+bool core_copy_is_done(const struct core_job *job)
+{
+    return job->copy->is_done;
+}
+
+bool core_copy_is_cheap_to_repeat(const struct core_job *job)
+{
+    return job->staged || (!job->precopy && job->seekable && job->copied < job->expected / 2);
+}
+
+void core_copy_discard(struct core_job *job)
+{
+    job->copied = job->unreadable = 0;
+    if (job->staged)
+        memset(job->stage, 0, (size_t)job->data_size);
+    else
+        core_output_rewind(job);
 }

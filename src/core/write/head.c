@@ -1,7 +1,7 @@
 /* Everything in a core that stands before the memory, for either word size. */
 #include <elf.h>
 
-#include "core/write/job.h"
+#include "core/write/notes.h"
 #include "elf/header.h"
 
 struct header_sizes {
@@ -72,60 +72,72 @@ static struct elf_segment segment_of(const struct core_job *job, const struct co
     };
 }
 
-/* A precopy has fixed where the memory goes. A head that has outgrown its room follows it. */
-static void place_head(struct core_job *job, uint64_t size)
+static struct header_sizes sizes_for(const struct arch *arch)
 {
+    return arch->word_size == 8
+               ? (struct header_sizes){sizeof(Elf64_Ehdr), sizeof(Elf64_Phdr), sizeof(Elf64_Shdr)}
+               : (struct header_sizes){sizeof(Elf32_Ehdr), sizeof(Elf32_Phdr), sizeof(Elf32_Shdr)};
+}
+
+static struct elf_segment note_segment(const struct core_job *job, size_t process_notes_size)
+{
+    const struct header_sizes sizes = sizes_for(job->process->arch);
+    const size_t segments = job->piece_count + 1;
+    return (struct elf_segment){
+        .type = PT_NOTE,
+        .offset = job->head_offset + sizes.file + segments * sizes.segment +
+                  (segments >= PN_XNUM ? sizes.section : 0),
+        .file_size = process_notes_size + notes_size_of_threads(job),
+        .alignment = 4,
+    };
+}
+
+bool core_head_place(struct core_job *job)
+{
+    AUTO_BUFFER struct buffer notes = {0};
+    notes_add_process(job, &notes);
+    const struct elf_segment segment = note_segment(job, notes.size);
+    const uint64_t size = segment.offset + segment.file_size;
+    /* A precopy has fixed where the memory goes. A head that has outgrown its room follows it. */
     if (!job->precopy) {
         job->data_offset = align_up(size, job->page);
     } else if (size > job->data_offset) {
         job->head_offset = job->data_offset + job->data_size;
         job->data_size += size;
     }
+    return job->process->arch->word_size == 8 || job->data_offset + job->data_size <= UINT32_MAX ||
+           core_fail(job, "a 32-bit core cannot be larger than 4 GiB");
 }
 
-bool core_head_build(struct core_job *job)
+static void add_headers_and_process(const struct core_job *job, struct buffer *out)
 {
     const struct arch *arch = job->process->arch;
+    const struct header_sizes sizes = sizes_for(arch);
     const size_t word = arch->word_size, segments = job->piece_count + 1;
-    const struct header_sizes sizes =
-        word == 8
-            ? (struct header_sizes){sizeof(Elf64_Ehdr), sizeof(Elf64_Phdr), sizeof(Elf64_Shdr)}
-            : (struct header_sizes){sizeof(Elf32_Ehdr), sizeof(Elf32_Phdr), sizeof(Elf32_Shdr)};
     AUTO_BUFFER struct buffer notes = {0};
-    core_notes_add_process(job, &notes);
-    struct elf_segment note_segment = {
-        .type = PT_NOTE,
-        .offset = sizes.file + segments * sizes.segment + (segments >= PN_XNUM ? sizes.section : 0),
-        .file_size = notes.size + job->thread_notes_size,
-        .alignment = 4,
-    };
-    place_head(job, note_segment.offset + note_segment.file_size);
-    note_segment.offset += job->head_offset;
-    if (word == 4 && job->data_offset + job->data_size > UINT32_MAX)
-        return core_fail(job, "a 32-bit core cannot be larger than 4 GiB");
-
-    add_file_header(&job->head, arch, sizes, job->head_offset + sizes.file, segments);
-    add_segment(&job->head, word, note_segment);
+    notes_add_process(job, &notes);
+    add_file_header(out, arch, sizes, job->head_offset + sizes.file, segments);
+    add_segment(out, word, note_segment(job, notes.size));
     for (size_t i = 0; i < job->piece_count; i++)
-        add_segment(&job->head, word, segment_of(job, &job->pieces[i]));
+        add_segment(out, word, segment_of(job, &job->pieces[i]));
     if (segments >= PN_XNUM)
-        add_count_section(&job->head, word, segments);
-    buffer_add(&job->head, notes.data, notes.size);
-    return true;
+        add_count_section(out, word, segments);
+    buffer_add(out, notes.data, notes.size);
 }
 
 bool core_head_write(struct core_job *job)
 {
-    struct reader packed = {.rest = buffer_span(&job->thread_notes)};
+    AUTO_BUFFER struct buffer head = {0};
+    add_headers_and_process(job, &head);
     uint64_t offset = job->head_offset;
-    if (offset && !core_output_write(job, 0, (struct span){job->head.data, sizeof(Elf64_Ehdr)}))
+    if (offset && !core_output_write(job, 0, (struct span){head.data, sizeof(Elf64_Ehdr)}))
         return false;
-    for (bool more = true; more; job->head.size = 0) {
-        while (more && job->head.size < CORE_CHUNK)
-            more = core_notes_unpack(&packed, &job->head);
-        if (!core_output_write(job, offset, buffer_span(&job->head)))
+    for (size_t next = 0; head.size || next < job->thread_count; head.size = 0) {
+        while (next < job->thread_count && head.size < CORE_CHUNK)
+            notes_add_thread(job, next++, &head);
+        if (!core_output_write(job, offset, buffer_span(&head)))
             return false;
-        offset += job->head.size;
+        offset += head.size;
     }
     return true;
 }

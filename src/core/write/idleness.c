@@ -59,10 +59,10 @@ static bool was_woken_by_us(const struct arch *arch, const struct thread *thread
                      : thread->state == 'T' || call_result_is_interruption(result);
 }
 
-static bool has_not_run(struct remote *remote, const struct thread *thread, struct hold *hold,
+static bool has_not_run(struct remote *remote, const struct thread *thread, const struct hold *hold,
                         const struct sleeper *before)
 {
-    const bool held = hold_poll(hold) == HOLD_STOPPED;
+    const bool held = hold->state == HOLD_STOPPED;
     uint64_t sleeps;
     /* The stop itself counts as one sleep. */
     return thread->tid == before->tid &&
@@ -71,10 +71,11 @@ static bool has_not_run(struct remote *remote, const struct thread *thread, stru
            count_sleeps(remote, thread, &sleeps) && sleeps - before->sleeps <= (held ? 1U : 0U);
 }
 
-void idleness_judge(struct precopy *precopy, struct group_hold *group, struct remote *remote)
+void idleness_judge(struct precopy *precopy, const struct holding *holding)
 {
-    precopy->none_ran = precopy->sleeper_count == group->count;
-    for (size_t i = 0; precopy->none_ran && i < group->count; i++)
-        precopy->none_ran = has_not_run(remote, &remote->process->threads[i], &group->holds[i],
-                                        &precopy->sleepers[i]);
+    struct remote *remote = holding->remote;
+    precopy->none_ran = precopy->sleeper_count == holding->count;
+    for (size_t i = 0; precopy->none_ran && i < holding->count; i++)
+        precopy->none_ran = has_not_run(remote, &remote->process->threads[i],
+                                        &holding->threads[i].hold, &precopy->sleepers[i]);
 }

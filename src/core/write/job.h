@@ -11,7 +11,9 @@
 
 #include "base/new_file.h"
 #include "capture/capture.h"
-#include "capture/stop.h"
+#include "capture/remote.h"
+#include "core/format.h"
+#include "core/write/pagemap.h"
 #include "core/write/writer.h"
 #include "target/maps.h"
 
@@ -39,12 +41,21 @@ struct copy_chunk {
     const struct map_entry *entry;
     uint64_t address, offset;
     size_t size;
+    int shared_file; /* to read in place of the target's memory, or -1; the copier closes it */
 };
 
 struct core_thread {
+    size_t index; /* among the process's threads */
     bool is_main;
+    enum thread_standing standing;
+    bool was_interrupted; /* when it was recorded, so it has run no code of its own since */
+    bool has_guess;       /* among its registers */
+    uint64_t sleeps;      /* of an absent thread: proc_count_sleeps() when it was recorded */
     uint64_t pc, sp;
     uint64_t thread_pointer; /* 0 if unknown */
+    uint8_t general[MAX_REGSET_SIZE];
+    struct buffer other_notes; /* packed */
+    size_t other_notes_size;
 };
 
 struct core_job {
@@ -53,38 +64,54 @@ struct core_job {
     struct capture capture; /* owns the process's source */
     struct process *process;
     struct remote remote;
-    struct remote forced; /* through the mem file, which also reads PROT_NONE pages */
+    struct pagemap pagemap;
     uint64_t page;
-    struct precopy *precopy;     /* NULL if everything is copied during the hold */
+    struct precopy *precopy; /* NULL if everything is copied during the hold */
+    struct shared_memory *shared;
+    struct mini_survey *mini_survey;
+    atomic_int preparers;
+
+    /* holding.c */
+    uint32_t pause_us; /* of all holds together */
+    bool held_until_exit;
+
+    /* threads.c */
+    struct core_thread *threads, *absent_threads;
+    size_t thread_count, absent_count;
+    bool has_unlisted_threads;   /* they began after the others were recorded */
     struct memory unheld_stacks; /* as they were when their threads' registers were taken */
 
     /* notes.c */
     struct buffer auxv;
     uint32_t gid;
     int32_t ids[3]; /* parent, group and session */
-    struct core_thread *threads;
-    size_t thread_count;
-    struct buffer first_status;
-    struct buffer thread_notes; /* packed, because vector registers are large and mostly zero */
-    uint64_t thread_notes_size;
-    struct buffer thread_records, absent_records;
+    int64_t time;   /* of the hold, since the epoch */
+
+    /* mappings.c */
+    struct maps maps;
+    unsigned maps_version;        /* raised by each reading */
+    uint64_t code_kib, stack_kib; /* just before the last full reading */
 
     /* plan.c */
     unsigned filter;
-    struct maps maps;
     struct core_piece *pieces;
     size_t piece_count;
     uint64_t data_size;
 
     /* head.c */
-    struct buffer head; /* everything before `thread_notes` */
     uint64_t head_offset, data_offset;
 
     /* output.c */
     struct new_file file;
-    bool seekable, reserved;
-    uint64_t position;    /* in a stream */
-    uint64_t file_budget; /* from budget_for_file() */
+    bool is_stream, wants_spool;
+    int spool; /* a nameless file, or -1 */
+    char *spool_name;
+    int sink; /* what is written to now: the file, or the spool */
+    const char *sink_name;
+    bool seekable, reserved; /* of the sink */
+    uint64_t unknown_size;   /* of the pages that are passed over though they may hold something */
+    uint64_t position;       /* in a stream */
+    uint64_t file_budget;    /* from budget_for_file() */
     _Alignas(8) _Atomic uint64_t stored;
     atomic_int writers;
 
@@ -100,6 +127,10 @@ struct core_job {
     bool abandoned;       /* a thread got stuck in some step */
     atomic_bool failed, exited;
     struct error error;
+    char **warnings;
+    size_t warning_count;
+    struct deadline next_progress;
+    bool progress_shown; /* on the terminal, so it must be erased */
 };
 
 /* watch.c */
@@ -107,6 +138,9 @@ struct core_job {
 /* Fails the job, which makes every loop end. Only the first reason is kept. Always returns
  * false. */
 bool core_fail(struct core_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Takes over the text. Only one thread at a time may warn. */
+void core_warn(struct core_job *job, char *text);
+void core_warn_of_thread(struct core_job *job, int32_t tid, const char *what);
 bool core_fail_exited(struct core_job *job);
 bool core_fail_stalled(struct core_job *job);
 /* Fails the job if it was interrupted or its deadline has come. */
@@ -119,80 +153,32 @@ bool core_beat(struct core_job *job);
 bool core_watch(struct core_job *job, void (*step)(struct core_job *), size_t threads,
                 int64_t patience);
 
-/* pages.c */
-
-enum { SCANNER_RUNS = 256 };
-
-/* Yields the runs of a piece's pages that may hold something, without reading them. */
-struct page_scanner {
-    struct core_job *job;
-    int pagemap, shared_file;
-    bool lacks_ioctl;
-    bool is_blind; /* untouched pages cannot be detected in this piece, so all of it is yielded */
-    struct core_piece piece;
-    uint64_t scanned;
-    struct range runs[SCANNER_RUNS];
-    size_t next, count;
-};
-
-#define AUTO_SCANNER __attribute__((cleanup(scanner_deinit)))
-void scanner_init(struct page_scanner *scanner, struct core_job *job);
-void scanner_deinit(struct page_scanner *scanner);
-void scanner_start(struct page_scanner *scanner, const struct core_piece *piece);
-bool scanner_next(struct page_scanner *scanner, struct range *run);
-/* Returns the first run of guard pages in a range, or an empty one. MADV_GUARD_INSTALL makes such
- * pages inside a mapping, and they hold nothing. Any thread may call this at any time. */
-struct range scanner_find_guard(const struct page_scanner *scanner, struct range within);
-
 /* plan.c */
 
-/* Reads the mappings afresh, and decides what is saved of each. */
+/* Decides what is saved of each of the job's mappings. */
 bool core_plan(struct core_job *job);
-const struct map_entry *core_mapping_at(const struct core_job *job, uint64_t address);
-
-/* Returns the way to read this mapping. */
-struct remote *core_remote_for(struct core_job *job, const struct map_entry *entry);
-
-/* mini.c */
-
-struct range_list {
-    struct range *ranges;
-    size_t count;
-};
-
-/* Returns the memory that a mini core holds, as whole pages, sorted and without overlaps. */
-struct range_list core_mini_ranges(const struct page_scanner *scanner);
-
-/* notes.c */
-
-/* Gathers the facts for the notes that stopping the process does not change. */
-void core_notes_prepare(struct core_job *job);
-/* Adds a thread that has registers. `hold` is NULL if they come from a peek. */
-void core_notes_add_thread(struct core_job *job, const struct thread *thread,
-                           const struct hold *hold);
-/* Adds a thread that could be neither stopped nor peeked. */
-void core_notes_add_absent_thread(struct core_job *job, const struct thread *thread);
-/* Adds the notes that stand before `thread_notes`. */
-void core_notes_add_process(const struct core_job *job, struct buffer *out);
-/* Moves the next part of packed notes to `out`. False at the end. */
-bool core_notes_unpack(struct reader *packed, struct buffer *out);
 
 /* head.c */
 
-/* Sets `head` and `data_offset` from the plan and the notes. */
-bool core_head_build(struct core_job *job);
+/* Sets `head_offset` and `data_offset` from the plan and the notes. */
+bool core_head_place(struct core_job *job);
 bool core_head_write(struct core_job *job);
 
 /* output.c */
 
 bool core_output_open(struct core_job *job);
-/* Checks that the planned core fits, and sets `expected`. */
+/* Makes a spool with room for that many bytes the sink, if the output has a reader that could keep
+ * the target waiting. */
+bool core_output_spool(struct core_job *job, uint64_t size);
+/* Checks that the planned core fits, and sets `expected` and `unknown_size`. */
 bool core_output_reserve(struct core_job *job);
 /* A file takes writes from several threads; a stream takes them in order. */
 bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes);
 /* These two are for a file only. They leave `stored` to the caller. */
 bool core_output_overwrite(struct core_job *job, uint64_t offset, struct span bytes);
 bool core_output_erase(struct core_job *job, uint64_t offset, uint64_t size);
+bool core_output_rewind(struct core_job *job);
+/* Sends the spool if there is one, and gives a file its name. */
 bool core_output_finish(struct core_job *job);
 
 /* copy.c */
@@ -203,8 +189,13 @@ bool core_fits_stage(const struct core_job *job);
 void core_stage_prepare(struct core_job *job);
 /* The step before core_copy(). It writes the head of a stream. */
 bool core_copy_prepare(struct core_job *job);
-/* Copies the pieces to the stage if they fit, and else to the output. Call it outside any step. */
-bool core_copy(struct core_job *job);
+/* Copies the pieces to the stage if they fit, and else to the output. Call it outside any step. It
+ * returns early when the turn ends, and the next call goes on from there. */
+bool core_copy(struct core_job *job, struct deadline turn_ends);
+bool core_copy_is_done(const struct core_job *job);
+bool core_copy_is_cheap_to_repeat(const struct core_job *job);
+/* A step that drops what was copied, if that is cheap to repeat. */
+void core_copy_discard(struct core_job *job);
 /* Writes what the stage holds. */
 bool core_stage_write(struct core_job *job);
 void core_copy_free(struct core_job *job);

@@ -1,9 +1,10 @@
-/* Chooses what a debugger needs for backtraces with their variables, and leaves out the heap. */
+#include "core/write/mini.h"
+
 #include <elf.h>
 #include <limits.h>
 
 #include "core/format.h"
-#include "core/write/job.h"
+#include "core/write/reading.h"
 #include "target/loaded_headers.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
     CODE_REACH = 256,
     USUAL_STACK = 8 << 20,
     STACK_IN_HEAP = 256 << 10,
+    SMALLEST_STACK = 16 << 10,
     LARGEST_GUARD = 1 << 20,
     THREAD_DESCRIPTOR = 4096, /* glibc's, with the spare static TLS beside it */
     LINK_MAP_SIZE = 2048,     /* with the private part, which libthread_db reads */
@@ -21,27 +23,32 @@ enum {
     MOST_STACKS_IN_MAPPING = 1 << 16,
 };
 
-struct mini {
-    struct core_job *job;
-    const struct page_scanner *scanner;
-    size_t word;
-    struct range_list list;
+/* What a look at every mapping has found. */
+struct mini_survey {
+    unsigned maps_version;
+    struct range_list wanted;
     uint64_t tls_total, tls_largest, tls_count;
     struct range dynamic; /* the program's */
+    struct range_list loader_data;
+};
+
+struct mini {
+    struct core_job *job;
+    struct mini_survey *survey;
+    size_t word;
+    struct range_list list;
 };
 
 static void want(struct mini *mini, uint64_t start, uint64_t end)
 {
     const uint64_t page = mini->job->page;
-    const struct range range = {start / page * page, align_up(end, page)};
-    if (range.start < range.end)
-        *PUSH(mini->list.ranges, mini->list.count) = range;
+    range_list_add(&mini->list, (struct range){start / page * page, align_up(end, page)});
 }
 
 /* Adds the memory around `address` to the core, staying within that address's mapping. */
 static void want_around(struct mini *mini, uint64_t address, uint64_t below, uint64_t above)
 {
-    const struct map_entry *entry = core_mapping_at(mini->job, address);
+    const struct map_entry *entry = maps_find(&mini->job->maps, address);
     if (entry)
         want(mini, address - min_u64(below, address - entry->start),
              address + min_u64(above, entry->end - address));
@@ -51,11 +58,12 @@ static void want_around(struct mini *mini, uint64_t address, uint64_t below, uin
 static struct span read_block(const struct mini *mini, uint64_t address, uint64_t size,
                               uint8_t block[BLOCK])
 {
-    const struct map_entry *entry = core_mapping_at(mini->job, address);
+    const struct map_entry *entry = maps_find(&mini->job->maps, address);
     if (!entry || map_entry_is_device(entry) || !core_beat(mini->job))
         return (struct span){0};
-    return (struct span){block, remote_read(core_remote_for(mini->job, entry), address, block,
-                                            min_size(min_u64(size, entry->end - address), BLOCK))};
+    return (struct span){block,
+                         core_read_bytes(mini->job, entry, address, block,
+                                         min_size(min_u64(size, entry->end - address), BLOCK))};
 }
 
 static uint64_t read_word(const struct mini *mini, uint64_t address)
@@ -72,7 +80,7 @@ static void want_pointees(struct mini *mini, uint64_t start, uint64_t size, uint
         const struct span words = read_block(mini, start + done, size - done, block);
         for (size_t at = 0; at < words.size; at += mini->word) {
             const uint64_t pointer = span_integer(words, at, mini->word);
-            const struct map_entry *entry = core_mapping_at(mini->job, pointer);
+            const struct map_entry *entry = maps_find(&mini->job->maps, pointer);
             if (entry && entry->writable && !entry->shared)
                 want_around(mini, pointer, 0, reach);
         }
@@ -91,7 +99,7 @@ static bool find_bias(const struct mini *mini, uint64_t base, const struct loade
         if (first)
             *bias = base - (segment.address - segment.offset);
         first = false;
-        const struct map_entry *entry = core_mapping_at(mini->job, *bias + segment.address);
+        const struct map_entry *entry = maps_find(&mini->job->maps, *bias + segment.address);
         if ((segment.flags & PF_X) && entry && entry->executable)
             return true;
     }
@@ -126,16 +134,17 @@ static void want_module(struct mini *mini, const struct map_entry *entry)
         if (is_data || (segment.type == PT_LOAD && entry->deleted) || segment.type == PT_NOTE ||
             segment.type == PT_DYNAMIC)
             want(mini, start, start + size);
-        /* The loader's lists of threads and of TLS blocks are in memory that it allocated. */
         if (is_data && is_loader)
-            want_pointees(mini, align_up(start, mini->word), min_u64(size, LOADER_DATA), BLOCK);
+            range_list_add(
+                &mini->survey->loader_data,
+                (struct range){align_up(start, mini->word), start + min_u64(size, LOADER_DATA)});
         if (segment.type == PT_DYNAMIC && is_program)
-            mini->dynamic = (struct range){start, start + size};
+            mini->survey->dynamic = (struct range){start, start + size};
         if (segment.type == PT_TLS) {
             const uint64_t tls = min_u64(size + segment.alignment, LIMIT_STACK_BYTES);
-            mini->tls_total += tls;
-            mini->tls_largest = max_u64(mini->tls_largest, tls);
-            mini->tls_count++;
+            mini->survey->tls_total += tls;
+            mini->survey->tls_largest = max_u64(mini->survey->tls_largest, tls);
+            mini->survey->tls_count++;
         }
     }
 }
@@ -146,7 +155,8 @@ static void want_link_maps(struct mini *mini)
     const size_t word = mini->word;
     uint8_t block[BLOCK];
     const struct span dynamic =
-        read_block(mini, mini->dynamic.start, mini->dynamic.end - mini->dynamic.start, block);
+        read_block(mini, mini->survey->dynamic.start,
+                   mini->survey->dynamic.end - mini->survey->dynamic.start, block);
     /* A dynamic section has the form of an auxiliary vector. */
     uint64_t debug = auxv_value(dynamic, mini->job->process->arch, DT_DEBUG);
     size_t left = min_size(mini->job->maps.count, MAX_LINK_MAPS);
@@ -178,7 +188,7 @@ static bool may_hold_guarded_stacks(const struct mini *mini, const struct map_en
 {
     const struct range first_page = {entry->start, entry->start + mini->job->page};
     return entry->writable && !entry->shared && !map_entry_is_file(entry) &&
-           (entry->has_guard_pages || scanner_find_guard(mini->scanner, first_page).end);
+           (entry->has_guard_pages || pagemap_find_guard(&mini->job->pagemap, first_page).end);
 }
 
 static void want_descriptor_below(struct mini *mini, uint64_t stack_end)
@@ -190,12 +200,14 @@ static void want_descriptor_below(struct mini *mini, uint64_t stack_end)
  * its stack is needed. */
 static void want_descriptors(struct mini *mini, const struct map_entry *entry)
 {
+    if (entry->end - entry->start < SMALLEST_STACK)
+        return;
     const bool merged = may_hold_guarded_stacks(mini, entry);
     if (merged || is_guarded_stack(mini->job, entry))
         want_descriptor_below(mini, entry->end);
     struct range guard = {entry->start, entry->start};
     for (size_t i = 0; merged && i < MOST_STACKS_IN_MAPPING && core_beat(mini->job); i++) {
-        guard = scanner_find_guard(mini->scanner, (struct range){guard.end, entry->end});
+        guard = pagemap_find_guard(&mini->job->pagemap, (struct range){guard.end, entry->end});
         if (!guard.end)
             break;
         if (guard.start > entry->start)
@@ -208,14 +220,14 @@ static void want_thread_data(struct mini *mini, uint64_t thread_pointer)
     const size_t word = mini->word;
     /* ARM has the variables above the thread pointer and the descriptor below; x86 the reverse. */
     const bool upwards = mini->job->process->arch->has_link_register;
-    const uint64_t variables = mini->tls_total + THREAD_DESCRIPTOR;
+    const uint64_t variables = mini->survey->tls_total + THREAD_DESCRIPTOR;
     want_around(mini, thread_pointer, upwards ? THREAD_DESCRIPTOR : variables,
                 upwards ? variables : THREAD_DESCRIPTOR);
     /* The vector of TLS blocks is on the heap, like the blocks of libraries opened later. */
     const uint64_t vector = read_word(mini, thread_pointer + (upwards ? 0 : word));
-    const uint64_t size = (mini->tls_count + DTV_SURPLUS) * 2 * word;
+    const uint64_t size = (mini->survey->tls_count + DTV_SURPLUS) * 2 * word;
     want_around(mini, vector, 2 * word, size);
-    want_pointees(mini, vector, size, mini->tls_largest);
+    want_pointees(mini, vector, size, mini->survey->tls_largest);
 }
 
 static void want_stack(struct mini *mini, const struct core_thread *thread)
@@ -223,7 +235,7 @@ static void want_stack(struct mini *mini, const struct core_thread *thread)
     const struct core_job *job = mini->job;
     const uint64_t sp = thread->sp;
     const uint64_t top = thread->is_main ? job->process->space.first_frame : thread->thread_pointer;
-    const struct map_entry *home = core_mapping_at(job, top), *here = core_mapping_at(job, sp);
+    const struct map_entry *home = maps_find(&job->maps, top), *here = maps_find(&job->maps, sp);
     const bool is_stack = home && (thread->is_main || is_guarded_stack(job, home));
     if (home && home == here && sp <= top && (is_stack || top - sp <= LIMIT_STACK_BYTES)) {
         want_around(mini, sp, RED_ZONE, top - sp);
@@ -244,34 +256,26 @@ static void want_thread(struct mini *mini, const struct core_thread *thread)
     want_stack(mini, thread);
     if (thread->thread_pointer)
         want_thread_data(mini, thread->thread_pointer);
-    const struct map_entry *code = core_mapping_at(mini->job, thread->pc);
+    const struct map_entry *code = maps_find(&mini->job->maps, thread->pc);
     if (code && (!map_entry_is_file(code) || code->deleted))
         want_around(mini, thread->pc, CODE_REACH, CODE_REACH);
 }
 
-static int compare_ranges(const void *a, const void *b)
+void mini_survey_free(struct mini_survey *survey)
 {
-    return compare_u64(((const struct range *)a)->start, ((const struct range *)b)->start);
+    if (!survey)
+        return;
+    free(survey->wanted.ranges);
+    free(survey->loader_data.ranges);
+    free(survey);
 }
 
-static void merge(struct range_list *list)
+static void survey_mappings(struct core_job *job)
 {
-    SORT(list->ranges, list->count, compare_ranges);
-    size_t kept = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        if (kept && list->ranges[i].start <= list->ranges[kept - 1].end)
-            list->ranges[kept - 1].end = max_u64(list->ranges[kept - 1].end, list->ranges[i].end);
-        else
-            list->ranges[kept++] = list->ranges[i];
-    }
-    list->count = kept;
-}
-
-struct range_list core_mini_ranges(const struct page_scanner *scanner)
-{
-    struct core_job *job = scanner->job;
-    struct mini mini = {.job = job, .scanner = scanner, .word = job->process->arch->word_size};
-    for (size_t i = 0; i < job->maps.count; i++) {
+    mini_survey_free(job->mini_survey);
+    job->mini_survey = ALLOCATE(struct mini_survey, 1);
+    struct mini mini = {job, job->mini_survey, job->process->arch->word_size, {0}};
+    for (size_t i = 0; i < job->maps.count && core_beat(job); i++) {
         const struct map_entry *entry = &job->maps.entries[i];
         const struct module *module = process_module_at(job->process, entry->start);
         if ((module && module->base == entry->start) ||
@@ -279,11 +283,28 @@ struct range_list core_mini_ranges(const struct page_scanner *scanner)
             want_module(&mini, entry);
         want_descriptors(&mini, entry);
     }
+    range_list_merge(&mini.list);
+    mini.survey->wanted = mini.list;
+    mini.survey->maps_version = job->maps_version;
+}
+
+struct range_list mini_ranges(struct core_job *job)
+{
+    if (!job->mini_survey || job->mini_survey->maps_version != job->maps_version)
+        survey_mappings(job);
+    struct mini mini = {job, job->mini_survey, job->process->arch->word_size, {0}};
+    const struct mini_survey *survey = mini.survey;
+    for (size_t i = 0; i < survey->wanted.count; i++)
+        range_list_add(&mini.list, survey->wanted.ranges[i]);
+    /* The loader's lists of threads and of TLS blocks are in memory that it allocated. */
+    for (size_t i = 0; i < survey->loader_data.count; i++)
+        want_pointees(&mini, survey->loader_data.ranges[i].start,
+                      range_size(survey->loader_data.ranges[i]), BLOCK);
     want_link_maps(&mini);
     /* The arguments, the environment and the auxiliary vector lie above the start of the stack. */
     want_around(&mini, job->process->space.first_frame, 0, USUAL_STACK);
     for (size_t i = 0; i < job->thread_count; i++)
         want_thread(&mini, &job->threads[i]);
-    merge(&mini.list);
+    range_list_merge(&mini.list);
     return mini.list;
 }

@@ -1,4 +1,5 @@
-/* The notes of a core, in the kernel's order and form. */
+#include "core/write/notes.h"
+
 #include <elf.h>
 #include <signal.h>
 #include <unistd.h>
@@ -34,27 +35,26 @@ static void add_fixed_text(struct buffer *out, const char *text, size_t size)
     buffer_add_zeros(out, size - length);
 }
 
-static void pack(struct core_job *job, struct span bytes)
+/* Vector registers are large and mostly zero, and a process may have thousands of threads. */
+static void pack(struct buffer *packed, struct span bytes)
 {
-    job->thread_notes_size += bytes.size;
     while (bytes.size) {
         const size_t plain = span_count_blocks(bytes, PACK_BLOCK, false);
         const size_t zeros = span_count_blocks(span_from(bytes, plain), PACK_BLOCK, true);
-        buffer_add_varint(&job->thread_notes, plain);
-        buffer_add(&job->thread_notes, bytes.data, plain);
-        buffer_add_varint(&job->thread_notes, zeros);
+        buffer_add_varint(packed, plain);
+        buffer_add(packed, bytes.data, plain);
+        buffer_add_varint(packed, zeros);
         bytes = span_from(bytes, plain + zeros);
     }
 }
 
-bool core_notes_unpack(struct reader *packed, struct buffer *out)
+static void unpack(struct span bytes, struct buffer *out)
 {
-    if (!packed->rest.size)
-        return false;
-    const struct span plain = reader_bytes(packed, reader_varint(packed));
-    buffer_add(out, plain.data, plain.size);
-    buffer_add_zeros(out, (size_t)reader_varint(packed));
-    return true;
+    for (struct reader packed = {.rest = bytes}; packed.rest.size;) {
+        const struct span plain = reader_bytes(&packed, reader_varint(&packed));
+        buffer_add(out, plain.data, plain.size);
+        buffer_add_zeros(out, (size_t)reader_varint(&packed));
+    }
 }
 
 /* AMD CPUs leave no gap for MPX in the XSAVE area. Older debuggers know only Intel's offsets, and
@@ -94,15 +94,20 @@ static struct span read_regset(const struct hold *hold, uint32_t type, uint8_t *
     return (struct span){bytes, size};
 }
 
-static void add_other_regsets(struct buffer *out, const struct arch *arch, const struct hold *hold)
+void notes_take_other_registers(const struct core_job *job, struct core_thread *thread,
+                                const struct hold *hold)
 {
+    const struct arch *arch = job->process->arch;
     uint8_t bytes[LARGEST_REGSET];
+    AUTO_BUFFER struct buffer notes = {0};
     for (size_t i = 0; i < arch->core_regset_count; i++) {
         const struct core_regset *regset = &arch->core_regsets[i];
         const struct span data = read_regset(hold, regset->note_type, bytes);
         if (data.size)
-            add_note(out, regset->note_owner, regset->note_type, data);
+            add_note(&notes, regset->note_owner, regset->note_type, data);
     }
+    pack(&thread->other_notes, buffer_span(&notes));
+    thread->other_notes_size = notes.size;
 }
 
 /* Ids are those that the process itself sees, as in the kernel's cores: a debugger matches them
@@ -114,15 +119,17 @@ static void add_ids(const struct core_job *job, struct buffer *out, int32_t id, 
         buffer_add_integer(out, (uint32_t)job->ids[i], 4);
 }
 
-static void add_status(const struct core_job *job, struct buffer *out, const struct thread *thread,
-                       struct span general, bool has_fpu)
+static void add_status(const struct core_job *job, struct buffer *out,
+                       const struct core_thread *recorded)
 {
     const struct arch *arch = job->process->arch;
+    const struct thread *thread = &job->process->threads[recorded->index];
+    const bool has_fpu = recorded->standing == STANDING_HELD;
     AUTO_BUFFER struct buffer status = {0};
     pad_to(&status, prstatus_ids_at(arch));
     add_ids(job, &status, thread->tid, thread->inner_tid);
     pad_to(&status, prstatus_registers_at(arch));
-    buffer_add(&status, general.data, general.size);
+    buffer_add(&status, recorded->general, arch->regset_size);
     buffer_add_integer(&status, has_fpu, arch->word_size);
     add_note(out, "CORE", NT_PRSTATUS, buffer_span(&status));
 }
@@ -138,44 +145,41 @@ static uint64_t recorded_call(const struct arch *arch, const struct wait *wait)
     return number >= 0 && number < UINT16_MAX ? (uint64_t)number + 1 : 0;
 }
 
-static void add_thread_record(struct buffer *out, const struct thread *thread, uint32_t detail,
-                              bool held, uint64_t call)
+static void add_thread_records(const struct core_job *job, struct buffer *out, bool absent)
 {
-    buffer_add_integer(out, (uint32_t)thread->tid, 4);
-    buffer_add_integer(out, detail, 4);
-    buffer_add_integer(out, (uint8_t)thread->state, 1);
-    buffer_add_integer(out, !held, 1);
-    buffer_add_integer(out, call, 2);
-    add_fixed_text(out, thread->name, THREAD_RECORD_NAME_SIZE);
+    const struct core_thread *list = absent ? job->absent_threads : job->threads;
+    AUTO_BUFFER struct buffer records = {0};
+    for (size_t i = 0; i < (absent ? job->absent_count : job->thread_count); i++) {
+        const struct thread *thread = &job->process->threads[list[i].index];
+        const uint32_t inner_tid = (uint32_t)(thread->inner_tid ? thread->inner_tid : thread->tid);
+        buffer_add_integer(&records, (uint32_t)thread->tid, 4);
+        buffer_add_integer(&records, absent ? inner_tid : thread->registers.known, 4);
+        buffer_add_integer(&records, (uint8_t)thread->state, 1);
+        buffer_add_integer(&records, list[i].standing, 1);
+        buffer_add_integer(&records, absent ? 0 : recorded_call(job->process->arch, &thread->wait),
+                           2);
+        add_fixed_text(&records, thread->name, THREAD_RECORD_NAME_SIZE);
+    }
+    add_note(out, USTACK_NOTE_OWNER, absent ? NT_USTACK_ABSENT_THREADS : NT_USTACK_THREADS,
+             buffer_span(&records));
 }
 
-void core_notes_add_absent_thread(struct core_job *job, const struct thread *thread)
+/* The first thread's status stands before the notes of the process. */
+void notes_add_thread(const struct core_job *job, size_t index, struct buffer *out)
 {
-    add_thread_record(&job->absent_records, thread,
-                      (uint32_t)(thread->inner_tid ? thread->inner_tid : thread->tid), false, 0);
+    if (index)
+        add_status(job, out, &job->threads[index]);
+    unpack(buffer_span(&job->threads[index].other_notes), out);
 }
 
-void core_notes_add_thread(struct core_job *job, const struct thread *thread,
-                           const struct hold *hold)
+uint64_t notes_size_of_threads(const struct core_job *job)
 {
-    const struct arch *arch = job->process->arch;
-    uint8_t bytes[MAX_REGSET_SIZE];
-    const struct span general = {bytes, arch->regset_size};
-    if (!hold || hold_read_regset(hold, NT_PRSTATUS, bytes, general.size) != general.size)
-        registers_to_regset(&thread->registers, arch, bytes);
-    AUTO_BUFFER struct buffer notes = {0};
-    add_status(job, job->thread_count ? &notes : &job->first_status, thread, general, hold != NULL);
-    if (hold)
-        add_other_regsets(&notes, arch, hold);
-    pack(job, buffer_span(&notes));
-    add_thread_record(&job->thread_records, thread, thread->registers.known, hold != NULL,
-                      recorded_call(arch, &thread->wait));
-    *PUSH(job->threads, job->thread_count) = (struct core_thread){
-        .is_main = thread->tid == job->process->pid,
-        .pc = arch_code_address(arch, thread->registers.pc),
-        .sp = thread->registers.value[arch->sp],
-        .thread_pointer = thread->thread_pointer,
-    };
+    AUTO_BUFFER struct buffer status = {0};
+    add_status(job, &status, &job->threads[0]);
+    uint64_t size = (uint64_t)status.size * (job->thread_count - 1);
+    for (size_t i = 0; i < job->thread_count; i++)
+        size += job->threads[i].other_notes_size;
+    return size;
 }
 
 static void add_process_info(const struct core_job *job, struct buffer *out)
@@ -184,7 +188,7 @@ static void add_process_info(const struct core_job *job, struct buffer *out)
     static const char states[] = "RSDTZW";
     const struct process *process = job->process;
     const struct arch *arch = process->arch;
-    const uint8_t letter = job->thread_records.data[THREAD_RECORD_STATE];
+    const uint8_t letter = (uint8_t)process->threads[job->threads[0].index].state;
     const char *state = letter ? strchr(states, letter) : NULL;
     AUTO_BUFFER struct buffer info = {0};
     buffer_add_integer(&info, state ? (uint64_t)(state - states) : 0, 1);
@@ -232,7 +236,7 @@ static void add_process_record(const struct core_job *job, struct buffer *out)
 {
     const struct host *host = &job->snapshot.hosts[0];
     AUTO_BUFFER struct buffer record = {0};
-    buffer_add_integer(&record, (uint64_t)clock_wall(), 8);
+    buffer_add_integer(&record, (uint64_t)job->time, 8);
     buffer_add_integer(&record, (uint32_t)job->process->pid, 4);
     buffer_add_chars(&record, host->name, strlen(host->name) + 1);
     buffer_add_chars(&record, host->kernel, strlen(host->kernel) + 1);
@@ -247,23 +251,22 @@ static void add_heap_age(const struct precopy *precopy, struct buffer *out)
     add_note(out, USTACK_NOTE_OWNER, NT_USTACK_HEAP_AGE, (struct span){age, sizeof age});
 }
 
-void core_notes_add_process(const struct core_job *job, struct buffer *out)
+void notes_add_process(const struct core_job *job, struct buffer *out)
 {
     /* The process was stopped, as in gdb's cores. Without a signal lldb 21 tries to resume the
      * core, and hangs. */
     static const uint8_t stop_signal[SIGINFO_SIZE] = {SIGSTOP};
-    buffer_add(out, job->first_status.data, job->first_status.size);
+    add_status(job, out, &job->threads[0]);
     add_process_info(job, out);
     add_note(out, "CORE", NT_SIGINFO, (struct span){stop_signal, sizeof stop_signal});
     add_note(out, "CORE", NT_AUXV, buffer_span(&job->auxv));
     add_files(job, out);
     add_process_record(job, out);
-    add_note(out, USTACK_NOTE_OWNER, NT_USTACK_THREADS, buffer_span(&job->thread_records));
+    add_thread_records(job, out, false);
     if (precopy_heap_is_older(job->precopy))
         add_heap_age(job->precopy, out);
-    if (job->absent_records.size)
-        add_note(out, USTACK_NOTE_OWNER, NT_USTACK_ABSENT_THREADS,
-                 buffer_span(&job->absent_records));
+    if (job->absent_count)
+        add_thread_records(job, out, true);
 }
 
 /* Finds the auxiliary vector on the stack, for when /proc/PID/auxv is closed to us, as it is with
@@ -285,7 +288,7 @@ static void read_auxv_from_stack(struct core_job *job)
     }
 }
 
-void core_notes_prepare(struct core_job *job)
+void notes_prepare(struct core_job *job)
 {
     const struct remote *remote = &job->remote;
     const struct process *process = job->process;

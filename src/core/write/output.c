@@ -1,20 +1,27 @@
-/* Where a core goes: a file with holes, or a stream. */
+/* Where a core goes: a file with holes, or a stream, for which such a file may stand in during the
+ * hold. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/budget.h"
 #include "base/io.h"
+#include "base/pool.h"
 #include "base/sparse.h"
-#include "core/write/job.h"
+#include "core/write/scanner.h"
 
+/* A spool lies on a disk that the user did not name, so it leaves this much of it to others. */
+enum { SPARE_DISK = 64 << 20 };
 enum { PIPE_SIZE = 1 << 20, SMALLEST_RESERVATION = 1 << 20, NOTES_PER_THREAD = 4096 };
 
 static bool fail_with_errno(struct core_job *job)
 {
     if (errno == ETIMEDOUT && !job->seekable)
         return core_fail_stalled(job);
+    if (job->sink != job->file.fd)
+        return core_fail(job, "cannot write %s: %s", job->sink_name, strerror(errno));
     struct error error;
     new_file_failed(&job->file, &error);
     return core_fail(job, "%s", error.text);
@@ -23,11 +30,19 @@ static bool fail_with_errno(struct core_job *job)
 /* Every write is checked, since the target may have grown after its pages were counted. */
 static bool check_memory(struct core_job *job, uint64_t size)
 {
-    return budget_file_fits(job->file.fd, job->file_budget, size) ||
+    return budget_file_fits(job->sink, job->file_budget, size) ||
            core_fail(job,
                      "%s would be kept in memory, of which only %s can be spared; write it to a "
                      "disk or a pipe, or use --core-mode mini",
-                     job->file.path, size_in_words(job->file_budget).text);
+                     job->sink_name, size_in_words(job->file_budget).text);
+}
+
+static void set_sink(struct core_job *job, int fd, const char *name, bool seekable)
+{
+    job->sink = fd;
+    job->sink_name = name;
+    job->seekable = seekable;
+    job->file_budget = budget_for_file(fd);
 }
 
 bool core_output_open(struct core_job *job)
@@ -38,19 +53,85 @@ bool core_output_open(struct core_job *job)
     const int fd = job->file.fd;
     if (isatty(fd))
         return core_fail(job, "will not write a core to a terminal");
-    job->file_budget = budget_for_file(fd);
-    struct stat status;
-    job->seekable = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
-                    !(fcntl(fd, F_GETFL) & O_APPEND);
+    struct stat status = {0};
+    job->is_stream = fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size != 0 ||
+                     (fcntl(fd, F_GETFL) & O_APPEND);
+    job->wants_spool =
+        (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) && !job->request.no_spool;
+    set_sink(job, fd, job->file.path, !job->is_stream);
     if (!job->seekable && job->request.precopy)
         return core_fail(job,
                          "--precopy needs a file, since it overwrites what it copied first; "
                          "%s takes bytes only in order",
                          job->file.path);
-    /* A larger pipe means fewer waits for its reader, which shortens the target's pause. */
+    /* A larger pipe means fewer waits for its reader. */
     if (!job->seekable && fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE)
         fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
     return true;
+}
+
+/* The blocks kept for root do not count as free, since they let a machine with a full disk go on
+ * working. */
+static uint64_t free_space(int fd)
+{
+    struct statvfs system;
+    return fstatvfs(fd, &system) == 0 && system.f_blocks
+               ? (uint64_t)system.f_bavail * system.f_frsize
+               : UINT64_MAX;
+}
+
+static int open_nameless(const char *folder)
+{
+    const int fd = openat(AT_FDCWD, folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0 || errno != EOPNOTSUPP)
+        return fd;
+    /* A container's overlay has no O_TMPFILE before Linux 6.10. */
+    AUTO_FREE char *path = text_format("%s/.ustack-XXXXXX", folder);
+    const int named = mkostemp(path, O_CLOEXEC);
+    if (named >= 0)
+        unlink(path);
+    return named;
+}
+
+/* Adds the reason to `reasons` if the folder will not do. */
+static bool spool_in(struct core_job *job, const char *folder, uint64_t size,
+                     struct buffer *reasons)
+{
+    const int fd = open_nameless(folder);
+    buffer_format(reasons, "%s%s", reasons->size ? ", " : "", folder);
+    if (fd < 0) {
+        buffer_format(reasons, ": %s", strerror(errno));
+        return false;
+    }
+    const uint64_t on_disk = free_space(fd);
+    const uint64_t room = min_u64(on_disk - min_u64(on_disk, SPARE_DISK), budget_for_file(fd));
+    if (room < size) {
+        buffer_format(reasons, " can spare %s", size_in_words(room).text);
+        close(fd);
+        return false;
+    }
+    job->spool = fd;
+    job->spool_name = text_format("the spool in %s", folder);
+    set_sink(job, fd, job->spool_name, true);
+    return true;
+}
+
+bool core_output_spool(struct core_job *job, uint64_t size)
+{
+    if (!job->wants_spool || job->spool >= 0)
+        return true;
+    const char *chosen = secure_getenv("TMPDIR");
+    AUTO_BUFFER struct buffer reasons = {0};
+    job->writers++;
+    const bool opened = chosen && *chosen ? spool_in(job, chosen, size, &reasons)
+                                          : spool_in(job, "/var/tmp", size, &reasons) ||
+                                                spool_in(job, "/tmp", size, &reasons);
+    job->writers--;
+    return opened ||
+           core_fail(job,
+                     "no room to spool %s (%s); name another folder in TMPDIR, or use "
+                     "--no-spool, which pauses the process for as long as the reader takes",
+                     size_in_words(size).text, buffer_text(&reasons));
 }
 
 /* Blocks are reserved in steps, because a memory file system is slow at it and one long call would
@@ -60,8 +141,8 @@ static void reserve_blocks(struct core_job *job, uint64_t offset, uint64_t size)
     enum { STEP = 64 << 20 };
     job->writers++;
     for (uint64_t done = 0; done < size && core_beat(job); done += STEP)
-        job->reserved |= fallocate(job->file.fd, 0, (off_t)(offset + done),
-                                   (off_t)min_u64(STEP, size - done)) == 0;
+        job->reserved |=
+            fallocate(job->sink, 0, (off_t)(offset + done), (off_t)min_u64(STEP, size - done)) == 0;
     job->writers--;
 }
 
@@ -71,8 +152,10 @@ static uint64_t measure_pages(struct core_job *job, uint64_t data_offset, bool r
     AUTO_SCANNER struct page_scanner scanner;
     scanner_init(&scanner, job);
     uint64_t total = 0;
+    job->unknown_size = 0;
     for (size_t i = 0; i < job->piece_count; i++) {
         const struct core_piece *piece = &job->pieces[i];
+        const uint64_t before = total;
         scanner_start(&scanner, piece);
         for (struct range run; !scanner.is_blind && scanner_next(&scanner, &run);) {
             total += run.end - run.start;
@@ -80,6 +163,8 @@ static uint64_t measure_pages(struct core_job *job, uint64_t data_offset, bool r
                 reserve_blocks(job, data_offset + piece->offset + (run.start - piece->start),
                                run.end - run.start);
         }
+        if (scanner.may_miss)
+            job->unknown_size += piece->saved_end - piece->start - (total - before);
     }
     return total;
 }
@@ -89,21 +174,18 @@ bool core_output_reserve(struct core_job *job)
     const uint64_t notes =
         job->precopy ? job->data_offset : (uint64_t)job->process->thread_count * NOTES_PER_THREAD;
     job->expected = measure_pages(job, notes, false);
-    if (!check_memory(job, job->expected + notes))
+    if ((!job->stage && !core_output_spool(job, job->expected + notes)) ||
+        !check_memory(job, job->expected + notes))
         return false;
     if (!job->seekable)
         return core_beat(job);
     job->writers++;
-    struct statvfs system = {0};
-    const bool knows_room = fstatvfs(job->file.fd, &system) == 0 && system.f_blocks;
-    const bool sized = ftruncate(job->file.fd, (off_t)(notes + job->data_size)) == 0;
+    const uint64_t room = free_space(job->sink);
+    const bool sized = ftruncate(job->sink, (off_t)(notes + job->data_size)) == 0;
     job->writers--;
-    /* The blocks kept for root do not count as free, since they let a machine with a full disk go
-     * on working. */
-    const uint64_t room = (uint64_t)system.f_bavail * system.f_frsize;
-    if (knows_room && room < job->expected + notes)
+    if (room < job->expected + notes)
         return core_fail(job, "no space for %s: the core needs up to %s, and %s is free",
-                         job->file.path, size_in_words(job->expected + notes).text,
+                         job->sink_name, size_in_words(job->expected + notes).text,
                          size_in_words(room).text);
     if (!sized)
         return fail_with_errno(job);
@@ -127,7 +209,7 @@ static bool write_stream(struct core_job *job, uint64_t offset, struct span byte
                 : span_part(bytes, job->position - offset,
                             min_u64(end - job->position, CORE_CHUNK));
         if (!check_memory(job, part.size) ||
-            !write_all_patiently(job->file.fd, part, CORE_PATIENCE, NO_DEADLINE))
+            !write_all_patiently(job->sink, part, CORE_PATIENCE, NO_DEADLINE))
             return false;
         job->position += part.size;
         job->stored += part.size;
@@ -139,7 +221,7 @@ static bool write_sparse(struct core_job *job, uint64_t offset, struct span byte
 {
     uint64_t stored = 0;
     const bool written =
-        check_memory(job, bytes.size) && write_sparse_at(job->file.fd, bytes, offset, &stored);
+        check_memory(job, bytes.size) && write_sparse_at(job->sink, bytes, offset, &stored);
     job->stored += stored;
     return written;
 }
@@ -156,7 +238,7 @@ bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes)
 bool core_output_overwrite(struct core_job *job, uint64_t offset, struct span bytes)
 {
     job->writers++;
-    const bool written = check_memory(job, bytes.size) && write_all_at(job->file.fd, bytes, offset);
+    const bool written = check_memory(job, bytes.size) && write_all_at(job->sink, bytes, offset);
     job->writers--;
     return written ? core_beat(job) : fail_with_errno(job);
 }
@@ -164,7 +246,7 @@ bool core_output_overwrite(struct core_job *job, uint64_t offset, struct span by
 bool core_output_erase(struct core_job *job, uint64_t offset, uint64_t size)
 {
     job->writers++;
-    const bool punched = fallocate(job->file.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+    const bool punched = fallocate(job->sink, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                                    (off_t)offset, (off_t)size) == 0;
     job->writers--;
     for (uint64_t done = 0; !punched && done < size; done += CORE_CHUNK)
@@ -177,7 +259,7 @@ bool core_output_erase(struct core_job *job, uint64_t offset, uint64_t size)
 /* Blocks that were reserved and never written count as holes, but take room until punched. */
 static void return_idle_blocks(struct core_job *job, off_t size)
 {
-    const int fd = job->file.fd;
+    const int fd = job->sink;
     for (off_t data = 0; data < size && core_beat(job);) {
         const off_t hole = lseek(fd, data, SEEK_HOLE);
         if (hole < 0 || hole >= size)
@@ -191,14 +273,43 @@ static void return_idle_blocks(struct core_job *job, off_t size)
     }
 }
 
+bool core_output_rewind(struct core_job *job)
+{
+    job->writers++;
+    const bool emptied = ftruncate(job->sink, 0) == 0;
+    job->writers--;
+    job->stored = 0;
+    job->reserved = false;
+    return emptied || fail_with_errno(job);
+}
+
+static bool send_spool(struct core_job *job, uint64_t size)
+{
+    set_sink(job, job->file.fd, job->file.path, false);
+    job->stored = job->copied = 0;
+    job->expected = size;
+    for (uint64_t offset = 0; offset < size;) {
+        const ssize_t got = pread(job->spool, pool_scratch(), CORE_CHUNK, (off_t)offset);
+        if (got <= 0)
+            return core_fail(job, "cannot read %s: %s", job->spool_name,
+                             strerror(got ? errno : EIO));
+        if (!core_output_write(job, offset, (struct span){pool_scratch(), (size_t)got}))
+            return false;
+        job->copied = offset += (uint64_t)got;
+    }
+    return true;
+}
+
 bool core_output_finish(struct core_job *job)
 {
     const uint64_t size = job->data_offset + job->data_size;
     if (!core_output_write(job, size, (struct span){0}))
         return false;
-    if (job->seekable && ftruncate(job->file.fd, (off_t)size) != 0)
+    if (job->seekable && ftruncate(job->sink, (off_t)size) != 0)
         return fail_with_errno(job);
-    if (job->reserved)
+    if (job->spool >= 0 && !send_spool(job, size))
+        return false;
+    if (job->reserved && job->spool < 0)
         return_idle_blocks(job, (off_t)size);
     struct error error;
     return core_may_go_on(job) &&

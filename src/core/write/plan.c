@@ -1,8 +1,9 @@
 /* Decides which memory goes into a core, and where. */
-#include <errno.h>
-#include <unistd.h>
-
+#include "core/write/mini.h"
 #include "core/write/precopy.h"
+#include "core/write/reading.h"
+#include "core/write/scanner.h"
+#include "core/write/shared.h"
 #include "elf/header.h"
 
 /* The bits of /proc/PID/coredump_filter. */
@@ -21,129 +22,8 @@ enum {
 /* A file can have holes, but file systems limit even its apparent size, so there an untouched
  * stretch of this size ends a segment. */
 #define GAP_IN_FILE (UINT64_C(128) << 30)
-
-static bool is_wanted_line(const char *line)
-{
-    return *line < 'A' || *line > 'Z' || text_starts_with(line, "VmFlags:") ||
-           text_starts_with(line, "Anonymous:") || text_starts_with(line, "Swap:");
-}
-
-/* smaps has a kilobyte of text for each mapping, so unwanted lines are dropped while it is read. */
-static bool read_smaps(struct core_job *job)
-{
-    enum { STEP = 16 << 10 };
-    struct buffer *text = &job->maps.text;
-    maps_deinit(&job->maps);
-    AUTO_CLOSE const int fd = proc_open(proc_path(job->remote.task, job->remote.tid, "smaps"));
-    ssize_t got = -1;
-    size_t kept = 0;
-    while (fd >= 0 && core_beat(job) && (got = read(fd, buffer_reserve(text, STEP), STEP)) > 0) {
-        text->size += (size_t)got;
-        const char *line = buffer_text(text) + kept;
-        for (const char *end; (end = strchr(line, '\n')); line = end + 1) {
-            const size_t length = is_wanted_line(line) ? (size_t)(end + 1 - line) : 0;
-            memmove(text->data + kept, line, length);
-            kept += length;
-        }
-        text->size = kept + strlen(line);
-        memmove(text->data + kept, line, text->size - kept);
-    }
-    maps_parse(&job->maps);
-    return got == 0;
-}
-
-static bool read_plain_maps(struct core_job *job)
-{
-    if (!proc_read_maps(job->remote.task, job->remote.tid, "maps", &job->maps))
-        return false;
-    for (size_t i = 0; i < job->maps.count; i++) {
-        struct map_entry *entry = &job->maps.entries[i];
-        entry->has_private_pages = entry->writable;
-    }
-    return true;
-}
-
-/* smaps walks every page table, which would be most of a mini core's pause. So mappings that have
- * not moved keep the flags that were read before the hold. */
-static bool refresh_maps(struct core_job *job)
-{
-    struct maps old = job->maps;
-    job->maps = (struct maps){0};
-    const bool whole = read_plain_maps(job);
-    for (size_t i = 0, o = 0; i < job->maps.count; i++) {
-        struct map_entry *entry = &job->maps.entries[i];
-        while (o < old.count && old.entries[o].end <= entry->start)
-            o++;
-        if (o < old.count && old.entries[o].start <= entry->start &&
-            old.entries[o].inode == entry->inode) {
-            entry->dont_dump = old.entries[o].dont_dump;
-            entry->is_io = old.entries[o].is_io;
-            entry->is_ordinary = old.entries[o].is_ordinary;
-            entry->has_fault_handler = old.entries[o].has_fault_handler;
-            entry->has_guard_pages = old.entries[o].has_guard_pages;
-        }
-    }
-    maps_deinit(&old);
-    return whole;
-}
-
-static bool same_mapping(const struct map_entry *a, const struct map_entry *b)
-{
-    return a->start == b->start && a->end == b->end && a->offset == b->offset &&
-           a->inode == b->inode && a->readable == b->readable && a->writable == b->writable &&
-           a->executable == b->executable && a->shared == b->shared;
-}
-
-/* The smaps from just before a precopy's hold are good enough if no mapping has changed since.
- * Memory that had never been written may have been by now, so it is saved as if it had. */
-static bool keep_recent_smaps(struct core_job *job)
-{
-    enum { LARGEST_FILE_ON_SUSPICION = 1 << 20 };
-    struct maps now = {0};
-    bool same = proc_read_maps(job->remote.task, job->remote.tid, "maps", &now) &&
-                now.count == job->maps.count;
-    for (size_t i = 0; same && i < now.count; i++) {
-        struct map_entry *entry = &job->maps.entries[i];
-        const bool suspect = entry->writable && !entry->shared && !entry->has_private_pages;
-        same = same_mapping(entry, &now.entries[i]) &&
-               !(suspect && entry->inode && entry->end - entry->start > LARGEST_FILE_ON_SUSPICION);
-        entry->has_private_pages |= suspect;
-    }
-    maps_deinit(&now);
-    return same;
-}
-
-static bool read_mappings(struct core_job *job)
-{
-    if (job->precopy && !job->precopy->target_runs && keep_recent_smaps(job))
-        return true;
-    const bool whole = job->request.mode == CORE_MINI && job->maps.count
-                           ? refresh_maps(job)
-                           : read_smaps(job) || (errno == ENOENT && read_plain_maps(job));
-    if (!whole && errno != ESRCH && errno != ENOENT)
-        return core_fail(job, "cannot read its mappings: %s", strerror(errno));
-    return (whole && job->maps.count) || core_fail_exited(job);
-}
-
-static int compare_to_entry(const void *key, const void *item)
-{
-    const uint64_t address = *(const uint64_t *)key;
-    const struct map_entry *entry = item;
-    return address < entry->start ? -1 : address >= entry->end;
-}
-
-const struct map_entry *core_mapping_at(const struct core_job *job, uint64_t address)
-{
-    return bsearch(&address, job->maps.entries, job->maps.count, sizeof *job->maps.entries,
-                   compare_to_entry);
-}
-
-/* Unlike process_vm_readv, the mem file never waits for a userfaultfd handler, which may be one of
- * the threads that are held. */
-struct remote *core_remote_for(struct core_job *job, const struct map_entry *entry)
-{
-    return entry->readable && !entry->has_fault_handler ? &job->remote : &job->forced;
-}
+/* Most daemons share a little with their parent, and a copy of that is not worth a refusal. */
+#define TRIFLING_COPY (UINT64_C(8) << 20)
 
 static bool is_kernel_code(const struct map_entry *entry)
 {
@@ -156,9 +36,9 @@ static bool is_anonymous(const struct map_entry *entry)
     return !map_entry_is_file(entry) && !is_kernel_code(entry);
 }
 
-static enum piece_kind kind_of(const struct map_entry *entry)
+static enum piece_kind kind_of(const struct core_job *job, const struct map_entry *entry)
 {
-    if (entry->shared && !entry->is_hugetlb)
+    if (shared_is_behind(job, entry))
         return PIECE_SHARED;
     return is_anonymous(entry) && !entry->shared ? PIECE_ANONYMOUS : PIECE_WHOLE;
 }
@@ -201,8 +81,7 @@ static uint64_t size_to_save(struct core_job *job, const struct map_entry *entry
     uint8_t magic[4];
     const bool may_be_elf = (filter & ELF_HEADERS) && map_entry_is_file(entry) && !entry->shared &&
                             entry->readable && (entry->offset == 0 || starts_module(job, entry));
-    const size_t got =
-        may_be_elf ? remote_read(core_remote_for(job, entry), entry->start, magic, 4) : 0;
+    const size_t got = may_be_elf ? core_read_bytes(job, entry, entry->start, magic, 4) : 0;
     return elf_has_magic((struct span){magic, got}) ? job->page : 0;
 }
 
@@ -218,9 +97,9 @@ static void add_piece(struct page_scanner *scanner, const struct map_entry *entr
                       uint64_t saved_end, uint64_t end)
 {
     struct core_job *job = scanner->job;
-    struct core_piece piece = {entry, start, saved_end, end, 0, kind_of(entry)};
+    struct core_piece piece = {entry, start, saved_end, end, 0, kind_of(job, entry)};
     const uint64_t gap =
-        job->seekable && job->request.mode != CORE_MINI ? GAP_IN_FILE : GAP_IN_STREAM;
+        job->is_stream || job->request.mode == CORE_MINI ? GAP_IN_STREAM : GAP_IN_FILE;
     if (saved_end - start >= gap && piece.kind != PIECE_WHOLE &&
         (is_anonymous(entry) || entry->deleted)) {
         uint64_t touched_end = start;
@@ -260,11 +139,14 @@ static void add_mini_pieces(struct page_scanner *scanner, const struct map_entry
 static void plan_mini(struct page_scanner *scanner)
 {
     struct core_job *job = scanner->job;
-    const struct range_list wanted = core_mini_ranges(scanner);
+    const struct range_list wanted = mini_ranges(job);
     for (size_t i = 0, next = 0; wanted.count && i < job->maps.count; i++) {
         const struct map_entry *entry = &job->maps.entries[i];
         while (next < wanted.count && wanted.ranges[next].end <= entry->start)
             next++;
+        const bool is_wanted = next < wanted.count && wanted.ranges[next].start < entry->end;
+        if (!is_wanted && !entry->path[0] && !entry->executable)
+            continue;
         if (is_kernel_code(entry))
             add_piece(scanner, entry, entry->start, entry->end, entry->end);
         else
@@ -286,27 +168,43 @@ static unsigned read_filter(const struct core_job *job)
     return ANONYMOUS_PRIVATE | ANONYMOUS_SHARED | ELF_HEADERS | HUGE_PRIVATE;
 }
 
+static void plan_full(struct page_scanner *scanner)
+{
+    struct core_job *job = scanner->job;
+    job->filter = read_filter(job);
+    for (size_t i = 0; i < job->maps.count && core_beat(job); i++) {
+        const struct map_entry *entry = &job->maps.entries[i];
+        add_piece(scanner, entry, entry->start, entry->start + size_to_save(job, entry),
+                  entry->end);
+    }
+}
+
+/* Without the mem file, the only way to read a page that a fork shares gives the target a copy. */
+static bool check_forked_pages(struct core_job *job)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; job->remote.mem < 0 && i < job->piece_count; i++) {
+        const struct core_piece *piece = &job->pieces[i];
+        size += min_u64(piece->saved_end - piece->start, piece->entry->forked_size);
+    }
+    return size <= TRIFLING_COPY ||
+           core_fail(job,
+                     "its mem file is closed to us, and reading it otherwise would cost it a copy "
+                     "of up to %s that it shares with a fork; add CAP_DAC_READ_SEARCH, or use "
+                     "--core-mode mini",
+                     size_in_words(size).text);
+}
+
 bool core_plan(struct core_job *job)
 {
     free(job->pieces);
     job->pieces = NULL;
     job->piece_count = 0;
     job->data_size = 0;
-    if (!read_mappings(job))
-        return false;
     AUTO_SCANNER struct page_scanner scanner;
     scanner_init(&scanner, job);
-    if (job->request.mode == CORE_MINI) {
-        plan_mini(&scanner);
-        return core_beat(job);
-    }
-    job->filter = read_filter(job);
-    for (size_t i = 0; i < job->maps.count && core_beat(job); i++) {
-        const struct map_entry *entry = &job->maps.entries[i];
-        add_piece(&scanner, entry, entry->start, entry->start + size_to_save(job, entry),
-                  entry->end);
-    }
+    (job->request.mode == CORE_MINI ? plan_mini : plan_full)(&scanner);
     if (job->precopy)
         precopy_place(job);
-    return core_beat(job);
+    return core_beat(job) && check_forked_pages(job);
 }

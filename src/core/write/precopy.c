@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/sparse.h"
+#include "core/write/mini.h"
 
 /* The room is generous, since what stays unused is a hole. */
 static uint64_t room_for_head(const struct core_job *job)
@@ -22,8 +23,7 @@ void precopy_begin(struct core_job *job)
                                      .current.page = job->page,
                                      .stored.page = job->page,
                                      .witnessed.page = job->page,
-                                     .clear_refs = -1,
-                                     .pagemap = -1};
+                                     .clear_refs = -1};
     job->data_offset = room_for_head(job);
     precopy_place(job);
 }
@@ -33,7 +33,6 @@ void precopy_free(struct precopy *precopy)
     if (!precopy)
         return;
     close_at_scope_end(&precopy->clear_refs);
-    close_at_scope_end(&precopy->pagemap);
     page_set_deinit(&precopy->witnessed);
     page_set_deinit(&precopy->current);
     page_set_deinit(&precopy->stored);
@@ -45,7 +44,7 @@ void precopy_free(struct precopy *precopy)
 
 bool precopy_heap_is_older(const struct precopy *precopy)
 {
-    return precopy && precopy->clear_refs < 0 && !precopy->none_ran;
+    return precopy && (precopy->clear_refs < 0 || precopy->why_unproven) && !precopy->none_ran;
 }
 
 static void expire_overlap(struct core_job *job, const struct core_piece *piece,
@@ -60,9 +59,7 @@ static void expire_overlap(struct core_job *job, const struct core_piece *piece,
 /* What a mini core would hold is what a backtrace needs. */
 static void expire_stacks_and_globals(struct core_job *job)
 {
-    AUTO_SCANNER struct page_scanner scanner;
-    scanner_init(&scanner, job);
-    const struct range_list wanted = core_mini_ranges(&scanner);
+    const struct range_list wanted = mini_ranges(job);
     for (size_t i = 0, first = 0; i < job->piece_count; i++) {
         const struct core_piece *piece = &job->pieces[i];
         while (first < wanted.count && wanted.ranges[first].end <= piece->start)
@@ -79,7 +76,7 @@ void precopy_expire(struct core_job *job)
 {
     if (job->precopy->clear_refs >= 0)
         tracking_expire(job);
-    else
+    if (job->precopy->clear_refs < 0 || job->precopy->why_unproven)
         expire_stacks_and_globals(job);
 }
 

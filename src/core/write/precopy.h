@@ -6,6 +6,7 @@
 #ifndef USTACK_CORE_WRITE_PRECOPY_H
 #define USTACK_CORE_WRITE_PRECOPY_H
 
+#include "core/write/holding.h"
 #include "core/write/job.h"
 #include "core/write/page_set.h"
 
@@ -18,6 +19,7 @@ struct placement {
 
 struct precopy {
     bool target_runs;
+    unsigned rounds; /* of copying written pages again while the process runs */
     int64_t start_time, hold_time;
     struct page_set current; /* the file holds what the page holds, or a hole if that is zeros */
     struct page_set stored;  /* the file holds something other than a hole */
@@ -32,9 +34,9 @@ struct precopy {
     uint64_t next_offset; /* within that piece */
 
     /* tracking.c */
-    int clear_refs; /* -1 if written pages are not tracked */
-    int pagemap;
+    int clear_refs;            /* -1 if written pages are not tracked */
     const char *why_untracked; /* for the user */
+    const char *why_unproven;  /* the last check may have missed a change, for this reason */
     struct page_set witnessed; /* it was read from the memory that its chunk's witness stands for */
     struct witness *witnesses; /* one for each CORE_CHUNK of the file */
     size_t witness_count;
@@ -92,7 +94,7 @@ void tracking_grow(struct precopy *precopy);
 /* Reads a chunk of the running process, and remembers enough of it to notice its being replaced.
  * Returns the whole pages that could be read, in the thread's scratch buffer. */
 struct span tracking_read(struct core_job *job, const struct copy_chunk *chunk);
-/* Takes what has changed out of `current`, and sets `written_size`. */
+/* Takes what has changed out of `current`, and sets `written_size` and `why_unproven`. */
 void tracking_expire(struct core_job *job);
 
 /* idleness.c */
@@ -101,6 +103,6 @@ void tracking_expire(struct core_job *job);
 void idleness_begin(struct core_job *job);
 /* Sets `none_ran`. Call it in the hold, while the threads still have the registers of their peeks.
  */
-void idleness_judge(struct precopy *precopy, struct group_hold *group, struct remote *remote);
+void idleness_judge(struct precopy *precopy, const struct holding *holding);
 
 #endif

@@ -1,120 +1,343 @@
 #include "core/write/threads.h"
 
-#include <inttypes.h>
+#include <elf.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "capture/choice.h"
+#include "capture/fragile.h"
 #include "capture/peek.h"
-#include "capture/stop_rules.h"
+#include "capture/perf.h"
+#include "capture/process.h"
+#include "capture/stop.h"
+#include "core/write/notes.h"
 
-#define SLEEPER_TIME (5 * MILLISECOND)
-#define SLEEPER_POLL_PERIOD (50 * MICROSECOND)
+/* How long a running thread is watched for a nap, while others are paused and while none is. */
+#define SHORT_WATCH (10 * MILLISECOND)
+#define LONG_WATCH (250 * MILLISECOND)
+#define WATCH_PAUSE (40 * MICROSECOND)
 
-enum { PEEK_ATTEMPTS = 8, MOST_WARNINGS = 20 };
+enum { PEEK_ATTEMPTS = 8 };
 
-void core_warn_of_thread(struct core_result *result, const struct thread *thread, const char *what)
+void threads_clear(struct core_job *job)
 {
-    if (result->warning_count > MOST_WARNINGS)
-        return;
-    char *text = result->warning_count < MOST_WARNINGS
-                     ? text_format("LWP %" PRId32 " %s", thread->tid, what)
-                     : text_copy("further warnings about threads are left out");
-    *PUSH(result->warnings, result->warning_count) = text;
+    for (size_t i = 0; i < job->thread_count; i++)
+        buffer_deinit(&job->threads[i].other_notes);
+    free(job->threads);
+    free(job->absent_threads);
+    job->threads = job->absent_threads = NULL;
+    job->thread_count = job->absent_count = 0;
+    memory_deinit(&job->unheld_stacks);
 }
 
-/* The thread is peeked again because its registers must match the stack that is about to be
- * copied. */
-static enum peek_result peek_again(struct remote *remote, struct thread *thread)
+static bool is_held(struct thread_hold *own)
 {
-    enum peek_result result = PEEK_RUNNING;
-    thread->method = CAPTURE_NONE;
-    for (int i = 0; i < PEEK_ATTEMPTS && (result == PEEK_RUNNING || result == PEEK_MOVED); i++)
-        result = peek_thread(remote, thread);
-    peek_note_result(remote, thread, result);
-    if (thread->spared)
-        choice_without_stop(remote, thread);
-    return result;
+    return hold_poll(&own->hold) == HOLD_STOPPED;
 }
 
-static const char *why_not_stopped(const struct thread *thread)
+static bool has_stack_copy(const struct thread *thread)
 {
-    if (thread->spared == SPARED_SANDBOXED)
-        return "has a seccomp filter that could kill it for a stop (--stop all forces one)";
-    if (thread->spared == SPARED_PTRACE_REFUSED)
-        return "could not be stopped, since ptrace was refused";
-    if (thread->tracer)
-        return "is traced by another process";
-    if (thread->frozen)
-        return "is frozen";
-    return thread->state == 'D' ? "is in uninterruptible sleep" : "did not stop";
+    return thread_has(thread, GIVES_STACK) && thread->stack_copy.count;
 }
 
-static void add_unstopped(struct core_job *job, struct core_result *result, struct remote *remote,
-                          struct thread *thread)
+/* Keeps in the list those that were running. Each has what an earlier capture gave it, if any. */
+static size_t peek_each(struct remote *remote, struct thread **threads, size_t count)
 {
+    size_t running = 0;
+    for (size_t i = 0; i < count; i++) {
+        const enum peek_result result = peek_repeatedly(remote, threads[i], PEEK_ATTEMPTS);
+        peek_note_result(remote, threads[i], result);
+        if (result == PEEK_RUNNING || result == PEEK_MOVED)
+            threads[running++] = threads[i];
+    }
+    return running;
+}
+
+static size_t sample_each(struct remote *remote, struct thread **threads, size_t count)
+{
+    AUTO_FREE enum spared *reasons = ALLOCATE(enum spared, count);
+    for (size_t i = 0; i < count; i++)
+        reasons[i] = threads[i]->spared;
+    perf_threads(remote, threads, count);
+    size_t lacking = 0;
+    for (size_t i = 0; i < count; i++) {
+        threads[i]->spared = reasons[i];
+        if (!has_stack_copy(threads[i]))
+            threads[lacking++] = threads[i];
+    }
+    return lacking;
+}
+
+/* They are captured anew because their registers must match the memory that is about to be copied.
+ */
+static void capture_unheld(struct holding *holding)
+{
+    struct remote *remote = holding->remote;
+    AUTO_FREE struct thread **threads = ALLOCATE(struct thread *, holding->count);
+    size_t count = 0;
+    bool any_held = false;
+    for (size_t i = 0; i < holding->count; i++) {
+        struct thread *thread = &remote->process->threads[i];
+        if (is_held(&holding->threads[i]))
+            any_held = true;
+        else if (thread->stack.end != END_KERNEL_ONLY && thread->state != 'Z')
+            threads[count++] = thread;
+    }
+    count = peek_each(remote, threads, count);
+    if (count)
+        count = sample_each(remote, threads, count);
+    const struct deadline deadline = deadline_after(any_held ? SHORT_WATCH : LONG_WATCH);
+    while (count && !deadline_passed(deadline)) {
+        clock_sleep(WATCH_PAUSE);
+        count = peek_each(remote, threads, count);
+    }
+}
+
+/* glibc registers a list of robust mutexes for each thread, and the list's head lies in the
+ * thread's descriptor. On x86-64 the thread pointer is the descriptor's address, which its first
+ * and third words hold. Returns 0 for any other thread. */
+static uint64_t find_thread_pointer(struct remote *remote, int32_t tid)
+{
+    enum { REACH = 1024, WORD = 8, SELF_AT = 2 * WORD };
+    uintptr_t head = 0;
+    size_t size;
+    uint8_t bytes[REACH];
+    if (remote->process->arch != &arch_x86_64 ||
+        syscall(SYS_get_robust_list, tid, &head, &size) != 0 || head < REACH)
+        return 0;
+    const uint64_t start = head - REACH;
+    const struct span before = {bytes, remote_read(remote, start, bytes, REACH)};
+    for (size_t at = 0; at + SELF_AT < before.size; at += WORD)
+        if (span_integer(before, at, WORD) == start + at &&
+            span_integer(before, at + SELF_AT, WORD) == start + at)
+            return start + at;
+    return 0;
+}
+
+static struct core_thread outline(const struct holding *holding, size_t index)
+{
+    const struct process *process = holding->remote->process;
+    const struct thread *thread = &process->threads[index];
+    return (struct core_thread){
+        .index = index,
+        .is_main = thread->tid == process->pid,
+        .standing = STANDING_SLEPT,
+        .was_interrupted = holding->threads[index].is_interrupted,
+        .pc = arch_code_address(process->arch, thread->registers.pc),
+        .sp = thread->registers.value[process->arch->sp],
+        .thread_pointer = thread->thread_pointer,
+    };
+}
+
+static void set_general_registers(const struct process *process, struct core_thread *recorded,
+                                  const struct registers *registers)
+{
+    enum { FS_BASE_AT = 21 * 8 };
+    registers_to_regset(registers, process->arch, recorded->general);
+    if (process->arch == &arch_x86_64)
+        store_integer(recorded->general + FS_BASE_AT, recorded->thread_pointer, 8);
+}
+
+static void record_unheld(struct holding *holding, size_t index)
+{
+    struct core_job *job = holding->job;
+    struct remote *remote = holding->remote;
+    struct thread *thread = &remote->process->threads[index];
     struct proc_stat stat;
     if (thread->stack.end == END_KERNEL_ONLY || !proc_read_stat(remote->task, thread->tid, &stat) ||
         stat.is_exiting)
         return;
-    thread->state = stat.state;
-    result->some_not_held = true;
-    const enum peek_result peek = peek_again(remote, thread);
-    if (peek == PEEK_GONE)
+    if (!has_stack_copy(thread)) {
+        struct core_thread *absent = PUSH(job->absent_threads, job->absent_count);
+        *absent = outline(holding, index);
+        absent->sleeps = proc_count_sleeps(remote->task, thread->tid);
+        thread->state = stat.state;
         return;
-    const bool included = thread_has(thread, GIVES_STACK);
-    if (included)
-        memory_merge(&job->unheld_stacks, &thread->stack_copy);
-    memory_deinit(&thread->stack_copy);
-    if (included)
-        core_notes_add_thread(job, thread, NULL);
-    else
-        core_notes_add_absent_thread(job, thread);
-    AUTO_FREE char *what = text_format(
-        "%s, %s", why_not_stopped(thread),
-        thread_has(thread, GIVES_ALL_REGISTERS) ? "so it is included from a perf sample, and ran on"
-        : included ? "so it is included from a peek, with only some of its registers"
-                   : "and cannot be peeked, so it is left out");
-    core_warn_of_thread(result, thread, what);
-}
-
-/* A sleep in state D is often only a wait for the disk. Such a thread may yet stop in time, and if
- * not, it must not run on in the middle of the copy. */
-void core_hold_sleepers(struct group_hold *group, struct remote *remote)
-{
-    const struct process *process = remote->process;
-    for (size_t i = 0; i < group->count; i++) {
-        struct thread *thread = &process->threads[i];
-        if (group->holds[i].state == HOLD_NONE && !thread->tracer && !thread->frozen &&
-            thread->stack.end != END_KERNEL_ONLY && thread->state != 'Z' &&
-            stop_is_still_allowed(remote, thread, false) &&
-            hold_seize(&group->holds[i], process->pid, thread->tid))
-            hold_interrupt(&group->holds[i]);
     }
-    const struct deadline deadline = deadline_after(SLEEPER_TIME);
-    for (size_t i = 0; i < group->count; i++)
-        while (hold_poll(&group->holds[i]) == HOLD_SEIZED && !deadline_passed(deadline))
-            clock_sleep(SLEEPER_POLL_PERIOD);
+    if (stat.state == 'D' || thread->tracer)
+        thread->state = stat.state;
+    thread->thread_pointer = find_thread_pointer(remote, thread->tid);
+    memory_merge(&job->unheld_stacks, &thread->stack_copy);
+    struct core_thread *recorded = PUSH(job->threads, job->thread_count);
+    *recorded = outline(holding, index);
+    set_general_registers(remote->process, recorded, &thread->registers);
 }
 
-const struct hold *core_add_threads(struct core_job *job, struct core_result *result,
-                                    struct group_hold *group, struct remote *remote)
+static bool record_held(struct holding *holding, size_t index)
 {
-    const struct process *process = remote->process;
+    struct thread_hold *own = &holding->threads[index];
+    struct thread *thread = &holding->remote->process->threads[index];
+    if (!is_held(own) || !stop_take_registers(holding->remote, thread, &own->hold))
+        return false;
+    own->is_examined = true;
+    struct core_thread *recorded = PUSH(holding->job->threads, holding->job->thread_count);
+    *recorded = outline(holding, index);
+    recorded->standing = STANDING_HELD;
+    hold_read_regset(&own->hold, NT_PRSTATUS, recorded->general, sizeof recorded->general);
+    notes_take_other_registers(holding->job, recorded, &own->hold);
+    return true;
+}
+
+const struct hold *threads_record(struct holding *holding)
+{
+    const struct remote *remote = holding->remote;
+    threads_clear(holding->job);
+    holding->job->has_unlisted_threads = false;
+    capture_unheld(holding);
     const struct hold *held = NULL;
-    for (size_t i = 0; i < group->count; i++) {
-        struct thread *thread = &process->threads[i];
-        struct hold *hold = &group->holds[i];
+    for (size_t i = 0; i < holding->count; i++) {
+        struct thread *thread = &remote->process->threads[i];
         struct proc_status status;
-        if (process->inner_pid && !thread->inner_tid &&
+        if (remote->process->inner_pid && !thread->inner_tid &&
             proc_read_status(remote->task, thread->tid, &status))
             thread->inner_tid = status.inner_id;
-        if (hold_poll(hold) == HOLD_STOPPED && stop_take_registers(remote, thread, hold)) {
-            core_notes_add_thread(job, thread, hold);
-            held = held ? held : hold;
-            if (thread->call_disturbed)
-                core_warn_of_thread(result, thread, "had a system call cut short by the stop");
-        } else {
-            add_unstopped(job, result, remote, thread);
-        }
+        if (!record_held(holding, i))
+            record_unheld(holding, i);
+        else if (!held)
+            held = &holding->threads[i].hold;
     }
     return held;
+}
+
+static bool has_run(struct holding *holding, const struct core_thread *recorded)
+{
+    const struct remote *remote = holding->remote;
+    const struct thread *thread = &remote->process->threads[recorded->index];
+    if (recorded->standing != STANDING_SLEPT || recorded->was_interrupted)
+        return recorded->standing == STANDING_RAN;
+    if (!has_stack_copy(thread))
+        return !recorded->sleeps ||
+               recorded->sleeps != proc_count_sleeps(remote->task, thread->tid);
+    return !thread_has(thread, GIVES_UNBROKEN_SLEEP) || !remote_still_sleeps(remote, thread);
+}
+
+static enum stillness check_list(struct holding *holding, struct core_thread *list, size_t count)
+{
+    const struct remote *remote = holding->remote;
+    enum stillness stillness = NONE_RAN;
+    for (size_t i = 0; i < count; i++) {
+        if (!has_run(holding, &list[i]))
+            continue;
+        list[i].standing = STANDING_RAN;
+        const bool rests =
+            is_held(&holding->threads[list[i].index]) ||
+            proc_sleep_number(remote->task, remote->process->threads[list[i].index].tid);
+        stillness = rests && stillness != SOME_RUN_ON ? SOME_RAN_AND_REST : SOME_RUN_ON;
+    }
+    return stillness;
+}
+
+enum stillness threads_check(struct holding *holding)
+{
+    struct core_job *job = holding->job;
+    const enum stillness included = check_list(holding, job->threads, job->thread_count);
+    const enum stillness absent = check_list(holding, job->absent_threads, job->absent_count);
+    bool all_held = job->absent_count == 0;
+    for (size_t i = 0; i < job->thread_count; i++)
+        all_held &= job->threads[i].standing == STANDING_HELD;
+    /* A thread that was not held may have started another just before its peek. */
+    job->has_unlisted_threads |= !all_held && process_add_new_threads(holding->remote, false);
+    const enum stillness worst = included > absent ? included : absent;
+    return worst == NONE_RAN && job->has_unlisted_threads ? SOME_RAN_AND_REST : worst;
+}
+
+static size_t count_newly_held(struct holding *holding, const struct core_thread *list,
+                               size_t count)
+{
+    size_t held = 0;
+    for (size_t i = 0; i < count; i++)
+        held += list[i].standing != STANDING_HELD && !list[i].was_interrupted &&
+                is_held(&holding->threads[list[i].index]);
+    return held;
+}
+
+static bool others_sleep(struct holding *holding, const struct core_thread *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!is_held(&holding->threads[list[i].index]) && has_run(holding, &list[i]))
+            return false;
+    return true;
+}
+
+bool threads_have_settled(struct holding *holding)
+{
+    const struct core_job *job = holding->job;
+    return (count_newly_held(holding, job->threads, job->thread_count) ||
+            count_newly_held(holding, job->absent_threads, job->absent_count)) &&
+           others_sleep(holding, job->threads, job->thread_count) &&
+           others_sleep(holding, job->absent_threads, job->absent_count);
+}
+
+/* The caller frees the text. */
+static char *why_not_held(const struct core_job *job, const struct core_thread *recorded)
+{
+    const struct thread *thread = &job->process->threads[recorded->index];
+    if (thread->spared == SPARED_SANDBOXED)
+        return text_copy(
+            "has a seccomp filter that could kill it for a stop (--stop all forces one)");
+    if (thread->spared == SPARED_PTRACE_REFUSED)
+        return text_copy("could not be stopped, since ptrace was refused");
+    if (thread->tracer)
+        return text_copy("is traced by another process");
+    if (thread->frozen)
+        return text_copy("is frozen");
+    if (thread->state == 'D')
+        return text_copy("is in uninterruptible sleep");
+    if (recorded->was_interrupted)
+        return text_copy("did not stop");
+    if (wait_is_fragile(&thread->wait) && thread->wait.call)
+        return text_format("is in %s, which a stop could break (--stop all forces one)",
+                           thread->wait.call->name);
+    return text_copy("may be in a call that a stop could break (--stop all forces one)");
+}
+
+static void warn_of_unheld(struct core_job *job, const struct core_thread *recorded,
+                           const char *outcome)
+{
+    AUTO_FREE char *why = why_not_held(job, recorded);
+    AUTO_FREE char *what = text_format("%s, %s", why, outcome);
+    core_warn_of_thread(job, job->process->threads[recorded->index].tid, what);
+}
+
+static void walk_peeked(struct core_job *job)
+{
+    AUTO_FREE struct peeked_thread *peeked = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < job->thread_count; i++) {
+        struct thread *thread = &job->process->threads[job->threads[i].index];
+        if (!thread_has(thread, GIVES_ALL_REGISTERS))
+            *PUSH(peeked, count) =
+                (struct peeked_thread){job->threads[i].index, thread->registers, 0};
+    }
+    if (!count || !job->request.walk)
+        return;
+    job->request.walk(&job->request, &job->snapshot, peeked, count);
+    for (size_t i = 0, next = 0; next < count; i++) {
+        struct core_thread *recorded = &job->threads[i];
+        if (recorded->index != peeked[next].index)
+            continue;
+        set_general_registers(job->process, recorded, &peeked[next].registers);
+        recorded->has_guess = peeked[next].guessed;
+        /* ustack's own reader takes only proven registers, and marks what it must guess. */
+        job->process->threads[recorded->index].registers.known =
+            peeked[next].registers.known & ~peeked[next].guessed;
+        next++;
+    }
+}
+
+void threads_complete(struct core_job *job)
+{
+    walk_peeked(job);
+    for (size_t i = 0; i < job->absent_count; i++)
+        warn_of_unheld(job, &job->absent_threads[i], "and cannot be peeked, so it is left out");
+    for (size_t i = 0; i < job->thread_count; i++) {
+        const struct core_thread *recorded = &job->threads[i];
+        if (recorded->standing == STANDING_HELD)
+            continue;
+        warn_of_unheld(job, recorded,
+                       thread_has(&job->process->threads[recorded->index], GIVES_ALL_REGISTERS)
+                           ? "so it is included from a perf sample"
+                       : recorded->has_guess
+                           ? "so it is included from a peek, and a guess leads to its callers"
+                           : "so it is included from a peek, with only some of its registers");
+    }
 }

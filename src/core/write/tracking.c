@@ -6,15 +6,10 @@
 #include "base/pool.h"
 #include "base/sparse.h"
 #include "core/write/precopy.h"
+#include "core/write/reading.h"
+#include "core/write/scanner.h"
 
-#define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
-#define PAGEMAP_SOFT_DIRTY (UINT64_C(1) << 55)
-#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
-#define PAGEMAP_GUARD (UINT64_C(1) << 58)
-#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
-
-enum { PAGEMAP_BATCH = 4096, PAGE_TABLE_REACH = 2 << 20 };
+enum { PAGE_TABLE_REACH = 2 << 20 };
 
 /* mremap() moves whole page tables without marking their pages, so other memory can take a copied
  * range's place unseen. To notice that, one page of each chunk of the file serves as a witness: its
@@ -57,10 +52,9 @@ static const char *start_tracking(struct core_job *job)
     const struct remote *remote = &job->remote;
     if (!kernel_tracks_pages(job->page))
         return "this kernel does not track written pages";
-    job->precopy->pagemap = proc_open(proc_path(remote->task, remote->tid, "pagemap"));
     const struct proc_path path = proc_path(remote->task, remote->tid, "clear_refs");
     job->precopy->clear_refs = openat(path.task, path.text, O_WRONLY | O_CLOEXEC);
-    if (job->precopy->pagemap < 0 || job->precopy->clear_refs < 0)
+    if (job->pagemap.fd < 0 || job->precopy->clear_refs < 0)
         return "its pagemap or clear_refs is closed to us, so written pages cannot be tracked";
     if (target_uses_bits(remote))
         return "it may use the kernel's record of written pages itself";
@@ -101,24 +95,15 @@ void tracking_grow(struct precopy *precopy)
         atomic_init(&precopy->witnesses[precopy->witness_count++].value, NO_WITNESS);
 }
 
+/* The kernel moves a whole page table even for a small mapping, if that reaches the table's end. */
 static bool may_be_moved_unseen(const struct map_entry *entry)
 {
-    return entry->end - entry->start >= PAGE_TABLE_REACH;
+    return entry->end / PAGE_TABLE_REACH > entry->start / PAGE_TABLE_REACH;
 }
 
 static uint64_t witness_offset(uint64_t witness, uint64_t offset_in_same_chunk)
 {
     return offset_in_same_chunk / CORE_CHUNK * CORE_CHUNK + (uint32_t)witness - 1;
-}
-
-/* A page whose entry cannot be read counts as absent. */
-static void read_entries(const struct core_job *job, uint64_t address, uint64_t *entries,
-                         size_t count)
-{
-    const size_t size = count * sizeof *entries;
-    if (pread(job->precopy->pagemap, entries, size,
-              (off_t)(address / job->page * sizeof *entries)) != (ssize_t)size)
-        memset(entries, 0, size);
 }
 
 /* The kernel gives 0 to a caller without CAP_SYS_ADMIN. */
@@ -132,20 +117,25 @@ static uint64_t fingerprint(struct span page, uint64_t frame)
     return checksum(span_part(page, 0, SMALLEST_PAGE)) ^ (uint32_t)frame;
 }
 
+enum testimony { WITNESS_DIFFERS, WITNESS_LOOKS_SAME, WITNESS_IS_SAME };
+
 /* `address` is that of the file's page at `offset`. */
-static bool witness_agrees(struct core_job *job, const struct map_entry *entry, uint64_t witness,
-                           uint64_t address, uint64_t offset)
+static enum testimony ask_witness(struct core_job *job, const struct map_entry *entry,
+                                  uint64_t witness, uint64_t address, uint64_t offset)
 {
     uint8_t bytes[SMALLEST_PAGE];
     address += witness_offset(witness, offset) - offset;
     if (witness == NO_WITNESS || witness == FAILED_WITNESS || address < entry->start ||
         address >= entry->end)
-        return false;
+        return WITNESS_DIFFERS;
     uint64_t page_entry;
-    read_entries(job, address, &page_entry, 1);
-    return (page_entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)) &&
-           remote_read(&job->remote, address, bytes, sizeof bytes) == sizeof bytes &&
-           fingerprint((struct span){bytes, sizeof bytes}, frame_of(page_entry)) == witness >> 32;
+    pagemap_read(&job->pagemap, address, &page_entry, 1);
+    const uint64_t frame = frame_of(page_entry);
+    if (!(page_entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)) ||
+        core_read_bytes(job, entry, address, bytes, sizeof bytes) != sizeof bytes ||
+        fingerprint((struct span){bytes, sizeof bytes}, frame) != witness >> 32)
+        return WITNESS_DIFFERS;
+    return frame ? WITNESS_IS_SAME : WITNESS_LOOKS_SAME;
 }
 
 /* Zeros are too common to tell mappings apart, so they serve only with a frame of their own. */
@@ -167,7 +157,7 @@ static void note_copy(struct core_job *job, const struct copy_chunk *chunk, stru
     const uint64_t fresh = choose_witness(job, offset, bytes, entries);
     uint64_t old = NO_WITNESS;
     const bool is_first = atomic_compare_exchange_strong(&witness->value, &old, fresh);
-    if (!is_first && !witness_agrees(job, chunk->entry, old, chunk->address, offset))
+    if (!is_first && ask_witness(job, chunk->entry, old, chunk->address, offset) == WITNESS_DIFFERS)
         witness->value = FAILED_WITNESS;
     page_set_put(&job->precopy->witnessed, (struct range){offset, offset + bytes.size},
                  !is_first || fresh != NO_WITNESS);
@@ -179,9 +169,8 @@ struct span tracking_read(struct core_job *job, const struct copy_chunk *chunk)
     /* The frames come first, so that a move between the two reads makes the witness disagree. */
     uint64_t entries[CORE_CHUNK / SMALLEST_PAGE] = {0};
     if (needs_witness)
-        read_entries(job, chunk->address, entries, (size_t)(chunk->size / job->page));
-    const size_t got = remote_read(core_remote_for(job, chunk->entry), chunk->address,
-                                   pool_scratch(), chunk->size);
+        pagemap_read(&job->pagemap, chunk->address, entries, (size_t)(chunk->size / job->page));
+    const size_t got = core_read_chunk(job, chunk, 0, pool_scratch());
     const struct span bytes = {pool_scratch(), got - got % (size_t)job->page};
     if (needs_witness && bytes.size)
         note_copy(job, chunk, bytes, entries);
@@ -207,8 +196,8 @@ static bool has_changed(const struct page_scanner *scanner, uint64_t entry, uint
     if (may_be_moved_unseen(scanner->piece.entry) &&
         !page_set_has(&scanner->job->precopy->witnessed, offset))
         return true;
-    return scanner->lacks_ioctl && (entry & PAGEMAP_PRESENT) && !(entry & PAGEMAP_EXCLUSIVE) &&
-           page_set_has(&scanner->job->precopy->stored, offset);
+    return scanner->job->pagemap.lacks_scan && (entry & PAGEMAP_PRESENT) &&
+           !(entry & PAGEMAP_EXCLUSIVE) && page_set_has(&scanner->job->precopy->stored, offset);
 }
 
 static void expire_written(const struct page_scanner *scanner, struct range run)
@@ -218,7 +207,7 @@ static void expire_written(const struct page_scanner *scanner, struct range run)
     uint64_t entries[PAGEMAP_BATCH];
     for (uint64_t address = run.start; address < run.end && core_beat(job);) {
         const size_t count = min_size((run.end - address) / job->page, PAGEMAP_BATCH);
-        read_entries(job, address, entries, count);
+        pagemap_read(&job->pagemap, address, entries, count);
         for (size_t i = 0; i < count; i++, address += job->page)
             if (has_changed(scanner, entries[i], piece->offset + (address - piece->start)))
                 expire(job, piece, (struct range){address, address + job->page});
@@ -240,7 +229,12 @@ static uint64_t expire_moved(struct core_job *job, const struct core_piece *piec
                                   min_u64(chunk + CORE_CHUNK, in_file.end)};
         checked = address + (own.end - offset);
         const bool is_ours = value != FAILED_WITNESS && place >= own.start && place < own.end;
-        if (is_ours && witness_agrees(job, piece->entry, value, address, offset))
+        const enum testimony testimony =
+            is_ours ? ask_witness(job, piece->entry, value, address, offset) : WITNESS_DIFFERS;
+        if (testimony == WITNESS_LOOKS_SAME)
+            job->precopy->why_unproven =
+                "only page frames show every move by mremap, and they take CAP_SYS_ADMIN to see";
+        if (testimony != WITNESS_DIFFERS)
             continue;
         expire(job, piece, (struct range){address, checked});
         /* The witness of a neighbouring piece is still needed. */
@@ -277,6 +271,11 @@ void tracking_expire(struct core_job *job)
     AUTO_SCANNER struct page_scanner scanner;
     scanner_init(&scanner, job);
     job->precopy->written_size = 0;
+    struct proc_status status;
+    const bool has_pinned_pages =
+        proc_read_status(job->remote.task, job->remote.tid, &status) && status.pinned_kib;
+    job->precopy->why_unproven =
+        has_pinned_pages ? "it has pinned pages, which a device may write to unseen" : NULL;
     for (size_t i = 0; i < job->piece_count; i++) {
         const struct core_piece *piece = &job->pieces[i];
         if (tracking_covers(piece->entry))

@@ -44,6 +44,20 @@ bool core_fail(struct core_job *job, const char *format, ...)
     return false;
 }
 
+void core_warn(struct core_job *job, char *text)
+{
+    *PUSH(job->warnings, job->warning_count) = text;
+}
+
+void core_warn_of_thread(struct core_job *job, int32_t tid, const char *what)
+{
+    enum { MOST_WARNINGS = 20 };
+    if (job->warning_count < MOST_WARNINGS)
+        core_warn(job, text_format("LWP %" PRId32 " %s", tid, what));
+    else if (job->warning_count == MOST_WARNINGS)
+        core_warn(job, text_copy("further warnings about threads are left out"));
+}
+
 bool core_fail_exited(struct core_job *job)
 {
     if (!job->failed)
@@ -53,7 +67,7 @@ bool core_fail_exited(struct core_job *job)
 
 bool core_fail_stalled(struct core_job *job)
 {
-    return core_fail(job, "writing to %s stalled for %" PRId64 " s", job->file.path,
+    return core_fail(job, "writing to %s stalled for %" PRId64 " s", job->sink_name,
                      CORE_PATIENCE / SECOND);
 }
 
@@ -76,8 +90,6 @@ struct watched_step {
     struct pool_job pool_job;
     struct core_job *job;
     void (*step)(struct core_job *job);
-    struct deadline next_progress;
-    bool progress_shown;
 };
 
 static void run_step(struct pool_job *pool_job, size_t unused)
@@ -108,10 +120,10 @@ static void check_step(struct pool_job *pool_job)
             core_fail(job, "its memory does not answer: its mmap lock is held, or a page cannot be "
                            "brought in");
     }
-    if (job->copied && deadline_passed(watched->next_progress)) {
+    if (job->copied && deadline_passed(job->next_progress)) {
         show_progress(job);
-        watched->next_progress = deadline_after(PROGRESS_PERIOD);
-        watched->progress_shown = true;
+        job->next_progress = deadline_after(PROGRESS_PERIOD);
+        job->progress_shown = true;
     }
 }
 
@@ -123,15 +135,14 @@ bool core_watch(struct core_job *job, void (*step)(struct core_job *), size_t th
                                                 .patience = patience,
                                                 .tick = check_step},
                                    .job = job,
-                                   .step = step,
-                                   .next_progress = deadline_after(PROGRESS_PERIOD)};
+                                   .step = step};
     if (!core_may_go_on(job))
         return false;
+    if (!job->copied)
+        job->next_progress = deadline_after(PROGRESS_PERIOD);
     /* A step that has ended in time has done its work, even if the deadline has come since. */
     if (!pool_run(&watched.pool_job, threads, job->request.deadline) || watched.pool_job.abandoned)
         check_step(&watched.pool_job);
     job->abandoned |= watched.pool_job.abandoned;
-    if (watched.progress_shown)
-        progress_show("");
     return !job->failed;
 }

@@ -5,27 +5,27 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "base/pool.h"
-#include "capture/capture.h"
-#include "capture/peek.h"
+#include "core/write/mappings.h"
+#include "core/write/mini.h"
+#include "core/write/notes.h"
 #include "core/write/precopy.h"
+#include "core/write/shared.h"
 #include "core/write/threads.h"
 
 /* A thread that was abandoned gets this long to wake, so that the job can be cleaned up. */
 #define SETTLE_TIME (200 * MILLISECOND)
 
-enum { EXEC_ATTEMPTS = 3 };
+/* While some thread may yet be held, the copy breaks off this often to look at it, but spends no
+ * more than a share of its time on that. */
+#define WATCH_PERIOD (4 * MILLISECOND)
+enum { COPY_TIME_FOR_WATCH_TIME = 10 };
+
+enum { EXEC_ATTEMPTS = 3, COPY_ATTEMPTS = 3 };
 
 /* A further round of a precopy costs a hold, so it must spare the last hold much copying. */
 enum { MOST_EARLY_ROUNDS = 3, WORTH_A_ROUND = 8 << 20 };
-
-struct holder {
-    struct pool_job pool_job;
-    struct group_hold group;
-    struct core_job *job;
-    struct core_result *result;
-    bool copied;
-};
 
 void core_result_deinit(struct core_result *result)
 {
@@ -100,45 +100,48 @@ static bool find_reader(struct core_job *job)
     return core_fail_exited(job);
 }
 
-static bool plan(struct core_job *job)
-{
-    remote_deinit(&job->forced);
-    remote_init(&job->forced, job->process, -1);
-    job->forced.tid = job->remote.tid;
-    job->forced.mem = proc_open(proc_path(job->remote.task, job->remote.tid, "mem"));
-    return core_plan(job);
-}
-
-/* Makes a trial plan before the target is stopped. This also faults in the pages and the code that
- * the real plan will need. */
-static void prepare(struct core_job *job)
+static void survey(struct core_job *job)
 {
     remote_reopen(&job->remote, job->process);
     if (!find_reader(job))
         return;
-    core_notes_prepare(job);
+    remote_probe(&job->remote);
+    job->pagemap.fd = proc_open(proc_path(job->remote.task, job->remote.tid, "pagemap"));
+    notes_prepare(job);
+    if (mappings_read(job))
+        shared_find_files(job);
+}
+
+/* The trial plan also faults in the pages and the code that the real plan will need. */
+static void plan_and_reserve(struct core_job *job)
+{
     guess_threads(job);
-    const bool planned = plan(job);
+    const bool planned = core_plan(job);
     if (planned && job->request.precopy && job->request.mode != CORE_MINI && !core_fits_stage(job))
         precopy_begin(job);
-    if (planned && core_output_reserve(job) && !job->precopy)
+    if (planned && !job->precopy)
         core_stage_prepare(job);
-    free(job->threads);
-    job->threads = NULL;
-    job->thread_count = 0;
+    if (planned)
+        core_output_reserve(job);
+    threads_clear(job);
+}
+
+/* Two threads run this, since getting perf ready is mostly waiting. */
+static void prepare(struct core_job *job)
+{
+    (job->preparers++ ? plan_and_reserve : holding_prepare)(job);
 }
 
 static void begin_precopy(struct core_job *job)
 {
     job->precopy->start_time = clock_now();
+    idleness_begin(job);
     tracking_open(job);
-    if (job->precopy->clear_refs < 0)
-        idleness_begin(job);
 }
 
 static void plan_again(struct core_job *job)
 {
-    if (find_reader(job) && plan(job) && job->precopy->clear_refs >= 0)
+    if (find_reader(job) && mappings_read(job) && core_plan(job) && job->precopy->clear_refs >= 0)
         tracking_expire(job);
 }
 
@@ -156,16 +159,17 @@ static void restart_tracking(struct core_job *job)
 
 static void plan_copy(struct core_job *job)
 {
-    if (!plan(job))
+    if (!mappings_refresh(job) || !core_plan(job))
         return;
     if (job->precopy)
         precopy_expire(job);
-    if (core_head_build(job))
-        core_copy_prepare(job);
+    core_copy_prepare(job);
 }
 
 static void finish(struct core_job *job)
 {
+    if ((job->staged || job->precopy) && !core_head_place(job))
+        return;
     if ((job->staged || job->seekable) && !core_head_write(job))
         return;
     if (core_stage_write(job) && (!job->precopy || precopy_erase_leftovers(job)))
@@ -189,129 +193,151 @@ static bool check_unchanged(struct core_job *job, const struct remote *remote,
            core_fail(job, "it replaced its program during the dump");
 }
 
-static void while_held(struct group_hold *group, struct remote *remote)
+/* Returns false if the job has failed. Otherwise the copy is done, or was given up since the
+ * threads that ran are held by now, so that a new one can be of one moment. */
+static bool copy_and_watch(struct holding *holding, bool may_give_up)
 {
-    struct holder *holder = CONTAINER_OF(group, struct holder, group);
-    struct core_job *job = holder->job;
-    core_hold_sleepers(group, remote);
+    struct core_job *job = holding->job;
+    int64_t turn = WATCH_PERIOD;
+    while (core_copy(job, holding_is_open(holding) ? deadline_after(turn) : NO_DEADLINE) &&
+           !core_copy_is_done(job)) {
+        const int64_t start = clock_now();
+        holding_watch(holding);
+        if (may_give_up && core_copy_is_cheap_to_repeat(job) && threads_have_settled(holding))
+            break;
+        turn = (int64_t)max_u64(WATCH_PERIOD,
+                                (uint64_t)(clock_now() - start) * COPY_TIME_FOR_WATCH_TIME);
+    }
+    return !job->failed;
+}
+
+static bool fail_without_threads(struct core_job *job)
+{
+    threads_complete(job);
+    return core_fail(job, "none of its threads could be stopped or peeked: %s",
+                     job->warning_count ? job->warnings[0] : "they have exited");
+}
+
+static bool copy_moment(struct holding *holding, bool may_give_up)
+{
+    struct core_job *job = holding->job;
+    job->time = clock_wall();
+    const struct hold *held = threads_record(holding);
+    if (held)
+        job->remote.tid = held->tid;
+    if ((!held && !find_reader(job)) || !check_unchanged(job, holding->remote, held))
+        return false;
+    if (job->thread_count == 0)
+        return fail_without_threads(job);
+    return core_watch(job, plan_copy, 1, CORE_PATIENCE) && copy_and_watch(holding, may_give_up) &&
+           (held || find_reader(job)) && check_unchanged(job, holding->remote, held);
+}
+
+static bool while_held(struct holding *holding)
+{
+    struct core_job *job = holding->job;
     if (job->precopy) {
         job->precopy->target_runs = false;
         job->precopy->hold_time = clock_now();
-        idleness_judge(job->precopy, group, remote);
+        idleness_judge(job->precopy, holding);
     }
-    const struct hold *held = core_add_threads(job, holder->result, group, remote);
-    if (held)
-        job->remote.tid = held->tid;
-    if ((!held && !find_reader(job)) || !check_unchanged(job, remote, held))
-        return;
-    if (job->thread_count == 0)
-        core_fail(job, "none of its threads could be stopped or peeked: %s",
-                  holder->result->warning_count ? holder->result->warnings[0] : "they have exited");
-    else
-        holder->copied = core_watch(job, plan_copy, 1, CORE_PATIENCE) && core_copy(job) &&
-                         check_unchanged(job, remote, held);
-}
-
-/* A page that was written between reading the bits and clearing them would be missed, so the bits
- * are cleared only if no thread can run. */
-static void while_held_briefly(struct group_hold *group, struct remote *remote)
-{
-    struct holder *holder = CONTAINER_OF(group, struct holder, group);
-    bool all_held = true;
-    for (size_t i = 0; i < group->count; i++) {
-        struct thread *thread = &remote->process->threads[i];
-        const bool held = hold_poll(&group->holds[i]) == HOLD_STOPPED &&
-                          stop_take_registers(remote, thread, &group->holds[i]);
-        if (held && thread->call_disturbed)
-            core_warn_of_thread(holder->result, thread, "had a system call cut short by the stop");
-        if (held)
-            holder->job->remote.tid = thread->tid;
-        all_held &= held || thread->state == 'Z' || group->holds[i].state == HOLD_GONE;
+    for (int attempt = 1;; attempt++) {
+        if (!copy_moment(holding, attempt < COPY_ATTEMPTS))
+            return false;
+        const bool may_do_better = threads_check(holding) == SOME_RAN_AND_REST &&
+                                   attempt < COPY_ATTEMPTS && core_copy_is_cheap_to_repeat(job);
+        if (core_copy_is_done(job) && !may_do_better)
+            return true;
+        if (!core_watch(job, core_copy_discard, 1, CORE_PATIENCE))
+            return false;
+        holding_settle(holding);
     }
-    holder->result->rounds += all_held;
-    holder->copied = !all_held || core_watch(holder->job, restart_tracking, 1, CORE_PATIENCE);
 }
 
-static void run_holder(struct pool_job *pool_job, size_t unused)
+/* Returns a number that changes if a thread that is not held runs, or 0 if one is running. */
+static uint64_t sum_sleep_numbers(struct holding *holding)
 {
-    (void)unused;
-    struct holder *holder = CONTAINER_OF(pool_job, struct holder, pool_job);
-    AUTO_REMOTE struct remote remote;
-    const bool alive = remote_reopen(&remote, holder->job->process);
-    /* The pool runs a job again if it got stuck. This one must not run twice, since the first run
-     * may have left half a set of notes. */
-    if (holder->group.holds || live_process(holder->job->process)->proc_stuck)
-        return;
-    if (alive)
-        stop_together(&remote, &holder->group);
-    else
-        core_fail_exited(holder->job);
+    uint64_t sum = 1;
+    for (size_t i = 0; i < holding->count; i++) {
+        const struct thread *thread = &holding->remote->process->threads[i];
+        const enum hold_state state = holding->threads[i].hold.state;
+        if (state == HOLD_STOPPED || state == HOLD_GONE || thread->state == 'Z')
+            continue;
+        const uint64_t number = proc_sleep_number(holding->remote->task, thread->tid);
+        if (!number)
+            return 0;
+        sum += number;
+    }
+    return sum;
 }
 
-static uint32_t longest_pause(const struct process *process)
+/* A page that was written between reading the bits and clearing them would be missed. So they are
+ * cleared only if no thread is running, and if one has woken meanwhile, everything is copied anew.
+ */
+static bool while_held_briefly(struct holding *holding)
 {
-    uint32_t longest = 0;
-    for (size_t i = 0; i < process->thread_count; i++)
-        longest = (uint32_t)max_u64(longest, process->threads[i].stopped_us);
-    return longest;
-}
-
-static bool hold_for(struct core_job *job, struct core_result *result,
-                     void (*action)(struct group_hold *group, struct remote *remote))
-{
-    struct holder holder = {{.run = run_holder}, {.action = action}, job, result, false};
-    pool_run(&holder.pool_job, 1, job->request.deadline);
-    result->held_until_exit = holder.group.holds != NULL;
-    free(holder.group.holds);
-    result->pause_us += longest_pause(job->process);
-    return core_may_go_on(job) &&
-           (holder.copied || core_fail(job, "its /proc files or its memory do not answer"));
+    struct core_job *job = holding->job;
+    const uint64_t before = sum_sleep_numbers(holding);
+    if (!before)
+        return true;
+    job->precopy->rounds++;
+    if (!find_reader(job) || !core_watch(job, restart_tracking, 1, CORE_PATIENCE))
+        return false;
+    if (sum_sleep_numbers(holding) != before)
+        page_set_put(&job->precopy->current, (struct range){0, job->precopy->size}, false);
+    return true;
 }
 
 static bool copy_while_running(struct core_job *job)
 {
-    return core_watch(job, begin_pass, 1, CORE_PATIENCE) && core_copy(job) &&
+    return core_watch(job, begin_pass, 1, CORE_PATIENCE) && core_copy(job, NO_DEADLINE) &&
            core_watch(job, plan_again, 1, CORE_PATIENCE);
 }
 
 /* Rounds go on while the process writes much, but clearly less than was copied meanwhile. */
-static bool copy_written_pages(struct core_job *job, struct core_result *result)
+static bool copy_written_pages(struct core_job *job)
 {
     uint64_t copied = job->expected;
-    for (unsigned round = 0; round < MOST_EARLY_ROUNDS && result->rounds == round; round++) {
+    for (unsigned round = 0; round < MOST_EARLY_ROUNDS && job->precopy->rounds == round; round++) {
         const uint64_t written = job->precopy->written_size;
         if (written < WORTH_A_ROUND || written > copied / 4 * 3)
             break;
         copied = written;
-        if (!look_again(job) || !hold_for(job, result, while_held_briefly) ||
-            !copy_while_running(job))
+        if (!look_again(job) || !holding_run(job, while_held_briefly) || !copy_while_running(job))
             return false;
     }
     return true;
 }
 
 /* Without tracking, the second pass takes the mappings that were made during the first. */
-static bool precopy(struct core_job *job, struct core_result *result)
+static bool precopy(struct core_job *job)
 {
     return core_watch(job, begin_precopy, 1, CORE_PATIENCE) && copy_while_running(job) &&
-           (job->precopy->clear_refs >= 0 ? copy_written_pages(job, result)
-                                          : copy_while_running(job)) &&
+           (job->precopy->clear_refs >= 0 ? copy_written_pages(job) : copy_while_running(job)) &&
            core_watch(job, core_stage_prepare, 1, CORE_PATIENCE) && look_again(job);
 }
 
 static void describe_moment(const struct core_job *job, struct core_result *result)
 {
     const struct precopy *state = job->precopy;
+    for (size_t i = 0; i < job->thread_count; i++)
+        result->ran_count += job->threads[i].standing == STANDING_RAN;
+    for (size_t i = 0; i < job->absent_count; i++)
+        result->ran_count += job->absent_threads[i].standing == STANDING_RAN;
+    if (!result->ran_count)
+        result->ran_count = job->has_unlisted_threads;
     if (!state) {
         result->moment = job->request.precopy ? MOMENT_TOO_SMALL : MOMENT_ALL_HELD;
         return;
     }
-    result->moment = state->clear_refs >= 0 ? MOMENT_TRACKED
-                     : state->none_ran      ? MOMENT_NONE_RAN
-                                            : MOMENT_HEAP_OLDER;
-    result->rounds++;
+    const bool tracked = state->clear_refs >= 0;
+    result->moment = tracked && !state->why_unproven ? MOMENT_TRACKED
+                     : state->none_ran               ? MOMENT_NONE_RAN
+                     : tracked                       ? MOMENT_UNPROVEN
+                                                     : MOMENT_HEAP_OLDER;
+    result->rounds = state->rounds + 1;
     result->heap_age = state->hold_time - state->start_time;
-    result->why_untracked = state->why_untracked;
+    result->why_inexact = tracked ? state->why_unproven : state->why_untracked;
 }
 
 static bool has_own_root(const struct remote *remote)
@@ -321,7 +347,7 @@ static bool has_own_root(const struct remote *remote)
     return theirs && ours && strcmp(theirs, ours) != 0;
 }
 
-static void describe(const struct core_job *job, struct core_result *result)
+static void describe(struct core_job *job, struct core_result *result)
 {
     const struct remote *remote = &job->remote;
     result->streamed = job->file.folder < 0;
@@ -335,9 +361,17 @@ static void describe(const struct core_job *job, struct core_result *result)
     if (result->program && (result->sysroot || path_strip_deleted(result->program)))
         text_replace(&result->program, text_format("/proc/%" PRId32 "/exe", remote->tid));
     if (job->unreadable)
-        *PUSH(result->warnings, result->warning_count) =
-            text_format("%s of its memory could not be read, and is saved as zeros",
-                        size_in_words(job->unreadable).text);
+        core_warn(job, text_format("%s of its memory could not be read, and is saved as zeros",
+                                   size_in_words(job->unreadable).text));
+    if (job->unknown_size && job->request.mode != CORE_MINI)
+        core_warn(job,
+                  text_format("%s of shared memory that no process was seen to use is saved as "
+                              "zeros, since reading it could make the kernel allocate it; "
+                              "CAP_SYS_ADMIN tells which of it holds data",
+                              size_in_words(job->unknown_size).text));
+    result->pause_us = job->pause_us;
+    SWAP(result->warnings, job->warnings);
+    SWAP(result->warning_count, job->warning_count);
 }
 
 static struct core_job *job_create(const struct core_request *request)
@@ -351,10 +385,11 @@ static struct core_job *job_create(const struct core_request *request)
     job->process->pid = request->pid;
     job->process->start_time = request->start_time;
     capture_init(&job->capture, &job->snapshot,
-                 &(struct capture_options){.stop = STOP_ALL,
-                                           .spare_sandboxed = !request->stop_sandboxed,
-                                           .peek_first = true});
-    job->remote = job->forced = (struct remote){.task = -1, .mem = -1};
+                 &(struct capture_options){
+                     .stop = STOP_ALL, .peek_first = true, .our_command = request->our_command});
+    job->remote = (struct remote){.task = -1, .mem = -1};
+    job->pagemap.fd = job->spool = job->sink = -1;
+    job->pagemap.page = job->page;
     return job;
 }
 
@@ -367,35 +402,43 @@ static void job_destroy(struct core_job *job)
         return;
     }
     /* The shell made this file for our standard output, so all we can do is to empty it. */
-    if (job->failed && job->seekable && job->file.folder < 0 && ftruncate(job->file.fd, 0) != 0)
+    if (job->failed && job->sink >= 0 && !job->is_stream && job->file.folder < 0 &&
+        ftruncate(job->file.fd, 0) != 0)
         complain("a partial core remains in %s", job->file.path);
     new_file_deinit(&job->file);
     core_copy_free(job);
     precopy_free(job->precopy);
     remote_deinit(&job->remote);
-    remote_deinit(&job->forced);
-    memory_deinit(&job->unheld_stacks);
+    close_at_scope_end(&job->pagemap.fd);
+    close_at_scope_end(&job->spool);
+    free(job->spool_name);
+    shared_free(job->shared);
+    mini_survey_free(job->mini_survey);
+    threads_clear(job);
     maps_deinit(&job->maps);
     buffer_deinit(&job->auxv);
-    buffer_deinit(&job->first_status);
-    buffer_deinit(&job->thread_notes);
-    buffer_deinit(&job->thread_records);
-    buffer_deinit(&job->absent_records);
-    buffer_deinit(&job->head);
-    free(job->threads);
+    for (size_t i = 0; i < job->warning_count; i++)
+        free(job->warnings[i]);
+    free(job->warnings);
     free(job->pieces);
     snapshot_deinit(&job->snapshot);
     capture_deinit(&job->capture);
     free(job);
 }
 
-static bool run(struct core_job *job, struct core_result *result)
+static bool run(struct core_job *job)
 {
     capture_host(&job->snapshot, false);
     /* Opening a FIFO waits for its reader, and closing a file may wait for a server. */
-    return look(job) && core_watch(job, open_output, 1, CORE_ENDLESS_PATIENCE) &&
-           core_watch(job, prepare, 1, CORE_PATIENCE) && (!job->precopy || precopy(job, result)) &&
-           hold_for(job, result, while_held) && core_watch(job, finish, 1, CORE_ENDLESS_PATIENCE);
+    if (!look(job) || !core_watch(job, open_output, 1, CORE_ENDLESS_PATIENCE) ||
+        !core_watch(job, survey, 1, CORE_PATIENCE))
+        return false;
+    shared_ask_others(job);
+    if (!core_watch(job, prepare, 2, CORE_PATIENCE) || (job->precopy && !precopy(job)) ||
+        !holding_run(job, while_held))
+        return false;
+    threads_complete(job);
+    return core_watch(job, finish, 1, CORE_ENDLESS_PATIENCE);
 }
 
 bool core_write(const struct core_request *request, struct core_result *result, struct error *error)
@@ -403,7 +446,10 @@ bool core_write(const struct core_request *request, struct core_result *result, 
     *result = (struct core_result){0};
     for (int attempt = 1;; attempt++) {
         struct core_job *job = job_create(request);
-        const bool saved = run(job, result);
+        const bool saved = run(job);
+        if (job->progress_shown)
+            progress_show("");
+        result->held_until_exit = job->held_until_exit;
         result->status = job->exited ? PROCESS_EXITED : job->process->status;
         result->pid = job->process->pid;
         if (saved)

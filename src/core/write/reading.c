@@ -1,0 +1,49 @@
+#include "core/write/reading.h"
+
+#include <unistd.h>
+
+/* For less than this, asking about the pages costs more than pinning them saves. */
+enum { WORTH_PINNING = 32 << 10 };
+
+size_t core_read_bytes(const struct core_job *job, const struct map_entry *entry, uint64_t address,
+                       uint8_t *out, size_t size)
+{
+    /* Without the mem file, a missing page would wait for a handler that may be held. */
+    if (job->remote.mem < 0 && entry->has_fault_handler)
+        return 0;
+    return remote_read_by(&job->remote, REMOTE_FORCED, address, out, size);
+}
+
+/* This is asked for each chunk, because a process that runs may fork at any time. */
+static bool pinning_changes_nothing(const struct core_job *job, const struct copy_chunk *chunk)
+{
+    const struct map_entry *entry = chunk->entry;
+    const uint64_t needed = PAGEMAP_PRESENT | (entry->shared ? 0 : PAGEMAP_EXCLUSIVE);
+    const size_t count = (size_t)(chunk->size / job->page);
+    uint64_t entries[CORE_CHUNK / SMALLEST_PAGE];
+    bool harmless = entry->readable && !entry->has_fault_handler &&
+                    pagemap_read(&job->pagemap, chunk->address, entries, count);
+    for (size_t i = 0; harmless && i < count; i++)
+        harmless = (entries[i] & needed) == needed;
+    return harmless;
+}
+
+/* Reading the file maps nothing into the target. The end of its last page holds zeros. */
+static size_t read_shared_file(const struct copy_chunk *chunk, size_t done, uint8_t *out)
+{
+    const uint64_t offset = chunk->entry->offset + (chunk->address - chunk->entry->start) + done;
+    const ssize_t got = pread(chunk->shared_file, out + done, chunk->size - done, (off_t)offset);
+    if (got == 0)
+        memset(out + done, 0, chunk->size - done);
+    return got < 0 ? 0 : got ? (size_t)got : chunk->size - done;
+}
+
+size_t core_read_chunk(const struct core_job *job, const struct copy_chunk *chunk, size_t done,
+                       uint8_t *out)
+{
+    if (chunk->shared_file >= 0)
+        return read_shared_file(chunk, done, out);
+    const bool pins = !done && chunk->size >= WORTH_PINNING && pinning_changes_nothing(job, chunk);
+    return remote_read_by(&job->remote, pins ? REMOTE_PINNED : REMOTE_FORCED, chunk->address + done,
+                          out + done, chunk->size - done);
+}

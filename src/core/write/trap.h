@@ -1,0 +1,20 @@
+/* Stops a thread in its own code, and never in a system call.
+ *
+ * PTRACE_INTERRUPT lands wherever the thread is, and a running thread may be in a call that it then
+ * cuts short. A trap is a perf timer that fires only in user code, and then sends the thread a
+ * signal, for which a traced thread stops. The signal is one that the thread neither catches nor
+ * blocks and that is ignored by default, so it has no effect, even if we are killed. */
+#ifndef USTACK_CORE_WRITE_TRAP_H
+#define USTACK_CORE_WRITE_TRAP_H
+
+#include "capture/remote.h"
+
+/* Returns the descriptor of a trap that is not set yet, or -1 if perf is refused or no signal
+ * suits. Closing it removes the trap. */
+int trap_open(const struct remote *remote, int32_t tid);
+/* The thread must be seized by now, since the trap springs only once. */
+void trap_set(int trap);
+/* Returns how much CPU time the thread has used since the trap was set. */
+int64_t trap_cpu_time(int trap);
+
+#endif
