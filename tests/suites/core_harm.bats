@@ -39,6 +39,7 @@ spares_fragile_calls() {
     cmp stacks facts
 }
 
+# bats test_tags=full
 @test "i386: threads in fragile calls" {
     need_i386
     CC=$CC_I386 spares_fragile_calls -O0
@@ -53,6 +54,7 @@ spares_fragile_calls() {
     wait_until grep -q 'returned write' "$LOG"
 }
 
+# bats test_tags=full
 @test "a running thread that streams large writes is not cut short" {
     need_perf
     compile big_writes

@@ -35,7 +35,7 @@ own_kib() { awk '/^Private_Dirty:/ { print $2 }' "/proc/$PID/smaps_rollup"; }
 
 under_dev() {
     mkdir dev
-    mount -t tmpfs dev dev
+    mount -t tmpfs -o mode=755 dev dev
     touch dev/null
     mount --bind /dev/null dev/null
     ln -s /proc/self/fd dev/fd

@@ -19,10 +19,11 @@ load ../helpers/reports
 @test "running and uninterruptible threads come before larger groups" {
     compile lives
     start "$PROGRAM" vfork
-    wait_until in_state "$PID" '.*D.*'
+    wait_until in_state "$PID" DS
     local stuck=$PID
     compile locks
     start "$PROGRAM" busy 10
+    wait_until in_state "$PID" 'S{11}R.'
     dump --group --thread '[!t]*' "$PID" "$stuck"
     report_has '[.groups[].state][:3] == ["R", "D", "S"] and .groups[2].count == 10'
 }

@@ -237,8 +237,9 @@ samples_a_spinner() {
 @test "under gVisor, stacks come through ptrace" {
     need runsc
     need_root "to start a sandbox"
+    # runsc gives its standard input to another user, so that must not be /dev/null.
     sandboxed() {
-        PEER_SECONDS=60 peer runsc --root "$PWD/state" --panic-log "$PWD/panic" --network none --ignore-cgroups \
+        : | PEER_SECONDS=60 peer runsc --root "$PWD/state" --panic-log "$PWD/panic" --network none --ignore-cgroups \
             'do' sh -c "$@"
     }
     # Debian unstable's build has a fault of its own. Any other failure of the sandbox fails the test.
