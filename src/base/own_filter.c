@@ -24,6 +24,7 @@ bool own_filter_allows(enum risky_call call)
         [RISK_PIDFD_GETFD] = __NR_pidfd_getfd,
         [RISK_SOCKET] = SYS_socket,
         [RISK_SETNS] = SYS_setns,
+        [RISK_ROBUST_LIST] = SYS_get_robust_list,
     };
     static atomic_int verdicts[RISK_COUNT];
     if (verdicts[call] == UNTRIED && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0)

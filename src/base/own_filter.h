@@ -15,6 +15,7 @@ enum risky_call {
     RISK_PIDFD_GETFD,
     RISK_SOCKET,
     RISK_SETNS,
+    RISK_ROBUST_LIST,
     RISK_COUNT
 };
 

@@ -55,15 +55,17 @@ spares_fragile_calls() {
 }
 
 # bats test_tags=full
-@test "a running thread that streams large writes is not cut short" {
+@test "a running thread that streams large writes is not cut short, with perf or without" {
     need_perf
     compile big_writes
     start "$PROGRAM"
-    for _ in {1..15}; do
+    for _ in {1..10}; do
         save mini
         dump mini
         has_marked_stack "~ writer $THREAD"
     done
+    without_perf
+    for _ in {1..10}; do save mini; done
     is "$(<"$LOG")" ready
 }
 

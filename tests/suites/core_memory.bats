@@ -86,9 +86,21 @@ under_dev() {
     before="$(own_kib) $(switches "$PID")"
     RUNNER=(setpriv --bounding-set "-all,+sys_ptrace" --inh-caps -all)
     run -1 ustack --save-core core "$PID"
-    says "$output" 'a copy of up to 6[0-9.]+ MiB that it shares with a fork; add CAP_DAC_READ_SEARCH'
+    says "$output" 'up to 6[0-9.]+ MiB for copies of pages that it shares with a fork; add CAP_DAC_READ_SEARCH'
     (($(own_kib) < ${before%% *} + 64))
     is "$(switches "$PID")" "${before#* }"
+}
+
+@test "with CAP_SYS_PTRACE alone, so is a core that would fill the target with page tables" {
+    need_x86_64
+    need_second_user
+    compile core_subject
+    start_asleep "${AS_NOBODY[@]}" "$PROGRAM" untouched=65536
+    RUNNER=(setpriv --bounding-set "-all,+sys_ptrace" --inh-caps -all)
+    run -1 ustack --save-core core "$PID"
+    says "$output" 'up to 128.[0-9] MiB of page tables'
+    save mini
+    (($(status_field "$PID" VmPTE | tr -dc 0-9) < 1024))
 }
 
 be_ordinary_user() {

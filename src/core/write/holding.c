@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "base/own_filter.h"
@@ -125,6 +126,18 @@ static bool only_computes(const struct remote *remote, int32_t tid, struct kerne
     return stat.user_ticks - visit->user_ticks >= TICKS_FOR_A_VERDICT;
 }
 
+/* A write of up to PIPE_BUF bytes is all or nothing. The counts leave out send() and its kin. */
+static bool writes_in_bulk(const struct remote *remote, int32_t tid)
+{
+    char text[256];
+    const char *bytes = proc_read(proc_path(remote->task, tid, "io"), text, sizeof text)
+                            ? strstr(text, "wchar:")
+                            : NULL;
+    const char *calls = bytes ? strstr(bytes, "syscw:") : NULL;
+    return calls && strtoull(bytes + strlen("wchar:"), NULL, 10) / PIPE_BUF >
+                        strtoull(calls + strlen("syscw:"), NULL, 10);
+}
+
 static enum move choose_move(struct holding *holding, int32_t tid, struct thread_hold *own)
 {
     const enum activity activity = find_activity(holding->remote, tid, own);
@@ -137,6 +150,7 @@ static enum move choose_move(struct holding *holding, int32_t tid, struct thread
         return MOVE_TRAP;
     if (activity != RUNS)
         return MOVE_NONE;
+    own->streams = own->streams || (own->lacks_trap && writes_in_bulk(holding->remote, tid));
     /* A trap never springs for a thread that has blocked its signal since. */
     return (own->lacks_trap && !own->streams) || only_computes(holding->remote, tid, &own->visit)
                ? MOVE_INTERRUPT

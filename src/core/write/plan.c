@@ -24,6 +24,8 @@ enum {
 #define GAP_IN_FILE (UINT64_C(128) << 30)
 /* Most daemons share a little with their parent, and a copy of that is not worth a refusal. */
 #define TRIFLING_COPY (UINT64_C(8) << 20)
+/* The untouched parts of a few thousand threads' stacks need this much. */
+#define TRIFLING_TABLES (UINT64_C(64) << 20)
 
 static bool is_kernel_code(const struct map_entry *entry)
 {
@@ -179,20 +181,28 @@ static void plan_full(struct page_scanner *scanner)
     }
 }
 
-/* Without the mem file, the only way to read a page that a fork shares gives the target a copy. */
-static bool check_forked_pages(struct core_job *job)
+/* Without the mem file, the only way to read a page that a fork shares gives the target a copy. And
+ * without the pagemap, which is closed with it, untouched pages are read and get page tables. */
+static bool check_cost_to_target(struct core_job *job)
 {
-    uint64_t size = 0;
+    uint64_t forked = 0, untouched = 0;
     for (size_t i = 0; job->remote.mem < 0 && i < job->piece_count; i++) {
         const struct core_piece *piece = &job->pieces[i];
-        size += min_u64(piece->saved_end - piece->start, piece->entry->forked_size);
+        const uint64_t size = piece->saved_end - piece->start;
+        forked += min_u64(size, piece->entry->forked_size);
+        if (piece->kind == PIECE_ANONYMOUS && !piece->entry->has_fault_handler)
+            untouched += size - min_u64(size, piece->entry->resident_size);
     }
-    return size <= TRIFLING_COPY ||
-           core_fail(job,
-                     "its mem file is closed to us, and reading it otherwise would cost it a copy "
-                     "of up to %s that it shares with a fork; add CAP_DAC_READ_SEARCH, or use "
-                     "--core-mode mini",
-                     size_in_words(size).text);
+    const uint64_t tables = untouched / job->page * sizeof(uint64_t);
+    const bool copies = forked > TRIFLING_COPY;
+    return (!copies && tables <= TRIFLING_TABLES) ||
+           core_fail(
+               job,
+               "its mem file is closed to us, and reading it otherwise would cost it up to %s "
+               "%s; add CAP_DAC_READ_SEARCH, or use --core-mode mini",
+               size_in_words(copies ? forked : tables).text,
+               copies ? "for copies of pages that it shares with a fork"
+                      : "of page tables for memory that it has not touched");
 }
 
 bool core_plan(struct core_job *job)
@@ -206,5 +216,5 @@ bool core_plan(struct core_job *job)
     (job->request.mode == CORE_MINI ? plan_mini : plan_full)(&scanner);
     if (job->precopy)
         precopy_place(job);
-    return core_beat(job) && check_forked_pages(job);
+    return core_beat(job) && check_cost_to_target(job);
 }

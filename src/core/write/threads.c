@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/own_filter.h"
 #include "capture/fragile.h"
 #include "capture/peek.h"
 #include "capture/perf.h"
@@ -101,7 +102,7 @@ static uint64_t find_thread_pointer(struct remote *remote, int32_t tid)
     uintptr_t head = 0;
     size_t size;
     uint8_t bytes[REACH];
-    if (remote->process->arch != &arch_x86_64 ||
+    if (remote->process->arch != &arch_x86_64 || !own_filter_allows(RISK_ROBUST_LIST) ||
         syscall(SYS_get_robust_list, tid, &head, &size) != 0 || head < REACH)
         return 0;
     const uint64_t start = head - REACH;
@@ -160,6 +161,9 @@ static void record_unheld(struct holding *holding, size_t index)
     struct core_thread *recorded = PUSH(job->threads, job->thread_count);
     *recorded = outline(holding, index);
     set_general_registers(remote->process, recorded, &thread->registers);
+    /* An interrupt keeps a thread from running on, but its peek may be from before that. */
+    if (recorded->was_interrupted && !remote_still_sleeps(remote, thread))
+        recorded->standing = STANDING_RAN;
 }
 
 static bool record_held(struct holding *holding, size_t index)
