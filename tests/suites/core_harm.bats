@@ -62,7 +62,7 @@ spares_fragile_calls() {
     for _ in {1..10}; do
         save mini
         dump mini
-        has_marked_stack "~ writer $THREAD"
+        has_marked_stack "*writer $THREAD"
     done
     without_perf
     for _ in {1..10}; do save mini; done

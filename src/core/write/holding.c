@@ -47,6 +47,18 @@ static bool is_running(const struct thread *thread)
     return thread->stack.end == END_RUNNING || thread->stack.end == END_UNCONFIRMED;
 }
 
+/* A write of up to PIPE_BUF bytes is all or nothing. The counts leave out send() and its kin. */
+static bool writes_in_bulk(const struct remote *remote, int32_t tid)
+{
+    char text[256];
+    const char *bytes = proc_read(proc_path(remote->task, tid, "io"), text, sizeof text)
+                            ? strstr(text, "wchar:")
+                            : NULL;
+    const char *calls = bytes ? strstr(bytes, "syscw:") : NULL;
+    return calls && strtoull(bytes + strlen("wchar:"), NULL, 10) / PIPE_BUF >
+                        strtoull(calls + strlen("syscw:"), NULL, 10);
+}
+
 /* Watching takes time, so it is done before anything is paused. It shows which running threads
  * stream fragile calls, and leaves a peek of those that may never be held. */
 static void study_running_threads(const struct holding *holding)
@@ -56,9 +68,12 @@ static void study_running_threads(const struct holding *holding)
     size_t count = 0;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
-        if (is_running(thread) &&
-            (spare_if_sandboxed(holding->remote, thread) || !has_perf(holding->job)))
-            watched[count++] = thread;
+        if (!is_running(thread) ||
+            (!spare_if_sandboxed(holding->remote, thread) && has_perf(holding->job)))
+            continue;
+        /* A writer is watched longest, since a peek may be all that it ever gives. */
+        live_thread(process, thread)->seen_writing |= writes_in_bulk(holding->remote, thread->tid);
+        watched[count++] = thread;
     }
     if (count)
         watch_threads(holding->remote, watched, count);
@@ -124,18 +139,6 @@ static bool only_computes(const struct remote *remote, int32_t tid, struct kerne
         *visit = (struct kernel_visit){status.voluntary_switches + 1, stat.user_ticks,
                                        stat.system_ticks};
     return stat.user_ticks - visit->user_ticks >= TICKS_FOR_A_VERDICT;
-}
-
-/* A write of up to PIPE_BUF bytes is all or nothing. The counts leave out send() and its kin. */
-static bool writes_in_bulk(const struct remote *remote, int32_t tid)
-{
-    char text[256];
-    const char *bytes = proc_read(proc_path(remote->task, tid, "io"), text, sizeof text)
-                            ? strstr(text, "wchar:")
-                            : NULL;
-    const char *calls = bytes ? strstr(bytes, "syscw:") : NULL;
-    return calls && strtoull(bytes + strlen("wchar:"), NULL, 10) / PIPE_BUF >
-                        strtoull(calls + strlen("syscw:"), NULL, 10);
 }
 
 static enum move choose_move(struct holding *holding, int32_t tid, struct thread_hold *own)
