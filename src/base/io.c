@@ -155,13 +155,10 @@ static void close_between(unsigned first, unsigned last)
         close((int)fd);
 }
 
-void close_all_except(int first, int second)
+void close_all_except(int kept)
 {
-    const unsigned low = (unsigned)(first < second ? first : second);
-    const unsigned high = (unsigned)(first < second ? second : first);
-    close_between(0, low - 1);
-    close_between(low + 1, high - 1);
-    close_between(high + 1, INT_MAX);
+    close_between(0, (unsigned)kept - 1);
+    close_between((unsigned)kept + 1, INT_MAX);
     /* An empty chroot has no /dev/null; any descriptor that refuses writes will do. */
     if (openat(AT_FDCWD, "/dev/null", O_RDWR) == 0 || openat(AT_FDCWD, "/", O_PATH) == 0) {
         dup2(0, 1);

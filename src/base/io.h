@@ -23,9 +23,8 @@ struct span map_file(int fd);
 /* Does the same without asking the file system for the size. */
 struct span map_file_of_size(int fd, uint64_t file_size);
 void unmap_file(struct span mapping);
-/* Closes every descriptor but the two given, which must be above 2, and points 0 to 2 at
- * /dev/null. */
-void close_all_except(int first, int second);
+/* Closes every descriptor but this one, which must be above 2, and points 0 to 2 at /dev/null. */
+void close_all_except(int kept);
 
 /* Shows a line of progress on a terminal, or drops it if the write would block. "" erases it. */
 void progress_show(const char *text);

@@ -6,20 +6,26 @@
 
 #include "base/system_calls.h"
 
-/* A seccomp filter might kill us for asking, so under one the choice is left to the scheduler. */
-static bool find_cpus(cpu_set_t *all, cpu_set_t *others)
+static bool may_move;
+
+/* Someone else's seccomp filter might kill us for asking, so under one nothing is moved. */
+void placement_prepare(void)
 {
-    const int own = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0 ? -1 : system_current_cpu();
-    if (own < 0 || sched_getaffinity(0, sizeof *all, all) != 0)
-        return false;
-    *others = *all;
-    CPU_CLR((size_t)own, others);
-    return true;
+    may_move = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0;
 }
 
-void place_thread_elsewhere(pthread_t thread)
+int placement_cpu(void)
 {
-    cpu_set_t all, others;
-    if (find_cpus(&all, &others) && pthread_setaffinity_np(thread, sizeof others, &others) == 0)
-        pthread_setaffinity_np(thread, sizeof all, &all);
+    return may_move ? system_current_cpu() : -1;
+}
+
+void placement_leave(int cpu)
+{
+    cpu_set_t all;
+    if (cpu < 0 || placement_cpu() != cpu || sched_getaffinity(0, sizeof all, &all) != 0)
+        return;
+    cpu_set_t others = all;
+    CPU_CLR((size_t)cpu, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof all, &all);
 }

@@ -8,7 +8,9 @@
 #include "base/error.h"
 #include "base/system_calls.h"
 
-enum { NOBODY = 65534 };
+/* A worker's user is this plus its pid. The range lies above those that systemd, sssd and container
+ * runtimes hand out, and below the numbers that some programs take for negative. */
+enum { FIRST_WORKER_USER = 0x7f000000 };
 
 static const cap_value_t for_reading_stacks[] = {CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH};
 static bool holds_install_capabilities;
@@ -80,19 +82,15 @@ bool privilege_has(cap_value_t capability)
     return has_flag(capability, CAP_EFFECTIVE);
 }
 
-bool privilege_opens_more(void)
-{
-    return geteuid() == 0 || privilege_has(CAP_SYS_PTRACE) || privilege_has(CAP_DAC_READ_SEARCH) ||
-           privilege_has(CAP_DAC_OVERRIDE);
-}
-
-void privilege_drop_all(bool become_nobody)
+void privilege_drop_all(void)
 {
     /* The user changes only if we have CAP_KILL, which the parent needs to end another user's
-     * worker. A user namespace may have no user nobody; capabilities are dropped in any case. */
-    if (become_nobody && geteuid() == 0 && privilege_has(CAP_KILL) && setgroups(0, NULL) == 0 &&
-        setresgid(NOBODY, NOBODY, NOBODY) == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0)
-        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+     * worker. A user namespace may lack that user; capabilities are dropped in any case. */
+    const uid_t own = FIRST_WORKER_USER + (uid_t)getpid();
+    if (geteuid() == 0 && privilege_has(CAP_KILL) && setgroups(0, NULL) == 0 &&
+        setresgid(own, own, own) == 0)
+        (void)!setresuid(own, own, own);
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
     keep_only(NULL, 0, false);
     holds_install_capabilities = false;
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);

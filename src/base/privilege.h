@@ -13,11 +13,11 @@ void privilege_renounce_install(void);
 /* Switches such an install's capabilities on, for the calling thread alone. */
 void privilege_raise(void);
 
+/* Tells whether the capability is switched on in the calling thread. */
 bool privilege_has(cap_value_t capability);
-/* Whether this process can open files that privilege_drop_all() would put out of its reach. */
-bool privilege_opens_more(void);
-/* Gives up every capability and the means to regain one; exits if it cannot. With `become_nobody`,
- * root also becomes the user nobody, so that it loses an owner's access to root's files. */
-void privilege_drop_all(bool become_nobody);
+/* Gives up every capability and the means to regain one; exits if it cannot. No process without
+ * CAP_SYS_PTRACE can trace or read the caller afterwards. Root also becomes a user that no other
+ * program has, so that it loses an owner's access to root's files, and shares no signals. */
+void privilege_drop_all(void);
 
 #endif

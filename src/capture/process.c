@@ -29,6 +29,17 @@ static void mark_exited(struct process *process)
         refuse(process, PROCESS_EXITED, text_copy(reason));
 }
 
+/* A namespace that cannot be told counts as one of its own, which a pid serves to number. */
+static uint32_t pid_namespace_of(const struct process *process, int task)
+{
+    struct stat status;
+    if (!process->inner_pid)
+        return 0;
+    return proc_stat_target(proc_path(task, process->pid, "ns/pid"), &status)
+               ? (uint32_t)status.st_ino
+               : (uint32_t)process->pid;
+}
+
 /* Returns /proc/PID/task, or -1. */
 static int identify(struct process *process, struct proc_stat *stat, struct proc_status *status)
 {
@@ -52,6 +63,8 @@ static int identify(struct process *process, struct proc_stat *stat, struct proc
     process->start_time = stat->start_time;
     process->inner_pid = status->inner_id;
     process->uid = status->uids[1];
+    process->space.source->real_uid = status->uids[0];
+    process->space.source->pid_namespace = pid_namespace_of(process, task);
     live_process(process)->faults = stat->faults;
     live_process(process)->mapped_at = clock_now();
     live_process(process)->task_inode = proc_inode(task);

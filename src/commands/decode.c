@@ -18,7 +18,7 @@ struct argument {
     const char *path;
     struct input input;
     struct core *core;
-    char *folder;
+    uint32_t index; /* among the inputs */
 };
 
 static bool load(struct argument *argument, struct deadline deadline, struct error *error)
@@ -66,18 +66,12 @@ static bool read_report(struct span bytes, struct snapshot *snapshot, struct err
     return error_set(error, "unknown kind of file: it is not a snapshot, a raw report or a core");
 }
 
-/* No worker has been started yet, so each will inherit these settings and the core. */
-static void offer_binaries(struct run *run, struct argument *argument,
+/* A core is a place to find binaries: they may lie beside it, or in its memory. */
+static void offer_binaries(struct run *run, const struct argument *argument,
                            const struct process *process)
 {
-    struct lookup_settings *lookup = &run->workers.settings.lookup;
-    const size_t length = (size_t)(path_base_name(argument->path) - argument->path);
-    argument->folder = length ? text_copy_part(argument->path, length) : text_copy(".");
-    *PUSH(lookup->cores, lookup->core_count) =
-        (struct core_place){argument->folder, argument->core, core_read_memory};
     for (size_t i = 0; i < process->module_count; i++)
-        run->snapshot.files[process->modules[i].file]->origins[0].core =
-            (uint32_t)lookup->core_count;
+        run->snapshot.files[process->modules[i].file]->origins[0].core = argument->index + 1;
 }
 
 /* `program` is NULL unless the user named one. With the wrong program the core is not shown. */
@@ -116,6 +110,7 @@ static void read_arguments(struct run *run, struct argument *arguments, size_t c
     const struct argument *program = NULL;
     for (size_t i = 0; i < count; i++) {
         struct argument *argument = &arguments[i];
+        argument->index = (uint32_t)i;
         argument->path = run->options->inputs[i];
         struct error error;
         if (!load(argument, deadline_share(run->deadline, UNWIND_PERCENT), &error))
@@ -171,8 +166,6 @@ int dump_files(const struct options *options)
     for (size_t i = 0; i < options->input_count; i++) {
         core_close(arguments[i].core);
         input_deinit(&arguments[i].input);
-        free(arguments[i].folder);
     }
-    free(run->workers.settings.lookup.cores);
     return run_deinit(run);
 }

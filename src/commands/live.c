@@ -77,7 +77,10 @@ static void take_sample(struct live *live, bool first)
 {
     struct run *run = &live->run;
     const struct deadline capture_by = deadline_share(run->deadline, CAPTURE_PERCENT);
-    struct id_list helpers = workers_list(&run->workers);
+    /* Only a survey could pick our own children, so nothing else waits for them to start. */
+    struct id_list helpers = selection_is_survey(&run->options->selection)
+                                 ? workers_list(&run->workers)
+                                 : (struct id_list){0};
     struct error error;
     if (!select_processes(&run->options->selection, &helpers, &run->snapshot, capture_by, &error) &&
         first)

@@ -60,10 +60,10 @@ bool run_init(struct run *run, const struct options *options, int default_fd)
         .stage_start = clock_now(),
     };
     const bool prints_names = !options->save && options->report.format != FORMAT_RAW;
-    workers_init(&run->workers, &run->snapshot,
-                 &(struct worker_settings){.lookup = options->lookup,
-                                           .unwind = options->unwind,
-                                           .works_ahead = prints_names});
+    struct worker_settings settings = {
+        .lookup = options->lookup, .unwind = options->unwind, .works_ahead = prints_names};
+    settings.lookup.inputs = options->inputs;
+    workers_init(&run->workers, &run->snapshot, &settings);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     guard_input_and_output(options);

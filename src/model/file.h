@@ -17,7 +17,7 @@ struct build_id {
 /* A live process or a core through which the file can be reached. */
 struct file_origin {
     int32_t tid;
-    uint32_t core;               /* one more than its index among the cores that are open, or 0 */
+    uint32_t core;               /* one more than its index among the inputs, or 0 */
     uint64_t map_start, map_end; /* one of its mappings */
     uint64_t base, program_headers;
 };
@@ -71,6 +71,12 @@ struct file {
 static inline bool file_is_only_in_memory(const struct file *file)
 {
     return text_equal(file->path, PATH_OF_VDSO) || text_equal(file->path, PATH_OF_JIT_CODE);
+}
+
+/* Tells whether a live process or a core showed the file's program headers. */
+static inline bool file_headers_were_read(const struct file *file)
+{
+    return file->origins[0].program_headers != file->origins[0].base;
 }
 
 void file_deinit(struct file *file);

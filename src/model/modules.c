@@ -12,6 +12,14 @@ bool process_has_room_for(const struct process *process, const struct module *mo
            (next == process->module_count || process->modules[next].base >= module->end);
 }
 
+const struct module *process_module_of_file(const struct process *process, uint32_t file)
+{
+    for (size_t i = 0; i < process->module_count; i++)
+        if (process->modules[i].file == file)
+            return &process->modules[i];
+    return NULL;
+}
+
 void process_add_module(struct process *process, struct module module)
 {
     const size_t at = count_below(process, module.base);

@@ -14,5 +14,7 @@ void process_add_module(struct process *process, struct module module);
  * earlier sample of the process, whose stacks still refer to them. */
 void process_keep_jit_modules(struct process *process, const struct process *earlier,
                               const struct snapshot *snapshot);
+/* Returns the first module that maps this file of the snapshot, or NULL. */
+const struct module *process_module_of_file(const struct process *process, uint32_t file);
 
 #endif

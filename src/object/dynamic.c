@@ -60,11 +60,10 @@ static uint64_t tag_value(const struct object *object, struct span tags, uint64_
 static uint64_t tag_address(const struct object *object, struct span tags, uint64_t wanted)
 {
     const uint64_t address = tag_value(object, tags, wanted);
-    for (size_t i = 0; object->from_memory && i < COUNT_OF(object->file.origins); i++) {
-        const uint64_t unmoved = address - object->file.origins[i].base + object->file.link_address;
-        if (address && !object_bytes(object, address).data && object_bytes(object, unmoved).data)
-            return unmoved;
-    }
+    const uint64_t unmoved = address - object->memory_base + object->file.link_address;
+    if (object->from_memory && address && !object_bytes(object, address).data &&
+        object_bytes(object, unmoved).data)
+        return unmoved;
     return address;
 }
 

@@ -1,14 +1,13 @@
 #include "object/folder_search.h"
 
 #include <dirent.h>
-#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "elf/header.h"
+#include "object/file_head.h"
 
-enum { MOST_ENTRIES = 200000, MOST_DEPTH = 16, HEAD_SIZE = 4096 };
+enum { MOST_ENTRIES = 200000, MOST_DEPTH = 16 };
 
 struct catalogue {
     struct catalogued {
@@ -17,34 +16,9 @@ struct catalogue {
         char *path;
     } * files;
     size_t count;
+    struct table cores_read;
     size_t folders_read, entries_seen;
 };
-
-static struct span read_part(int fd, uint64_t offset, uint64_t size, uint8_t bytes[HEAD_SIZE])
-{
-    const ssize_t got = pread(fd, bytes, min_size(size, HEAD_SIZE), (off_t)offset);
-    return (struct span){bytes, got < 0 ? 0 : (size_t)got};
-}
-
-/* A separate debug file has the binary's build-id too, but its entry point is not in the file. */
-static bool read_binary_id(int fd, struct build_id *id)
-{
-    uint8_t head_bytes[HEAD_SIZE], notes[HEAD_SIZE];
-    const struct span head = read_part(fd, 0, HEAD_SIZE, head_bytes);
-    struct elf_header header;
-    if (!elf_header_parse(head, &header) || header.type == ET_CORE)
-        return false;
-    bool has_code = false;
-    struct elf_segment segment;
-    for (size_t i = 0; elf_segment_parse(head, &header, i, &segment); i++) {
-        has_code |= segment.type == PT_LOAD && (segment.flags & PF_X) &&
-                    segment.file_size > segment.memory_size / 2;
-        if (segment.type == PT_NOTE && !id->size)
-            elf_notes_build_id(read_part(fd, segment.offset, segment.file_size, notes),
-                               segment.alignment, id);
-    }
-    return has_code && id->size;
-}
 
 static void add_file(struct catalogue *catalogue, const char *path,
                      const struct lookup_settings *settings, struct progress *progress)
@@ -53,11 +27,12 @@ static void add_file(struct catalogue *catalogue, const char *path,
     if (strlen(path) >= sizeof request.path)
         return;
     memcpy(request.path, path, strlen(path));
-    const struct opened_file opened = open_directly(&request, settings, progress);
-    struct build_id id = {0};
-    if (opened.fd >= 0 && read_binary_id(opened.fd, &id))
+    const struct opened_file opened =
+        open_directly(&request, &(struct file_grant){0}, settings, progress);
+    struct file_head head;
+    if (opened.fd >= 0 && file_head_read(opened.fd, &head) && head.has_code && head.id.size)
         *PUSH(catalogue->files, catalogue->count) =
-            (struct catalogued){id, opened.size, text_copy(path)};
+            (struct catalogued){head.id, opened.size, text_copy(path)};
     close_at_scope_end(&opened.fd);
 }
 
@@ -87,16 +62,20 @@ static void add_folder(struct catalogue *catalogue, const char *path, int depth,
     closedir(folder);
 }
 
-static bool add_next_folder(struct catalogue *catalogue, const struct lookup_settings *settings,
-                            struct progress *progress)
+static bool add_next_folder(struct catalogue *catalogue, uint32_t core,
+                            const struct lookup_settings *settings, struct progress *progress)
 {
-    const size_t index = catalogue->folders_read++, cores = settings->core_count;
     catalogue->entries_seen = 0;
-    if (index < cores)
-        add_folder(catalogue, settings->cores[index].folder, 0, settings, progress);
-    else if (index - cores < settings->debug_dir_count)
-        add_folder(catalogue, settings->debug_dirs[index - cores], MOST_DEPTH, settings, progress);
-    else if (index - cores == settings->debug_dir_count && settings->sysroot)
+    if (core && table_find(&catalogue->cores_read, core) == NOT_FOUND) {
+        table_add(&catalogue->cores_read, core, 0);
+        AUTO_FREE char *folder = folder_of_core(settings, core);
+        add_folder(catalogue, folder, 0, settings, progress);
+        return true;
+    }
+    const size_t index = catalogue->folders_read++;
+    if (index < settings->debug_dir_count)
+        add_folder(catalogue, settings->debug_dirs[index], MOST_DEPTH, settings, progress);
+    else if (index == settings->debug_dir_count && settings->sysroot)
         add_folder(catalogue, settings->sysroot, MOST_DEPTH, settings, progress);
     else
         return false;
@@ -114,12 +93,19 @@ static const char *find(const struct catalogue *catalogue, const struct build_id
     return best ? best->path : NULL;
 }
 
-const char *folder_search(const struct build_id *id, const struct lookup_settings *settings,
+char *folder_of_core(const struct lookup_settings *settings, uint32_t core)
+{
+    const char *path = settings->inputs[core - 1];
+    const size_t length = (size_t)(path_base_name(path) - path);
+    return length ? text_copy_part(path, length) : text_copy(".");
+}
+
+const char *folder_search(const struct file_grant *grant, const struct lookup_settings *settings,
                           struct progress *progress)
 {
     static struct catalogue catalogue;
-    const char *path = find(&catalogue, id);
-    while (!path && add_next_folder(&catalogue, settings, progress))
-        path = find(&catalogue, id);
+    const char *path = find(&catalogue, &grant->build_id);
+    while (!path && add_next_folder(&catalogue, grant->origins[0].core, settings, progress))
+        path = find(&catalogue, &grant->build_id);
     return path;
 }

@@ -4,9 +4,11 @@
 
 #include "object/opener.h"
 
-/* Looks beside the cores, then all through the debug folders and the sysroot. The folders are read
- * once for each process. Returns a path that the caller does not own, or NULL. */
-const char *folder_search(const struct build_id *id, const struct lookup_settings *settings,
+/* Looks beside the file's core, then all through the debug folders and the sysroot. The folders are
+ * read once for each process. Returns a path that the caller does not own, or NULL. */
+const char *folder_search(const struct file_grant *grant, const struct lookup_settings *settings,
                           struct progress *progress);
+/* Returns the folder of a file_origin's `core`, which is not 0. The caller frees it. */
+char *folder_of_core(const struct lookup_settings *settings, uint32_t core);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <libdeflate.h>
 #include <lzma.h>
+#include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
@@ -35,6 +37,7 @@ struct inflation {
     uint8_t *image;
     struct part *in_thread; /* which nothing else may touch until `thread` has been joined */
     pthread_t thread;
+    int creator_cpu;
     const char *problem;
 };
 
@@ -133,8 +136,9 @@ static bool inflate_part(const struct part *part)
 
 static void *run_thread(void *argument)
 {
-    struct part *part = argument;
-    part->is_whole = inflate_part(part);
+    const struct inflation *plan = argument;
+    placement_leave(plan->creator_cpu);
+    plan->in_thread->is_whole = inflate_part(plan->in_thread);
     return NULL;
 }
 
@@ -145,11 +149,14 @@ static void start_largest(struct inflation *plan)
     for (size_t i = 0; i < plan->count; i++)
         if (plan->parts[i].size > largest->size)
             largest = &plan->parts[i];
-    if (plan->count < 2 || largest->size < WORTH_A_THREAD ||
-        pthread_create(&plan->thread, NULL, run_thread, largest) != 0)
+    if (plan->count < 2 || largest->size < WORTH_A_THREAD)
         return;
     plan->in_thread = largest;
-    place_thread_elsewhere(plan->thread);
+    plan->creator_cpu = placement_cpu();
+    if (pthread_create(&plan->thread, NULL, run_thread, plan) != 0)
+        plan->in_thread = NULL;
+    else if (plan->creator_cpu >= 0)
+        sched_yield(); /* A thread that was put on our CPU has to run before it can leave. */
 }
 
 struct inflation *inflation_start(const struct elf_file *file, enum dwarf_need need)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/io.h"
+#include "object/folder_search.h"
 #include "object/inflate.h"
 #include "object/package.h"
 
@@ -16,7 +17,8 @@ struct file_lookup {
     uint64_t offset; /* in an archive */
     uint32_t link_checksum;
     uint64_t unit_id;
-    struct file_origin origin;
+    uint32_t origin;   /* which of the file's origins to go through */
+    bool skips_target; /* its root has been tried already */
 
     struct elf_file found;
     char *found_at;
@@ -28,15 +30,16 @@ static bool try_request(struct file_lookup *lookup, enum open_kind kind, const c
     if (lookup->found.bytes.data)
         return true;
     struct open_request request = {.kind = kind,
+                                   .file = lookup->object->index,
                                    .origin = lookup->origin,
-                                   .build_id = lookup->build_id,
-                                   .offset = lookup->offset};
+                                   .debug_id = lookup->build_id};
     if ((size_t)snprintf(request.path, sizeof request.path, "%s", path) >= sizeof request.path)
         return false;
-    uint64_t inode;
-    const struct span bytes = objects_map(lookup->object->objects, &request, &inode);
+    struct opened_file opened;
+    const struct span bytes = objects_map(lookup->object->objects, &request, &opened);
     if (!bytes.data) {
         lookup->saw_no_elf |= errno == ENOEXEC;
+        lookup->saw_another |= errno == ESTALE && kind != OPEN_PROGRAM;
         lookup->was_denied |= errno == EACCES && kind <= OPEN_IN_TARGET;
         if (kind >= OPEN_FETCH_BINARY && errno != ENOENT)
             object_note(lookup->object, "debuginfod gave nothing: %s",
@@ -49,7 +52,9 @@ static bool try_request(struct file_lookup *lookup, enum open_kind kind, const c
     const struct span in_archive = span_from(bytes, lookup->offset);
     if (elf_file_init(&lookup->found, elf_has_magic(in_archive) ? in_archive : bytes) &&
         lookup->accepts(lookup, &lookup->found,
-                        kind == OPEN_FROM_MEMORY ? lookup->object->file.inode : inode)) {
+                        kind == OPEN_FROM_MEMORY ? lookup->object->file.inode : opened.inode)) {
+        if (kind == OPEN_FROM_MEMORY)
+            lookup->object->memory_base = opened.base;
         text_replace(&lookup->found_at, *path ? text_copy(path) : NULL);
         return true;
     }
@@ -59,11 +64,16 @@ static bool try_request(struct file_lookup *lookup, enum open_kind kind, const c
     return false;
 }
 
+static bool tries_target(const struct file_lookup *lookup)
+{
+    return lookup->object->file.origins[0].tid && !lookup->skips_target;
+}
+
 /* Tries a path in the target's root, then in the sysroot, then in our own root. */
 static bool try_roots(struct file_lookup *lookup, char *owned_path)
 {
     AUTO_FREE char *path = owned_path;
-    return (lookup->origin.tid && try_request(lookup, OPEN_IN_TARGET, path)) ||
+    return (tries_target(lookup) && try_request(lookup, OPEN_IN_TARGET, path)) ||
            (lookup->object->objects->settings->sysroot &&
             try_request(lookup, OPEN_IN_SYSROOT, path)) ||
            try_request(lookup, OPEN_PATH, path);
@@ -117,7 +127,7 @@ static bool try_build_id(struct file_lookup *lookup, const char *suffix)
     AUTO_FREE char *name = text_format(".build-id/%.2s/%s%s", hex, hex + 2, suffix);
     /* A live process's own root has been tried already. */
     return try_debug_trees(lookup, text_copy(name)) ||
-           (!lookup->origin.tid && try_chroots(lookup, SYSTEM_DEBUG_DIR, false, name));
+           (!tries_target(lookup) && try_chroots(lookup, SYSTEM_DEBUG_DIR, false, name));
 }
 
 static bool has_no_identity(const struct file *file)
@@ -149,8 +159,8 @@ static bool is_the_binary(const struct file_lookup *lookup, const struct elf_fil
 static bool try_live_binary(struct file_lookup *lookup)
 {
     const struct file *file = &lookup->object->file;
-    for (size_t i = 0; i < COUNT_OF(file->origins) && file->origins[i].tid; i++) {
-        lookup->origin = file->origins[i];
+    for (uint32_t i = 0; i < COUNT_OF(file->origins) && file->origins[i].tid; i++) {
+        lookup->origin = i;
         if (try_request(lookup, OPEN_MAPPING, "") ||
             (!file->deleted && try_request(lookup, OPEN_IN_TARGET, file->path)) ||
             try_request(lookup, OPEN_PROGRAM, ""))
@@ -164,8 +174,8 @@ static bool try_beside_core(struct file_lookup *lookup, const char *name)
     const uint32_t core = lookup->object->file.origins[0].core;
     if (!core)
         return false;
-    AUTO_FREE char *path =
-        text_format("%s/%s", lookup->object->objects->settings->cores[core - 1].folder, name);
+    AUTO_FREE char *folder = folder_of_core(lookup->object->objects->settings, core);
+    AUTO_FREE char *path = text_format("%s/%s", folder, name);
     return try_request(lookup, OPEN_PATH, path);
 }
 
@@ -173,7 +183,8 @@ static bool try_stored_binary(struct file_lookup *lookup)
 {
     const struct file *file = &lookup->object->file;
     const char *path = file->path, *name = path_base_name(path);
-    lookup->origin.tid = 0;
+    lookup->origin = 0;
+    lookup->skips_target = true;
     if (try_roots(lookup, text_copy(path)) || try_beside_core(lookup, name))
         return true;
     if (has_no_identity(file))
@@ -192,21 +203,7 @@ static bool try_memory(struct file_lookup *lookup)
 {
     struct object *object = lookup->object;
     object->from_memory = true;
-    for (size_t i = 0; i < COUNT_OF(object->file.origins) && object->file.origins[i].tid; i++) {
-        lookup->origin = object->file.origins[i];
-        if (try_request(lookup, OPEN_FROM_MEMORY, ""))
-            return true;
-    }
-    object->from_memory = false;
-    return false;
-}
-
-static bool try_core(struct file_lookup *lookup)
-{
-    struct object *object = lookup->object;
-    lookup->origin = object->file.origins[0];
-    object->from_memory = true;
-    object->from_memory = lookup->origin.core && try_request(lookup, OPEN_FROM_MEMORY, "");
+    object->from_memory = try_request(lookup, OPEN_FROM_MEMORY, "");
     return object->from_memory;
 }
 
@@ -226,8 +223,9 @@ void locate_binary(struct object *object)
     const bool may_fetch = object->objects->settings->debuginfod && !object->objects->tables_only;
     const bool found =
         (file->access == ACCESS_DISK && (try_live_binary(&lookup) || try_stored_binary(&lookup))) ||
-        try_memory(&lookup) || (may_fetch && try_request(&lookup, OPEN_FETCH_BINARY, "")) ||
-        try_core(&lookup);
+        (file->origins[0].tid && try_memory(&lookup)) ||
+        (may_fetch && try_request(&lookup, OPEN_FETCH_BINARY, "")) ||
+        (file->origins[0].core && try_memory(&lookup));
     object->binary = lookup.found;
     object->found_at = lookup.found_at;
     if (!found) {
@@ -306,7 +304,6 @@ void locate_debug_file(struct object *object, bool fetch)
     const struct file *file = &object->file;
     struct file_lookup lookup = {.object = object,
                                  .accepts = is_the_debug_file,
-                                 .origin = file->origins[0],
                                  .build_id = file->build_id.size ? file->build_id
                                                                  : object->binary.build_id};
     const char *name = path_base_name(file->path);
@@ -347,10 +344,7 @@ static bool try_beside(struct file_lookup *lookup, const char *name)
 bool locate_shared_debug_file(struct object *object, const char *name, const struct build_id *id,
                               struct elf_file *found)
 {
-    struct file_lookup lookup = {.object = object,
-                                 .accepts = is_the_shared_file,
-                                 .build_id = *id,
-                                 .origin = object->file.origins[0]};
+    struct file_lookup lookup = {.object = object, .accepts = is_the_shared_file, .build_id = *id};
     const char *in_tree = strstr(name, ".dwz/");
     const bool any =
         (name[0] == '/' ? try_roots(&lookup, text_copy(name)) : try_beside(&lookup, name)) ||
@@ -384,8 +378,7 @@ void locate_package(struct object *object, uint64_t unit_id)
     struct file_lookup lookup = {.object = object,
                                  .accepts = is_the_package,
                                  .build_id = object->binary.build_id,
-                                 .unit_id = unit_id,
-                                 .origin = object->file.origins[0]};
+                                 .unit_id = unit_id};
     AUTO_FREE char *name = text_format("%s.dwp", path_base_name(object->file.path));
     (void)(try_beside(&lookup, name) ||
            (object->debug_found_at &&
@@ -399,7 +392,7 @@ void locate_package(struct object *object, uint64_t unit_id)
 static int open_split_file(struct object *object, enum open_kind kind, const char *folder,
                            const char *name)
 {
-    struct open_request request = {.kind = kind, .origin = object->file.origins[0]};
+    struct open_request request = {.kind = kind, .file = object->index};
     snprintf(request.path, sizeof request.path, "%s/%s", folder, name);
     return object->objects->opener->open(object->objects->opener, &request).fd;
 }

@@ -51,7 +51,7 @@ void object_note(struct object *object, const char *format, ...)
 }
 
 struct span objects_map(struct objects *objects, const struct open_request *request,
-                        uint64_t *inode)
+                        struct opened_file *result)
 {
     struct progress *progress = objects->progress;
     const unsigned allowance = progress->allowance_ms;
@@ -66,7 +66,7 @@ struct span objects_map(struct objects *objects, const struct open_request *requ
     progress->opening = progress->fetching = false;
     progress->allowance_ms = allowance;
     progress->beat++;
-    *inode = opened.inode;
+    *result = opened;
     if (opened.fd < 0)
         errno = opened.error;
     return bytes;

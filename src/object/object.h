@@ -20,6 +20,7 @@ struct object {
     bool opened;
     struct elf_file binary;
     bool from_memory;
+    uint64_t memory_base; /* where it was loaded in the process that it was rebuilt from */
     char *found_at;
     struct elf_segment *loads;
     size_t load_count;
@@ -67,9 +68,10 @@ struct object *objects_get(struct objects *objects, uint32_t index);
 void object_work_on(struct object *object, enum work_stage stage, uint64_t input_size);
 /* Records a note about the file for the user. Only the first note is kept. */
 void object_note(struct object *object, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Maps whatever the opener finds. Empty on failure, with errno set. */
+/* Maps whatever the opener finds. Empty on failure, with errno set. The descriptor in `result` is
+ * closed already. */
 struct span objects_map(struct objects *objects, const struct open_request *request,
-                        uint64_t *inode);
+                        struct opened_file *result);
 
 /* The loaded bytes from `address` to the end of their segment. */
 struct span object_bytes(const struct object *object, uint64_t address);

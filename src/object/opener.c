@@ -1,5 +1,6 @@
 #include "object/opener.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,8 +14,8 @@
 #include "elf/header.h"
 #include "model/memory.h"
 #include "object/debuginfod.h"
+#include "object/file_head.h"
 #include "object/folder_search.h"
-#include "object/memory_image.h"
 
 /* O_PATH finds a file without opening it, so a device or a FIFO is never touched. */
 static int find(int folder, const char *path, int flags)
@@ -46,21 +47,24 @@ static const char *without_root(const char *root_link, const char *path)
                : path;
 }
 
-static int find_requested(const struct open_request *request,
+static int find_requested(const struct open_request *request, const struct file_grant *grant,
                           const struct lookup_settings *settings)
 {
-    const struct file_origin *origin = &request->origin;
+    const struct file_origin *origin = &grant->origins[request->origin];
     AUTO_FREE char *link = NULL;
+    AUTO_FREE char *map = NULL;
     switch (request->kind) {
     case OPEN_PATH:
         return find(AT_FDCWD, request->path, 0);
     case OPEN_IN_SYSROOT:
         return find_in_root(settings->sysroot ? settings->sysroot : "/", request->path, 0);
     case OPEN_IN_TARGET:
+        link = text_format("/proc/%d/root", origin->tid);
+        return find_in_root(link, without_root(link, request->path), 0);
     case OPEN_PERF_MAP:
         link = text_format("/proc/%d/root", origin->tid);
-        return find_in_root(link, without_root(link, request->path),
-                            request->kind == OPEN_PERF_MAP ? O_NOFOLLOW : 0);
+        map = text_format("/tmp/perf-%d.map", grant->inner_pid);
+        return find_in_root(link, map, O_NOFOLLOW);
     case OPEN_MAPPING:
         link = text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, origin->tid,
                            origin->map_start, origin->map_end);
@@ -85,17 +89,20 @@ static bool is_ordinary(int fd, const struct stat *status)
            type != TRACEFS_MAGIC;
 }
 
+static bool belongs_to_user_of(const struct file_origin *origin, const struct stat *status)
+{
+    AUTO_FREE char *folder = text_format("/proc/%d", origin->tid);
+    struct stat process;
+    return stat(folder, &process) == 0 && status->st_uid == process.st_uid;
+}
+
 /* Anyone can write in /tmp, so a perf map must belong to root or to the process's own user. One
  * with a second hard link is refused, since it could be a file that root wrote for another
  * purpose. */
-static bool is_perf_map_of(const struct open_request *request, const struct stat *status)
+static bool is_perf_map_of(const struct file_grant *grant, const struct stat *status)
 {
-    AUTO_FREE char *folder = text_format("/proc/%d", request->origin.tid);
-    struct stat process;
-    return text_starts_with(request->path, "/tmp/perf-") &&
-           !strchr(request->path + strlen("/tmp/"), '/') && status->st_nlink == 1 &&
-           status->st_mtime >= request->not_before && stat(folder, &process) == 0 &&
-           (status->st_uid == process.st_uid || status->st_uid == 0);
+    return status->st_nlink == 1 && status->st_mtime >= grant->not_before &&
+           (status->st_uid == 0 || belongs_to_user_of(&grant->origins[0], status));
 }
 
 static int open_for_reading(int found, const struct open_request *request,
@@ -113,78 +120,119 @@ static int open_for_reading(int found, const struct open_request *request,
     return openat(AT_FDCWD, path, flags);
 }
 
-static bool has_elf_header_at(int fd, uint64_t offset)
+/* Returns the e_type of the ELF file that starts there, or -1 if none does. */
+static int elf_type_at(int fd, uint64_t offset)
 {
-    uint8_t magic[4];
+    uint8_t start[offsetof(Elf32_Ehdr, e_machine)];
+    const struct span bytes = {start, sizeof start};
     return offset % SMALLEST_PAGE == 0 &&
-           pread(fd, magic, sizeof magic, (off_t)offset) == sizeof magic &&
-           elf_has_magic((struct span){magic, sizeof magic});
+                   pread(fd, start, sizeof start, (off_t)offset) == sizeof start &&
+                   elf_has_magic(bytes)
+               ? (int)span_integer(bytes, offsetof(Elf32_Ehdr, e_type), sizeof(Elf32_Half))
+               : -1;
 }
 
-static int open_checked(const struct open_request *request, const struct lookup_settings *settings)
+/* Tells whether the file is a copy of the granted one, or holds nothing but debug data. */
+static bool is_copy_or_debug_data(int fd, const struct file_grant *grant)
 {
-    AUTO_CLOSE const int found = find_requested(request, settings);
+    struct file_head head;
+    return file_head_read(fd, &head) &&
+           (!head.has_code || (head.id.size && build_id_equal(&head.id, &grant->build_id)));
+}
+
+/* Returns why the worker must not have this file, as an errno value, or 0. */
+static int judge_elf_file(int fd, const struct stat *status, const struct open_request *request,
+                          const struct file_grant *grant)
+{
+    const int type = elf_type_at(fd, 0);
+    if (type == ET_CORE || (type < 0 && elf_type_at(fd, grant->offset) < 0))
+        return ENOEXEC;
+    /* A path leads to a file without a name only through /proc, from any process's descriptors. */
+    if (!status->st_nlink && request->kind <= OPEN_IN_TARGET)
+        return ENOENT;
+    const struct file_origin *origin = &grant->origins[request->origin];
+    const bool may_have = !origin->tid || (status->st_mode & S_IROTH) ||
+                          status->st_ino == grant->inode || belongs_to_user_of(origin, status) ||
+                          is_copy_or_debug_data(fd, grant);
+    return may_have ? 0 : ESTALE;
+}
+
+static int open_checked(const struct open_request *request, const struct file_grant *grant,
+                        const struct lookup_settings *settings)
+{
+    AUTO_CLOSE const int found = find_requested(request, grant, settings);
     struct stat status;
     if (found < 0 || fstat(found, &status) != 0)
         return -1;
-    if (!is_ordinary(found, &status) ||
-        (request->kind == OPEN_PERF_MAP && !is_perf_map_of(request, &status))) {
+    const bool is_perf_map = request->kind == OPEN_PERF_MAP;
+    if (!is_ordinary(found, &status) || (is_perf_map && !is_perf_map_of(grant, &status))) {
         errno = ENOEXEC;
         return -1;
     }
     const int fd = open_for_reading(found, request, settings);
-    if (fd < 0 || request->kind == OPEN_PERF_MAP || has_elf_header_at(fd, request->offset) ||
-        has_elf_header_at(fd, 0))
+    const int objection = fd < 0 || is_perf_map ? 0 : judge_elf_file(fd, &status, request, grant);
+    if (!objection)
         return fd;
     close(fd);
-    errno = ENOEXEC;
+    errno = objection;
     return -1;
 }
 
-static int open_fetched(const struct open_request *request, const struct lookup_settings *settings,
-                        struct progress *progress)
+/* Opens a path that the opener has come by itself, so that no grant applies. */
+static int open_own_find(const char *path, const struct lookup_settings *settings)
 {
-    struct open_request cached = {.kind = OPEN_PATH};
-    if (!settings->debuginfod ||
-        !debuginfod_fetch(&request->build_id, request->kind == OPEN_FETCH_DEBUG, progress,
-                          cached.path))
-        return -1;
-    return open_checked(&cached, settings);
-}
-
-static int open_by_build_id(const struct build_id *id, const struct lookup_settings *settings,
-                            struct progress *progress)
-{
-    struct open_request found = {.kind = OPEN_PATH};
-    const char *path = folder_search(id, settings, progress);
+    struct open_request request = {.kind = OPEN_PATH};
     errno = ENOENT;
-    if (!path)
+    if (!path || strlen(path) >= sizeof request.path)
         return -1;
-    memcpy(found.path, path, strlen(path));
-    return open_checked(&found, settings);
+    memcpy(request.path, path, strlen(path));
+    return open_checked(&request, &(struct file_grant){0}, settings);
 }
 
-static int open_requested(const struct open_request *request,
+static bool is_well_formed(const struct open_request *request, const struct file_grant *grant)
+{
+    return request->kind <= OPEN_FETCH_DEBUG && request->origin < COUNT_OF(grant->origins) &&
+           request->debug_id.size <= sizeof request->debug_id.bytes &&
+           (request->kind == OPEN_PERF_MAP) == (grant->file == FILE_IS_PERF_MAP) &&
+           (request->origin == 0 || grant->origins[request->origin].tid);
+}
+
+static int open_requested(const struct open_request *request, const struct file_grant *grant,
                           const struct lookup_settings *settings, struct progress *progress)
 {
-    if (request->kind >= OPEN_FETCH_BINARY)
-        return open_fetched(request, settings, progress);
+    errno = EINVAL;
+    if (!is_well_formed(request, grant))
+        return -1;
     if (request->kind == OPEN_BY_BUILD_ID)
-        return open_by_build_id(&request->build_id, settings, progress);
-    if (request->kind == OPEN_FROM_MEMORY)
-        return memory_image_build(&request->origin, settings, progress);
-    return open_checked(request, settings);
+        return open_own_find(folder_search(grant, settings, progress), settings);
+    if (request->kind < OPEN_FETCH_BINARY)
+        return open_checked(request, grant, settings);
+    const bool debug = request->kind == OPEN_FETCH_DEBUG;
+    char cached[PATH_MAX];
+    errno = ENOENT;
+    return settings->debuginfod && debuginfod_fetch(debug ? &request->debug_id : &grant->build_id,
+                                                    debug, progress, cached)
+               ? open_own_find(cached, settings)
+               : -1;
 }
 
-struct opened_file open_directly(const struct open_request *request,
+struct file_grant file_grant_for(const struct file *file, uint32_t index)
+{
+    return (struct file_grant){.file = index,
+                               .origins = {file->origins[0], file->origins[1]},
+                               .build_id = file->build_id,
+                               .inode = file->inode,
+                               .offset = file->offset};
+}
+
+struct opened_file open_directly(const struct open_request *request, const struct file_grant *grant,
                                  const struct lookup_settings *settings, struct progress *progress)
 {
-    errno = ENOENT;
-    const int fd = open_requested(request, settings, progress);
+    const int fd = open_requested(request, grant, settings, progress);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0) {
         close_at_scope_end(&fd);
         return (struct opened_file){.fd = -1, .error = errno};
     }
-    return (struct opened_file){fd, 0, (uint64_t)status.st_size, status.st_ino};
+    return (struct opened_file){.fd = fd, .size = (uint64_t)status.st_size, .inode = status.st_ino};
 }

@@ -1,5 +1,10 @@
 /* Opens the files that a target or a snapshot names. Once the stacks are captured only the opener
- * needs privilege, so it does little: it hands out regular ELF files and perf maps, read-only. */
+ * needs privilege, so it does little: it hands out regular ELF files and perf maps, read-only.
+ *
+ * A request comes from a worker and is not trusted; a grant comes from the parent. The worker may
+ * choose the path, since files name their debug files. So what decides is the file that is found:
+ * never a core, never one that only a process's descriptors lead to, and for a live process no
+ * private program but the one that was granted. */
 #ifndef USTACK_OBJECT_OPENER_H
 #define USTACK_OBJECT_OPENER_H
 
@@ -12,29 +17,43 @@
 enum open_kind {
     OPEN_PATH, /* in our own root */
     OPEN_IN_SYSROOT,
-    OPEN_IN_TARGET,   /* in the root of `origin.tid` */
-    OPEN_MAPPING,     /* whatever `origin` maps, even if it is deleted */
-    OPEN_PROGRAM,     /* what `origin.tid` was started from */
-    OPEN_FROM_MEMORY, /* a file rebuilt from the module at `origin.base` */
+    OPEN_IN_TARGET,   /* in the root of the origin */
+    OPEN_MAPPING,     /* whatever the origin maps, even if it is deleted */
+    OPEN_PROGRAM,     /* what the origin was started from */
+    OPEN_FROM_MEMORY, /* rebuilt by the parent; the opener refuses this */
     OPEN_BY_BUILD_ID, /* a binary of any name, in the folders that the settings give */
     OPEN_PERF_MAP,
     OPEN_FETCH_BINARY, /* from a debuginfod server */
     OPEN_FETCH_DEBUG,
 };
 
+#define FILE_IS_PERF_MAP UINT32_MAX
+
 struct open_request {
-    enum open_kind kind;
-    struct file_origin origin;
-    struct build_id build_id;
-    uint64_t offset;    /* where the ELF header may be, if the file is an archive */
-    int64_t not_before; /* in seconds since the epoch: an older perf map is another process's */
+    uint32_t kind;            /* an enum open_kind */
+    uint32_t file;            /* of the snapshot, on whose behalf this is; or FILE_IS_PERF_MAP */
+    uint32_t origin;          /* which of that file's origins to go through */
+    struct build_id debug_id; /* for OPEN_FETCH_DEBUG, since a dwz file has an id of its own */
     char path[PATH_MAX];
 };
 
+struct file_grant {
+    uint32_t file;
+    struct file_origin origins[2];
+    struct build_id build_id;
+    uint64_t inode;
+    uint64_t offset; /* where the ELF header may be, if the file is an archive */
+    /* These are for a perf map. One that is older than the time is another process's. */
+    int32_t inner_pid;
+    int64_t not_before; /* in seconds since the epoch */
+};
+
 struct opened_file {
-    int fd; /* -1 on failure */
-    int error;
+    int fd;    /* which the receiver owns; -1 on failure */
+    int error; /* ENOEXEC if it is no ELF file, ESTALE if it is a private one that was not granted
+                */
     uint64_t size, inode;
+    uint64_t base; /* of the module that it was rebuilt from */
 };
 
 /* What a worker is doing, in memory that its parent shares. If the worker stalls or dies, this says
@@ -61,8 +80,9 @@ struct opener {
     struct opened_file (*open)(struct opener *opener, const struct open_request *request);
 };
 
-/* Opens the file in this process, with whatever rights this process has. */
-struct opened_file open_directly(const struct open_request *request,
+struct file_grant file_grant_for(const struct file *file, uint32_t index);
+/* Opens the file in this process, with whatever rights this process has. It may hang. */
+struct opened_file open_directly(const struct open_request *request, const struct file_grant *grant,
                                  const struct lookup_settings *settings, struct progress *progress);
 
 #endif

@@ -32,7 +32,7 @@ static uint64_t request_count;
 static struct opened_file open_file(struct opener *opener, const struct open_request *request)
 {
     (void)opener;
-    return open_directly(request, &settings, &progress);
+    return open_directly(request, &(struct file_grant){0}, &settings, &progress);
 }
 
 static struct opener opener = {open_file};

@@ -110,7 +110,7 @@ static size_t inspect(struct changed_supply *changed)
 static struct opened_file open_file(struct opener *opener, const struct open_request *request)
 {
     (void)opener;
-    return open_directly(request, &settings, &progress);
+    return open_directly(request, &(struct file_grant){0}, &settings, &progress);
 }
 
 static void walk_stacks(struct subject *subject)

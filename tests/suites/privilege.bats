@@ -114,8 +114,8 @@ dumps_busy_process() {
     start_asleep "$PROGRAM"
     ASAN_OPTIONS=detect_leaks=0 strace -ff -y -o calls "$USTACK" "$PID" >text
     says text ' in inner '
-    # Whoever opens a file may look at its four magic bytes.
-    sed -i '/^pread64(.*, 4, 0) *= 4$/d' calls.*
+    # Whoever opens a file may look at its first bytes, which tell an ELF file and a core.
+    sed -i '/^pread64(.*, 18, 0) *= 18$/d' calls.*
     readers=$(grep -lE "^(mmap|p?read(64)?)\(.*<($PROGRAM|/usr/lib/debug/.*)>" calls.*)
     [[ $readers ]]
     for reader in $readers; do
@@ -157,7 +157,6 @@ survives() {
 }
 
 @test "an opener that is killed or hangs does not cost the dump" {
-    need_root "since only a privileged run has an opener"
     survives ustack-opener KILL
     survives ustack-opener STOP
 }

@@ -2,6 +2,18 @@
 
 #include "base/io.h"
 #include "formats/encoding.h"
+#include "worker/protocol/descriptors.h"
+
+static struct buffer *begin_message(struct page_client *client, enum message_kind kind,
+                                    size_t place, uint64_t address, size_t size)
+{
+    struct buffer *message = &client->message;
+    message_begin(message);
+    const uint64_t fields[] = {kind, place, address, size};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        buffer_add_varint(message, fields[i]);
+    return message;
+}
 
 static struct buffer *begin_question(struct page_supply *supply, enum message_kind kind,
                                      const struct thread *thread, uint64_t address, size_t size)
@@ -9,12 +21,7 @@ static struct buffer *begin_question(struct page_supply *supply, enum message_ki
     struct page_client *client = CONTAINER_OF(supply, struct page_client, supply);
     const size_t place =
         thread && client->threads ? (size_t)(thread - client->threads) : client->subject;
-    struct buffer *message = &client->message;
-    message_begin(message);
-    const uint64_t fields[] = {kind, place, address, size};
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        buffer_add_varint(message, fields[i]);
-    return message;
+    return begin_message(client, kind, place, address, size);
 }
 
 static struct reader await_answer(struct page_supply *supply)
@@ -85,9 +92,29 @@ static uint64_t sleep_number(struct page_supply *supply, const struct thread *th
     return reader_varint(&answer);
 }
 
-void page_client_init(struct page_client *client, int socket)
+/* Only the parent reads a target's memory, so it is the one to rebuild a file from there. */
+static struct opened_file open_file(struct opener *opener, const struct open_request *request)
+{
+    struct page_client *client = CONTAINER_OF(opener, struct page_client, opener);
+    int socket = client->opener_socket;
+    struct span question = {(const uint8_t *)request,
+                            offsetof(struct open_request, path) + strlen(request->path)};
+    if (request->kind == OPEN_FROM_MEMORY) {
+        message_finish(begin_message(client, MESSAGE_WANT_IMAGE, request->file, 0, 0));
+        socket = client->socket;
+        question = buffer_span(&client->message);
+    }
+    struct opened_file opened;
+    if (!write_all(socket, question) || !opened_file_receive(socket, &opened))
+        _Exit(1); /* The parent starts a new pair. */
+    return opened;
+}
+
+void page_client_init(struct page_client *client, int socket, int opener_socket)
 {
     *client = (struct page_client){
         .supply = {extend_stack, read_bytes, is_still, sleep_number, read_ranges},
-        .socket = socket};
+        .opener = {open_file},
+        .socket = socket,
+        .opener_socket = opener_socket};
 }

@@ -1,7 +1,6 @@
 #include "worker/child/serve.h"
 
 #include <poll.h>
-#include <stdio.h>
 
 #include "base/io.h"
 #include "formats/encoding.h"
@@ -18,7 +17,7 @@
 #include "worker/protocol/messages.h"
 
 struct server {
-    const struct worker_settings *settings;
+    struct worker_settings settings;
     struct objects objects;
     struct unwinder_state unwinder;
     struct page_client pages;
@@ -58,7 +57,6 @@ static void answer_examination(struct server *server, const struct process *proc
     if (replaces)
         encode_stack(out, &fresh);
 
-    /* This copy is shallow, since a write to an inherited thread would cost a page fault. */
     struct thread walked = *thread;
     if (replaces)
         walked.stack = fresh;
@@ -104,21 +102,15 @@ static void answer_threads(struct server *server, enum request_kind kind, struct
     process_deinit(&process);
 }
 
-static void answer_inherited(struct server *server, enum request_kind kind, struct reader *in,
-                             struct buffer *out)
+static void answer_held_walks(struct server *server, struct reader *in, struct buffer *out)
 {
     for (size_t place = 0; in->rest.size && !in->failed; place++) {
-        const uint64_t flags = reader_varint(in);
-        struct process *process = &server->settings->snapshot->processes[reader_varint(in)];
+        struct process *process = &server->settings.snapshot->processes[reader_varint(in)];
         const uint64_t index = reader_varint(in);
         begin_thread(server, place);
-        if (kind == REQUEST_EXAMINE_INHERITED) {
-            answer_examination(server, process, &process->threads[index], flags, out);
-            continue;
-        }
         /* A request has several threads only if the first call holds them all together. */
         if (place == 0)
-            server->settings->walk_held(&server->unwinder, process, &process->threads[index]);
+            server->settings.walk_held(&server->unwinder, process, &process->threads[index]);
         encode_thread(out, &process->threads[index]);
     }
 }
@@ -167,8 +159,7 @@ static void answer_symbols(struct server *server, enum request_kind kind, struct
     while (in->rest.size) {
         struct symbol symbol = {.key = reader_varint(in)};
         object_work_on(object, STAGE_BINARY, 0);
-        symbol_resolve(object, kind == REQUEST_LINES && !server->settings->lookup.no_lines,
-                       &symbol);
+        symbol_resolve(object, kind == REQUEST_LINES && !server->settings.lookup.no_lines, &symbol);
         encode_places(out, &symbol);
         symbol_clear(&symbol);
     }
@@ -176,15 +167,13 @@ static void answer_symbols(struct server *server, enum request_kind kind, struct
 
 static void answer_jit_names(struct server *server, struct reader *in, struct buffer *out)
 {
-    struct open_request request = {.kind = OPEN_PERF_MAP, .origin.tid = (int32_t)reader_varint(in)};
-    snprintf(request.path, sizeof request.path, "/tmp/perf-%d.map", (int32_t)reader_varint(in));
-    request.not_before = (int64_t)reader_varint(in);
+    const struct open_request request = {.kind = OPEN_PERF_MAP, .file = FILE_IS_PERF_MAP};
     AUTO_FREE struct jit_symbol *symbols = NULL;
     size_t count = 0;
     while (in->rest.size)
         PUSH(symbols, count)->address = reader_varint(in);
-    uint64_t inode;
-    const struct span map = objects_map(&server->objects, &request, &inode);
+    struct opened_file opened;
+    const struct span map = objects_map(&server->objects, &request, &opened);
     /* The newest code is at the end. */
     perf_map_resolve(span_from(map, map.size - min_size(map.size, LIMIT_STREAM)), symbols, count);
     unmap_file(map);
@@ -223,12 +212,15 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
             return false;
         objects_define(&server->objects, (uint32_t)index_plus_one - 1, &file);
     }
+    server->settings.works_ahead = reader_varint(&in);
+    server->objects.may_inflate_ahead &= server->settings.works_ahead;
+    server->settings.lookup.debuginfod = reader_varint(&in);
     const enum request_kind kind = (enum request_kind)reader_varint(&in);
     buffer_add_varint(out, MESSAGE_REPLY);
     if (kind == REQUEST_EXAMINE || kind == REQUEST_ARGUMENTS)
         answer_threads(server, kind, &in, out);
-    else if (kind == REQUEST_EXAMINE_INHERITED || kind == REQUEST_WALK_HELD)
-        answer_inherited(server, kind, &in, out);
+    else if (kind == REQUEST_WALK_HELD)
+        answer_held_walks(server, &in, out);
     else if (kind == REQUEST_INSPECT)
         answer_inspection(server, &in, out);
     else if (kind == REQUEST_JIT_MODULES)
@@ -246,38 +238,37 @@ static void work_ahead(struct server *server, int socket)
 {
     const struct unwinder_state *unwinder = &server->unwinder;
     struct pollfd next_request = {.fd = socket, .events = POLLIN};
-    for (size_t i = 0; server->settings->works_ahead && i < unwinder->file_count; i++)
+    for (size_t i = 0; server->settings.works_ahead && i < unwinder->file_count; i++)
         if (unwinder->by_file[i] && !symbol_table_is_ready(unwinder->by_file[i]->object) &&
             poll(&next_request, 1, 0) == 0)
             symbol_table_prepare(unwinder->by_file[i]->object);
 }
 
-void worker_serve(int socket, const struct worker_settings *settings, struct opener *opener,
+void worker_serve(int parent, int opener, const struct worker_settings *settings,
                   struct progress *progress)
 {
-    struct server server = {
-        .settings = settings,
-        .objects = {.settings = &settings->lookup,
-                    .opener = opener,
-                    .progress = progress,
-                    .naming = &runtime_naming,
-                    .may_inflate_ahead = settings->works_ahead && !settings->lookup.no_lines,
-                    .tables_only = settings->walk_held != NULL}};
+    struct server server = {.settings = *settings};
+    server.objects = (struct objects){.settings = &server.settings.lookup,
+                                      .opener = &server.pages.opener,
+                                      .progress = progress,
+                                      .naming = &runtime_naming,
+                                      .may_inflate_ahead = !settings->lookup.no_lines,
+                                      .tables_only = settings->walk_held != NULL};
     server.unwinder = (struct unwinder_state){
         .objects = &server.objects, .settings = settings->unwind, .hooks = &runtime_unwinding};
-    page_client_init(&server.pages, socket);
+    page_client_init(&server.pages, parent, opener);
 
     AUTO_BUFFER struct buffer request = {0};
     AUTO_BUFFER struct buffer reply = {0};
-    while (message_read(socket, &request)) {
+    while (message_read(parent, &request)) {
         message_begin(&reply);
         if (!answer(&server, (struct reader){buffer_span(&request), false}, &reply))
             return;
         message_finish(&reply);
         progress_rest(progress);
-        if (!write_all(socket, buffer_span(&reply)))
+        if (!write_all(parent, buffer_span(&reply)))
             return;
-        work_ahead(&server, socket);
+        work_ahead(&server, parent);
         progress_rest(progress);
     }
 }

@@ -5,11 +5,21 @@
 
 enum { READ_SIZE = 1 << 16, USUAL_MESSAGE = 1 << 18 };
 
+void connection_deinit(struct connection *connection)
+{
+    buffer_deinit(&connection->out);
+    buffer_deinit(&connection->in);
+}
+
+void connection_clear(struct connection *connection)
+{
+    connection->sent = connection->in.size = connection->out.size = 0;
+}
+
 struct buffer *connection_begin(struct connection *connection)
 {
-    connection->sent = connection->in.size = 0;
+    connection_clear(connection);
     /* Room that is not used costs nothing, but growing by steps would touch each page twice. */
-    connection->out.size = 0;
     buffer_reserve(&connection->out, USUAL_MESSAGE);
     message_begin(&connection->out);
     return &connection->out;
@@ -17,6 +27,8 @@ struct buffer *connection_begin(struct connection *connection)
 
 bool connection_send(struct connection *connection)
 {
+    if (!connection_is_sending(connection))
+        return true;
     message_finish(&connection->out);
     const struct span rest = span_from(buffer_span(&connection->out), connection->sent);
     const ssize_t sent = send(connection->socket, rest.data, rest.size, MSG_NOSIGNAL);

@@ -1,4 +1,4 @@
-/* The parent's end of the socket to one worker. Nothing here waits. */
+/* The parent's end of the socket to one worker or opener. Nothing here waits. */
 #ifndef USTACK_WORKER_PARENT_CONNECTION_H
 #define USTACK_WORKER_PARENT_CONNECTION_H
 
@@ -10,7 +10,11 @@ struct connection {
     size_t sent;
 };
 
-/* Drops the message that was received, and returns an empty one to send in its place. */
+/* Frees the buffers. The socket belongs to the caller. */
+void connection_deinit(struct connection *connection);
+/* Drops the message that was received, and what is left to send. */
+void connection_clear(struct connection *connection);
+/* Does the same, and returns an empty message to send. */
 struct buffer *connection_begin(struct connection *connection);
 /* Both return false if the worker has died or sends more than the limit. */
 bool connection_send(struct connection *connection);

@@ -2,6 +2,7 @@
 
 #include "formats/encoding.h"
 #include "model/modules.h"
+#include "worker/parent/request.h"
 
 struct jit_jobs {
     struct job_set set;
@@ -58,9 +59,8 @@ static void request_code(struct job_set *base, size_t job, struct workers *worke
 {
     const struct jit_jobs *work = CONTAINER_OF(base, struct jit_jobs, set);
     const struct process *process = &work->snapshot->processes[work->processes[job]];
-    for (size_t i = 0; i < process->module_count; i++)
-        request_define_file(workers, worker, process->modules[i].file);
-    struct buffer *out = request_begin(worker, REQUEST_JIT_MODULES);
+    request_define_modules(workers, worker, process);
+    struct buffer *out = request_begin(workers, worker, REQUEST_JIT_MODULES);
     encode_process(out, process);
     struct table seen = {0};
     for (size_t i = 0; work->sends_addresses && i < process->thread_count; i++)
@@ -75,7 +75,7 @@ static bool take_module(struct snapshot *snapshot, struct process *process, stru
     struct module module = {.base = reader_varint(in)};
     module.end = reader_varint(in);
     if (in->failed || image.size > LIMIT_IMAGE || snapshot->file_count >= LIMIT_FILES ||
-        !process_has_room_for(process, &module))
+        !process_has_room_for(process, &module) || !is_generated(process, module.base))
         return false;
     struct file file = {.path = text_copy(PATH_OF_JIT_CODE),
                         .arch = process->arch,
@@ -99,7 +99,7 @@ static void take_code(struct job_set *base, size_t job, struct reader *in)
     work->registers_code[job] = reader_varint(in);
     bool added = false;
     for (struct span image; (image = reader_bytes(in, reader_varint(in))).size;)
-        added |= take_module(work->snapshot, process, image, in);
+        added |= work->sends_addresses && take_module(work->snapshot, process, image, in);
     for (size_t i = 0; added && i < process->thread_count; i++)
         if (needs_walk[i])
             stack_deinit(&process->threads[i].stack);

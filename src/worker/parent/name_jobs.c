@@ -1,11 +1,8 @@
 #include "worker/parent/name_jobs.h"
 
-#include <time.h>
-#include <unistd.h>
-
 #include "formats/encoding.h"
 #include "runtime/runtime.h"
-#include "target/source.h"
+#include "worker/parent/request.h"
 
 struct index_jobs {
     struct job_set set;
@@ -37,7 +34,7 @@ static void request_for_file(struct job_set *base, size_t job, struct workers *w
     request_define_file(workers, worker, work->indexes[job]);
     if (work->tail_calls)
         tail_call_gaps_define_files(work->tail_calls, work->indexes[job], workers, worker);
-    struct buffer *out = request_begin(worker, work->kind);
+    struct buffer *out = request_begin(workers, worker, work->kind);
     buffer_add_varint(out, work->indexes[job]);
     if (work->tail_calls)
         tail_call_gaps_ask(work->tail_calls, work->indexes[job], out);
@@ -50,8 +47,9 @@ static void reply_for_file(struct job_set *base, size_t job, struct reader *in)
     const struct index_jobs *work = CONTAINER_OF(base, struct index_jobs, set);
     struct file *file = work->snapshot->files[work->indexes[job]];
     if (work->kind == REQUEST_CHECKSUM) {
-        file->size = reader_varint(in);
+        const uint64_t size = reader_varint(in);
         file->checksum = (uint32_t)reader_varint(in);
+        file->size = in->failed ? 0 : size;
         return;
     }
     if (work->tail_calls)
@@ -100,25 +98,13 @@ bool identify_files(struct workers *workers, struct deadline deadline)
     return run_for_files(workers, REQUEST_CHECKSUM, NULL, deadline);
 }
 
-/* Returns when the process started, in seconds since the epoch, a little early for rounding. */
-static uint64_t earliest_start(const struct process *process)
-{
-    struct timespec up;
-    clock_gettime(CLOCK_BOOTTIME, &up);
-    const int64_t boot = clock_wall() / SECOND - up.tv_sec;
-    return (uint64_t)(boot - 2) + process->start_time / (uint64_t)sysconf(_SC_CLK_TCK);
-}
-
 static void request_jit_names(struct job_set *base, size_t job, struct workers *workers,
                               struct worker *worker)
 {
-    (void)workers;
     const struct index_jobs *work = CONTAINER_OF(base, struct index_jobs, set);
     const struct process *process = &work->snapshot->processes[work->indexes[job]];
-    struct buffer *out = request_begin(worker, REQUEST_JIT_NAMES);
-    buffer_add_varint(out, (uint32_t)process->space.source->tid);
-    buffer_add_varint(out, (uint32_t)(process->inner_pid ? process->inner_pid : process->pid));
-    buffer_add_varint(out, earliest_start(process));
+    request_grant_perf_map(worker, process);
+    struct buffer *out = request_begin(workers, worker, REQUEST_JIT_NAMES);
     for (size_t i = 0; i < process->jit_symbol_count; i++)
         buffer_add_varint(out, process->jit_symbols[i].address);
 }

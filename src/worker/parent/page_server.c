@@ -1,10 +1,16 @@
 #include "worker/parent/page_server.h"
 
+#include <errno.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include "base/pool.h"
 #include "formats/encoding.h"
+#include "model/modules.h"
+#include "target/memory_image.h"
 #include "target/stack_window.h"
+#include "worker/parent/request.h"
+#include "worker/protocol/descriptors.h"
 
 /* One worker is served for this long at most before the others get their turn. */
 #define LONGEST_TURN (50 * MILLISECOND)
@@ -16,6 +22,7 @@ struct page_server {
     struct snapshot *snapshot;
     struct worker *worker;
     const struct job_set *set;
+    atomic_bool image_stuck;
 };
 
 struct open_source {
@@ -65,18 +72,71 @@ static void answer_ranges(struct memory_reader *reader, struct reader *request, 
     }
 }
 
+/* Rebuilds the file from a process that maps it. A worker that gets memory may have it only from a
+ * process of its own owner. */
+static struct opened_file rebuild_file(struct page_server *server, struct open_source *open,
+                                       uint32_t index)
+{
+    enum { MOST_TRIES = 2 };
+    const struct owner owner = server->worker->owner;
+    struct opened_file image = {.fd = -1, .error = ENOENT};
+    for (size_t i = 0, tries = 0;
+         image.fd < 0 && tries < MOST_TRIES && i < server->snapshot->process_count; i++) {
+        struct process *process = &server->snapshot->processes[i];
+        const bool may_read = owner_compare(owner, OWNER_OF_FILES) == 0 ||
+                              owner_compare(owner, owner_of(process)) == 0;
+        const struct module *module = may_read ? process_module_of_file(process, index) : NULL;
+        if (!module || !reader_for(open, process))
+            continue;
+        tries++;
+        /* Its pages may have to come from a hung mount, which spares the rest of the process. */
+        atomic_bool *before = pool_blame(&server->image_stuck);
+        image.fd =
+            memory_image_build(open->reader, process, module, server->snapshot->files[index]);
+        image.base = module->base;
+        pool_blame(before);
+    }
+    image.size = image.fd < 0 ? 0 : (uint64_t)lseek(image.fd, 0, SEEK_END);
+    return image;
+}
+
+static void answer_image(struct page_server *server, struct open_source *open, uint64_t index)
+{
+    struct worker *worker = server->worker;
+    struct opened_file image = {.fd = -1, .error = EPERM};
+    if (worker_file_version(worker, index) && worker->page_requests <= LIMIT_PAGE_REQUESTS) {
+        struct file *file = server->snapshot->files[index];
+        if (atomic_exchange(&server->image_stuck, false)) {
+            file->access = ACCESS_NONE;
+            text_replace(&file->note,
+                         text_copy("its file was not used: its file system does not answer"));
+        }
+        if (file->access != ACCESS_NONE)
+            image = rebuild_file(server, open, (uint32_t)index);
+    }
+    /* An honest worker has read all that we sent, so there is room for this. */
+    connection_clear(&worker->connection);
+    opened_file_send(worker->connection.socket, &image);
+    close_at_scope_end(&image.fd);
+}
+
 /* A request that is refused gets an empty answer. Each answer is begun only after the last read,
  * so that the request is still there if a read gets stuck. */
-static void answer(const struct page_server *server, struct open_source *open,
-                   struct reader request)
+static void answer(struct page_server *server, struct open_source *open, struct reader request)
 {
     struct worker *worker = server->worker;
     const uint64_t kind = reader_varint(&request), subject = reader_varint(&request);
     const uint64_t address = reader_varint(&request);
     const size_t size = min_size(reader_varint(&request), LIMIT_PAGE_REQUEST_SIZE);
     worker->page_bytes += size;
+    worker->page_requests++;
+    if (kind == MESSAGE_WANT_IMAGE) {
+        answer_image(server, open, subject);
+        return;
+    }
     struct thread_ref ref;
-    const bool allowed = ++worker->page_requests <= LIMIT_PAGE_REQUESTS &&
+    const bool allowed = !request.failed && kind != MESSAGE_REPLY && kind < MESSAGE_KIND_COUNT &&
+                         worker->page_requests <= LIMIT_PAGE_REQUESTS &&
                          worker->page_bytes <= LIMIT_PAGE_BYTES && server->set->subject &&
                          server->set->subject(server->set, worker->job, subject, &ref);
     struct memory_reader *reader =
@@ -123,7 +183,7 @@ static bool next_request(struct connection *connection, struct reader *request)
 static void serve(struct pool_job *job, size_t unused)
 {
     (void)unused;
-    const struct page_server *server = CONTAINER_OF(job, struct page_server, job);
+    struct page_server *server = CONTAINER_OF(job, struct page_server, job);
     struct connection *connection = &server->worker->connection;
     const struct deadline turn = deadline_after(LONGEST_TURN);
     struct open_source open = {0};
@@ -138,6 +198,6 @@ static void serve(struct pool_job *job, size_t unused)
 void page_server_answer(struct snapshot *snapshot, struct worker *worker, const struct job_set *set,
                         struct deadline deadline)
 {
-    struct page_server server = {{.run = serve}, snapshot, worker, set};
+    struct page_server server = {{.run = serve}, snapshot, worker, set, false};
     pool_run(&server.job, 1, deadline);
 }

@@ -1,5 +1,6 @@
 /* The parent's side of a worker's requests for memory. A worker is not trusted, so it can read only
- * the processes of its present job, and only within the limits of model/limits.h. */
+ * the processes of its present job, and only within the limits of model/limits.h. It can also have
+ * the files that were defined to it rebuilt from memory (target/memory_image.h). */
 #ifndef USTACK_WORKER_PARENT_PAGE_SERVER_H
 #define USTACK_WORKER_PARENT_PAGE_SERVER_H
 

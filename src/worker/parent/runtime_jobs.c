@@ -1,6 +1,7 @@
 #include "worker/parent/runtime_jobs.h"
 
 #include "formats/encoding.h"
+#include "worker/parent/request.h"
 
 struct runtime_jobs {
     struct job_set set;
@@ -13,9 +14,8 @@ static void request_process(struct job_set *base, size_t job, struct workers *wo
 {
     const struct runtime_jobs *work = CONTAINER_OF(base, struct runtime_jobs, set);
     const struct process *process = &work->snapshot->processes[work->processes[job]];
-    for (size_t i = 0; i < process->module_count; i++)
-        request_define_file(workers, worker, process->modules[i].file);
-    struct buffer *out = request_begin(worker, REQUEST_INSPECT);
+    request_define_modules(workers, worker, process);
+    struct buffer *out = request_begin(workers, worker, REQUEST_INSPECT);
     encode_process(out, process);
     for (size_t i = 0; i < process->thread_count; i++)
         encode_thread(out, &process->threads[i]);

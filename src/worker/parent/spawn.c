@@ -1,6 +1,7 @@
 #include "worker/parent/spawn.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -9,52 +10,117 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/io.h"
-#include "base/privilege.h"
+#include "worker/protocol/descriptors.h"
 
 #define REAP_TIME (200 * MILLISECOND)
 #define REAP_SPIN MILLISECOND
+enum { TRY_MS = 100, MOST_TRIES = 20 };
 
-bool worker_process_start(struct worker_process *process, const struct worker_settings *settings)
+void spawner_init(struct spawner *spawner, const struct worker_settings *settings)
 {
-    int to_worker[2] = {-1, -1}, to_opener[2] = {-1, -1};
+    *spawner = (struct spawner){.starter = -1, .socket = -1};
+    const size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+    uint8_t *pages = mmap(NULL, MOST_WORKERS * page_size, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return;
+    spawner->pages = (struct progress_pages){pages, page_size};
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return;
     const pid_t parent = getpid();
-    const bool needs_opener =
-        !settings->walk_held && (privilege_opens_more() || settings->lookup.debuginfod);
-    struct progress *progress =
-        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    *process = (struct worker_process){.progress = progress == MAP_FAILED ? NULL : progress};
-    if (process->progress && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, to_worker) == 0 &&
-        (!needs_opener || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, to_opener) == 0)) {
-        progress_rest(progress);
-        process->pid = fork();
-        if (process->pid == 0)
-            be_worker(settings, progress, to_worker[1], to_opener[0], parent);
-        if (needs_opener && (process->opener_pid = fork()) == 0)
-            be_opener(settings, progress, to_opener[1], parent);
+    spawner->starter = fork();
+    if (spawner->starter == 0)
+        be_starter(settings, spawner->pages, ends[1], parent);
+    spawner->socket = ends[0];
+    close(ends[1]);
+}
+
+static void kill_child(struct spawner *spawner, pid_t pid)
+{
+    if (pid > 0 && kill(pid, SIGKILL) == 0)
+        *PUSH(spawner->dying.ids, spawner->dying.count) = pid;
+}
+
+void spawner_stop(struct spawner *spawner)
+{
+    kill_child(spawner, spawner->starter);
+    spawner->starter = -1;
+}
+
+void spawner_deinit(struct spawner *spawner)
+{
+    spawner_reap(spawner);
+    close_at_scope_end(&spawner->socket);
+    if (spawner->pages.start)
+        munmap(spawner->pages.start, MOST_WORKERS * spawner->pages.page_size);
+}
+
+void spawner_request(struct spawner *spawner, uint32_t slot)
+{
+    struct worker_process *process = &spawner->slots[slot];
+    if (process->exists || spawner->starter < 0)
+        return;
+    struct progress *progress = progress_of_slot(spawner->pages, slot);
+    *progress = (struct progress){0};
+    progress_rest(progress);
+    int theirs[SOCKETS_PER_WORKER];
+    bool made = true;
+    for (size_t i = 0; i < SOCKETS_PER_WORKER; i++) {
+        int ends[2] = {-1, -1};
+        made &= socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
+                fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
+        process->sockets[i] = ends[0];
+        theirs[i] = ends[1];
     }
-    process->socket = to_worker[0];
-    close_at_scope_end(&to_worker[1]);
-    close_at_scope_end(&to_opener[0]);
-    close_at_scope_end(&to_opener[1]);
-    return process->pid > 0 && process->opener_pid >= 0 &&
-           fcntl(process->socket, F_SETFL, O_NONBLOCK) == 0;
+    const struct span number = {(const uint8_t *)&slot, sizeof slot};
+    process->exists = true;
+    process->pid = process->opener_pid =
+        made && descriptors_send(spawner->socket, number, theirs, SOCKETS_PER_WORKER) ? 0 : -1;
+    for (size_t i = 0; i < SOCKETS_PER_WORKER; i++)
+        close_at_scope_end(&theirs[i]);
 }
 
-void worker_process_kill(struct worker_process *process, struct id_list *dying)
+static bool take_answer(struct spawner *spawner)
 {
-    const pid_t pids[] = {process->pid, process->opener_pid};
-    for (size_t i = 0; i < COUNT_OF(pids); i++)
-        if (pids[i] > 0 && kill(pids[i], SIGKILL) == 0)
-            *PUSH(dying->ids, dying->count) = pids[i];
-    close_at_scope_end(&process->socket);
-    if (process->progress)
-        munmap(process->progress, sizeof *process->progress);
-    *process = (struct worker_process){.socket = -1};
+    struct pollfd answer = {.fd = spawner->socket, .events = POLLIN};
+    /* Tries are counted, not time, which also passes while we and the starter are frozen. */
+    for (int tries = 1; poll(&answer, 1, TRY_MS) != 1; tries++)
+        if (tries == MOST_TRIES)
+            return false;
+    struct started started;
+    if (recv(spawner->socket, &started, sizeof started, 0) != sizeof started)
+        return false;
+    spawner->slots[started.slot].pid = started.worker;
+    spawner->slots[started.slot].opener_pid = started.opener;
+    return true;
 }
 
-void worker_processes_reap(struct id_list *dying)
+bool spawner_await(struct spawner *spawner, uint32_t slot)
 {
+    const struct worker_process *process = &spawner->slots[slot];
+    while (process->exists && !process->pid && spawner->starter > 0)
+        if (!take_answer(spawner))
+            spawner_stop(spawner);
+    return process->pid > 0 && process->opener_pid > 0;
+}
+
+void spawner_kill(struct spawner *spawner, uint32_t slot)
+{
+    struct worker_process *process = &spawner->slots[slot];
+    if (!process->exists)
+        return;
+    spawner_await(spawner, slot);
+    kill_child(spawner, process->pid);
+    kill_child(spawner, process->opener_pid);
+    for (size_t i = 0; i < SOCKETS_PER_WORKER; i++)
+        close_at_scope_end(&process->sockets[i]);
+    *process = (struct worker_process){0};
+}
+
+void spawner_reap(struct spawner *spawner)
+{
+    struct id_list *dying = &spawner->dying;
     const int64_t start = clock_now();
     for (size_t i = 0; i < dying->count; i++) {
         for (int64_t waited; waitpid(dying->ids[i], NULL, WNOHANG) == 0 &&
@@ -67,4 +133,18 @@ void worker_processes_reap(struct id_list *dying)
     }
     free(dying->ids);
     *dying = (struct id_list){0};
+}
+
+struct id_list spawner_list(struct spawner *spawner)
+{
+    struct id_list list = {0};
+    for (uint32_t slot = 0; slot < MOST_WORKERS; slot++) {
+        spawner_await(spawner, slot);
+        *PUSH(list.ids, list.count) = spawner->slots[slot].pid;
+        *PUSH(list.ids, list.count) = spawner->slots[slot].opener_pid;
+    }
+    *PUSH(list.ids, list.count) = spawner->starter;
+    for (size_t i = 0; i < spawner->dying.count; i++)
+        *PUSH(list.ids, list.count) = spawner->dying.ids[i];
+    return list;
 }

@@ -1,6 +1,7 @@
 #include "worker/parent/stack_jobs.h"
 
 #include "formats/encoding.h"
+#include "worker/parent/request.h"
 
 /* A batch should fit the socket's buffer, so that sending it never waits for the worker. */
 enum { BATCH_THREADS = 64, BATCH_BYTES = 160 << 10 };
@@ -23,7 +24,10 @@ static bool is_full(const struct thread_jobs *work, const struct batch *batch,
     if (work->kind == REQUEST_WALK_HELD)
         return batch->count == most_threads ||
                batch->jobs[0]->thread.process != next->thread.process;
-    return batch->count == most_threads || batch->bytes >= BATCH_BYTES;
+    const struct process *processes = work->snapshot->processes;
+    return batch->count == most_threads || batch->bytes >= BATCH_BYTES ||
+           owner_compare(owner_of(&processes[batch->jobs[0]->thread.process]),
+                         owner_of(&processes[next->thread.process])) != 0;
 }
 
 static void add_job(struct thread_jobs *work, struct thread_job *job, size_t most_threads)
@@ -47,20 +51,19 @@ static void request_threads(struct job_set *base, size_t job, struct workers *wo
     const struct batch *batch = &work->batches[job];
     for (size_t i = 0; i < batch->count; i++) {
         const struct process *process = &work->snapshot->processes[batch->jobs[i]->thread.process];
-        for (size_t m = 0; starts_process(batch, i) && m < process->module_count; m++)
-            request_define_file(workers, worker, process->modules[m].file);
+        if (starts_process(batch, i))
+            request_define_modules(workers, worker, process);
     }
 
-    const bool inherited = work->kind == REQUEST_EXAMINE && worker->is_fresh;
-    struct buffer *out = request_begin(worker, inherited ? REQUEST_EXAMINE_INHERITED : work->kind);
+    struct buffer *out = request_begin(workers, worker, work->kind);
     for (size_t i = 0; i < batch->count; i++) {
         const struct thread_ref ref = batch->jobs[i]->thread;
-        buffer_add_varint(out, batch->jobs[i]->flags);
-        if (inherited || work->kind == REQUEST_WALK_HELD) {
+        if (work->kind == REQUEST_WALK_HELD) {
             buffer_add_varint(out, ref.process);
             buffer_add_varint(out, ref.thread);
             continue;
         }
+        buffer_add_varint(out, batch->jobs[i]->flags);
         buffer_add_varint(out, starts_process(batch, i));
         if (starts_process(batch, i))
             encode_process(out, &work->snapshot->processes[ref.process]);
@@ -77,17 +80,18 @@ static bool find_subject(const struct job_set *base, size_t job, uint64_t subjec
     return subject < batch->count;
 }
 
-static void take_examination(struct thread *thread, struct reader *in)
+static void take_examination(struct thread *thread, unsigned flags, struct reader *in)
 {
     struct stack stack = {0};
     struct lock lock = {0};
     const bool has_stack = reader_varint(in);
+    in->failed |= has_stack && !(flags & JOB_WALK);
     if (has_stack)
         decode_stack(in, &stack);
     decode_lock(in, &lock);
-    if (reader_varint(in) & thread->wait.presumed)
+    if ((reader_varint(in) & thread->wait.presumed) && !in->failed)
         thread->wait.presumed = 0;
-    if (!in->failed)
+    if (!in->failed && wait_needs_lock_identified(&thread->wait))
         thread->wait.lock = lock;
     if (in->failed || !has_stack) {
         stack_deinit(&stack);
@@ -100,10 +104,14 @@ static void take_examination(struct thread *thread, struct reader *in)
 static void take_arguments(struct thread *thread, struct reader *in)
 {
     thread_clear_arguments(thread);
-    for (uint64_t count = reader_varint(in); count > 0 && !in->failed; count--) {
+    const uint64_t count = reader_varint(in);
+    in->failed |= count > (uint64_t)thread->stack.count * LIMIT_INLINE_DEPTH;
+    while (thread->argument_count < count && !in->failed) {
         char *text = decode_text(in);
         *PUSH(thread->arguments, thread->argument_count) = text;
     }
+    if (in->failed)
+        thread_clear_arguments(thread);
 }
 
 static void take_thread(struct thread *thread, struct reader *in)
@@ -127,7 +135,7 @@ static void take_replies(struct job_set *base, size_t job, struct reader *in)
     for (size_t i = 0; i < batch->count && !in->failed; i++) {
         struct thread *thread = snapshot_thread(work->snapshot, batch->jobs[i]->thread);
         if (work->kind == REQUEST_EXAMINE)
-            take_examination(thread, in);
+            take_examination(thread, batch->jobs[i]->flags, in);
         else if (work->kind == REQUEST_ARGUMENTS)
             take_arguments(thread, in);
         else
@@ -189,6 +197,7 @@ bool walk_held_threads(struct workers *workers, struct thread_job *jobs, size_t 
 {
     struct worker_settings settings = workers->settings;
     settings.walk_held = walk_held;
+    settings.snapshot = workers->snapshot;
     struct workers tracers;
     workers_init(&tracers, workers->snapshot, &settings);
     const bool whole =

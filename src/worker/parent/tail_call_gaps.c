@@ -1,6 +1,8 @@
 #include "worker/parent/tail_call_gaps.h"
 
+#include "model/modules.h"
 #include "symbols/tail_calls.h"
+#include "worker/parent/request.h"
 
 struct lost_caller {
     uint32_t file;
@@ -101,8 +103,8 @@ void tail_call_gaps_define_files(const struct tail_call_gaps *all, uint32_t file
 {
     const struct gaps_of_file *known = &all->by_file[file];
     for (size_t i = 0; i < known->count; i++)
-        for (size_t m = 0; m < modules_to_send(known, i); m++)
-            request_define_file(workers, worker, known->gaps[i].process->modules[m].file);
+        if (modules_to_send(known, i))
+            request_define_modules(workers, worker, known->gaps[i].process);
 }
 
 void tail_call_gaps_ask(const struct tail_call_gaps *all, uint32_t file, struct buffer *out)
@@ -120,7 +122,7 @@ void tail_call_gaps_ask(const struct tail_call_gaps *all, uint32_t file, struct 
     }
 }
 
-static void take_gap(struct gap *gap, size_t file_count, struct reader *in)
+static void take_gap(struct gap *gap, struct reader *in)
 {
     const uint64_t count = reader_varint(in);
     in->failed |= count > LONGEST_TAIL_CALL_CHAIN;
@@ -130,7 +132,8 @@ static void take_gap(struct gap *gap, size_t file_count, struct reader *in)
         caller->exact = reader_varint(in);
         caller->symbol.key = reader_varint(in);
         decode_places(in, &caller->symbol);
-        in->failed |= caller->file >= file_count;
+        const struct module *module = process_module_of_file(gap->process, caller->file);
+        in->failed |= !module || caller->symbol.key >= module->end - module->base;
     }
     if (in->failed)
         clear_gap(gap);
@@ -139,7 +142,7 @@ static void take_gap(struct gap *gap, size_t file_count, struct reader *in)
 void tail_call_gaps_take(struct tail_call_gaps *all, uint32_t file, struct reader *in)
 {
     for (size_t i = 0; i < all->by_file[file].count; i++)
-        take_gap(&all->by_file[file].gaps[i], all->snapshot->file_count, in);
+        take_gap(&all->by_file[file].gaps[i], in);
 }
 
 /* Gives the names of the lost callers to their files. Returns whether there are any. */
@@ -168,10 +171,7 @@ static const struct module *module_of(const struct process *process, uint32_t fi
         if (module->file == file)
             return module;
     }
-    for (size_t i = 0; i < process->module_count; i++)
-        if (process->modules[i].file == file)
-            return &process->modules[i];
-    return NULL;
+    return process_module_of_file(process, file);
 }
 
 static void add_lost_callers(const struct tail_call_gaps *all, const struct process *process,

@@ -1,4 +1,8 @@
-/* Where a forked child starts. This is the only call from parent/ into child/, which defines it. */
+/* How workers come to be. ustack forks one starter before it reads anything, and the starter makes
+ * every worker and opener as a copy of itself. So none of them inherits a stack or an input file,
+ * however late it starts. They are ustack's own children all the same, which it kills and reaps.
+ *
+ * be_starter() is the only call from parent/ into child/, which defines it. */
 #ifndef USTACK_WORKER_PROTOCOL_ENTRY_H
 #define USTACK_WORKER_PROTOCOL_ENTRY_H
 
@@ -13,19 +17,37 @@ typedef void walk_held_function(struct unwinder_state *unwinder, struct process 
 struct worker_settings {
     struct lookup_settings lookup;
     struct unwind_settings unwind;
-    bool
-        works_ahead; /* names will be wanted, so their files may be read before the request comes */
-    struct snapshot *snapshot; /* a worker has a copy of it, as it was at the fork */
-    /* If this is set, the worker has to trace. It then keeps the caller's rights, and reads nothing
-     * but unwind tables. */
+    /* Names will be wanted, so their files may be read before the request comes. */
+    bool works_ahead;
+    /* If this is set, the workers have to trace. They then keep the caller's rights, read nothing
+     * but unwind tables, and work on the copy of `snapshot` that their starter was forked with. */
     walk_held_function *walk_held;
+    struct snapshot *snapshot;
 };
 
-/* Each closes every other descriptor, gives up the rights that it can do without, and serves until
- * its socket is closed. `opener_socket` is -1 for a worker that opens files by itself. */
-_Noreturn void be_worker(const struct worker_settings *settings, struct progress *progress,
-                         int socket, int opener_socket, pid_t parent);
-_Noreturn void be_opener(const struct worker_settings *settings, struct progress *progress,
-                         int socket, pid_t parent);
+enum { MOST_WORKERS = 16 };
+
+/* The parent sends a slot's number, with these descriptors, and gets a `struct started` back. */
+enum { SOCKET_FOR_JOBS, SOCKET_FOR_GRANTS, SOCKETS_PER_WORKER };
+
+struct started {
+    uint32_t slot;
+    pid_t worker, opener; /* -1 for one that could not be started */
+};
+
+/* Each slot has a page of shared memory for its progress. A child unmaps all but its own. */
+struct progress_pages {
+    uint8_t *start;
+    size_t page_size;
+};
+
+static inline struct progress *progress_of_slot(struct progress_pages pages, size_t slot)
+{
+    return (struct progress *)(pages.start + slot * pages.page_size);
+}
+
+/* Closes every other descriptor, and starts workers until the socket is closed. */
+_Noreturn void be_starter(const struct worker_settings *settings, struct progress_pages pages,
+                          int socket, pid_t parent);
 
 #endif

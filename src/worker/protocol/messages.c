@@ -68,7 +68,8 @@ void decode_file_update(struct reader *in, struct file *file)
     if (in->failed)
         return;
     file->missing = missing && !file_is_only_in_memory(file);
-    file->link_address = link_address;
+    if (!file->link_address && !file_headers_were_read(file))
+        file->link_address = link_address;
     if (!file->note)
         file->note = text_copy(note);
 }

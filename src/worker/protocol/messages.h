@@ -1,6 +1,7 @@
 /* Messages between ustack and its workers: a 32-bit length, then the body.
  *
- * A request is a list of file definitions, a request_kind and that kind's payload. The worker may
+ * A request is a list of file definitions, whether the worker may work ahead, whether it may use
+ * debuginfod, a request_kind and that kind's payload. The worker may
  * then ask for memory any number of times. Its reply is that kind's result, followed by updates on
  * files. Whatever a worker sends is as untrusted as the files that it has read. */
 #ifndef USTACK_WORKER_PROTOCOL_MESSAGES_H
@@ -10,7 +11,6 @@
 
 enum request_kind {
     REQUEST_EXAMINE,
-    REQUEST_EXAMINE_INHERITED, /* threads that the worker has had since its fork */
     REQUEST_INSPECT,
     REQUEST_ARGUMENTS,
     REQUEST_WALK_HELD,
@@ -37,6 +37,8 @@ enum message_kind {
     MESSAGE_WANT_STILLNESS,
     MESSAGE_WANT_SLEEP_NUMBER,
     MESSAGE_WANT_RANGES, /* then an address and a size for each */
+    MESSAGE_WANT_IMAGE,  /* a file in place of a thread; answered as the opener would */
+    MESSAGE_KIND_COUNT,
 };
 
 enum { LENGTH_SIZE = 4 };
@@ -49,7 +51,8 @@ bool message_read(int socket, struct buffer *body);
 
 void encode_file_definition(struct buffer *out, const struct file *file);
 bool decode_file_definition(struct reader *in, struct file *file);
-/* What a worker has learnt about a file. */
+/* What a worker has learnt about a file. The link address is taken only where nothing else gave
+ * one, as for a core that lacks the file's headers. */
 void encode_file_update(struct buffer *out, const struct file *file);
 void decode_file_update(struct reader *in, struct file *file);
 void encode_places(struct buffer *out, const struct symbol *symbol);
