@@ -6,7 +6,7 @@
 
 #include "capture/capture.h"
 #include "core/write/writer.h"
-#include "output/report.h"
+#include "output/settings.h"
 #include "select/select.h"
 #include "unwind/settings.h"
 

@@ -7,18 +7,16 @@ static enum step_status step_through_signal(struct walk *walk, const struct curs
 {
     const struct trampoline *trampoline = site->trampoline;
     const size_t size = register_layout_size(walk->arch, trampoline->layout);
-    const uint64_t context = cursor_sp(walk, from) + trampoline->context_offset -
-                             (site->into_trampoline ? trampoline->first_pops : 0U);
-    uint8_t block[MAX_REGSET_SIZE];
-    for (size_t at = 0; at < size; at += walk->arch->word_size) {
-        uint64_t word;
-        if (!walk_read(walk, context + at, walk->arch->word_size, &word))
-            return STEP_NEEDS_MEMORY;
-        store_integer(block + at, word, walk->arch->word_size);
+    const uint64_t context =
+        arch_wrap(walk->arch, cursor_sp(walk, from) + trampoline->context_offset -
+                                  (site->into_trampoline ? trampoline->first_pops : 0U));
+    const struct span block = memory_at(&walk->request->thread->stack_copy, context);
+    if (block.size < size) {
+        walk->missing_address = context + block.size - block.size % walk->arch->word_size;
+        return STEP_NEEDS_MEMORY;
     }
     *to = (struct cursor){.method = METHOD_SIGNAL, .exact = true, .guessed = from->guessed};
-    registers_from_block(&to->registers, walk->arch, trampoline->layout,
-                         (struct span){block, size});
+    registers_from_block(&to->registers, walk->arch, trampoline->layout, block);
     return STEP_OK;
 }
 
