@@ -55,7 +55,7 @@ bool core_list_mappings(const struct arch *arch, const struct core_memory *memor
     struct maps files = {0};
     const bool whole = list_files(arch, notes->files, &files);
     if (!files.count)
-        core_list_linked_files(memory, arch, notes, &files);
+        core_list_linked_files(memory, arch, notes->auxv, &files);
     const uint64_t vdso = auxv_value(notes->auxv, arch, AT_SYSINFO_EHDR);
     for (size_t l = 0, f = 0; l < load_count || f < files.count;) {
         if (f < files.count && (l == load_count || files.entries[f].start < loads[l].range.end)) {

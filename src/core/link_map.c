@@ -103,9 +103,9 @@ static void add_libraries(struct link_scan *scan)
 }
 
 /* The path that was executed is a script's, if the program is its interpreter. */
-static void add_program(struct link_scan *scan, const struct core_notes *notes, uint64_t base)
+static void add_program(struct link_scan *scan, struct span auxv, uint64_t base)
 {
-    const char *path = text_at(scan, auxv_value(notes->auxv, scan->arch, AT_EXECFN));
+    const char *path = text_at(scan, auxv_value(auxv, scan->arch, AT_EXECFN));
     add_file(scan, base, path ? path : "program");
 }
 
@@ -166,16 +166,16 @@ static int compare_bases(const void *a, const void *b)
 }
 
 void core_list_linked_files(const struct core_memory *memory, const struct arch *arch,
-                            const struct core_notes *notes, struct maps *files)
+                            struct span auxv, struct maps *files)
 {
-    const uint64_t program = auxv_value(notes->auxv, arch, AT_PHDR) / SMALLEST_PAGE * SMALLEST_PAGE;
-    const uint64_t loader = auxv_value(notes->auxv, arch, AT_BASE);
+    const uint64_t program = auxv_value(auxv, arch, AT_PHDR) / SMALLEST_PAGE * SMALLEST_PAGE;
+    const uint64_t loader = auxv_value(auxv, arch, AT_BASE);
     struct link_scan scan = {.memory = memory,
                              .arch = arch,
                              .files = files,
                              .loader = loader ? loader : program,
-                             .vdso = auxv_value(notes->auxv, arch, AT_SYSINFO_EHDR)};
-    add_program(&scan, notes, program);
+                             .vdso = auxv_value(auxv, arch, AT_SYSINFO_EHDR)};
+    add_program(&scan, auxv, program);
     add_libraries(&scan);
     SORT(scan.linked, scan.count, compare_bases);
     for (size_t i = 0, next = 0; i < scan.count; i = next) {

@@ -3,10 +3,11 @@
 #ifndef USTACK_CORE_LINK_MAP_H
 #define USTACK_CORE_LINK_MAP_H
 
-#include "core/contents.h"
+#include "core/memory.h"
+#include "target/maps.h"
 
 /* Lists the files' mappings as NT_FILE would have, sorted and without overlaps. */
 void core_list_linked_files(const struct core_memory *memory, const struct arch *arch,
-                            const struct core_notes *notes, struct maps *files);
+                            struct span auxv, struct maps *files);
 
 #endif

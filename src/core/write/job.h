@@ -14,7 +14,7 @@
 #include "capture/remote.h"
 #include "core/format.h"
 #include "core/write/pagemap.h"
-#include "core/write/writer.h"
+#include "core/write/request.h"
 #include "target/maps.h"
 
 /* How long reading the target or writing the output may make no progress before the job fails. */
