@@ -64,6 +64,7 @@ load ../helpers/stacks
     [[ -s core.$(<pid) && $(echo core.* | wc -w) == 2 ]]
 }
 
+# bats test_tags=full
 @test "a command that ends while it is being dumped still gives its status" {
     local round
     for round in {1..30}; do

@@ -168,6 +168,7 @@ unpack_on_small_disk() {
     shows_demo_deadlock --sysroot tree core
 }
 
+# bats test_tags=full
 @test "the code of a deleted program is read from the core, if it is there" {
     need gdb
     need_core_files

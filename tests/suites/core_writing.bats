@@ -256,6 +256,7 @@ stays_sparse() {
     ((later != first))
 }
 
+# bats test_tags=full
 @test "threads that come and go do no harm" {
     subject churn
     local round
@@ -304,6 +305,7 @@ stays_sparse() {
     done
 }
 
+# bats test_tags=full
 @test "a thread that is in state D only briefly is stopped like any other" {
     subject dozing
     local round
@@ -373,6 +375,8 @@ stays_sparse() {
     RUNNER=(/usr/bin/time -f %M -o peak)
     save full
     (($(<peak) < 64 << 10)) || fail "$(<peak) KiB"
+    says errors ', 1004 threads, '
+    (($(disk_kib full) > 128 << 10))
 }
 
 @test "a stream is a whole core, without the untouched memory" {

@@ -149,6 +149,7 @@ finds() {
     finds '[]' "${FAMILY[@]}"
 }
 
+# bats test_tags=full
 @test "a holder is found behind thousands of descriptors" {
     prlimit --nofile=20000 true || skip "needs a higher limit on descriptors"
     stage third-holder 17000

@@ -107,8 +107,9 @@ signal_by_command_line() { pkill -TERM -s "$PID" -f 'ustack --after'; }
 }
 
 @test "--after leaves no process behind" {
-    spawn "$USTACK" --after 1m -- true
+    spawn "$USTACK" --after 1m -- echo ran
     wait "$PID"
+    [[ $(<"$LOG") == ran ]]
     not pgrep -s "$PID"
 }
 
@@ -167,6 +168,7 @@ reason_is_cleaned() {
     folder=$("$@" "$ROOT/hooks/ustack-anr" -d reports -r \
         $'a\xc2\x9bb\xe2\x80\xaec\xe2\x81\xa6d\xe2\x80\x8fe\x9bf\xc0\x9b Z\xc3\xbcrich \xe6\x97\xa5 \xf0\x9f\x98\x80' "$PID")
     [[ $(grep -a ^Reason "$folder/report.txt") == 'Reason: a?b?c?d?ef Zürich 日 😀' ]]
+    says "$folder/report.txt" ' in middle '
 }
 
 @test "the hook's reason keeps its letters, and loses whatever could move or turn text" {

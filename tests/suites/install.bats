@@ -79,7 +79,7 @@ END
     grep -w bats installed
 }
 
-# bats test_tags=no-ustack
+# bats test_tags=full,no-ustack
 @test "another compiler or other flags rebuild, and nothing else does" {
     local object=$PWD/build/obj/src/base/alloc.o change
     for change in CFLAGS=-O1 'CC=cc -w' CPPFLAGS=-DNDEBUG LDFLAGS=-s; do

@@ -64,10 +64,9 @@ has_functions() {
 
 # go.bats needs Go's compiler, and this only a small program that was built with it.
 @test "Go, in one of the distribution's stripped programs" {
-    need shfmt
     mkfifo never
-    spawn sh -c 'exec shfmt <>never'
-    is_reading() { dump "$PID" && has_stack '*syscall.read * io.ReadAll * main.main runtime.main runtime.goexit | outermost'; }
+    spawn sh -c 'exec gojq . <>never'
+    is_reading() { dump "$PID" && has_stack '*syscall.read * main.main runtime.main runtime.goexit | outermost'; }
     wait_until is_reading
     report_has 'all(frames; .runtime == "go" and .line > 0)'
     report_has '(process.tasks[] | select(.id == 1 and .state == "syscall").tid) ==

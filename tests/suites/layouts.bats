@@ -46,6 +46,7 @@ moved_library() {
 
 BELOW_RELAY="$CHAIN hidden relay $MAIN"
 
+# bats test_tags=full
 @test "program headers at the end of a library, loaded or not" {
     for place in loaded unloaded; do
         for build_id in sha1 none; do
@@ -75,6 +76,7 @@ BELOW_RELAY="$CHAIN hidden relay $MAIN"
     has_stack "$CHAIN \?\? relay $MAIN"
 }
 
+# bats test_tags=full
 @test "patchelf" {
     need patchelf
     gcc -O2 -g -shared -fPIC "$TARGETS/relay_library.c" -o patched.so

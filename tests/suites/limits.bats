@@ -75,6 +75,7 @@ start_with_large_stack() {
     has_stack "~ inner * outer $MAIN"
 }
 
+# bats test_tags=full
 @test "inlining deeper than the limit" {
     {
         echo '#include "target.h"'

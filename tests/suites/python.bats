@@ -257,6 +257,7 @@ shows_gil_waiter() {
     python_has '[threads | python] == [] and (process.runtime_note | not)'
 }
 
+# bats test_tags=full
 @test "--no-guess leaves no mark on a busy thread, live or from a snapshot" {
     start "$INTERPRETER" -IS "$TARGETS/python/busy.py"
     dump --no-guess --samples 10 --interval 1ms "$PID"

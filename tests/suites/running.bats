@@ -98,6 +98,7 @@ samples_a_spinner() {
     [[ $(<"$LOG") == ready ]]
 }
 
+# bats test_tags=full
 @test "a profile says that it is biased if ustack gets a CPU only when the target naps" {
     need_perf
     need_root "to give the target real-time priority"
@@ -138,6 +139,7 @@ samples_a_spinner() {
     done
 }
 
+# bats test_tags=full
 @test "a sandboxed event loop outlives dumps, profiles and cores, with perf and without" {
     compile sandboxed
     start "$PROGRAM" loop

@@ -26,6 +26,7 @@ note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
     says report.txt '^    2 of 2 never moved'
 }
 
+# bats test_tags=full
 @test "without perf, a thread that works in bursts is stopped, once its naps are known to be safe" {
     without_perf
     start_busy
@@ -142,6 +143,7 @@ has_read_since() { [[ $(grep ^syscr "/proc/$1/io") != "$2" ]]; }
     start_busy
     ustack --samples 8 --interval 5ms --save saved "$PID"
     ustack -f folded saved >stacks.folded
+    says stacks.folded ';spinner'
     ustack -f flamegraph saved >graph.svg
     "$PYTHON" "$ROOT/tests/helpers/unfold_svg.py" graph.svg | sort | diff <(sort stacks.folded) -
     not grep -E 'href|src=|url\(' graph.svg

@@ -236,6 +236,7 @@ ballast() {
     says text 'a compressed section is damaged'
 }
 
+# bats test_tags=full
 @test "a wrong checksum at the end of a large .debug_info is noticed, though the unit comes first" {
     ballast ballast
     gcc -O2 -g -gz=zlib "$TARGETS/inlined.c" ballast.o -o target

@@ -123,8 +123,10 @@ survives_execs() {
 
 @test "a program can dump itself and read the report from a pipe" {
     compile self_dump
+    # shellcheck disable=SC2016
+    local once_asleep=(/bin/sh -c 'while grep -qv ") S " /proc/$PPID/task/*/stat; do sleep 0.01; done; exec "$@"' sh)
     for mode in auto each all; do
-        timeout -s KILL 30 "$PROGRAM" "$USTACK" -f json --stop "$mode" >report.json
+        timeout -s KILL 30 "$PROGRAM" "${once_asleep[@]}" "$USTACK" -f json --stop "$mode" >report.json
         summarise
         has_stack "~ read_report $MAIN"
         [[ $(grep -c sleeper facts) == 100 ]]

@@ -27,23 +27,34 @@ int prctl(int option, ...)
     return result;
 }
 
-static void kill_and_await(pid_t tid)
+static void kill_and_await(pid_t pid)
 {
     char byte;
     const struct iovec here = {&byte, 1};
     const struct iovec nowhere = {NULL, 1};
-    kill(tid, SIGKILL);
-    while (syscall(SYS_process_vm_readv, tid, &here, 1, &nowhere, 1, 0) < 0 && errno == EFAULT)
+    kill(pid, SIGKILL);
+    while (process_vm_readv(pid, &here, 1, &nowhere, 1, 0) < 0 && errno == EFAULT)
         usleep(100);
 }
 
-ssize_t process_vm_readv(pid_t tid, const struct iovec *here, unsigned long here_count,
-                         const struct iovec *there, unsigned long there_count, unsigned long flags)
+/* Returns the process whose /proc/PID/mem the descriptor is, or 0. */
+static pid_t memory_owner(int fd)
+{
+    char link[32], path[64] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    const ssize_t length = readlink(link, path, sizeof path - 1);
+    if (length < 10 || strcmp(path + length - 4, "/mem") != 0)
+        return 0;
+    return (pid_t)strtol(path + strlen("/proc/"), NULL, 10);
+}
+
+ssize_t pread64(int fd, void *data, size_t size, off64_t offset)
 {
     static atomic_long reads;
     const char *fatal = getenv("TARGET_DIES_AT");
-    if (fatal && ++reads == strtol(fatal, NULL, 10))
-        kill_and_await(tid);
-    return syscall(SYS_process_vm_readv, tid, here, here_count, there, there_count, flags);
+    const pid_t owner = fatal ? memory_owner(fd) : 0;
+    if (owner && ++reads == strtol(fatal, NULL, 10))
+        kill_and_await(owner);
+    return syscall(SYS_pread64, fd, data, size, offset);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -30,7 +30,6 @@ int main(int count, char **words)
     words[count - 1] = pid;
     CHECK(pipe(ends) == 0 && fcntl(ends[0], F_SETPIPE_SZ, 4096) > 0);
     if (fork() == 0) {
-        usleep(50000);
         dup2(ends[1], 1);
         execv(words[0], words);
         _exit(127);
