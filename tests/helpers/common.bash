@@ -161,7 +161,7 @@ states() (
     trap - DEBUG
     for tid in $(threads_of "$1"); do
         line=''
-        read -rd '' line <"/proc/$1/task/$tid/stat" || true
+        read -rd $'\0' line <"/proc/$1/task/$tid/stat" || true
         line=${line##*') '}
         printf %s "${line:0:1}"
     done 2>/dev/null

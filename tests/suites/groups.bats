@@ -16,7 +16,7 @@ load ../helpers/reports
     report_has '([.groups[].threads[].tid] | sort) == ([threads.tid] | sort)'
 }
 
-@test "running and uninterruptible threads come before larger groups" {
+@test "running and uninterruptible threads come before larger groups, and a cause before all" {
     compile lives
     start "$PROGRAM" vfork
     wait_until in_state "$PID" DS
@@ -24,8 +24,14 @@ load ../helpers/reports
     compile locks
     start "$PROGRAM" busy 10
     wait_until in_state "$PID" 'S{11}R.'
-    dump --group --thread '[!t]*' "$PID" "$stuck"
+    # A raw report does not say how long a wait has lasted, so it has no finding that would go first.
+    ustack -f raw -o raw --thread '[!t]*' "$PID" "$stuck"
+    dump --group raw
     report_has '[.groups[].state][:3] == ["R", "D", "S"] and .groups[2].count == 10'
+    # shellcheck disable=SC2317 # called through wait_until
+    is_finding() { dump --group --thread '[!t]*' "$PID" "$stuck" && report_has '.findings != []'; }
+    wait_until is_finding
+    report_has '[.groups[].state][:3] == ["D", "R", "S"] and .groups[2].count == 10'
 }
 
 @test "equal stacks meet across processes, with names and without" {
