@@ -37,6 +37,7 @@ load ../helpers/saved
     need_i386
     CC=$CC_I386 start_copy chain_threads
     ustack "$PID" | timeless >live
+    says live ' in middle '
     ustack --save saved "$PID"
     end_target
     ustack saved | timeless | diff live -
