@@ -34,7 +34,8 @@ struct precopy {
     uint64_t next_offset; /* within that piece */
 
     /* tracking.c */
-    int clear_refs;            /* -1 if written pages are not tracked */
+    int clear_refs; /* -1 if written pages are not tracked */
+    bool sees_frames;
     const char *why_untracked; /* for the user */
     const char *why_unproven;  /* the last check may have missed a change, for this reason */
     struct page_set witnessed; /* it was read from the memory that its chunk's witness stands for */

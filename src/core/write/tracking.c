@@ -9,8 +9,6 @@
 #include "core/write/reading.h"
 #include "core/write/scanner.h"
 
-enum { PAGE_TABLE_REACH = 2 << 20 };
-
 /* mremap() moves whole page tables without marking their pages, so other memory can take a copied
  * range's place unseen. To notice that, one page of each chunk of the file serves as a witness: its
  * contents must still be what they were, and so must its page frame if the kernel tells us that. */
@@ -22,14 +20,13 @@ struct witness {
 #define NO_WITNESS UINT64_C(0)
 #define FAILED_WITNESS UINT64_MAX
 
-/* Where the bits exist, a new page has its bit set. */
-static bool kernel_tracks_pages(uint64_t page)
+/* Returns the entry of a page that we have just written, which shows what the kernel tells us. */
+static uint64_t own_page_entry(uint64_t page)
 {
-    AUTO_CLOSE const int pagemap = openat(AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-    volatile uint64_t entry = 0;
-    return pread(pagemap, (uint64_t *)&entry, sizeof entry,
-                 (off_t)((uintptr_t)&entry / page * sizeof entry)) == sizeof entry &&
-           (entry & PAGEMAP_SOFT_DIRTY);
+    AUTO_CLOSE const int fd = openat(AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    uint64_t entry = 0;
+    pagemap_read(&(struct pagemap){.fd = fd, .page = page}, (uintptr_t)&entry, &entry, 1);
+    return entry;
 }
 
 /* A garbage collector that goes by these bits would free live objects if we cleared them. */
@@ -50,7 +47,9 @@ static bool target_uses_bits(const struct remote *remote)
 static const char *start_tracking(struct core_job *job)
 {
     const struct remote *remote = &job->remote;
-    if (!kernel_tracks_pages(job->page))
+    const uint64_t entry = own_page_entry(job->page);
+    job->precopy->sees_frames = entry & PAGEMAP_FRAME;
+    if (!(entry & PAGEMAP_SOFT_DIRTY))
         return "this kernel does not track written pages";
     const struct proc_path path = proc_path(remote->task, remote->tid, "clear_refs");
     job->precopy->clear_refs = openat(path.task, path.text, O_WRONLY | O_CLOEXEC);
@@ -95,12 +94,6 @@ void tracking_grow(struct precopy *precopy)
         atomic_init(&precopy->witnesses[precopy->witness_count++].value, NO_WITNESS);
 }
 
-/* The kernel moves a whole page table even for a small mapping, if that reaches the table's end. */
-static bool may_be_moved_unseen(const struct map_entry *entry)
-{
-    return entry->end / PAGE_TABLE_REACH > entry->start / PAGE_TABLE_REACH;
-}
-
 static uint64_t witness_offset(uint64_t witness, uint64_t offset_in_same_chunk)
 {
     return offset_in_same_chunk / CORE_CHUNK * CORE_CHUNK + (uint32_t)witness - 1;
@@ -117,25 +110,22 @@ static uint64_t fingerprint(struct span page, uint64_t frame)
     return checksum(span_part(page, 0, SMALLEST_PAGE)) ^ (uint32_t)frame;
 }
 
-enum testimony { WITNESS_DIFFERS, WITNESS_LOOKS_SAME, WITNESS_IS_SAME };
-
 /* `address` is that of the file's page at `offset`. */
-static enum testimony ask_witness(struct core_job *job, const struct map_entry *entry,
-                                  uint64_t witness, uint64_t address, uint64_t offset)
+static bool witness_agrees(struct core_job *job, const struct map_entry *entry, uint64_t witness,
+                           uint64_t address, uint64_t offset)
 {
     uint8_t bytes[SMALLEST_PAGE];
     address += witness_offset(witness, offset) - offset;
     if (witness == NO_WITNESS || witness == FAILED_WITNESS || address < entry->start ||
         address >= entry->end)
-        return WITNESS_DIFFERS;
+        return false;
     uint64_t page_entry;
     pagemap_read(&job->pagemap, address, &page_entry, 1);
-    const uint64_t frame = frame_of(page_entry);
-    if (!(page_entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)) ||
-        core_read_bytes(job, entry, address, bytes, sizeof bytes) != sizeof bytes ||
-        fingerprint((struct span){bytes, sizeof bytes}, frame) != witness >> 32)
-        return WITNESS_DIFFERS;
-    return frame ? WITNESS_IS_SAME : WITNESS_LOOKS_SAME;
+    /* A page that is swapped out has no frame, and so proves nothing. */
+    const uint64_t usable = PAGEMAP_PRESENT | (job->precopy->sees_frames ? 0 : PAGEMAP_SWAPPED);
+    return (page_entry & usable) &&
+           core_read_bytes(job, entry, address, bytes, sizeof bytes) == sizeof bytes &&
+           fingerprint((struct span){bytes, sizeof bytes}, frame_of(page_entry)) == witness >> 32;
 }
 
 /* Zeros are too common to tell mappings apart, so they serve only with a frame of their own. */
@@ -157,7 +147,7 @@ static void note_copy(struct core_job *job, const struct copy_chunk *chunk, stru
     const uint64_t fresh = choose_witness(job, offset, bytes, entries);
     uint64_t old = NO_WITNESS;
     const bool is_first = atomic_compare_exchange_strong(&witness->value, &old, fresh);
-    if (!is_first && ask_witness(job, chunk->entry, old, chunk->address, offset) == WITNESS_DIFFERS)
+    if (!is_first && !witness_agrees(job, chunk->entry, old, chunk->address, offset))
         witness->value = FAILED_WITNESS;
     page_set_put(&job->precopy->witnessed, (struct range){offset, offset + bytes.size},
                  !is_first || fresh != NO_WITNESS);
@@ -165,7 +155,7 @@ static void note_copy(struct core_job *job, const struct copy_chunk *chunk, stru
 
 struct span tracking_read(struct core_job *job, const struct copy_chunk *chunk)
 {
-    const bool needs_witness = job->precopy->clear_refs >= 0 && may_be_moved_unseen(chunk->entry);
+    const bool needs_witness = job->precopy->clear_refs >= 0;
     /* The frames come first, so that a move between the two reads makes the witness disagree. */
     uint64_t entries[CORE_CHUNK / SMALLEST_PAGE] = {0};
     if (needs_witness)
@@ -193,8 +183,7 @@ static bool has_changed(const struct page_scanner *scanner, uint64_t entry, uint
         !(entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
         return true;
     /* Such a page was untouched, or only zeros, in what may have been another mapping. */
-    if (may_be_moved_unseen(scanner->piece.entry) &&
-        !page_set_has(&scanner->job->precopy->witnessed, offset))
+    if (!page_set_has(&scanner->job->precopy->witnessed, offset))
         return true;
     return scanner->job->pagemap.lacks_scan && (entry & PAGEMAP_PRESENT) &&
            !(entry & PAGEMAP_EXCLUSIVE) && page_set_has(&scanner->job->precopy->stored, offset);
@@ -229,12 +218,7 @@ static uint64_t expire_moved(struct core_job *job, const struct core_piece *piec
                                   min_u64(chunk + CORE_CHUNK, in_file.end)};
         checked = address + (own.end - offset);
         const bool is_ours = value != FAILED_WITNESS && place >= own.start && place < own.end;
-        const enum testimony testimony =
-            is_ours ? ask_witness(job, piece->entry, value, address, offset) : WITNESS_DIFFERS;
-        if (testimony == WITNESS_LOOKS_SAME)
-            job->precopy->why_unproven =
-                "only page frames show every move by mremap, and they take CAP_SYS_ADMIN to see";
-        if (testimony != WITNESS_DIFFERS)
+        if (is_ours && witness_agrees(job, piece->entry, value, address, offset))
             continue;
         expire(job, piece, (struct range){address, checked});
         /* The witness of a neighbouring piece is still needed. */
@@ -260,8 +244,7 @@ static void expire_piece(struct page_scanner *scanner, const struct core_piece *
     for (struct range run; scanner_next(scanner, &run); done = run.end) {
         expire_untouched(job->precopy, piece, (struct range){done, run.start});
         expire_written(scanner, run);
-        if (may_be_moved_unseen(piece->entry))
-            checked = expire_moved(job, piece, run, checked);
+        checked = expire_moved(job, piece, run, checked);
     }
     expire_untouched(job->precopy, piece, (struct range){done, piece->saved_end});
 }
@@ -275,7 +258,10 @@ void tracking_expire(struct core_job *job)
     const bool has_pinned_pages =
         proc_read_status(job->remote.task, job->remote.tid, &status) && status.pinned_kib;
     job->precopy->why_unproven =
-        has_pinned_pages ? "it has pinned pages, which a device may write to unseen" : NULL;
+        !job->precopy->sees_frames
+            ? "only page frames show every move by mremap, and they take CAP_SYS_ADMIN to see"
+        : has_pinned_pages ? "it has pinned pages, which a device may write to unseen"
+                           : NULL;
     for (size_t i = 0; i < job->piece_count; i++) {
         const struct core_piece *piece = &job->pieces[i];
         if (tracking_covers(piece->entry))
