@@ -64,7 +64,6 @@ leave_spare() {
     run -1 --separate-stderr in_group high "$TOOL --max-frames 4 $PID"
     [[ $output == *"partial: some stacks were cut, since ustack's cgroup has too little memory"* ]]
     guest grep -qx "'high 0'" /sys/fs/cgroup/high/memory.events
-    guest kill -KILL "$PID"
 }
 
 @test "amd64: a core that tmpfs would keep in the target's memory cgroup is refused if it is too large" {
