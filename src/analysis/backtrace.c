@@ -79,6 +79,7 @@ static void add_native(struct backtrace *backtrace, struct named_frame *named,
                        const struct native_places *native, size_t index)
 {
     named->place = &native->places[index];
+    named->interpreted = false;
     named->inlined = index + 1 < native->count;
     named->arguments = native->arguments ? native->arguments[index] : NULL;
     add_frame(backtrace, named);
@@ -112,6 +113,7 @@ void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *sn
             add_native(backtrace, &named, &native, n);
         for (; places_left && next->frame == i; places_left--, next++) {
             named.place = &next->place;
+            named.interpreted = !replaced;
             named.inlined = !replaced || (places_left > 1 && next[1].frame == i);
             add_frame(backtrace, &named);
         }

@@ -13,7 +13,8 @@ struct named_frame {
     const char *path; /* of the module or the mapping, or NULL */
     const char *arguments;
     bool inlined;
-    bool guessed; /* the machine frame is a guess, or the runtime's place in it is */
+    bool interpreted; /* a runtime has placed it above the native frame that runs it */
+    bool guessed;     /* the machine frame is a guess, or the runtime's place in it is */
 };
 
 struct backtrace {

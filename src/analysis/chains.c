@@ -27,7 +27,7 @@ static bool waits_for_room(const struct wait *wait)
 
 static bool waits_for_lock_or_room(const struct thread *thread)
 {
-    return lock_has_holder(thread->diagnosis.lock) || wait_is_for_file_lock(&thread->wait) ||
+    return lock_has_holder(&thread->diagnosis.lock) || wait_is_for_file_lock(&thread->wait) ||
            waits_for_room(&thread->wait);
 }
 

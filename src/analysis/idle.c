@@ -25,7 +25,7 @@ void idle_judge_init(struct idle_judge *judge, const struct wait_graph *graph)
             continue;
         judge->accepts[graph->nodes[node].ref.process] |= is_accepting(&thread->wait);
         if (graph->nodes[node].waited_ms < LONG_WAIT_MS &&
-            (lock_has_holder(thread->diagnosis.lock) || wait_is_for_file_lock(&thread->wait)) &&
+            (lock_has_holder(&thread->diagnosis.lock) || wait_is_for_file_lock(&thread->wait)) &&
             table_find(&judge->recently_wanted, lock_key(graph, node)) == NOT_FOUND)
             table_add(&judge->recently_wanted, lock_key(graph, node), node);
     }
@@ -62,10 +62,9 @@ static bool leads_idle_pool(struct idle_judge *judge, size_t holder, size_t wait
         listens |= wait->endpoints[i].listens;
         talks |= wait->endpoints[i].channel.kind != CHANNEL_NONE;
     }
-    const enum lock_kind lock = thread->diagnosis.lock;
-    const bool awaits_event =
-        (wait_is_epoll(wait) && !talks) ||
-        (lock != LOCK_UNEXAMINED && lock != LOCK_JOIN && !lock_has_holder(lock));
+    const enum lock_use use = thread->diagnosis.lock.use;
+    const bool awaits_event = (wait_is_epoll(wait) && !talks) || use == LOCK_WORD ||
+                              use == LOCK_SIGNAL || use == LOCK_AMBIGUOUS;
     return listens || (awaits_event && own_function(judge, holder) == own_function(judge, waiter));
 }
 
@@ -80,7 +79,7 @@ bool idle_explains_wait(struct idle_judge *judge, size_t node)
 {
     const struct wait_graph *graph = judge->graph;
     const struct thread *thread = wait_graph_thread(graph, node);
-    if (!lock_has_holder(thread->diagnosis.lock) && !wait_is_for_file_lock(&thread->wait))
+    if (!lock_has_holder(&thread->diagnosis.lock) && !wait_is_for_file_lock(&thread->wait))
         return false;
     size_t holder = graph->nodes[node].lead;
     if (holder != NOT_FOUND && !wait_graph_thread(graph, holder))
@@ -95,6 +94,6 @@ bool idle_explains_wait(struct idle_judge *judge, size_t node)
     /* A second instance that waits for a server's lock file is blocked, however idle that is. */
     const bool same_program =
         strcmp(wait_graph_process(graph, holder)->name, wait_graph_process(graph, node)->name) == 0;
-    return thread->diagnosis.lock != LOCK_GIL && same_program &&
+    return !thread->diagnosis.lock.is_global && same_program &&
            leads_idle_pool(judge, holder, node);
 }

@@ -31,7 +31,7 @@ static enum owner_status judge_owner(const struct process *process, struct threa
      */
     const bool of_one_moment = thread->wait.confirmed || thread_has(thread, GIVES_WHOLE_PROCESS);
     const enum owner_status doubtful =
-        lock->kind == LOCK_MUTEX ? OWNER_CHANGING : OWNER_NOT_RECORDED;
+        lock->kind.records_holder ? OWNER_CHANGING : OWNER_NOT_RECORDED;
     if (!owner && lock->guessed)
         return doubtful;
     if (!owner)
@@ -55,8 +55,8 @@ void lock_diagnose(const struct snapshot_index *known, struct thread_ref ref)
     struct diagnosis *diagnosis = &thread->diagnosis;
     const struct thread_ref *owner =
         lock->owner ? snapshot_index_find_thread(known, ref.process, lock->owner) : NULL;
-    const bool mistaken =
-        lock->otherwise && (!owner || owner->process != ref.process || owner->thread == ref.thread);
+    const bool mistaken = lock->otherwise.use &&
+                          (!owner || owner->process != ref.process || owner->thread == ref.thread);
 
     diagnosis->lock = mistaken ? lock->otherwise : lock->kind;
     diagnosis->lock_symbol = symbol_of(known->snapshot, process, lock);

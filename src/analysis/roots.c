@@ -41,7 +41,7 @@ static bool waits_for_abandoned_lock(const struct wait_graph *graph, size_t node
 {
     const struct thread *thread = wait_graph_thread(graph, node);
     const enum owner_status status = thread->diagnosis.owner_status;
-    if (thread->diagnosis.lock == LOCK_JOIN ||
+    if (thread->diagnosis.lock.use == LOCK_JOIN ||
         (status != OWNER_EXITED && status != OWNER_BEFORE_FORK))
         return false;
     return for_long ||
@@ -53,7 +53,7 @@ static bool waits_for_abandoned_lock(const struct wait_graph *graph, size_t node
 static bool reenters_library(struct roots *roots, size_t node)
 {
     const struct thread *thread = wait_graph_thread(roots->graph, node);
-    if (thread->diagnosis.lock != LOCK_LIBC && thread->diagnosis.lock != LOCK_ONCE)
+    if (!thread->diagnosis.lock.is_internal)
         return false;
     backtrace_fill(&roots->backtrace, roots->graph->known->snapshot,
                    wait_graph_process(roots->graph, node), thread, SIZE_MAX);
@@ -97,8 +97,8 @@ static bool only_a_sibling_can_wake(const struct wait_graph *graph, size_t node)
     const bool at_rest = graph->nodes[node].waited_ms >= LONG_WAIT_MS ||
                          (wait->confirmed && thread_has(thread, GIVES_WHOLE_PROCESS));
     return at_rest && !thread->hidden && wait_kind(wait) == CALL_FUTEX &&
-           wait->lock.kind != LOCK_UNEXAMINED && !wait_lock_is_timed(wait) &&
-           (!wait->lock.shared || thread->diagnosis.lock == LOCK_JOIN);
+           wait->lock.kind.use != LOCK_UNEXAMINED && !wait_lock_is_timed(wait) &&
+           (!wait->lock.shared || thread->diagnosis.lock.use == LOCK_JOIN);
 }
 
 /* Returns the finding that every thread of the process has, or NOT_FOUND. */
@@ -132,9 +132,9 @@ static void judge_process(struct roots *roots, size_t process)
     }
     /* A lone thread that waits on a semaphore or the like is waiting for a signal handler. */
     if (!present ||
-        (present == 1 && !lock_has_holder(wait_graph_thread(graph, last)->diagnosis.lock) &&
-         wait_graph_thread(graph, last)->diagnosis.lock != LOCK_PYTHON_LOCK &&
-         wait_graph_thread(graph, last)->diagnosis.lock != LOCK_WORD))
+        (present == 1 && !lock_has_holder(&wait_graph_thread(graph, last)->diagnosis.lock) &&
+         wait_graph_thread(graph, last)->diagnosis.lock.use != LOCK_AMBIGUOUS &&
+         wait_graph_thread(graph, last)->diagnosis.lock.use != LOCK_WORD))
         all_asleep = false;
     for (size_t node = process + 1; all_asleep && node < end; node++)
         if (graph->nodes[node].present && graph->nodes[node].lead == NOT_FOUND)

@@ -62,7 +62,7 @@ static bool continues(const struct process *old, const struct process *new)
 static bool same_object(const struct wait *a, const struct wait *b)
 {
     enum { CONDITION_WORDS = 4 };
-    if (wait_kind(a) == CALL_FUTEX && a->lock.kind == LOCK_CONDITION)
+    if (wait_kind(a) == CALL_FUTEX && a->lock.kind.spans_words)
         return a->arguments[0] - b->arguments[0] + CONDITION_WORDS <= 2 * CONDITION_WORDS;
     if (wait_kind(a) == CALL_FUTEX)
         return a->arguments[0] == b->arguments[0] ||

@@ -13,6 +13,7 @@
 #include "formats/snapshot_file.h"
 #include "output/admissions.h"
 #include "output/report.h"
+#include "runtime/runtime.h"
 #include "worker/parent/name_jobs.h"
 #include "worker/parent/stack_jobs.h"
 
@@ -132,8 +133,10 @@ static bool add_names(struct run *run)
                        (raw || !wants_arguments || resolve_arguments(&run->workers, run->deadline));
     tail_call_gaps_apply(&tail_calls);
     tail_call_gaps_deinit(&tail_calls);
-    if (!raw)
+    if (!raw) {
+        runtime_label_origins(&run->snapshot);
         analysis_run(&run->snapshot);
+    }
     return whole;
 }
 

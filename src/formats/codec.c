@@ -189,7 +189,7 @@ static void encode_field(struct buffer *out, const struct field *field, const ui
         encode_text(out, *(char *const *)at);
         break;
     case FIELD_NAME:
-        encode_bytes(out, (struct span){at, strnlen((const char *)at, NAME_SIZE - 1)});
+        encode_bytes(out, (struct span){at, strnlen((const char *)at, field->size - 1)});
         break;
     case FIELD_BYTES:
         encode_bytes(out, buffer_span((const struct buffer *)at));
@@ -250,8 +250,7 @@ static bool decode_field(const struct decoder *from, const struct field *field, 
         text_replace((char **)at, decode_text(in));
         break;
     case FIELD_NAME:
-        bytes = decode_bytes(in, LIMIT_TEXT);
-        name_set((char *)at, (const char *)bytes.data, bytes.size);
+        field_store_name(field, at, decode_bytes(in, LIMIT_TEXT));
         break;
     case FIELD_BYTES:
         bytes = decode_bytes(in, (size_t)field->most);

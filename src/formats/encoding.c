@@ -2,6 +2,7 @@
  * That is why some parts of a stack or a wait stand at the end of the thread's table. */
 #include "formats/encoding.h"
 
+#include "formats/old_labels.h"
 #include "formats/old_layouts.h"
 
 static void encode_sample_times(struct buffer *out, const struct host *host)
@@ -190,7 +191,9 @@ TABLE(place_fields, struct place,
     {TEXT(function)},
     {TEXT(source)},
     {NUMBER(line)},
-    {CHOICE(runtime, RUNTIME_COUNT)},
+    {INCLUDE(old_place_runtime), .until = 1},
+    {NAME(runtime), .since = 2},
+    {CHOICE(origin, ORIGIN_COUNT), .since = 2},
     {NUMBER(guessed)});
 
 static TABLE(frame_flags, struct frame,
@@ -227,9 +230,22 @@ static TABLE(lock_flags, struct lock,
     {BIT(wakes_often)},
     {BIT(timed)});
 
+static TABLE(lock_kind_flags, struct lock_kind,
+    {BITS(use, LOCK_USE_COUNT, 3)},
+    {BIT(records_holder)},
+    {BIT(is_global)},
+    {BIT(is_internal)},
+    {BIT(spans_words)});
+
+static TABLE(lock_kind_fields, struct lock_kind,
+    {INCLUDE(old_lock_kind), .until = 1},
+    {FLAGS(lock_kind_flags), .since = 2},
+    {NAME(keyword), .since = 2},
+    {NAME(name), .since = 2});
+
 TABLE(lock_fields, struct lock,
-    {CHOICE(kind, LOCK_KIND_COUNT)},
-    {CHOICE(otherwise, LOCK_KIND_COUNT)},
+    {RECORD(kind, lock_kind_fields)},
+    {RECORD(otherwise, lock_kind_fields)},
     {NUMBER(address)},
     {CHOICE(holder, HOLDER_COUNT)},
     {NUMBER(owner)},
@@ -297,9 +313,14 @@ static TABLE(sighting_fields, struct sighting,
     {NUMBER(cpu_ns)});
 
 TABLE(runtime_thread_fields, struct runtime_thread,
-    {CHOICE(runtime, RUNTIME_COUNT)},
-    {TEXT(name)},
-    {NUMBER(holds_gil)});
+    {INCLUDE(old_runtime_thread), .until = 1},
+    {NAME(keyword), .since = 2},
+    {NAME(title), .since = 2},
+    {TEXT(name), .since = 2},
+    {NUMBER(holds_global_lock), .since = 2},
+    {NAME(global_lock), .since = 2},
+    {NUMBER(is_internal), .since = 2},
+    {NUMBER(is_idle), .since = 2});
 
 static TABLE(thread_flags, struct thread,
     {BIT(hidden)},
@@ -351,7 +372,9 @@ static TABLE(task_member_fields, struct task_member,
     {NUMBER_UP_TO(sample_count, LIMIT_SAMPLES)});
 
 static TABLE(task_group_fields, struct task_group,
-    {CHOICE(runtime, RUNTIME_COUNT)},
+    {INCLUDE(old_task_runtime), .until = 1},
+    {NAME(runtime), .since = 2},
+    {NAME(noun), .since = 2},
     {CHOICE(urgency, TASK_URGENCY_COUNT)},
     {TEXT(state)},
     {RECORD(stack, chain_fields)},

@@ -111,7 +111,9 @@ enum only_uint32 { ONLY_UINT32 };
 #define LETTER(member) TYPED(FIELD_LETTER, member, char), .size = 1
 /* The record owns it. NULL stays NULL, and a text longer than LIMIT_TEXT is cut. */
 #define TEXT(member) TYPED(FIELD_TEXT, member, char *)
-#define NAME(member) TYPED(FIELD_NAME, member, char[NAME_SIZE])
+/* A text in an array of its own. One that is too long for it is cut. */
+#define NAME(member)                                                                               \
+    TYPED(FIELD_NAME, member, char[sizeof MEMBER(member)]), .size = sizeof MEMBER(member)
 #define BYTES(member, limit) TYPED(FIELD_BYTES, member, struct buffer), .most = (limit)
 #define BUILD_ID(member) TYPED(FIELD_BUILD_ID, member, struct build_id)
 #define ARCH(member) TYPED(FIELD_ARCH, member, const struct arch *)
@@ -153,6 +155,13 @@ static inline void field_store(const struct field *field, uint8_t *at, uint64_t 
         store_integer(at, value, 4);
     else
         store_integer(at, value, 8);
+}
+
+static inline void field_store_name(const struct field *field, uint8_t *at, struct span text)
+{
+    memset(at, 0, field->size);
+    if (text.size)
+        memcpy(at, text.data, min_size(text.size, field->size - 1));
 }
 
 struct field_list {

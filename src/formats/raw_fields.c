@@ -98,7 +98,7 @@ static const char *text_of(const struct field *field, const uint8_t *at)
         return field->keyword(field_load(field, at));
     if (field->kind == FIELD_ARCH && *(const struct arch *const *)at)
         return (*(const struct arch *const *)at)->name;
-    if (field->kind == FIELD_NAME || (field->kind == FIELD_LETTER && *at))
+    if ((field->kind == FIELD_NAME || field->kind == FIELD_LETTER) && *at)
         return (const char *)at;
     return field->kind == FIELD_TEXT ? *(char *const *)at : NULL;
 }
@@ -181,7 +181,7 @@ static void read_value(struct raw_record *record, const struct field *field, con
     else if (field->kind == FIELD_TEXT)
         *(char **)at = text_copy(text);
     else if (field->kind == FIELD_NAME)
-        name_set((char *)at, text, strlen(text));
+        field_store_name(field, at, (struct span){(const uint8_t *)text, strlen(text)});
     else if (field->kind == FIELD_ARCH)
         *(const struct arch **)at = arch_by_name(text);
     else if (field->kind == FIELD_BUILD_ID)

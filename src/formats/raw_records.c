@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/old_labels.h"
 #include "formats/raw_stack.h"
 
 #define SPELLING(name, type, function)                                                             \
@@ -13,7 +14,6 @@
 SPELLING(spell_status, enum process_status, process_status_name)
 SPELLING(spell_end, enum stack_end, stack_end_name)
 SPELLING(spell_spared, enum spared, spared_name)
-SPELLING(spell_runtime, enum runtime_id, runtime_keyword)
 
 // clang-format off
 TABLE(raw_host_keys, struct host,
@@ -65,9 +65,13 @@ static TABLE(stack_keys, struct stack,
 
 static TABLE(thread_keys, struct thread,
     {NAME(name), .key = "name"},
-    {CHOICE(runtime.runtime, RUNTIME_COUNT), .key = "runtime", .keyword = spell_runtime},
+    {NAME(runtime.keyword), .key = "runtime"},
+    {NAME(runtime.title), .key = "title"},
     {TEXT(runtime.name), .key = "alias"},
-    {NUMBER(runtime.holds_gil), .key = "gil"},
+    {NUMBER(runtime.holds_global_lock), .key = "gil"},
+    {NAME(runtime.global_lock), .key = "lock"},
+    {NUMBER(runtime.is_internal), .key = "internal"},
+    {NUMBER(runtime.is_idle), .key = "idle"},
     {LETTER(state), .key = "state"},
     {RECORD(stack, stack_keys)},
     {NUMBER(inner_tid), .key = "inner"},
@@ -91,7 +95,8 @@ static TABLE(thread_keys_after_frames, struct thread,
     {LIST(sightings, sighting_count, sighting_parts, LIMIT_SAMPLES), .key = "seen"});
 
 static TABLE(task_group_keys, struct task_group,
-    {CHOICE(runtime, RUNTIME_COUNT), .key = "runtime", .keyword = spell_runtime},
+    {NAME(runtime), .key = "runtime"},
+    {NAME(noun), .key = "noun"},
     {NUMBER_UP_TO(urgency, UINT8_MAX), .key = "urgency"},
     {TEXT(state), .key = "state"},
     {RECORD(stack, stack_keys)});
@@ -114,7 +119,9 @@ void raw_write_thread(struct buffer *out, const struct thread *thread)
     buffer_format(out, "thread %" PRIu32 " frames=%zu", (uint32_t)thread->tid, thread->stack.count);
     if (thread->stack.place_count)
         buffer_format(out, " places=%zu", thread->stack.place_count);
-    RAW_WRITE(out, thread_keys, thread);
+    struct thread written = *thread;
+    old_labels_omit_from_thread(&written.runtime);
+    RAW_WRITE(out, thread_keys, &written);
     raw_write_frames(out, &thread->stack);
     RAW_WRITE(out, thread_keys_after_frames, thread);
     /* These come last, so that a lost line can join a name only to another place, which the count
@@ -127,6 +134,7 @@ void raw_read_thread(struct raw_record *record, struct thread *thread)
     *thread = (struct thread){.tid = (int32_t)raw_subject(record, 10, UINT32_MAX),
                               .stack.end = END_UNRECORDED};
     RAW_READ(record, thread_keys, thread);
+    old_labels_add_to_thread(&thread->runtime);
     raw_read_stack(record, &thread->stack);
     RAW_READ(record, thread_keys_after_frames, thread);
     for (size_t i = 1; i < record->count; i++)
@@ -170,7 +178,9 @@ void raw_write_tasks(struct buffer *out, const struct task_group *group)
     const struct stack stack = join_creator(group);
     buffer_format(out, "tasks %zu frames=%zu places=%zu%s", group->member_count, stack.count,
                   stack.place_count, group->creator.count ? " creator=1" : "");
-    RAW_WRITE(out, task_group_keys, group);
+    struct task_group written = *group;
+    old_labels_omit_from_tasks(&written);
+    RAW_WRITE(out, task_group_keys, &written);
     raw_write_frames(out, &stack);
     raw_write_places(out, &stack);
     /* These come last, so that they give the record away if it runs into the one before it. */
@@ -183,6 +193,7 @@ void raw_read_tasks(struct raw_record *record, struct task_group *group)
 {
     *group = (struct task_group){.stack.end = END_UNRECORDED};
     RAW_READ(record, task_group_keys, group);
+    old_labels_add_to_tasks(group);
     group->urgency = (enum task_urgency)min_u64(group->urgency, TASK_URGENCY_COUNT - 1);
     RAW_READ(record, task_group_members, group);
     if (!group->member_count || raw_subject(record, 10, LIMIT_TASKS) != group->member_count)

@@ -10,6 +10,12 @@
 #define RAW_METHOD_LETTERS "rtxsplohunj"
 _Static_assert(sizeof RAW_METHOD_LETTERS == METHOD_COUNT + 1, "a method has no letter");
 
+/* One mark for each code_origin, but for the unknown one. */
+static const char origin_marks[ORIGIN_COUNT] = {
+    [ORIGIN_OWN] = 'o', [ORIGIN_DEPENDENCY] = 'd', [ORIGIN_LIBRARY] = 'l', [ORIGIN_RUNTIME] = 'r'};
+
+#define KEYWORD_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789"
+
 enum { RAW_GUESSED = '?', RAW_EXACT = '!', RAW_SIGNAL = '^', STANDS_INSTEAD = '*' };
 
 /* Both names of a place must fit in one word, beside the numbers. */
@@ -76,22 +82,15 @@ void raw_write_places(struct buffer *out, const struct stack *stack)
     for (size_t i = 0; i < stack->place_count; i++) {
         const uint32_t frame = stack->places[i].frame;
         const struct place *place = &stack->places[i].place;
-        const char *runtime = runtime_keyword(place->runtime);
         buffer_format(out, " place=%" PRIu32, frame);
         add_mark_if(out, stack->frames[frame].named_by_runtime, STANDS_INSTEAD);
         add_mark_if(out, place->guessed, RAW_GUESSED);
-        buffer_format(out, ",%s,%" PRIu32, runtime ? runtime : "", place->line);
+        add_mark_if(out, place->origin, origin_marks[place->origin]);
+        buffer_format(out, ",%.*s,%" PRIu32, (int)strspn(place->runtime, KEYWORD_CHARACTERS),
+                      place->runtime, place->line);
         write_name(out, place->function);
         write_name(out, place->source);
     }
-}
-
-static enum runtime_id runtime_named(const char *keyword)
-{
-    for (enum runtime_id runtime = 0; runtime < RUNTIME_COUNT; runtime++)
-        if (text_equal(keyword, runtime_keyword(runtime)))
-            return runtime;
-    return RUNTIME_NONE;
 }
 
 static bool skip(const char **rest, char wanted)
@@ -137,10 +136,13 @@ static bool read_place(const char *rest, struct stack *stack)
         return false;
     stack->frames[added->frame].named_by_runtime = skip(&rest, STANDS_INSTEAD);
     place->guessed = skip(&rest, RAW_GUESSED);
+    for (unsigned origin = ORIGIN_OWN; origin < ORIGIN_COUNT && !place->origin; origin++)
+        place->origin = skip(&rest, origin_marks[origin]) ? (uint8_t)origin : ORIGIN_UNKNOWN;
     if (!skip(&rest, ','))
         return false;
-    AUTO_FREE char *runtime = take_text(&rest, strspn(rest, "abcdefghijklmnopqrstuvwxyz"));
-    place->runtime = (uint8_t)runtime_named(runtime);
+    const size_t length = strspn(rest, KEYWORD_CHARACTERS);
+    memcpy(place->runtime, rest, min_size(length, LABEL_SIZE - 1));
+    rest += length;
     return skip(&rest, ',') && take_u32(&rest, &place->line) &&
            take_name(&rest, &place->function) && take_name(&rest, &place->source) && !*rest;
 }

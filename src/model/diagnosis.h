@@ -28,7 +28,7 @@ enum owner_status {
 };
 
 struct diagnosis {
-    enum lock_kind lock;
+    struct lock_kind lock;
     char *lock_symbol;
     enum owner_status owner_status;
     int32_t owner_tid;       /* as recorded, even if it has exited */

@@ -1,42 +1,50 @@
-/* The lock that a thread waits for, as some runtime has identified it. */
+/* The lock that a thread waits for, as some runtime has identified and labelled it.
+ *
+ * It is a plain value that owns nothing. Its labels come from workers and from files, so they are
+ * untrusted text. */
 #ifndef USTACK_MODEL_LOCK_H
 #define USTACK_MODEL_LOCK_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "model/place.h"
 
 /* Snapshots store the values of both enums, so new ones go at the end. */
-enum lock_kind {
+
+/* What threads use the object for. */
+enum lock_use {
     LOCK_UNEXAMINED,
-    LOCK_WORD, /* a futex that no runtime knows */
-    LOCK_MUTEX,
-    LOCK_RWLOCK,
-    LOCK_JOIN,
-    LOCK_CONDITION,
-    LOCK_SEMAPHORE,
-    LOCK_BARRIER,
-    LOCK_ONCE,
-    LOCK_LIBC,
-    LOCK_GIL,
-    LOCK_PYTHON_LOCK,
-    LOCK_PYTHON_RLOCK,
-    LOCK_JAVA_MONITOR,
-    LOCK_JAVA_LOCK,
-    LOCK_STDIO,
-    LOCK_STATIC_GUARD,
-    LOCK_KIND_COUNT,
+    LOCK_WORD,      /* a futex that no runtime knows */
+    LOCK_HELD,      /* some thread holds it, whether or not that is recorded */
+    LOCK_SIGNAL,    /* threads signal each other through it, and nobody holds it */
+    LOCK_AMBIGUOUS, /* programs use it in either of those ways */
+    LOCK_JOIN,      /* the wait is for a thread to end, which counts as its holder */
+    LOCK_USE_COUNT,
 };
 
-/* Tells a lock that some thread holds from an object that threads use to signal each other. */
-static inline bool lock_has_holder(enum lock_kind kind)
+struct lock_kind {
+    enum lock_use use;
+    bool records_holder; /* always, so a holder that makes no sense was merely changing */
+    bool is_global;      /* all of an interpreter's threads need it, and its address says nothing */
+    bool is_internal;    /* the C library takes it, so a signal handler must not take it again */
+    bool spans_words;    /* the futex is one of several words inside the object */
+    char keyword[LABEL_SIZE];  /* for JSON, which leaves out an empty one */
+    char name[3 * LABEL_SIZE]; /* for sentences */
+};
+
+static inline bool lock_has_holder(const struct lock_kind *kind)
 {
-    return kind == LOCK_MUTEX || kind == LOCK_RWLOCK ||
-           (kind >= LOCK_ONCE && kind != LOCK_PYTHON_LOCK);
+    return kind->use == LOCK_HELD;
 }
 
+/* Tells whether some runtime knows the lock. */
+static inline bool lock_is_known(const struct lock_kind *kind)
+{
+    return kind->use != LOCK_UNEXAMINED && kind->use != LOCK_WORD;
+}
+
+/* What is known of the holder. */
 enum lock_holder {
     HOLDER_NOT_RECORDED,
-    HOLDER_THREAD,
+    HOLDER_THREAD, /* the lock records it */
     HOLDER_READERS,
     HOLDER_CHANGING, /* the lock records its owner, but was caught between two of them */
     HOLDER_COUNT,
@@ -50,10 +58,10 @@ struct lock_evidence {
 };
 
 struct lock {
-    enum lock_kind kind;
-    /* If this is set, `kind` holds only when the owner is another thread of the same process.
+    struct lock_kind kind;
+    /* If this has a use, `kind` holds only when the owner is another thread of the same process.
      * Otherwise the lock is of this kind, and has no owner. */
-    enum lock_kind otherwise;
+    struct lock_kind otherwise;
     uint64_t address;
     enum lock_holder holder;
     int32_t owner; /* a thread's id in the target's own PID namespace */

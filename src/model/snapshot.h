@@ -45,11 +45,15 @@ struct sighting {
     uint64_t cpu_ns; /* used since the thread began */
 };
 
-/* What a language runtime knows of one of its threads. */
+/* What a language runtime says of one of its threads. Every text is untrusted. */
 struct runtime_thread {
-    enum runtime_id runtime;
-    char *name;
-    bool holds_gil;
+    char keyword[LABEL_SIZE],
+        title[LABEL_SIZE];        /* of the runtime; empty if none knows the thread */
+    char *name;                   /* NULL if the program gave it none */
+    bool holds_global_lock;       /* which all of the interpreter's threads need */
+    char global_lock[LABEL_SIZE]; /* its name, if this thread holds it */
+    bool is_internal;             /* it works for the runtime, not for the program */
+    bool is_idle;                 /* it waits for work */
 };
 
 /* With several samples, a thread has one entry for each distinct stack. */

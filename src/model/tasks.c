@@ -41,8 +41,9 @@ static uint64_t hash_group(const struct task_group *group)
 
 static bool are_alike(const struct task_group *a, const struct task_group *b)
 {
-    return a->runtime == b->runtime && a->urgency == b->urgency && text_equal(a->state, b->state) &&
-           stack_equal(&a->stack, &b->stack) && stack_equal(&a->creator, &b->creator);
+    return text_equal(a->runtime, b->runtime) && a->urgency == b->urgency &&
+           text_equal(a->state, b->state) && stack_equal(&a->stack, &b->stack) &&
+           stack_equal(&a->creator, &b->creator);
 }
 
 static void move_members(struct task_group *to, struct task_group *from)
@@ -80,8 +81,8 @@ static int compare_members(const void *a, const void *b)
 static int compare_groups(const void *a, const void *b)
 {
     const struct task_group *left = a, *right = b;
-    if (left->runtime != right->runtime)
-        return compare_u64(left->runtime, right->runtime);
+    if (!text_equal(left->runtime, right->runtime))
+        return strcmp(left->runtime, right->runtime);
     if (left->urgency != right->urgency)
         return compare_u64(left->urgency, right->urgency);
     if (left->member_count != right->member_count || !left->member_count)
@@ -150,6 +151,14 @@ void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample)
     }
     tasks_deinit(seen);
     tasks_sort(all);
+}
+
+/* Scripts take a line that starts with "Thread" for the header of a stack. */
+const char *task_group_noun(const struct task_group *group)
+{
+    const char *noun = group->noun;
+    const bool is_plain = *noun >= 'a' && !noun[strspn(noun, "abcdefghijklmnopqrstuvwxyz ")];
+    return is_plain && !text_starts_with(noun, "thread") ? noun : "task";
 }
 
 bool task_group_repeats(const struct task_group *group, size_t member)

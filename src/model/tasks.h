@@ -1,5 +1,8 @@
 /* Tasks are what a language runtime schedules by itself, such as goroutines and asyncio tasks.
- * Thousands of them are usually alike, so those that are share one stack. */
+ * Thousands of them are usually alike, so those that are share one stack.
+ *
+ * `struct tasks` owns its groups, and a group its texts, stacks and members. Every text is
+ * untrusted. Nothing here fails, but tasks past LIMIT_TASKS are dropped. */
 #ifndef USTACK_MODEL_TASKS_H
 #define USTACK_MODEL_TASKS_H
 
@@ -27,7 +30,8 @@ struct task_member {
 };
 
 struct task_group {
-    enum runtime_id runtime;
+    char runtime[LABEL_SIZE]; /* its keyword */
+    char noun[LABEL_SIZE];    /* what the runtime calls one of them; empty for "task" */
     enum task_urgency urgency;
     char *state;          /* in the runtime's own words */
     struct stack stack;   /* with every frame named by the runtime */
@@ -54,6 +58,8 @@ void tasks_drop_guesses(struct tasks *tasks);
 /* Moves the tasks of one sample into `all`, which has those of the samples before it. */
 void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample);
 
+/* Returns the group's noun, or "task" if it has none that is safe at the start of a line. */
+const char *task_group_noun(const struct task_group *group);
 /* Tells whether the member is the same task as the one before it, in another run of samples. */
 bool task_group_repeats(const struct task_group *group, size_t member);
 /* How often its tasks were seen, over all samples. */

@@ -87,7 +87,8 @@ static inline enum call_kind wait_kind(const struct wait *wait)
 /* Tells whether it is a futex wait whose lock has no name yet, or only a doubtful one. */
 static inline bool wait_needs_lock_identified(const struct wait *wait)
 {
-    return wait_kind(wait) == CALL_FUTEX && (wait->lock.kind <= LOCK_WORD || wait->lock.guessed);
+    return wait_kind(wait) == CALL_FUTEX &&
+           (!lock_is_known(&wait->lock.kind) || wait->lock.guessed);
 }
 
 void wait_clear(struct wait *wait);

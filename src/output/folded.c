@@ -65,8 +65,8 @@ static void fold_tasks(struct buffer *line, struct printer *printer, const struc
                        const struct task_group *group)
 {
     add_name(line, "", process->name, "");
-    add_name(line, group->runtime == RUNTIME_GO ? "[goroutine: " : "[task: ",
-             group->state ? group->state : "unknown", "]");
+    AUTO_FREE char *opening = text_format("[%s: ", task_group_noun(group));
+    add_name(line, opening, group->state ? group->state : "unknown", "]");
     add_frames(line, printer_task_backtrace(printer, process, &group->stack), group->stack.end);
 }
 

@@ -65,7 +65,7 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
     JSON_OPTIONAL(json_bool, json, "missed_running", thread->missed_running);
     JSON_OPTIONAL(json_bool, json, "code_moved", thread->stack.code_moved);
     JSON_OPTIONAL(json_text, json, "runtime_name", thread->runtime.name);
-    JSON_OPTIONAL(json_bool, json, "holds_gil", thread->runtime.holds_gil);
+    JSON_OPTIONAL(json_bool, json, "holds_gil", thread->runtime.holds_global_lock);
     JSON_OPTIONAL(json_number, json, "inner_tid", thread->inner_tid);
     if (sighting) {
         json_nonzero(json, "cpu_ns", (int64_t)min_u64(sighting->cpu_ns, INT64_MAX));
@@ -151,7 +151,7 @@ static void write_task(struct json *json, const struct process *process,
                        const struct task_group *group, const struct task_member *task)
 {
     json_open(json, NULL, "{");
-    json_text(json, "runtime", runtime_keyword(group->runtime));
+    json_text(json, "runtime", json_name_or_null(group->runtime));
     json_nonzero(json, "id", (int64_t)min_u64(task->id, INT64_MAX));
     JSON_OPTIONAL(json_text, json, "name", task->name);
     json_text(json, "state", group->state);

@@ -16,8 +16,8 @@ void json_frame(struct json *json, const char *key, const struct named_frame *na
     json_bool(json, "inlined", named->inlined);
     json_text(json, "method", frame_method_name(frame->method));
     json_bool(json, "guessed", named->guessed);
-    if (named->place->runtime)
-        json_text(json, "runtime", runtime_keyword(named->place->runtime));
+    if (*named->place->runtime)
+        json_text(json, "runtime", named->place->runtime);
     JSON_OPTIONAL(json_bool, json, "signal", frame->is_signal);
     if (named->arguments && !frame->guessed)
         json_text(json, "args", named->arguments);
@@ -55,15 +55,6 @@ static void write_wait_details(struct json *json, struct thread_ref ref)
 {
     const struct snapshot *snapshot = json->printer->snapshot;
     const struct thread *thread = snapshot_thread(snapshot, ref);
-    static const char *const locks[LOCK_KIND_COUNT] = {[LOCK_MUTEX] = "mutex",
-                                                       [LOCK_RWLOCK] = "rwlock",
-                                                       [LOCK_JOIN] = "join",
-                                                       [LOCK_STDIO] = "stdio",
-                                                       [LOCK_GIL] = "gil",
-                                                       [LOCK_PYTHON_LOCK] = "python-lock",
-                                                       [LOCK_PYTHON_RLOCK] = "python-rlock",
-                                                       [LOCK_JAVA_MONITOR] = "java-monitor",
-                                                       [LOCK_JAVA_LOCK] = "java-lock"};
     const struct wait *wait = &thread->wait;
     const struct diagnosis *diagnosis = &thread->diagnosis;
     AUTO_FREE char *summary = wait_in_words(snapshot, ref);
@@ -73,8 +64,9 @@ static void write_wait_details(struct json *json, struct thread_ref ref)
                     (int64_t)wait->timeout_ms);
     if (wait_kind(wait) == CALL_FUTEX) {
         json_address(json, "address", true, wait->arguments[0]);
-        json_address(json, "lock_address", wait->lock.kind != LOCK_UNEXAMINED, wait->lock.address);
-        json_text(json, "lock", locks[diagnosis->lock]);
+        json_address(json, "lock_address", wait->lock.kind.use != LOCK_UNEXAMINED,
+                     wait->lock.address);
+        json_text(json, "lock", json_name_or_null(diagnosis->lock.keyword));
         json_text(json, "symbol", diagnosis->lock_symbol);
         json_nonzero(json, "owner", diagnosis->owner_tid);
         json_bool(json, "owner_exited", diagnosis->owner_status == OWNER_EXITED);

@@ -37,8 +37,8 @@ void text_deadlock(struct printer *printer, const struct finding *deadlock)
     for (size_t i = 0; i < deadlock->cause_count && printer_make_room(printer); i++) {
         const struct thread *thread = snapshot_thread(printer->snapshot, deadlock->causes[i]);
         print_member(printer, deadlock->causes[i]);
-        only_locks &= thread->diagnosis.lock != LOCK_UNEXAMINED;
-        examined &= thread->diagnosis.lock != LOCK_UNEXAMINED || thread->wait.examined;
+        only_locks &= thread->diagnosis.lock.use != LOCK_UNEXAMINED;
+        examined &= thread->diagnosis.lock.use != LOCK_UNEXAMINED || thread->wait.examined;
     }
     /* No process outside our PID namespace can be seen, and release 1.0 recorded no timeouts. */
     if (!only_locks)

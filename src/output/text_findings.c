@@ -50,7 +50,7 @@ static bool all_wait_for_a_lock_of_a_cause(const struct snapshot *snapshot,
     for (size_t i = 0; i < crowd->count; i++) {
         const struct diagnosis *diagnosis =
             &snapshot_thread(snapshot, crowd->members[i])->diagnosis;
-        if (diagnosis->owner_status != OWNER_FOUND || diagnosis->lock == LOCK_JOIN ||
+        if (diagnosis->owner_status != OWNER_FOUND || diagnosis->lock.use == LOCK_JOIN ||
             !snapshot_thread(snapshot, diagnosis->owner)->diagnosis.is_cause)
             return false;
     }
@@ -101,7 +101,7 @@ static void print_sole_cause(struct printer *printer, const struct finding *find
     AUTO_BUFFER struct buffer thing = {0};
     buffer_add_text(&lead, NOTE "it ");
     if (witness &&
-        (lock_has_holder(witness->diagnosis.lock) || wait_is_for_file_lock(&witness->wait))) {
+        (lock_has_holder(&witness->diagnosis.lock) || wait_is_for_file_lock(&witness->wait))) {
         awaited_in_words(&thing, witness);
         buffer_add_text(&lead, "holds ");
         escape_for_terminal(&lead, buffer_text(&thing));

@@ -117,15 +117,16 @@ void text_circumstances(struct printer *printer, struct thread_ref ref)
 
 void text_runtime_note(struct printer *printer, const struct runtime_thread *thread)
 {
-    static const char *const languages[RUNTIME_COUNT] = {
-        [RUNTIME_GO] = "Go", [RUNTIME_PYTHON] = "Python", [RUNTIME_JAVA] = "Java"};
-    if (!thread->runtime || (!thread->name && !thread->holds_gil))
+    if (!*thread->title || (!thread->name && !thread->holds_global_lock))
         return;
-    buffer_format(&printer->out, NOTE "%s thread%s", languages[thread->runtime],
-                  thread->name ? " " : "");
+    print(printer, NOTE);
+    escape_for_terminal(&printer->out, thread->title);
+    print(printer, thread->name ? " thread " : " thread");
     if (thread->name)
         escape_quoted(&printer->out, thread->name);
-    print(printer, thread->holds_gil ? ", holds the GIL\n" : "\n");
+    print(printer, thread->holds_global_lock ? ", holds " : "");
+    escape_for_terminal(&printer->out, thread->holds_global_lock ? thread->global_lock : "");
+    print(printer, "\n");
 }
 
 void text_sample_note(struct printer *printer, struct thread_ref ref)

@@ -1,5 +1,6 @@
 #include "output/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "output/wait_words.h"
@@ -23,8 +24,8 @@ static void print_heading(struct printer *printer, const struct task_group *grou
         for (size_t m = 0; m < groups[i].member_count; m++)
             table_add_new(&ids, groups[i].members[m].id ? groups[i].members[m].id : ~ids.count);
     text_color(printer, HEADING);
-    buffer_format(&printer->out, "%s: %zu", groups->runtime == RUNTIME_GO ? "Goroutines" : "Tasks",
-                  ids.count);
+    const char *noun = task_group_noun(groups);
+    buffer_format(&printer->out, "%c%ss: %zu", toupper(*noun), noun + 1, ids.count);
     text_count(printer, ", with ", count, "distinct stack", "distinct stacks");
     text_color(printer, PLAIN);
     print(printer, "\n");
@@ -133,7 +134,7 @@ void text_tasks(struct printer *printer, const struct process *process)
     const struct task_group *groups = process->tasks.groups;
     for (size_t first = 0, end; first < process->tasks.count; first = end) {
         for (end = first;
-             end < process->tasks.count && groups[end].runtime == groups[first].runtime;)
+             end < process->tasks.count && text_equal(groups[end].runtime, groups[first].runtime);)
             end++;
         print_heading(printer, &groups[first], end - first);
         for (size_t i = first; i < end && printer_make_room(printer); i++)

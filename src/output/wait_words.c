@@ -30,12 +30,12 @@ bool thread_leads_outside(const struct snapshot *snapshot, struct thread_ref ref
 }
 
 /* Some locks of the C and C++ libraries have symbols that mean nothing to their users. */
-static bool add_plain_name(struct buffer *out, enum lock_kind kind, const char *symbol)
+static bool add_plain_name(struct buffer *out, const struct lock_kind *kind, const char *symbol)
 {
     static const char guard[] = "guard variable for ";
     if (text_starts_with(symbol, "_rtld_") || text_starts_with(symbol, "_dl_load_"))
         buffer_add_text(out, "the dynamic loader's lock");
-    else if (kind == LOCK_STATIC_GUARD && text_starts_with(symbol, guard))
+    else if (lock_has_holder(kind) && text_starts_with(symbol, guard))
         buffer_format(out, "the initialisation of static %s", symbol + strlen(guard));
     else if (text_equal(symbol, "main_arena"))
         buffer_add_text(out, "malloc's lock main_arena");
@@ -52,35 +52,16 @@ static bool add_plain_name(struct buffer *out, enum lock_kind kind, const char *
 
 static void add_lock(struct buffer *out, const struct thread *thread)
 {
-    static const char *const names[LOCK_KIND_COUNT] = {
-        [LOCK_UNEXAMINED] = "word",
-        [LOCK_WORD] = "word",
-        [LOCK_MUTEX] = "mutex",
-        [LOCK_RWLOCK] = "rwlock",
-        [LOCK_CONDITION] = "condition variable",
-        [LOCK_SEMAPHORE] = "semaphore",
-        [LOCK_BARRIER] = "barrier",
-        [LOCK_ONCE] = "one-time initialisation",
-        [LOCK_LIBC] = "C library lock",
-        [LOCK_JOIN] = "the end of a thread",
-        [LOCK_STDIO] = "stdio lock",
-        [LOCK_STATIC_GUARD] = "the initialisation of a static, with its guard",
-        [LOCK_GIL] = "the GIL",
-        [LOCK_PYTHON_LOCK] = "Python Lock",
-        [LOCK_PYTHON_RLOCK] = "Python RLock",
-        [LOCK_JAVA_MONITOR] = "Java monitor",
-        [LOCK_JAVA_LOCK] = "Java lock",
-    };
-    const enum lock_kind kind = thread->diagnosis.lock;
+    const struct lock_kind *kind = &thread->diagnosis.lock;
     const char *symbol = thread->diagnosis.lock_symbol;
     if (add_plain_name(out, kind, symbol))
         return;
-    buffer_add_text(out, names[kind]);
-    if (kind == LOCK_GIL)
+    buffer_add_text(out, kind->use ? kind->name : "word");
+    if (kind->is_global)
         return;
-    /* These two wait on one of several words inside the object, whose start may not be known. */
-    const bool inside = kind == LOCK_CONDITION || kind == LOCK_BARRIER;
-    const uint64_t address = kind ? thread->wait.lock.address : thread->wait.arguments[0];
+    /* The start of an object that spans several words may not be known. */
+    const bool inside = kind->spans_words;
+    const uint64_t address = kind->use ? thread->wait.lock.address : thread->wait.arguments[0];
     if (symbol && inside)
         buffer_format(out, " in %.*s", (int)strcspn(symbol, "+"), symbol);
     else if (symbol)
@@ -118,7 +99,7 @@ static void add_futex_wait(struct buffer *out, const struct snapshot *snapshot,
     };
     const struct thread *thread = snapshot_thread(snapshot, ref);
     const struct diagnosis *diagnosis = &thread->diagnosis;
-    if (diagnosis->lock == LOCK_JOIN) {
+    if (diagnosis->lock.use == LOCK_JOIN) {
         buffer_add_text(out, diagnosis->owner_tid ? "joining " : "joining a thread");
     } else {
         add_lock(out, thread);

@@ -40,7 +40,7 @@ static bool matters_if_long(const struct thread *thread)
     const struct wait *wait = &thread->wait;
     if (wait_kind(wait) == CALL_FUTEX)
         return wait->confirmed ||
-               (wait->in_call && !wait->timed && lock_has_holder(wait->lock.kind));
+               (wait->in_call && !wait->timed && lock_has_holder(&wait->lock.kind));
     return thread->state == 'D' || wait_is_for_file_lock(wait) ||
            (wait_is_for_process(wait) && wait->channel.writes);
 }
@@ -50,9 +50,9 @@ bool sleep_is_suspicious(const struct process *process, const struct thread *thr
     if (live_thread(process, thread)->on_other_cpu && matters_if_long(thread))
         return true;
     bool has_waiter = false;
-    for (size_t i = 0; thread->runtime.holds_gil && i < process->thread_count; i++)
+    for (size_t i = 0; thread->runtime.holds_global_lock && i < process->thread_count; i++)
         has_waiter |=
-            process->threads[i].wait.lock.kind == LOCK_GIL && process->threads[i].wait.confirmed;
+            process->threads[i].wait.lock.kind.is_global && process->threads[i].wait.confirmed;
     return has_waiter && thread->wait.in_call && thread->asleep_ms < LONG_WAIT_MS;
 }
 

@@ -14,33 +14,46 @@ enum {
     MUTEX_OWNER_WORD = 2,
 };
 
+static const struct lock_kind mutex = {
+    .use = LOCK_HELD, .keyword = "mutex", .name = "mutex", .records_holder = true};
+static const struct lock_kind rwlock = {.use = LOCK_HELD, .keyword = "rwlock", .name = "rwlock"};
+static const struct lock_kind stream = {.use = LOCK_HELD, .keyword = "stdio", .name = "stdio lock"};
+static const struct lock_kind barrier = {
+    .use = LOCK_SIGNAL, .name = "barrier", .spans_words = true};
+static const struct lock_kind once = {
+    .use = LOCK_HELD, .name = "one-time initialisation", .is_internal = true};
+static const struct lock_kind internal = {
+    .use = LOCK_HELD, .name = "C library lock", .is_internal = true};
+static const struct lock_kind static_guard = {
+    .use = LOCK_HELD, .name = "the initialisation of a static, with its guard"};
+
 struct lock_function {
     const char *prefix;
-    enum lock_kind kind;
+    const struct lock_kind *kind;
     bool writes;
 };
 
 static const struct lock_function *lock_function_named(const char *name)
 {
     static const struct lock_function functions[] = {
-        {"pthread_mutex_", LOCK_MUTEX, false},
-        {"pthread_rwlock_rd", LOCK_RWLOCK, false},
-        {"pthread_rwlock_timedrd", LOCK_RWLOCK, false},
-        {"pthread_rwlock_clockrd", LOCK_RWLOCK, false},
-        {"pthread_rwlock_", LOCK_RWLOCK, true},
-        {"pthread_join", LOCK_JOIN, false},
-        {"pthread_clockjoin", LOCK_JOIN, false},
-        {"pthread_timedjoin", LOCK_JOIN, false},
-        {"pthread_cond_", LOCK_CONDITION, false},
-        {"sem_", LOCK_SEMAPHORE, false},
-        {"new_sem_", LOCK_SEMAPHORE, false},
-        {"pthread_barrier_", LOCK_BARRIER, false},
-        {"pthread_once", LOCK_ONCE, false},
-        {"lll_lock_wait_private", LOCK_LIBC, false},
-        {"cxa_guard_acquire", LOCK_STATIC_GUARD, false},
+        {"pthread_mutex_", &mutex, false},
+        {"pthread_rwlock_rd", &rwlock, false},
+        {"pthread_rwlock_timedrd", &rwlock, false},
+        {"pthread_rwlock_clockrd", &rwlock, false},
+        {"pthread_rwlock_", &rwlock, true},
+        {"pthread_join", &lock_join, false},
+        {"pthread_clockjoin", &lock_join, false},
+        {"pthread_timedjoin", &lock_join, false},
+        {"pthread_cond_", &lock_condition, false},
+        {"sem_", &lock_semaphore, false},
+        {"new_sem_", &lock_semaphore, false},
+        {"pthread_barrier_", &barrier, false},
+        {"pthread_once", &once, false},
+        {"lll_lock_wait_private", &internal, false},
+        {"cxa_guard_acquire", &static_guard, false},
     };
     /* A program that calls syscall() uses a futex of its own. */
-    static const struct lock_function direct = {"syscall", LOCK_WORD, false};
+    static const struct lock_function direct = {"syscall", &lock_word, false};
     name += text_starts_with(name, "__GI_") ? strlen("__GI_") : 0;
     name += strspn(name, "_");
     if (strcmp(name, direct.prefix) == 0)
@@ -62,7 +75,7 @@ static const struct lock_function *find_lock_function(const struct examination *
         const struct lock_function *function = name ? lock_function_named(name) : NULL;
         *guessed |= stack->frames[i].guessed;
         /* The guard of a C++ static is the one known caller of syscall(). */
-        const char *caller = function && function->kind == LOCK_WORD && i + 1 < stack->count
+        const char *caller = function && function->kind == &lock_word && i + 1 < stack->count
                                  ? frame_function_name(examination->objects, examination->process,
                                                        &stack->frames[i + 1])
                                  : NULL;
@@ -159,8 +172,8 @@ static void read_stream_lock(const struct examination *examination, bool wide, s
             ? (int32_t)glibc_tid_from_descriptor(examination, descriptor).value
             : 0;
     if (owner)
-        *lock = (struct lock){.kind = LOCK_STDIO,
-                              .otherwise = LOCK_LIBC,
+        *lock = (struct lock){.kind = stream,
+                              .otherwise = internal,
                               .address = lock->address,
                               .holder = HOLDER_THREAD,
                               .owner = owner,
@@ -195,8 +208,8 @@ static void read_unnamed(const struct examination *examination, bool wide, struc
     /* A stripped libc has no name for a join, but its futex call is unmistakable. */
     if (((uint32_t)wait->arguments[1] & ~(uint32_t)FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET &&
         read_join(examination, lock)) {
-        lock->kind = LOCK_JOIN;
-        lock->otherwise = LOCK_WORD;
+        lock->kind = lock_join;
+        lock->otherwise = lock_word;
         return;
     }
     /* A snapshot may be decoded with better symbols, which name the lock. The evidence gets its
@@ -215,33 +228,33 @@ static bool identify_lock(const struct examination *examination, struct lock *lo
     const uint32_t operation = (uint32_t)wait->arguments[1];
     lock->shared = !(operation & FUTEX_PRIVATE_FLAG);
     if (take_owner(wait, robust_owner_word(wait, wide), FUTEX_TID_MASK, lock)) {
-        lock->kind = LOCK_MUTEX;
+        lock->kind = mutex;
         return true;
     }
 
     const struct lock_function *function = find_lock_function(examination, &lock->guessed);
-    lock->kind = function ? function->kind : LOCK_WORD;
+    const struct lock_kind *kind = function ? function->kind : &lock_word;
+    lock->kind = *kind;
     if (!function) {
         read_unnamed(examination, wide, lock);
-    } else if (lock->kind == LOCK_MUTEX) {
+    } else if (kind == &mutex) {
         if (!take_owner(wait, mutex_owner_word(wait), UINT32_MAX, lock) &&
             (uint32_t)wait->arguments[2] == CONTENDED)
             lock->holder = HOLDER_CHANGING;
-    } else if (lock->kind == LOCK_RWLOCK) {
+    } else if (kind == &rwlock) {
         read_rwlock(wait, wide, function->writes, lock);
-    } else if (lock->kind == LOCK_JOIN) {
+    } else if (kind == &lock_join) {
         read_join(examination, lock);
-    } else if (lock->kind == LOCK_LIBC) {
+    } else if (kind == &internal) {
         read_stream_lock(examination, wide, lock);
-    } else if (lock->kind == LOCK_BARRIER) {
+    } else if (kind == &barrier) {
         lock->address -= sizeof(uint32_t);
-    } else if (lock->kind == LOCK_CONDITION &&
-               (operation & (uint32_t)FUTEX_CMD_MASK) == FUTEX_WAIT &&
+    } else if (kind == &lock_condition && (operation & (uint32_t)FUTEX_CMD_MASK) == FUTEX_WAIT &&
                take_owner(wait, mutex_owner_word(wait), UINT32_MAX, lock)) {
         /* The thread was signalled, and is taking the condition variable's mutex back. */
-        lock->kind = LOCK_MUTEX;
-        lock->otherwise = LOCK_CONDITION;
-    } else if (lock->kind == LOCK_CONDITION) {
+        lock->kind = mutex;
+        lock->otherwise = lock_condition;
+    } else if (kind == &lock_condition) {
         find_condition(examination, lock);
     }
     return true;

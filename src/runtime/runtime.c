@@ -1,11 +1,17 @@
 #include "runtime/runtime.h"
 
 #include "runtime/kit/inspection.h"
+#include "runtime/kit/locks.h"
 #include "unwind/walk.h"
 
-/* The C library comes last, since the other runtimes build their locks from its own. */
-static const struct runtime *const runtimes[] = {&runtime_python, &runtime_go, &runtime_hotspot,
-                                                 &runtime_node, &runtime_glibc};
+#define RUNTIME(row) extern const struct runtime runtime_##row;
+#include "runtime/table.h"
+#undef RUNTIME
+
+#define RUNTIME(row) &runtime_##row,
+static const struct runtime *const runtimes[] = {
+#include "runtime/table.h"
+};
 
 static const struct runtime *runtime_of(struct object *object)
 {
@@ -44,10 +50,17 @@ static void inspect(struct inspection *inspection)
     inspection->heap.bias = inspection->bias;
     roster_reset(&inspection->roster, process);
     runtime->inspect(inspection);
+    for (size_t i = 0; i < process->thread_count; i++) {
+        struct thread *thread = &process->threads[i];
+        if (inspection->roster.items[i].address) {
+            memcpy(thread->runtime.keyword, runtime->keyword, LABEL_SIZE);
+            memcpy(thread->runtime.title, runtime->title, LABEL_SIZE);
+        }
+        if (runtime->generates_code)
+            finish_native_walk(inspection, thread);
+    }
     roster_deinit(&inspection->roster);
     heap_forget(&inspection->heap);
-    for (size_t i = 0; runtime->generates_code && i < process->thread_count; i++)
-        finish_native_walk(inspection, &process->threads[i]);
 }
 
 static void inspect_modules(struct unwinder_state *unwinder, struct process *process,
@@ -136,11 +149,46 @@ const char *runtime_explain_unnamed_code(const struct file *file)
 struct lock runtime_identify_lock(const struct examination *examination)
 {
     const struct wait *wait = &examination->thread->wait;
-    const struct lock unknown = {.kind = LOCK_WORD, .address = wait->arguments[0]};
+    const struct lock unknown = {.kind = lock_word, .address = wait->arguments[0]};
     for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
         struct lock lock = unknown;
         if (runtimes[i]->identify_lock && runtimes[i]->identify_lock(examination, &lock))
             return lock;
     }
     return unknown;
+}
+
+static void label_origin(struct place *place, const char *module)
+{
+    for (size_t i = 0; !place->origin && i < COUNT_OF(runtimes); i++)
+        if (runtimes[i]->origin_of)
+            place->origin = (uint8_t)runtimes[i]->origin_of(place, module);
+}
+
+static void label_stack(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->place_count; i++)
+        label_origin(&stack->places[i].place, NULL);
+}
+
+static void label_process(const struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++)
+        label_stack(&process->threads[i].stack);
+    for (size_t i = 0; i < process->tasks.count; i++)
+        label_stack(&process->tasks.groups[i].stack);
+    for (size_t i = 0; i < process->jit_symbol_count; i++)
+        label_origin(&process->jit_symbols[i].place, NULL);
+}
+
+void runtime_label_origins(struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        label_process(&snapshot->processes[i]);
+    for (size_t i = 0; i < snapshot->file_count; i++) {
+        const struct file *file = snapshot->files[i];
+        for (size_t s = 0; s < file->symbol_count; s++)
+            for (size_t p = 0; p < file->symbols[s].place_count; p++)
+                label_origin(&file->symbols[s].places[p], file->path);
+    }
 }

@@ -2,6 +2,8 @@
 #ifndef RANDOM_SNAPSHOT_H
 #define RANDOM_SNAPSHOT_H
 
+#include <stdio.h>
+
 #include "model/snapshot.h"
 
 static uint64_t random_state;
@@ -38,6 +40,31 @@ static inline char *random_text(void)
 static inline char *random_text_or_null(void)
 {
     return random_below(3) ? random_text() : NULL;
+}
+
+static inline void random_label(char *label, size_t size)
+{
+    AUTO_FREE char *text = random_text_or_null();
+    snprintf(label, size, "%s", text ? text : "");
+}
+
+/* A raw report keeps only a keyword's letters and digits. */
+static inline void random_keyword(char keyword[LABEL_SIZE])
+{
+    static const char keywords[][LABEL_SIZE] = {"", "python", "v8", "fifteenletters0"};
+    memcpy(keyword, keywords[random_below(COUNT_OF(keywords))], LABEL_SIZE);
+}
+
+static inline struct lock_kind random_lock_kind(void)
+{
+    struct lock_kind kind = {.use = random_below(LOCK_USE_COUNT),
+                             .records_holder = random_below(2),
+                             .is_global = random_below(2),
+                             .is_internal = random_below(2),
+                             .spans_words = random_below(2)};
+    random_label(kind.keyword, sizeof kind.keyword);
+    random_label(kind.name, sizeof kind.name);
+    return kind;
 }
 
 static inline void random_name(char name[NAME_SIZE])
@@ -110,8 +137,8 @@ static inline void random_wait(struct wait *wait)
                               .has_unsent = random_below(2),
                               .is_tcp = random_below(2)};
     wait->lock =
-        (struct lock){.kind = random_below(LOCK_KIND_COUNT),
-                      .otherwise = random_below(LOCK_KIND_COUNT),
+        (struct lock){.kind = random_lock_kind(),
+                      .otherwise = random_lock_kind(),
                       .address = random_number(),
                       .holder = random_below(HOLDER_COUNT),
                       .guessed = random_below(2),
@@ -136,8 +163,9 @@ static inline void add_random_places(struct stack *stack)
                                    {.function = random_text_or_null(),
                                     .source = random_text_or_null(),
                                     .line = (uint32_t)random_number(),
-                                    .runtime = (uint8_t)random_below(RUNTIME_COUNT),
+                                    .origin = (uint8_t)random_below(ORIGIN_COUNT),
                                     .guessed = random_below(2)}};
+        random_keyword(stack->places[stack->place_count - 1].place.runtime);
     }
 }
 
@@ -190,8 +218,12 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
                            false};
     }
     add_random_places(&thread->stack);
-    thread->runtime = (struct runtime_thread){random_below(RUNTIME_COUNT), random_text_or_null(),
-                                              random_below(2)};
+    thread->runtime = (struct runtime_thread){
+        .name = random_text_or_null(), .is_internal = random_below(2), .is_idle = random_below(2)};
+    random_label(thread->runtime.keyword, LABEL_SIZE);
+    random_label(thread->runtime.title, LABEL_SIZE);
+    random_label(thread->runtime.global_lock, LABEL_SIZE);
+    thread->runtime.holds_global_lock = *thread->runtime.global_lock && random_below(2);
     for (uint32_t first = random_below(3); first + 2 <= sample_count; first += 2 + random_below(3))
         *PUSH(thread->sightings, thread->sighting_count) =
             (struct sighting){first, 1 + random_below(2), random_below(100), random_number()};
@@ -211,10 +243,11 @@ static inline void add_random_task_frames(struct stack *stack, unsigned count)
 
 static inline void add_random_tasks(struct process *process)
 {
-    struct task_group group = {.runtime = random_below(RUNTIME_COUNT),
-                               .urgency = random_below(TASK_URGENCY_COUNT),
+    struct task_group group = {.urgency = random_below(TASK_URGENCY_COUNT),
                                .state = random_text_or_null(),
                                .stack.end = random_below(END_COUNT)};
+    random_keyword(group.runtime);
+    random_label(group.noun, LABEL_SIZE);
     add_random_task_frames(&group.stack, random_below(4));
     add_random_task_frames(&group.creator, random_below(2));
     for (unsigned left = 1 + random_below(3); left; left--)

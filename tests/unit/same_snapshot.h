@@ -88,7 +88,8 @@ static inline void same_frames(const struct stack *a, const struct stack *b)
         SAME_TEXT(places[i].place.function);
         SAME_TEXT(places[i].place.source);
         SAME(places[i].place.line);
-        SAME(places[i].place.runtime);
+        SAME_TEXT(places[i].place.runtime);
+        SAME(places[i].place.origin);
         SAME(places[i].place.guessed);
     }
 }
@@ -109,9 +110,13 @@ static inline void same_thread_outline(const struct thread *a, const struct thre
     SAME(spared);
     SAME(stack.code_moved);
     SAME_TEXT(kernel_stack);
-    SAME(runtime.runtime);
+    SAME_TEXT(runtime.keyword);
+    SAME_TEXT(runtime.title);
     SAME_TEXT(runtime.name);
-    SAME(runtime.holds_gil);
+    SAME(runtime.holds_global_lock);
+    SAME_TEXT(runtime.global_lock);
+    SAME(runtime.is_internal);
+    SAME(runtime.is_idle);
     same_frames(&a->stack, &b->stack);
     SAME(stack.end);
     SAME(stack.end_address);
@@ -126,7 +131,8 @@ static inline void same_thread_outline(const struct thread *a, const struct thre
 
 static inline void same_task_group(const struct task_group *a, const struct task_group *b)
 {
-    SAME(runtime);
+    SAME_TEXT(runtime);
+    SAME_TEXT(noun);
     SAME(urgency);
     SAME_TEXT(state);
     SAME(stack.end);

@@ -8,6 +8,17 @@
 
 #define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_deinit)))
 
+static void same_lock_kind(const struct lock_kind *a, const struct lock_kind *b)
+{
+    SAME(use);
+    SAME(records_holder);
+    SAME(is_global);
+    SAME(is_internal);
+    SAME(spans_words);
+    SAME_TEXT(keyword);
+    SAME_TEXT(name);
+}
+
 static void same_channel(const struct channel *a, const struct channel *b)
 {
     SAME(kind);
@@ -25,8 +36,8 @@ static void same_thread(const struct thread *a, const struct thread *b)
     SAME(cpu_ns);
     SAME(method);
     SAME(thread_pointer);
-    SAME(wait.lock.kind);
-    SAME(wait.lock.otherwise);
+    same_lock_kind(&a->wait.lock.kind, &b->wait.lock.kind);
+    same_lock_kind(&a->wait.lock.otherwise, &b->wait.lock.otherwise);
     SAME(wait.lock.address);
     SAME(wait.lock.holder);
     SAME(wait.lock.owner);

@@ -32,7 +32,7 @@ static unsigned add_random_wait(struct snapshot *snapshot, unsigned waiter)
     *wait = (struct wait){
         .in_call = true, .confirmed = true, .call = syscall_by_name(kind < 5 ? "futex" : "read")};
     if (kind < 5) {
-        wait->lock = (struct lock){.kind = LOCK_MUTEX,
+        wait->lock = (struct lock){.kind = {.use = LOCK_HELD, .records_holder = true},
                                    .address = waiter,
                                    .holder = HOLDER_THREAD,
                                    .owner = 1 + (int32_t)other,

@@ -128,7 +128,8 @@ static bool is_started_by_runtime(struct go_census *census, const struct gorouti
 
 static size_t add_group(struct go_census *census, const struct goroutine *goroutine)
 {
-    struct task_group group = {.runtime = RUNTIME_GO,
+    struct task_group group = {.runtime = GO_KEYWORD,
+                               .noun = "goroutine",
                                .state = state_of(census, goroutine),
                                .stack = name_frames(census, goroutine, false)};
     const bool is_internal = !group.stack.count && is_started_by_runtime(census, goroutine);

@@ -1,5 +1,6 @@
 #include "runtime/go/goroutines.h"
 
+#include "runtime/go/names.h"
 #include "runtime/go/threads.h"
 #include "runtime/go/wait_time.h"
 
@@ -228,7 +229,7 @@ static void census_deinit(struct go_census *census)
 static bool has_goroutines(const struct process *process)
 {
     for (size_t i = 0; i < process->tasks.count; i++)
-        if (process->tasks.groups[i].runtime == RUNTIME_GO)
+        if (text_equal(process->tasks.groups[i].runtime, GO_KEYWORD))
             return true;
     return false;
 }

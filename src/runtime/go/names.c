@@ -31,7 +31,7 @@ struct place go_place_copy(const struct go_place *place)
                       ? text_copy_part(place->source, strnlen(place->source, HEAP_LONGEST_NAME))
                       : NULL,
         .line = place->line,
-        .runtime = RUNTIME_GO,
+        .runtime = GO_KEYWORD,
     };
 }
 

@@ -5,9 +5,12 @@
 #include "object/function.h"
 #include "runtime/go/table.h"
 
+#define GO_KEYWORD "go"
+
 bool go_find_function(struct object *object, uint64_t address, struct symbol_match *match);
 bool go_find_places(struct object *object, uint64_t address, struct symbol *symbol);
 
+/* The caller owns the result. */
 struct place go_place_copy(const struct go_place *place);
 
 #endif

@@ -50,7 +50,7 @@ static void add_stub_name(struct java_walk *java, const char *name)
     char *function = text_format("<%s>", name ? name : "stub");
     for (char *space = function; (space = strchr(space, ' '));)
         *space = '_';
-    stack_name_last(java->stack, (struct place){.function = function, .runtime = RUNTIME_JAVA});
+    stack_name_last(java->stack, (struct place){.function = function, .runtime = JAVA_KEYWORD});
 }
 
 /* Every frame that HotSpot builds ends with the caller's frame pointer and the return address. */

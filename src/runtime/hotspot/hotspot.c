@@ -59,10 +59,8 @@ static bool inspect_thread(struct java_heap *heap, const struct known_thread *kn
 {
     struct thread *thread = known->thread;
     inspection_beat(heap->vm->inspection);
-    if (known->address) {
-        thread->runtime.runtime = RUNTIME_JAVA;
+    if (known->address)
         text_replace(&thread->runtime.name, java_thread_name(heap, known));
-    }
     if (!thread->stack.count || !thread_has(thread, GIVES_STACK) ||
         (!known->address && !leaves_modules(heap->vm->inspection->process, &thread->stack)))
         return true;
@@ -108,5 +106,17 @@ static void inspect(struct inspection *inspection)
     vm_deinit(&vm);
 }
 
-const struct runtime runtime_hotspot = {
-    .title = "Java", .claims = claims, .generates_code = has_library_name, .inspect = inspect};
+/* A perf map may have named the method, so the name alone must tell. */
+static enum code_origin origin_of(const struct place *place, const char *module)
+{
+    static const char *const packages[] = {"java.", "jdk.", "sun.", NULL};
+    return !module && text_starts_with_any(place->function, packages) ? ORIGIN_LIBRARY
+                                                                      : ORIGIN_UNKNOWN;
+}
+
+const struct runtime runtime_hotspot = {.keyword = JAVA_KEYWORD,
+                                        .title = "Java",
+                                        .claims = claims,
+                                        .generates_code = has_library_name,
+                                        .inspect = inspect,
+                                        .origin_of = origin_of};

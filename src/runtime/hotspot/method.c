@@ -104,7 +104,7 @@ static bool read_place(struct vm *vm, uint64_t method, uint32_t bytecode, struct
     *place = (struct place){.function = text_format("%s.%s", owner, name),
                             .source = source_name(vm, class, newest_pool),
                             .line = line_at(vm, constant_part, bytecode),
-                            .runtime = RUNTIME_JAVA};
+                            .runtime = JAVA_KEYWORD};
     return true;
 }
 

@@ -8,6 +8,11 @@ enum { ANONYMOUS_OWNER = 1, LOCK_STACK_CAPACITY = 8, STATUS_BLOCKED_ON_MONITOR =
 
 enum { LISTING_ATTEMPTS = 8, MOST_NEWER_THREADS = 1024 };
 
+static const struct lock_kind java_monitor = {
+    .use = LOCK_HELD, .keyword = "java-monitor", .name = "Java monitor"};
+static const struct lock_kind java_lock = {
+    .use = LOCK_HELD, .keyword = "java-lock", .name = "Java lock"};
+
 static uint64_t tid_of(struct vm *vm, uint64_t address)
 {
     return (uint32_t)vm_read(vm, vm_read(vm, address, "JavaThread::_osthread"),
@@ -164,7 +169,7 @@ static struct lock monitor_lock(struct java_heap *heap, const struct known_threa
     struct vm *vm = heap->vm;
     const uint64_t field = monitor + vm_value(vm, "ObjectMonitor::_owner");
     const uint64_t word = heap_word(vm->heap, field);
-    struct lock lock = {.kind = LOCK_JAVA_MONITOR, .address = monitor, .wakes_often = true};
+    struct lock lock = {.kind = java_monitor, .address = monitor, .wakes_often = true};
     set_owner(&lock, thread, monitor_owner(heap, monitor, word),
               (struct lock_evidence){field, word, VM_WORD});
     return lock;
@@ -200,7 +205,7 @@ static void find_parked_lock(struct java_heap *heap, const struct known_thread *
     const uint64_t owner = java_reference(heap, field);
     if (!owner)
         return;
-    *lock = (struct lock){.kind = LOCK_JAVA_LOCK, .address = blocker};
+    *lock = (struct lock){.kind = java_lock, .address = blocker};
     set_owner(lock, thread, thread_of_object(heap, owner),
               heap_evidence(heap->vm->heap, field, java_reference_size(heap)));
 }

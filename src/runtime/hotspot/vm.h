@@ -8,6 +8,8 @@
 
 #include "runtime/kit/inspection.h"
 
+#define JAVA_KEYWORD "java"
+
 enum { VM_WORD = 8, OLDEST_JAVA = 8, NEWEST_JAVA = 25, VM_KNOWN_PLACES = 1024 };
 
 struct vm_entry {

@@ -8,8 +8,11 @@ enum { CONFIRMATIONS = 10 };
 
 void interpreter_name_frames(struct interpreter *interpreter, struct chain *chain)
 {
-    for (size_t i = 0; i < chain->count && !interpreter->inspection->heap.failed; i++)
+    const struct inspection *inspection = interpreter->inspection;
+    for (size_t i = 0; i < chain->count && !inspection->heap.failed; i++) {
         interpreter->name_frame(interpreter, &chain->items[i]);
+        memcpy(chain->items[i].place.runtime, inspection->object->runtime->keyword, LABEL_SIZE);
+    }
 }
 
 static struct chain read_named_chain(struct interpreter *interpreter,

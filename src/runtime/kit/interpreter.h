@@ -14,6 +14,7 @@ struct interpreter {
     /* Appends the thread's frames with chain_add(), without their places. */
     void (*read_chain)(struct interpreter *interpreter, const struct known_thread *known,
                        struct chain *chain);
+    /* Fills in the frame's place, but for `runtime` and `guessed`. */
     void (*name_frame)(struct interpreter *interpreter, struct chain_frame *frame);
     const char *evaluator; /* as chain_place() takes it */
 

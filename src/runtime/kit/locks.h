@@ -1,4 +1,5 @@
-/* Names a lock's holder in a way that the second look can check.
+/* The kinds of wait that several runtimes have, and a way to name a lock's holder that the second
+ * look can check.
  *
  * A heap is read long after the waiter was captured, so a holder counts only together with the word
  * that named it. The parent reads that word again before it reports a deadlock. */
@@ -7,6 +8,8 @@
 
 #include "model/lock.h"
 #include "runtime/kit/heap.h"
+
+extern const struct lock_kind lock_word, lock_join, lock_condition, lock_semaphore;
 
 static inline struct lock_evidence heap_evidence(struct heap *heap, uint64_t address, uint8_t size)
 {

@@ -2,7 +2,8 @@
  * uses to refer to one.
  *
  * A roster starts with every captured thread, in the process's order. It owns its entries, and
- * borrows the threads. A pointer to an entry lasts until the next roster_enrol(). */
+ * borrows the threads. Those that a runtime enrols get its keyword and title when the inspection
+ * ends. A pointer to an entry lasts until the next roster_enrol(). */
 #ifndef USTACK_RUNTIME_KIT_ROSTER_H
 #define USTACK_RUNTIME_KIT_ROSTER_H
 

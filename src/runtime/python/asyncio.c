@@ -105,7 +105,7 @@ static void read_task(struct task_reader *reader, uint64_t task)
     const uint64_t generator =
         generator_behind(python, heap_word(heap, task + offset_in(reader, SLOT_TASK_COROUTINE)));
     const bool is_running = generator && is_in_state(python, generator, PY_GENERATOR_EXECUTING);
-    struct task_group group = {.runtime = RUNTIME_PYTHON,
+    struct task_group group = {.runtime = PYTHON_KEYWORD,
                                .state = text_copy(is_running ? "running" : "pending"),
                                .stack.end = END_OUTERMOST};
     if (!is_running)

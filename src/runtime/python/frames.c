@@ -160,6 +160,5 @@ void python_name_frame(struct interpreter *interpreter, struct chain_frame *fram
     frame->place = (struct place){
         .function = python_string(python, python_word(python, frame->code, PY_CODE_NAME)),
         .source = python_string(python, python_word(python, frame->code, PY_CODE_FILE)),
-        .line = line_at(python, frame->code, offset),
-        .runtime = RUNTIME_PYTHON};
+        .line = line_at(python, frame->code, offset)};
 }

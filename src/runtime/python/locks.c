@@ -6,6 +6,13 @@
 #define LOCK_TYPE "_thread.lock"
 #define RLOCK_TYPE "_thread.RLock"
 
+static const struct lock_kind the_gil = {
+    .use = LOCK_HELD, .keyword = "gil", .name = "the GIL", .is_global = true};
+static const struct lock_kind plain_lock = {
+    .use = LOCK_AMBIGUOUS, .keyword = "python-lock", .name = "Python Lock"};
+static const struct lock_kind rlock = {
+    .use = LOCK_HELD, .keyword = "python-rlock", .name = "Python RLock"};
+
 /* The lock object is among the registers that the calls below acquire() have saved. */
 enum { STACK_BYTES_SEARCHED = 2048 };
 
@@ -75,7 +82,7 @@ static struct lock gil_lock(struct python *python, const struct known_thread *wa
                             const struct known_thread *holder, uint64_t gil)
 {
     struct lock lock = {
-        .kind = LOCK_GIL, .address = gil, .holder = HOLDER_CHANGING, .wakes_often = true};
+        .kind = the_gil, .address = gil, .holder = HOLDER_CHANGING, .wakes_often = true};
     if (holder && waiter->is_at_rest) {
         lock_set_holder(&lock, holder->tid, word_at(python, gil + python->offsets[PY_GIL_HOLDER]));
         lock.waiting = word_at(python, gil + python->offsets[PY_GIL_SWITCHES]);
@@ -86,8 +93,10 @@ static struct lock gil_lock(struct python *python, const struct known_thread *wa
 static void read_gil(struct python *python, uint64_t gil)
 {
     const struct known_thread *holder = find_gil_holder(python, gil);
-    if (holder)
-        holder->thread->runtime.holds_gil = true;
+    if (holder) {
+        holder->thread->runtime.holds_global_lock = true;
+        memcpy(holder->thread->runtime.global_lock, the_gil.name, LABEL_SIZE);
+    }
     for (size_t i = 0; i < python->roster->count; i++) {
         const struct known_thread *waiter = &python->roster->items[i];
         if (waiter->address && waits_for_gil(python, waiter->thread, gil))
@@ -182,7 +191,7 @@ static bool read_join(struct python *python, const struct known_thread *waiter)
         return false;
     struct wait *wait = &waiter->thread->wait;
     wait->lock =
-        (struct lock){.kind = LOCK_JOIN, .address = self, .timed = wait_futex_is_timed(wait)};
+        (struct lock){.kind = lock_join, .address = self, .timed = wait_futex_is_timed(wait)};
     lock_set_holder(&wait->lock, joined->tid,
                     (struct lock_evidence){inspection_tid_in(python->inspection, joined->address),
                                            (uint32_t)joined->tid, sizeof(int32_t)});
@@ -200,12 +209,12 @@ static void read_lock(struct python *python, const struct known_thread *waiter)
         object = find_semaphore_lock(python, thread);
     if (!object)
         return;
-    struct lock lock = {.kind = python_is_a(python, object, RLOCK_TYPE) ? LOCK_PYTHON_RLOCK
-                                : rests_in(waiter, "Condition", "wait") ? LOCK_CONDITION
-                                                                        : LOCK_PYTHON_LOCK,
+    struct lock lock = {.kind = python_is_a(python, object, RLOCK_TYPE) ? rlock
+                                : rests_in(waiter, "Condition", "wait") ? lock_condition
+                                                                        : plain_lock,
                         .address = object,
                         .timed = wait_futex_is_timed(&thread->wait)};
-    if (lock.kind == LOCK_PYTHON_RLOCK)
+    if (lock_has_holder(&lock.kind))
         read_rlock_owner(python, &lock);
     thread->wait.lock = lock;
 }
@@ -215,7 +224,8 @@ static bool may_wait_for_lock(const struct known_thread *known)
 {
     const struct wait *wait = &known->thread->wait;
     return known->address && known->thread->stack.count && wait_kind(wait) == CALL_FUTEX &&
-           (wait->lock.kind == LOCK_SEMAPHORE || wait_needs_lock_identified(wait));
+           (text_equal(wait->lock.kind.name, lock_semaphore.name) ||
+            wait_needs_lock_identified(wait));
 }
 
 void python_read_locks(struct python *python)

@@ -34,4 +34,21 @@ static void inspect(struct inspection *inspection)
     python_forget_threads(&python);
 }
 
-const struct runtime runtime_python = {.title = "Python", .claims = claims, .inspect = inspect};
+static bool is_in_standard_library(const char *path)
+{
+    return path && strstr(path, "/python3.") && strstr(path, "/lib") && !strstr(path, "-packages/");
+}
+
+/* Some of the standard library is native code, in modules of its own. */
+static enum code_origin origin_of(const struct place *place, const char *module)
+{
+    const char *path = text_equal(place->runtime, PYTHON_KEYWORD) ? place->source : module;
+    return is_in_standard_library(path) || text_starts_with(path, "<frozen ") ? ORIGIN_LIBRARY
+                                                                              : ORIGIN_UNKNOWN;
+}
+
+const struct runtime runtime_python = {.keyword = PYTHON_KEYWORD,
+                                       .title = "Python",
+                                       .claims = claims,
+                                       .inspect = inspect,
+                                       .origin_of = origin_of};

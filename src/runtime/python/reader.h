@@ -7,6 +7,8 @@
 #include "runtime/kit/interpreter.h"
 #include "runtime/python/offsets.h"
 
+#define PYTHON_KEYWORD "python"
+
 /* docs/runtimes.md lists these. */
 enum {
     PYTHON_MOST_ENTRIES = 1 << 16, /* looked at in one dict */

@@ -142,9 +142,6 @@ void python_read_threads(struct python *python)
         roster_reset(python->roster, python->inspection->process);
         heap_restart(python->heap);
     }
-    for (size_t i = 0; i < python->roster->count; i++)
-        if (python->roster->items[i].address)
-            python->roster->items[i].thread->runtime.runtime = RUNTIME_PYTHON;
     name_threads(python);
 }
 

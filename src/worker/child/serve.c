@@ -63,7 +63,7 @@ static void answer_examination(struct server *server, const struct process *proc
     if (wait_needs_lock_identified(&walked.wait) && process->arch) {
         const struct lock lock = runtime_identify_lock(
             &(struct examination){&server->objects, process, &walked, &server->pages.supply});
-        if (lock.kind > LOCK_WORD || walked.wait.lock.kind <= LOCK_WORD)
+        if (lock_is_known(&lock.kind) || !lock_is_known(&walked.wait.lock.kind))
             walked.wait.lock = lock;
     }
     encode_lock(out, &walked.wait.lock);
