@@ -92,7 +92,7 @@ units: all
 # The empty recipes keep make from saying that there is nothing to do.
 program: $(BUILD)/ustack
 	@:
-unit-programs: $(UNITS) $(TOOLS)
+unit-programs: $(UNITS) $(TOOLS) $(BUILD)/toy/ustack
 	@:
 objects: $(OBJECTS)
 fuzzers: $(FUZZERS)
@@ -123,6 +123,17 @@ $(BUILD)/libustack.a: $(filter-out %/src/main.o,$(OBJECTS))
 
 $(UNITS) $(TOOLS) $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libustack.a
 	@mkdir -p $(@D)
+	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
+
+# This ustack has one more file and one more row in its table of runtimes, and no other change.
+$(BUILD)/toy/runtime/table.h: src/runtime/table.h
+	@mkdir -p $(@D)
+	@sed 's/^RUNTIME(glibc)/RUNTIME(toy)\n&/' $< >$@
+
+$(BUILD)/toy/runtime.o: src/runtime/runtime.c $(BUILD)/toy/runtime/table.h $(BUILD)/obj/src/runtime/runtime.o
+	$(call say,CC)$(COMPILE) -iquote $(@D) -c -o $@ $<
+
+$(BUILD)/toy/ustack: $(filter-out %/runtime/runtime.o,$(OBJECTS)) $(BUILD)/toy/runtime.o $(BUILD)/obj/tests/toy/runtime.o
 	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
 
 $(BUILD)/deadlock: demo/deadlock.c | $(AFTER_DEPS)

@@ -12,8 +12,9 @@ static bool is_runtime(const struct named_frame *named)
         "/usr/include/",  "/usr/lib/",    "/rustc/",     "library/core/",
         "library/alloc/", "library/std/", "../sysdeps/", NULL};
     const struct place *place = named->place;
+    const bool is_generated = named->frame->pc && !named->module;
     return named->frame->is_signal || (!named->frame->pc && !*place->runtime) ||
-           place->origin == ORIGIN_RUNTIME || (place->origin == ORIGIN_LIBRARY && !named->module) ||
+           place->origin == ORIGIN_RUNTIME || (place->origin == ORIGIN_LIBRARY && is_generated) ||
            (named->path && text_starts_with_any(path_base_name(named->path), modules)) ||
            text_starts_with_any(place->function, functions) ||
            text_starts_with_any(place->source, sources) ||

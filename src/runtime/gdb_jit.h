@@ -1,4 +1,7 @@
-/* Reads the list of symbol files that a JIT compiler keeps for gdb. */
+/* Reads the list of symbol files that a JIT compiler keeps for gdb.
+ *
+ * The list is untrusted and is read without a lock. Entries that make no sense are left out, and
+ * code that cannot be read whole gives no image. */
 #ifndef USTACK_RUNTIME_GDB_JIT_H
 #define USTACK_RUNTIME_GDB_JIT_H
 

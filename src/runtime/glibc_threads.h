@@ -1,4 +1,7 @@
-/* Finds thread ids in glibc's thread descriptors, whose layout differs from release to release. */
+/* Finds thread ids in glibc's thread descriptors, whose layout differs from release to release.
+ *
+ * It searches around an address and checks what it finds, so the address may be a mere guess.
+ * Nothing is kept between calls. */
 #ifndef USTACK_RUNTIME_GLIBC_THREADS_H
 #define USTACK_RUNTIME_GLIBC_THREADS_H
 

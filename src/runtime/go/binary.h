@@ -1,4 +1,7 @@
-/* What a Go program's file says of itself, without symbols. Addresses are the file's own. */
+/* What a Go program's file says of itself, without symbols. Addresses are the file's own.
+ *
+ * The object owns its description, which is made on first use and lasts as long as the worker. A
+ * damaged or unknown file gets one with no functions. */
 #ifndef USTACK_RUNTIME_GO_BINARY_H
 #define USTACK_RUNTIME_GO_BINARY_H
 

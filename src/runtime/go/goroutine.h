@@ -1,4 +1,7 @@
-/* One goroutine, from the reading of its `g` and its stack to its place among the tasks. */
+/* One goroutine, from the reading of its `g` and its stack to its place among the tasks.
+ *
+ * The census owns its caches and its tasks, and whoever reads a goroutine owns its stack. A walk
+ * cannot fail: the stack's end says why it stopped. */
 #ifndef USTACK_RUNTIME_GO_GOROUTINE_H
 #define USTACK_RUNTIME_GO_GOROUTINE_H
 

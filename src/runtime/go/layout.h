@@ -1,5 +1,8 @@
 /* Where the runtime keeps each field of a goroutine (its `g`) and of a thread (its `m`). They move
- * between releases, so they are taken from the type descriptions that every Go program carries. */
+ * between releases, so they are taken from the type descriptions that every Go program carries.
+ *
+ * A layout owns nothing. Finding it fails if the descriptions are missing or lack a needed field.
+ */
 #ifndef USTACK_RUNTIME_GO_LAYOUT_H
 #define USTACK_RUNTIME_GO_LAYOUT_H
 

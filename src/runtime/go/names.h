@@ -1,4 +1,7 @@
-/* Names Go's code from its own table. The first two are its naming_hooks. */
+/* Names Go's code from its own table. The first two are its naming_hooks.
+ *
+ * They return false for an address that the table does not cover. A match borrows its name from the
+ * file. */
 #ifndef USTACK_RUNTIME_GO_NAMES_H
 #define USTACK_RUNTIME_GO_NAMES_H
 

@@ -1,5 +1,7 @@
 /* What Go's table says of one address, and the step from there to the caller. Threads and
- * goroutines are both walked by it. */
+ * goroutines are both walked by it.
+ *
+ * A site borrows its texts from the file. */
 #ifndef USTACK_RUNTIME_GO_SITE_H
 #define USTACK_RUNTIME_GO_SITE_H
 

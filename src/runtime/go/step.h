@@ -1,4 +1,7 @@
-/* Steps out of a Go frame whose sp is known. */
+/* Steps out of a Go frame whose sp is known.
+ *
+ * Where a peek lacks the link register, the caller is worked out from the code, and is marked as a
+ * guess if several calls fit. */
 #ifndef USTACK_RUNTIME_GO_STEP_H
 #define USTACK_RUNTIME_GO_STEP_H
 

@@ -1,5 +1,8 @@
 /* Go's own table of functions, frame sizes and lines (pclntab), which stripping leaves in place.
- * This reads the layouts of Go 1.18 and later. Addresses are the file's own. */
+ * This reads the layouts of Go 1.18 and later. Addresses are the file's own.
+ *
+ * The table is untrusted, and borrows the file's bytes. A lookup that would leave them finds
+ * nothing. */
 #ifndef USTACK_RUNTIME_GO_TABLE_H
 #define USTACK_RUNTIME_GO_TABLE_H
 

@@ -1,4 +1,6 @@
-/* Ties goroutines to the threads that run them. */
+/* Ties goroutines to the threads that run them.
+ *
+ * A goroutine whose thread was not captured is left as it is. */
 #ifndef USTACK_RUNTIME_GO_THREADS_H
 #define USTACK_RUNTIME_GO_THREADS_H
 

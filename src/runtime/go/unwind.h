@@ -1,5 +1,7 @@
 /* Walks a thread through Go's code, and across the runtime's switches between stacks. These are
- * Go's unwind_hooks. */
+ * Go's unwind_hooks.
+ *
+ * A switch that neither a frame pointer nor the heap explains ends the walk. */
 #ifndef USTACK_RUNTIME_GO_UNWIND_H
 #define USTACK_RUNTIME_GO_UNWIND_H
 

@@ -1,4 +1,7 @@
-/* Turns the times at which goroutines began to wait into how long they have waited. */
+/* Turns the times at which goroutines began to wait into how long they have waited.
+ *
+ * Where the target's clock cannot be read, as in a core, the latest recorded time stands for now,
+ * so the results are too short. */
 #ifndef USTACK_RUNTIME_GO_WAIT_TIME_H
 #define USTACK_RUNTIME_GO_WAIT_TIME_H
 

@@ -1,4 +1,7 @@
-/* The machine code that HotSpot has generated, and what it records about each call in it. */
+/* The machine code that HotSpot has generated, and what it records about each call in it.
+ *
+ * A blob owns nothing. The VM may free code at any time, so unreadable memory gives BLOB_NONE and
+ * fails the heap. */
 #ifndef USTACK_RUNTIME_HOTSPOT_CODE_CACHE_H
 #define USTACK_RUNTIME_HOTSPOT_CODE_CACHE_H
 

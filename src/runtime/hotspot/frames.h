@@ -1,6 +1,8 @@
 /* Steps through the frames of HotSpot's generated code. Every word of the stack comes from the
  * thread's stack copy, so a thread that has run on cannot tear it. Only what describes the code is
- * read from the process as it is now. */
+ * read from the process as it is now.
+ *
+ * A walk borrows the stack that it appends to. */
 #ifndef USTACK_RUNTIME_HOTSPOT_FRAMES_H
 #define USTACK_RUNTIME_HOTSPOT_FRAMES_H
 

@@ -1,5 +1,7 @@
 /* Reads Java objects. The collector may be moving them, so every field is looked up in the class of
- * the object that is really there. An address of 0 stands for null and for anything unreadable. */
+ * the object that is really there. An address of 0 stands for null and for anything unreadable.
+ *
+ * It borrows the VM, and owns a cache of offsets. */
 #ifndef USTACK_RUNTIME_HOTSPOT_JAVA_HEAP_H
 #define USTACK_RUNTIME_HOTSPOT_JAVA_HEAP_H
 

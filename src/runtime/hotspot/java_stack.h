@@ -1,4 +1,6 @@
-/* Builds a Java thread's whole stack, in which runs of native and of Java frames take turns. */
+/* Builds a Java thread's whole stack, in which runs of native and of Java frames take turns.
+ *
+ * If damage leaves it without a single Java method, the thread keeps its native stack. */
 #ifndef USTACK_RUNTIME_HOTSPOT_JAVA_STACK_H
 #define USTACK_RUNTIME_HOTSPOT_JAVA_STACK_H
 

@@ -1,4 +1,7 @@
-/* The names and lines of Java methods. */
+/* The names and lines of Java methods.
+ *
+ * The address of a Method is untrusted, and is checked against its class. The caller owns each
+ * place that it gets. */
 #ifndef USTACK_RUNTIME_HOTSPOT_METHOD_H
 #define USTACK_RUNTIME_HOTSPOT_METHOD_H
 

@@ -1,5 +1,7 @@
 /* ZGC keeps flags in every reference, and mends a reference to a moved object only on its next use.
- */
+ *
+ * So a reference that is read from outside may be stale, and must be followed through here. `struct
+ * zgc` owns nothing. */
 #ifndef USTACK_RUNTIME_HOTSPOT_ZGC_H
 #define USTACK_RUNTIME_HOTSPOT_ZGC_H
 

@@ -6,7 +6,7 @@ enum { ATTEMPTS_AT_REST = 3, ATTEMPTS_WHILE_RUNNING = 16 };
 /* A frame of a running thread is believed if this many more readings show it at the same call. */
 enum { CONFIRMATIONS = 10 };
 
-void interpreter_name_frames(struct interpreter *interpreter, struct chain *chain)
+static void name_frames(struct interpreter *interpreter, struct chain *chain)
 {
     const struct inspection *inspection = interpreter->inspection;
     for (size_t i = 0; i < chain->count && !inspection->heap.failed; i++) {
@@ -15,13 +15,25 @@ void interpreter_name_frames(struct interpreter *interpreter, struct chain *chai
     }
 }
 
+struct stack interpreter_task_stack(struct interpreter *interpreter, struct chain *chain)
+{
+    struct stack stack = {.end = END_OUTERMOST};
+    name_frames(interpreter, chain);
+    for (size_t i = 0; i < chain->count; i++) {
+        *PUSH(stack.frames, stack.count) = (struct frame){.method = METHOD_RECORDED};
+        stack_name_last(&stack, chain->items[i].place);
+        chain->items[i].place = (struct place){0};
+    }
+    return stack;
+}
+
 static struct chain read_named_chain(struct interpreter *interpreter,
                                      const struct known_thread *known)
 {
     struct chain chain = {0};
     inspection_beat(interpreter->inspection);
     interpreter->read_chain(interpreter, known, &chain);
-    interpreter_name_frames(interpreter, &chain);
+    name_frames(interpreter, &chain);
     return chain;
 }
 

@@ -26,7 +26,8 @@ struct interpreter {
 
 /* Reads every thread that has an address in the roster, and notes what it could not read. */
 void interpreter_read_stacks(struct interpreter *interpreter);
-/* Names frames until the heap fails. */
-void interpreter_name_frames(struct interpreter *interpreter, struct chain *chain);
+/* Names the chain of a task that is on no thread, until the heap fails, and moves its places into a
+ * stack that the caller owns. Whether they are sure is for the caller to prove. */
+struct stack interpreter_task_stack(struct interpreter *interpreter, struct chain *chain);
 
 #endif

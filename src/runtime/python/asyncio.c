@@ -71,17 +71,15 @@ static uint64_t awaited_by(struct python *python, uint64_t generator)
                             python_reference(python, top - depth * python->heap->word_size));
 }
 
-static void read_await_chain(struct python *python, uint64_t generator, struct stack *stack)
+/* The chain is followed from the outermost coroutine inwards. */
+static struct stack read_await_chain(struct python *python, uint64_t generator)
 {
     AUTO_CHAIN struct chain frames = {0};
     for (; generator && !python->heap->failed; generator = awaited_by(python, generator))
         python_add_frame(python, generator + python->offsets[PY_GENERATOR_FRAME], &frames);
-    interpreter_name_frames(&python->interpreter, &frames);
-    for (size_t i = frames.count; i--;) {
-        *PUSH(stack->frames, stack->count) = (struct frame){.method = METHOD_RECORDED};
-        stack_name_last(stack, frames.items[i].place);
-        frames.items[i].place = (struct place){0};
-    }
+    for (size_t i = 0; i < frames.count / 2; i++)
+        SWAP(frames.items[i], frames.items[frames.count - 1 - i]);
+    return interpreter_task_stack(&python->interpreter, &frames);
 }
 
 static enum task_urgency urgency_of(const struct stack *stack)
@@ -107,9 +105,7 @@ static void read_task(struct task_reader *reader, uint64_t task)
     const bool is_running = generator && is_in_state(python, generator, PY_GENERATOR_EXECUTING);
     struct task_group group = {.runtime = PYTHON_KEYWORD,
                                .state = text_copy(is_running ? "running" : "pending"),
-                               .stack.end = END_OUTERMOST};
-    if (!is_running)
-        read_await_chain(python, generator, &group.stack);
+                               .stack = read_await_chain(python, is_running ? 0 : generator)};
     group.urgency = is_running ? TASK_ACTIVE : urgency_of(&group.stack);
     *PUSH(group.members, group.member_count) = (struct task_member){
         .id = task,

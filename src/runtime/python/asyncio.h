@@ -1,4 +1,7 @@
-/* Lists asyncio's tasks, which CPython makes possible from 3.14 on. */
+/* Lists asyncio's tasks, which CPython makes possible from 3.14 on.
+ *
+ * The process takes over the tasks. An older version, or one that has not loaded asyncio, gives
+ * none. */
 #ifndef USTACK_RUNTIME_PYTHON_ASYNCIO_H
 #define USTACK_RUNTIME_PYTHON_ASYNCIO_H
 

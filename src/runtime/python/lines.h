@@ -1,4 +1,7 @@
-/* Decodes the three forms of a code object's line table. */
+/* Decodes the three forms of a code object's line table.
+ *
+ * A table is untrusted: a damaged one gives a wrong line or none, and is never read past its end.
+ */
 #ifndef USTACK_RUNTIME_PYTHON_LINES_H
 #define USTACK_RUNTIME_PYTHON_LINES_H
 

@@ -1,4 +1,6 @@
-/* Names what Python threads wait for: the GIL, a Lock, an RLock, a Condition or another thread. */
+/* Names what Python threads wait for: the GIL, a Lock, an RLock, a Condition or another thread.
+ *
+ * A wait that is not recognised keeps the lock that the C library's hook found. */
 #ifndef USTACK_RUNTIME_PYTHON_LOCKS_H
 #define USTACK_RUNTIME_PYTHON_LOCKS_H
 

@@ -1,4 +1,7 @@
-/* Reads Python's objects: types, strings, dicts and attributes. */
+/* Reads Python's objects: types, strings, dicts and attributes.
+ *
+ * Addresses are untrusted. An object of the wrong type fails the heap, unless a function says
+ * otherwise. Texts and bytes are charged to the heap's budget, and the caller owns them. */
 #ifndef USTACK_RUNTIME_PYTHON_OBJECTS_H
 #define USTACK_RUNTIME_PYTHON_OBJECTS_H
 
