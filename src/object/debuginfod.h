@@ -1,4 +1,6 @@
-/* Fetches a file by build-id with libdebuginfod, which is loaded only when a fetch needs it. */
+/* Fetches a file by build-id with libdebuginfod, which is optional and loaded only when a fetch
+ * needs it. That happens in a child without capabilities, and may take as long as the server likes.
+ */
 #ifndef USTACK_OBJECT_DEBUGINFOD_H
 #define USTACK_OBJECT_DEBUGINFOD_H
 

@@ -1,4 +1,6 @@
-/* The dynamic symbols and the PLT, found through the program headers alone. */
+/* The dynamic symbols and the PLT, found through the program headers alone, so that they serve a
+ * stripped file and one rebuilt from memory. The object keeps the tables, and names point into its
+ * file. A damaged table counts as an empty one. */
 #ifndef USTACK_OBJECT_DYNAMIC_H
 #define USTACK_OBJECT_DYNAMIC_H
 

@@ -1,4 +1,6 @@
-/* Makes small ELF files out of chosen sections, since libdw takes its input in no other form. */
+/* Makes small ELF files out of chosen sections, since libdw takes its input in no other form. The
+ * caller keeps the sections' names alive, owns the descriptor, and adds at most MOST_NEW_SECTIONS.
+ */
 #ifndef USTACK_OBJECT_ELF_BUILDER_H
 #define USTACK_OBJECT_ELF_BUILDER_H
 

@@ -1,4 +1,6 @@
-/* One ELF file in memory, with its sections as plain bytes. */
+/* One ELF file in memory, with its sections as plain bytes. The caller owns the bytes, and every
+ * span and name points into them. They are untrusted: a section that is absent, or does not lie
+ * inside the file, is empty. */
 #ifndef USTACK_OBJECT_ELF_FILE_H
 #define USTACK_OBJECT_ELF_FILE_H
 
@@ -21,7 +23,7 @@ struct elf_section {
     struct span bytes; /* as in the file, so possibly compressed */
 };
 
-/* `bytes` must be writable and stay where they are. */
+/* `bytes` must be writable and stay where they are. False if they hold no ELF header. */
 bool elf_file_init(struct elf_file *file, struct span bytes);
 void elf_file_deinit(struct elf_file *file);
 

@@ -1,4 +1,6 @@
-/* Evaluates DWARF expressions, for unwind rules and for arguments. */
+/* Evaluates DWARF expressions, for unwind rules and for arguments. Nothing is allocated. An
+ * expression is untrusted, so its steps and its stack are bounded, and the status says whether it
+ * was bad or only lacked a register or memory. */
 #ifndef USTACK_OBJECT_EXPRESSION_H
 #define USTACK_OBJECT_EXPRESSION_H
 

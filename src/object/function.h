@@ -1,4 +1,5 @@
-/* Finds the function at an address without using DWARF. */
+/* Finds the function at an address without using DWARF: from the symbols, or else from a runtime's
+ * own tables. Names belong to the object. The first call for a file may open and read it. */
 #ifndef USTACK_OBJECT_FUNCTION_H
 #define USTACK_OBJECT_FUNCTION_H
 

@@ -7,7 +7,8 @@
 #include "object/elf_file.h"
 
 /* Turns a symbol file into an ELF file like any other, whose one segment is `code` at `address`.
- * Returns false if `image` holds no ELF file. */
+ * This rewrites `image` in place, and the caller still owns it. Returns false if `image` holds no
+ * ELF file. */
 bool jit_image_link(struct buffer *image, uint64_t address, struct span code);
 
 #endif

@@ -1,4 +1,6 @@
-/* Finds an object's files, and accepts only those that are provably the right ones. */
+/* Finds an object's files, and accepts only those that are provably the right ones. Each try waits
+ * for the opener, and may hang until the parent kills the worker. What is found stays mapped until
+ * the worker exits. To find nothing is no error. */
 #ifndef USTACK_OBJECT_LOCATE_H
 #define USTACK_OBJECT_LOCATE_H
 
@@ -14,7 +16,8 @@ bool locate_shared_debug_file(struct object *object, const char *name, const str
                               struct elf_file *found);
 /* Sets `package` if a .dwp file with this unit is found. */
 void locate_package(struct object *object, uint64_t unit_id);
-/* A descriptor for the .dwo file that was at `path` when it was built, or -1. */
+/* Returns a descriptor, which the caller owns, for the .dwo file that was at `path` when it was
+ * built; or -1. It is left to libdw to verify that file. */
 int locate_split_file(struct object *object, const char *path);
 
 #endif

@@ -15,7 +15,7 @@ struct object {
     struct objects *objects;
     uint32_t index;
     struct file file; /* as the parent described it, with what we learn */
-    bool has_update;  /* a note or a checksum has yet to be sent to the parent */
+    bool has_update;  /* what we have learnt has yet to be sent to the parent */
 
     bool opened;
     struct elf_file binary;

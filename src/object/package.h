@@ -7,7 +7,8 @@
 
 /* Whether the file is a package that has this unit. */
 bool package_has_unit(const struct elf_file *package, uint64_t unit_id);
-/* Returns a descriptor for a .dwo file with that unit, or -1. No section may be compressed. */
+/* Returns a descriptor, which the caller owns, for a .dwo file with that unit; or -1 if the unit is
+ * absent or the package damaged. No section may be compressed. */
 int package_open_unit(const struct elf_file *package, uint64_t unit_id);
 
 #endif

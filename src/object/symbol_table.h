@@ -1,4 +1,6 @@
-/* An object's symbols from every source, sorted once. */
+/* An object's symbols from every source, sorted once. The first lookup loads them, which may open
+ * the debug file. The object owns the table and the names. A damaged source gives fewer symbols,
+ * and never an error. */
 #ifndef USTACK_OBJECT_SYMBOL_TABLE_H
 #define USTACK_OBJECT_SYMBOL_TABLE_H
 

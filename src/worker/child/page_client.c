@@ -50,14 +50,6 @@ static bool extend_stack(struct page_supply *supply, struct thread *thread, uint
     return memory_size(&thread->stack_copy) > before;
 }
 
-static size_t read_bytes(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size)
-{
-    const struct span bytes = ask(supply, MESSAGE_WANT_BYTES, NULL, address, size).rest;
-    if (bytes.size)
-        memcpy(out, bytes.data, min_size(bytes.size, size));
-    return min_size(bytes.size, size);
-}
-
 static void read_ranges(struct page_supply *supply, struct range *ranges, size_t count,
                         uint8_t *out)
 {
@@ -78,6 +70,13 @@ static void read_ranges(struct page_supply *supply, struct range *ranges, size_t
         ranges[i].end = ranges[i].start + bytes.size;
         out += size;
     }
+}
+
+static size_t read_bytes(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size)
+{
+    struct range range = {address, address + size};
+    read_ranges(supply, &range, 1, out);
+    return (size_t)(range.end - address);
 }
 
 static bool is_still(struct page_supply *supply, const struct thread *thread)

@@ -53,7 +53,7 @@ static void keep_bytes(struct memory *saved, uint64_t address, struct span bytes
 }
 
 static void answer_ranges(struct memory_reader *reader, struct reader *request, size_t room,
-                          struct connection *connection)
+                          struct memory *saved, struct connection *connection)
 {
     struct span got[LIMIT_PAGE_REQUEST_RANGES];
     size_t count = 0;
@@ -62,6 +62,8 @@ static void answer_ranges(struct memory_reader *reader, struct reader *request, 
         const uint64_t address = reader_varint(request);
         const size_t size = min_size(reader_varint(request), room);
         got[count] = (struct span){next, reader->read(reader, address, next, size)};
+        if (saved)
+            keep_bytes(saved, address, got[count]);
         next += size;
         room -= size;
     }
@@ -150,8 +152,10 @@ static void answer(struct page_server *server, struct open_source *open, struct 
                                    : reader->sleep_number(reader, thread);
         buffer_add_varint(connection_begin(&worker->connection), value);
     } else if (kind == MESSAGE_WANT_RANGES) {
-        answer_ranges(reader, &request, size, &worker->connection);
-    } else if (kind == MESSAGE_WANT_STACK) {
+        answer_ranges(reader, &request, size,
+                      server->set->keeps_bytes ? &open->process->space.saved : NULL,
+                      &worker->connection);
+    } else {
         struct thread *thread = &open->process->threads[ref.thread];
         struct memory more = {0};
         if (!stack_read_more(reader, open->process, thread, address, &more))
@@ -160,12 +164,6 @@ static void answer(struct page_server *server, struct open_source *open, struct 
         memory_merge(&thread->stack_copy, &more);
         encode_memory(connection_begin(&worker->connection), &more, LIMIT_SEGMENTS);
         memory_deinit(&more);
-    } else {
-        const struct span bytes = {pool_scratch(),
-                                   reader->read(reader, address, pool_scratch(), size)};
-        if (server->set->keeps_bytes)
-            keep_bytes(&open->process->space.saved, address, bytes);
-        buffer_add(connection_begin(&worker->connection), bytes.data, bytes.size);
     }
 }
 

@@ -1,4 +1,6 @@
-/* Has the workers read the language runtimes in each process that has one. */
+/* Has the workers read the language runtimes in each process that has one. A reply replaces the
+ * process's tasks, and its threads' stacks and locks. A process whose job fails keeps its native
+ * stacks, and gets a note. */
 #ifndef USTACK_WORKER_PARENT_RUNTIME_JOBS_H
 #define USTACK_WORKER_PARENT_RUNTIME_JOBS_H
 

@@ -1,5 +1,6 @@
-/* What the parent asks of its workers about threads. Each function returns false if the deadline
- * cut it short. */
+/* What the parent asks of its workers about threads. The results replace what the snapshot's
+ * threads had. The caller owns the jobs, of which each that got a reply is marked `done`. Each
+ * function returns false if the deadline cut it short. */
 #ifndef USTACK_WORKER_PARENT_STACK_JOBS_H
 #define USTACK_WORKER_PARENT_STACK_JOBS_H
 

@@ -1,6 +1,7 @@
 /* Asks the workers which callers have left by a tail call, and puts those into the stacks. The
  * questions go with the request for the lines of the callee's file, so that no second worker has to
- * load that file's debug data. */
+ * load that file's debug data. The gaps point into the snapshot, so no process or file may be added
+ * while they last. A gap whose reply fails stays empty. */
 #ifndef USTACK_WORKER_PARENT_TAIL_CALL_GAPS_H
 #define USTACK_WORKER_PARENT_TAIL_CALL_GAPS_H
 

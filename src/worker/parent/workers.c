@@ -14,8 +14,7 @@
 #define WORTH_ANOTHER (3 * MILLISECOND)
 #define WORTH_SHARING_CPUS (30 * MILLISECOND)
 #define CHECK_PERIOD (50 * MILLISECOND)
-enum { LEAST_ALLOWANCE_MS = 1000, MOST_ALLOWANCE_MS = 120000, MOST_CRASHES = 4 };
-enum { MOST_BUSY = 8 };
+enum { LEAST_ALLOWANCE_MS = 1000, MOST_ALLOWANCE_MS = 120000, MOST_CRASHES = 4, MOST_BUSY = 8 };
 
 void workers_init(struct workers *workers, struct snapshot *snapshot,
                   const struct worker_settings *settings)

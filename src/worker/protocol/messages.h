@@ -1,9 +1,10 @@
 /* Messages between ustack and its workers: a 32-bit length, then the body.
  *
  * A request is a list of file definitions, whether the worker may work ahead, whether it may use
- * debuginfod, a request_kind and that kind's payload. The worker may
- * then ask for memory any number of times. Its reply is that kind's result, followed by updates on
- * files. Whatever a worker sends is as untrusted as the files that it has read. */
+ * debuginfod, a request_kind and that kind's payload. The worker may then ask for memory any number
+ * of times. Its reply is that kind's result, followed by updates on files. Whatever a worker sends
+ * is as untrusted as the files that it has read, so a decoder here fails its reader on bad input.
+ */
 #ifndef USTACK_WORKER_PROTOCOL_MESSAGES_H
 #define USTACK_WORKER_PROTOCOL_MESSAGES_H
 
@@ -33,7 +34,6 @@ enum thread_job_flags {
 enum message_kind {
     MESSAGE_REPLY,
     MESSAGE_WANT_STACK,
-    MESSAGE_WANT_BYTES,
     MESSAGE_WANT_STILLNESS,
     MESSAGE_WANT_SLEEP_NUMBER,
     MESSAGE_WANT_RANGES, /* then an address and a size for each */
