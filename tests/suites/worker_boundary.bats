@@ -67,6 +67,23 @@ keeps_apart() {
     keeps_apart
 }
 
+dump_twenty_users() {
+    local user
+    for user in {60001..60020}; do
+        start_asleep setpriv --reuid="$user" --regid="$user" --clear-groups "$PROGRAM"
+    done
+    dump --name "${PROGRAM##*/}"
+    [[ $(grep -c 'inner middle outer main .*_start | outermost$' facts) == 20 ]]
+    not pgrep '^ustack-'
+}
+
+@test "more users than there can be workers all get their stacks, and no worker is left" {
+    need_second_user
+    need pgrep
+    compile inlined
+    in_namespace dump_twenty_users
+}
+
 @test "the worker for one input file inherits nothing of another" {
     need_root "to read a worker's memory"
     need strace pgrep

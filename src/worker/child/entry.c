@@ -25,17 +25,18 @@ struct start {
     const struct worker_settings *settings;
     struct progress_pages pages;
     int socket;
-    pid_t parent;
+    pid_t parent, starter;
     uint32_t slot;
     int to_parent[SOCKETS_PER_WORKER];
     int worker_end, opener_end; /* of the socket between the two */
 };
 
 /* Call this after dropping privileges, since a change of user clears the parent-death signal. */
-static void die_with(pid_t parent)
+static void die_with_parent(const struct start *start)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
+    const pid_t parent = getppid();
+    if (parent != start->parent && parent != start->starter)
         _exit(0);
 }
 
@@ -65,7 +66,7 @@ static _Noreturn void be_worker(const struct start *start)
     const bool traces = start->settings->walk_held;
     if (!traces)
         privilege_drop_all();
-    die_with(start->parent);
+    die_with_parent(start);
     if (!traces)
         filter_install();
     worker_serve(start->to_parent[SOCKET_FOR_JOBS], start->worker_end, start->settings, progress);
@@ -76,14 +77,15 @@ static _Noreturn void be_opener(const struct start *start)
 {
     struct progress *progress =
         leave_starter(start, "ustack-opener", start->to_parent[SOCKET_FOR_JOBS], start->worker_end);
-    die_with(start->parent);
+    die_with_parent(start);
     opener_serve(start->opener_end, start->to_parent[SOCKET_FOR_GRANTS], &start->settings->lookup,
                  progress);
     _exit(0);
 }
 
-/* This is fork(), but the copy is a child of our parent. The starter has one thread, so there is no
- * lock that the C library would have to take care of. */
+/* This is fork(), but the copy is a child of our parent; except under gVisor, which ignores the
+ * flag. The starter has one thread, so there is no lock that the C library would have to take care
+ * of. */
 static pid_t start_sibling(const struct start *start, void (*run)(const struct start *start))
 {
     const pid_t pid = (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, NULL, NULL, NULL, NULL);
@@ -121,9 +123,13 @@ _Noreturn void be_starter(const struct worker_settings *settings, struct progres
     signal(SIGCHLD, SIG_DFL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     privilege_renounce_install();
-    die_with(parent);
 
-    struct start start = {.settings = settings, .pages = pages, .socket = socket, .parent = parent};
+    struct start start = {.settings = settings,
+                          .pages = pages,
+                          .socket = socket,
+                          .parent = parent,
+                          .starter = getpid()};
+    die_with_parent(&start);
     while (descriptors_receive(socket, (uint8_t *)&start.slot, sizeof start.slot, start.to_parent,
                                SOCKETS_PER_WORKER)) {
         const struct started started = start_pair(&start);

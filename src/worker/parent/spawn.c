@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,6 +29,9 @@ void spawner_init(struct spawner *spawner, const struct worker_settings *setting
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
+    /* Under gVisor the workers are the starter's children. They must become ours when it dies, so
+     * that their pids stay theirs until we have killed and reaped them. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t parent = getpid();
     spawner->starter = fork();
     if (spawner->starter == 0)
@@ -118,21 +122,30 @@ void spawner_kill(struct spawner *spawner, uint32_t slot)
     *process = (struct worker_process){0};
 }
 
+/* Returns false if the process is not our child, or not yet. */
+static bool reap(pid_t pid, int64_t start)
+{
+    pid_t result;
+    for (int64_t waited; (result = waitpid(pid, NULL, WNOHANG)) == 0 &&
+                         (waited = clock_now() - start) < REAP_TIME;) {
+        if (waited < REAP_SPIN)
+            sched_yield();
+        else
+            clock_sleep(100 * MICROSECOND);
+    }
+    return result >= 0;
+}
+
+/* The starter is killed last and reaped first, since only then are its own children ours. */
 void spawner_reap(struct spawner *spawner)
 {
-    struct id_list *dying = &spawner->dying;
     const int64_t start = clock_now();
-    for (size_t i = 0; i < dying->count; i++) {
-        for (int64_t waited; waitpid(dying->ids[i], NULL, WNOHANG) == 0 &&
-                             (waited = clock_now() - start) < REAP_TIME;) {
-            if (waited < REAP_SPIN)
-                sched_yield();
-            else
-                clock_sleep(100 * MICROSECOND);
-        }
-    }
-    free(dying->ids);
-    *dying = (struct id_list){0};
+    struct id_list left = {0};
+    for (size_t i = spawner->dying.count; i-- > 0;)
+        if (!reap(spawner->dying.ids[i], start) && spawner->starter > 0)
+            *PUSH(left.ids, left.count) = spawner->dying.ids[i];
+    free(spawner->dying.ids);
+    spawner->dying = left;
 }
 
 struct id_list spawner_list(struct spawner *spawner)
