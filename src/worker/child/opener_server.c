@@ -23,9 +23,12 @@ static bool receive_grants(int parent, struct grants *grants)
     for (size_t at = 0; at + sizeof grant <= message.size; at += sizeof grant) {
         memcpy(&grant, message.data + at, sizeof grant);
         const size_t known = table_find(&grants->by_file, grant.file);
-        if (known == NOT_FOUND)
-            table_add(&grants->by_file, grant.file, grants->count);
-        *(known == NOT_FOUND ? PUSH(grants->list, grants->count) : &grants->list[known]) = grant;
+        if (known < grants->count) {
+            grants->list[known] = grant;
+            continue;
+        }
+        table_add(&grants->by_file, grant.file, grants->count);
+        *PUSH(grants->list, grants->count) = grant;
     }
     return true;
 }
@@ -40,8 +43,8 @@ static bool answer(int worker, const struct grants *grants, const struct lookup_
         return false;
     const size_t index = table_find(&grants->by_file, request.file);
     const struct opened_file opened =
-        index == NOT_FOUND ? (struct opened_file){.fd = -1, .error = EPERM}
-                           : open_directly(&request, &grants->list[index], settings, progress);
+        index >= grants->count ? (struct opened_file){.fd = -1, .error = EPERM}
+                               : open_directly(&request, &grants->list[index], settings, progress);
     const bool answered = opened_file_send(worker, &opened);
     close_at_scope_end(&opened.fd);
     return answered;
