@@ -20,7 +20,8 @@ bool call_ends_at(struct memory_reader *reader, const struct arch *arch, uint64_
         return false;
     for (size_t i = 0; i < COUNT_OF(arch->syscall_opcodes); i++) {
         const struct opcode call = arch->syscall_opcodes[i];
-        if (call.size && load_integer(code + sizeof code - call.size, call.size) == call.bits)
+        if (call.size && call.size <= sizeof code &&
+            load_integer(code + sizeof code - call.size, call.size) == call.bits)
             return true;
     }
     return false;
