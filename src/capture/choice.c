@@ -218,16 +218,6 @@ void choice_whole_process(struct remote *remote)
         stop_together(remote, &(struct group_hold){.killable = true, .action = stop_copy_group});
 }
 
-void choice_without_stop(struct remote *remote, struct thread *thread)
-{
-    const enum spared spared = thread->spared;
-    if (is_running(thread))
-        perf_threads(remote, &thread, 1);
-    thread->spared = spared;
-    if (is_running(thread))
-        watch_threads(remote, &thread, 1);
-}
-
 unsigned choice_offers(const struct process *process, const struct thread *thread)
 {
     unsigned offered = 0;

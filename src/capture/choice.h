@@ -10,8 +10,6 @@ bool choice_may_use_perf(const struct capture_options *options);
 void choice_first_pass(struct remote *remote, struct thread *threads, size_t count);
 /* Holds all threads of the process together, if the options ask for that. */
 void choice_whole_process(struct remote *remote);
-/* Reads a running thread by whatever method works without a stop. */
-void choice_without_stop(struct remote *remote, struct thread *thread);
 /* Notes what this sample showed of each thread, for the choices in the next one. */
 void choice_learn(const struct process *process);
 

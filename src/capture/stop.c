@@ -161,8 +161,8 @@ static bool wait_for_stragglers(const struct remote *remote, const struct hold *
     return worthwhile;
 }
 
-/* A tracer that loses its CPU holds its threads meanwhile. One that copies a core works for too
- * long to be put before everything else. */
+/* A tracer that loses its CPU holds its threads meanwhile. One that walks their stacks works for
+ * too long to be put before everything else. */
 static void prepare_tracer(bool holds_briefly)
 {
     if (holds_briefly)

@@ -6,6 +6,7 @@
 
 #include "base/budget.h"
 #include "base/escape.h"
+#include "core/write/size_text.h"
 
 static volatile sig_atomic_t ending_signal;
 

@@ -1,4 +1,5 @@
-/* The parts of a core, as its reader finds them. */
+/* Turns a core's notes into mappings, a process and its threads. The notes are untrusted: a field
+ * that is missing reads as zero. What is added belongs to the caller's maps or snapshot. */
 #ifndef USTACK_CORE_CONTENTS_H
 #define USTACK_CORE_CONTENTS_H
 
@@ -6,6 +7,7 @@
 #include "target/maps.h"
 #include "target/source.h"
 
+/* The spans point into the core's bytes, and are empty for notes that it lacks. */
 struct core_notes {
     struct core_status {
         struct span status; /* NT_PRSTATUS */

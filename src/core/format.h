@@ -1,4 +1,5 @@
-/* Where the notes of a core keep their fields, for either word size. */
+/* Where the notes of a core keep their fields, for either word size. The reader and the writer both
+ * go by it, and old cores must stay readable, so no offset or value here may change. */
 #ifndef USTACK_CORE_FORMAT_H
 #define USTACK_CORE_FORMAT_H
 

@@ -1,5 +1,6 @@
 /* Finds the loaded files of a core that has no NT_FILE note, through the auxiliary vector and the
- * dynamic loader's list. */
+ * dynamic loader's list. That list is untrusted, so the walk is bounded, and damage only shortens
+ * the result. The caller deinits the maps. */
 #ifndef USTACK_CORE_LINK_MAP_H
 #define USTACK_CORE_LINK_MAP_H
 

@@ -1,4 +1,5 @@
-/* The memory that a core holds. */
+/* The memory that a core holds. The spans point into the core's bytes, and the reader owns the
+ * list. */
 #ifndef USTACK_CORE_MEMORY_H
 #define USTACK_CORE_MEMORY_H
 
@@ -16,8 +17,9 @@ struct core_memory {
     size_t load_count;
 };
 
+/* Returns NULL outside every segment. */
 const struct core_load *core_load_at(const struct core_memory *memory, uint64_t address);
-/* The saved bytes from `address` to the end of their segment. */
+/* The saved bytes from `address` to the end of their segment; empty if none were saved. */
 struct span core_bytes_at(const struct core_memory *memory, uint64_t address);
 
 #endif

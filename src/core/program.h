@@ -1,4 +1,5 @@
-/* The program that the user names beside a core, as in `ustack EXE CORE`. */
+/* The program that the user names beside a core, as in `ustack EXE CORE`. Its bytes and its path
+ * are only borrowed. */
 #ifndef USTACK_CORE_PROGRAM_H
 #define USTACK_CORE_PROGRAM_H
 

@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/budget.h"
 #include "base/io.h"
+#include "base/spare_file.h"
 #include "base/sparse.h"
 #include "elf/header.h"
 #include "formats/compression.h"
@@ -17,7 +17,6 @@ enum {
     STEP = 256 << 10,
     HELD_IN_MEMORY = 8 << 20, /* larger input goes to a temporary file */
     CORE_TAIL = 64 << 20,     /* what may follow a core's segments: gdb's section headers */
-    SPARE_DISK = 64 << 20,    /* the temporary file never takes the last of a disk */
 };
 
 struct unpacking {
@@ -68,7 +67,7 @@ static void open_temporary_file(struct unpacking *unpacking)
     for (size_t i = 0; unpacking->file < 0 && i < COUNT_OF(folders); i++) {
         unpacking->folder = folders[i];
         if (folders[i])
-            unpacking->file = openat(AT_FDCWD, folders[i], O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+            unpacking->file = spare_file_open(folders[i]);
     }
 }
 
@@ -94,9 +93,7 @@ static bool fail_to_store(const struct unpacking *unpacking, int number)
 static bool move_to_file(struct unpacking *unpacking)
 {
     struct buffer *held = &unpacking->input->held;
-    struct statvfs system;
-    if (fstatvfs(unpacking->file, &system) == 0 && system.f_blocks &&
-        (uint64_t)system.f_bavail * system.f_frsize < SPARE_DISK)
+    if (disk_room(unpacking->file) < SPARE_DISK)
         return fail_to_store(unpacking, ENOSPC);
     if (!budget_file_fits(unpacking->file, unpacking->file_budget, held->size))
         return fail_to_store(unpacking, ENOMEM);

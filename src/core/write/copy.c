@@ -1,13 +1,17 @@
-/* Copies the target's memory. This takes nearly all of the time for which the target is paused. */
+#include "core/write/copy.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/budget.h"
 #include "base/pool.h"
+#include "core/write/head.h"
+#include "core/write/output.h"
 #include "core/write/precopy.h"
 #include "core/write/reading.h"
 #include "core/write/scanner.h"
+#include "core/write/step.h"
 
 /* Writes to one file take turns in the kernel, so more than a few threads gain nothing. */
 enum { MOST_COPIERS = 8, STAGE_MARGIN = 256 << 10 };
@@ -33,15 +37,15 @@ static uint8_t *map_memory(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-bool core_fits_stage(const struct core_job *job)
+bool stage_fits(const struct core_job *job)
 {
     return job->data_size <= budget_allows(CORE_STAGE_SIZE);
 }
 
-void core_stage_prepare(struct core_job *job)
+void stage_prepare(struct core_job *job)
 {
     const bool fits =
-        job->precopy ? budget_allows(CORE_STAGE_SIZE) == CORE_STAGE_SIZE : core_fits_stage(job);
+        job->precopy ? budget_allows(CORE_STAGE_SIZE) == CORE_STAGE_SIZE : stage_fits(job);
     const uint64_t expected =
         job->precopy ? job->precopy->written_size + STAGE_MARGIN : job->data_size;
     job->stage = fits ? map_memory(CORE_STAGE_SIZE) : NULL;
@@ -50,11 +54,11 @@ void core_stage_prepare(struct core_job *job)
         memset(job->stage, 0, min_size(expected + STAGE_MARGIN, CORE_STAGE_SIZE));
 }
 
-bool core_stage_write(struct core_job *job)
+bool stage_write(struct core_job *job)
 {
     if (job->staged)
-        return core_output_write(job, job->data_offset,
-                                 (struct span){job->stage, (size_t)job->data_size});
+        return output_write(job, job->data_offset,
+                            (struct span){job->stage, (size_t)job->data_size});
     const struct copy *copy = job->copy;
     for (size_t i = 0, at = 0; i < copy->staged_count; at += copy->staged[i++].size)
         if (!precopy_store(job, copy->staged[i].offset,
@@ -72,7 +76,7 @@ static void end_pass(struct copy *copy)
     free(copy);
 }
 
-void core_copy_free(struct core_job *job)
+void copy_free(struct core_job *job)
 {
     end_pass(job->copy);
     if (job->stage)
@@ -93,7 +97,7 @@ static bool find_run(struct copy *copy)
 {
     while (copy->run.start == copy->run.end && !scanner_next(&copy->scanner, &copy->run)) {
         struct core_piece piece;
-        if (!core_beat(copy->job) || !next_piece(copy, &piece))
+        if (!job_beat(copy->job) || !next_piece(copy, &piece))
             return false;
         scanner_start(&copy->scanner, &piece);
     }
@@ -118,7 +122,7 @@ static bool take_chunk(struct copy *copy, struct copy_chunk *chunk, uint8_t **on
 {
     pthread_mutex_lock(&copy->lock);
     const bool has_time = !deadline_passed(copy->turn_ends) || !copy->has_progressed;
-    const bool found = has_time && core_beat(copy->job) && find_run(copy);
+    const bool found = has_time && job_beat(copy->job) && find_run(copy);
     copy->is_done |= has_time && !found;
     copy->has_progressed = true;
     if (found) {
@@ -169,23 +173,23 @@ static void restore_unheld_stacks(const struct core_job *job, const struct copy_
 /* A page that cannot be read, such as one past the end of its file, becomes zeros. */
 static bool read_chunk(struct core_job *job, const struct copy_chunk *chunk, uint8_t *out)
 {
-    for (size_t done = 0; done < chunk->size && core_beat(job);) {
+    for (size_t done = 0; done < chunk->size && job_beat(job);) {
         errno = 0;
-        const size_t got = core_read_chunk(job, chunk, done, out);
+        const size_t got = reading_get_chunk(job, chunk, done, out);
         done += got;
         if (got)
             continue;
         if (errno == ESRCH)
-            return core_fail_exited(job);
+            return job_fail_exited(job);
         if (errno && errno != EFAULT && errno != EIO)
-            return core_fail(job, "cannot read its memory: %s", strerror(errno));
+            return job_fail(job, "cannot read its memory: %s", strerror(errno));
         const size_t skipped = unreadable_size(job, chunk->address + done, chunk->size - done);
         memset(out + done, 0, skipped);
         done += skipped;
     }
     restore_unheld_stacks(job, chunk, out);
     job->copied += chunk->size;
-    return core_beat(job);
+    return job_beat(job);
 }
 
 static void run_copier(struct core_job *job)
@@ -199,11 +203,11 @@ static void run_copier(struct core_job *job)
         else if (job->precopy && job->precopy->target_runs)
             precopy_copy_running(job, &chunk);
         else if (read_chunk(job, &chunk, pool_scratch()))
-            (job->precopy ? precopy_store : core_output_write)(job, chunk.offset, bytes);
+            (job->precopy ? precopy_store : output_write)(job, chunk.offset, bytes);
     }
 }
 
-bool core_copy_prepare(struct core_job *job)
+bool copy_prepare(struct core_job *job)
 {
     job->staged = !job->precopy && job->stage && job->data_size <= CORE_STAGE_SIZE;
     if (job->precopy)
@@ -215,33 +219,33 @@ bool core_copy_prepare(struct core_job *job)
     if (job->staged || job->precopy)
         return true;
     /* The core may have outgrown the stage since the trial plan. */
-    return core_head_place(job) && core_output_spool(job, job->data_offset + job->data_size) &&
-           (job->seekable || core_head_write(job));
+    return head_place(job) && output_spool(job, job->data_offset + job->data_size) &&
+           (job->seekable || head_write(job));
 }
 
-bool core_copy(struct core_job *job, struct deadline turn_ends)
+bool copy_go_on(struct core_job *job, struct deadline turn_ends)
 {
     const size_t copiers = job->staged || !job->seekable ? 1 : min_size(cpu_count(), MOST_COPIERS);
     job->copy->turn_ends = turn_ends;
     job->copy->has_progressed = false;
-    return core_watch(job, run_copier, copiers, CORE_PATIENCE);
+    return step_run(job, run_copier, copiers, CORE_PATIENCE);
 }
 
-bool core_copy_is_done(const struct core_job *job)
+bool copy_is_done(const struct core_job *job)
 {
     return job->copy->is_done;
 }
 
-bool core_copy_is_cheap_to_repeat(const struct core_job *job)
+bool copy_is_cheap_to_repeat(const struct core_job *job)
 {
     return job->staged || (!job->precopy && job->seekable && job->copied < job->expected / 2);
 }
 
-void core_copy_discard(struct core_job *job)
+void copy_discard(struct core_job *job)
 {
     job->copied = job->unreadable = 0;
     if (job->staged)
         memset(job->stage, 0, (size_t)job->data_size);
     else
-        core_output_rewind(job);
+        output_rewind(job);
 }

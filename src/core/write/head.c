@@ -1,7 +1,9 @@
-/* Everything in a core that stands before the memory, for either word size. */
+#include "core/write/head.h"
+
 #include <elf.h>
 
 #include "core/write/notes.h"
+#include "core/write/output.h"
 #include "elf/header.h"
 
 struct header_sizes {
@@ -92,7 +94,7 @@ static struct elf_segment note_segment(const struct core_job *job, size_t proces
     };
 }
 
-bool core_head_place(struct core_job *job)
+bool head_place(struct core_job *job)
 {
     AUTO_BUFFER struct buffer notes = {0};
     notes_add_process(job, &notes);
@@ -106,7 +108,7 @@ bool core_head_place(struct core_job *job)
         job->data_size += size;
     }
     return job->process->arch->word_size == 8 || job->data_offset + job->data_size <= UINT32_MAX ||
-           core_fail(job, "a 32-bit core cannot be larger than 4 GiB");
+           job_fail(job, "a 32-bit core cannot be larger than 4 GiB");
 }
 
 static void add_headers_and_process(const struct core_job *job, struct buffer *out)
@@ -125,17 +127,17 @@ static void add_headers_and_process(const struct core_job *job, struct buffer *o
     buffer_add(out, notes.data, notes.size);
 }
 
-bool core_head_write(struct core_job *job)
+bool head_write(struct core_job *job)
 {
     AUTO_BUFFER struct buffer head = {0};
     add_headers_and_process(job, &head);
     uint64_t offset = job->head_offset;
-    if (offset && !core_output_write(job, 0, (struct span){head.data, sizeof(Elf64_Ehdr)}))
+    if (offset && !output_write(job, 0, (struct span){head.data, sizeof(Elf64_Ehdr)}))
         return false;
     for (size_t next = 0; head.size || next < job->thread_count; head.size = 0) {
         while (next < job->thread_count && head.size < CORE_CHUNK)
             notes_add_thread(job, next++, &head);
-        if (!core_output_write(job, offset, buffer_span(&head)))
+        if (!output_write(job, offset, buffer_span(&head)))
             return false;
         offset += head.size;
     }

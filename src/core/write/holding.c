@@ -342,8 +342,8 @@ static void release(struct holding *holding)
     holding->job->pause_us += longest;
     for (size_t i = 0; i < holding->count; i++)
         if (threads[i].call_disturbed)
-            core_warn_of_thread(holding->job, threads[i].tid,
-                                "had a system call cut short by the stop");
+            job_warn_of_thread(holding->job, threads[i].tid,
+                               "had a system call cut short by the stop");
 }
 
 struct tracer {
@@ -375,7 +375,7 @@ static void start_tracer(struct pool_job *pool_job, size_t unused)
     AUTO_REMOTE struct remote remote;
     tracer->holding.remote = &remote;
     if (!remote_reopen(&remote, job->process)) {
-        core_fail_exited(job);
+        job_fail_exited(job);
     } else {
         if (!job->request.stops_all)
             study_running_threads(&tracer->holding);
@@ -395,6 +395,6 @@ bool holding_run(struct core_job *job, bool (*action)(struct holding *holding))
     for (size_t i = 0; i < tracer.holding.count; i++)
         remove_trap(&tracer.holding.threads[i]);
     free(tracer.holding.threads);
-    return core_may_go_on(job) &&
-           (tracer.succeeded || core_fail(job, "its /proc files or its memory do not answer"));
+    return job_may_go_on(job) &&
+           (tracer.succeeded || job_fail(job, "its /proc files or its memory do not answer"));
 }

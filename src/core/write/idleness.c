@@ -1,9 +1,9 @@
-/* Tells whether any thread ran between the start of the copy and the hold. */
+#include "core/write/idleness.h"
+
 #include <elf.h>
 
-#include "capture/peek.h"
 #include "core/format.h"
-#include "core/write/precopy.h"
+#include "proc/scheduler.h"
 
 struct sleeper {
     int32_t tid;

@@ -1,14 +1,14 @@
-/* What the parts of the core writer share.
+/* The state of one core, which every part of the writer works on, and how that work fails.
  *
- * The thread that holds the target never reads its memory in bulk or touches the output, since
- * either can block for ever and only that thread can release the target. Such steps run on another
- * thread, under core_watch(). If a step never returns, its thread keeps the job, which is then
- * never freed. */
+ * Each group of fields is written by the file named above it, and only read by the others. writer.c
+ * makes the job and frees all of it. A part that cannot go on fails the job and returns false, and
+ * then every other loop ends by itself. */
 #ifndef USTACK_CORE_WRITE_JOB_H
 #define USTACK_CORE_WRITE_JOB_H
 
 #include <pthread.h>
 
+#include "base/error.h"
 #include "base/new_file.h"
 #include "capture/capture.h"
 #include "capture/remote.h"
@@ -19,9 +19,6 @@
 
 /* How long reading the target or writing the output may make no progress before the job fails. */
 #define CORE_PATIENCE (5 * SECOND)
-
-/* For a step that only the deadline may end. */
-#define CORE_ENDLESS_PATIENCE INT64_MAX
 
 enum { CORE_CHUNK = 256 << 10, CORE_STAGE_SIZE = 16 << 20 };
 
@@ -35,6 +32,18 @@ struct core_piece {
     uint64_t offset; /* from the first piece's place in the file */
     enum piece_kind kind;
 };
+
+static inline struct range core_piece_in_file(const struct core_piece *piece,
+                                              struct range addresses)
+{
+    const uint64_t shift = piece->offset - piece->start;
+    return (struct range){addresses.start + shift, addresses.end + shift};
+}
+
+static inline struct range core_piece_saved(const struct core_piece *piece)
+{
+    return (struct range){piece->start, piece->saved_end};
+}
 
 /* What one thread copies at a time. */
 struct copy_chunk {
@@ -122,7 +131,7 @@ struct core_job {
     struct copy *copy;
     _Alignas(8) _Atomic uint64_t copied, unreadable;
 
-    /* watch.c */
+    /* job.c and step.c */
     pthread_mutex_t lock; /* for `error` */
     bool abandoned;       /* a thread got stuck in some step */
     atomic_bool failed, exited;
@@ -133,71 +142,20 @@ struct core_job {
     bool progress_shown; /* on the terminal, so it must be erased */
 };
 
-/* watch.c */
-
 /* Fails the job, which makes every loop end. Only the first reason is kept. Always returns
  * false. */
-bool core_fail(struct core_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+bool job_fail(struct core_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Fails this and every later job at its next check. Safe in a signal handler. */
+void job_fail_all(void);
+bool job_fail_exited(struct core_job *job);
+bool job_fail_stalled(struct core_job *job);
 /* Takes over the text. Only one thread at a time may warn. */
-void core_warn(struct core_job *job, char *text);
-void core_warn_of_thread(struct core_job *job, int32_t tid, const char *what);
-bool core_fail_exited(struct core_job *job);
-bool core_fail_stalled(struct core_job *job);
+void job_warn(struct core_job *job, char *text);
+void job_warn_of_thread(struct core_job *job, int32_t tid, const char *what);
 /* Fails the job if it was interrupted or its deadline has come. */
-bool core_may_go_on(struct core_job *job);
+bool job_may_go_on(struct core_job *job);
 /* Long loops call this to report progress and to learn whether to go on. Like pool_beat(), it does
  * not return in a thread that was abandoned. */
-bool core_beat(struct core_job *job);
-/* Runs a step in the pool, on that many threads at once. Returns soon after the job fails, even if
- * the step is stuck. */
-bool core_watch(struct core_job *job, void (*step)(struct core_job *), size_t threads,
-                int64_t patience);
-
-/* plan.c */
-
-/* Decides what is saved of each of the job's mappings. */
-bool core_plan(struct core_job *job);
-
-/* head.c */
-
-/* Sets `head_offset` and `data_offset` from the plan and the notes. */
-bool core_head_place(struct core_job *job);
-bool core_head_write(struct core_job *job);
-
-/* output.c */
-
-bool core_output_open(struct core_job *job);
-/* Makes a spool with room for that many bytes the sink, if the output has a reader that could keep
- * the target waiting. */
-bool core_output_spool(struct core_job *job, uint64_t size);
-/* Checks that the planned core fits, and sets `expected` and `unknown_size`. */
-bool core_output_reserve(struct core_job *job);
-/* A file takes writes from several threads; a stream takes them in order. */
-bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes);
-/* These two are for a file only. They leave `stored` to the caller. */
-bool core_output_overwrite(struct core_job *job, uint64_t offset, struct span bytes);
-bool core_output_erase(struct core_job *job, uint64_t offset, uint64_t size);
-bool core_output_rewind(struct core_job *job);
-/* Sends the spool if there is one, and gives a file its name. */
-bool core_output_finish(struct core_job *job);
-
-/* copy.c */
-
-/* Tells whether the plan is small enough to wait in memory until the target is released. */
-bool core_fits_stage(const struct core_job *job);
-/* Gets memory ready for such a plan, or for the last pass of a precopy. */
-void core_stage_prepare(struct core_job *job);
-/* The step before core_copy(). It writes the head of a stream. */
-bool core_copy_prepare(struct core_job *job);
-/* Copies the pieces to the stage if they fit, and else to the output. Call it outside any step. It
- * returns early when the turn ends, and the next call goes on from there. */
-bool core_copy(struct core_job *job, struct deadline turn_ends);
-bool core_copy_is_done(const struct core_job *job);
-bool core_copy_is_cheap_to_repeat(const struct core_job *job);
-/* A step that drops what was copied, if that is cheap to repeat. */
-void core_copy_discard(struct core_job *job);
-/* Writes what the stage holds. */
-bool core_stage_write(struct core_job *job);
-void core_copy_free(struct core_job *job);
+bool job_beat(struct core_job *job);
 
 #endif

@@ -29,7 +29,7 @@ static bool read_smaps(struct core_job *job)
     AUTO_CLOSE const int fd = proc_open(proc_path(job->remote.task, job->remote.tid, "smaps"));
     ssize_t got = -1;
     size_t kept = 0;
-    while (fd >= 0 && core_beat(job) && (got = read(fd, buffer_reserve(text, STEP), STEP)) > 0) {
+    while (fd >= 0 && job_beat(job) && (got = read(fd, buffer_reserve(text, STEP), STEP)) > 0) {
         text->size += (size_t)got;
         const char *line = buffer_text(text) + kept;
         for (const char *end; (end = strchr(line, '\n')); line = end + 1) {
@@ -130,8 +130,8 @@ static bool check_reading(struct core_job *job, bool whole)
 {
     job->maps_version++;
     if (!whole && errno != ESRCH && errno != ENOENT)
-        return core_fail(job, "cannot read its mappings: %s", strerror(errno));
-    return (whole && job->maps.count) || core_fail_exited(job);
+        return job_fail(job, "cannot read its mappings: %s", strerror(errno));
+    return (whole && job->maps.count) || job_fail_exited(job);
 }
 
 bool mappings_read(struct core_job *job)

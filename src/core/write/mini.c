@@ -59,11 +59,11 @@ static struct span read_block(const struct mini *mini, uint64_t address, uint64_
                               uint8_t block[BLOCK])
 {
     const struct map_entry *entry = maps_find(&mini->job->maps, address);
-    if (!entry || map_entry_is_device(entry) || !core_beat(mini->job))
+    if (!entry || map_entry_is_device(entry) || !job_beat(mini->job))
         return (struct span){0};
     return (struct span){block,
-                         core_read_bytes(mini->job, entry, address, block,
-                                         min_size(min_u64(size, entry->end - address), BLOCK))};
+                         reading_get_bytes(mini->job, entry, address, block,
+                                           min_size(min_u64(size, entry->end - address), BLOCK))};
 }
 
 static uint64_t read_word(const struct mini *mini, uint64_t address)
@@ -206,7 +206,7 @@ static void want_descriptors(struct mini *mini, const struct map_entry *entry)
     if (merged || is_guarded_stack(mini->job, entry))
         want_descriptor_below(mini, entry->end);
     struct range guard = {entry->start, entry->start};
-    for (size_t i = 0; merged && i < MOST_STACKS_IN_MAPPING && core_beat(mini->job); i++) {
+    for (size_t i = 0; merged && i < MOST_STACKS_IN_MAPPING && job_beat(mini->job); i++) {
         guard = pagemap_find_guard(&mini->job->pagemap, (struct range){guard.end, entry->end});
         if (!guard.end)
             break;
@@ -275,7 +275,7 @@ static void survey_mappings(struct core_job *job)
     mini_survey_free(job->mini_survey);
     job->mini_survey = ALLOCATE(struct mini_survey, 1);
     struct mini mini = {job, job->mini_survey, job->process->arch->word_size, {0}};
-    for (size_t i = 0; i < job->maps.count && core_beat(job); i++) {
+    for (size_t i = 0; i < job->maps.count && job_beat(job); i++) {
         const struct map_entry *entry = &job->maps.entries[i];
         const struct module *module = process_module_at(job->process, entry->start);
         if ((module && module->base == entry->start) ||

@@ -6,7 +6,7 @@
 
 #include "base/sparse.h"
 #include "core/format.h"
-#include "core/write/precopy.h"
+#include "core/write/precopy_state.h"
 
 enum { LARGEST_REGSET = 32 << 10, SIGINFO_SIZE = 128, PACK_BLOCK = 32, AUXV_LIMIT = 4096 };
 

@@ -1,40 +1,38 @@
-/* Where a core goes: a file with holes, or a stream, for which such a file may stand in during the
- * hold. */
+#include "core/write/output.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/budget.h"
 #include "base/io.h"
 #include "base/pool.h"
+#include "base/spare_file.h"
 #include "base/sparse.h"
 #include "core/write/scanner.h"
+#include "core/write/size_text.h"
 
-/* A spool lies on a disk that the user did not name, so it leaves this much of it to others. */
-enum { SPARE_DISK = 64 << 20 };
 enum { PIPE_SIZE = 1 << 20, SMALLEST_RESERVATION = 1 << 20, NOTES_PER_THREAD = 4096 };
 
 static bool fail_with_errno(struct core_job *job)
 {
     if (errno == ETIMEDOUT && !job->seekable)
-        return core_fail_stalled(job);
+        return job_fail_stalled(job);
     if (job->sink != job->file.fd)
-        return core_fail(job, "cannot write %s: %s", job->sink_name, strerror(errno));
+        return job_fail(job, "cannot write %s: %s", job->sink_name, strerror(errno));
     struct error error;
     new_file_failed(&job->file, &error);
-    return core_fail(job, "%s", error.text);
+    return job_fail(job, "%s", error.text);
 }
 
 /* Every write is checked, since the target may have grown after its pages were counted. */
 static bool check_memory(struct core_job *job, uint64_t size)
 {
     return budget_file_fits(job->sink, job->file_budget, size) ||
-           core_fail(job,
-                     "%s would be kept in memory, of which only %s can be spared; write it to a "
-                     "disk or a pipe, or use --core-mode mini",
-                     job->sink_name, size_in_words(job->file_budget).text);
+           job_fail(job,
+                    "%s would be kept in memory, of which only %s can be spared; write it to a "
+                    "disk or a pipe, or use --core-mode mini",
+                    job->sink_name, size_in_words(job->file_budget).text);
 }
 
 static void set_sink(struct core_job *job, int fd, const char *name, bool seekable)
@@ -45,14 +43,14 @@ static void set_sink(struct core_job *job, int fd, const char *name, bool seekab
     job->file_budget = budget_for_file(fd);
 }
 
-bool core_output_open(struct core_job *job)
+bool output_open(struct core_job *job)
 {
     struct error error;
     if (!new_file_open(&job->file, job->request.path, &error))
-        return core_fail(job, "%s", error.text);
+        return job_fail(job, "%s", error.text);
     const int fd = job->file.fd;
     if (isatty(fd))
-        return core_fail(job, "will not write a core to a terminal");
+        return job_fail(job, "will not write a core to a terminal");
     struct stat status = {0};
     job->is_stream = fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size != 0 ||
                      (fcntl(fd, F_GETFL) & O_APPEND);
@@ -60,50 +58,27 @@ bool core_output_open(struct core_job *job)
         (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) && !job->request.no_spool;
     set_sink(job, fd, job->file.path, !job->is_stream);
     if (!job->seekable && job->request.precopy)
-        return core_fail(job,
-                         "--precopy needs a file, since it overwrites what it copied first; "
-                         "%s takes bytes only in order",
-                         job->file.path);
+        return job_fail(job,
+                        "--precopy needs a file, since it overwrites what it copied first; "
+                        "%s takes bytes only in order",
+                        job->file.path);
     /* A larger pipe means fewer waits for its reader. */
     if (!job->seekable && fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE)
         fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
     return true;
 }
 
-/* The blocks kept for root do not count as free, since they let a machine with a full disk go on
- * working. */
-static uint64_t free_space(int fd)
-{
-    struct statvfs system;
-    return fstatvfs(fd, &system) == 0 && system.f_blocks
-               ? (uint64_t)system.f_bavail * system.f_frsize
-               : UINT64_MAX;
-}
-
-static int open_nameless(const char *folder)
-{
-    const int fd = openat(AT_FDCWD, folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd >= 0 || errno != EOPNOTSUPP)
-        return fd;
-    /* A container's overlay has no O_TMPFILE before Linux 6.10. */
-    AUTO_FREE char *path = text_format("%s/.ustack-XXXXXX", folder);
-    const int named = mkostemp(path, O_CLOEXEC);
-    if (named >= 0)
-        unlink(path);
-    return named;
-}
-
 /* Adds the reason to `reasons` if the folder will not do. */
 static bool spool_in(struct core_job *job, const char *folder, uint64_t size,
                      struct buffer *reasons)
 {
-    const int fd = open_nameless(folder);
+    const int fd = spare_file_open(folder);
     buffer_format(reasons, "%s%s", reasons->size ? ", " : "", folder);
     if (fd < 0) {
         buffer_format(reasons, ": %s", strerror(errno));
         return false;
     }
-    const uint64_t on_disk = free_space(fd);
+    const uint64_t on_disk = disk_room(fd);
     const uint64_t room = min_u64(on_disk - min_u64(on_disk, SPARE_DISK), budget_for_file(fd));
     if (room < size) {
         buffer_format(reasons, " can spare %s", size_in_words(room).text);
@@ -116,7 +91,7 @@ static bool spool_in(struct core_job *job, const char *folder, uint64_t size,
     return true;
 }
 
-bool core_output_spool(struct core_job *job, uint64_t size)
+bool output_spool(struct core_job *job, uint64_t size)
 {
     if (!job->wants_spool || job->spool >= 0)
         return true;
@@ -128,10 +103,10 @@ bool core_output_spool(struct core_job *job, uint64_t size)
                                                 spool_in(job, "/tmp", size, &reasons);
     job->writers--;
     return opened ||
-           core_fail(job,
-                     "no room to spool %s (%s); name another folder in TMPDIR, or use "
-                     "--no-spool, which pauses the process for as long as the reader takes",
-                     size_in_words(size).text, buffer_text(&reasons));
+           job_fail(job,
+                    "no room to spool %s (%s); name another folder in TMPDIR, or use "
+                    "--no-spool, which pauses the process for as long as the reader takes",
+                    size_in_words(size).text, buffer_text(&reasons));
 }
 
 /* Blocks are reserved in steps, because a memory file system is slow at it and one long call would
@@ -140,7 +115,7 @@ static void reserve_blocks(struct core_job *job, uint64_t offset, uint64_t size)
 {
     enum { STEP = 64 << 20 };
     job->writers++;
-    for (uint64_t done = 0; done < size && core_beat(job); done += STEP)
+    for (uint64_t done = 0; done < size && job_beat(job); done += STEP)
         job->reserved |=
             fallocate(job->sink, 0, (off_t)(offset + done), (off_t)min_u64(STEP, size - done)) == 0;
     job->writers--;
@@ -169,24 +144,24 @@ static uint64_t measure_pages(struct core_job *job, uint64_t data_offset, bool r
     return total;
 }
 
-bool core_output_reserve(struct core_job *job)
+bool output_reserve(struct core_job *job)
 {
     const uint64_t notes =
         job->precopy ? job->data_offset : (uint64_t)job->process->thread_count * NOTES_PER_THREAD;
     job->expected = measure_pages(job, notes, false);
-    if ((!job->stage && !core_output_spool(job, job->expected + notes)) ||
+    if ((!job->stage && !output_spool(job, job->expected + notes)) ||
         !check_memory(job, job->expected + notes))
         return false;
     if (!job->seekable)
-        return core_beat(job);
+        return job_beat(job);
     job->writers++;
-    const uint64_t room = free_space(job->sink);
+    const uint64_t room = disk_room(job->sink);
     const bool sized = ftruncate(job->sink, (off_t)(notes + job->data_size)) == 0;
     job->writers--;
     if (room < job->expected + notes)
-        return core_fail(job, "no space for %s: the core needs up to %s, and %s is free",
-                         job->sink_name, size_in_words(job->expected + notes).text,
-                         size_in_words(room).text);
+        return job_fail(job, "no space for %s: the core needs up to %s, and %s is free",
+                        job->sink_name, size_in_words(job->expected + notes).text,
+                        size_in_words(room).text);
     if (!sized)
         return fail_with_errno(job);
     /* Writes into reserved blocks are faster. But the layout may still change and leave some
@@ -194,7 +169,7 @@ bool core_output_reserve(struct core_job *job)
     if (job->data_size > CORE_STAGE_SIZE &&
         min_u64(room, job->file_budget) / 2 > job->expected + notes)
         measure_pages(job, notes, true);
-    return core_beat(job);
+    return job_beat(job);
 }
 
 /* This array is not const, because a const one would take room in the program's file. */
@@ -202,7 +177,7 @@ static uint8_t zeros[CORE_CHUNK];
 
 static bool write_stream(struct core_job *job, uint64_t offset, struct span bytes)
 {
-    for (const uint64_t end = offset + bytes.size; job->position < end && core_beat(job);) {
+    for (const uint64_t end = offset + bytes.size; job->position < end && job_beat(job);) {
         const struct span part =
             job->position < offset
                 ? (struct span){zeros, min_size(offset - job->position, CORE_CHUNK)}
@@ -226,41 +201,41 @@ static bool write_sparse(struct core_job *job, uint64_t offset, struct span byte
     return written;
 }
 
-bool core_output_write(struct core_job *job, uint64_t offset, struct span bytes)
+bool output_write(struct core_job *job, uint64_t offset, struct span bytes)
 {
     job->writers++;
     const bool written =
         job->seekable ? write_sparse(job, offset, bytes) : write_stream(job, offset, bytes);
     job->writers--;
-    return written ? core_beat(job) : fail_with_errno(job);
+    return written ? job_beat(job) : fail_with_errno(job);
 }
 
-bool core_output_overwrite(struct core_job *job, uint64_t offset, struct span bytes)
+bool output_overwrite(struct core_job *job, uint64_t offset, struct span bytes)
 {
     job->writers++;
     const bool written = check_memory(job, bytes.size) && write_all_at(job->sink, bytes, offset);
     job->writers--;
-    return written ? core_beat(job) : fail_with_errno(job);
+    return written ? job_beat(job) : fail_with_errno(job);
 }
 
-bool core_output_erase(struct core_job *job, uint64_t offset, uint64_t size)
+bool output_erase(struct core_job *job, uint64_t offset, uint64_t size)
 {
     job->writers++;
     const bool punched = fallocate(job->sink, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                                    (off_t)offset, (off_t)size) == 0;
     job->writers--;
     for (uint64_t done = 0; !punched && done < size; done += CORE_CHUNK)
-        if (!core_output_overwrite(job, offset + done,
-                                   (struct span){zeros, min_size(size - done, CORE_CHUNK)}))
+        if (!output_overwrite(job, offset + done,
+                              (struct span){zeros, min_size(size - done, CORE_CHUNK)}))
             return false;
-    return core_beat(job);
+    return job_beat(job);
 }
 
 /* Blocks that were reserved and never written count as holes, but take room until punched. */
 static void return_idle_blocks(struct core_job *job, off_t size)
 {
     const int fd = job->sink;
-    for (off_t data = 0; data < size && core_beat(job);) {
+    for (off_t data = 0; data < size && job_beat(job);) {
         const off_t hole = lseek(fd, data, SEEK_HOLE);
         if (hole < 0 || hole >= size)
             return;
@@ -273,7 +248,7 @@ static void return_idle_blocks(struct core_job *job, off_t size)
     }
 }
 
-bool core_output_rewind(struct core_job *job)
+bool output_rewind(struct core_job *job)
 {
     job->writers++;
     const bool emptied = ftruncate(job->sink, 0) == 0;
@@ -291,19 +266,19 @@ static bool send_spool(struct core_job *job, uint64_t size)
     for (uint64_t offset = 0; offset < size;) {
         const ssize_t got = pread(job->spool, pool_scratch(), CORE_CHUNK, (off_t)offset);
         if (got <= 0)
-            return core_fail(job, "cannot read %s: %s", job->spool_name,
-                             strerror(got ? errno : EIO));
-        if (!core_output_write(job, offset, (struct span){pool_scratch(), (size_t)got}))
+            return job_fail(job, "cannot read %s: %s", job->spool_name,
+                            strerror(got ? errno : EIO));
+        if (!output_write(job, offset, (struct span){pool_scratch(), (size_t)got}))
             return false;
         job->copied = offset += (uint64_t)got;
     }
     return true;
 }
 
-bool core_output_finish(struct core_job *job)
+bool output_finish(struct core_job *job)
 {
     const uint64_t size = job->data_offset + job->data_size;
-    if (!core_output_write(job, size, (struct span){0}))
+    if (!output_write(job, size, (struct span){0}))
         return false;
     if (job->seekable && ftruncate(job->sink, (off_t)size) != 0)
         return fail_with_errno(job);
@@ -312,6 +287,22 @@ bool core_output_finish(struct core_job *job)
     if (job->reserved && job->spool < 0)
         return_idle_blocks(job, (off_t)size);
     struct error error;
-    return core_may_go_on(job) &&
-           (new_file_commit(&job->file, false, &error) || core_fail(job, "%s", error.text));
+    return job_may_go_on(job) &&
+           (new_file_commit(&job->file, false, &error) || job_fail(job, "%s", error.text));
+}
+
+void output_close(struct core_job *job, bool is_stuck)
+{
+    if (is_stuck) {
+        if (job->file.fd >= 0 && job->file.temporary)
+            unlinkat(job->file.folder, job->file.temporary, 0);
+        return;
+    }
+    /* The shell made this file for our standard output, so all we can do is to empty it. */
+    if (job->failed && job->sink >= 0 && !job->is_stream && job->file.folder < 0 &&
+        ftruncate(job->file.fd, 0) != 0)
+        complain("a partial core remains in %s", job->file.path);
+    new_file_deinit(&job->file);
+    close_at_scope_end(&job->spool);
+    free(job->spool_name);
 }

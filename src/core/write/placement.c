@@ -1,5 +1,6 @@
-/* Keeps memory at one place in the file from plan to plan, while the mappings change. */
-#include "core/write/precopy.h"
+#include "core/write/placement.h"
+
+#include "core/write/tracking.h"
 
 struct placing {
     struct precopy *precopy;
@@ -83,7 +84,7 @@ static void remember_places(struct core_job *job)
     }
 }
 
-void precopy_place(struct core_job *job)
+void placement_apply(struct core_job *job)
 {
     struct precopy *precopy = job->precopy;
     struct placing placing = {.precopy = precopy};

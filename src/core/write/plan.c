@@ -1,9 +1,11 @@
-/* Decides which memory goes into a core, and where. */
+#include "core/write/plan.h"
+
 #include "core/write/mini.h"
-#include "core/write/precopy.h"
+#include "core/write/placement.h"
 #include "core/write/reading.h"
 #include "core/write/scanner.h"
 #include "core/write/shared.h"
+#include "core/write/size_text.h"
 #include "elf/header.h"
 
 /* The bits of /proc/PID/coredump_filter. */
@@ -83,7 +85,7 @@ static uint64_t size_to_save(struct core_job *job, const struct map_entry *entry
     uint8_t magic[4];
     const bool may_be_elf = (filter & ELF_HEADERS) && map_entry_is_file(entry) && !entry->shared &&
                             entry->readable && (entry->offset == 0 || starts_module(job, entry));
-    const size_t got = may_be_elf ? core_read_bytes(job, entry, entry->start, magic, 4) : 0;
+    const size_t got = may_be_elf ? reading_get_bytes(job, entry, entry->start, magic, 4) : 0;
     return elf_has_magic((struct span){magic, got}) ? job->page : 0;
 }
 
@@ -174,7 +176,7 @@ static void plan_full(struct page_scanner *scanner)
 {
     struct core_job *job = scanner->job;
     job->filter = read_filter(job);
-    for (size_t i = 0; i < job->maps.count && core_beat(job); i++) {
+    for (size_t i = 0; i < job->maps.count && job_beat(job); i++) {
         const struct map_entry *entry = &job->maps.entries[i];
         add_piece(scanner, entry, entry->start, entry->start + size_to_save(job, entry),
                   entry->end);
@@ -196,16 +198,15 @@ static bool check_cost_to_target(struct core_job *job)
     const uint64_t tables = untouched / job->page * sizeof(uint64_t);
     const bool copies = forked > TRIFLING_COPY;
     return (!copies && tables <= TRIFLING_TABLES) ||
-           core_fail(
-               job,
-               "its mem file is closed to us, and reading it otherwise would cost it up to %s "
-               "%s; add CAP_DAC_READ_SEARCH, or use --core-mode mini",
-               size_in_words(copies ? forked : tables).text,
-               copies ? "for copies of pages that it shares with a fork"
-                      : "of page tables for memory that it has not touched");
+           job_fail(job,
+                    "its mem file is closed to us, and reading it otherwise would cost it up to %s "
+                    "%s; add CAP_DAC_READ_SEARCH, or use --core-mode mini",
+                    size_in_words(copies ? forked : tables).text,
+                    copies ? "for copies of pages that it shares with a fork"
+                           : "of page tables for memory that it has not touched");
 }
 
-bool core_plan(struct core_job *job)
+bool plan_make(struct core_job *job)
 {
     free(job->pieces);
     job->pieces = NULL;
@@ -215,6 +216,6 @@ bool core_plan(struct core_job *job)
     scanner_init(&scanner, job);
     (job->request.mode == CORE_MINI ? plan_mini : plan_full)(&scanner);
     if (job->precopy)
-        precopy_place(job);
-    return core_beat(job) && check_cost_to_target(job);
+        placement_apply(job);
+    return job_beat(job) && check_cost_to_target(job);
 }

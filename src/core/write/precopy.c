@@ -4,6 +4,9 @@
 
 #include "base/sparse.h"
 #include "core/write/mini.h"
+#include "core/write/output.h"
+#include "core/write/placement.h"
+#include "core/write/tracking.h"
 
 /* The room is generous, since what stays unused is a hole. */
 static uint64_t room_for_head(const struct core_job *job)
@@ -25,7 +28,7 @@ void precopy_begin(struct core_job *job)
                                      .witnessed.page = job->page,
                                      .clear_refs = -1};
     job->data_offset = room_for_head(job);
-    precopy_place(job);
+    placement_apply(job);
 }
 
 void precopy_free(struct precopy *precopy)
@@ -40,11 +43,6 @@ void precopy_free(struct precopy *precopy)
     free(precopy->witnesses);
     free(precopy->sleepers);
     free(precopy);
-}
-
-bool precopy_heap_is_older(const struct precopy *precopy)
-{
-    return precopy && (precopy->clear_refs < 0 || precopy->why_unproven) && !precopy->none_ran;
 }
 
 static void expire_overlap(struct core_job *job, const struct core_piece *piece,
@@ -116,7 +114,7 @@ static bool erase_stored(struct core_job *job, struct range range)
     for (struct range run = {0, range.start};
          (run = page_set_find(stored, (struct range){run.end, range.end}, true)).start <
          range.end;) {
-        if (!core_output_erase(job, job->data_offset + run.start, run.end - run.start))
+        if (!output_erase(job, job->data_offset + run.start, run.end - run.start))
             return false;
         page_set_put(stored, run, false);
     }
@@ -139,7 +137,7 @@ bool precopy_store(struct core_job *job, uint64_t offset, struct span bytes)
         const size_t size = span_count_blocks(bytes, (size_t)job->page, zeros);
         const struct range range = {offset - job->data_offset, offset - job->data_offset + size};
         if (!(zeros ? erase_stored(job, range)
-                    : core_output_overwrite(job, offset, span_part(bytes, 0, size))))
+                    : output_overwrite(job, offset, span_part(bytes, 0, size))))
             return false;
         page_set_put(&precopy->stored, range, !zeros);
         page_set_put(&precopy->current, range, true);

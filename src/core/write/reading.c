@@ -5,8 +5,8 @@
 /* For less than this, asking about the pages costs more than pinning them saves. */
 enum { WORTH_PINNING = 32 << 10 };
 
-size_t core_read_bytes(const struct core_job *job, const struct map_entry *entry, uint64_t address,
-                       uint8_t *out, size_t size)
+size_t reading_get_bytes(const struct core_job *job, const struct map_entry *entry,
+                         uint64_t address, uint8_t *out, size_t size)
 {
     /* Without the mem file, a missing page would wait for a handler that may be held. */
     if (job->remote.mem < 0 && entry->has_fault_handler)
@@ -38,8 +38,8 @@ static size_t read_shared_file(const struct copy_chunk *chunk, size_t done, uint
     return got < 0 ? 0 : got ? (size_t)got : chunk->size - done;
 }
 
-size_t core_read_chunk(const struct core_job *job, const struct copy_chunk *chunk, size_t done,
-                       uint8_t *out)
+size_t reading_get_chunk(const struct core_job *job, const struct copy_chunk *chunk, size_t done,
+                         uint8_t *out)
 {
     if (chunk->shared_file >= 0)
         return read_shared_file(chunk, done, out);

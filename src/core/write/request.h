@@ -1,10 +1,8 @@
-/* What a caller asks of core/write/writer.h, and what it is told. The request only borrows its
- * strings; the result owns its `program`, `sysroot` and `warnings`. */
+/* What a caller asks of the core writer. The request only borrows what it points to. */
 #ifndef USTACK_CORE_WRITE_REQUEST_H
 #define USTACK_CORE_WRITE_REQUEST_H
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "model/snapshot.h"
 
 enum core_mode { CORE_FULL, CORE_MINI, CORE_ALL };
@@ -31,45 +29,5 @@ struct core_request {
     void (*walk)(const struct core_request *request, struct snapshot *snapshot,
                  struct peeked_thread *threads, size_t count);
 };
-
-/* Whether a core is of one moment, and why. All but the first are outcomes of a precopy. */
-enum core_moment {
-    MOMENT_ALL_HELD,
-    MOMENT_TOO_SMALL,
-    MOMENT_TRACKED,
-    MOMENT_NONE_RAN,
-    MOMENT_UNPROVEN, /* written pages were tracked, but some change may have been missed */
-    MOMENT_HEAP_OLDER,
-};
-
-struct core_result {
-    enum process_status status;
-    int32_t pid;
-    /* The holding thread got stuck, so the target is released only at our exit. */
-    bool held_until_exit;
-    bool streamed;
-    uint64_t size, stored; /* the difference is holes */
-    size_t thread_count;
-    uint32_t pause_us; /* of all holds together */
-    enum core_moment moment;
-    unsigned rounds;  /* of copying written pages again, each with a hold */
-    size_t ran_count; /* threads that were not held, and ran while memory was copied */
-    int64_t heap_age; /* the most by which the heap is older than the stacks */
-    const char *why_inexact;
-    char *program; /* a path by which a debugger can open it; NULL if unknown */
-    char *sysroot; /* NULL unless the process has a root of its own */
-    char **warnings;
-    size_t warning_count;
-};
-
-/* Makes the present and every later core_write() fail soon. Safe in a signal handler. */
-void core_interrupt(void);
-
-struct size_text {
-    char text[24];
-};
-
-/* Formats a size as in "1.5 GiB". */
-struct size_text size_in_words(uint64_t bytes);
 
 #endif

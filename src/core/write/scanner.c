@@ -89,7 +89,7 @@ bool scanner_next(struct page_scanner *scanner, struct range *run)
     struct page_runs *found = &scanner->found;
     const uint64_t end = scanner->piece.saved_end;
     while (scanner->next == found->count) {
-        if (found->scanned >= end || !core_beat(scanner->job))
+        if (found->scanned >= end || !job_beat(scanner->job))
             return false;
         scanner->next = found->count = 0;
         if (scanner->is_blind || scanner->piece.kind == PIECE_WHOLE)

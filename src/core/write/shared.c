@@ -160,13 +160,13 @@ void shared_find_files(struct core_job *job)
     list_other_mounts(&job->remote, shared);
     const struct map_entry *const past = job->maps.entries + job->maps.count;
     bool all_found = true;
-    for (const struct map_entry *entry = job->maps.entries; entry < past && core_beat(job); entry++)
+    for (const struct map_entry *entry = job->maps.entries; entry < past && job_beat(job); entry++)
         if (shared_is_behind(job, entry) && !map_entry_is_device(entry) && !file_of(shared, entry))
             all_found &= add_file(job, entry);
     if (all_found)
         return;
     find_descriptors(&job->remote, shared);
-    for (const struct map_entry *entry = job->maps.entries; entry < past && core_beat(job);
+    for (const struct map_entry *entry = job->maps.entries; entry < past && job_beat(job);
          entry++) {
         struct memory_file *file = file_of(shared, entry);
         if (file && !file->is_found && entry->resident_size < entry->end - entry->start)

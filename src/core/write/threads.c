@@ -299,7 +299,7 @@ static void warn_of_unheld(struct core_job *job, const struct core_thread *recor
 {
     AUTO_FREE char *why = why_not_held(job, recorded);
     AUTO_FREE char *what = text_format("%s, %s", why, outcome);
-    core_warn_of_thread(job, job->process->threads[recorded->index].tid, what);
+    job_warn_of_thread(job, job->process->threads[recorded->index].tid, what);
 }
 
 static void walk_peeked(struct core_job *job)

@@ -1,11 +1,11 @@
-/* Finds the pages that were written since they were copied, by the kernel's soft-dirty bits. */
+#include "core/write/tracking.h"
+
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "base/pool.h"
 #include "base/sparse.h"
-#include "core/write/precopy.h"
 #include "core/write/reading.h"
 #include "core/write/scanner.h"
 
@@ -124,7 +124,7 @@ static bool witness_agrees(struct core_job *job, const struct map_entry *entry, 
     /* A page that is swapped out has no frame, and so proves nothing. */
     const uint64_t usable = PAGEMAP_PRESENT | (job->precopy->sees_frames ? 0 : PAGEMAP_SWAPPED);
     return (page_entry & usable) &&
-           core_read_bytes(job, entry, address, bytes, sizeof bytes) == sizeof bytes &&
+           reading_get_bytes(job, entry, address, bytes, sizeof bytes) == sizeof bytes &&
            fingerprint((struct span){bytes, sizeof bytes}, frame_of(page_entry)) == witness >> 32;
 }
 
@@ -160,7 +160,7 @@ struct span tracking_read(struct core_job *job, const struct copy_chunk *chunk)
     uint64_t entries[CORE_CHUNK / SMALLEST_PAGE] = {0};
     if (needs_witness)
         pagemap_read(&job->pagemap, chunk->address, entries, (size_t)(chunk->size / job->page));
-    const size_t got = core_read_chunk(job, chunk, 0, pool_scratch());
+    const size_t got = reading_get_chunk(job, chunk, 0, pool_scratch());
     const struct span bytes = {pool_scratch(), got - got % (size_t)job->page};
     if (needs_witness && bytes.size)
         note_copy(job, chunk, bytes, entries);
@@ -194,7 +194,7 @@ static void expire_written(const struct page_scanner *scanner, struct range run)
     struct core_job *job = scanner->job;
     const struct core_piece *piece = &scanner->piece;
     uint64_t entries[PAGEMAP_BATCH];
-    for (uint64_t address = run.start; address < run.end && core_beat(job);) {
+    for (uint64_t address = run.start; address < run.end && job_beat(job);) {
         const size_t count = min_size((run.end - address) / job->page, PAGEMAP_BATCH);
         pagemap_read(&job->pagemap, address, entries, count);
         for (size_t i = 0; i < count; i++, address += job->page)
