@@ -2,11 +2,6 @@
 
 #include "base/intern.h"
 
-static int compare_to_jit_symbol(const void *address, const void *symbol)
-{
-    return compare_u64(*(const uint64_t *)address, ((const struct jit_symbol *)symbol)->address);
-}
-
 /* Fills in everything but the number, and returns how many places start at `named->place`. */
 static size_t resolve(const struct snapshot *snapshot, const struct process *process,
                       struct named_frame *named)
@@ -26,13 +21,10 @@ static size_t resolve(const struct snapshot *snapshot, const struct process *pro
     }
     const struct code_mapping *code = process_code_at(process, address);
     named->path = code ? code->path : NULL;
-    const struct jit_symbol *jit =
-        process->jit_symbol_count
-            ? bsearch(&address, process->jit_symbols, process->jit_symbol_count, sizeof *jit,
-                      compare_to_jit_symbol)
-            : NULL;
-    if (jit)
-        named->place = &jit->place;
+    const struct jit_symbol *jit = process->jit_symbols;
+    const size_t at = COUNT_LEADING(i, process->jit_symbol_count, jit[i].address < address);
+    if (at < process->jit_symbol_count && jit[at].address == address)
+        named->place = &jit[at].place;
     return 1;
 }
 

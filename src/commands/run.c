@@ -81,7 +81,8 @@ int run_deinit(struct run *run)
 {
     workers_dismiss(&run->workers);
     new_file_deinit(&run->output);
-    /* Only --after has more to do, and exiting frees a large snapshot much faster. */
+    /* Exiting frees a large snapshot much faster than we can. Only under --after does the
+     * process go on. */
     if (run->options->command || CHECKS_FOR_LEAKS)
         snapshot_deinit(&run->snapshot);
     workers_deinit(&run->workers);
@@ -271,7 +272,8 @@ static void admit_on_stderr(const struct run *run)
 
 void run_write(struct run *run)
 {
-    /* An old file is worth more than a new one that holds only a refusal. */
+    /* If every process refused us, a file that is there already is worth more than the new one,
+     * and stays. */
     const bool replaces_file = run->output.folder >= 0 || run->options->save;
     if (has_anything_to_keep(run) || (!replaces_file && run->snapshot.process_count))
         write_output(run);

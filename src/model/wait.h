@@ -51,12 +51,12 @@ enum { LONG_WAIT_MS = 1000 };
 enum { FUTEX_WORDS = 6 };
 
 /* Where a system call instruction lies, as seen from a thread's program counter. */
-enum call_place { CALL_AT_PC = 1, CALL_BEFORE_PC = 2 };
+enum call_side { CALL_AT_PC = 1, CALL_BEFORE_PC = 2 };
 
 struct wait {
     bool in_call;
-    /* If any of these call_place bits is set, the call is only what a core's registers suggest. It
-     * is dropped unless the code has a system call in one of those places. */
+    /* If any of these call_side bits is set, the call is only what a core's registers suggest. It
+     * is dropped unless the code has a system call on one of those sides. */
     uint8_t presumed;
     int64_t number;
     const struct syscall *call; /* NULL if it is not a listed one */

@@ -4,7 +4,7 @@
 #ifndef USTACK_OBJECT_DEBUGINFOD_H
 #define USTACK_OBJECT_DEBUGINFOD_H
 
-#include "object/opener.h"
+#include "object/open_request.h"
 
 /* Gives the path of the cached copy. Fails with errno ELIBACC if the library is not installed. */
 bool debuginfod_fetch(const struct build_id *id, bool debug, struct progress *progress,

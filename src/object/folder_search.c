@@ -16,6 +16,7 @@ struct catalogue {
         char *path;
     } * files;
     size_t count;
+    checked_open *open_file;
     struct table cores_read;
     size_t folders_read, entries_seen;
 };
@@ -28,7 +29,7 @@ static void add_file(struct catalogue *catalogue, const char *path,
         return;
     memcpy(request.path, path, strlen(path));
     const struct opened_file opened =
-        open_directly(&request, &(struct file_grant){0}, settings, progress);
+        catalogue->open_file(&request, &(struct file_grant){0}, settings, progress);
     struct file_head head;
     if (opened.fd >= 0 && file_head_read(opened.fd, &head) && head.has_code && head.id.size)
         *PUSH(catalogue->files, catalogue->count) =
@@ -66,8 +67,7 @@ static bool add_next_folder(struct catalogue *catalogue, uint32_t core,
                             const struct lookup_settings *settings, struct progress *progress)
 {
     catalogue->entries_seen = 0;
-    if (core && table_find(&catalogue->cores_read, core) == NOT_FOUND) {
-        table_add(&catalogue->cores_read, core, 0);
+    if (core && table_add_new(&catalogue->cores_read, core)) {
         AUTO_FREE char *folder = folder_of_core(settings, core);
         add_folder(catalogue, folder, 0, settings, progress);
         return true;
@@ -100,10 +100,11 @@ char *folder_of_core(const struct lookup_settings *settings, uint32_t core)
     return length ? text_copy_part(path, length) : text_copy(".");
 }
 
-const char *folder_search(const struct file_grant *grant, const struct lookup_settings *settings,
-                          struct progress *progress)
+const char *folder_search(checked_open *open_file, const struct file_grant *grant,
+                          const struct lookup_settings *settings, struct progress *progress)
 {
     static struct catalogue catalogue;
+    catalogue.open_file = open_file;
     const char *path = find(&catalogue, &grant->build_id);
     while (!path && add_next_folder(&catalogue, grant->origins[0].core, settings, progress))
         path = find(&catalogue, &grant->build_id);

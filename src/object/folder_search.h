@@ -2,12 +2,19 @@
 #ifndef USTACK_OBJECT_FOLDER_SEARCH_H
 #define USTACK_OBJECT_FOLDER_SEARCH_H
 
-#include "object/opener.h"
+#include "object/open_request.h"
+
+/* The opener lends its own function, so that a search opens nothing that the opener would refuse.
+ */
+typedef struct opened_file checked_open(const struct open_request *request,
+                                        const struct file_grant *grant,
+                                        const struct lookup_settings *settings,
+                                        struct progress *progress);
 
 /* Looks beside the file's core, then all through the debug folders and the sysroot. The folders are
  * read once for each process. Returns a path that the caller does not own, or NULL. */
-const char *folder_search(const struct file_grant *grant, const struct lookup_settings *settings,
-                          struct progress *progress);
+const char *folder_search(checked_open *open_file, const struct file_grant *grant,
+                          const struct lookup_settings *settings, struct progress *progress);
 /* Returns the folder of a file_origin's `core`, which is not 0. The caller frees it. */
 char *folder_of_core(const struct lookup_settings *settings, uint32_t core);
 

@@ -4,7 +4,7 @@
 #ifndef USTACK_OBJECT_LOCATE_H
 #define USTACK_OBJECT_LOCATE_H
 
-#include "object/object.h"
+#include "object/state.h"
 
 /* Sets `binary`, or else `file.missing`. */
 void locate_binary(struct object *object);

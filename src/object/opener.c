@@ -204,7 +204,7 @@ static int open_requested(const struct open_request *request, const struct file_
     if (!is_well_formed(request, grant))
         return -1;
     if (request->kind == OPEN_BY_BUILD_ID)
-        return open_own_find(folder_search(grant, settings, progress), settings);
+        return open_own_find(folder_search(open_directly, grant, settings, progress), settings);
     if (request->kind < OPEN_FETCH_BINARY)
         return open_checked(request, grant, settings);
     const bool debug = request->kind == OPEN_FETCH_DEBUG;

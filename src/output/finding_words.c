@@ -88,6 +88,7 @@ static void add_stopped(struct buffer *out, const struct snapshot *snapshot,
                              : thread->state == 't' ? "held by its tracer"
                                                     : "stopped by a signal");
     add_time(out, " for ", finding);
+    /* If no time followed the tracer's pid, the comma after it goes too. */
     out->size -= out->data[out->size - 1] == ',';
 }
 

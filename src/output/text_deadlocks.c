@@ -40,7 +40,8 @@ void text_deadlock(struct printer *printer, const struct finding *deadlock)
         only_locks &= thread->diagnosis.lock.use != LOCK_UNEXAMINED;
         examined &= thread->diagnosis.lock.use != LOCK_UNEXAMINED || thread->wait.examined;
     }
-    /* No process outside our PID namespace can be seen, and release 1.0 recorded no timeouts. */
+    /* Unlike a lock, a pipe or a socket may also be held outside our PID namespace, where we
+     * cannot see. And a file from release 1.0 does not say whether a socket had a timeout. */
     if (!only_locks)
         buffer_format(&printer->out,
                       NOTE "a signal%s or a process that was not dumped could still end it\n",

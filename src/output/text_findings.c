@@ -69,7 +69,8 @@ static void print_crowd(struct printer *printer, const struct crowd *crowd,
         text_process_label(printer, " of process ", &printer->snapshot->processes[first.process]);
     text_own_place(printer, first, ", in ", "");
     print(printer, "\n");
-    /* The cause's own line has said what it holds. */
+    /* Waiters for a lock that the cause holds need no line on their wait, since the cause's line
+     * has named that lock. */
     if (are_causes || !finding->has_witness ||
         !all_wait_for_a_lock_of_a_cause(printer->snapshot, crowd))
         text_activity_lines(printer, crowd->members, crowd->count, NOTE NOTE);

@@ -62,7 +62,8 @@ void text_wait_notes(struct printer *printer, struct thread_ref ref)
     if (has_timeout) {
         print(printer, for_long ? ", with " : NOTE "with ");
         print(printer, wait->timeout_is_rest ? "a timeout in " : "a timeout of ");
-        /* A length that was worked out from a deadline is off by the time that reading took. */
+        /* A timeout that was worked out from a deadline is a little short, by the time that
+         * reading it took. Adding 50 ms rounds it to the nearest tenth of a second. */
         duration_in_words(&printer->out, wait->timeout_ms + (wait->timeout_ms > 900 ? 50 : 0));
     }
     if (for_long || has_timeout)

@@ -200,7 +200,8 @@ const char *text_end_explanation(enum stack_end end)
 
 static void note_end(struct printer *printer, const struct stack *stack)
 {
-    /* Libraries of fibers end their stacks in this way on purpose. */
+    /* Libraries of fibers end their stacks with a return address of 0 on purpose, so that is no
+     * sign of a smashed stack. */
     if (stack->end == END_BAD_ADDRESS && !stack->end_address) {
         print(printer, NOTE "stack ends here: the next return address is 0\n");
         return;

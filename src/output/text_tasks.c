@@ -16,7 +16,8 @@ static size_t count_tasks(const struct task_group *group)
     return count;
 }
 
-/* With samples a task can be in several groups, and is still counted once. */
+/* With samples a task can be in several groups, and is still counted once. A task that has no id
+ * gets a key of its own. */
 static void print_heading(struct printer *printer, const struct task_group *groups, size_t count)
 {
     struct table ids = {0};

@@ -9,8 +9,8 @@ static struct span code_at(struct objects *objects, const struct process *proces
     return object ? object_bytes(object, address) : memory_at(&thread->stack_copy, address);
 }
 
-unsigned system_call_places(struct objects *objects, const struct process *process,
-                            const struct thread *thread)
+unsigned system_call_sides(struct objects *objects, const struct process *process,
+                           const struct thread *thread)
 {
     const uint64_t pc = arch_code_address(process->arch, thread->registers.pc);
     const bool is_thumb = pc != thread->registers.pc;

@@ -8,7 +8,7 @@
 #include "object/object.h"
 
 /* Returns CALL_AT_PC, CALL_BEFORE_PC or both, or 0 if there is none or the code cannot be read. */
-unsigned system_call_places(struct objects *objects, const struct process *process,
-                            const struct thread *thread);
+unsigned system_call_sides(struct objects *objects, const struct process *process,
+                           const struct thread *thread);
 
 #endif

@@ -6,9 +6,9 @@
 #ifndef USTACK_RUNTIME_KIT_INSPECTION_H
 #define USTACK_RUNTIME_KIT_INSPECTION_H
 
+#include "runtime/hooks.h"
 #include "runtime/kit/heap.h"
 #include "runtime/kit/roster.h"
-#include "runtime/runtime.h"
 
 struct inspection {
     struct unwinder_state *unwinder; /* its `objects` open the other modules */

@@ -68,7 +68,7 @@ static void answer_examination(struct server *server, const struct process *proc
     }
     encode_lock(out, &walked.wait.lock);
     buffer_add_varint(
-        out, flags & JOB_FIND_CALL ? system_call_places(&server->objects, process, thread) : 0);
+        out, flags & JOB_FIND_CALL ? system_call_sides(&server->objects, process, thread) : 0);
     stack_deinit(&fresh);
 }
 

@@ -4,7 +4,7 @@
 #ifndef USTACK_WORKER_PARENT_BLAME_H
 #define USTACK_WORKER_PARENT_BLAME_H
 
-#include "worker/parent/workers.h"
+#include "worker/parent/state.h"
 
 /* Returns whether anything will be different on a retry. */
 bool blame_file(struct workers *workers, const struct worker *worker,

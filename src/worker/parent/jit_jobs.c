@@ -32,9 +32,8 @@ static bool has_generated_frame(const struct process *process, const struct thre
 static void add_address(const struct process *process, uint64_t address, struct table *seen,
                         struct buffer *out)
 {
-    if (!is_generated(process, address) || table_find(seen, address) != NOT_FOUND)
+    if (!is_generated(process, address) || !table_add_new(seen, address))
         return;
-    table_add(seen, address, 0);
     buffer_add_varint(out, address);
 }
 

@@ -125,9 +125,8 @@ static void want_jit_symbols(struct process *process)
         for (size_t i = 0; i < stack->count; i++) {
             const uint64_t address = frame_lookup_address(&stack->frames[i]);
             if (!address || stack->frames[i].named_by_runtime ||
-                process_module_at(process, address) || table_find(&seen, address) != NOT_FOUND)
+                process_module_at(process, address) || !table_add_new(&seen, address))
                 continue;
-            table_add(&seen, address, 0);
             PUSH(process->jit_symbols, process->jit_symbol_count)->address = address;
         }
     }

@@ -4,7 +4,7 @@
 #ifndef USTACK_WORKER_PARENT_PAGE_SERVER_H
 #define USTACK_WORKER_PARENT_PAGE_SERVER_H
 
-#include "worker/parent/workers.h"
+#include "worker/parent/state.h"
 
 /* Answers the request that the worker has sent, and those that follow at once. */
 void page_server_answer(struct snapshot *snapshot, struct worker *worker, const struct job_set *set,

@@ -3,7 +3,7 @@
 #ifndef USTACK_WORKER_PARENT_REQUEST_H
 #define USTACK_WORKER_PARENT_REQUEST_H
 
-#include "worker/parent/workers.h"
+#include "worker/parent/state.h"
 
 /* This one is for a job that gets no memory. */
 void request_define_file(const struct workers *workers, struct worker *worker, uint32_t file);
