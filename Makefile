@@ -66,7 +66,8 @@ FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 # longest_first FOLDER NAMES: its suites. Those named would run alone at the end if they started late.
 longest_first = $(2:%=$1/%.bats) $(filter-out $(2:%=$1/%.bats),$(sort $(wildcard $1/*.bats)))
-SUITES := $(call longest_first,tests/suites,findings package go java running symbols core_failures capture)
+SUITES := $(call longest_first,tests/suites, \
+	findings package go single_step java python running symbols core_failures capture)
 CROSS_SUITES := $(call longest_first,tests/cross,systemd java)
 USTACK := $(abspath $(BUILD))/ustack
 # Everything waits for `deps` when it is on the command line, also under -j.
