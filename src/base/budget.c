@@ -9,7 +9,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/io.h"
+#include "base/bytes.h"
 
 #define TIGHT_HEADROOM (UINT64_C(256) << 20)
 /* Saved bytes are copied twice more on their way to a worker, so they get a small share. */
@@ -109,7 +109,7 @@ void budget_init(void)
 {
     AUTO_CLOSE const int score = openat(AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (score >= 0)
-        write_all(score, (struct span){(const uint8_t *)"1000", 4});
+        (void)!write(score, "1000", 4);
     headroom = measure_headroom();
 #ifdef M_TOP_PAD
     /* glibc grows a thread's heap a page at a time, and each step stalls the other threads. */

@@ -221,7 +221,7 @@ void pool_run_apart(struct pool_job *job, bool killable)
     if (this_runner && (!apart.whole || this_runner->calls == ABANDONED))
         longjmp(*way_out, 1);
     /* A child that someone else killed in a call could not end it. Left open, that call would have
-     * this thread watched between its later calls, and never during them. */
+     * this thread timed between its later calls, and never during them. */
     if (this_runner && this_runner->calls % 2)
         pool_call_end();
 }
@@ -296,7 +296,7 @@ static void start_runner(struct pool *pool, size_t index, unsigned attempt)
     pool->job->run(pool->job, index);
 }
 
-/* Returns for how long the runner has shown no progress at a point where it is watched. */
+/* Returns for how long the runner has shown no progress at a point where it is timed. */
 static int64_t time_stuck(struct runner *runner)
 {
     const unsigned calls = runner->calls;

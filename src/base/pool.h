@@ -21,7 +21,7 @@
 struct pool_job {
     void (*run)(struct pool_job *job, size_t index);
     size_t most_threads; /* 0 for one per CPU */
-    /* If this is not 0, an item is watched all the time, and not only in calls. It is abandoned for
+    /* If this is not 0, an item is timed all along, and not only in calls. It is abandoned for
      * good when it has made no call and no pool_beat() for this long. */
     int64_t patience;
     /* If set, the calling thread runs this every few milliseconds while it waits. */
@@ -50,11 +50,11 @@ void pool_beat(void);
  * can avoid what the flag stands for. Returns the flag that was in force. */
 atomic_bool *pool_blame(atomic_bool *stuck);
 
-/* Runs item 0 in a task that has ended by the time this returns, or not at all if no task can be
- * started. A killable task is a process that shares our memory, and is killed if it gets stuck; it
- * must start no threads, and what it opens is its own. Any other task is a thread. */
+/* Runs item 0 in a helper that has ended by the time this returns, or not at all if none can be
+ * started. A killable helper is a process that shares our memory, and is killed if it gets
+ * stuck; it must start no threads, and what it opens is its own. Any other helper is a thread. */
 void pool_run_apart(struct pool_job *job, bool killable);
-/* Makes every such task a thread. Yama lets a process trace its own descendants, but does not
+/* Makes every such helper a thread. Yama lets a process trace its own descendants, but does not
  * extend that right to the process's children. */
 void pool_stay_in_process(void);
 

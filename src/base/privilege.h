@@ -1,4 +1,6 @@
-/* Which capabilities are in force, and where. */
+/* Which capabilities are in force, and where. Capabilities belong to a thread, so a change of
+ * them reaches only the calling one and the threads and children that it starts afterwards. If a
+ * change fails, the process complains and exits with status 1. */
 #ifndef USTACK_BASE_PRIVILEGE_H
 #define USTACK_BASE_PRIVILEGE_H
 

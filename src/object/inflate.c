@@ -8,7 +8,7 @@
 #include <zstd.h>
 
 #include "base/budget.h"
-#include "base/placement.h"
+#include "base/cpu_move.h"
 #include "object/elf_builder.h"
 
 enum { BEST_ZLIB_RATIO = 1100, BEST_ZSTD_RATIO = 1 << 15 };
@@ -137,7 +137,7 @@ static bool inflate_part(const struct part *part)
 static void *run_thread(void *argument)
 {
     const struct inflation *plan = argument;
-    placement_leave(plan->creator_cpu);
+    cpu_move_away_from(plan->creator_cpu);
     plan->in_thread->is_whole = inflate_part(plan->in_thread);
     return NULL;
 }
@@ -152,7 +152,7 @@ static void start_largest(struct inflation *plan)
     if (plan->count < 2 || largest->size < WORTH_A_THREAD)
         return;
     plan->in_thread = largest;
-    plan->creator_cpu = placement_cpu();
+    plan->creator_cpu = cpu_move_origin();
     if (pthread_create(&plan->thread, NULL, run_thread, plan) != 0)
         plan->in_thread = NULL;
     else if (plan->creator_cpu >= 0)

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/budget.h"
+#include "base/cpu_move.h"
 #include "base/io.h"
-#include "base/placement.h"
 #include "base/pool.h"
 #include "base/privilege.h"
 #include "object/libdw_open.h"
@@ -62,7 +62,7 @@ static _Noreturn void be_worker(const struct start *start)
     /* A hostile file can ask for any amount of memory. The target must not be the one to pay. */
     budget_limit_worker(budget_is_tight() ? 1 : cpu_count());
     libdw_open_confine();
-    placement_prepare();
+    cpu_move_prepare();
     const bool traces = start->settings->walk_held;
     if (!traces)
         privilege_drop_all();

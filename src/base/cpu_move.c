@@ -1,4 +1,4 @@
-#include "base/placement.h"
+#include "base/cpu_move.h"
 
 #include <sched.h>
 #include <stdbool.h>
@@ -9,20 +9,20 @@
 static bool may_move;
 
 /* Someone else's seccomp filter might kill us for asking, so under one nothing is moved. */
-void placement_prepare(void)
+void cpu_move_prepare(void)
 {
     may_move = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0;
 }
 
-int placement_cpu(void)
+int cpu_move_origin(void)
 {
     return may_move ? system_current_cpu() : -1;
 }
 
-void placement_leave(int cpu)
+void cpu_move_away_from(int cpu)
 {
     cpu_set_t all;
-    if (cpu < 0 || placement_cpu() != cpu || sched_getaffinity(0, sizeof all, &all) != 0)
+    if (cpu < 0 || cpu_move_origin() != cpu || sched_getaffinity(0, sizeof all, &all) != 0)
         return;
     cpu_set_t others = all;
     CPU_CLR((size_t)cpu, &others);
