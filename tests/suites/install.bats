@@ -107,3 +107,14 @@ END
     run -1 "$ROOT/scripts/check-includes" .
     [[ ${#lines[@]} == 2 && $output == *src/worker/child/serve.c* && $output == *src/core/reader.c* ]]
 }
+
+@test "lint refuses modules that include each other in a circle" {
+    cp -r "$ROOT/src" "$ROOT/docs" .
+    printf '#include "base/%s.h"\n' first second >src/base/first.c
+    echo '#include "base/third.h"' >src/base/second.h
+    "$ROOT/scripts/check-includes" .
+    echo '#include "base/first.h"' >src/base/third.c
+    run -1 "$ROOT/scripts/check-includes" .
+    [[ $output == *base/first* && $output == *base/second* && $output == *base/third* ]]
+    [[ ${lines[-1]} == "the modules above include each other in a circle" ]]
+}
