@@ -54,7 +54,7 @@ static struct thread_job *list_jobs(const struct run *run, int round, size_t *co
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
         const unsigned flags = job_flags(run, &snapshot->processes[ref.process], thread, round);
         if (flags || (round == 1 && wait_needs_lock_identified(&thread->wait)))
-            *PUSH(jobs, *count) = (struct thread_job){ref, flags, false};
+            *PUSH(jobs, *count) = (struct thread_job){.thread = ref, .flags = flags};
     }
     return jobs;
 }

@@ -7,6 +7,7 @@
 #include "base/budget.h"
 #include "base/escape.h"
 #include "core/write/size_text.h"
+#include "worker/parent/stack_jobs.h"
 
 static volatile sig_atomic_t ending_signal;
 
@@ -139,11 +140,31 @@ static void print_summary(const char *path, const struct core_result *result)
     print_line(stderr, "Open it with: gdb", buffer_text(&text));
 }
 
+struct walker {
+    struct stack_walker interface;
+    struct workers workers;
+};
+
+static void complete_registers(struct stack_walker *interface, struct snapshot *snapshot,
+                               struct peeked_thread *threads, size_t count,
+                               struct deadline deadline)
+{
+    struct workers *workers = &CONTAINER_OF(interface, struct walker, interface)->workers;
+    AUTO_FREE struct thread_job *jobs = ALLOCATE(struct thread_job, count);
+    for (size_t i = 0; i < count; i++)
+        jobs[i].thread.thread = (uint32_t)threads[i].index;
+    workers_change_snapshot(workers, snapshot);
+    find_first_registers(workers, jobs, count, deadline);
+    workers_change_snapshot(workers, NULL);
+    for (size_t i = 0; i < count; i++)
+        threads[i].guessed = jobs[i].guessed_registers;
+}
+
 enum save_outcome { OUTCOME_OK, OUTCOME_FAILED, OUTCOME_MUST_EXIT };
 
 /* In a bulk selection, a process that has no core to give is no failure. */
 static enum save_outcome save_one(const struct options *options, const struct process *process,
-                                  struct deadline deadline)
+                                  struct walker *walker, struct deadline deadline)
 {
     const bool as_gcore = options->personality == AS_GCORE;
     AUTO_FREE char *path = as_gcore ? text_format("%s.%" PRId32, options->save_core, process->pid)
@@ -154,6 +175,7 @@ static enum save_outcome save_one(const struct options *options, const struct pr
                                          .mode = options->core_mode,
                                          .precopy = options->precopy,
                                          .deadline = deadline,
+                                         .walker = &walker->interface,
                                          .stops_all = options->capture.stop == STOP_ALL,
                                          .no_spool = options->no_spool,
                                          .our_command = options->capture.our_command};
@@ -180,7 +202,7 @@ static enum save_outcome save_one(const struct options *options, const struct pr
 }
 
 static int save_each(const struct options *options, const struct snapshot *selected,
-                     struct deadline deadline)
+                     struct walker *walker, struct deadline deadline)
 {
     const bool as_gcore = options->personality == AS_GCORE;
     const bool lacks_field =
@@ -191,7 +213,7 @@ static int save_each(const struct options *options, const struct snapshot *selec
         AUTO_FREE char *pattern = text_format("%s.%%p", options->save_core);
         struct options numbered = *options;
         numbered.save_core = pattern;
-        return save_each(&numbered, selected, deadline);
+        return save_each(&numbered, selected, walker, deadline);
     }
     if (lacks_field) {
         complain("%zu processes are selected, so the name for --save-core needs %%p",
@@ -200,7 +222,8 @@ static int save_each(const struct options *options, const struct snapshot *selec
     }
     int status = STATUS_OK;
     for (size_t i = 0; i < selected->process_count && !ending_signal; i++) {
-        const enum save_outcome outcome = save_one(options, &selected->processes[i], deadline);
+        const enum save_outcome outcome =
+            save_one(options, &selected->processes[i], walker, deadline);
         if (outcome != OUTCOME_OK)
             status = STATUS_FAILED;
         if (outcome != OUTCOME_MUST_EXIT)
@@ -215,18 +238,23 @@ static int save_each(const struct options *options, const struct snapshot *selec
 int save_cores(const struct options *options)
 {
     budget_init();
+    struct walker walker = {.interface.complete_registers = complete_registers};
+    workers_init(&walker.workers, NULL,
+                 &(struct worker_settings){.lookup = options->lookup, .unwind = options->unwind});
     /* Under --after, signals are forwarded to the command instead. */
     if (!options->command)
         catch_signals();
     const struct deadline deadline =
         options->timeout ? deadline_after(options->timeout) : NO_DEADLINE;
     struct snapshot selected = {0};
+    struct id_list helpers = workers_list(&walker.workers);
     struct error error;
-    const bool found =
-        select_processes(&options->selection, &(struct id_list){0}, &selected, deadline, &error);
+    const bool found = select_processes(&options->selection, &helpers, &selected, deadline, &error);
+    free(helpers.ids);
     if (!found)
         complain("%s", error.text);
-    const int status = save_each(options, &selected, deadline);
+    const int status = save_each(options, &selected, &walker, deadline);
+    workers_deinit(&walker.workers);
     snapshot_deinit(&selected);
     if (ending_signal)
         raise(ending_signal);

@@ -66,6 +66,10 @@ load core_checks
     keeps_stack_behind_signal_stack
 }
 
+@test "arm64: a core leaves fragile calls alone, and gdb shows their stacks" {
+    spares_fragile_calls_in_core
+}
+
 @test "arm64: waits and a deadlock from the kernel's cores" {
     finds_waits_in_kernel_cores
 }

@@ -30,3 +30,17 @@ keeps_stack_behind_signal_stack() {
     holds report.json '[thread("signalled").frames[] | select(.guessed | not).function] |
         index("handler") and index("signalled") and index("start_thread")'
 }
+
+spares_fragile_calls_in_core() {
+    local name
+    guest_start waits fragile
+    guest "$TOOL" --save-core core --core-mode mini "$PID"
+    [[ $(guest "cat $PID.log") == ready ]]
+    fetch core
+    gdb-multiarch -nx -batch -iex "set sysroot $SYSROOT" -iex "set debug-file-directory $LIBC_DEBUG" \
+        -ex 'thread apply all bt 40' "$SYSROOT/$ARCH/waits" core >gdb.txt 2>&1
+    for name in in_epoll in_recv in_write; do
+        grep -A1 "^#.* in $name " gdb.txt | grep -q start_thread ||
+            fail "gdb does not get through $name:" "$(<gdb.txt)"
+    done
+}

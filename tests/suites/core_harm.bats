@@ -40,6 +40,19 @@ spares_fragile_calls() {
 }
 
 # bats test_tags=full
+@test "gdb gets the frame pointer that the code proves" {
+    spares_fragile_calls -fno-omit-frame-pointer
+    spares_fragile_calls -O0
+    not grep guess warnings
+    cmp stacks facts
+}
+
+@test "a frame pointer that is only guessed is called so, and its frames stay marked" {
+    spares_fragile_calls -DVARIABLE_FRAME
+    says warnings 'is in epoll_p?wait, .* a guess leads to its callers'
+    not cmp -s stacks facts
+}
+
 @test "i386: threads in fragile calls" {
     need_i386
     CC=$CC_I386 spares_fragile_calls -O0

@@ -9,9 +9,17 @@ enum core_mode { CORE_FULL, CORE_MINI, CORE_ALL };
 
 /* A thread that is in the core from a peek. */
 struct peeked_thread {
-    size_t index; /* among the threads of the snapshot's only process */
-    struct registers registers;
-    uint32_t guessed; /* a bit for each of the known registers that is not proven */
+    size_t index;     /* among the threads of the snapshot's only process */
+    uint32_t guessed; /* a bit for each of its registers that is not proven */
+};
+
+/* Walking stacks takes files and workers, which the core writer knows nothing of. */
+struct stack_walker {
+    /* Adds to each thread's registers what a walk of its stack shows, and sets `guessed`. It is
+     * called after the target is released. A walk that fails adds nothing. */
+    void (*complete_registers)(struct stack_walker *walker, struct snapshot *snapshot,
+                               struct peeked_thread *threads, size_t count,
+                               struct deadline deadline);
 };
 
 struct core_request {
@@ -24,10 +32,7 @@ struct core_request {
     bool stops_all;      /* even threads that a stop could harm */
     bool no_spool;       /* a stream's reader may keep the target paused */
     int32_t our_command; /* the child that --after started, or 0 */
-    /* If set, this adds to each thread's registers what a walk of its stack shows. It is called
-     * after the target is released. */
-    void (*walk)(const struct core_request *request, struct snapshot *snapshot,
-                 struct peeked_thread *threads, size_t count);
+    struct stack_walker *walker;
 };
 
 #endif

@@ -17,6 +17,11 @@
 #define LONG_WATCH (250 * MILLISECOND)
 #define WATCH_PAUSE (40 * MICROSECOND)
 
+/* The core is worth more than further registers, so walking gets this long, and this share of what
+ * is left of --timeout. */
+#define WALK_TIME (10 * SECOND)
+enum { WALK_PERCENT = 30 };
+
 enum { PEEK_ATTEMPTS = 8 };
 
 void threads_clear(struct core_job *job)
@@ -309,21 +314,23 @@ static void walk_peeked(struct core_job *job)
     for (size_t i = 0; i < job->thread_count; i++) {
         struct thread *thread = &job->process->threads[job->threads[i].index];
         if (!thread_has(thread, GIVES_ALL_REGISTERS))
-            *PUSH(peeked, count) =
-                (struct peeked_thread){job->threads[i].index, thread->registers, 0};
+            PUSH(peeked, count)->index = job->threads[i].index;
     }
-    if (!count || !job->request.walk)
+    if (!count)
         return;
-    job->request.walk(&job->request, &job->snapshot, peeked, count);
+    const struct deadline deadline = deadline_earlier(
+        deadline_after(WALK_TIME), deadline_share(job->request.deadline, WALK_PERCENT));
+    job->request.walker->complete_registers(job->request.walker, &job->snapshot, peeked, count,
+                                            deadline);
     for (size_t i = 0, next = 0; next < count; i++) {
         struct core_thread *recorded = &job->threads[i];
         if (recorded->index != peeked[next].index)
             continue;
-        set_general_registers(job->process, recorded, &peeked[next].registers);
+        struct registers *registers = &job->process->threads[recorded->index].registers;
+        set_general_registers(job->process, recorded, registers);
         recorded->has_guess = peeked[next].guessed;
         /* ustack's own reader takes only proven registers, and marks what it must guess. */
-        job->process->threads[recorded->index].registers.known =
-            peeked[next].registers.known & ~peeked[next].guessed;
+        registers->known &= ~peeked[next].guessed;
         next++;
     }
 }

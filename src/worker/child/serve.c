@@ -9,6 +9,7 @@
 #include "symbols/arguments.h"
 #include "symbols/perf_map.h"
 #include "symbols/resolve.h"
+#include "unwind/first_registers.h"
 #include "unwind/system_call.h"
 #include "unwind/walk.h"
 #include "worker/child/jit_answer.h"
@@ -72,6 +73,21 @@ static void answer_examination(struct server *server, const struct process *proc
     stack_deinit(&fresh);
 }
 
+static void answer_first_registers(struct server *server, const struct process *process,
+                                   struct thread *thread, struct buffer *out)
+{
+    struct walk_request request = {
+        .process = process, .thread = thread, .supply = &server->pages.supply};
+    uint32_t guessed;
+    const struct registers all = unwind_first_registers(&server->unwinder, &request, &guessed);
+    const uint32_t added = all.known & ~thread->registers.known;
+    buffer_add_varint(out, added);
+    buffer_add_varint(out, guessed);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (added >> number & 1)
+            buffer_add_varint(out, all.value[number]);
+}
+
 static void begin_thread(struct server *server, size_t place)
 {
     server->objects.progress->stage = STAGE_NONE;
@@ -95,6 +111,8 @@ static void answer_threads(struct server *server, enum request_kind kind, struct
         begin_thread(server, place);
         if (!in->failed && kind == REQUEST_ARGUMENTS)
             answer_arguments(server, &process, &thread, out);
+        else if (!in->failed && kind == REQUEST_FIRST_REGISTERS)
+            answer_first_registers(server, &process, &thread, out);
         else if (!in->failed)
             answer_examination(server, &process, &thread, flags, out);
         thread_deinit(&thread);
@@ -217,7 +235,7 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
     server->settings.lookup.debuginfod = reader_varint(&in);
     const enum request_kind kind = (enum request_kind)reader_varint(&in);
     buffer_add_varint(out, MESSAGE_REPLY);
-    if (kind == REQUEST_EXAMINE || kind == REQUEST_ARGUMENTS)
+    if (kind == REQUEST_EXAMINE || kind == REQUEST_ARGUMENTS || kind == REQUEST_FIRST_REGISTERS)
         answer_threads(server, kind, &in, out);
     else if (kind == REQUEST_WALK_HELD)
         answer_held_walks(server, &in, out);

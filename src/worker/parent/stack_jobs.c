@@ -114,6 +114,22 @@ static void take_arguments(struct thread *thread, struct reader *in)
         thread_clear_arguments(thread);
 }
 
+static void take_first_registers(const struct arch *arch, struct thread *thread,
+                                 struct thread_job *job, struct reader *in)
+{
+    const uint64_t added = reader_varint(in), guessed = reader_varint(in);
+    in->failed |=
+        added >> arch->register_count || (added & thread->registers.known) || (guessed & ~added);
+    struct registers registers = thread->registers;
+    for (unsigned number = 0; number < arch->register_count; number++)
+        if (added >> number & 1)
+            register_set(&registers, number, arch_wrap(arch, reader_varint(in)));
+    if (in->failed)
+        return;
+    thread->registers = registers;
+    job->guessed_registers = (uint32_t)guessed;
+}
+
 static void take_thread(struct thread *thread, struct reader *in)
 {
     struct thread walked = {0};
@@ -138,6 +154,9 @@ static void take_replies(struct job_set *base, size_t job, struct reader *in)
             take_examination(thread, batch->jobs[i]->flags, in);
         else if (work->kind == REQUEST_ARGUMENTS)
             take_arguments(thread, in);
+        else if (work->kind == REQUEST_FIRST_REGISTERS)
+            take_first_registers(work->snapshot->processes[batch->jobs[i]->thread.process].arch,
+                                 thread, batch->jobs[i], in);
         else
             take_thread(thread, in);
         batch->jobs[i]->done = !in->failed;
@@ -217,4 +236,10 @@ bool resolve_arguments(struct workers *workers, struct deadline deadline)
         if (thread->stack_copy.count && thread->stack.count)
             PUSH(jobs, count)->thread = ref;
     return run_jobs(workers, REQUEST_ARGUMENTS, jobs, count, BATCH_THREADS, deadline);
+}
+
+bool find_first_registers(struct workers *workers, struct thread_job *jobs, size_t count,
+                          struct deadline deadline)
+{
+    return run_jobs(workers, REQUEST_FIRST_REGISTERS, jobs, count, BATCH_THREADS, deadline);
 }

@@ -10,6 +10,7 @@ struct thread_job {
     struct thread_ref thread;
     unsigned flags; /* enum thread_job_flags */
     bool done;
+    uint32_t guessed_registers; /* set by find_first_registers() */
 };
 
 /* Walks the stacks as the flags say, and identifies the locks that the threads wait for. A stack
@@ -22,5 +23,8 @@ bool walk_held_threads(struct workers *workers, struct thread_job *jobs, size_t 
                        bool together, walk_held_function *walk_held, struct deadline deadline);
 /* Sets every thread's arguments. What they point to is added to the process's saved memory. */
 bool resolve_arguments(struct workers *workers, struct deadline deadline);
+/* Adds to each thread's registers those that a walk shows (unwind/first_registers.h). */
+bool find_first_registers(struct workers *workers, struct thread_job *jobs, size_t count,
+                          struct deadline deadline);
 
 #endif

@@ -52,6 +52,14 @@ static void retire(struct workers *workers, struct worker *worker)
     worker->busy = worker->has_owner = false;
 }
 
+void workers_change_snapshot(struct workers *workers, struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        retire(workers, &workers->slots[i]);
+    workers->snapshot = snapshot;
+    workers->has_first_owner = workers->has_many_owners = false;
+}
+
 void workers_dismiss(struct workers *workers)
 {
     for (size_t i = 0; i < MOST_WORKERS; i++) {

@@ -15,6 +15,8 @@ void workers_init(struct workers *workers, struct snapshot *snapshot,
                   const struct worker_settings *settings);
 /* Lets workers get ready while the caller does other things. */
 void workers_start_ahead(struct workers *workers, size_t count);
+/* Ends the present workers, which know the old snapshot's files. Later ones serve the new one. */
+void workers_change_snapshot(struct workers *workers, struct snapshot *snapshot);
 /* Ends the workers for good, without waiting for them. */
 void workers_dismiss(struct workers *workers);
 void workers_deinit(struct workers *workers);

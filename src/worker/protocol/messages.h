@@ -14,6 +14,7 @@ enum request_kind {
     REQUEST_EXAMINE,
     REQUEST_INSPECT,
     REQUEST_ARGUMENTS,
+    REQUEST_FIRST_REGISTERS,
     REQUEST_WALK_HELD,
     REQUEST_NAMES,
     REQUEST_LINES, /* and whatever else needs a fuller look at the debug data */
