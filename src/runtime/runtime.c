@@ -175,8 +175,10 @@ static void label_process(const struct process *process)
 {
     for (size_t i = 0; i < process->thread_count; i++)
         label_stack(&process->threads[i].stack);
-    for (size_t i = 0; i < process->tasks.count; i++)
+    for (size_t i = 0; i < process->tasks.count; i++) {
         label_stack(&process->tasks.groups[i].stack);
+        label_stack(&process->tasks.groups[i].creator);
+    }
     for (size_t i = 0; i < process->jit_symbol_count; i++)
         label_origin(&process->jit_symbols[i].place, NULL);
 }

@@ -72,3 +72,8 @@ prints_as_recorded() {
     STATUS=1 dump damaged
     report_has '(.processes | length == 10) and [.findings[].kind] == ["deadlock", "blocked", "blocked"]'
 }
+
+@test "a task's creator is dimmed if it is the runtime's own code" {
+    ustack --color always "$SAMPLES/release-1.1-runtimes.raw" >text
+    grep -qF $'created by \e[2mruntime.gcenable' text
+}
