@@ -2,15 +2,24 @@
 
 #include "analysis/chains.h"
 #include "analysis/deadlocks.h"
+#include "analysis/edges.h"
 #include "analysis/locks.h"
 #include "analysis/roots.h"
 
 void analysis_want_symbols(struct snapshot *snapshot)
 {
-    struct thread_ref ref = THREAD_REF_START;
-    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
-        if (wait_kind(&thread->wait) == CALL_FUTEX)
-            lock_want_symbol(snapshot, &snapshot->processes[ref.process], &thread->wait.lock);
+    for (size_t p = 0; p < snapshot->process_count; p++) {
+        const struct process *process = &snapshot->processes[p];
+        for (size_t i = 0; !process->hidden && i < process->thread_count; i++)
+            if (!process->threads[i].hidden)
+                lock_want_symbol(snapshot, process, &process->threads[i].wait);
+        for (size_t i = 0; i < process->tasks.count; i++) {
+            const struct task_group *group = &process->tasks.groups[i];
+            for (size_t m = 0; m < group->member_count; m++)
+                if (group->members[m].wait)
+                    lock_want_symbol(snapshot, process, group->members[m].wait);
+        }
+    }
 }
 
 static int compare_findings(const void *a, const void *b)
@@ -20,27 +29,18 @@ static int compare_findings(const void *a, const void *b)
         return compare_u64(left->kind, right->kind);
     if (left->kind != FINDING_DEADLOCK && left->waiter_count != right->waiter_count)
         return compare_u64(right->waiter_count, left->waiter_count);
-    return compare_thread_refs(left->causes, right->causes);
-}
-
-static void analyse(struct snapshot *snapshot, bool only_cycles)
-{
-    struct snapshot_index known;
-    struct wait_graph graph;
-    snapshot_index_init(&known, snapshot);
-    wait_graph_init(&graph, &known);
-    find_cycles(&graph);
-    if (!only_cycles) {
-        find_roots(&graph);
-        trace_chains(&graph);
-    }
-    wait_graph_deinit(&graph);
-    snapshot_index_deinit(&known);
+    return compare_actors(left->causes, right->causes);
 }
 
 void analysis_run(struct snapshot *snapshot)
 {
-    analyse(snapshot, false);
+    struct wait_graph graph;
+    wait_graph_init(&graph, snapshot);
+    add_edges(&graph);
+    find_cycles(&graph);
+    find_roots(&graph);
+    trace_chains(&graph);
+    wait_graph_deinit(&graph);
     size_t kept = 0;
     for (size_t i = 0; i < snapshot->finding_count; i++)
         if (snapshot->findings[i].cause_count)
@@ -58,11 +58,14 @@ bool analysis_suspects_descriptors(struct snapshot *snapshot)
         any_held |= snapshot->processes[i].channel_count > 0;
     if (!any_held || snapshot->process_count < 2)
         return false;
-    analyse(snapshot, true);
-    struct thread_ref ref = THREAD_REF_START;
-    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
-        suspect |= (thread->diagnosis.is_cause || thread->diagnosis.is_waiter) &&
-                   wait_is_for_process(&thread->wait);
+    struct wait_graph graph;
+    wait_graph_init(&graph, snapshot);
+    add_edges(&graph);
+    find_cycles(&graph);
+    for (const struct wait_node *node = graph.nodes; node < graph.nodes + graph.node_count; node++)
+        suspect |= node->finding != NOT_FOUND && !node_is_process(node) &&
+                   wait_is_for_process(node->actor.wait);
+    wait_graph_deinit(&graph);
     snapshot_clear_analysis(snapshot);
     return suspect;
 }

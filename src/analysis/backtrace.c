@@ -2,6 +2,13 @@
 
 #include "base/intern.h"
 
+const struct jit_symbol *jit_symbol_at(const struct process *process, uint64_t address)
+{
+    const struct jit_symbol *all = process->jit_symbols;
+    const size_t at = COUNT_LEADING(i, process->jit_symbol_count, all[i].address < address);
+    return at < process->jit_symbol_count && all[at].address == address ? &all[at] : NULL;
+}
+
 /* Fills in everything but the number, and returns how many places start at `named->place`. */
 static size_t resolve(const struct snapshot *snapshot, const struct process *process,
                       struct named_frame *named)
@@ -21,10 +28,9 @@ static size_t resolve(const struct snapshot *snapshot, const struct process *pro
     }
     const struct code_mapping *code = process_code_at(process, address);
     named->path = code ? code->path : NULL;
-    const struct jit_symbol *jit = process->jit_symbols;
-    const size_t at = COUNT_LEADING(i, process->jit_symbol_count, jit[i].address < address);
-    if (at < process->jit_symbol_count && jit[at].address == address)
-        named->place = &jit[at].place;
+    const struct jit_symbol *jit = jit_symbol_at(process, address);
+    if (jit)
+        named->place = &jit->place;
     return 1;
 }
 
@@ -121,6 +127,16 @@ void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot
 {
     backtrace_fill_stack(backtrace, snapshot, process, &thread->stack, thread->arguments,
                          thread->argument_count, max_frames);
+}
+
+void backtrace_fill_actor(struct backtrace *backtrace, const struct snapshot *snapshot,
+                          const struct actor *actor)
+{
+    if (actor->thread)
+        backtrace_fill(backtrace, snapshot, actor->process, actor->thread, SIZE_MAX);
+    else
+        backtrace_fill_stack(backtrace, snapshot, actor->process, &actor->group->stack, NULL, 0,
+                             SIZE_MAX);
 }
 
 void backtrace_deinit(struct backtrace *backtrace)

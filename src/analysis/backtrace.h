@@ -1,4 +1,6 @@
-/* A stack as it is printed: with names, and with inlined functions as frames of their own. */
+/* A stack as it is printed: with names, and with inlined functions as frames of their own.
+ * A backtrace owns only its array. Its frames point into the snapshot, and hold until that changes
+ * or the backtrace is filled again. */
 #ifndef USTACK_ANALYSIS_BACKTRACE_H
 #define USTACK_ANALYSIS_BACKTRACE_H
 
@@ -29,7 +31,12 @@ void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot
 void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *snapshot,
                           const struct process *process, const struct stack *stack,
                           char *const *arguments, size_t argument_count, size_t max_frames);
+/* Omits no frame. */
+void backtrace_fill_actor(struct backtrace *backtrace, const struct snapshot *snapshot,
+                          const struct actor *actor);
 void backtrace_deinit(struct backtrace *backtrace);
+/* Returns the name that the process gave to its generated code at exactly that address, or NULL. */
+const struct jit_symbol *jit_symbol_at(const struct process *process, uint64_t address);
 /* The frame's address within its ELF file. */
 uint64_t named_frame_offset(const struct named_frame *frame);
 /* Appends what frames at one place have in common: a name and a line, or else a place in a file.

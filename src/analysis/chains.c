@@ -5,57 +5,40 @@
 struct chains {
     struct wait_graph *graph;
     size_t *end;       /* for each node */
-    size_t *last_link; /* for each node: the last thread before that end */
+    size_t *last_link; /* for each node: the last thread or task before that end */
     struct table finding_by_unseen;
     struct idle_judge idle;
 };
 
-static bool waits_for_room(const struct wait *wait)
+/* Whoever holds a lock, or leaves a channel full, is expected to end that soon. */
+static bool is_owed(const struct wait_node *node)
 {
-    bool any = false;
-    for (size_t i = 0; i < wait->endpoint_count; i++) {
-        const struct endpoint *endpoint = &wait->endpoints[i];
-        /* A socket that is still connecting has nothing to send. */
-        any |= endpoint->channel.writes && !endpoint->reads &&
-               endpoint->channel.kind != CHANNEL_NONE &&
-               (!endpoint->is_tcp || endpoint->has_unsent);
-        if (endpoint->listens)
-            return false;
-    }
-    return any;
+    return node->edge.kind == RESOURCE_LOCK || node->edge.kind == RESOURCE_ROOM;
 }
 
-static bool waits_for_lock_or_room(const struct thread *thread)
+static size_t step(const struct wait_graph *graph, size_t index)
 {
-    return lock_has_holder(&thread->diagnosis.lock) || wait_is_for_file_lock(&thread->wait) ||
-           waits_for_room(&thread->wait);
-}
-
-static size_t step(const struct wait_graph *graph, size_t node)
-{
-    const size_t lead = graph->nodes[node].lead;
-    if (graph->nodes[node].finding != NOT_FOUND || lead == NOT_FOUND)
+    const struct wait_node *node = &graph->nodes[index];
+    if (node->finding != NOT_FOUND || node->edge.lead == NOT_FOUND)
         return NOT_FOUND;
-    if (!wait_graph_thread(graph, node) || wait_graph_thread(graph, lead) ||
-        graph->nodes[lead].finding != NOT_FOUND ||
-        waits_for_lock_or_room(wait_graph_thread(graph, node)))
-        return lead;
+    const struct wait_node *lead = &graph->nodes[node->edge.lead];
+    if (node_is_process(node) || !node_is_process(lead) || lead->finding != NOT_FOUND ||
+        is_owed(node))
+        return node->edge.lead;
     /* Nothing tells which of several threads owes an answer, or who of two readers should speak. */
-    const size_t only_thread = graph->nodes[lead].lead;
-    return only_thread == NOT_FOUND || graph->nodes[only_thread].lead ==
-                                           graph->first_node[graph->nodes[node].ref.process]
-               ? NOT_FOUND
-               : lead;
+    const size_t only_thread = lead->edge.lead, own = graph->process_node[node->actor.ref.process];
+    return only_thread == NOT_FOUND || graph->nodes[only_thread].edge.lead == own ? NOT_FOUND
+                                                                                  : node->edge.lead;
 }
 
-/* A loop that is no deadlock, such as one with a timeout, ends at a thread that is not itself
+/* A loop that is no deadlock, such as one with a timeout, ends at a member that is not itself
  * blocked, if it has one. Returns how much of the path leads there. */
 static size_t cut_loop(const struct wait_graph *graph, const size_t *path, size_t length,
                        size_t entry)
 {
     for (size_t i = length; i-- > 0;) {
-        const struct thread *thread = wait_graph_thread(graph, path[i]);
-        if (thread && !waits_for_lock_or_room(thread))
+        const struct wait_node *node = &graph->nodes[path[i]];
+        if (node->edge.kind != RESOURCE_THREAD && !is_owed(node))
             return i + 1;
         if (path[i] == entry)
             break;
@@ -88,59 +71,49 @@ static void find_ends(struct chains *chains)
             const size_t link = path[--length];
             chains->end[link] = chains->end[node];
             chains->last_link[link] = chains->last_link[node] != NOT_FOUND ? chains->last_link[node]
-                                      : wait_graph_thread(graph, link)     ? link
-                                                                           : NOT_FOUND;
+                                      : node_is_process(&graph->nodes[link]) ? NOT_FOUND
+                                                                             : link;
         }
     }
 }
 
-static bool is_blocked(struct chains *chains, size_t node)
+static bool is_blocked(struct chains *chains, const struct wait_node *node)
 {
-    const struct wait_graph *graph = chains->graph;
-    const struct thread *thread = wait_graph_thread(graph, node);
-    return thread && graph->nodes[node].present && graph->nodes[node].waited_ms >= LONG_WAIT_MS &&
-           waits_for_lock_or_room(thread) && !idle_explains_wait(&chains->idle, node);
+    return is_owed(node) && node->present && node->waited_ms >= LONG_WAIT_MS &&
+           !idle_explains_wait(&chains->idle, node);
 }
 
-/* Threads that wait for one thing which is not in the dump are the causes of one finding. */
-static size_t finding_for_unseen(struct chains *chains, size_t node)
+/* All who wait for one thing that is not in the dump are the causes of one finding. */
+static void blame_unseen(struct chains *chains, size_t cause, struct wait_node *end)
 {
-    const struct wait *wait = &wait_graph_thread(chains->graph, node)->wait;
-    const uint64_t key =
-        wait_is_for_file_lock(wait)
-            ? hash_integer(wait_graph_process(chains->graph, node)->host, wait->channel.inode)
-            : hash_integer(chains->graph->nodes[node].ref.process,
-                           wait->lock.address ^ wait->channel.inode);
-    if (table_find(&chains->finding_by_unseen, key) == NOT_FOUND)
-        table_add(&chains->finding_by_unseen, key,
-                  wait_graph_add_finding(chains->graph, FINDING_BLOCKED, ROOT_UNSEEN));
-    return table_find(&chains->finding_by_unseen, key);
+    struct wait_graph *graph = chains->graph;
+    if (graph->nodes[cause].finding != NOT_FOUND)
+        return;
+    end->finding =
+        wait_graph_finding(graph, FINDING_BLOCKED, ROOT_UNSEEN, &chains->finding_by_unseen,
+                           graph->nodes[cause].edge.resource);
+    wait_graph_claim(graph, cause, end->finding, true);
 }
 
 static void blame_end(struct chains *chains, size_t blocked)
 {
     struct wait_graph *graph = chains->graph;
-    const size_t end = chains->end[blocked];
-    const bool is_process = !wait_graph_thread(graph, end);
-    /* The cause of a finding is always a thread, so a process without any leaves it unseen. */
-    const bool is_empty = is_process && !wait_graph_process(graph, end)->thread_count;
-    if (is_empty || (is_blocked(chains, end) && graph->nodes[end].lead == NOT_FOUND)) {
-        const size_t cause = is_empty ? chains->last_link[blocked] : end;
-        if (graph->nodes[cause].finding == NOT_FOUND)
-            wait_graph_claim(graph, cause,
-                             graph->nodes[end].finding = finding_for_unseen(chains, cause), true);
+    const size_t index = chains->end[blocked], last_link = chains->last_link[blocked];
+    struct wait_node *end = &graph->nodes[index];
+    const bool is_process = node_is_process(end);
+    /* A process is never itself a cause, so one without threads is as good as unseen. */
+    const bool is_empty = is_process && !end->actor.process->thread_count;
+    if (is_empty || (is_blocked(chains, end) && end->edge.lead == NOT_FOUND)) {
+        blame_unseen(chains, is_empty ? last_link : index, end);
         return;
     }
-    const size_t index =
-        wait_graph_add_finding(graph, FINDING_BLOCKED, is_process ? ROOT_PROCESS : ROOT_THREADS);
-    wait_graph_claim(graph, end, index, true);
-    for (size_t node = end + 1; is_process && node < wait_graph_process_end(graph, end); node++)
-        if (graph->nodes[node].present)
-            *PUSH(graph->known->snapshot->findings[index].causes,
-                  graph->known->snapshot->findings[index].cause_count) = graph->nodes[node].ref;
-    struct finding *finding = &graph->known->snapshot->findings[index];
-    finding->has_witness = chains->last_link[blocked] != NOT_FOUND;
-    finding->witness = graph->nodes[finding->has_witness ? chains->last_link[blocked] : end].ref;
+    const enum finding_root root = is_process ? ROOT_PROCESS : ROOT_THREADS;
+    wait_graph_claim(graph, index, wait_graph_finding(graph, FINDING_BLOCKED, root, NULL, 0), true);
+    struct finding *finding = &graph->snapshot->findings[end->finding];
+    for (size_t i = 0; is_process && i < end->edge.holder_count; i++)
+        *PUSH(finding->causes, finding->cause_count) = graph->nodes[end->edge.holders[i]].actor;
+    if (last_link != NOT_FOUND)
+        finding->witness = graph->nodes[last_link].actor;
 }
 
 static void note_time(struct finding *finding, uint64_t waited)
@@ -158,15 +131,14 @@ void trace_chains(struct wait_graph *graph)
     struct chains chains = {.graph = graph, .end = ends, .last_link = last_links};
     idle_judge_init(&chains.idle, graph);
     find_ends(&chains);
-    for (size_t node = 0; node < graph->node_count; node++) {
-        if (!is_blocked(&chains, node) ||
-            (ends[node] == node && graph->nodes[node].lead != NOT_FOUND))
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const struct wait_node *node = &graph->nodes[i], *end = &graph->nodes[ends[i]];
+        if (!is_blocked(&chains, node) || (end == node && node->edge.lead != NOT_FOUND))
             continue;
-        if (graph->nodes[ends[node]].finding == NOT_FOUND)
-            blame_end(&chains, node);
-        if (graph->nodes[ends[node]].finding != NOT_FOUND)
-            note_time(&graph->known->snapshot->findings[graph->nodes[ends[node]].finding],
-                      graph->nodes[node].waited_ms);
+        if (end->finding == NOT_FOUND)
+            blame_end(&chains, i);
+        if (end->finding != NOT_FOUND)
+            note_time(&graph->snapshot->findings[end->finding], node->waited_ms);
     }
     for (size_t node = 0; node < graph->node_count; node++) {
         const size_t finding = graph->nodes[ends[node]].finding;

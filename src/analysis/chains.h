@@ -4,8 +4,8 @@
 
 #include "analysis/wait_graph.h"
 
-/* Adds a finding for each end that has kept threads blocked, and gives every finding its waiters.
- */
+/* Adds a finding for each end that has kept threads or tasks blocked, and gives every finding its
+ * waiters. Call it last, since a chain also ends at any earlier finding. */
 void trace_chains(struct wait_graph *graph);
 
 #endif

@@ -5,12 +5,6 @@
 
 enum urgency { CRASHED, DEADLOCKED, CAUSE, RUNNING, UNINTERRUPTIBLE, WAITER, IDLE };
 
-struct ranked_group {
-    struct group group;
-    enum urgency urgency;
-    size_t arrival;
-};
-
 static enum urgency urgency_of(const struct thread *thread)
 {
     return thread->fatal_signal           ? CRASHED
@@ -43,27 +37,28 @@ static void add_member(struct group *group, const struct snapshot *snapshot, str
     const struct thread *thread = snapshot_thread(snapshot, ref);
     group->samples += thread_weight(thread);
     if (group->member_count) {
-        const struct thread_ref last = group->members[group->member_count - 1];
-        if (last.process == ref.process && snapshot_thread(snapshot, last)->tid == thread->tid)
+        const struct actor *last = &group->members[group->member_count - 1];
+        if (last->ref.process == ref.process && last->thread->tid == thread->tid)
             return;
     }
-    *PUSH(group->members, group->member_count) = ref;
+    *PUSH(group->members, group->member_count) = snapshot_actor(snapshot, ref);
 }
 
 static int compare_groups(const void *a, const void *b)
 {
-    const struct ranked_group *left = a, *right = b;
-    if (left->urgency != right->urgency)
-        return compare_u64(left->urgency, right->urgency);
-    if (left->group.samples != right->group.samples)
-        return compare_u64(right->group.samples, left->group.samples);
-    return compare_u64(left->arrival, right->arrival);
+    const struct group *left = a, *right = b;
+    const int order =
+        compare_u64(urgency_of(left->members->thread), urgency_of(right->members->thread));
+    if (order)
+        return order;
+    if (left->samples != right->samples)
+        return compare_u64(right->samples, left->samples);
+    return compare_actors(left->members, right->members);
 }
 
 struct groups groups_find(const struct snapshot *snapshot)
 {
-    AUTO_FREE struct ranked_group *ranked = NULL;
-    size_t count = 0;
+    struct groups groups = {0};
     AUTO_BUFFER struct buffer key = {0};
     struct intern keys = {0};
     struct backtrace backtrace = {0};
@@ -75,17 +70,12 @@ struct groups groups_find(const struct snapshot *snapshot)
         backtrace_fill(&backtrace, snapshot, process, thread, SIZE_MAX);
         make_key(&key, thread, &backtrace);
         const size_t index = intern_add(&keys, buffer_span(&key));
-        if (index >= count)
-            *PUSH(ranked, count) =
-                (struct ranked_group){.urgency = urgency_of(thread), .arrival = index};
-        add_member(&ranked[index].group, snapshot, ref);
+        add_member(index < groups.count ? &groups.items[index] : PUSH(groups.items, groups.count),
+                   snapshot, ref);
     }
     backtrace_deinit(&backtrace);
     intern_deinit(&keys);
-    SORT(ranked, count, compare_groups);
-    const struct groups groups = {ALLOCATE(struct group, count), count};
-    for (size_t i = 0; i < count; i++)
-        groups.items[i] = ranked[i].group;
+    SORT(groups.items, groups.count, compare_groups);
     return groups;
 }
 

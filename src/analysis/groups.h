@@ -5,7 +5,7 @@
 #include "model/snapshot.h"
 
 struct group {
-    struct thread_ref *members; /* in the snapshot's order, each thread once */
+    struct actor *members; /* in the snapshot's order, each thread once */
     size_t member_count;
     uint64_t samples;
 };
@@ -15,6 +15,7 @@ struct groups {
     size_t count;
 };
 
+/* The snapshot must have been analysed. The caller owns the groups, which point into it. */
 struct groups groups_find(const struct snapshot *snapshot);
 void groups_deinit(struct groups *groups);
 

@@ -1,4 +1,5 @@
-/* Reads what sampling recorded. A thread's entries, one for each distinct stack, are adjacent. */
+/* Reads what sampling recorded. A thread's entries, one for each distinct stack, are adjacent.
+ * A thread without sightings is of a dump with one sample, and counts as current. */
 #ifndef USTACK_ANALYSIS_HISTORY_H
 #define USTACK_ANALYSIS_HISTORY_H
 

@@ -1,4 +1,5 @@
-/* Recognises the long waits for a lock that healthy programs have. */
+/* Recognises the long waits for a lock that healthy programs have. The judge borrows the graph,
+ * which must have its edges. */
 #ifndef USTACK_ANALYSIS_IDLE_H
 #define USTACK_ANALYSIS_IDLE_H
 
@@ -14,7 +15,7 @@ struct idle_judge {
 
 void idle_judge_init(struct idle_judge *judge, const struct wait_graph *graph);
 void idle_judge_deinit(struct idle_judge *judge);
-/* Tells whether the thread only queues at a busy lock, or for its turn to wait for work. */
-bool idle_explains_wait(struct idle_judge *judge, size_t node);
+/* Tells whether the node only queues at a busy lock, or for its turn to wait for work. */
+bool idle_explains_wait(struct idle_judge *judge, const struct wait_node *node);
 
 #endif

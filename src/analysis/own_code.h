@@ -1,4 +1,6 @@
-/* Picks the frame that a programmer wants to see first. */
+/* Picks the frame that a programmer wants to see first. It goes by the origins that runtimes have
+ * given, and for native code by well-known names and paths. The result points into the backtrace.
+ */
 #ifndef USTACK_ANALYSIS_OWN_CODE_H
 #define USTACK_ANALYSIS_OWN_CODE_H
 

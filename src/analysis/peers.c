@@ -1,155 +1,196 @@
 #include "analysis/peers.h"
 
-#include "analysis/history.h"
-
 enum { MOST_PEERS = 256 };
 
-static bool add_once(uint32_t **processes, size_t *count, uint32_t process)
-{
-    for (size_t i = 0; i < *count; i++)
-        if ((*processes)[i] == process)
-            return true;
-    if (*count == MOST_PEERS)
-        return false;
-    *PUSH(*processes, *count) = process;
-    return true;
-}
-
 struct search {
-    const struct snapshot_index *known;
-    struct holding key;
-    struct diagnosis *diagnosis;
-    struct peers peers;
+    const struct wait_graph *graph;
+    const struct actor *waiter;
+    struct wait_edge *edge;
     bool has_outsider; /* some connection leads to nobody in the dump */
 };
 
-static bool add_peer(struct search *search, uint32_t process, bool named)
+/* Returns false, and leaves the wait open, if there are too many. */
+static bool add_peer(const struct search *search, uint32_t process, bool named)
 {
-    const bool added = add_once(&search->peers.processes, &search->peers.count, process);
-    search->peers.open_ended |= !added;
-    if (named)
-        add_once(&search->diagnosis->peers, &search->diagnosis->peer_count, process);
-    return added;
+    struct wait_edge *edge = search->edge;
+    struct diagnosis *diagnosis = search->waiter->diagnosis;
+    const size_t node = search->graph->process_node[process];
+    size_t at = 0;
+    while (at < diagnosis->peer_count && diagnosis->peers[at] != process)
+        at++;
+    if (named && at == diagnosis->peer_count && at < MOST_PEERS)
+        *PUSH(diagnosis->peers, diagnosis->peer_count) = process;
+    for (at = 0; at < edge->holder_count && edge->holders[at] != node;)
+        at++;
+    if (at == edge->holder_count && at < MOST_PEERS)
+        *PUSH(edge->holders, edge->holder_count) = node;
+    edge->open_ended |= at == MOST_PEERS;
+    return at < MOST_PEERS;
 }
 
-static const struct holding *find_holdings(struct search *search, struct channel channel,
+static const struct holding *find_holdings(const struct search *search, struct channel channel,
                                            size_t *count)
 {
-    search->key.channel = channel;
-    return snapshot_index_find_holdings(search->known, &search->key, count);
+    return holdings_find(&search->graph->holdings, search->waiter->process->host, channel, count);
+}
+
+static size_t sole_peer(const struct search *search)
+{
+    const struct diagnosis *diagnosis = search->waiter->diagnosis;
+    size_t sole = NOT_FOUND;
+    for (size_t i = 0; !search->has_outsider && i < diagnosis->peer_count; i++) {
+        if (diagnosis->peers[i] == search->waiter->ref.process)
+            continue;
+        if (sole != NOT_FOUND)
+            return NOT_FOUND;
+        sole = search->graph->process_node[diagnosis->peers[i]];
+    }
+    return sole;
+}
+
+static void find_peers(const struct wait_graph *graph, struct wait_node *node,
+                       void (*add_holders)(struct search *search))
+{
+    if (!node->shown || !node->current)
+        return;
+    const struct actor *waiter = &node->actor;
+    struct wait_edge *edge = &node->edge;
+    struct search search = {graph, waiter, edge, false};
+    add_holders(&search);
+    if (!waiter->wait->endpoint_count)
+        waiter->diagnosis->leads_outside = !edge->holder_count || waiter->diagnosis->lock_taker;
+    edge->lead = sole_peer(&search);
+    edge->open_ended |= waiter->wait->timed;
+    edge->doubts |= waiter->wait->doubts;
+    if (edge->kind != RESOURCE_CHILD &&
+        table_find(&graph->holdings.incomplete_hosts, waiter->process->host) != NOT_FOUND)
+        edge->doubts |= DOUBT_UNLISTED;
 }
 
 /* Returns the first process at the other end, and another one before the waiter's own. */
-static uint32_t add_other_end(struct search *search, const struct endpoint *endpoint,
-                              bool is_one_of_many)
+static uint32_t add_other_end(struct search *search, const struct endpoint *endpoint)
 {
+    const uint32_t own = search->waiter->ref.process;
     const struct channel other = endpoint_other_end(endpoint);
     size_t count = 0;
     const struct holding *holdings = other.inode ? find_holdings(search, other, &count) : NULL;
     uint32_t first = NO_PROCESS;
     for (size_t i = 0; i < count && add_peer(search, holdings[i].process, true); i++) {
-        if (first == NO_PROCESS || first == search->key.process)
+        if (first == NO_PROCESS || first == own)
             first = holdings[i].process;
         /* An event loop watches a pipe of its own to hear from its signal handlers. */
-        search->peers.open_ended |= is_one_of_many && holdings[i].process == search->key.process;
+        search->edge->open_ended |=
+            search->waiter->wait->watched_count && holdings[i].process == own;
     }
     /* Anyone may yet open a named pipe. */
-    search->peers.open_ended |=
+    search->edge->open_ended |=
         !count || (other.kind == CHANNEL_PIPE && !text_starts_with(endpoint->object, "pipe:"));
     search->has_outsider |= !count && (endpoint->listens || endpoint->is_tcp || other.inode);
-    search->diagnosis->leads_outside |= !count && other.inode;
+    search->waiter->diagnosis->leads_outside |= !count && other.inode;
     return first;
 }
 
-static void add_endpoint_peers(struct search *search, const struct wait *wait)
+static void add_other_ends(struct search *search)
 {
-    search->diagnosis->endpoint_peers = ALLOCATE(uint32_t, wait->endpoint_count);
+    const struct wait *wait = search->waiter->wait;
+    uint32_t *peers = ALLOCATE(uint32_t, wait->endpoint_count);
     for (size_t i = 0; i < wait->endpoint_count; i++)
-        search->diagnosis->endpoint_peers[i] =
-            add_other_end(search, &wait->endpoints[i], wait->watched_count > 0);
+        peers[i] = add_other_end(search, &wait->endpoints[i]);
+    search->waiter->diagnosis->endpoint_peers = peers;
     search->has_outsider |= wait->watched_count > wait->endpoint_count;
-    search->peers.open_ended |= search->has_outsider || wait->awaits_signals;
+    search->edge->open_ended |= search->has_outsider || wait->awaits_signals;
+}
+
+void channel_edge(const struct wait_graph *graph, struct wait_node *node)
+{
+    const struct wait *wait = node->actor.wait;
+    struct wait_edge *edge = &node->edge;
+    bool writes = false, listens = false, uses_tcp = false;
+    for (size_t i = 0; i < wait->endpoint_count; i++) {
+        const struct endpoint *endpoint = &wait->endpoints[i];
+        /* A socket that is still connecting has nothing to send. */
+        writes |= endpoint->channel.writes && !endpoint->reads &&
+                  endpoint->channel.kind != CHANNEL_NONE &&
+                  (!endpoint->is_tcp || endpoint->has_unsent);
+        listens |= endpoint->listens;
+        uses_tcp |= endpoint->is_tcp;
+    }
+    edge->kind = writes && !listens ? RESOURCE_ROOM : RESOURCE_DATA;
+    edge->resource = resource_of_process(node, wait->channel.inode);
+    find_peers(graph, node, add_other_ends);
+    /* A packet may still be on its way to one who has only just begun to wait. */
+    if (uses_tcp && node->waited_ms < LONG_WAIT_MS) {
+        edge->doubts |= DOUBT_IN_FLIGHT;
+        edge->open_ended |= actor_knows_its_time(&node->actor);
+    }
 }
 
 static bool holds_as_taker(const struct search *search, const struct holding *holdings,
                            size_t count, int32_t pid)
 {
     for (size_t i = 0; i < min_size(count, MOST_PEERS); i++)
-        if (search->known->snapshot->processes[holdings[i].process].pid == pid)
+        if (search->graph->snapshot->processes[holdings[i].process].pid == pid)
             return true;
     return false;
 }
 
 /* Whoever has inherited the descriptor could release the lock, but only its taker is named. */
-static void add_lock_holders(struct search *search, const struct channel *wanted, bool exclusive)
+static void add_holders_in_mode(const struct search *search, bool exclusive)
 {
+    const struct channel *wanted = &search->waiter->wait->channel;
     struct channel key = *wanted;
     key.writes = exclusive;
     size_t count;
     const struct holding *holdings = find_holdings(search, key, &count);
-    for (size_t i = 0; i < count && !search->peers.open_ended; i++) {
+    for (size_t i = 0; i < count && !search->edge->open_ended; i++) {
         const struct channel *held = &holdings[i].channel;
         /* A process's record locks do not conflict with each other. */
         if (!file_locks_conflict(held, wanted) ||
-            (held->kind == CHANNEL_RECORD_LOCK && holdings[i].process == search->key.process))
+            (held->kind == CHANNEL_RECORD_LOCK &&
+             holdings[i].process == search->waiter->ref.process))
             continue;
         const bool named =
             !held->inherited_from || !holds_as_taker(search, holdings, count, held->inherited_from);
         add_peer(search, holdings[i].process, named);
         if (named && held->inherited_from)
-            search->diagnosis->lock_taker = held->inherited_from;
+            search->waiter->diagnosis->lock_taker = held->inherited_from;
     }
 }
 
-static void add_children(struct search *search, int32_t wanted)
+static void add_lock_holders(struct search *search)
 {
-    const struct process *parent = &search->known->snapshot->processes[search->key.process];
+    add_holders_in_mode(search, true);
+    add_holders_in_mode(search, false);
+}
+
+void file_lock_edge(const struct wait_graph *graph, struct wait_node *node)
+{
+    node->edge.kind = RESOURCE_LOCK;
+    node->edge.resource =
+        hash_integer(hash_integer(1, ~node->actor.process->host), node->actor.wait->channel.inode);
+    find_peers(graph, node, add_lock_holders);
+}
+
+static void add_children(struct search *search)
+{
+    const struct process *parent = search->waiter->process;
+    const int32_t wanted = wait_awaited_child(search->waiter->wait);
     size_t count;
     const struct holding *children =
         find_holdings(search, (struct channel){.inode = (uint32_t)parent->pid}, &count);
-    for (size_t i = 0; i < count && !search->peers.open_ended; i++) {
-        const struct process *child = &search->known->snapshot->processes[children[i].process];
+    for (size_t i = 0; i < count && !search->edge->open_ended; i++) {
+        const struct process *child = &search->graph->snapshot->processes[children[i].process];
         if (wanted == -1 ||
             (wanted && wanted == (parent->inner_pid ? child->inner_pid : child->pid)))
             add_peer(search, children[i].process, true);
     }
+    /* A wait for any child is confirmed only if all of them were dumped. */
+    search->has_outsider = wanted == -1 && !search->waiter->wait->confirmed;
 }
 
-static uint32_t sole_peer(const struct search *search)
+void child_edge(const struct wait_graph *graph, struct wait_node *node)
 {
-    uint32_t sole = NO_PROCESS;
-    for (size_t i = 0; !search->has_outsider && i < search->diagnosis->peer_count; i++) {
-        if (search->diagnosis->peers[i] == search->key.process)
-            continue;
-        if (sole != NO_PROCESS)
-            return NO_PROCESS;
-        sole = search->diagnosis->peers[i];
-    }
-    return sole;
-}
-
-struct peers peers_diagnose(const struct snapshot_index *known, struct thread_ref ref)
-{
-    const struct process *process = &known->snapshot->processes[ref.process];
-    struct thread *thread = &process->threads[ref.thread];
-    const struct wait *wait = &thread->wait;
-    struct search search = {
-        known, {.host = process->host, .process = ref.process}, &thread->diagnosis, {0}, false};
-    if (!history_is_current(known->snapshot, process, thread))
-        return (struct peers){.open_ended = true, .sole = NO_PROCESS};
-
-    if (wait_is_for_child(wait)) {
-        add_children(&search, wait_awaited_child(wait));
-        /* A wait for any child is confirmed only if all of them were dumped. */
-        search.has_outsider = wait_awaited_child(wait) == -1 && !wait->confirmed;
-    } else if (wait_is_for_file_lock(wait)) {
-        add_lock_holders(&search, &wait->channel, true);
-        add_lock_holders(&search, &wait->channel, false);
-    } else {
-        add_endpoint_peers(&search, wait);
-    }
-    if (!wait->endpoint_count)
-        thread->diagnosis.leads_outside = !search.peers.count || thread->diagnosis.lock_taker;
-    search.peers.sole = sole_peer(&search);
-    return search.peers;
+    node->edge.kind = RESOURCE_CHILD;
+    node->edge.resource = resource_of_process(node, 0);
+    find_peers(graph, node, add_children);
 }

@@ -8,25 +8,21 @@ struct roots {
     struct backtrace backtrace;
 };
 
-/* Threads with one key are the causes of one finding. */
-static size_t add_cause(struct roots *roots, size_t node, enum finding_kind kind,
+/* Nodes with one key are the causes of one finding. */
+static size_t add_cause(struct roots *roots, size_t index, enum finding_kind kind,
                         enum finding_root root, uint64_t key)
 {
     struct wait_graph *graph = roots->graph;
-    key = hash_integer(
-        hash_integer(hash_integer(kind, root), wait_graph_process(graph, node)->host), key);
-    size_t index = table_find(&roots->finding_by_key, key);
-    if (index == NOT_FOUND) {
-        index = wait_graph_add_finding(graph, kind, root);
-        table_add(&roots->finding_by_key, key, index);
-    }
-    wait_graph_claim(graph, node, index, true);
-    struct finding *finding = &graph->known->snapshot->findings[index];
-    const uint64_t waited = graph->nodes[node].waited_ms;
-    finding->shortest_ms =
-        finding->cause_count == 1 ? waited : min_u64(finding->shortest_ms, waited);
-    finding->longest_ms = max_u64(finding->longest_ms, waited);
-    return index;
+    const struct wait_node *node = &graph->nodes[index];
+    key = hash_integer(hash_integer(hash_integer(kind, root), node->actor.process->host), key);
+    wait_graph_claim(graph, index,
+                     wait_graph_finding(graph, kind, root, &roots->finding_by_key, key), true);
+    struct finding *finding = &graph->snapshot->findings[node->finding];
+    finding->shortest_ms = finding->cause_count == 1
+                               ? node->waited_ms
+                               : min_u64(finding->shortest_ms, node->waited_ms);
+    finding->longest_ms = max_u64(finding->longest_ms, node->waited_ms);
+    return node->finding;
 }
 
 /* A tracer such as strace stops its threads all the time, but only for a moment. */
@@ -37,26 +33,23 @@ static bool is_stopped(const struct thread *thread, bool for_long)
 }
 
 /* After a fork, the thread that forked may still release a lock that has its old id. */
-static bool waits_for_abandoned_lock(const struct wait_graph *graph, size_t node, bool for_long)
+static bool waits_for_abandoned_lock(const struct wait_node *node, bool for_long)
 {
-    const struct thread *thread = wait_graph_thread(graph, node);
-    const enum owner_status status = thread->diagnosis.owner_status;
-    if (thread->diagnosis.lock.use == LOCK_JOIN ||
+    const struct actor *actor = &node->actor;
+    const enum owner_status status = actor->diagnosis->owner_status;
+    if (node->edge.kind == RESOURCE_FUTURE ||
         (status != OWNER_EXITED && status != OWNER_BEFORE_FORK))
         return false;
-    return for_long ||
-           (thread->wait.confirmed &&
-            (!thread->sleep_known || wait_graph_process(graph, node)->thread_count == 1));
+    return for_long || (actor->wait->confirmed &&
+                        (!actor_knows_its_time(actor) || actor->process->thread_count == 1));
 }
 
 /* The handler waits for one of the C library's locks, and the signal came inside that library. */
-static bool reenters_library(struct roots *roots, size_t node)
+static bool reenters_library(struct roots *roots, const struct actor *actor)
 {
-    const struct thread *thread = wait_graph_thread(roots->graph, node);
-    if (!thread->diagnosis.lock.is_internal)
+    if (!actor->diagnosis->lock.is_internal)
         return false;
-    backtrace_fill(&roots->backtrace, roots->graph->known->snapshot,
-                   wait_graph_process(roots->graph, node), thread, SIZE_MAX);
+    backtrace_fill_actor(&roots->backtrace, roots->graph->snapshot, actor);
     const struct named_frame *frames = roots->backtrace.frames;
     const struct module *library = NULL;
     for (size_t i = 0; i + 1 < roots->backtrace.count; i++) {
@@ -71,91 +64,84 @@ static bool reenters_library(struct roots *roots, size_t node)
     return false;
 }
 
-static void judge_thread(struct roots *roots, size_t node)
+static void judge_waiter(struct roots *roots, size_t index)
 {
     struct wait_graph *graph = roots->graph;
-    const struct thread *thread = wait_graph_thread(graph, node);
-    const uint32_t process = graph->nodes[node].ref.process;
-    const bool for_long = graph->nodes[node].waited_ms >= LONG_WAIT_MS;
-    if (is_stopped(thread, for_long))
-        graph->nodes[graph->first_node[process]].finding =
-            add_cause(roots, node, FINDING_STOPPED, ROOT_PROCESS, process);
-    else if (thread->state == 'D' && for_long)
-        add_cause(roots, node, FINDING_UNINTERRUPTIBLE, ROOT_THREADS,
+    const struct wait_node *node = &graph->nodes[index];
+    const struct thread *thread = node->actor.thread;
+    const uint32_t process = node->actor.ref.process;
+    const bool for_long = node->waited_ms >= LONG_WAIT_MS;
+    if (thread && is_stopped(thread, for_long))
+        graph->nodes[graph->process_node[process]].finding =
+            add_cause(roots, index, FINDING_STOPPED, ROOT_PROCESS, process);
+    else if (thread && thread->state == 'D' && for_long)
+        add_cause(roots, index, FINDING_UNINTERRUPTIBLE, ROOT_THREADS,
                   thread->kernel_stack ? hash_text(0, thread->kernel_stack) : process);
-    else if (waits_for_abandoned_lock(graph, node, for_long))
-        add_cause(roots, node, FINDING_ABANDONED_LOCK, ROOT_UNSEEN,
-                  hash_integer(process, thread->wait.lock.address));
-    else if (for_long && reenters_library(roots, node))
-        add_cause(roots, node, FINDING_PROBABLE_DEADLOCK, ROOT_SIGNAL_HANDLER, node);
+    else if (waits_for_abandoned_lock(node, for_long))
+        add_cause(roots, index, FINDING_ABANDONED_LOCK, ROOT_UNSEEN, node->edge.resource);
+    else if (for_long && reenters_library(roots, &node->actor))
+        add_cause(roots, index, FINDING_PROBABLE_DEADLOCK, ROOT_SIGNAL_HANDLER, index);
 }
 
-static bool only_a_sibling_can_wake(const struct wait_graph *graph, size_t node)
+/* Only a futex is known to sleep until it is woken. */
+static bool only_a_sibling_can_wake(const struct wait_node *node)
 {
-    const struct thread *thread = wait_graph_thread(graph, node);
-    const struct wait *wait = &thread->wait;
-    const bool at_rest = graph->nodes[node].waited_ms >= LONG_WAIT_MS ||
-                         (wait->confirmed && thread_has(thread, GIVES_WHOLE_PROCESS));
-    return at_rest && !thread->hidden && wait_kind(wait) == CALL_FUTEX &&
-           wait->lock.kind.use != LOCK_UNEXAMINED && !wait_lock_is_timed(wait) &&
-           (!wait->lock.shared || thread->diagnosis.lock.use == LOCK_JOIN);
+    const struct wait *wait = node->actor.wait;
+    const bool at_rest = node->waited_ms >= LONG_WAIT_MS ||
+                         (wait->confirmed && thread_has(node->actor.thread, GIVES_WHOLE_PROCESS));
+    return at_rest && node->shown && wait_kind(wait) == CALL_FUTEX &&
+           node->edge.kind != RESOURCE_NONE && !node->edge.open_ended &&
+           (!wait->lock.shared || node->edge.kind == RESOURCE_FUTURE);
 }
 
-/* Returns the finding that every thread of the process has, or NOT_FOUND. */
-static size_t common_finding(const struct wait_graph *graph, size_t process)
+static bool nobody_is_left_to_wake(const struct wait_node *nodes, const struct wait_edge *threads)
 {
-    size_t common = NOT_FOUND;
-    for (size_t node = process + 1; node < wait_graph_process_end(graph, process); node++) {
-        if (!graph->nodes[node].present)
-            continue;
-        if (graph->nodes[node].finding == NOT_FOUND ||
-            (common != NOT_FOUND && common != graph->nodes[node].finding))
-            return NOT_FOUND;
-        common = graph->nodes[node].finding;
+    for (size_t i = 0; i < threads->holder_count; i++) {
+        const struct wait_node *thread = &nodes[threads->holders[i]];
+        if (thread->finding != NOT_FOUND || !only_a_sibling_can_wake(thread))
+            return false;
+        /* A lone thread that waits on a semaphore or the like is waiting for a signal handler. */
+        const enum lock_use use = thread->actor.diagnosis->lock.use;
+        if (threads->holder_count == 1 && (use == LOCK_SIGNAL || use == LOCK_JOIN))
+            return false;
     }
+    return !threads->open_ended;
+}
+
+/* Returns the finding that all of the threads have, or NOT_FOUND. */
+static size_t common_finding(const struct wait_node *nodes, const struct wait_edge *threads)
+{
+    const size_t common = threads->holder_count ? nodes[*threads->holders].finding : NOT_FOUND;
+    for (size_t i = 0; i < threads->holder_count; i++)
+        if (nodes[threads->holders[i]].finding != common)
+            return NOT_FOUND;
     return common;
 }
 
-static void judge_process(struct roots *roots, size_t process)
+static void judge_process(struct roots *roots, size_t index)
 {
-    struct wait_graph *graph = roots->graph;
-    const size_t end = wait_graph_process_end(graph, process);
-    bool all_asleep = wait_graph_process(graph, process)->status == PROCESS_OK;
-    size_t present = 0, last = process;
-    for (size_t node = process + 1; all_asleep && node < end; node++) {
-        if (!graph->nodes[node].present)
-            continue;
-        present++;
-        last = node;
-        all_asleep =
-            graph->nodes[node].finding == NOT_FOUND && only_a_sibling_can_wake(graph, node);
-    }
-    /* A lone thread that waits on a semaphore or the like is waiting for a signal handler. */
-    if (!present ||
-        (present == 1 && !lock_has_holder(&wait_graph_thread(graph, last)->diagnosis.lock) &&
-         wait_graph_thread(graph, last)->diagnosis.lock.use != LOCK_AMBIGUOUS &&
-         wait_graph_thread(graph, last)->diagnosis.lock.use != LOCK_WORD))
-        all_asleep = false;
-    for (size_t node = process + 1; all_asleep && node < end; node++)
-        if (graph->nodes[node].present && graph->nodes[node].lead == NOT_FOUND)
-            graph->nodes[process].finding =
-                add_cause(roots, node, FINDING_PROBABLE_DEADLOCK, ROOT_PROCESS, process);
-    if (graph->nodes[process].finding == NOT_FOUND)
-        graph->nodes[process].finding = common_finding(graph, process);
+    struct wait_node *nodes = roots->graph->nodes, *process = &nodes[index];
+    const struct wait_edge *threads = &process->edge;
+    const bool is_stuck = nobody_is_left_to_wake(nodes, threads);
+    for (size_t i = 0; is_stuck && i < threads->holder_count; i++)
+        if (nodes[threads->holders[i]].edge.lead == NOT_FOUND)
+            process->finding = add_cause(roots, threads->holders[i], FINDING_PROBABLE_DEADLOCK,
+                                         ROOT_PROCESS, index);
+    if (process->finding == NOT_FOUND)
+        process->finding = common_finding(nodes, threads);
 }
 
 void find_roots(struct wait_graph *graph)
 {
     struct roots roots = {.graph = graph};
-    for (size_t node = 0; node < graph->node_count; node++) {
-        const struct thread *thread = wait_graph_thread(graph, node);
-        if (thread && !thread->hidden && !wait_graph_process(graph, node)->hidden &&
-            graph->nodes[node].present && graph->nodes[node].finding == NOT_FOUND)
-            judge_thread(&roots, node);
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const struct wait_node *node = &graph->nodes[i];
+        if (!node_is_process(node) && node->shown && node->present && node->finding == NOT_FOUND)
+            judge_waiter(&roots, i);
     }
-    for (size_t i = 0; i < graph->known->snapshot->process_count; i++)
-        if (!graph->known->snapshot->processes[i].hidden)
-            judge_process(&roots, graph->first_node[i]);
+    for (size_t i = 0; i < graph->snapshot->process_count; i++)
+        if (!graph->snapshot->processes[i].hidden)
+            judge_process(&roots, graph->process_node[i]);
     table_deinit(&roots.finding_by_key);
     backtrace_deinit(&roots.backtrace);
 }

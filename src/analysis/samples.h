@@ -1,4 +1,5 @@
-/* Folds repeated captures into one snapshot that grows with distinct stacks, not with samples. */
+/* Folds repeated captures into one snapshot that grows with distinct stacks, not with samples.
+ * The set owns what it was given until it is finished. Nothing fails. */
 #ifndef USTACK_ANALYSIS_SAMPLES_H
 #define USTACK_ANALYSIS_SAMPLES_H
 

@@ -1,16 +1,11 @@
 #include "analysis/unknown_code.h"
 
+#include "analysis/backtrace.h"
+
 static bool is_file(const struct code_mapping *code)
 {
     static const char *const anonymous[] = {"[", "/dev/zero", "/anon_hugepage", NULL};
     return code->path && !text_starts_with_any(code->path, anonymous);
-}
-
-static bool has_jit_name(const struct process *process, uint64_t address)
-{
-    return process->jit_symbol_count &&
-           bsearch(&(struct jit_symbol){.address = address}, process->jit_symbols,
-                   process->jit_symbol_count, sizeof *process->jit_symbols, compare_jit_symbols);
 }
 
 static void mark_unnamed_frames(const struct process *process, const struct stack *stack,
@@ -22,7 +17,7 @@ static void mark_unnamed_frames(const struct process *process, const struct stac
         if (frame->named_by_runtime || frame->is_signal || process_module_at(process, address))
             continue;
         const struct code_mapping *code = process_code_at(process, address);
-        if (code && !has_jit_name(process, address))
+        if (code && !jit_symbol_at(process, address))
             unnamed[code - process->code] = true;
     }
 }

@@ -1,4 +1,5 @@
-/* Executable memory that is not understood, and that a report therefore mentions. */
+/* Executable memory that is not understood, and that a report therefore mentions. The list
+ * points into the process. */
 #ifndef USTACK_ANALYSIS_UNKNOWN_CODE_H
 #define USTACK_ANALYSIS_UNKNOWN_CODE_H
 

@@ -1,161 +1,160 @@
 #include "analysis/wait_graph.h"
 
 #include "analysis/history.h"
-#include "analysis/locks.h"
-#include "analysis/peers.h"
 
-static size_t node_of(const struct wait_graph *graph, struct thread_ref ref)
+/* Ids in a container are comparable only within a process, since its namespace is not recorded. */
+static uint64_t thread_key(const struct snapshot *snapshot, uint32_t process, int32_t id)
 {
-    return graph->first_node[ref.process] + 1 + ref.thread;
+    const struct process *owner = &snapshot->processes[process];
+    const uint64_t scope = owner->inner_pid ? UINT64_C(1) << 31 | process : owner->host;
+    return scope << 32 | (uint32_t)id;
 }
 
-static void add_edge(struct wait_graph *graph, size_t from, size_t to)
+static uint64_t task_key(uint32_t process, uint64_t id)
 {
-    *PUSH(graph->edges, graph->edge_count) = (struct wait_edge){from, graph->nodes[to].first_edge};
-    graph->nodes[to].first_edge = graph->edge_count - 1;
+    return hash_integer(hash_integer(0, process), id);
 }
 
-static bool is_stuck_in_wait(const struct snapshot *snapshot, struct thread_ref ref)
+static struct wait_node *add_node(struct wait_graph *graph, struct actor actor)
 {
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    return thread->wait.confirmed &&
-           (thread->wait.lock.wakes_often ||
-            !history_ran_lately(snapshot, &snapshot->processes[ref.process], thread));
+    struct wait_node *node = PUSH(graph->nodes, graph->node_count);
+    *node = (struct wait_node){.actor = actor,
+                               .shown = !actor.process->hidden,
+                               .current = true,
+                               .present = true,
+                               .edge = {.lead = NOT_FOUND, .next = NOT_FOUND},
+                               .finding = NOT_FOUND};
+    return node;
 }
 
-static void link_lock(struct wait_graph *graph, struct thread_ref ref, const struct thread *thread)
+static void add_thread(struct wait_graph *graph, struct thread_ref ref)
 {
-    struct wait_node *node = &graph->nodes[node_of(graph, ref)];
-    lock_diagnose(graph->known, ref);
-    /* The runtime keeps waking such a waiter, so only the holder's own sleep can give the time. */
-    if (thread->wait.lock.wakes_often)
-        node->waited_ms = 0;
-    if (thread->diagnosis.owner_status != OWNER_FOUND)
+    const struct snapshot *snapshot = graph->snapshot;
+    struct wait_node *node = add_node(graph, snapshot_actor(snapshot, ref));
+    const struct thread *thread = node->actor.thread;
+    node->shown &= !thread->hidden;
+    node->current = history_is_current(snapshot, node->actor.process, thread);
+    node->ran_lately = history_ran_lately(snapshot, node->actor.process, thread);
+    const bool is_alive = node->current && thread->state != 'Z' && thread->state != 'X';
+    node->present = is_alive && thread->stack.end != END_KERNEL_ONLY;
+    if (!is_alive)
         return;
-    node->lead = node_of(graph, thread->diagnosis.owner);
-    if (thread->wait.lock.wakes_often)
-        node->waited_ms = history_asleep_ms(graph->known->snapshot, thread->diagnosis.owner);
-    if (is_stuck_in_wait(graph->known->snapshot, ref) && !wait_lock_is_timed(&thread->wait)) {
-        add_edge(graph, node_of(graph, ref), node->lead);
-        node->next = node->lead;
+    node->waited_ms = node->asleep_ms = history_asleep_ms(snapshot, ref);
+    const int32_t id = thread->inner_tid ? thread->inner_tid : thread->tid;
+    table_add(&graph->thread_by_id, thread_key(snapshot, ref.process, id), graph->node_count - 1);
+}
+
+static void add_task(struct wait_graph *graph, struct actor actor, struct task_member *task,
+                     size_t samples)
+{
+    static const struct wait no_wait;
+    actor.task = task;
+    actor.wait = task->wait ? task->wait : &no_wait;
+    if (!task->diagnosis)
+        task->diagnosis = ALLOCATE(struct diagnosis, 1);
+    actor.diagnosis = task->diagnosis;
+    struct wait_node *node = add_node(graph, actor);
+    node->waited_ms = node->asleep_ms = task->waited_ms;
+    node->ran_lately = samples > 1 && task->sample_count < 2;
+    /* Two entries show that an id is not unique, and more would only make the table slow. */
+    const uint64_t key = task_key(actor.ref.process, task->id);
+    size_t cursor = 0, entries = 0;
+    while (table_next(&graph->task_by_id, key, &cursor) != NOT_FOUND)
+        entries++;
+    if (entries < 2)
+        table_add(&graph->task_by_id, key, graph->node_count - 1);
+}
+
+static void note_wanted_task(struct table *wanted, const struct wait *wait)
+{
+    if (wait && wait->lock.holder == HOLDER_TASK)
+        table_add_new(wanted, wait->lock.owner_task);
+}
+
+/* A process may have a million tasks, so one that neither waits nor is waited for gets no node. */
+static void add_tasks(struct wait_graph *graph, struct actor actor)
+{
+    const struct process *process = actor.process;
+    const struct tasks *tasks = &process->tasks;
+    const size_t samples = graph->snapshot->hosts[process->host].sample_count;
+    struct table wanted = {0};
+    for (size_t i = 0; i < process->thread_count; i++)
+        note_wanted_task(&wanted, &process->threads[i].wait);
+    for (size_t i = 0; i < tasks->count; i++)
+        for (size_t m = 0; m < tasks->groups[i].member_count; m++)
+            note_wanted_task(&wanted, tasks->groups[i].members[m].wait);
+    for (size_t i = 0; i < tasks->count; i++) {
+        actor.group = &tasks->groups[i];
+        for (size_t m = 0; m < actor.group->member_count; m++) {
+            struct task_member *task = &actor.group->members[m];
+            const bool is_current =
+                !task->sample_count || task->first_sample + task->sample_count == samples;
+            if (is_current && (task->wait || table_find(&wanted, task->id) != NOT_FOUND))
+                add_task(graph, actor, task, samples);
+        }
     }
+    table_deinit(&wanted);
 }
 
-static bool uses_tcp(const struct wait *wait)
+void wait_graph_init(struct wait_graph *graph, struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < wait->endpoint_count; i++)
-        if (wait->endpoints[i].is_tcp)
-            return true;
-    return false;
-}
-
-/* A wait on the process's own descriptors alone gets no successor, and so is free: it is as likely
- * to be for a signal handler. */
-static void link_peers(struct wait_graph *graph, struct thread_ref ref, const struct thread *thread,
-                       bool any_cut)
-{
-    struct wait_node *node = &graph->nodes[node_of(graph, ref)];
-    const struct wait *wait = &thread->wait;
-    const struct peers peers = peers_diagnose(graph->known, ref);
-    if (peers.sole != NO_PROCESS)
-        node->lead = graph->first_node[peers.sole];
-    /* A packet may still be on its way to a thread that has only just begun to wait. */
-    const bool early = uses_tcp(wait) && node->waited_ms < LONG_WAIT_MS;
-    const bool closed = !peers.open_ended && !wait->timed &&
-                        is_stuck_in_wait(graph->known->snapshot, ref) &&
-                        !(early && thread->sleep_known);
-    node->doubts = wait->doubts | (early ? DOUBT_IN_FLIGHT : 0U) |
-                   (any_cut && !wait_is_for_child(wait) ? DOUBT_UNLISTED : 0U);
-    for (size_t i = 0; closed && i < peers.count; i++) {
-        add_edge(graph, node_of(graph, ref), graph->first_node[peers.processes[i]]);
-        if (peers.processes[i] != ref.process &&
-            (node->next == NOT_FOUND || peers.processes[i] == peers.sole))
-            node->next = graph->first_node[peers.processes[i]];
-    }
-    free(peers.processes);
-}
-
-static bool leads_out(const struct wait_graph *graph, size_t index)
-{
-    const struct wait_node *node = &graph->nodes[index];
-    return node->next != NOT_FOUND && graph->nodes[node->next].ref.process != node->ref.process;
-}
-
-/* A process waits for all of its threads, so that any one that is free makes it free. */
-static void link_process(struct wait_graph *graph, size_t index)
-{
-    struct wait_node *process = &graph->nodes[index];
-    size_t present = 0;
-    for (size_t thread = index + 1; thread < wait_graph_process_end(graph, index); thread++) {
-        if (!graph->nodes[thread].present)
-            continue;
-        process->lead = present++ ? NOT_FOUND : thread;
-        if (wait_graph_process(graph, index)->status != PROCESS_OK)
-            continue;
-        add_edge(graph, index, thread);
-        if (process->next == NOT_FOUND ||
-            (leads_out(graph, thread) && !leads_out(graph, process->next)))
-            process->next = thread;
-    }
-}
-
-static void add_nodes(struct wait_graph *graph)
-{
-    const struct snapshot *snapshot = graph->known->snapshot;
+    *graph = (struct wait_graph){.snapshot = snapshot,
+                                 .process_node = ALLOCATE(size_t, snapshot->process_count)};
+    holdings_init(&graph->holdings, snapshot);
     for (uint32_t i = 0; i < snapshot->process_count; i++) {
-        graph->first_node[i] = graph->node_count;
-        for (uint32_t j = 0; j <= snapshot->processes[i].thread_count; j++)
-            *PUSH(graph->nodes, graph->node_count) = (struct wait_node){
-                .ref = {i, j ? j - 1 : WHOLE_PROCESS},
-                .present = j == 0,
-                .lead = NOT_FOUND,
-                .next = NOT_FOUND,
-                .first_edge = NOT_FOUND,
-                .finding = NOT_FOUND,
-            };
+        const struct actor whole = {.ref = {i, NO_THREAD}, .process = &snapshot->processes[i]};
+        graph->process_node[i] = graph->node_count;
+        add_node(graph, whole);
+        for (uint32_t j = 0; j < whole.process->thread_count; j++)
+            add_thread(graph, (struct thread_ref){i, j});
+        if (whole.process->tasks.count)
+            add_tasks(graph, whole);
     }
-    for (size_t i = 0; i < graph->known->thread_count; i++) {
-        const struct thread_ref ref = graph->known->threads[i];
-        graph->nodes[node_of(graph, ref)].present =
-            snapshot_thread(snapshot, ref)->stack.end != END_KERNEL_ONLY;
-        graph->nodes[node_of(graph, ref)].waited_ms = history_asleep_ms(snapshot, ref);
-    }
-}
-
-void wait_graph_init(struct wait_graph *graph, const struct snapshot_index *known)
-{
-    const struct snapshot *snapshot = known->snapshot;
-    *graph = (struct wait_graph){known, .first_node = ALLOCATE(size_t, snapshot->process_count)};
-    add_nodes(graph);
-    struct table hosts_with_cut_lists = {0};
-    for (size_t i = 0; i < snapshot->process_count; i++)
-        if (snapshot->processes[i].channels_cut)
-            table_add(&hosts_with_cut_lists, snapshot->processes[i].host, i);
-    struct thread_ref ref = THREAD_REF_START;
-    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
-        if (wait_kind(&thread->wait) == CALL_FUTEX)
-            link_lock(graph, ref, thread);
-        else if (wait_is_for_process(&thread->wait))
-            link_peers(graph, ref, thread,
-                       table_find(&hosts_with_cut_lists, snapshot->processes[ref.process].host) !=
-                           NOT_FOUND);
-    }
-    table_deinit(&hosts_with_cut_lists);
-    for (size_t i = 0; i < snapshot->process_count; i++)
-        link_process(graph, graph->first_node[i]);
 }
 
 void wait_graph_deinit(struct wait_graph *graph)
 {
-    free(graph->first_node);
+    for (size_t i = 0; i < graph->node_count; i++)
+        free(graph->nodes[i].edge.holders);
     free(graph->nodes);
-    free(graph->edges);
+    free(graph->process_node);
+    table_deinit(&graph->thread_by_id);
+    table_deinit(&graph->task_by_id);
+    holdings_deinit(&graph->holdings);
 }
 
-size_t wait_graph_add_finding(struct wait_graph *graph, enum finding_kind kind,
-                              enum finding_root root)
+size_t wait_graph_find_thread(const struct wait_graph *graph, uint32_t process, int32_t id)
 {
-    struct snapshot *snapshot = graph->known->snapshot;
+    const uint64_t key = thread_key(graph->snapshot, process, id);
+    size_t cursor = 0, found = NOT_FOUND, node;
+    while ((node = table_next(&graph->thread_by_id, key, &cursor)) != NOT_FOUND) {
+        found = node;
+        if (graph->nodes[node].actor.ref.process == process)
+            break;
+    }
+    return found;
+}
+
+size_t wait_graph_find_task(const struct wait_graph *graph, uint32_t process, uint64_t id)
+{
+    const uint64_t key = task_key(process, id);
+    size_t cursor = 0;
+    const size_t node = table_next(&graph->task_by_id, key, &cursor);
+    if (node == NOT_FOUND || table_next(&graph->task_by_id, key, &cursor) != NOT_FOUND)
+        return NOT_FOUND;
+    const struct actor *actor = &graph->nodes[node].actor;
+    return actor->ref.process == process && actor->task->id == id ? node : NOT_FOUND;
+}
+
+size_t wait_graph_finding(struct wait_graph *graph, enum finding_kind kind, enum finding_root root,
+                          struct table *by_key, uint64_t key)
+{
+    struct snapshot *snapshot = graph->snapshot;
+    const size_t known = by_key ? table_find(by_key, key) : NOT_FOUND;
+    if (known != NOT_FOUND)
+        return known;
+    if (by_key)
+        table_add(by_key, key, snapshot->finding_count);
     *PUSH(snapshot->findings, snapshot->finding_count) =
         (struct finding){.kind = kind, .root = root};
     return snapshot->finding_count - 1;
@@ -163,15 +162,15 @@ size_t wait_graph_add_finding(struct wait_graph *graph, enum finding_kind kind,
 
 void wait_graph_claim(struct wait_graph *graph, size_t node, size_t finding, bool is_cause)
 {
-    struct finding *claimant = &graph->known->snapshot->findings[finding];
-    struct thread *thread = wait_graph_thread(graph, node);
+    struct finding *claimant = &graph->snapshot->findings[finding];
+    const struct actor *actor = &graph->nodes[node].actor;
     graph->nodes[node].finding = finding;
-    if (!thread)
+    if (node_is_process(&graph->nodes[node]))
         return;
-    thread->diagnosis.is_cause = is_cause;
-    thread->diagnosis.is_waiter = !is_cause;
+    actor->diagnosis->is_cause = is_cause;
+    actor->diagnosis->is_waiter = !is_cause;
     if (is_cause)
-        *PUSH(claimant->causes, claimant->cause_count) = graph->nodes[node].ref;
+        *PUSH(claimant->causes, claimant->cause_count) = *actor;
     else
-        *PUSH(claimant->waiters, claimant->waiter_count) = graph->nodes[node].ref;
+        *PUSH(claimant->waiters, claimant->waiter_count) = *actor;
 }

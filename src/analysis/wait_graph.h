@@ -1,65 +1,87 @@
-/* The graph of who waits for whom. A node is a thread or a process. */
+/* The graph of who waits for whom, in the latest sample. Every finding is read from it.
+ *
+ * A node is a thread or a task. Its edge goes through the resource that it waits for, to those who
+ * hold that. Where nothing tells which thread is the holder, as with a pipe, the edge leads to a
+ * node for the whole process, whose own edge leads to all of its threads.
+ *
+ * The graph owns its nodes and edges, and borrows the snapshot, to which it adds diagnoses and
+ * findings. Nodes are named by their indexes, and NOT_FOUND stands for none. Nothing fails. */
 #ifndef USTACK_ANALYSIS_WAIT_GRAPH_H
 #define USTACK_ANALYSIS_WAIT_GRAPH_H
 
-#include "analysis/snapshot_index.h"
+#include "analysis/holdings.h"
 
-#define WHOLE_PROCESS UINT32_MAX
-
-struct wait_node {
-    struct thread_ref ref;
-    bool present; /* it is a process, or a live thread of the latest sample */
-    uint64_t waited_ms;
-    /* Whom it waits for, if that is one node. A timeout or a third party may yet end the wait. */
-    size_t lead;
-    /* Its edges lead to all who could end its wait. This is the one along which a cycle is
-     * reported. */
-    size_t next;
-    size_t first_edge; /* of those that lead here */
-    unsigned doubts;   /* why the edges may not be all */
-    size_t finding;
+enum resource_kind {
+    RESOURCE_NONE,
+    RESOURCE_LOCK,   /* in memory or on a file */
+    RESOURCE_SIGNAL, /* a condition or the like, which nobody holds */
+    RESOURCE_FUTURE, /* the end of a thread or a task */
+    RESOURCE_ROOM,   /* in a pipe or socket that is full */
+    RESOURCE_DATA,   /* from a pipe or socket */
+    RESOURCE_CHILD,
+    RESOURCE_THREAD, /* which a task or a process needs in order to run */
 };
 
 struct wait_edge {
-    size_t from;
-    size_t next_edge; /* to the same node */
+    enum resource_kind kind;
+    uint64_t resource; /* a hash that all who wait for one lock or channel share */
+    size_t *holders;   /* all who could end the wait */
+    size_t holder_count;
+    bool open_ended; /* a timeout or a third party could end it too */
+    unsigned doubts; /* the wait_doubt bits that say why the holders may not be all */
+    size_t lead;     /* the one holder that is waited for, if there is such a one */
+    /* This is set only if nobody but the holders can end the wait. It is the one among them along
+     * which a cycle is reported. */
+    size_t next;
+};
+
+struct wait_node {
+    struct actor actor; /* that of a process has no thread, task, wait or diagnosis */
+    bool shown;         /* neither it nor its process is hidden */
+    bool current;       /* it is of the latest sample */
+    bool present;       /* besides, it is alive and runs the program's code */
+    bool ran_lately;    /* as samples show */
+    uint64_t asleep_ms; /* since it last ran */
+    uint64_t waited_ms; /* the same, unless its edge knows better */
+    struct wait_edge edge;
+    size_t finding;
 };
 
 struct wait_graph {
-    const struct snapshot_index *known;
-    size_t *first_node; /* for each process: its own, followed by its threads' */
+    struct snapshot *snapshot;
+    /* Each process is followed by its threads, and then by those tasks that wait or are waited for.
+     */
     struct wait_node *nodes;
     size_t node_count;
-    struct wait_edge *edges;
-    size_t edge_count;
+    size_t *process_node; /* for each process */
+    struct table thread_by_id, task_by_id;
+    struct holdings holdings;
 };
 
-/* Also fills the diagnosis of every thread's wait. */
-void wait_graph_init(struct wait_graph *graph, const struct snapshot_index *known);
+/* Makes the nodes. edges.h gives them their edges. */
+void wait_graph_init(struct wait_graph *graph, struct snapshot *snapshot);
 void wait_graph_deinit(struct wait_graph *graph);
-/* Adds an empty finding to the snapshot, and returns its index. */
-size_t wait_graph_add_finding(struct wait_graph *graph, enum finding_kind kind,
-                              enum finding_root root);
-/* Gives the node to the finding. A thread becomes one of its causes, or else one of its waiters. */
+/* Finds the living thread that `process` knows by `id`: its own, or else one in our PID namespace.
+ */
+size_t wait_graph_find_thread(const struct wait_graph *graph, uint32_t process, int32_t id);
+/* Finds the task of that process. An id that several have finds none. */
+size_t wait_graph_find_task(const struct wait_graph *graph, uint32_t process, uint64_t id);
+/* Returns the finding that `by_key` has under `key`, and first adds an empty one if there is none.
+ * Without `by_key` it always adds one. This moves the snapshot's findings. */
+size_t wait_graph_finding(struct wait_graph *graph, enum finding_kind kind, enum finding_root root,
+                          struct table *by_key, uint64_t key);
+/* Gives the node to the finding. A thread or task becomes one of its causes, or else a waiter. */
 void wait_graph_claim(struct wait_graph *graph, size_t node, size_t finding, bool is_cause);
 
-/* Returns NULL for a process. */
-static inline struct thread *wait_graph_thread(const struct wait_graph *graph, size_t node)
+/* Returns the `resource` of what a process knows by that address or inode. */
+static inline uint64_t resource_of_process(const struct wait_node *node, uint64_t id)
 {
-    const struct thread_ref ref = graph->nodes[node].ref;
-    return ref.thread == WHOLE_PROCESS ? NULL : snapshot_thread(graph->known->snapshot, ref);
+    return hash_integer(hash_integer(0, node->actor.ref.process), id);
 }
 
-static inline const struct process *wait_graph_process(const struct wait_graph *graph, size_t node)
+static inline bool node_is_process(const struct wait_node *node)
 {
-    return &graph->known->snapshot->processes[graph->nodes[node].ref.process];
-}
-
-/* Returns the node after the last thread of this node's process. */
-static inline size_t wait_graph_process_end(const struct wait_graph *graph, size_t node)
-{
-    return graph->first_node[graph->nodes[node].ref.process] + 1 +
-           wait_graph_process(graph, node)->thread_count;
+    return !node->actor.wait;
 }
 
 #endif

@@ -91,7 +91,23 @@ static void decode_places(const struct decoder *from, struct stack *stack)
     }
 }
 
+static DECLARE_TABLE(whole_wait_fields, struct wait);
 static DECLARE_TABLE(task_group_fields, struct task_group);
+
+static void encode_task_wait(struct buffer *out, const struct task_member *task)
+{
+    buffer_add_varint(out, task->wait != NULL);
+    if (task->wait)
+        ENCODE(out, whole_wait_fields, task->wait);
+}
+
+static void decode_task_wait(const struct decoder *from, struct task_member *task)
+{
+    if (!decode_at_most(from->in, 1))
+        return;
+    task->wait = ALLOCATE(struct wait, 1);
+    DECODE(from, whole_wait_fields, task->wait);
+}
 
 static void encode_tasks(struct buffer *out, const struct tasks *tasks)
 {
@@ -132,12 +148,17 @@ static void check_file(const struct decoder *from, const struct file *file)
 static void check_lock(const struct decoder *from, const struct lock *lock)
 {
     decode_require(from->in, (lock->holder == HOLDER_THREAD) == (lock->owner != 0));
+    decode_require(from->in, (lock->holder == HOLDER_TASK) == (lock->owner_task != 0));
 }
 
 static void check_thread(const struct decoder *from, const struct thread *thread)
 {
     decode_require(from->in, sightings_fit(thread, LIMIT_SAMPLES));
-    decode_require(from->in, thread->wait.endpoint_count <= max_u64(thread->wait.watched_count, 1));
+}
+
+static void check_endpoints(const struct decoder *from, const struct wait *wait)
+{
+    decode_require(from->in, wait->endpoint_count <= max_u64(wait->watched_count, 1));
 }
 
 static void check_command_line(const struct decoder *from, const struct buffer *line)
@@ -150,9 +171,11 @@ static CUSTOM_TABLE(known_registers, struct registers, encode_registers, decode_
 static CUSTOM_TABLE(call_name, struct wait, encode_call, decode_call);
 static CUSTOM_TABLE(signature_bits, uint64_t, encode_pointer_mask, decode_pointer_mask);
 static CUSTOM_TABLE(runtime_places, struct stack, encode_places, decode_places);
+static CUSTOM_TABLE(task_wait, struct task_member, encode_task_wait, decode_task_wait);
 static CUSTOM_TABLE(task_groups, struct tasks, encode_tasks, decode_tasks);
 static READING_STEP(file_check, struct file, check_file);
 static READING_STEP(lock_check, struct lock, check_lock);
+static READING_STEP(endpoints_check, struct wait, check_endpoints);
 static READING_STEP(thread_check, struct thread, check_thread);
 static READING_STEP(command_line_check, struct buffer, check_command_line);
 
@@ -249,6 +272,7 @@ TABLE(lock_fields, struct lock,
     {NUMBER(address)},
     {CHOICE(holder, HOLDER_COUNT)},
     {NUMBER(owner)},
+    {NUMBER(owner_task), .since = 2},
     {FLAGS(lock_flags)},
     {RECORD(evidence, evidence_fields)},
     {RECORD(waiting, evidence_fields)},
@@ -304,7 +328,8 @@ static TABLE(wait_details, struct wait,
     {NUMBER_UP_TO(timeout_ms, INT64_MAX)},
     {NUMBER(doubts)},
     {NUMBER(watched_count)},
-    {LIST(endpoints, endpoint_count, endpoint_fields, LIMIT_ENDPOINTS)});
+    {LIST(endpoints, endpoint_count, endpoint_fields, LIMIT_ENDPOINTS)},
+    {INCLUDE(endpoints_check)});
 
 static TABLE(sighting_fields, struct sighting,
     {NUMBER(first_sample)},
@@ -362,6 +387,11 @@ TABLE(thread_fields, struct thread,
     {RECORD(wait, wait_details)},
     {INCLUDE(thread_check)});
 
+static TABLE(whole_wait_fields, struct wait,
+    {INCLUDE(call_fields)},
+    {RECORD(lock, lock_fields)},
+    {INCLUDE(wait_details)});
+
 static TABLE(task_member_fields, struct task_member,
     {DIFFERENCE(id)},
     {NUMBER(parent)},
@@ -369,7 +399,8 @@ static TABLE(task_member_fields, struct task_member,
     {NUMBER(tid)},
     {NUMBER(waited_ms)},
     {NUMBER_UP_TO(first_sample, LIMIT_SAMPLES)},
-    {NUMBER_UP_TO(sample_count, LIMIT_SAMPLES)});
+    {NUMBER_UP_TO(sample_count, LIMIT_SAMPLES)},
+    {INCLUDE(task_wait), .since = 2});
 
 static TABLE(task_group_fields, struct task_group,
     {INCLUDE(old_task_runtime), .until = 1},

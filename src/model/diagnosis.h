@@ -1,4 +1,5 @@
-/* What the analysis makes of a thread's wait. It is data: the printers make the sentences. */
+/* What the analysis makes of a thread's or a task's wait. It is data: the printers make the
+ * sentences. A diagnosis owns its text and its two arrays. */
 #ifndef USTACK_MODEL_DIAGNOSIS_H
 #define USTACK_MODEL_DIAGNOSIS_H
 
@@ -11,9 +12,19 @@ struct thread_ref {
 };
 
 #define NO_PROCESS UINT32_MAX
+#define NO_THREAD UINT32_MAX
 
-/* For SORT: in the order of the snapshot. */
-int compare_thread_refs(const void *a, const void *b);
+/* A thread or a task, as one who waits or is waited for. It only points into a snapshot, and holds
+ * while that keeps its processes, threads and tasks where they are. */
+struct actor {
+    struct thread_ref ref; /* a task has NO_THREAD, even if it runs on one */
+    const struct process *process;
+    const struct thread *thread;    /* NULL for a task */
+    const struct task_group *group; /* NULL for a thread, like `task` */
+    const struct task_member *task;
+    const struct wait *wait;
+    struct diagnosis *diagnosis;
+};
 
 enum owner_status {
     OWNER_NOT_JUDGED, /* the wait is from an earlier sample */
@@ -31,9 +42,9 @@ struct diagnosis {
     struct lock_kind lock;
     char *lock_symbol;
     enum owner_status owner_status;
-    int32_t owner_tid;       /* as recorded, even if it has exited */
-    struct thread_ref owner; /* for OWNER_FOUND and OWNER_BEFORE_FORK */
-    uint32_t *peers;         /* indexes of the processes that could end the wait */
+    int32_t owner_tid; /* as recorded, even if it has exited; for a task, that of its thread or 0 */
+    struct actor owner; /* for OWNER_FOUND and OWNER_BEFORE_FORK */
+    uint32_t *peers;    /* indexes of the processes that could end the wait */
     size_t peer_count;
     uint32_t *endpoint_peers; /* for each of the wait's endpoints, one of them or NO_PROCESS */
     int32_t lock_taker;       /* of a file lock, if that process was not dumped */
@@ -41,5 +52,13 @@ struct diagnosis {
     bool deadlocked, behind_deadlock;
     bool is_cause, is_waiter; /* in any finding */
 };
+
+/* Frees what it owns, and zeroes it. */
+void diagnosis_clear(struct diagnosis *diagnosis);
+
+static inline bool actor_equal(const struct actor *a, const struct actor *b)
+{
+    return a->thread == b->thread && a->task == b->task;
+}
 
 #endif

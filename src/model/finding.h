@@ -1,4 +1,6 @@
-/* What is wrong, as the analysis has traced it. It is data: the printers make the sentences. */
+/* What is wrong, as the analysis has traced it. It is data: the printers make the sentences.
+ * The snapshot owns its findings, and a finding its two arrays. A finding has at least one cause.
+ */
 #ifndef USTACK_MODEL_FINDING_H
 #define USTACK_MODEL_FINDING_H
 
@@ -26,13 +28,12 @@ enum finding_root {
 struct finding {
     enum finding_kind kind;
     enum finding_root root;
-    struct thread_ref *causes, *waiters;
+    struct actor *causes, *waiters; /* a cycle's causes each wait for the next */
     size_t cause_count, waiter_count;
     uint64_t shortest_ms, longest_ms; /* of the waits that make it a finding */
     unsigned doubts;                  /* the wait_doubt bits that keep a cycle from being proven */
-    /* For FINDING_BLOCKED, a thread that waits for the cause itself. */
-    bool has_witness;
-    struct thread_ref witness;
+    /* For FINDING_BLOCKED, one who waits for the cause itself. Without one, its `wait` is NULL. */
+    struct actor witness;
 };
 
 /* Returns the keyword of JSON reports. */

@@ -1,4 +1,4 @@
-/* The lock that a thread waits for, as some runtime has identified and labelled it.
+/* The lock that a thread or a task waits for, as some runtime has identified and labelled it.
  *
  * It is a plain value that owns nothing. Its labels come from workers and from files, so they are
  * untrusted text. */
@@ -16,7 +16,7 @@ enum lock_use {
     LOCK_HELD,      /* some thread holds it, whether or not that is recorded */
     LOCK_SIGNAL,    /* threads signal each other through it, and nobody holds it */
     LOCK_AMBIGUOUS, /* programs use it in either of those ways */
-    LOCK_JOIN,      /* the wait is for a thread to end, which counts as its holder */
+    LOCK_JOIN,      /* the wait is for a thread or a task to end, which counts as its holder */
     LOCK_USE_COUNT,
 };
 
@@ -47,6 +47,7 @@ enum lock_holder {
     HOLDER_THREAD, /* the lock records it */
     HOLDER_READERS,
     HOLDER_CHANGING, /* the lock records its owner, but was caught between two of them */
+    HOLDER_TASK,     /* as HOLDER_THREAD, for a task of the same process */
     HOLDER_COUNT,
 };
 
@@ -64,9 +65,10 @@ struct lock {
     struct lock_kind otherwise;
     uint64_t address;
     enum lock_holder holder;
-    int32_t owner; /* a thread's id in the target's own PID namespace */
-    bool guessed;  /* the kind rests on a frame that was found by a search */
-    bool shared;   /* other processes may take it too */
+    int32_t owner;       /* a thread's id in the target's own PID namespace */
+    uint64_t owner_task; /* with HOLDER_TASK, its `id` */
+    bool guessed;        /* the kind rests on a frame that was found by a search */
+    bool shared;         /* other processes may take it too */
     /* The runtime wakes the waiter now and then to try again. So the futex's timeout does not end
      * the wait, and the thread's time asleep does not measure it. */
     bool wakes_often;

@@ -20,26 +20,24 @@ void thread_set_captured(struct thread *thread, enum capture_method method,
     thread->registers = *registers;
 }
 
-int compare_thread_refs(const void *a, const void *b)
+int compare_actors(const void *a, const void *b)
 {
-    const struct thread_ref *left = a, *right = b;
-    return left->process != right->process ? compare_u64(left->process, right->process)
-                                           : compare_u64(left->thread, right->thread);
-}
-
-static void diagnosis_clear(struct diagnosis *diagnosis)
-{
-    free(diagnosis->lock_symbol);
-    free(diagnosis->peers);
-    free(diagnosis->endpoint_peers);
-    *diagnosis = (struct diagnosis){0};
+    const struct actor *left = a, *right = b;
+    if (left->ref.process != right->ref.process)
+        return compare_u64(left->ref.process, right->ref.process);
+    if (!left->task || !right->task)
+        return compare_u64(left->ref.thread, right->ref.thread);
+    const int order = strcmp(left->group->runtime, right->group->runtime);
+    return order ? order : compare_u64(left->task->id, right->task->id);
 }
 
 void snapshot_clear_analysis(struct snapshot *snapshot)
 {
-    for (size_t p = 0; p < snapshot->process_count; p++)
+    for (size_t p = 0; p < snapshot->process_count; p++) {
         for (size_t t = 0; t < snapshot->processes[p].thread_count; t++)
             diagnosis_clear(&snapshot->processes[p].threads[t].diagnosis);
+        tasks_clear_diagnoses(&snapshot->processes[p].tasks);
+    }
     for (size_t i = 0; i < snapshot->finding_count; i++) {
         free(snapshot->findings[i].causes);
         free(snapshot->findings[i].waiters);

@@ -211,6 +211,31 @@ static inline struct thread *snapshot_thread(const struct snapshot *snapshot, st
     return &snapshot->processes[ref.process].threads[ref.thread];
 }
 
+static inline struct actor snapshot_actor(const struct snapshot *snapshot, struct thread_ref ref)
+{
+    struct thread *thread = snapshot_thread(snapshot, ref);
+    return (struct actor){.ref = ref,
+                          .process = &snapshot->processes[ref.process],
+                          .thread = thread,
+                          .wait = &thread->wait,
+                          .diagnosis = &thread->diagnosis};
+}
+
+/* Returns 0 for a task that is on no thread. */
+static inline int32_t actor_tid(const struct actor *actor)
+{
+    return actor->thread ? actor->thread->tid : actor->task->tid;
+}
+
+/* Tells whether the kernel or a runtime has said how long it has waited. */
+static inline bool actor_knows_its_time(const struct actor *actor)
+{
+    return actor->thread ? actor->thread->sleep_known : actor->task->waited_ms != 0;
+}
+
+/* For SORT: by process, then threads in the snapshot's order, then tasks by runtime and id. */
+int compare_actors(const void *a, const void *b);
+
 /* Steps `*ref` through every thread that is not hidden. Start from THREAD_REF_START. */
 #define THREAD_REF_START ((struct thread_ref){0, UINT32_MAX})
 struct thread *snapshot_next_thread(const struct snapshot *snapshot, struct thread_ref *ref);

@@ -2,10 +2,34 @@
 
 #include "model/limits.h"
 
+static void drop_diagnosis(struct task_member *task)
+{
+    if (task->diagnosis)
+        diagnosis_clear(task->diagnosis);
+    free(task->diagnosis);
+    task->diagnosis = NULL;
+}
+
+static void member_deinit(struct task_member *task)
+{
+    if (task->wait)
+        wait_clear(task->wait);
+    free(task->wait);
+    free(task->name);
+    drop_diagnosis(task);
+}
+
+void tasks_clear_diagnoses(struct tasks *tasks)
+{
+    for (size_t i = 0; i < tasks->count; i++)
+        for (size_t m = 0; m < tasks->groups[i].member_count; m++)
+            drop_diagnosis(&tasks->groups[i].members[m]);
+}
+
 void task_group_deinit(struct task_group *group)
 {
     for (size_t i = 0; i < group->member_count; i++)
-        free(group->members[i].name);
+        member_deinit(&group->members[i]);
     free(group->members);
     free(group->state);
     stack_deinit(&group->stack);
@@ -50,7 +74,7 @@ static void move_members(struct task_group *to, struct task_group *from)
 {
     for (size_t i = 0; i < from->member_count && to->member_count < LIMIT_TASKS; i++) {
         *PUSH(to->members, to->member_count) = from->members[i];
-        from->members[i].name = NULL;
+        from->members[i] = (struct task_member){0};
     }
     task_group_deinit(from);
 }
@@ -101,10 +125,12 @@ static void sort_members(struct task_group *group)
     SORT(group->members, group->member_count, compare_members);
     size_t kept = 0;
     for (size_t i = 0; i < group->member_count; i++) {
-        const struct task_member member = group->members[i];
+        struct task_member member = group->members[i];
         if (kept && continues_run(&group->members[kept - 1], &member)) {
             group->members[kept - 1].sample_count += member.sample_count;
-            free(member.name);
+            /* A run keeps the wait of its last sample. */
+            SWAP(group->members[kept - 1].wait, member.wait);
+            member_deinit(&member);
         } else {
             group->members[kept++] = member;
         }

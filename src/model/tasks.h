@@ -7,7 +7,9 @@
 #define USTACK_MODEL_TASKS_H
 
 #include "base/table.h"
+#include "model/diagnosis.h"
 #include "model/stack.h"
+#include "model/wait.h"
 
 /* What is most likely to explain a hang comes first. Snapshots store these values. */
 enum task_urgency {
@@ -27,6 +29,10 @@ struct task_member {
     uint64_t waited_ms; /* as the runtime estimates it */
     /* With samples, a task has one member for each run of samples that saw it in this group. */
     uint32_t first_sample, sample_count;
+    /* What its runtime says that it waits for, or NULL. The member owns it. Set `confirmed` only if
+     * the task provably did not run while the others were read, since a deadlock rests on that. */
+    struct wait *wait;
+    struct diagnosis *diagnosis; /* NULL unless the analysis found it waiting or waited for */
 };
 
 struct task_group {
@@ -48,6 +54,7 @@ struct tasks {
 
 void task_group_deinit(struct task_group *group);
 void tasks_deinit(struct tasks *tasks);
+void tasks_clear_diagnoses(struct tasks *tasks);
 /* Takes over `group`, and adds its members to an equal group if there is one. Returns the index of
  * the group that has them, which holds until the tasks are sorted. */
 size_t tasks_add(struct tasks *tasks, struct task_group *group);

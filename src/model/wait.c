@@ -92,5 +92,5 @@ bool wait_lock_is_timed(const struct wait *wait)
 
 bool wait_futex_is_timed(const struct wait *wait)
 {
-    return wait->arguments[3] != 0;
+    return wait_kind(wait) == CALL_FUTEX && wait->arguments[3] != 0;
 }

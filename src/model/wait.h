@@ -84,6 +84,13 @@ static inline enum call_kind wait_kind(const struct wait *wait)
     return wait->in_call && wait->call ? wait->call->kind : CALL_OTHER;
 }
 
+/* Tells whether it is in futex(2), or a runtime has named the lock that it waits for in any other
+ * way, such as by parking a task or by spinning. */
+static inline bool wait_is_for_lock(const struct wait *wait)
+{
+    return wait_kind(wait) == CALL_FUTEX || wait->lock.kind.use != LOCK_UNEXAMINED;
+}
+
 /* Tells whether it is a futex wait whose lock has no name yet, or only a doubtful one. */
 static inline bool wait_needs_lock_identified(const struct wait *wait)
 {

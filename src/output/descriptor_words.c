@@ -37,21 +37,22 @@ static void add_endpoint(struct buffer *out, const struct endpoint *endpoint,
     queue_in_words(out, endpoint);
 }
 
-void watched_in_words(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
+void watched_in_words(struct buffer *out, const struct snapshot *snapshot,
+                      const struct actor *actor)
 {
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    const struct wait *wait = &thread->wait;
+    const struct wait *wait = actor->wait;
     size_t named = 0;
     for (enum interest interest = STALLED; interest < INTEREST_COUNT; interest++) {
         for (size_t i = 0; i < wait->endpoint_count && named < WATCHED_NAMED; i++) {
             const uint32_t peer =
-                thread->diagnosis.endpoint_peers ? thread->diagnosis.endpoint_peers[i] : NO_PROCESS;
-            if (interest_of(&wait->endpoints[i], peer == ref.process) != interest)
+                actor->diagnosis->endpoint_peers ? actor->diagnosis->endpoint_peers[i] : NO_PROCESS;
+            if (interest_of(&wait->endpoints[i], peer == actor->ref.process) != interest)
                 continue;
             buffer_add_text(out, named++ ? "; " : "");
             add_endpoint(out, &wait->endpoints[i],
-                         peer == NO_PROCESS || peer == ref.process ? NULL
-                                                                   : &snapshot->processes[peer]);
+                         peer == NO_PROCESS || peer == actor->ref.process
+                             ? NULL
+                             : &snapshot->processes[peer]);
         }
     }
     if (wait->watched_count > named)

@@ -9,6 +9,7 @@
 void queue_in_words(struct buffer *out, const struct endpoint *endpoint);
 /* Adds the most telling of the descriptors that poll, select or epoll watch, and counts the rest.
  */
-void watched_in_words(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref);
+void watched_in_words(struct buffer *out, const struct snapshot *snapshot,
+                      const struct actor *actor);
 
 #endif

@@ -1,5 +1,6 @@
 #include "output/finding_words.h"
 
+#include "output/actor_words.h"
 #include "output/wait_words.h"
 
 const char *finding_label(const struct finding *finding)
@@ -12,31 +13,47 @@ const char *finding_label(const struct finding *finding)
     return labels[finding->kind];
 }
 
-static void add_host(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
+static void add_host(struct buffer *out, const struct snapshot *snapshot, const struct actor *actor)
 {
-    const char *host = snapshot->hosts[snapshot->processes[ref.process].host].name;
+    const char *host = snapshot->hosts[actor->process->host].name;
     if (snapshot->host_count > 1 && host)
         buffer_format(out, " on %s", host);
 }
 
-static void add_process(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
+static void add_process(struct buffer *out, const struct snapshot *snapshot,
+                        const struct actor *actor)
 {
-    const struct process *process = &snapshot->processes[ref.process];
-    buffer_format(out, "process %d \"%s\"", process->pid, process->name);
-    add_host(out, snapshot, ref);
+    buffer_format(out, "process %d \"%s\"", actor->process->pid, actor->process->name);
+    add_host(out, snapshot, actor);
 }
 
-static void add_thread(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
+static void add_actor(struct buffer *out, const struct snapshot *snapshot,
+                      const struct actor *actor)
 {
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    buffer_format(out, "LWP %d \"%s\" of ", thread->tid, thread_given_name(thread));
-    add_process(out, snapshot, ref);
+    actor_id_in_words(out, actor);
+    if (actor->thread || *actor_name(actor))
+        buffer_format(out, " \"%s\"", actor_name(actor));
+    buffer_add_text(out, " of ");
+    add_process(out, snapshot, actor);
 }
 
-static void add_threads(struct buffer *out, size_t count, const char *one, const char *many)
+/* Counts the causes, the waiters or both, and adds the verb that fits. */
+static void add_count(struct buffer *out, const struct finding *finding, bool causes, bool waiters,
+                      const char *one, const char *many)
 {
-    buffer_format(out, "%zu %s %s", count, count == 1 ? "thread" : "threads",
-                  count == 1 ? one : many);
+    struct headcount count = {0};
+    headcount_add(&count, finding->causes, causes ? finding->cause_count : 0);
+    headcount_add(&count, finding->waiters, waiters ? finding->waiter_count : 0);
+    headcount_in_words(out, &count, "");
+    buffer_format(out, " %s", count.threads + count.tasks == 1 ? one : many);
+}
+
+void cycle_in_words(struct buffer *out, const struct finding *finding)
+{
+    if (finding->cause_count == 1)
+        buffer_format(out, "a %s waits for itself", actor_noun(finding->causes));
+    else
+        add_count(out, finding, true, false, "", "wait for each other");
 }
 
 static void add_time(struct buffer *out, const char *lead, const struct finding *finding)
@@ -49,37 +66,35 @@ static void add_time(struct buffer *out, const char *lead, const struct finding 
 }
 
 static void add_awaited_thing(struct buffer *out, const struct snapshot *snapshot,
-                              struct thread_ref ref)
+                              const struct actor *actor)
 {
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    const bool is_lock =
-        wait_kind(&thread->wait) == CALL_FUTEX || wait_is_for_file_lock(&thread->wait);
-    buffer_add_text(out, is_lock || !thread->wait.endpoint_count ? " for " : " for room in ");
-    awaited_in_words(out, thread);
+    const struct wait *wait = actor->wait;
+    const bool is_lock = wait_is_for_lock(wait) || wait_is_for_file_lock(wait);
+    buffer_add_text(out, is_lock || !wait->endpoint_count ? " for " : " for room in ");
+    awaited_in_words(out, actor);
     buffer_add_text(out, ", in ");
-    add_process(out, snapshot, ref);
+    add_process(out, snapshot, actor);
 }
 
 static void add_blocked(struct buffer *out, const struct snapshot *snapshot,
                         const struct finding *finding)
 {
     const bool unseen = finding->root == ROOT_UNSEEN;
-    add_threads(out, finding->waiter_count + (unseen ? finding->cause_count : 0), "has waited",
-                "have waited");
+    add_count(out, finding, unseen, true, "has waited", "have waited");
     add_time(out, " ", finding);
     if (unseen) {
-        add_awaited_thing(out, snapshot, *finding->causes);
+        add_awaited_thing(out, snapshot, finding->causes);
         return;
     }
     buffer_add_text(out, " for ");
-    (finding->root == ROOT_PROCESS ? add_process : add_thread)(out, snapshot, *finding->causes);
+    (finding->root == ROOT_PROCESS ? add_process : add_actor)(out, snapshot, finding->causes);
 }
 
 static void add_stopped(struct buffer *out, const struct snapshot *snapshot,
                         const struct finding *finding)
 {
-    const struct thread *thread = snapshot_thread(snapshot, *finding->causes);
-    add_process(out, snapshot, *finding->causes);
+    const struct thread *thread = finding->causes->thread;
+    add_process(out, snapshot, finding->causes);
     buffer_add_text(out, finding->longest_ms < LONG_WAIT_MS ? " is " : " has been ");
     if (thread->state == 't' && thread->tracer)
         buffer_format(out, "held by its tracer, process %d,", thread->tracer);
@@ -96,11 +111,11 @@ static void add_uninterruptible(struct buffer *out, const struct snapshot *snaps
                                 const struct finding *finding)
 {
     if (finding->cause_count == 1) {
-        add_thread(out, snapshot, *finding->causes);
+        add_actor(out, snapshot, finding->causes);
         buffer_add_text(out, " has been");
     } else {
         buffer_format(out, "%zu threads", finding->cause_count);
-        add_host(out, snapshot, *finding->causes);
+        add_host(out, snapshot, finding->causes);
         buffer_add_text(out, " have been");
     }
     buffer_add_text(out, " in state D");
@@ -111,22 +126,19 @@ static void add_deadlock(struct buffer *out, const struct snapshot *snapshot,
                          const struct finding *finding)
 {
     if (finding->root == ROOT_SIGNAL_HANDLER) {
-        add_thread(out, snapshot, *finding->causes);
+        add_actor(out, snapshot, finding->causes);
         buffer_add_text(
             out,
             " waits in a signal handler for a lock of the C library, which the signal interrupted");
     } else if (finding->root == ROOT_PROCESS) {
         buffer_add_text(out, "every thread of ");
-        add_process(out, snapshot, *finding->causes);
+        add_process(out, snapshot, finding->causes);
         buffer_add_text(out, " waits for one of them");
         add_time(out, ", for ", finding);
     } else {
-        if (finding->cause_count == 1)
-            buffer_add_text(out, "a thread waits for itself");
-        else
-            buffer_format(out, "%zu threads wait for each other", finding->cause_count);
+        cycle_in_words(out, finding);
         buffer_add_text(out, ", from ");
-        add_thread(out, snapshot, *finding->causes);
+        add_actor(out, snapshot, finding->causes);
     }
 }
 
@@ -134,10 +146,10 @@ static void add_abandoned(struct buffer *out, const struct snapshot *snapshot,
                           const struct finding *finding)
 {
     const bool timed = finding->longest_ms >= LONG_WAIT_MS;
-    add_threads(out, finding->cause_count, timed ? "has waited" : "waits",
-                timed ? "have waited" : "wait");
+    add_count(out, finding, true, false, timed ? "has waited" : "waits",
+              timed ? "have waited" : "wait");
     add_time(out, " ", finding);
-    add_awaited_thing(out, snapshot, *finding->causes);
+    add_awaited_thing(out, snapshot, finding->causes);
     buffer_add_text(out, ", but its owner is gone");
 }
 

@@ -11,5 +11,7 @@ const char *finding_label(const struct finding *finding);
 char *finding_summary(const struct snapshot *snapshot, const struct finding *finding);
 /* Says what keeps a probable deadlock from being proven, or returns NULL. */
 char *finding_unknowns(const struct finding *finding);
+/* Adds "2 threads wait for each other" or the like, for a finding with ROOT_CYCLE. */
+void cycle_in_words(struct buffer *out, const struct finding *finding);
 
 #endif

@@ -75,7 +75,8 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
     JSON_OPTIONAL(json_number, json, "tracer", thread->tracer);
     JSON_OPTIONAL(json_bool, json, "frozen", thread->frozen);
     JSON_OPTIONAL(json_bool, json, "call_disturbed", thread->call_disturbed);
-    json_wait(json, ref, is_latest);
+    const struct actor actor = snapshot_actor(json->printer->snapshot, ref);
+    json_wait(json, &actor, is_latest);
     write_stack(json, ref);
     json_close(json, "}");
 }
@@ -269,11 +270,11 @@ static void write_groups(struct json *json)
         json_number(json, "samples", (int64_t)group->samples);
         json_open(json, "threads", "[");
         for (size_t j = 0; j < group->member_count; j++) {
-            json_open_member(json, group->members[j]);
+            json_open_member(json, &group->members[j]);
             json_close(json, "}");
         }
         json_close(json, "]");
-        write_stack(json, *group->members);
+        write_stack(json, group->members->ref);
         json_close(json, "}");
     }
     json_close(json, "]");

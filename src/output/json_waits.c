@@ -1,5 +1,6 @@
 #include "output/json_waits.h"
 
+#include "output/actor_words.h"
 #include "output/finding_words.h"
 #include "output/wait_words.h"
 
@@ -30,14 +31,14 @@ static void write_queue(struct json *json, const struct endpoint *endpoint)
     JSON_OPTIONAL(json_bool, json, "unaccepted", endpoint->unaccepted);
 }
 
-static void write_watched(struct json *json, const struct thread *thread)
+static void write_watched(struct json *json, const struct actor *actor)
 {
-    json_number(json, "watched_count", thread->wait.watched_count);
+    json_number(json, "watched_count", actor->wait->watched_count);
     json_open(json, "watched", "[");
-    for (size_t i = 0; i < thread->wait.endpoint_count; i++) {
-        const struct endpoint *endpoint = &thread->wait.endpoints[i];
+    for (size_t i = 0; i < actor->wait->endpoint_count; i++) {
+        const struct endpoint *endpoint = &actor->wait->endpoints[i];
         const uint32_t peer =
-            thread->diagnosis.endpoint_peers ? thread->diagnosis.endpoint_peers[i] : NO_PROCESS;
+            actor->diagnosis->endpoint_peers ? actor->diagnosis->endpoint_peers[i] : NO_PROCESS;
         json_open(json, NULL, "{");
         json_number(json, "fd", endpoint->descriptor);
         json_text(json, "object", endpoint->object);
@@ -51,24 +52,25 @@ static void write_watched(struct json *json, const struct thread *thread)
     json_close(json, "]");
 }
 
-static void write_wait_details(struct json *json, struct thread_ref ref)
+static void write_wait_details(struct json *json, const struct actor *actor)
 {
     const struct snapshot *snapshot = json->printer->snapshot;
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    const struct wait *wait = &thread->wait;
-    const struct diagnosis *diagnosis = &thread->diagnosis;
-    AUTO_FREE char *summary = wait_in_words(snapshot, ref);
+    const struct wait *wait = actor->wait;
+    const struct diagnosis *diagnosis = actor->diagnosis;
+    AUTO_FREE char *summary = wait_in_words(snapshot, actor);
     json_text(json, "summary", summary);
     if (wait->timeout_ms && !wait->lock.wakes_often)
         json_number(json, wait->timeout_is_rest ? "timeout_left_ms" : "timeout_ms",
                     (int64_t)wait->timeout_ms);
-    if (wait_kind(wait) == CALL_FUTEX) {
-        json_address(json, "address", true, wait->arguments[0]);
+    if (wait_is_for_lock(wait)) {
+        json_address(json, "address", wait_kind(wait) == CALL_FUTEX, wait->arguments[0]);
         json_address(json, "lock_address", wait->lock.kind.use != LOCK_UNEXAMINED,
                      wait->lock.address);
         json_text(json, "lock", json_name_or_null(diagnosis->lock.keyword));
         json_text(json, "symbol", diagnosis->lock_symbol);
         json_nonzero(json, "owner", diagnosis->owner_tid);
+        if (diagnosis->owner_status >= OWNER_FOUND && wait->lock.holder == HOLDER_TASK)
+            json_number(json, "owner_task", (int64_t)min_u64(wait->lock.owner_task, INT64_MAX));
         json_bool(json, "owner_exited", diagnosis->owner_status == OWNER_EXITED);
         json_bool(json, "timed", wait_lock_is_timed(wait));
         return;
@@ -78,7 +80,7 @@ static void write_wait_details(struct json *json, struct thread_ref ref)
     json_text(json, "object", wait->object);
     JSON_OPTIONAL(json_bool, json, "timed", wait->timed);
     if (wait->watched_count)
-        write_watched(json, thread);
+        write_watched(json, actor);
     else if (wait->endpoint_count)
         write_queue(json, wait->endpoints);
     json_open(json, "peers", "[");
@@ -87,45 +89,51 @@ static void write_wait_details(struct json *json, struct thread_ref ref)
     json_close(json, "]");
 }
 
-void json_wait(struct json *json, struct thread_ref ref, bool with_details)
+void json_wait(struct json *json, const struct actor *actor, bool with_details)
 {
-    const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
-    if (!thread->wait.in_call) {
+    const struct wait *wait = actor->wait;
+    if (!wait->in_call && !wait_is_for_lock(wait) && !wait_is_for_process(wait)) {
         json_null(json, "wait");
         return;
     }
     json_open(json, "wait", "{");
-    json_text(json, "syscall", thread->wait.call ? thread->wait.call->name : NULL);
-    json_number(json, "number", thread->wait.number);
+    json_text(json, "syscall", wait->call ? wait->call->name : NULL);
+    if (wait->in_call)
+        json_number(json, "number", wait->number);
+    else
+        json_null(json, "number");
     if (with_details)
-        write_wait_details(json, ref);
+        write_wait_details(json, actor);
     json_close(json, "}");
 }
 
-void json_open_member(struct json *json, struct thread_ref ref)
+void json_open_member(struct json *json, const struct actor *actor)
 {
     const struct snapshot *snapshot = json->printer->snapshot;
-    const struct process *process = &snapshot->processes[ref.process];
-    const struct thread *thread = &process->threads[ref.thread];
     printer_make_room(json->printer);
     json_open(json, NULL, "{");
-    json_text(json, "host", json_name_or_null(snapshot->hosts[process->host].name));
-    json_number(json, "pid", process->pid);
-    json_number(json, "tid", thread->tid);
-    json_text(json, "name", json_name_or_null(thread->name));
-    json_wait(json, ref, true);
+    json_text(json, "host", json_name_or_null(snapshot->hosts[actor->process->host].name));
+    json_number(json, "pid", actor->process->pid);
+    if (actor->thread) {
+        json_number(json, "tid", actor->thread->tid);
+    } else {
+        json_nonzero(json, "tid", actor->task->tid);
+        json_nonzero(json, "task", (int64_t)min_u64(actor->task->id, INT64_MAX));
+    }
+    json_text(json, "name",
+              json_name_or_null(actor->thread ? actor->thread->name : actor_name(actor)));
+    json_wait(json, actor, true);
 }
 
-static void write_members(struct json *json, const char *key, const struct thread_ref *threads,
+static void write_members(struct json *json, const char *key, const struct actor *actors,
                           size_t count, bool only_stuck)
 {
     json_open(json, key, "[");
     for (size_t i = 0; i < count; i++) {
-        if (only_stuck &&
-            !snapshot_thread(json->printer->snapshot, threads[i])->diagnosis.behind_deadlock)
+        if (only_stuck && !actors[i].diagnosis->behind_deadlock)
             continue;
-        json_open_member(json, threads[i]);
-        const struct named_frame *own = printer_own_frame(json->printer, threads[i]);
+        json_open_member(json, &actors[i]);
+        const struct named_frame *own = printer_own_frame(json->printer, &actors[i]);
         if (own)
             json_frame(json, "frame", own);
         else

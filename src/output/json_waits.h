@@ -8,9 +8,9 @@
 
 void json_frame(struct json *json, const char *key, const struct named_frame *named);
 /* Writes the key `wait`. Without `with_details` it holds only the system call. */
-void json_wait(struct json *json, struct thread_ref ref, bool with_details);
+void json_wait(struct json *json, const struct actor *actor, bool with_details);
 /* Leaves the member's object open, for the caller to add to and close. */
-void json_open_member(struct json *json, struct thread_ref ref);
+void json_open_member(struct json *json, const struct actor *actor);
 /* Writes `findings`, `deadlocks` and `behind_deadlocks`. */
 void json_findings(struct json *json);
 

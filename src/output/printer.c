@@ -24,11 +24,9 @@ bool printer_make_room(struct printer *printer)
     return !printer->error;
 }
 
-const struct named_frame *printer_own_frame(struct printer *printer, struct thread_ref ref)
+const struct named_frame *printer_own_frame(struct printer *printer, const struct actor *actor)
 {
-    const struct process *process = &printer->snapshot->processes[ref.process];
-    backtrace_fill(&printer->backtrace, printer->snapshot, process, &process->threads[ref.thread],
-                   SIZE_MAX);
+    backtrace_fill_actor(&printer->backtrace, printer->snapshot, actor);
     return own_code_frame(&printer->backtrace);
 }
 

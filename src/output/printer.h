@@ -30,7 +30,7 @@ bool printer_make_room(struct printer *printer);
 /* The next three share one backtrace, so the result of each is valid only until the next call of
  * any. This one returns the innermost frame of the program's own code, whatever --max-frames
  * leaves out, or NULL. */
-const struct named_frame *printer_own_frame(struct printer *printer, struct thread_ref ref);
+const struct named_frame *printer_own_frame(struct printer *printer, const struct actor *actor);
 const struct backtrace *printer_backtrace(struct printer *printer, struct thread_ref ref);
 const struct backtrace *printer_task_backtrace(struct printer *printer,
                                                const struct process *process,

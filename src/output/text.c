@@ -81,7 +81,8 @@ static void print_thread(struct text *text, struct thread_ref ref)
     const struct process *process = &printer->snapshot->processes[ref.process];
     text_stack(text, ref);
     if (!printer->settings->frames_only) {
-        text_activity_line(printer, ref, NOTE);
+        const struct actor actor = snapshot_actor(printer->snapshot, ref);
+        text_activity_line(printer, &actor, NOTE);
         text_wait_notes(printer, ref);
         text_runtime_note(printer, &process->threads[ref.thread].runtime);
         text_circumstances(printer, ref);
@@ -167,10 +168,10 @@ static void print_blind_spots(struct printer *printer)
     bool any_sleeper = false, any_timed = false, leads_outside = false;
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
-        const struct process *process = &snapshot->processes[ref.process];
+        const struct actor actor = snapshot_actor(snapshot, ref);
         any_sleeper |= thread->state != 'R' && thread->state != 'Z';
-        any_timed |= thread->sleep_known || snapshot->hosts[process->host].sample_count > 1;
-        leads_outside |= thread->asleep_ms >= LONG_WAIT_MS && thread_leads_outside(snapshot, ref);
+        any_timed |= thread->sleep_known || snapshot->hosts[actor.process->host].sample_count > 1;
+        leads_outside |= thread->asleep_ms >= LONG_WAIT_MS && actor_leads_outside(snapshot, &actor);
     }
     if (any_sleeper && !any_timed)
         print(printer,

@@ -7,6 +7,7 @@
 #ifndef USTACK_OUTPUT_TEXT_H
 #define USTACK_OUTPUT_TEXT_H
 
+#include "output/actor_words.h"
 #include "output/printer.h"
 
 /* A note is indented by this, so that no parser takes it for a frame. */
@@ -49,18 +50,18 @@ void text_process_label(struct printer *printer, const char *lead, const struct 
 void text_thread_label(struct printer *printer, int32_t tid, const char *name);
 /* Prints `audit () at audit.c:16`. */
 void text_frame_place(struct printer *printer, const struct named_frame *named);
-/* Prints the thread's innermost own frame in that way, between two texts, if it has one. */
-void text_own_place(struct printer *printer, struct thread_ref ref, const char *before,
+/* Prints the actor's innermost own frame in that way, between two texts, if it has one. */
+void text_own_place(struct printer *printer, const struct actor *actor, const char *before,
                     const char *after);
 /* Prints a stack's header, its frames and the notes on them. */
 void text_stack(struct text *text, struct thread_ref ref);
 
 /* Adds `sleeping in futex: mutex ...`, or nothing if even the thread's state is unknown. */
-void text_activity(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref);
+void text_activity(struct buffer *out, const struct snapshot *snapshot, const struct actor *actor);
 /* Prints that as a line which begins with `lead`, or nothing. */
-void text_activity_line(struct printer *printer, struct thread_ref ref, const char *lead);
-/* Prints such a line for each of the first few different activities among the threads. */
-void text_activity_lines(struct printer *printer, const struct thread_ref *threads, size_t count,
+void text_activity_line(struct printer *printer, const struct actor *actor, const char *lead);
+/* Prints such a line for each of the first few different activities among them. */
+void text_activity_lines(struct printer *printer, const struct actor *actors, size_t count,
                          const char *lead);
 /* Prints `asleep for 4m 12s, with a timeout of 5m 0s`, and the hint at --follow. */
 void text_wait_notes(struct printer *printer, struct thread_ref ref);
@@ -71,13 +72,16 @@ void text_runtime_note(struct printer *printer, const struct runtime_thread *thr
 /* Prints `here in 3 of 10 samples`, and the CPU time that the thread used. */
 void text_sample_note(struct printer *printer, struct thread_ref ref);
 
-/* Prints `LWP 644-673 "request"` for threads of one process, which it sorts. */
-void text_thread_ids(struct printer *printer, struct thread_ref *threads, size_t count);
+/* Prints `3 threads` or `1 thread and 2 goroutines` between two texts. */
+void text_headcount(struct printer *printer, const char *lead, const struct headcount *count,
+                    const char *adjective, const char *after);
+/* Prints `LWP 644-673 "request"` for threads and tasks of one process, which it sorts. */
+void text_actor_ids(struct printer *printer, struct actor *actors, size_t count);
 /* Prints the process's arguments after `lead`, if it has any. */
 void text_command_line(struct printer *printer, const struct process *process, const char *lead);
-/* Prints one indented line for each of the first few processes among `threads`. */
-void text_thread_list(struct printer *printer, const struct thread_ref *threads, size_t count,
-                      bool with_commands);
+/* Prints one indented line for each of the first few processes among `actors`. */
+void text_actor_list(struct printer *printer, const struct actor *actors, size_t count,
+                     bool with_commands);
 /* Says why a stack ends there. Returns NULL for a whole stack. */
 const char *text_end_explanation(enum stack_end end);
 void text_deadlock(struct printer *printer, const struct finding *deadlock);

@@ -6,9 +6,9 @@
 
 enum { CAUSES_LISTED = 3, WAITERS_LISTED = 2, FINDINGS_REPEATED = 12 };
 
-/* Threads of one process that are at one place in its code. */
+/* Threads, or tasks, of one process that are at one place in its code. */
 struct crowd {
-    struct thread_ref *members;
+    struct actor *members;
     size_t count, arrival;
 };
 
@@ -19,39 +19,37 @@ static int compare_crowds(const void *a, const void *b)
                                        : compare_u64(left->arrival, right->arrival);
 }
 
-/* Returns the crowds among the threads, largest first. */
-static struct crowd *gather(struct printer *printer, const struct thread_ref *threads, size_t count,
+/* Returns the crowds among the actors, largest first. */
+static struct crowd *gather(struct printer *printer, const struct actor *actors, size_t count,
                             size_t *crowd_count)
 {
     struct crowd *crowds = NULL;
     struct intern keys = {0};
     AUTO_BUFFER struct buffer key = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct named_frame *own = printer_own_frame(printer, threads[i]);
-        const struct wait *wait = &snapshot_thread(printer->snapshot, threads[i])->wait;
+        const struct named_frame *own = printer_own_frame(printer, &actors[i]);
         key.size = 0;
-        buffer_add_varint(&key, threads[i].process);
-        buffer_add_varint(&key, (uint64_t)wait->number);
+        buffer_add_varint(&key, actors[i].ref.process);
+        buffer_add_varint(&key, actors[i].task != NULL);
+        buffer_add_varint(&key, (uint64_t)actors[i].wait->number);
         if (own)
             named_frame_add_key(&key, own);
         const size_t index = intern_add(&keys, buffer_span(&key));
         if (index >= *crowd_count)
             *PUSH(crowds, *crowd_count) = (struct crowd){.arrival = index};
-        *PUSH(crowds[index].members, crowds[index].count) = threads[i];
+        *PUSH(crowds[index].members, crowds[index].count) = actors[i];
     }
     intern_deinit(&keys);
     SORT(crowds, *crowd_count, compare_crowds);
     return crowds;
 }
 
-static bool all_wait_for_a_lock_of_a_cause(const struct snapshot *snapshot,
-                                           const struct crowd *crowd)
+static bool all_wait_for_a_lock_of_a_cause(const struct crowd *crowd)
 {
     for (size_t i = 0; i < crowd->count; i++) {
-        const struct diagnosis *diagnosis =
-            &snapshot_thread(snapshot, crowd->members[i])->diagnosis;
+        const struct diagnosis *diagnosis = crowd->members[i].diagnosis;
         if (diagnosis->owner_status != OWNER_FOUND || diagnosis->lock.use == LOCK_JOIN ||
-            !snapshot_thread(snapshot, diagnosis->owner)->diagnosis.is_cause)
+            !diagnosis->owner.diagnosis->is_cause)
             return false;
     }
     return true;
@@ -60,25 +58,25 @@ static bool all_wait_for_a_lock_of_a_cause(const struct snapshot *snapshot,
 static void print_crowd(struct printer *printer, const struct crowd *crowd,
                         const struct finding *finding, bool are_causes)
 {
-    const struct thread_ref first = *crowd->members;
+    const struct actor first = *crowd->members;
     const bool elsewhere = first.process != finding->causes->process;
     print(printer, are_causes ? NOTE : NOTE "waiting: ");
-    text_thread_ids(printer, crowd->members, crowd->count);
+    text_actor_ids(printer, crowd->members, crowd->count);
     if (elsewhere ||
         (are_causes && (finding->root == ROOT_CYCLE || finding->kind == FINDING_UNINTERRUPTIBLE)))
-        text_process_label(printer, " of process ", &printer->snapshot->processes[first.process]);
-    text_own_place(printer, first, ", in ", "");
+        text_process_label(printer, " of process ", first.process);
+    text_own_place(printer, &first, ", in ", "");
     print(printer, "\n");
     /* Waiters for a lock that the cause holds need no line on their wait, since the cause's line
      * has named that lock. */
-    if (are_causes || !finding->has_witness ||
-        !all_wait_for_a_lock_of_a_cause(printer->snapshot, crowd))
+    if (are_causes || !finding->witness.wait || !all_wait_for_a_lock_of_a_cause(crowd))
         text_activity_lines(printer, crowd->members, crowd->count, NOTE NOTE);
 }
 
 static void print_crowds(struct printer *printer, const struct finding *finding, bool are_causes)
 {
-    size_t count = 0, others = 0;
+    size_t count = 0;
+    struct headcount others = {0};
     AUTO_FREE struct crowd *crowds =
         gather(printer, are_causes ? finding->causes : finding->waiters,
                are_causes ? finding->cause_count : finding->waiter_count, &count);
@@ -86,31 +84,30 @@ static void print_crowds(struct printer *printer, const struct finding *finding,
         if (i < (are_causes ? CAUSES_LISTED : WAITERS_LISTED))
             print_crowd(printer, &crowds[i], finding, are_causes);
         else
-            others += crowds[i].count;
+            headcount_add(&others, crowds[i].members, crowds[i].count);
         free(crowds[i].members);
     }
-    if (others)
-        text_count(printer, are_causes ? NOTE "and " : NOTE "waiting: ", others, "more thread\n",
-                   "more threads\n");
+    if (others.threads || others.tasks)
+        text_headcount(printer, are_causes ? NOTE "and " : NOTE "waiting: ", &others, "more ",
+                       "\n");
 }
 
 static void print_sole_cause(struct printer *printer, const struct finding *finding)
 {
-    const struct thread *witness =
-        finding->has_witness ? snapshot_thread(printer->snapshot, finding->witness) : NULL;
+    const struct actor *witness = &finding->witness;
     AUTO_BUFFER struct buffer lead = {0};
     AUTO_BUFFER struct buffer thing = {0};
     buffer_add_text(&lead, NOTE "it ");
-    if (witness &&
-        (lock_has_holder(&witness->diagnosis.lock) || wait_is_for_file_lock(&witness->wait))) {
+    if (witness->wait &&
+        (lock_has_holder(&witness->diagnosis->lock) || wait_is_for_file_lock(witness->wait))) {
         awaited_in_words(&thing, witness);
         buffer_add_text(&lead, "holds ");
         escape_for_terminal(&lead, buffer_text(&thing));
         buffer_add_text(&lead, ", and ");
     }
     buffer_add_text(&lead, "is ");
-    text_activity_line(printer, *finding->causes, buffer_text(&lead));
-    text_own_place(printer, *finding->causes, NOTE "in ", "\n");
+    text_activity_line(printer, finding->causes, buffer_text(&lead));
+    text_own_place(printer, finding->causes, NOTE "in ", "\n");
 }
 
 static void print_kernel_functions(struct printer *printer, const char *stack)
@@ -136,7 +133,7 @@ static void print_headline(struct printer *printer, const struct finding *findin
 
 static void print_finding(struct printer *printer, const struct finding *finding)
 {
-    const struct thread *cause = snapshot_thread(printer->snapshot, *finding->causes);
+    const struct thread *cause = finding->causes->thread;
     print_headline(printer, finding, "");
     if (finding->cause_count == 1 &&
         (finding->root == ROOT_THREADS || finding->root == ROOT_SIGNAL_HANDLER))
@@ -148,7 +145,7 @@ static void print_finding(struct printer *printer, const struct finding *finding
     AUTO_FREE char *unknowns = finding_unknowns(finding);
     text_line(printer, NOTE "not proven: ", PLAIN, unknowns);
     print_crowds(printer, finding, false);
-    if (thread_leads_outside(printer->snapshot, *finding->causes))
+    if (actor_leads_outside(printer->snapshot, finding->causes))
         print(printer, NOTE FOLLOW_HINT "\n");
     print(printer, "\n");
 }

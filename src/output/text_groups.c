@@ -8,31 +8,43 @@
 #include "output/wait_words.h"
 
 /* These limits keep a group's description short. The JSON report lists every member. */
-enum { PROCESSES_LISTED = 10, NAMES_LISTED = 4, WAITS_LISTED = 4 };
+enum { PROCESSES_LISTED = 10, NAMES_LISTED = 4, WAITS_LISTED = 4, TASK_RANGES_LISTED = 12 };
 
-static void print_id_ranges(struct printer *printer, const struct thread *all,
-                            const struct thread_ref *threads, size_t count)
+static int64_t id_of(const struct actor *actor)
 {
-    for (size_t first = 0, last; first < count; first = last + 1) {
-        for (last = first; last + 1 < count && all[threads[last + 1].thread].tid ==
-                                                   (int64_t)all[threads[last].thread].tid + 1;)
+    return actor->thread ? actor->thread->tid : (int64_t)min_u64(actor->task->id, INT64_MAX);
+}
+
+/* The actors have one noun, and either all have ids or none has. */
+static void print_id_ranges(struct printer *printer, const struct actor *actors, size_t count)
+{
+    if (!actors->thread && !actors->task->id) {
+        struct headcount nameless = {0};
+        headcount_add(&nameless, actors, count);
+        text_headcount(printer, "", &nameless, "", "");
+        return;
+    }
+    print(printer, actors->thread ? "LWP" : actor_noun(actors));
+    for (size_t first = 0, last, listed = 0; first < count; first = last + 1) {
+        for (last = first;
+             last + 1 < count && id_of(&actors[last + 1]) - 1 == id_of(&actors[last]);)
             last++;
-        print(printer, first ? ", " : "LWP ");
-        print_number(printer, all[threads[first].thread].tid);
+        if (!text_list_item(printer, " ", listed++, actors->thread ? SIZE_MAX : TASK_RANGES_LISTED))
+            return;
+        print_number(printer, id_of(&actors[first]));
         if (last > first) {
             print(printer, "-");
-            print_number(printer, all[threads[last].thread].tid);
+            print_number(printer, id_of(&actors[last]));
         }
     }
 }
 
-static void print_names(struct printer *printer, const struct thread *all,
-                        const struct thread_ref *threads, size_t count)
+static void print_names(struct printer *printer, const struct actor *actors, size_t count)
 {
     const char *names[NAMES_LISTED + 1] = {0};
     size_t listed = 0;
     for (size_t i = 0; i < count; i++) {
-        const char *name = thread_given_name(&all[threads[i].thread]);
+        const char *name = actor_name(&actors[i]);
         if (!*name || text_among(name, names))
             continue;
         if (!text_list_item(printer, " ", listed, NAMES_LISTED))
@@ -42,31 +54,48 @@ static void print_names(struct printer *printer, const struct thread *all,
     }
 }
 
-void text_thread_ids(struct printer *printer, struct thread_ref *threads, size_t count)
+static bool are_listed_together(const struct actor *a, const struct actor *b)
 {
-    const struct thread *all = printer->snapshot->processes[threads->process].threads;
-    SORT(threads, count, compare_thread_refs);
-    print_id_ranges(printer, all, threads, count);
-    if (!printer->settings->no_thread_names)
-        print_names(printer, all, threads, count);
+    return text_equal(actor_noun(a), actor_noun(b)) && (a->thread || !id_of(a) == !id_of(b));
 }
 
-void text_thread_list(struct printer *printer, const struct thread_ref *threads, size_t count,
-                      bool with_commands)
+void text_actor_ids(struct printer *printer, struct actor *actors, size_t count)
 {
-    AUTO_FREE struct thread_ref *sorted = ALLOCATE(struct thread_ref, count);
-    memcpy(sorted, threads, count * sizeof *sorted);
-    SORT(sorted, count, compare_thread_refs);
+    SORT(actors, count, compare_actors);
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && are_listed_together(&actors[first], &actors[end]);)
+            end++;
+        print(printer, first ? "; " : "");
+        print_id_ranges(printer, actors + first, end - first);
+        if (!printer->settings->no_thread_names)
+            print_names(printer, actors + first, end - first);
+    }
+}
+
+void text_headcount(struct printer *printer, const char *lead, const struct headcount *count,
+                    const char *adjective, const char *after)
+{
+    print(printer, lead);
+    headcount_in_words(&printer->out, count, adjective);
+    print(printer, after);
+}
+
+void text_actor_list(struct printer *printer, const struct actor *actors, size_t count,
+                     bool with_commands)
+{
+    AUTO_FREE struct actor *sorted = ALLOCATE(struct actor, count);
+    memcpy(sorted, actors, count * sizeof *sorted);
+    SORT(sorted, count, compare_actors);
     size_t processes = 0;
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && sorted[end].process == sorted[first].process;)
             end++;
         if (++processes > PROCESSES_LISTED)
             continue;
-        const struct process *process = &printer->snapshot->processes[sorted[first].process];
+        const struct process *process = sorted[first].process;
         text_process_label(printer, NOTE "process ", process);
         print(printer, ": ");
-        text_thread_ids(printer, sorted + first, end - first);
+        text_actor_ids(printer, sorted + first, end - first);
         if (with_commands)
             text_command_line(printer, process, "\n" NOTE NOTE);
         print(printer, "\n");
@@ -85,8 +114,7 @@ static void print_heading(struct printer *printer, const struct group *group, bo
     if (sampled)
         text_count(printer, ", seen ", group->samples, "time", "times");
     for (size_t i = 0; snapshot->host_count > 1 && i < group->member_count; i++) {
-        const char *name =
-            host_label(&snapshot->hosts[snapshot->processes[group->members[i].process].host]);
+        const char *name = host_label(&snapshot->hosts[group->members[i].process->host]);
         const size_t known = hosts.count;
         if (intern_add(&hosts, (struct span){(const uint8_t *)name, strlen(name)}) == known) {
             print(printer, known ? ", " : " on ");
@@ -97,10 +125,10 @@ static void print_heading(struct printer *printer, const struct group *group, bo
     print(printer, ":");
     text_color(printer, PLAIN);
     print(printer, "\n");
-    text_thread_list(printer, group->members, group->member_count, true);
+    text_actor_list(printer, group->members, group->member_count, true);
 }
 
-void text_activity_lines(struct printer *printer, const struct thread_ref *threads, size_t count,
+void text_activity_lines(struct printer *printer, const struct actor *actors, size_t count,
                          const char *lead)
 {
     struct intern waits = {0};
@@ -108,7 +136,7 @@ void text_activity_lines(struct printer *printer, const struct thread_ref *threa
     AUTO_BUFFER struct buffer wait = {0};
     for (size_t i = 0; i < count; i++) {
         wait.size = 0;
-        text_activity(&wait, printer->snapshot, threads[i]);
+        text_activity(&wait, printer->snapshot, &actors[i]);
         if (!wait.size)
             continue;
         const size_t index = intern_add(&waits, buffer_span(&wait));
@@ -125,14 +153,11 @@ void text_activity_lines(struct printer *printer, const struct thread_ref *threa
 
 static void note_sleep(struct printer *printer, const struct group *group)
 {
-    struct thread_ref youngest = *group->members;
+    uint64_t asleep_ms = UINT64_MAX;
     for (size_t i = 0; i < group->member_count; i++)
-        if (snapshot_thread(printer->snapshot, group->members[i])->asleep_ms <
-            snapshot_thread(printer->snapshot, youngest)->asleep_ms)
-            youngest = group->members[i];
-    const uint64_t asleep_ms = snapshot_thread(printer->snapshot, youngest)->asleep_ms;
+        asleep_ms = min_u64(asleep_ms, group->members[i].thread->asleep_ms);
     if (group->member_count == 1) {
-        text_wait_notes(printer, youngest);
+        text_wait_notes(printer, group->members->ref);
     } else if (asleep_ms >= LONG_WAIT_MS) {
         print(printer, NOTE "each asleep for at least ");
         duration_in_words(&printer->out, asleep_ms / 1000 * 1000);
@@ -145,7 +170,7 @@ static void note_samples(struct printer *printer, const struct group *group)
     size_t still = 0;
     uint64_t cpu_ns = 0;
     for (size_t i = 0; i < group->member_count; i++) {
-        const struct history *history = printer_history(printer, group->members[i]);
+        const struct history *history = printer_history(printer, group->members[i].ref);
         still += history->never_moved;
         cpu_ns += history->cpu_ns;
     }
@@ -158,7 +183,7 @@ static void print_group(struct text *text, const struct group *group)
 {
     struct printer *printer = text->printer;
     const struct snapshot *snapshot = printer->snapshot;
-    const struct thread_ref first = *group->members;
+    const struct thread_ref first = group->members->ref;
     const bool sampled = snapshot->hosts[snapshot->processes[first.process].host].sample_count > 1;
     print_heading(printer, group, sampled);
     text_stack(text, first);

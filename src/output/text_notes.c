@@ -16,9 +16,8 @@ static const char *const state_words[UINT8_MAX + 1] = {
     ['t'] = "stopped by its tracer",
 };
 
-void text_activity(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
+static void add_thread_state(struct buffer *out, const struct thread *thread)
 {
-    const struct thread *thread = snapshot_thread(snapshot, ref);
     const struct wait *wait = &thread->wait;
     /* Only a sleeping thread can be peeked, so a peeked thread in state R fell asleep after its
      * state was read. */
@@ -27,24 +26,46 @@ void text_activity(struct buffer *out, const struct snapshot *snapshot, struct t
     const char *state = fell_asleep ? NULL : state_words[(uint8_t)thread->state];
     if (state)
         buffer_add_text(out, state);
-    if (!wait->in_call)
+    if (!wait->in_call) {
+        if (wait_is_for_lock(wait))
+            buffer_add_text(out, state ? ", and waiting" : "waiting");
         return;
+    }
     buffer_add_text(out, state ? " in " : "in ");
     if (wait->call)
         buffer_add_text(out, wait->call->name);
     else
         buffer_format(out, "system call %" PRId64, wait->number);
-    AUTO_FREE char *words = wait_in_words(snapshot, ref);
+}
+
+static void add_task_state(struct buffer *out, const struct actor *actor)
+{
+    const char *state = actor->group->state ? actor->group->state
+                        : actor->task->tid  ? "running"
+                                            : "waiting";
+    buffer_add_text(out, task_state_preposition(state));
+    escape_for_terminal(out, state);
+    if (actor->task->tid)
+        buffer_format(out, " on LWP %" PRId32, actor->task->tid);
+}
+
+void text_activity(struct buffer *out, const struct snapshot *snapshot, const struct actor *actor)
+{
+    if (actor->thread)
+        add_thread_state(out, actor->thread);
+    else
+        add_task_state(out, actor);
+    AUTO_FREE char *words = wait_in_words(snapshot, actor);
     if (words) {
         buffer_add_text(out, ": ");
         escape_for_terminal(out, words);
     }
 }
 
-void text_activity_line(struct printer *printer, struct thread_ref ref, const char *lead)
+void text_activity_line(struct printer *printer, const struct actor *actor, const char *lead)
 {
     AUTO_BUFFER struct buffer activity = {0};
-    text_activity(&activity, printer->snapshot, ref);
+    text_activity(&activity, printer->snapshot, actor);
     if (activity.size)
         text_line(printer, lead, WAIT, buffer_text(&activity));
 }
@@ -68,7 +89,8 @@ void text_wait_notes(struct printer *printer, struct thread_ref ref)
     }
     if (for_long || has_timeout)
         print(printer, "\n");
-    if (thread_leads_outside(printer->snapshot, ref))
+    const struct actor actor = snapshot_actor(printer->snapshot, ref);
+    if (actor_leads_outside(printer->snapshot, &actor))
         print(printer, NOTE FOLLOW_HINT "\n");
 }
 

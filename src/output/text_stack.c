@@ -91,10 +91,10 @@ void text_frame_place(struct printer *printer, const struct named_frame *named)
     }
 }
 
-void text_own_place(struct printer *printer, struct thread_ref ref, const char *before,
+void text_own_place(struct printer *printer, const struct actor *actor, const char *before,
                     const char *after)
 {
-    const struct named_frame *own = printer_own_frame(printer, ref);
+    const struct named_frame *own = printer_own_frame(printer, actor);
     if (!own)
         return;
     print(printer, before);

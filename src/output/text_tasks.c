@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "output/actor_words.h"
 #include "output/wait_words.h"
 
 /* These limits keep a group's heading to a line or two. The JSON report lists every task. */
@@ -61,9 +62,7 @@ static void print_members(struct printer *printer, const struct task_group *grou
 {
     buffer_format(&printer->out, NOTE "%zu", count_tasks(group));
     if (group->state) {
-        const bool is_adjective = text_among(
-            group->state, (const char *const[]){"running", "runnable", "pending", "waiting", NULL});
-        print(printer, is_adjective ? " " : " in ");
+        buffer_format(&printer->out, " %s", task_state_preposition(group->state));
         text_colored(printer, group->urgency == TASK_WAITS_FOR_LOCK ? ALARM : HEADING,
                      group->state);
     }

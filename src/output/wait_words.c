@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "output/actor_words.h"
 #include "output/descriptor_words.h"
 
 enum { PEERS_NAMED = 4 };
@@ -22,11 +23,10 @@ void duration_in_words(struct buffer *out, uint64_t milliseconds)
                       seconds || !milliseconds ? "s" : "ms");
 }
 
-bool thread_leads_outside(const struct snapshot *snapshot, struct thread_ref ref)
+bool actor_leads_outside(const struct snapshot *snapshot, const struct actor *actor)
 {
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    return thread->diagnosis.leads_outside && thread->wait.examined &&
-           !snapshot->hosts[snapshot->processes[ref.process].host].has_all_awaited;
+    return actor->diagnosis->leads_outside && actor->wait->examined &&
+           !snapshot->hosts[actor->process->host].has_all_awaited;
 }
 
 /* Some locks of the C and C++ libraries have symbols that mean nothing to their users. */
@@ -50,10 +50,10 @@ static bool add_plain_name(struct buffer *out, const struct lock_kind *kind, con
     return true;
 }
 
-static void add_lock(struct buffer *out, const struct thread *thread)
+static void add_lock(struct buffer *out, const struct actor *actor)
 {
-    const struct lock_kind *kind = &thread->diagnosis.lock;
-    const char *symbol = thread->diagnosis.lock_symbol;
+    const struct lock_kind *kind = &actor->diagnosis->lock;
+    const char *symbol = actor->diagnosis->lock_symbol;
     if (add_plain_name(out, kind, symbol))
         return;
     buffer_add_text(out, kind->use ? kind->name : "word");
@@ -61,35 +61,40 @@ static void add_lock(struct buffer *out, const struct thread *thread)
         return;
     /* The start of an object that spans several words may not be known. */
     const bool inside = kind->spans_words;
-    const uint64_t address = kind->use ? thread->wait.lock.address : thread->wait.arguments[0];
+    const uint64_t address = kind->use ? actor->wait->lock.address : actor->wait->arguments[0];
     if (symbol && inside)
         buffer_format(out, " in %.*s", (int)strcspn(symbol, "+"), symbol);
     else if (symbol)
         buffer_format(out, " %s", symbol);
     else
         buffer_format(out, " %s 0x%" PRIx64,
-                      inside && address == thread->wait.arguments[0] ? "around" : "at", address);
+                      inside && address == actor->wait->arguments[0] ? "around" : "at", address);
 }
 
-static void add_owner(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref)
+static void add_owner(struct buffer *out, const struct actor *actor)
 {
-    const struct diagnosis *diagnosis = &snapshot_thread(snapshot, ref)->diagnosis;
+    const struct diagnosis *diagnosis = actor->diagnosis;
+    const struct lock *lock = &actor->wait->lock;
     const enum owner_status status = diagnosis->owner_status;
-    buffer_format(out, "LWP %d", diagnosis->owner_tid);
-    if (status == OWNER_EXITED || status == OWNER_NOT_DUMPED)
-        buffer_format(out, "%s, which %s",
-                      snapshot->processes[ref.process].inner_pid ? " of its namespace" : "",
+    if (diagnosis->owner.process) {
+        actor_id_in_words(out, &diagnosis->owner);
+        if (diagnosis->owner.process != actor->process)
+            buffer_format(out, " of process %d%s", diagnosis->owner.process->pid,
+                          status == OWNER_BEFORE_FORK ? ", which was left behind by a fork" : "");
+        else if (actor_equal(&diagnosis->owner, actor))
+            buffer_add_text(out, " (itself)");
+    } else if (lock->holder == HOLDER_TASK) {
+        buffer_format(out, "task %" PRIu64 ", which is not among the tasks dumped",
+                      lock->owner_task);
+    } else {
+        buffer_format(out, "LWP %d%s, which %s", diagnosis->owner_tid,
+                      actor->process->inner_pid ? " of its namespace" : "",
                       status == OWNER_EXITED ? "has exited, or was left behind by a fork"
                                              : "is not among the threads dumped");
-    else if (diagnosis->owner.process != ref.process)
-        buffer_format(out, " of process %d%s", snapshot->processes[diagnosis->owner.process].pid,
-                      status == OWNER_BEFORE_FORK ? ", which was left behind by a fork" : "");
-    else if (diagnosis->owner.thread == ref.thread)
-        buffer_add_text(out, " (itself)");
+    }
 }
 
-static void add_futex_wait(struct buffer *out, const struct snapshot *snapshot,
-                           struct thread_ref ref)
+static void add_lock_wait(struct buffer *out, const struct actor *actor)
 {
     static const char *const without_owner[] = {
         [OWNER_NOT_JUDGED] = "",
@@ -97,68 +102,65 @@ static void add_futex_wait(struct buffer *out, const struct snapshot *snapshot,
         [OWNER_CHANGING] = ", owner not recorded at that moment",
         [OWNER_READERS] = ", held by readers, which are not recorded",
     };
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    const struct diagnosis *diagnosis = &thread->diagnosis;
+    const struct diagnosis *diagnosis = actor->diagnosis;
+    const bool has_owner = diagnosis->owner_status >= OWNER_FOUND;
     if (diagnosis->lock.use == LOCK_JOIN) {
-        buffer_add_text(out, diagnosis->owner_tid ? "joining " : "joining a thread");
+        buffer_add_text(out, has_owner ? "joining " : "joining a thread");
     } else {
-        add_lock(out, thread);
-        buffer_add_text(out, diagnosis->owner_tid ? ", held by "
-                                                  : without_owner[diagnosis->owner_status]);
+        add_lock(out, actor);
+        buffer_add_text(out, has_owner ? ", held by " : without_owner[diagnosis->owner_status]);
     }
-    if (diagnosis->owner_tid)
-        add_owner(out, snapshot, ref);
-    if (wait_lock_is_timed(&thread->wait))
+    if (has_owner)
+        add_owner(out, actor);
+    if (wait_lock_is_timed(actor->wait))
         buffer_add_text(out, ", with a timeout");
 }
 
-static void add_peers(struct buffer *out, const struct snapshot *snapshot, struct thread_ref ref,
-                      const char *lead)
+static void add_peers(struct buffer *out, const struct snapshot *snapshot,
+                      const struct actor *actor, const char *lead)
 {
-    const struct diagnosis *diagnosis = &snapshot_thread(snapshot, ref)->diagnosis;
+    const struct diagnosis *diagnosis = actor->diagnosis;
     if (!diagnosis->peer_count)
         return;
     buffer_format(out, "%s%s ", lead, diagnosis->peer_count == 1 ? "process" : "processes");
     for (size_t i = 0; i < min_size(PEERS_NAMED, diagnosis->peer_count); i++) {
         const struct process *peer = &snapshot->processes[diagnosis->peers[i]];
         buffer_format(out, "%s%d \"%s\"%s", i ? ", " : "", peer->pid, peer->name,
-                      diagnosis->peers[i] == ref.process ? " (itself)" : "");
+                      diagnosis->peers[i] == actor->ref.process ? " (itself)" : "");
     }
     if (diagnosis->peer_count > PEERS_NAMED)
         buffer_add_text(out, " and more");
 }
 
 static void add_child_wait(struct buffer *out, const struct snapshot *snapshot,
-                           struct thread_ref ref)
+                           const struct actor *actor)
 {
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    const int32_t wanted = wait_awaited_child(&thread->wait);
+    const int32_t wanted = wait_awaited_child(actor->wait);
     if (wanted <= 0)
         buffer_add_text(out, wanted ? "any child" : "a child");
-    else if (!thread->diagnosis.peer_count)
+    else if (!actor->diagnosis->peer_count)
         buffer_format(out, "child process %d%s", wanted,
-                      snapshot->processes[ref.process].inner_pid ? " of its namespace" : "");
-    add_peers(out, snapshot, ref, wanted > 0 ? "child " : ", such as ");
+                      actor->process->inner_pid ? " of its namespace" : "");
+    add_peers(out, snapshot, actor, wanted > 0 ? "child " : ", such as ");
 }
 
-void awaited_in_words(struct buffer *out, const struct thread *thread)
+void awaited_in_words(struct buffer *out, const struct actor *actor)
 {
-    const struct wait *wait = &thread->wait;
+    const struct wait *wait = actor->wait;
     const char *object = wait->object;
     for (size_t i = wait->watched_count ? wait->endpoint_count : 0; i-- > 0;)
         object = wait->endpoints[i].channel.writes ? wait->endpoints[i].object : object;
-    if (wait_kind(wait) == CALL_FUTEX)
-        add_lock(out, thread);
+    if (wait_is_for_lock(wait))
+        add_lock(out, actor);
     else
         buffer_format(out, "%s%s", wait_is_for_file_lock(wait) ? "a lock on " : "",
                       object ? object : "a descriptor");
 }
 
 static void add_object_wait(struct buffer *out, const struct snapshot *snapshot,
-                            struct thread_ref ref)
+                            const struct actor *actor)
 {
-    const struct thread *thread = snapshot_thread(snapshot, ref);
-    const struct wait *wait = &thread->wait;
+    const struct wait *wait = actor->wait;
     const bool is_lock = wait_is_for_file_lock(wait);
     if (is_lock)
         buffer_add_text(out, wait->channel.writes ? "exclusive lock on " : "shared lock on ");
@@ -168,27 +170,26 @@ static void add_object_wait(struct buffer *out, const struct snapshot *snapshot,
         buffer_format(out, wait->object ? " (fd %d)" : "fd %d", (int32_t)wait->arguments[0]);
     if (wait->watched_count) {
         buffer_add_text(out, out->size ? ", watching " : "");
-        watched_in_words(out, snapshot, ref);
-    } else if (thread->diagnosis.lock_taker) {
-        buffer_format(out, ", taken by process %d", thread->diagnosis.lock_taker);
-        add_peers(out, snapshot, ref, " and inherited by ");
+        watched_in_words(out, snapshot, actor);
+    } else if (actor->diagnosis->lock_taker) {
+        buffer_format(out, ", taken by process %d", actor->diagnosis->lock_taker);
+        add_peers(out, snapshot, actor, " and inherited by ");
     } else {
-        add_peers(out, snapshot, ref, is_lock ? ", held by " : ", other end held by ");
+        add_peers(out, snapshot, actor, is_lock ? ", held by " : ", other end held by ");
     }
     if (wait->endpoint_count && !wait->watched_count)
         queue_in_words(out, wait->endpoints);
 }
 
-char *wait_in_words(const struct snapshot *snapshot, struct thread_ref ref)
+char *wait_in_words(const struct snapshot *snapshot, const struct actor *actor)
 {
-    const struct wait *wait = &snapshot_thread(snapshot, ref)->wait;
-    const enum call_kind kind = wait_kind(wait);
+    const struct wait *wait = actor->wait;
     AUTO_BUFFER struct buffer words = {0};
-    if (kind == CALL_FUTEX)
-        add_futex_wait(&words, snapshot, ref);
-    else if (kind == CALL_WAIT_PID || kind == CALL_WAIT_ID)
-        add_child_wait(&words, snapshot, ref);
-    else if (wait->in_call)
-        add_object_wait(&words, snapshot, ref);
+    if (wait_is_for_lock(wait))
+        add_lock_wait(&words, actor);
+    else if (wait_is_for_child(wait))
+        add_child_wait(&words, snapshot, actor);
+    else if (wait->in_call || actor->task)
+        add_object_wait(&words, snapshot, actor);
     return words.size ? buffer_take_text(&words) : NULL;
 }

@@ -172,7 +172,7 @@ sys.stdout.buffer.write(head + zlib.crc32(head).to_bytes(4, "little"))' >newer
     sed 's/$/\r/' "$ROOT/tests/data/samples/format-1.snapshot" >converted
     local case
     for case in 'empty:empty' 'folder:it is a folder' 'text:not a' 'absent:no such file' \
-        'newer:format 2.*newer' 'converted:line ends'; do
+        'newer:format 3.*newer' 'converted:line ends'; do
         run -1 ustack "${case%%:*}"
         says "$output" "^ustack: .*${case%%:*}.*${case#*:}"
     done

@@ -148,6 +148,7 @@ static inline void random_wait(struct wait *wait)
                       .waiting = {random_number(), random_number(), (uint8_t)random_below(9)},
                       .evidence = {random_number(), random_number(), (uint8_t)random_below(9)}};
     wait->lock.owner = wait->lock.holder == HOLDER_THREAD ? 1 + (int32_t)random_below(100) : 0;
+    wait->lock.owner_task = wait->lock.holder == HOLDER_TASK ? 1 | random_number() : 0;
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         wait->arguments[i] = random_number();
     for (size_t i = 0; wait->has_futex_words && i < FUTEX_WORDS; i++)
@@ -250,10 +251,20 @@ static inline void add_random_tasks(struct process *process)
     random_label(group.noun, LABEL_SIZE);
     add_random_task_frames(&group.stack, random_below(4));
     add_random_task_frames(&group.creator, random_below(2));
-    for (unsigned left = 1 + random_below(3); left; left--)
-        *PUSH(group.members, group.member_count) = (struct task_member){
-            random_bits(),   random_number(), random_text_or_null(), (int32_t)random_below(3),
-            random_number(), random_below(3), random_below(3)};
+    for (unsigned left = 1 + random_below(3); left; left--) {
+        struct task_member *task = PUSH(group.members, group.member_count);
+        *task = (struct task_member){.id = random_bits(),
+                                     .parent = random_number(),
+                                     .name = random_text_or_null(),
+                                     .tid = (int32_t)random_below(3),
+                                     .waited_ms = random_number(),
+                                     .first_sample = random_below(3),
+                                     .sample_count = random_below(3)};
+        if (random_below(2)) {
+            task->wait = ALLOCATE(struct wait, 1);
+            random_wait(task->wait);
+        }
+    }
     tasks_add(&process->tasks, &group);
     tasks_sort(&process->tasks);
 }

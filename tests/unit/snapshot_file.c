@@ -29,28 +29,72 @@ static void same_channel(const struct channel *a, const struct channel *b)
     SAME(last);
 }
 
+static void same_wait(const struct wait *a, const struct wait *b)
+{
+    same_lock_kind(&a->lock.kind, &b->lock.kind);
+    same_lock_kind(&a->lock.otherwise, &b->lock.otherwise);
+    SAME(lock.address);
+    SAME(lock.holder);
+    SAME(lock.owner);
+    SAME(lock.owner_task);
+    SAME(lock.guessed);
+    SAME(lock.shared);
+    SAME(lock.wakes_often);
+    SAME(lock.timed);
+    SAME(lock.waiting.address);
+    SAME(lock.waiting.value);
+    SAME(lock.waiting.size);
+    SAME(lock.evidence.address);
+    SAME(lock.evidence.value);
+    SAME(lock.evidence.size);
+    SAME(in_call);
+    SAME(number);
+    SAME(call);
+    SAME_BYTES(arguments, sizeof a->arguments);
+    SAME_TEXT(object);
+    same_channel(&a->channel, &b->channel);
+    SAME(endpoint_count);
+    for (size_t i = 0; i < a->endpoint_count; i++) {
+        SAME(endpoints[i].descriptor);
+        SAME(endpoints[i].peer_inode);
+        SAME(endpoints[i].unread);
+        SAME(endpoints[i].reads);
+        SAME(endpoints[i].listens);
+        SAME(endpoints[i].is_tcp);
+        SAME(endpoints[i].unaccepted);
+        SAME(endpoints[i].has_unsent);
+        same_channel(&a->endpoints[i].channel, &b->endpoints[i].channel);
+        SAME_TEXT(endpoints[i].object);
+    }
+    SAME(watched_count);
+    SAME(timed);
+    SAME(timeout_ms);
+    SAME(doubts);
+    SAME(timeout_is_rest);
+    SAME(awaits_signals);
+    SAME(examined);
+    SAME(has_futex_words);
+    SAME_BYTES(futex_words, sizeof a->futex_words);
+    SAME(confirmed);
+}
+
+static void same_task_waits(const struct task_group *a, const struct task_group *b)
+{
+    for (size_t i = 0; i < a->member_count; i++) {
+        REQUIRE(!a->members[i].wait == !b->members[i].wait);
+        if (a->members[i].wait)
+            same_wait(a->members[i].wait, b->members[i].wait);
+    }
+}
+
 static void same_thread(const struct thread *a, const struct thread *b)
 {
     same_thread_outline(a, b);
+    same_wait(&a->wait, &b->wait);
     SAME(hidden);
     SAME(cpu_ns);
     SAME(method);
     SAME(thread_pointer);
-    same_lock_kind(&a->wait.lock.kind, &b->wait.lock.kind);
-    same_lock_kind(&a->wait.lock.otherwise, &b->wait.lock.otherwise);
-    SAME(wait.lock.address);
-    SAME(wait.lock.holder);
-    SAME(wait.lock.owner);
-    SAME(wait.lock.guessed);
-    SAME(wait.lock.shared);
-    SAME(wait.lock.wakes_often);
-    SAME(wait.lock.timed);
-    SAME(wait.lock.waiting.address);
-    SAME(wait.lock.waiting.value);
-    SAME(wait.lock.waiting.size);
-    SAME(wait.lock.evidence.address);
-    SAME(wait.lock.evidence.value);
-    SAME(wait.lock.evidence.size);
     for (size_t i = 0; i < a->stack.count; i++)
         SAME(stack.frames[i].sp);
     SAME(registers.pc);
@@ -63,37 +107,8 @@ static void same_thread(const struct thread *a, const struct thread *b)
         SAME(stack_copy.segments[i].size);
         SAME_BYTES(stack_copy.segments[i].data, a->stack_copy.segments[i].size);
     }
-    SAME(wait.in_call);
-    SAME(wait.number);
-    SAME(wait.call);
-    SAME_BYTES(wait.arguments, sizeof a->wait.arguments);
-    SAME_TEXT(wait.object);
-    same_channel(&a->wait.channel, &b->wait.channel);
-    SAME(wait.endpoint_count);
-    for (size_t i = 0; i < a->wait.endpoint_count; i++) {
-        SAME(wait.endpoints[i].descriptor);
-        SAME(wait.endpoints[i].peer_inode);
-        SAME(wait.endpoints[i].unread);
-        SAME(wait.endpoints[i].reads);
-        SAME(wait.endpoints[i].listens);
-        SAME(wait.endpoints[i].is_tcp);
-        SAME(wait.endpoints[i].unaccepted);
-        SAME(wait.endpoints[i].has_unsent);
-        same_channel(&a->wait.endpoints[i].channel, &b->wait.endpoints[i].channel);
-        SAME_TEXT(wait.endpoints[i].object);
-    }
-    SAME(wait.watched_count);
-    SAME(wait.timed);
-    SAME(wait.timeout_ms);
-    SAME(wait.doubts);
     SAME(asleep_ms);
     SAME(sleep_known);
-    SAME(wait.timeout_is_rest);
-    SAME(wait.awaits_signals);
-    SAME(wait.examined);
-    SAME(wait.has_futex_words);
-    SAME_BYTES(wait.futex_words, sizeof a->wait.futex_words);
-    SAME(wait.confirmed);
 }
 
 static void same_file(const struct file *a, const struct file *b)
@@ -128,6 +143,8 @@ static void same_process(const struct snapshot *written, const struct process *a
         SAME(jit_symbols[i].address);
         SAME_TEXT(jit_symbols[i].place.function);
     }
+    for (size_t i = 0; i < a->tasks.count; i++)
+        same_task_waits(&a->tasks.groups[i], &b->tasks.groups[i]);
     SAME(channel_count);
     for (size_t i = 0; i < a->channel_count; i++) {
         same_channel(&a->channels[i], &b->channels[i]);

@@ -1,46 +1,86 @@
-/* Random graphs of waits, judged by a slow and obvious search for the threads that can go on. */
-#include <stdio.h>
+/* The wait graph: random graphs, judged by a slow and obvious search for those who can go on, and
+ * the reports of findings that have tasks in them. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "expect.h"
 
 #include "analysis/analysis.h"
+#include "base/io.h"
+#include "formats/snapshot_file.h"
+#include "output/report.h"
 
-enum { PROCESSES = 4, THREADS = 2, ALL = PROCESSES * THREADS, ROUNDS = 20000 };
+#define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_deinit)))
 
-struct waits {
-    unsigned wakers[ALL]; /* a bit for each thread that could end the wait; 0 if there is no wait */
-};
+/* Each process has its threads and then its tasks. Number N has the tid or the task id N + 1. */
+enum { PROCESSES = 4, THREADS = 2, TASKS = 2, EACH = THREADS + TASKS, ALL = PROCESSES * EACH };
+enum { ROUNDS = 20000 };
 
 static unsigned random_below(unsigned bound)
 {
-    static uint64_t state;
-    state = hash_integer(state, 1);
-    return (unsigned)(state % bound);
+    return (unsigned)(next_random() % bound);
 }
 
-static unsigned index_of(struct thread_ref ref)
+static void add_task(struct process *process, uint64_t id, const char *function, const char *state)
 {
-    return ref.process * THREADS + ref.thread;
+    struct task_group group = {.runtime = "toy", .noun = "fiber", .state = text_copy(state)};
+    *PUSH(group.stack.frames, group.stack.count) =
+        (struct frame){.method = METHOD_RUNTIME, .named_by_runtime = true};
+    PUSH(group.stack.places, group.stack.place_count)->place = (struct place){
+        .function = text_copy(function), .source = text_copy("a.toy"), .line = 3, .runtime = "toy"};
+    PUSH(group.members, group.member_count)->id = id;
+    tasks_add(&process->tasks, &group);
 }
 
-static unsigned add_random_wait(struct snapshot *snapshot, unsigned waiter)
+static struct snapshot with_processes(unsigned count)
 {
-    const unsigned kind = random_below(8), other = random_below(ALL);
-    struct thread *thread = &snapshot->processes[waiter / THREADS].threads[waiter % THREADS];
-    struct wait *wait = &thread->wait;
-    thread->asleep_ms = random_below(3000);
-    if (kind == 0)
-        return 0;
-    *wait = (struct wait){
-        .in_call = true, .confirmed = true, .call = syscall_by_name(kind < 5 ? "futex" : "read")};
-    if (kind < 5) {
-        wait->lock = (struct lock){.kind = {.use = LOCK_HELD, .records_holder = true},
-                                   .address = waiter,
-                                   .holder = HOLDER_THREAD,
-                                   .owner = 1 + (int32_t)other,
-                                   .shared = true};
-        return 1U << other;
+    struct snapshot snapshot = {0};
+    *PUSH(snapshot.hosts, snapshot.host_count) = (struct host){0};
+    for (unsigned i = 0; i < count; i++) {
+        struct process *process = PUSH(snapshot.processes, snapshot.process_count);
+        *process = (struct process){.pid = (int32_t)(1 + i * EACH), .name = "toy"};
+        for (int32_t j = 0; j < THREADS; j++)
+            *PUSH(process->threads, process->thread_count) =
+                (struct thread){.tid = process->pid + j, .state = 'S', .sleep_known = true};
     }
-    wait->object = text_copy("pipe:");
-    wait->channel = (struct channel){.kind = CHANNEL_PIPE, .inode = 100 + waiter};
+    return snapshot;
+}
+
+static struct task_member *task_with_id(const struct process *process, uint64_t id)
+{
+    for (size_t i = 0; i < process->tasks.count; i++)
+        for (size_t m = 0; m < process->tasks.groups[i].member_count; m++)
+            if (process->tasks.groups[i].members[m].id == id)
+                return &process->tasks.groups[i].members[m];
+    abort();
+}
+
+static struct wait *wait_of_task(struct task_member *task, uint64_t waited_ms)
+{
+    task->waited_ms = waited_ms;
+    task->wait = ALLOCATE(struct wait, 1);
+    return task->wait;
+}
+
+/* The wait is in no system call. */
+static void wait_for_lock(struct wait *wait, enum lock_holder holder, uint64_t owner)
+{
+    wait->confirmed = true;
+    wait->lock = (struct lock){.kind = {.use = LOCK_HELD, .keyword = "gate", .name = "gate"},
+                               .address = owner << 8,
+                               .holder = holder,
+                               .owner = holder == HOLDER_THREAD ? (int32_t)owner : 0,
+                               .owner_task = holder == HOLDER_TASK ? owner : 0,
+                               .shared = true};
+}
+
+static unsigned add_pipe_wait(struct snapshot *snapshot, struct wait *wait, unsigned waiter)
+{
+    *wait = (struct wait){.in_call = true,
+                          .confirmed = true,
+                          .call = syscall_by_name("read"),
+                          .object = text_copy("pipe:"),
+                          .channel = {.kind = CHANNEL_PIPE, .inode = 100 + waiter}};
     wait_add_own_endpoint(wait);
     unsigned wakers = 0;
     bool only_itself = true;
@@ -48,58 +88,259 @@ static unsigned add_random_wait(struct snapshot *snapshot, unsigned waiter)
         const unsigned peer = random_below(PROCESSES);
         struct process *holder = &snapshot->processes[peer];
         *PUSH(holder->channels, holder->channel_count) = endpoint_other_end(wait->endpoints);
-        wakers |= ((1U << THREADS) - 1) << peer * THREADS;
-        only_itself &= peer == waiter / THREADS;
+        wakers |= ((1U << THREADS) - 1) << peer * EACH;
+        only_itself &= peer == waiter / EACH;
     }
     return only_itself ? 0 : wakers;
 }
 
-static bool verdict_is_right(const struct snapshot *snapshot, const struct waits *waits)
+/* Returns a bit for each one who could end the wait, or 0 if there is no wait. */
+static unsigned add_random_wait(struct snapshot *snapshot, unsigned waiter)
 {
-    unsigned free_threads = 0, listed = 0;
+    const unsigned kind = random_below(8), first = waiter - waiter % EACH;
+    const struct process *process = &snapshot->processes[waiter / EACH];
+    struct wait *wait;
+    if (waiter % EACH < THREADS) {
+        process->threads[waiter % EACH].asleep_ms = random_below(3000);
+        wait = &process->threads[waiter % EACH].wait;
+    } else {
+        struct task_member *task = task_with_id(process, 1 + waiter);
+        wait = wait_of_task(task, random_below(3000));
+        task->tid = kind == 0 && random_below(2) ? process->pid : 0;
+        if (task->tid)
+            return 1U << first;
+    }
+    if (kind == 0)
+        return 0;
+    if (kind >= 6)
+        return add_pipe_wait(snapshot, wait, waiter);
+    const bool by_task = kind < 3;
+    const unsigned owner = by_task ? first + THREADS + random_below(TASKS)
+                                   : random_below(PROCESSES) * EACH + random_below(THREADS);
+    wait_for_lock(wait, by_task ? HOLDER_TASK : HOLDER_THREAD, 1 + owner);
+    wait->in_call = random_below(2);
+    wait->call = wait->in_call ? syscall_by_name("futex") : NULL;
+    return 1U << owner;
+}
+
+static unsigned number_of(const struct actor *actor)
+{
+    return (actor->thread ? (unsigned)actor->thread->tid : (unsigned)actor->task->id) - 1;
+}
+
+/* Returns how many tasks are in cycles. */
+static size_t check_verdict(const struct snapshot *snapshot, const unsigned wakers[ALL])
+{
+    unsigned can_go_on = 0, listed = 0;
+    size_t tasks = 0;
     for (unsigned step = 0; step < ALL * ALL; step++)
-        if (!waits->wakers[step % ALL] || (waits->wakers[step % ALL] & free_threads))
-            free_threads |= 1U << step % ALL;
+        if (!wakers[step % ALL] || (wakers[step % ALL] & can_go_on))
+            can_go_on |= 1U << step % ALL;
     for (size_t i = 0; i < snapshot->finding_count; i++) {
         const struct finding *finding = &snapshot->findings[i];
         for (size_t j = 0; finding->kind == FINDING_DEADLOCK && j < finding->cause_count; j++) {
-            const unsigned waiter = index_of(finding->causes[j]);
-            if (!(waits->wakers[waiter] >>
-                      index_of(finding->causes[(j + 1) % finding->cause_count]) &
-                  1))
-                return false;
+            const unsigned waiter = number_of(&finding->causes[j]);
+            EXPECT(wakers[waiter] >> number_of(&finding->causes[(j + 1) % finding->cause_count]) &
+                   1);
             listed += 1U << waiter;
+            tasks += finding->causes[j].task != NULL;
         }
         for (size_t j = 0; j < finding->waiter_count; j++)
-            listed +=
-                (unsigned)snapshot_thread(snapshot, finding->waiters[j])->diagnosis.behind_deadlock
-                << index_of(finding->waiters[j]);
+            if (finding->waiters[j].diagnosis->behind_deadlock)
+                listed += 1U << number_of(&finding->waiters[j]);
     }
-    return listed == (~free_threads & ((1U << ALL) - 1));
+    EXPECT(listed == (~can_go_on & ((1U << ALL) - 1)));
+    return tasks;
+}
+
+static void test_random_graphs(void)
+{
+    size_t tasks_in_cycles = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        AUTO_SNAPSHOT struct snapshot snapshot = with_processes(PROCESSES);
+        unsigned wakers[ALL];
+        for (unsigned i = 0; i < ALL; i++) {
+            if (i % EACH >= THREADS)
+                add_task(&snapshot.processes[i / EACH], 1 + i, "work", "parked");
+            wakers[i] = add_random_wait(&snapshot, i);
+        }
+        analysis_run(&snapshot);
+        tasks_in_cycles += check_verdict(&snapshot, wakers);
+    }
+    EXPECT(tasks_in_cycles > ROUNDS / 10);
+}
+
+static struct buffer take_contents(int fd)
+{
+    struct buffer bytes = {0};
+    EXPECT(lseek(fd, 0, SEEK_SET) == 0 && read_to_end(fd, &bytes, LIMIT_STREAM, NO_DEADLINE));
+    close(fd);
+    return bytes;
+}
+
+/* The report is of a saved copy, so that it also shows the waits to survive a file. */
+static void expect_report(const struct snapshot *snapshot, enum format format, const char *wanted)
+{
+    int fd = memfd_create("snapshot", 0);
+    EXPECT(snapshot_file_write(fd, snapshot));
+    AUTO_BUFFER struct buffer file = take_contents(fd);
+    AUTO_SNAPSHOT struct snapshot copy = {0};
+    struct error error;
+    EXPECT(snapshot_file_read(buffer_span(&file), &copy, &error));
+    analysis_run(&copy);
+    fd = memfd_create("report", 0);
+    const struct report_settings settings = {.format = format, .max_frames = 9, .summary = true};
+    EXPECT(report_write(fd, &copy, &settings));
+    AUTO_BUFFER struct buffer report = take_contents(fd);
+    if (!EXPECT(strstr(buffer_text(&report), wanted)))
+        fprintf(stderr, "wanted:\n%s\ngot:\n%s\n", wanted, buffer_text(&report));
+}
+
+static void test_cycle_of_a_thread_and_tasks(void)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(1);
+    struct process *process = snapshot.processes;
+    add_task(process, 7, "pay", "gatewait");
+    add_task(process, 8, "audit", "running");
+    for (uint64_t id = 20; id < 23; id++) {
+        add_task(process, id, "serve", "gatewait");
+        wait_for_lock(wait_of_task(task_with_id(process, id), 0), HOLDER_TASK, 7);
+    }
+    wait_for_lock(&process->threads[0].wait, HOLDER_TASK, 7);
+    wait_for_lock(wait_of_task(task_with_id(process, 7), 0), HOLDER_TASK, 8);
+    task_with_id(process, 7)->name = text_copy("pay\nment");
+    task_with_id(process, 8)->tid = 1;
+    expect_report(&snapshot, FORMAT_GDB,
+                  "Deadlock: 1 thread and 2 fibers wait for each other\n"
+                  "    LWP 1 of process 1 \"toy\"\n"
+                  "        sleeping, and waiting: gate at 0x700, held by fiber 7\n"
+                  "    fiber 7 \"pay\\x0ament\" of process 1 \"toy\"\n"
+                  "        in gatewait: gate at 0x800, held by fiber 8\n"
+                  "        in pay () at a.toy:3\n"
+                  "    fiber 8 of process 1 \"toy\"\n"
+                  "        running on LWP 1\n"
+                  "        in audit () at a.toy:3\n"
+                  "Stuck behind it: 3 fibers\n"
+                  "    process 1 \"toy\": fiber 20-22\n");
+    expect_report(
+        &snapshot, FORMAT_JSON,
+        "\"pid\": 1, \"tid\": null, \"task\": 7, \"name\": \"pay\\u000ament\", \"wait\": "
+        "{\"syscall\": null, "
+        "\"number\": null, \"summary\": \"gate at 0x800, held by fiber 8\", \"address\": null, "
+        "\"lock_address\": \"0x800\", \"lock\": \"gate\", \"symbol\": null, \"owner\": 1, "
+        "\"owner_task\": 8, ");
+    expect_report(&snapshot, FORMAT_JSON,
+                  "\"pid\": 1, \"tid\": 1, \"task\": 8, \"name\": null, \"wait\": null, ");
+
+    /* Each of these takes away the proof. */
+    struct wait *wait = task_with_id(process, 7)->wait;
+    wait->confirmed = false;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    wait->confirmed = wait->lock.timed = true;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    wait->lock.timed = false;
+    struct place *place = &process->tasks.groups[1].stack.places->place;
+    place->guessed = true;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    place->guessed = false;
+    add_task(process, 8, "namesake", "running");
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+}
+
+static void test_chain_that_ends_at_a_task(void)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(1);
+    struct process *process = snapshot.processes;
+    add_task(process, 7, "fetch", "chan receive");
+    add_task(process, 8, "serve", "gatewait");
+    wait_for_lock(wait_of_task(task_with_id(process, 8), 5000), HOLDER_TASK, 7);
+    wait_for_lock(&process->threads[1].wait, HOLDER_TASK, 8);
+    process->threads[1].asleep_ms = 5000;
+    expect_report(&snapshot, FORMAT_GDB,
+                  "Blocked: 1 thread and 1 fiber have waited 5s for fiber 7 of process 1 \"toy\"\n"
+                  "    it holds gate at 0x700, and is in chan receive\n"
+                  "    in fetch () at a.toy:3\n"
+                  "    waiting: LWP 2\n"
+                  "        sleeping, and waiting: gate at 0x800, held by fiber 8\n"
+                  "    waiting: fiber 8, in serve () at a.toy:3\n");
+    expect_report(&snapshot, FORMAT_JSON,
+                  "\"causes\": [\n{\"host\": null, \"pid\": 1, \"tid\": null, \"task\": 7, ");
+
+    /* A runtime may not have listed every task, so a missing one is not said to be gone. */
+    task_with_id(process, 7)->id = 9;
+    task_with_id(process, 8)->wait->lock.shared = false;
+    expect_report(
+        &snapshot, FORMAT_GDB,
+        "Blocked: 1 thread and 1 fiber have waited 5s for gate at 0x700, in process 1 \"toy\"\n"
+        "    fiber 8, in serve () at a.toy:3\n"
+        "        in gatewait: gate at 0x700, held by task 7, which is not among the tasks "
+        "dumped\n");
+}
+
+static void test_only_the_latest_sample_counts(void)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(1);
+    while (snapshot.hosts->sample_count < 3)
+        (void)PUSH(snapshot.hosts->sample_times, snapshot.hosts->sample_count);
+    add_task(snapshot.processes, 7, "pay", "gatewait");
+    struct task_member *task = task_with_id(snapshot.processes, 7);
+    wait_for_lock(wait_of_task(task, 0), HOLDER_TASK, 7);
+    task->sample_count = 2;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    task->first_sample = 1;
+    expect_report(&snapshot, FORMAT_GDB, "Deadlock: a fiber waits for itself\n");
+    task->first_sample = 2;
+    task->sample_count = 1;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+}
+
+/* This would not end if a step were quadratic, and would overflow the stack if one recursed. */
+static void test_long_chain(void)
+{
+    enum { LENGTH = 100000 };
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(1);
+    add_task(snapshot.processes, 1, "serve", "gatewait");
+    struct task_group *group = snapshot.processes->tasks.groups;
+    for (uint64_t id = 2; id <= LENGTH; id++) {
+        struct task_member *task = PUSH(group->members, group->member_count);
+        task->id = id;
+        wait_for_lock(wait_of_task(task, 2000), HOLDER_TASK, id - 1);
+    }
+    analysis_run(&snapshot);
+    EXPECT(snapshot.finding_count == 1 && snapshot.findings->kind == FINDING_BLOCKED &&
+           snapshot.findings->causes->task->id == 1 &&
+           snapshot.findings->waiter_count == LENGTH - 1);
+    snapshot_clear_analysis(&snapshot);
+    wait_for_lock(wait_of_task(group->members, 2000), HOLDER_TASK, LENGTH);
+    analysis_run(&snapshot);
+    EXPECT(snapshot.finding_count == 1 && snapshot.findings->kind == FINDING_DEADLOCK &&
+           snapshot.findings->cause_count == LENGTH);
+}
+
+/* Neighbouring processes often have neighbouring inodes, which a weak hash would confuse. */
+static void test_unseen_readers_of_two_pipes_are_two_findings(void)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(2);
+    for (unsigned i = 0; i < 2; i++) {
+        struct thread *thread = snapshot.processes[i].threads;
+        thread->asleep_ms = 5000;
+        thread->wait =
+            (struct wait){.in_call = true,
+                          .call = syscall_by_name("write"),
+                          .channel = {.kind = CHANNEL_PIPE, .inode = 100 + i, .writes = true}};
+        wait_add_own_endpoint(&thread->wait);
+    }
+    analysis_run(&snapshot);
+    EXPECT(snapshot.finding_count == 2);
 }
 
 int main(void)
 {
-    size_t deadlocks = 0;
-    for (int round = 0; round < ROUNDS; round++) {
-        struct snapshot snapshot = {0};
-        *PUSH(snapshot.hosts, snapshot.host_count) = (struct host){0};
-        for (int i = 0; i < PROCESSES; i++) {
-            struct process *process = PUSH(snapshot.processes, snapshot.process_count);
-            for (int j = 0; j < THREADS; j++)
-                PUSH(process->threads, process->thread_count)->tid = 1 + i * THREADS + j;
-        }
-        struct waits waits;
-        for (unsigned i = 0; i < ALL; i++)
-            waits.wakers[i] = add_random_wait(&snapshot, i);
-        analysis_run(&snapshot);
-        const bool right = verdict_is_right(&snapshot, &waits);
-        deadlocks += snapshot.finding_count && snapshot.findings->kind == FINDING_DEADLOCK;
-        snapshot_deinit(&snapshot);
-        if (!right) {
-            fprintf(stderr, "wrong verdict in round %d\n", round);
-            return 1;
-        }
-    }
-    return deadlocks < ROUNDS / 10;
+    test_random_graphs();
+    test_cycle_of_a_thread_and_tasks();
+    test_chain_that_ends_at_a_task();
+    test_only_the_latest_sample_counts();
+    test_long_chain();
+    test_unseen_readers_of_two_pipes_are_two_findings();
+    return expect_failures != 0;
 }
