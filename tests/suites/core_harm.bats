@@ -139,11 +139,13 @@ held_and_copied_again() {
     held_and_copied_again
 }
 
+# bats test_tags=full
 @test "without perf, it is held once it only computes" {
     without_perf
     held_and_copied_again
 }
 
+# bats test_tags=full
 @test "a thread that wakes late is held too, and the core is said not to be of one moment" {
     need gdb
     start_waker

@@ -82,6 +82,7 @@ reads_kernel_core() {
     has_stack "overflow{*} $MAIN"
 }
 
+# bats test_tags=full
 @test "a static program's cores" {
     need gdb
     compile core_subject -static 2>/dev/null

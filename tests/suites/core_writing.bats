@@ -243,6 +243,7 @@ stays_sparse() {
     says "$(readelf -lW all)" "LOAD .* 0x0*$start 0x0+ 0x0+ "
 }
 
+# bats test_tags=full
 @test "a core shows one moment, and the process runs on" {
     need gdb
     subject heap=64 counter

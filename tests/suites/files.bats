@@ -65,6 +65,7 @@ shows_lost_library() { shows_library '\?\?'; }
     shows_lost_library
 }
 
+# bats test_tags=full
 @test "a library that was replaced, with and without a build-id" {
     for build_id in sha1 none; do
         start_loader plain "-Wl,--build-id=$build_id"

@@ -135,6 +135,7 @@ make_archive() {
 
 BELOW_BOTH="$CHAIN descend hidden relay descend secret relay descend $MAIN"
 
+# bats test_tags=full
 @test "libraries inside an archive" {
     for build_id in sha1 none; do
         make_archive "-Wl,--build-id=$build_id"

@@ -391,6 +391,7 @@ shared_by_dwz() {
     start_asleep ./target
 }
 
+# bats test_tags=full
 @test "a dwz file is found beside its binary, wherever that was found" {
     for link in common.debug /nowhere/common.debug; do
         shared_by_dwz -M "$link"

@@ -25,6 +25,7 @@ finds_chain() {
     end_target
 }
 
+# bats test_tags=full
 @test "a unique chain, in each form of call site" {
     finds_chain gcc -gdwarf-5
     finds_chain gcc -gdwarf-4

@@ -103,11 +103,13 @@ survives_execs() {
     not in_state "$PID" 'Z?'
 }
 
+# bats test_tags=full
 @test "a thread that execs during the dump" {
     compile lives
     in_namespace survives_execs
 }
 
+# bats test_tags=full
 @test "a target that dies halfway" {
     compile lives
     for mode in auto each all; do

@@ -65,6 +65,7 @@ check_owners_without_debug_files() {
     in_namespace check_owners_without_debug_files
 }
 
+# bats test_tags=full
 @test "lock owners with frame pointers, and in a static program" {
     compile locks -fno-omit-frame-pointer
     check_owners --stop each
