@@ -22,8 +22,8 @@ static void make_key(struct buffer *key, const struct thread *thread,
     key->size = 0;
     buffer_add_varint(key, (unsigned)urgency_of(thread) << 1 | thread->diagnosis.behind_deadlock);
     buffer_add_varint(key, (uint8_t)thread->state);
-    buffer_add_varint(key, (unsigned)thread->spared << 2 | (unsigned)thread->frozen << 1 |
-                               thread->call_disturbed);
+    buffer_add_varint(key, (unsigned)thread->capture.spared << 2 | (unsigned)thread->frozen << 1 |
+                               thread->capture.call_disturbed);
     buffer_add_varint(key, (uint32_t)thread->tracer);
     buffer_add_varint(key, (uint32_t)thread->fatal_signal);
     buffer_add_varint(key, thread->stack.end);

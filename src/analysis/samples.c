@@ -74,12 +74,12 @@ static bool same_object(const struct wait *a, const struct wait *b)
 static bool same_scene(const struct thread *a, const struct thread *b)
 {
     return a->state == b->state && a->hidden == b->hidden && a->frozen == b->frozen &&
-           a->tracer == b->tracer && a->call_disturbed == b->call_disturbed &&
-           a->missed_running == b->missed_running && a->spared == b->spared &&
-           a->method == b->method && a->wait.in_call == b->wait.in_call &&
-           a->wait.call == b->wait.call && same_object(&a->wait, &b->wait) &&
-           stack_equal(&a->stack, &b->stack) && strcmp(a->name, b->name) == 0 &&
-           text_equal(a->kernel_stack, b->kernel_stack);
+           a->tracer == b->tracer && a->capture.call_disturbed == b->capture.call_disturbed &&
+           a->capture.missed_running == b->capture.missed_running &&
+           a->capture.spared == b->capture.spared && a->capture.method == b->capture.method &&
+           a->wait.in_call == b->wait.in_call && a->wait.call == b->wait.call &&
+           same_object(&a->wait, &b->wait) && stack_equal(&a->stack, &b->stack) &&
+           strcmp(a->name, b->name) == 0 && text_equal(a->kernel_stack, b->kernel_stack);
 }
 
 static void add_sighting(struct thread *entry, struct sighting sighting)
@@ -106,7 +106,8 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
         *PUSH(folded->threads, folded->thread_count) = (struct thread_entries){0};
     }
     struct thread_entries *seen = &folded->threads[index];
-    const struct sighting sighting = {(uint32_t)set->count, 1, thread->stopped_us, thread->cpu_ns};
+    const struct sighting sighting = {(uint32_t)set->count, 1, thread->capture.stopped_us,
+                                      thread->cpu_ns};
     size_t at = 0;
     while (at < seen->count && !same_scene(&seen->entries[at], thread))
         at++;
@@ -172,11 +173,11 @@ void sample_set_add(struct sample_set *set, struct snapshot *snapshot, int64_t t
 /* Returns 0 unless the copy holds the whole stack of a sleeping thread. */
 static uint64_t fingerprint_of(const struct thread *thread)
 {
-    const struct segment *copy = thread->stack_copy.segments;
-    if (!thread_has(thread, GIVES_UNBROKEN_SLEEP) || thread->stack_copy.count != 1 ||
-        copy->address + copy->size != thread->stack_top)
+    const struct segment *copy = thread->capture.stack_copy.segments;
+    if (!thread_has(thread, GIVES_UNBROKEN_SLEEP) || thread->capture.stack_copy.count != 1 ||
+        copy->address + copy->size != thread->capture.stack_top)
         return 0;
-    return hash_bytes(hash_integer(thread->registers.pc, copy->address),
+    return hash_bytes(hash_integer(thread->capture.registers.pc, copy->address),
                       (struct span){copy->data, copy->size});
 }
 

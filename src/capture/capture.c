@@ -9,7 +9,6 @@
 #include "capture/choice.h"
 #include "capture/process.h"
 #include "capture/threads.h"
-#include "target/stack_window.h"
 
 enum { CHUNK = 64, MAX_EXEC_RETRIES = 4 };
 
@@ -234,7 +233,7 @@ static size_t drop_vanished_threads(struct process *process)
     size_t kept = 0, alive = 0;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
-        const bool exited = thread->stack.end == END_EXITED;
+        const bool exited = thread->capture.obstacle == OBSTACLE_EXITED;
         if (!shows_threads(process) || (exited && thread->state != 'D' &&
                                         (thread->tid != process->pid || thread->state != 'Z'))) {
             thread_deinit(thread);
@@ -245,18 +244,6 @@ static size_t drop_vanished_threads(struct process *process)
     }
     process->thread_count = kept;
     return alive;
-}
-
-/* The unwinder knows only that bytes are missing, and not that we chose to leave them out. */
-static void name_own_limit(const struct process *process, struct thread *thread)
-{
-    struct stack *stack = &thread->stack;
-    if (stack->end != END_MEMORY_MISSING || !stack_top_of(process, 0, stack->end_address))
-        return;
-    if (stack_limit_reached(thread))
-        stack->end = stack_limit_reached(thread);
-    else if (!thread_has(thread, GIVES_DEEP_STACK))
-        stack->end = END_SAMPLE_FULL;
 }
 
 static const char *find_problem(const struct process *process)
@@ -275,7 +262,7 @@ static const char *find_problem(const struct process *process)
             return "the deadline came before all of its threads were read";
         if (thread->stack.end == END_MEMORY_BUDGET)
             return "some stacks were cut, since ustack's cgroup has too little memory to spare";
-        if (thread->stack.end == END_NO_ACCESS && !thread->spared &&
+        if (thread->capture.obstacle == OBSTACLE_NO_ACCESS && !thread->capture.spared &&
             live_process(process)->cannot_peek && !thread->hidden)
             return "its syscall files are closed to us, so sleeping threads that a stop might harm "
                    "have no stack; "
@@ -294,8 +281,6 @@ void capture_finish(struct capture *capture)
         const size_t alive = drop_vanished_threads(process);
         if (!process_has_stacks(process))
             continue;
-        for (size_t t = 0; t < process->thread_count; t++)
-            name_own_limit(process, &process->threads[t]);
         if (had_threads && alive == 0 && !proc_shortage()) {
             process_clear_threads(process);
             process->status = PROCESS_EXITED;

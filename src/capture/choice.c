@@ -9,11 +9,6 @@
 /* Proving that stops are harmless takes this long at most for one batch of threads. */
 #define PROOF_TIME SECOND
 
-static bool is_running(const struct thread *thread)
-{
-    return thread->stack.end == END_RUNNING || thread->stack.end == END_UNCONFIRMED;
-}
-
 /* Without perf, a running thread is watched before it is stopped, so the profile of one that works
  * in short bursts would show only its naps. So once earlier samples have shown that those are safe
  * to stop in, it is stopped at once in every sample. */
@@ -34,11 +29,11 @@ static bool was_missed_running(const struct process *process, const struct threa
     const enum stop_mode mode = live_process(process)->options->stop;
     const bool has_perf =
         !live_process(process)->perf_refused && (mode == STOP_AUTO || mode == STOP_NEVER);
-    if (!live->was_running || thread->stack.end == END_EXITED)
+    if (!live->was_running || thread->capture.obstacle == OBSTACLE_EXITED)
         return false;
-    if (has_perf && !thread->spared)
+    if (has_perf && !thread->capture.spared)
         return live->perf_was_blind && live->often_in_kernel;
-    return !thread->stopped_us || live->often_in_kernel || live->past.napped_safely ||
+    return !thread->capture.stopped_us || live->often_in_kernel || live->past.napped_safely ||
            live->past.napped_in_fragile_call;
 }
 
@@ -47,13 +42,14 @@ void choice_learn(const struct process *process)
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
         struct live_thread *live = live_thread(process, thread);
-        thread->missed_running = live_process(process)->options->sampling &&
-                                 (live->kept_us_waiting || was_missed_running(process, thread));
+        thread->capture.missed_running =
+            live_process(process)->options->sampling &&
+            (live->kept_us_waiting || was_missed_running(process, thread));
         const bool fragile =
-            live->seen_writing || thread->call_disturbed || wait_is_fragile(&thread->wait);
+            live->seen_writing || thread->capture.call_disturbed || wait_is_fragile(&thread->wait);
         live->past.cpu_ns = max_u64(live->past.cpu_ns, thread->cpu_ns);
         live->past.run_count_at_stop =
-            thread->stopped_us && thread->wait.in_call ? live->run_count : 0;
+            thread->capture.stopped_us && thread->wait.in_call ? live->run_count : 0;
         live->past.napped_safely |= thread->wait.in_call && !fragile;
         live->past.napped_in_fragile_call |= fragile;
     }
@@ -67,7 +63,7 @@ bool choice_may_use_perf(const struct capture_options *options)
 static bool perf_suits(const struct process *process, const struct thread *thread)
 {
     return choice_may_use_perf(live_process(process)->options) && process->arch &&
-           is_running(thread) && !live_thread(process, thread)->perf_tried &&
+           thread_kept_running(thread) && !live_thread(process, thread)->perf_tried &&
            !live_process(process)->memory_stuck;
 }
 
@@ -75,7 +71,7 @@ static bool perf_suits(const struct process *process, const struct thread *threa
  * it was read. */
 static bool perf_suits_first(const struct process *process, const struct thread *thread)
 {
-    return perf_suits(process, thread) && thread->stack.end == END_RUNNING;
+    return perf_suits(process, thread) && thread->capture.obstacle == OBSTACLE_RUNNING;
 }
 
 static bool perf_suits_after_watch(const struct process *process, const struct thread *thread)
@@ -87,8 +83,8 @@ static bool peek_suits(const struct process *process, const struct thread *threa
 {
     if (thread_has(thread, GIVES_STACK))
         return thread_has(thread, GIVES_UNBROKEN_SLEEP);
-    return is_running(thread) && !live_thread(process, thread)->stop_failed && !thread->spared &&
-           !works_between_safe_naps(process, thread);
+    return thread_kept_running(thread) && !live_thread(process, thread)->stop_failed &&
+           !thread->capture.spared && !works_between_safe_naps(process, thread);
 }
 
 static bool stop_suits(const struct process *process, const struct thread *thread)
@@ -98,9 +94,9 @@ static bool stop_suits(const struct process *process, const struct thread *threa
         return false;
     if (mode != STOP_AUTO || thread->state == 'T')
         return true;
-    if (thread->spared)
+    if (thread->capture.spared)
         return false;
-    if (thread->stack.end == END_NO_ACCESS && thread->state == 'S')
+    if (thread->capture.obstacle == OBSTACLE_NO_ACCESS && thread->state == 'S')
         return live_thread(process, thread)->sleeps_safely;
     return !wait_is_fragile(&thread->wait);
 }
@@ -111,9 +107,9 @@ static void stop_busy_sandboxed(struct remote *remote, struct thread **threads, 
     size_t stopped = 0;
     for (size_t i = 0; i < count; i++) {
         struct thread *thread = threads[i];
-        if (thread->spared != SPARED_SANDBOXED || !is_running(thread))
+        if (thread->capture.spared != SPARED_SANDBOXED || !thread_kept_running(thread))
             continue;
-        thread->spared = SPARED_NOT;
+        thread->capture.spared = SPARED_NOT;
         if (!spare_if_sandboxed(remote, thread))
             threads[stopped++] = thread;
     }
@@ -130,14 +126,14 @@ static void stop_where_harmless(struct remote *remote, struct thread **threads, 
     size_t stopped = 0, watched = 0;
     for (size_t i = 0; i < count; i++) {
         struct thread *thread = threads[i];
-        const bool sampled = thread->method == CAPTURE_PERF;
+        const bool sampled = thread->capture.method == CAPTURE_PERF;
         if (options->stop == STOP_AUTO && !spare_if_sandboxed(remote, thread) && sampled)
-            thread->spared = deadline_passed(proof_by)                  ? SPARED_STARVED
-                             : perf_sees_only_user_code(remote, thread) ? SPARED_NOT
-                                                                        : SPARED_IN_CALLS;
-        if (!thread->spared)
+            thread->capture.spared = deadline_passed(proof_by)                  ? SPARED_STARVED
+                                     : perf_sees_only_user_code(remote, thread) ? SPARED_NOT
+                                                                                : SPARED_IN_CALLS;
+        if (!thread->capture.spared)
             threads[stopped++] = thread;
-        else if (is_running(thread) ? !options->sample_due : sampled && !options->sampling)
+        else if (thread_kept_running(thread) ? !options->sample_due : sampled && !options->sampling)
             to_watch[watched++] = thread;
     }
     if (stopped)
@@ -189,7 +185,7 @@ static unsigned lacks_at_first(const struct process *process, const struct threa
         options->stop == STOP_EACH || options->all_registers || sampled_at_work;
     const unsigned wanted = (options->stop == STOP_EACH ? 0U : GIVES_STACK) |
                             (wants_registers ? GIVES_ALL_REGISTERS : 0U);
-    return wanted & ~capture_method_gives(thread->method);
+    return wanted & ~capture_method_gives(thread->capture.method);
 }
 
 static unsigned lacks_unbroken_sleep(const struct process *process, const struct thread *thread)
@@ -230,7 +226,7 @@ unsigned choice_offers(const struct process *process, const struct thread *threa
 static unsigned lacks_for_walk(const struct process *process, const struct thread *thread)
 {
     (void)process;
-    return stack_lacks(&thread->stack);
+    return thread->request.gives;
 }
 
 void choice_recapture(struct process *process, struct thread **threads, size_t count)

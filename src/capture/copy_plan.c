@@ -15,19 +15,19 @@ static void add_range(struct copy_plan *plan, struct range range)
 struct copy_plan copy_plan_for(const struct process *process, const struct thread *thread)
 {
     struct copy_plan plan = {0};
-    const struct memory *copy = &thread->stack_copy;
+    const struct memory *copy = &thread->capture.stack_copy;
     for (size_t i = 0; i < copy->count; i++)
         add_range(&plan, (struct range){copy->segments[i].address,
                                         copy->segments[i].address + copy->segments[i].size});
-    if (thread->stack.end != END_MEMORY_MISSING)
+    if (!(thread->request.gives & GIVES_DEEP_STACK))
         return plan;
 
-    const uint64_t address = thread->stack.end_address;
+    const uint64_t address = thread->request.address;
     struct range window = stack_next_window(process, thread, address);
     /* One longer copy disturbs the thread less than several captures do. */
-    if (window.end && thread->stack_top - address <= USUAL_STACK &&
+    if (window.end && thread->capture.stack_top - address <= USUAL_STACK &&
         plan.size + USUAL_STACK < LIMIT_STACK_BYTES && budget_allows(USUAL_STACK) == USUAL_STACK)
-        window.end = thread->stack_top;
+        window.end = thread->capture.stack_top;
     /* The page below may be a guard page in the middle of a mapping, so it is read apart. */
     const uint64_t page = address - address % SMALLEST_PAGE;
     if (window.start < page && page < window.end) {

@@ -64,7 +64,7 @@ static bool is_write(const struct arch *arch, int64_t number)
 static uint64_t copy_stack(struct remote *remote, const struct thread *thread, uint64_t sp,
                            struct memory *copy)
 {
-    const uint64_t top = stack_top_of(remote->process, thread->thread_pointer, sp);
+    const uint64_t top = stack_top_of(remote->process, thread->capture.thread_pointer, sp);
     const struct range window = stack_first_window(remote->process, sp, top, FIRST_COPY);
     const uint64_t end = stack_copy_first(&remote->reader, window, copy);
     const struct copy_plan plan = copy_plan_for(remote->process, thread);
@@ -112,13 +112,13 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     /* A helper that the kernel has added to the process shows no registers, on any kernel. */
     if (!line.sp && !line.pc && proc_read_stat(remote->task, thread->tid, &stat) &&
         !stat.is_exiting)
-        thread->stack.end = END_KERNEL_ONLY;
+        thread->capture.obstacle = OBSTACLE_KERNEL_ONLY;
     if (!sp)
         return PEEK_CONFIRMED;
     const struct registers registers = registers_from_line(remote, &line);
     thread_set_captured(thread, CAPTURE_PEEK, &registers);
-    thread->stack_copy = copy;
-    thread->stack_top = top;
+    thread->capture.stack_copy = copy;
+    thread->capture.stack_top = top;
     /* A thread that read as running has gone to sleep since. */
     if (thread->state == 'R')
         thread->state =
@@ -136,16 +136,16 @@ enum peek_result peek_repeatedly(struct remote *remote, struct thread *thread, i
 
 void peek_note_result(struct remote *remote, struct thread *thread, enum peek_result result)
 {
-    static const enum stack_end ends[] = {
-        [PEEK_CONFIRMED] = END_NO_ACCESS, [PEEK_RUNNING] = END_RUNNING,
-        [PEEK_MOVED] = END_UNCONFIRMED,   [PEEK_DENIED] = END_NO_ACCESS,
-        [PEEK_GONE] = END_EXITED,
+    static const enum obstacle obstacles[] = {
+        [PEEK_CONFIRMED] = OBSTACLE_NO_ACCESS, [PEEK_RUNNING] = OBSTACLE_RUNNING,
+        [PEEK_MOVED] = OBSTACLE_UNCONFIRMED,   [PEEK_DENIED] = OBSTACLE_NO_ACCESS,
+        [PEEK_GONE] = OBSTACLE_EXITED,
     };
     if (result == PEEK_DENIED)
         live_process(remote->process)->cannot_peek = true;
-    if (thread_has(thread, GIVES_STACK) || thread->stack.end == END_KERNEL_ONLY)
+    if (thread_has(thread, GIVES_STACK) || thread->capture.obstacle == OBSTACLE_KERNEL_ONLY)
         return;
-    thread->stack.end = ends[result];
+    thread->capture.obstacle = obstacles[result];
     if (result == PEEK_RUNNING && thread->state != 'T')
         thread->state = 'R';
 }

@@ -69,19 +69,20 @@ static void keep_sample(struct remote *remote, struct thread *thread,
     const uint64_t sp = sample->registers.value[process->arch->sp];
     if (!sp) {
         /* Only a helper that the kernel has added to the process has no user registers. */
-        thread->stack.end = sample->registers.known ? END_KERNEL_ONLY : END_NO_ACCESS;
+        thread->capture.obstacle =
+            sample->registers.known ? OBSTACLE_KERNEL_ONLY : OBSTACLE_NO_ACCESS;
         return;
     }
     thread_set_captured(thread, CAPTURE_PERF, &sample->registers);
     wait_clear(&thread->wait);
     thread->state = 'R';
-    thread->stack_top = stack_top_of(process, thread->thread_pointer, sp);
+    thread->capture.stack_top = stack_top_of(process, thread->capture.thread_pointer, sp);
     const struct range window =
-        stack_first_window(process, sp, thread->stack_top, sample->stack.size);
-    memory_add(&thread->stack_copy, sp, span_part(sample->stack, 0, window.end - sp));
+        stack_first_window(process, sp, thread->capture.stack_top, sample->stack.size);
+    memory_add(&thread->capture.stack_copy, sp, span_part(sample->stack, 0, window.end - sp));
     remote->tid = thread->tid;
     if (process->arch->has_thumb)
-        thread->registers.pc |= looks_like_thumb(remote, thread->registers.pc);
+        thread->capture.registers.pc |= looks_like_thumb(remote, thread->capture.registers.pc);
     stack_copy_generated_code(&remote->reader, process, thread);
 }
 
@@ -179,7 +180,7 @@ static void peek_at_the_rest(struct batch *batch, bool starved)
         if (result == PEEK_CONFIRMED || result == PEEK_GONE) {
             finish(batch, attempt, false);
         } else if (in_long_call || starved) {
-            thread->spared = in_long_call ? SPARED_IN_CALLS : SPARED_STARVED;
+            thread->capture.spared = in_long_call ? SPARED_IN_CALLS : SPARED_STARVED;
             finish(batch, attempt, false);
         }
     }
@@ -219,7 +220,7 @@ void perf_threads(struct remote *remote, struct thread **threads, size_t count)
     if (!batch.profiling && count <= cpu_count()) {
         clock_sleep(NAP_CHANCE);
         for (size_t i = 0; i < count; i++)
-            if (threads[i]->method == CAPTURE_PERF)
+            if (threads[i]->capture.method == CAPTURE_PERF)
                 peek_thread(remote, threads[i]);
     }
 }

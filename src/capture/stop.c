@@ -32,18 +32,19 @@ bool stop_take_registers(struct remote *remote, struct thread *thread, const str
         return false;
     struct registers registers;
     registers_from_block(&registers, arch, &arch->regset, regset);
-    thread->call_disturbed |= call_was_disturbed(remote, thread, regset, &registers);
+    thread->capture.call_disturbed |= call_was_disturbed(remote, thread, regset, &registers);
     /* ARM kernels step back to the call instruction before the stop, ready to restart it. */
-    bool same_place = thread_has(thread, GIVES_STACK) &&
-                      thread->registers.value[arch->sp] == registers.value[arch->sp] &&
-                      thread->registers.pc - registers.pc <= (arch->has_link_register ? 4U : 0U);
+    bool same_place =
+        thread_has(thread, GIVES_STACK) &&
+        thread->capture.registers.value[arch->sp] == registers.value[arch->sp] &&
+        thread->capture.registers.pc - registers.pc <= (arch->has_link_register ? 4U : 0U);
     for (size_t i = 0; thread->wait.in_call && i < COMPARED_ARGUMENTS; i++) {
         const unsigned number = arch->syscall_arguments[i];
         same_place &= number == arch->syscall_result ||
-                      thread->registers.value[number] == registers.value[number];
+                      thread->capture.registers.value[number] == registers.value[number];
     }
     if (same_place && thread->wait.in_call) {
-        registers.pc = thread->registers.pc;
+        registers.pc = thread->capture.registers.pc;
     } else if (thread_has(thread, GIVES_STACK) && !same_place) {
         /* The thread has woken since it was peeked. */
         wait_clear(&thread->wait);
@@ -51,8 +52,9 @@ bool stop_take_registers(struct remote *remote, struct thread *thread, const str
             thread->state = 'R';
     }
     thread_set_captured(thread, CAPTURE_STOP, &registers);
-    thread->thread_pointer = hold_thread_pointer(hold, arch, regset);
-    thread->stack_top = stack_top_of(process, thread->thread_pointer, registers.value[arch->sp]);
+    thread->capture.thread_pointer = hold_thread_pointer(hold, arch, regset);
+    thread->capture.stack_top =
+        stack_top_of(process, thread->capture.thread_pointer, registers.value[arch->sp]);
     live_thread(process, thread)->stop_failed = false;
     live_thread(process, thread)->past.busy_spell.sleeps++;
     return true;
@@ -78,11 +80,12 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
 {
     const struct process *process = remote->process;
     if (!stop_take_registers(remote, thread, hold)) {
-        thread->stopped_us += hold_release(hold);
+        thread->capture.stopped_us += hold_release(hold);
         return;
     }
-    struct range window = stack_first_window(process, thread->registers.value[process->arch->sp],
-                                             thread->stack_top, HELD_COPY);
+    struct range window =
+        stack_first_window(process, thread->capture.registers.value[process->arch->sp],
+                           thread->capture.stack_top, HELD_COPY);
     uint8_t *scratch = pool_scratch() + window.start % SMALLEST_PAGE;
     remote->tid = thread->tid;
     size_t size = remote_read(remote, window.start, scratch, range_size(window));
@@ -94,11 +97,11 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
         const size_t got = remote_read(remote, rest.start, staging->bytes + at, range_size(rest));
         ranges[i] = (struct range){rest.start, rest.start + got};
     }
-    thread->stopped_us += hold_release(hold);
+    thread->capture.stopped_us += hold_release(hold);
 
-    memory_add(&thread->stack_copy, window.start, (struct span){scratch, size});
+    memory_add(&thread->capture.stack_copy, window.start, (struct span){scratch, size});
     for (size_t i = 0, at = 0; i < staging->plan.count; at += range_size(ranges[i++]))
-        memory_add(&thread->stack_copy, ranges[i].start,
+        memory_add(&thread->capture.stack_copy, ranges[i].start,
                    (struct span){staging->bytes + at, range_size(ranges[i])});
     stack_copy_generated_code(&remote->reader, process, thread);
 }
@@ -126,7 +129,7 @@ static bool seize(struct remote *remote, struct thread *thread, struct hold *hol
         return false;
     thread->tracer = status.tracer;
     if (!status.tracer && proc_read_stat(remote->task, thread->tid, &stat) && !stat.is_exiting)
-        thread->spared = SPARED_PTRACE_REFUSED;
+        thread->capture.spared = SPARED_PTRACE_REFUSED;
     return false;
 }
 
@@ -216,7 +219,7 @@ static void run_each(struct pool_job *job, size_t unused)
             since = clock_now();
     for (size_t i = 0; i < each->count; i++)
         if (each->holds[i].state == HOLD_SEIZED && each->threads[i]->state == 'R')
-            each->threads[i]->spared = SPARED_STARVED;
+            each->threads[i]->capture.spared = SPARED_STARVED;
 }
 
 void stop_threads(struct remote *remote, struct thread **threads, size_t count)
@@ -289,7 +292,7 @@ static void run_together(struct pool_job *job, size_t unused)
     group->action(group, remote);
     for (size_t i = 0; i < group->count; i++) {
         hold_poll(&group->holds[i]);
-        remote->process->threads[i].stopped_us += hold_release(&group->holds[i]);
+        remote->process->threads[i].capture.stopped_us += hold_release(&group->holds[i]);
     }
 }
 
@@ -310,13 +313,14 @@ void stop_copy_group(struct group_hold *group, struct remote *remote)
         if (group->holds[i].state != HOLD_STOPPED ||
             !stop_take_registers(remote, thread, &group->holds[i]))
             continue;
-        const uint64_t sp = thread->registers.value[process->arch->sp];
-        struct range window = stack_first_window(process, sp, thread->stack_top, GROUP_COPY);
+        const uint64_t sp = thread->capture.registers.value[process->arch->sp];
+        struct range window =
+            stack_first_window(process, sp, thread->capture.stack_top, GROUP_COPY);
         /* A top that is so far away is the end of a heap, on which fibers have their stacks. */
-        if (window.end != thread->stack_top)
+        if (window.end != thread->capture.stack_top)
             window.end = sp + HELD_COPY;
         remote->tid = thread->tid;
-        stack_copy_first(&remote->reader, window, &thread->stack_copy);
+        stack_copy_first(&remote->reader, window, &thread->capture.stack_copy);
         stack_copy_generated_code(&remote->reader, process, thread);
     }
 }

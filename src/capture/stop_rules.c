@@ -10,16 +10,16 @@ bool stop_is_possible(const struct process *process, const struct thread *thread
 {
     return !thread->hidden && !thread->frozen && !thread->tracer && process->arch &&
            !live_thread(process, thread)->stop_failed && thread->state &&
-           strchr("RST", thread->state) && thread->stack.end != END_KERNEL_ONLY &&
-           thread->stack.end != END_EXITED;
+           strchr("RST", thread->state) && thread->capture.obstacle != OBSTACLE_KERNEL_ONLY &&
+           thread->capture.obstacle != OBSTACLE_EXITED;
 }
 
 /* Even a sleeper in a call that needs no restart_syscall may have moved on when the stop comes. */
 bool spare_if_sandboxed(const struct remote *remote, struct thread *thread)
 {
     if (thread->state != 'T' && sandbox_could_kill(remote, thread->tid))
-        thread->spared = SPARED_SANDBOXED;
-    return thread->spared == SPARED_SANDBOXED;
+        thread->capture.spared = SPARED_SANDBOXED;
+    return thread->capture.spared == SPARED_SANDBOXED;
 }
 
 bool stop_is_still_allowed(struct remote *remote, struct thread *thread, bool alone)

@@ -33,7 +33,7 @@ static bool identify(struct remote *remote, struct thread *thread)
     const struct capture_options *options = live_process(process)->options;
     struct proc_stat stat;
     if (!proc_read_stat(remote->task, thread->tid, &stat) || stat.state == 'X') {
-        thread->stack.end = END_EXITED;
+        thread->capture.obstacle = OBSTACLE_EXITED;
         return false;
     }
     name_set(thread->name, stat.name, strlen(stat.name));
@@ -63,7 +63,7 @@ static bool identify(struct remote *remote, struct thread *thread)
                               live_process(process)->memory_stuck))
         text_replace(&thread->kernel_stack, read_kernel_stack(remote, thread->tid));
     if (kernel_only || stat.is_exiting || stat.state == 'Z') {
-        thread->stack.end = kernel_only ? END_KERNEL_ONLY : END_EXITED;
+        thread->capture.obstacle = kernel_only ? OBSTACLE_KERNEL_ONLY : OBSTACLE_EXITED;
         return false;
     }
     return process_has_stacks(process);
@@ -94,10 +94,10 @@ static void peek_once(struct remote *remote, struct thread *thread)
                             thread->cpu_ns > live->past.cpu_ns + our_cost &&
                             sleep_began_here_after(remote, thread, due);
     /* Where the kernel says nothing about waits, a stop is the only way to any stack. */
-    live->sleeps_safely =
-        thread->stack.end == END_NO_ACCESS && (live_process(remote->process)->lacks_syscall_files ||
-                                               wchan_is_safe(remote->task, thread->tid));
-    if (thread->stack.end == END_KERNEL_ONLY)
+    live->sleeps_safely = thread->capture.obstacle == OBSTACLE_NO_ACCESS &&
+                          (live_process(remote->process)->lacks_syscall_files ||
+                           wchan_is_safe(remote->task, thread->tid));
+    if (thread->capture.obstacle == OBSTACLE_KERNEL_ONLY)
         text_replace(&thread->kernel_stack, read_kernel_stack(remote, thread->tid));
 }
 

@@ -30,7 +30,7 @@ static bool seen_enough(const struct remote *remote, const struct thread *thread
                         struct watch *watch, int64_t elapsed)
 {
     const struct live_thread *live = live_thread(remote->process, thread);
-    if (thread->spared == SPARED_SANDBOXED)
+    if (thread->capture.spared == SPARED_SANDBOXED)
         return elapsed >= SANDBOX_WATCH;
     if (live->seen_writing)
         return elapsed >= WRITER_WATCH;

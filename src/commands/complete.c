@@ -32,10 +32,9 @@ static unsigned job_flags(const struct run *run, const struct process *process,
 {
     /* A stack from a snapshot may get better with files that the first machine lacked. */
     const bool worth_another_try = round == 1 && !process->space.source &&
-                                   thread->stack_copy.count && !thread->stack.place_count &&
+                                   thread->capture.stack_copy.count && !thread->stack.place_count &&
                                    !stack_is_perfect(&thread->stack);
-    if (!thread_has(thread, GIVES_STACK) ||
-        (thread->stack.end != END_NOT_UNWOUND && !worth_another_try))
+    if (!thread_has(thread, GIVES_STACK) || (thread->stack.end != END_NONE && !worth_another_try))
         return 0;
     const bool may_get_registers = round < MOST_ROUNDS &&
                                    !thread_has(thread, GIVES_ALL_REGISTERS) &&
@@ -100,8 +99,11 @@ static bool recapture_short_stacks(struct snapshot *snapshot, const struct threa
     for (size_t i = 0; i < count; i++) {
         struct process *process = &snapshot->processes[jobs[i].thread.process];
         struct thread *thread = &process->threads[jobs[i].thread.thread];
-        if (waits_for_registers(&jobs[i], thread) ||
-            ((jobs[i].flags & JOB_WALK) && needs_deeper_copy(process, thread, tried)))
+        if (waits_for_registers(&jobs[i], thread))
+            thread->request = (struct capture_request){.gives = GIVES_ALL_REGISTERS};
+        else if ((jobs[i].flags & JOB_WALK) && needs_deeper_copy(process, thread, tried))
+            thread->request = (struct capture_request){GIVES_DEEP_STACK, thread->stack.end_address};
+        if (thread->request.gives)
             add_thread(&recapture, process, thread);
     }
     const bool whole = pool_run(&recapture.job, recapture.count, deadline);
@@ -112,6 +114,7 @@ static bool recapture_short_stacks(struct snapshot *snapshot, const struct threa
         struct thread *thread = snapshot_thread(snapshot, jobs[i].thread);
         if (waits_for_registers(&jobs[i], thread))
             stack_deinit(&thread->stack);
+        thread->request = (struct capture_request){0};
     }
     return whole;
 }
@@ -122,17 +125,10 @@ static void label_executable_stacks(struct process *process)
     for (size_t i = 0; process->arch && i < process->thread_count; i++) {
         const struct thread *thread = &process->threads[i];
         const struct code_mapping *code =
-            process_code_at(process, thread->registers.value[process->arch->sp]);
+            process_code_at(process, thread->capture.registers.value[process->arch->sp]);
         if (code && !code->path && !process_module_at(process, code->range.start))
             process->code[code - process->code].path = text_copy(STACK_MAPPING_NAME);
     }
-}
-
-static void drop_unproven_waits(struct process *process)
-{
-    for (size_t i = 0; i < process->thread_count; i++)
-        if (process->threads[i].wait.presumed)
-            wait_clear(&process->threads[i].wait);
 }
 
 static void drop_guesses(struct process *process)
@@ -140,6 +136,33 @@ static void drop_guesses(struct process *process)
     for (size_t i = 0; i < process->thread_count; i++)
         stack_drop_guesses(&process->threads[i].stack);
     tasks_drop_guesses(&process->tasks);
+}
+
+/* Gives a stack that was never walked the reason for that as its end, and drops a call that the
+ * walk has not proven. */
+static void conclude_walk(struct thread *thread)
+{
+    static const enum stack_end ends[OBSTACLE_COUNT] = {
+        [OBSTACLE_RUNNING] = END_RUNNING,         [OBSTACLE_UNCONFIRMED] = END_UNCONFIRMED,
+        [OBSTACLE_NO_ACCESS] = END_NO_ACCESS,     [OBSTACLE_EXITED] = END_EXITED,
+        [OBSTACLE_KERNEL_ONLY] = END_KERNEL_ONLY,
+    };
+    if (thread->capture.obstacle)
+        thread->stack.end = ends[thread->capture.obstacle];
+    if (thread->wait.presumed)
+        wait_clear(&thread->wait);
+}
+
+/* The unwinder knows only that bytes are missing, and not that we chose to leave them out. */
+static void name_own_limit(const struct process *process, struct thread *thread)
+{
+    struct stack *stack = &thread->stack;
+    if (stack->end != END_MEMORY_MISSING || !stack_top_of(process, 0, stack->end_address))
+        return;
+    if (stack_limit_reached(thread))
+        stack->end = stack_limit_reached(thread);
+    else if (!thread_has(thread, GIVES_DEEP_STACK))
+        stack->end = END_SAMPLE_FULL;
 }
 
 static void walk_and_recapture(struct run *run, struct deadline deadline)
@@ -171,10 +194,17 @@ void complete_stacks(struct run *run)
         walk_and_recapture(run, deadline);
     while (round++ < MOST_JIT_ROUNDS &&
            add_jit_modules(&run->workers, deadline_share(deadline, RECAPTURE_PERCENT)));
-    for (size_t i = 0; i < run->snapshot.process_count; i++)
-        drop_unproven_waits(&run->snapshot.processes[i]);
+    for (size_t p = 0; p < run->snapshot.process_count; p++)
+        for (size_t t = 0; t < run->snapshot.processes[p].thread_count; t++)
+            conclude_walk(&run->snapshot.processes[p].threads[t]);
     if (!run->options->no_runtimes)
         run_end_stage(run, STAGE_UNWIND, inspect_runtimes(&run->workers, deadline));
+    for (size_t p = 0; p < run->snapshot.process_count; p++) {
+        struct process *process = &run->snapshot.processes[p];
+        const bool is_live = process->space.source && process->space.source->recapture;
+        for (size_t t = 0; is_live && t < process->thread_count; t++)
+            name_own_limit(process, &process->threads[t]);
+    }
     for (size_t i = 0; run->options->unwind.no_guess && i < run->snapshot.process_count; i++)
         drop_guesses(&run->snapshot.processes[i]);
     snapshot_filter_tasks(&run->snapshot, &run->options->capture.filter);

@@ -140,7 +140,7 @@ static void review_stored_stacks(struct run *run)
         if (settings->no_guess)
             stack_drop_guesses(&thread->stack);
         if (settings->unwinder != UNWINDER_AUTO && thread_has(thread, GIVES_STACK) &&
-            thread->stack_copy.count && !thread->stack.place_count)
+            thread->capture.stack_copy.count && !thread->stack.place_count)
             stack_deinit(&thread->stack);
     }
 }

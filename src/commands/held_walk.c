@@ -16,8 +16,8 @@ static bool extend_stack(struct page_supply *supply, struct thread *thread, uint
 {
     struct remote *remote = &CONTAINER_OF(supply, struct held_walk, supply)->remote;
     const struct range window = stack_next_window(remote->process, thread, address);
-    memory_copy(&remote->reader, window.start, range_size(window), &thread->stack_copy);
-    return memory_at(&thread->stack_copy, address).size;
+    memory_copy(&remote->reader, window.start, range_size(window), &thread->capture.stack_copy);
+    return memory_at(&thread->capture.stack_copy, address).size;
 }
 
 static void walk_thread(struct held_walk *walk, struct thread *thread)
@@ -27,13 +27,13 @@ static void walk_thread(struct held_walk *walk, struct thread *thread)
                                    .supply = &walk->supply,
                                    .traced = traced_thread_open(thread->tid)};
     thread->stack = unwind_thread(walk->unwinder, &request);
-    thread->method = CAPTURE_IN_PLACE;
+    thread->capture.method = CAPTURE_IN_PLACE;
     traced_thread_close(request.traced);
 
     /* libunwind has read past the copy, but --args and --save need the whole stack in it. */
     for (size_t i = 0; i < thread->stack.count; i++) {
         const uint64_t sp = thread->stack.frames[i].sp;
-        if (sp && !memory_at(&thread->stack_copy, sp).size &&
+        if (sp && !memory_at(&thread->capture.stack_copy, sp).size &&
             !extend_stack(&walk->supply, thread, sp))
             break;
     }

@@ -214,10 +214,10 @@ static void print_stats(const struct run *run)
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));) {
         threads += thread_weight(thread);
-        by_method[thread->method] += thread_weight(thread);
+        by_method[thread->capture.method] += thread_weight(thread);
         for (size_t i = 0; i < max_u64(thread->sighting_count, 1); i++) {
-            const uint64_t pause =
-                thread->sighting_count ? thread->sightings[i].stopped_us : thread->stopped_us;
+            const uint64_t pause = thread->sighting_count ? thread->sightings[i].stopped_us
+                                                          : thread->capture.stopped_us;
             stopped += pause > 0;
             total += pause;
             longest = max_u64(longest, pause);

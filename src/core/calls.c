@@ -64,7 +64,7 @@ bool core_thread_was_held(const struct arch *arch, struct span record)
 void core_read_wait(struct memory_reader *reader, const struct arch *arch, struct span general,
                     struct span record, struct thread *thread)
 {
-    const struct registers *registers = &thread->registers;
+    const struct registers *registers = &thread->capture.registers;
     const int64_t recorded = (int64_t)span_integer(record, THREAD_RECORD_CALL, 2) - 1;
     if (!core_thread_was_held(arch, record)) {
         if (recorded >= 0)

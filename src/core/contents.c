@@ -152,17 +152,17 @@ static void read_thread(const struct arch *arch, const struct core_notes *notes,
     const struct span record =
         span_part(notes->thread_records, index * THREAD_RECORD_SIZE, THREAD_RECORD_SIZE);
     thread->tid = id_at(own->status, prstatus_ids_at(arch));
-    registers_from_block(&thread->registers, arch, &arch->regset, general);
-    thread->thread_pointer = arch->thread_pointer(general, own->tls);
+    registers_from_block(&thread->capture.registers, arch, &arch->regset, general);
+    thread->capture.thread_pointer = arch->thread_pointer(general, own->tls);
     if (record.data) {
         read_thread_record(record, thread);
-        thread->registers.known &=
+        thread->capture.registers.known &=
             (uint32_t)span_integer(record, THREAD_RECORD_KNOWN, 4) | UINT32_C(1) << arch->sp;
     }
     const bool stood_still = core_thread_was_held(arch, record) ||
                              span_integer(record, THREAD_RECORD_STANDING, 1) == STANDING_SLEPT;
     const bool of_one_moment = !notes->heap_age.size && stood_still;
-    thread->method = of_one_moment ? CAPTURE_CORE : CAPTURE_CORE_IN_PARTS;
+    thread->capture.method = of_one_moment ? CAPTURE_CORE : CAPTURE_CORE_IN_PARTS;
     core_read_wait(reader, arch, general, record, thread);
     thread->wait.confirmed = thread->wait.in_call && of_one_moment;
 }

@@ -242,13 +242,13 @@ static void find_modules(struct parse *parse, struct snapshot *snapshot, struct 
 static void copy_stack(struct core *core, const struct process *process, struct thread *thread,
                        size_t size)
 {
-    const uint64_t sp = thread->registers.value[process->arch->sp];
-    thread->stack_top = stack_top_of(process, thread->thread_pointer, sp);
+    const uint64_t sp = thread->capture.registers.value[process->arch->sp];
+    thread->capture.stack_top = stack_top_of(process, thread->capture.thread_pointer, sp);
     /* After an overflow the stack pointer is below its stack, and the frames are above. */
-    const uint64_t start = thread->stack_top ? sp : align_up(sp + 1, SMALLEST_PAGE);
+    const uint64_t start = thread->capture.stack_top ? sp : align_up(sp + 1, SMALLEST_PAGE);
     const struct range window = stack_first_window(
-        process, start, stack_top_of(process, thread->thread_pointer, start), size);
-    memory_copy(&core->reader, window.start, range_size(window), &thread->stack_copy);
+        process, start, stack_top_of(process, thread->capture.thread_pointer, start), size);
+    memory_copy(&core->reader, window.start, range_size(window), &thread->capture.stack_copy);
     stack_copy_generated_code(&core->reader, process, thread);
 }
 

@@ -78,11 +78,11 @@ static TABLE(thread_keys, struct thread,
     {NUMBER(tracer), .key = "tracer"},
     {NUMBER(fatal_signal), .key = "signal"},
     {NUMBER(frozen), .key = "frozen"},
-    {NUMBER(stopped_us), .key = "stopped"},
-    {NUMBER(call_disturbed), .key = "disturbed"},
-    {NUMBER(missed_running), .key = "missed"},
+    {NUMBER(capture.stopped_us), .key = "stopped"},
+    {NUMBER(capture.call_disturbed), .key = "disturbed"},
+    {NUMBER(capture.missed_running), .key = "missed"},
     {NUMBER(stack.code_moved), .key = "moved"},
-    {CHOICE(spared, SPARED_COUNT), .key = "spared", .keyword = spell_spared});
+    {CHOICE(capture.spared, SPARED_COUNT), .key = "spared", .keyword = spell_spared});
 
 static TABLE(sighting_parts, struct sighting,
     {NUMBER(first_sample)},

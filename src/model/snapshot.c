@@ -14,10 +14,12 @@ void thread_clear_arguments(struct thread *thread)
 void thread_set_captured(struct thread *thread, enum capture_method method,
                          const struct registers *registers)
 {
-    memory_deinit(&thread->stack_copy);
+    memory_deinit(&thread->capture.stack_copy);
     stack_deinit(&thread->stack);
-    thread->method = method;
-    thread->registers = *registers;
+    thread->request = (struct capture_request){0};
+    thread->capture.obstacle = OBSTACLE_NONE;
+    thread->capture.method = method;
+    thread->capture.registers = *registers;
 }
 
 int compare_actors(const void *a, const void *b)
@@ -49,7 +51,7 @@ void snapshot_clear_analysis(struct snapshot *snapshot)
 
 void thread_deinit(struct thread *thread)
 {
-    memory_deinit(&thread->stack_copy);
+    memory_deinit(&thread->capture.stack_copy);
     stack_deinit(&thread->stack);
     thread_clear_arguments(thread);
     wait_clear(&thread->wait);

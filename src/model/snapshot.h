@@ -56,8 +56,42 @@ struct runtime_thread {
     bool is_idle;                 /* it waits for work */
 };
 
-/* With several samples, a thread has one entry for each distinct stack. */
+/* Why capturing has got no registers of a thread so far. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_RUNNING,
+    OBSTACLE_UNCONFIRMED, /* it ran while it was peeked */
+    OBSTACLE_NO_ACCESS,
+    OBSTACLE_EXITED,
+    OBSTACLE_KERNEL_ONLY,
+    OBSTACLE_COUNT,
+};
+
+/* A thread's registers and the bytes of the same moment, and what getting them has cost it. */
+struct thread_capture {
+    enum capture_method method;
+    enum obstacle obstacle;
+    enum spared spared;
+    uint32_t stopped_us;
+    bool call_disturbed; /* by our stop */
+    bool missed_running; /* in a profile: it was running, but was not sampled where it was */
+    struct registers registers;
+    uint64_t thread_pointer; /* 0 if unknown */
+    struct memory stack_copy;
+    uint64_t stack_top; /* of the stack that sp is in; 0 if unknown */
+};
+
+/* What a walk needs from another capture of its thread. */
+struct capture_request {
+    unsigned gives;   /* capture_gives bits; 0 if nothing is asked for */
+    uint64_t address; /* with GIVES_DEEP_STACK, where the copy ended too soon */
+};
+
+/* With several samples, a thread has one entry for each distinct stack. Each part is written by one
+ * stage, which is named above it, or else read back from a file. Other stages only drop a part that
+ * no longer holds. */
 struct thread {
+    /* The source: capture/ for a live process, and core/ for a core. */
     int32_t tid, inner_tid;
     char name[NAME_SIZE];
     char state;
@@ -66,25 +100,25 @@ struct thread {
     int32_t tracer;
     int32_t fatal_signal;
     uint64_t cpu_ns;
+    char *kernel_stack; /* one function a line */
+    struct thread_capture capture;
+    struct wait wait; /* wait.h names the parts that later stages add */
+
+    /* The walk, which commands/complete.c drives. The runtimes and moved_code.c are its last steps.
+     */
+    struct stack stack;
+    struct capture_request request;
+    struct runtime_thread runtime;
+
+    /* relations/ */
     bool sleep_known;
     uint64_t asleep_ms;
 
-    enum capture_method method;
-    uint32_t stopped_us;
-    bool call_disturbed; /* by our stop */
-    bool missed_running; /* in a profile: it was running, but was not sampled where it was */
-    enum spared spared;
-    struct registers registers;
-    uint64_t thread_pointer;  /* 0 if unknown */
-    struct memory stack_copy; /* the bytes as they were when the registers were taken */
-    uint64_t stack_top;       /* of the stack that sp is in; 0 if unknown */
-    struct wait wait;
-    char *kernel_stack; /* one function a line */
-
-    struct runtime_thread runtime;
-    struct stack stack;
-    char **arguments; /* for each native frame as printed, inlined ones included */
+    /* Naming. There is a text for each native frame as printed, inlined ones included. */
+    char **arguments;
     size_t argument_count;
+
+    /* analysis/ */
     struct diagnosis diagnosis;
     struct sighting *sightings;
     size_t sighting_count;
@@ -178,10 +212,17 @@ void thread_clear_arguments(struct thread *thread);
 void thread_set_captured(struct thread *thread, enum capture_method method,
                          const struct registers *registers);
 
+/* Tells whether it lacks a stack only because it would not keep still. */
+static inline bool thread_kept_running(const struct thread *thread)
+{
+    return thread->capture.obstacle == OBSTACLE_RUNNING ||
+           thread->capture.obstacle == OBSTACLE_UNCONFIRMED;
+}
+
 /* Tells whether the thread's capture gave any of these capture_gives bits. */
 static inline bool thread_has(const struct thread *thread, unsigned gives)
 {
-    return capture_method_gives(thread->method) & gives;
+    return capture_method_gives(thread->capture.method) & gives;
 }
 
 /* Takes over `file`, or drops it for an equal one. Returns the index. */

@@ -1,7 +1,6 @@
 #include "model/stack.h"
 
 #include "base/alloc.h"
-#include "model/capture_method.h"
 
 void stack_drop_places(struct stack *stack, size_t first)
 {
@@ -68,13 +67,6 @@ bool stack_is_better(const struct stack *fresh, const struct stack *earlier)
     return fresh->end == END_OUTERMOST && earlier->end != END_OUTERMOST;
 }
 
-unsigned stack_lacks(const struct stack *stack)
-{
-    return stack->end == END_REGISTER_UNKNOWN ? GIVES_ALL_REGISTERS
-           : stack->end == END_MEMORY_MISSING ? GIVES_DEEP_STACK
-                                              : 0;
-}
-
 static void drop_guessed_places(struct stack *stack)
 {
     size_t kept = 0;
@@ -120,7 +112,7 @@ const char *frame_method_name(enum frame_method method)
 const char *stack_end_name(enum stack_end end)
 {
     static const char *const names[END_COUNT] = {
-        [END_NOT_UNWOUND] = "not-unwound",
+        [END_NONE] = "not-unwound",
         [END_OUTERMOST] = "outermost",
         [END_RUNNING] = "running",
         [END_UNCONFIRMED] = "unconfirmed",

@@ -22,8 +22,10 @@ enum frame_method {
     METHOD_COUNT,
 };
 
+/* Why a stack has no more frames. This is a result only: a thread has its `obstacle` and its
+ * `request` for the rest. */
 enum stack_end {
-    END_NOT_UNWOUND,
+    END_NONE, /* the walk has not begun, or goes on */
     END_OUTERMOST,
     END_RUNNING,
     END_UNCONFIRMED,
@@ -83,8 +85,6 @@ bool stack_equal(const struct stack *a, const struct stack *b);
 bool stack_is_perfect(const struct stack *stack);
 /* Tells whether a new walk of one stack knows more than an earlier walk did. */
 bool stack_is_better(const struct stack *fresh, const struct stack *earlier);
-/* Returns the capture_gives bit that would let the walk go on, or 0. */
-unsigned stack_lacks(const struct stack *stack);
 /* Drops the runtime places of the machine frames from `first` on. */
 void stack_drop_places(struct stack *stack, size_t first);
 /* Ends the stack before its first guessed frame, and drops the runtime places that are guessed. */

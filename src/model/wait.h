@@ -53,6 +53,7 @@ enum { FUTEX_WORDS = 6 };
 /* Where a system call instruction lies, as seen from a thread's program counter. */
 enum call_side { CALL_AT_PC = 1, CALL_BEFORE_PC = 2 };
 
+/* The source decodes the call. The walk's runtimes add `lock`, and relations/ the rest. */
 struct wait {
     bool in_call;
     /* If any of these call_side bits is set, the call is only what a core's registers suggest. It
@@ -70,11 +71,14 @@ struct wait {
     bool timeout_is_rest; /* `timeout_ms` is what is left of it, and not its length */
     uint64_t timeout_ms;  /* 0 if that is not known */
     bool awaits_signals;  /* the call unblocks some for as long as it waits */
-    bool examined;        /* its descriptors and their holders were looked at */
-    unsigned doubts;
     bool has_futex_words;
     uint32_t futex_words[FUTEX_WORDS]; /* from the futex address on */
+
     struct lock lock;
+
+    /* relations/ adds these. It also names `endpoints`, and finds timeouts outside the call. */
+    bool examined; /* its descriptors and their holders were looked at */
+    unsigned doubts;
     /* A second look, taken at all such threads together, found that this one had not run. */
     bool confirmed;
 };

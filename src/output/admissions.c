@@ -15,7 +15,7 @@ const char *spared_in_words(const struct thread *thread)
         [SPARED_PTRACE_REFUSED] =
             "it could not be stopped: ptrace was refused, by a seccomp filter or a security module",
     };
-    return stack_is_perfect(&thread->stack) ? NULL : reasons[thread->spared];
+    return stack_is_perfect(&thread->stack) ? NULL : reasons[thread->capture.spared];
 }
 
 char *unfairness_in_words(const struct snapshot *snapshot)
@@ -23,7 +23,7 @@ char *unfairness_in_words(const struct snapshot *snapshot)
     uint64_t missed = 0;
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
-        missed += thread->missed_running ? thread_weight(thread) : 0;
+        missed += thread->capture.missed_running ? thread_weight(thread) : 0;
     /* Chance moves a profile's shares further than a few missed samples do. */
     enum { SAMPLES_PER_HARMLESS_MISS = 25 };
     if (!missed || missed * SAMPLES_PER_HARMLESS_MISS < snapshot->hosts->sample_count)
@@ -39,7 +39,7 @@ void admit_disturbed_calls(const struct snapshot *snapshot, bool only_hidden)
         const struct process *process = &snapshot->processes[p];
         for (size_t t = 0; t < process->thread_count; t++) {
             const struct thread *thread = &process->threads[t];
-            if (!thread->call_disturbed || (only_hidden && !thread->hidden))
+            if (!thread->capture.call_disturbed || (only_hidden && !thread->hidden))
                 continue;
             AUTO_FREE char *times = thread_weight(thread) > 1
                                         ? text_format(", %" PRIu64 " times", thread_weight(thread))

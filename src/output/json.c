@@ -46,14 +46,14 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
 {
     const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
     const struct sighting *sighting = history_sighting(thread, sample);
-    const uint32_t stopped_us = !sighting                          ? thread->stopped_us
+    const uint32_t stopped_us = !sighting                          ? thread->capture.stopped_us
                                 : sighting->first_sample == sample ? sighting->stopped_us
                                                                    : 0;
     json_open(json, NULL, "{");
     json_number(json, "tid", thread->tid);
     json_text(json, "name", json_name_or_null(thread->name));
     json_number(json, "stopped_us", stopped_us);
-    json_text(json, "captured_by", capture_method_name(thread->method));
+    json_text(json, "captured_by", capture_method_name(thread->capture.method));
     /* An entry keeps only the wait from the last sample that saw it. */
     const bool is_latest = !sighting || sighting == &thread->sightings[thread->sighting_count - 1];
     if (thread->sleep_known && is_latest &&
@@ -61,8 +61,8 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
         json_number(json, "asleep_ms", (int64_t)thread->asleep_ms);
     else
         json_null(json, "asleep_ms");
-    JSON_OPTIONAL(json_text, json, "not_stopped", spared_name(thread->spared));
-    JSON_OPTIONAL(json_bool, json, "missed_running", thread->missed_running);
+    JSON_OPTIONAL(json_text, json, "not_stopped", spared_name(thread->capture.spared));
+    JSON_OPTIONAL(json_bool, json, "missed_running", thread->capture.missed_running);
     JSON_OPTIONAL(json_bool, json, "code_moved", thread->stack.code_moved);
     JSON_OPTIONAL(json_text, json, "runtime_name", thread->runtime.name);
     JSON_OPTIONAL(json_bool, json, "holds_gil", thread->runtime.holds_global_lock);
@@ -74,7 +74,7 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
     JSON_OPTIONAL(json_number, json, "fatal_signal", thread->fatal_signal);
     JSON_OPTIONAL(json_number, json, "tracer", thread->tracer);
     JSON_OPTIONAL(json_bool, json, "frozen", thread->frozen);
-    JSON_OPTIONAL(json_bool, json, "call_disturbed", thread->call_disturbed);
+    JSON_OPTIONAL(json_bool, json, "call_disturbed", thread->capture.call_disturbed);
     const struct actor actor = snapshot_actor(json->printer->snapshot, ref);
     json_wait(json, &actor, is_latest);
     write_stack(json, ref);

@@ -131,7 +131,7 @@ void text_circumstances(struct printer *printer, struct thread_ref ref)
     if (thread->tracer)
         buffer_format(&printer->out, NOTE "traced by process %d\n", thread->tracer);
     text_line(printer, NOTE, PLAIN, spared_in_words(thread));
-    if (thread->call_disturbed)
+    if (thread->capture.call_disturbed)
         print(printer, NOTE "stopping this thread interrupted its system call\n");
     const char *kernel_stack = printer_kernel_stack(printer, ref);
     if (kernel_stack)

@@ -167,7 +167,7 @@ static void note_frames(struct printer *printer, const struct stack *stack,
 const char *text_end_explanation(enum stack_end end)
 {
     static const char *const explanations[END_COUNT] = {
-        [END_NOT_UNWOUND] = "no stack: it was not captured",
+        [END_NONE] = "no stack: it was not captured",
         [END_RUNNING] = "no stack: it is running and was not stopped",
         [END_UNCONFIRMED] = "no stack: it kept running while it was read, and was not stopped",
         [END_NO_ACCESS] = "no stack: its registers or memory could not be read",

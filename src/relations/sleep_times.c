@@ -24,7 +24,8 @@ static void measure_thread(struct thread *thread, const struct last_run *last,
     if (!clock->at)
         return;
     /* A thread that ran while it was read may have moved to a CPU with another clock. */
-    const bool ran = thread->cpu_ns > last->cpu_ns + (thread->stopped_us ? COST_OF_A_STOP_NS : 0);
+    const bool ran =
+        thread->cpu_ns > last->cpu_ns + (thread->capture.stopped_us ? COST_OF_A_STOP_NS : 0);
     const uint64_t then = clock->at - (uint64_t)(clock->read_at - last->read_at);
     thread->sleep_known = true;
     thread->asleep_ms = ran ? 0 : (then - min_u64(then, last->at)) / MILLISECOND;

@@ -189,11 +189,11 @@ static void find_condition(const struct examination *examination, struct lock *l
     const struct thread *thread = examination->thread;
     const size_t word = examination->process->arch->word_size;
     const uint64_t futex = thread->wait.arguments[0],
-                   sp = thread->registers.value[examination->process->arch->sp];
+                   sp = thread->capture.registers.value[examination->process->arch->sp];
     uint64_t value, before = 0;
     /* The address is followed by the mutex's, and no other pointer into the variable is. */
-    for (uint64_t at = 0;
-         at < BYTES_SEARCHED && memory_read_word(&thread->stack_copy, sp + at, word, &value);
+    for (uint64_t at = 0; at < BYTES_SEARCHED &&
+                          memory_read_word(&thread->capture.stack_copy, sp + at, word, &value);
          at += word, before = value) {
         if (futex - before >= NEAREST && futex - before <= FURTHEST && before % word == 0 &&
             value > SMALLEST_PAGE && value - before >= FURTHEST + 4) {

@@ -12,7 +12,7 @@ enum { FETCH_SIZE = 256 };
 struct span value_source_at(struct value_source *source, uint64_t address)
 {
     struct memory *saved = &source->process->space.saved;
-    const struct span on_stack = memory_at(&source->thread->stack_copy, address);
+    const struct span on_stack = memory_at(&source->thread->capture.stack_copy, address);
     if (on_stack.size)
         return on_stack;
     if (memory_at(saved, address).size >= LARGEST_SCALAR)

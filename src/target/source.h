@@ -34,8 +34,8 @@ struct source {
 
     /* Returns the capture_gives bits that capturing this thread again could bring. */
     unsigned (*offers)(const struct process *process, const struct thread *thread);
-    /* Captures threads again, each for what the end of its stack lacks. Where that works, the
-     * stack becomes END_NOT_UNWOUND. Where it fails, offers() no longer promises it. */
+    /* Captures threads again, each for its `request`. Where that works, the request and the
+     * stack are dropped. Where it fails, offers() no longer promises it. */
     void (*recapture)(struct process *process, struct thread **threads, size_t count);
 };
 

@@ -81,23 +81,23 @@ uint64_t stack_copy_first(struct memory_reader *reader, struct range window, str
 
 enum stack_end stack_limit_reached(const struct thread *thread)
 {
-    if (memory_size(&thread->stack_copy) + 2 * SMALLEST_PAGE >= LIMIT_STACK_BYTES ||
-        thread->stack_copy.count >= LIMIT_SEGMENTS)
+    if (memory_size(&thread->capture.stack_copy) + 2 * SMALLEST_PAGE >= LIMIT_STACK_BYTES ||
+        thread->capture.stack_copy.count >= LIMIT_SEGMENTS)
         return END_SIZE_LIMIT;
-    return budget_allows(SMALLEST_PAGE) < SMALLEST_PAGE ? END_MEMORY_BUDGET : END_NOT_UNWOUND;
+    return budget_allows(SMALLEST_PAGE) < SMALLEST_PAGE ? END_MEMORY_BUDGET : END_NONE;
 }
 
 struct range stack_next_window(const struct process *process, const struct thread *thread,
                                uint64_t address)
 {
-    const size_t held = memory_size(&thread->stack_copy);
+    const size_t held = memory_size(&thread->capture.stack_copy);
     if (stack_limit_reached(thread))
         return (struct range){0};
     const size_t size = budget_allows(min_size(max_u64(SMALLEST_EXTENSION, (uint64_t)3 * held),
                                                LIMIT_STACK_BYTES - 2 * SMALLEST_PAGE - held));
     /* The window starts a page early, since a frame pointer points into its frame, not below it. */
     return window_around(process, address, SMALLEST_PAGE,
-                         stack_top_of(process, thread->thread_pointer, address), size);
+                         stack_top_of(process, thread->capture.thread_pointer, address), size);
 }
 
 bool stack_read_more(struct memory_reader *reader, const struct process *process,
@@ -117,7 +117,7 @@ bool stack_read_more(struct memory_reader *reader, const struct process *process
 void stack_copy_generated_code(struct memory_reader *reader, const struct process *process,
                                struct thread *thread)
 {
-    const uint64_t pc = arch_code_address(process->arch, thread->registers.pc);
+    const uint64_t pc = arch_code_address(process->arch, thread->capture.registers.pc);
     if (!process_module_at(process, pc))
-        memory_copy(reader, pc, CODE_COPY, &thread->stack_copy);
+        memory_copy(reader, pc, CODE_COPY, &thread->capture.stack_copy);
 }

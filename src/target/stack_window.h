@@ -22,7 +22,7 @@ struct range stack_first_window(const struct process *process, uint64_t sp, uint
  * cause. */
 bool stack_window_skip_guard(struct range *window);
 /* Returns END_SIZE_LIMIT or END_MEMORY_BUDGET if that limit of ours forbids a longer copy, and
- * otherwise END_NOT_UNWOUND. */
+ * otherwise END_NONE. */
 enum stack_end stack_limit_reached(const struct thread *thread);
 /* Copies a first window, and returns the address at which the copy ends. */
 uint64_t stack_copy_first(struct memory_reader *reader, struct range window, struct memory *copy);

@@ -53,9 +53,10 @@ enum step_status step_from_entry(struct walk *walk, const struct cursor *from, s
 static bool step_in_generated_leaf(struct walk *walk, const struct cursor *from, struct cursor *to)
 {
     const uint64_t pc = from->registers.pc, address = arch_code_address(walk->arch, pc);
-    const struct flow_code code = {.arch = walk->arch,
-                                   .bytes = memory_at(&walk->request->thread->stack_copy, address),
-                                   .start = address};
+    const struct flow_code code = {
+        .arch = walk->arch,
+        .bytes = memory_at(&walk->request->thread->capture.stack_copy, address),
+        .start = address};
     const struct flow_result flow = flow_to_return(&code, pc, true);
     if (flow.reach != FLOW_REACHES || flow.layout.caller_sp.base != BASE_SP ||
         flow.layout.saved[walk->arch->fp].base != BASE_NONE ||

@@ -83,7 +83,7 @@ struct registers unwind_first_registers(struct unwinder_state *state, struct wal
     struct stack stack = unwind_thread(state, request);
     struct findings findings = {.walk = {.state = state, .request = request, .arch = arch},
                                 .stack = &stack,
-                                .registers = request->thread->registers};
+                                .registers = request->thread->capture.registers};
     if (stack.count) {
         find_frame_pointer(&findings, arch->fp);
         if (arch->has_thumb)

@@ -7,8 +7,10 @@ enum { CODE_BEFORE = 1024, CODE_AFTER = 4096 };
 /* Returns the first address of the thread's stack that its copy lacks, or 0. */
 static uint64_t first_missing_address(const struct thread *thread, uint64_t sp)
 {
-    const uint64_t end = sp + memory_at(&thread->stack_copy, sp).size;
-    return end < thread->stack_top && thread->stack_top - sp < LIMIT_STACK_BYTES ? end : 0;
+    const uint64_t end = sp + memory_at(&thread->capture.stack_copy, sp).size;
+    return end < thread->capture.stack_top && thread->capture.stack_top - sp < LIMIT_STACK_BYTES
+               ? end
+               : 0;
 }
 
 /* A runtime that walks its own frames does so later, when the thread can no longer be captured
@@ -17,20 +19,20 @@ enum stack_end generated_code_prepare(struct walk *walk, const struct cursor *fr
 {
     struct walk_request *request = walk->request;
     if (!process_code_at(request->process, from->registers.pc))
-        return END_NOT_UNWOUND;
+        return END_NONE;
     if (request->ends_in_generated_code)
         return END_NO_UNWIND_INFO;
     if (walk->met_generated_code ||
         !walk->state->hooks->walks_generated_code(walk->state->objects, request->process)) {
         walk->met_generated_code = true;
-        return END_NOT_UNWOUND;
+        return END_NONE;
     }
     request->may_get_registers = false;
     walk->missing_address = first_missing_address(request->thread, cursor_sp(walk, from));
     walk->met_generated_code = !walk->missing_address;
     return walk->missing_address         ? END_MEMORY_MISSING
            : request->inspection_follows ? END_NO_UNWIND_INFO
-                                         : END_NOT_UNWOUND;
+                                         : END_NONE;
 }
 
 static bool returns_through_record(struct walk *walk, const struct cursor *from)

@@ -5,7 +5,7 @@
 
 #include "unwind/step.h"
 
-/* Call this before stepping out of a frame that lies in no module. Returns END_NOT_UNWOUND if
+/* Call this before stepping out of a frame that lies in no module. Returns END_NONE if
  * the walk may go on, and otherwise the end for its stack, as when a runtime will walk these
  * frames later. It may clear the request's `may_get_registers`. */
 enum stack_end generated_code_prepare(struct walk *walk, const struct cursor *from);

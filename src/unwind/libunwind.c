@@ -95,7 +95,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
      * thread's memory is taken to be in the file. */
     if (access->reading_tables ||
         (!access->position->site->row &&
-         !memory_at(&access->walk->request->thread->stack_copy, address).size)) {
+         !memory_at(&access->walk->request->thread->capture.stack_copy, address).size)) {
         /* libunwind reads whole words, even past the end of a table, and follows the pointer to a
          * personality routine, which we do not need. Missing bytes therefore read as zeros. */
         const struct span bytes =

@@ -318,8 +318,8 @@ enum step_status step_by_search(struct walk *walk, const struct cursor *from,
                              : STRENGTH_NONE;
     const uint64_t start = align_up(cursor_sp(walk, beyond_leaf ? &leaf_caller : from), word);
     uint64_t end = start + WINDOW;
-    if (thread->stack_top >= start)
-        end = min_u64(end, thread->stack_top);
+    if (thread->capture.stack_top >= start)
+        end = min_u64(end, thread->capture.stack_top);
     bool ran_out = false;
     uint64_t slot = start, value;
     for (size_t candidates = 0;

@@ -3,7 +3,7 @@
 bool walk_read(struct walk *walk, uint64_t address, size_t size, uint64_t *value)
 {
     address = arch_wrap(walk->arch, address);
-    if (memory_read_word(&walk->request->thread->stack_copy, address, size, value))
+    if (memory_read_word(&walk->request->thread->capture.stack_copy, address, size, value))
         return true;
     walk->missing_address = address;
     return false;

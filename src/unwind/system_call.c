@@ -6,14 +6,14 @@ static struct span code_at(struct objects *objects, const struct process *proces
                            const struct thread *thread, uint64_t address)
 {
     const struct object *object = object_at(objects, process, &address);
-    return object ? object_bytes(object, address) : memory_at(&thread->stack_copy, address);
+    return object ? object_bytes(object, address) : memory_at(&thread->capture.stack_copy, address);
 }
 
 unsigned system_call_sides(struct objects *objects, const struct process *process,
                            const struct thread *thread)
 {
-    const uint64_t pc = arch_code_address(process->arch, thread->registers.pc);
-    const bool is_thumb = pc != thread->registers.pc;
+    const uint64_t pc = arch_code_address(process->arch, thread->capture.registers.pc);
+    const bool is_thumb = pc != thread->capture.registers.pc;
     const struct opcode call = process->arch->syscall_opcodes[is_thumb];
     const struct span at = code_at(objects, process, thread, pc);
     const struct span before = code_at(objects, process, thread, pc - call.size);

@@ -10,7 +10,7 @@ static enum step_status step_through_signal(struct walk *walk, const struct curs
     const uint64_t context =
         arch_wrap(walk->arch, cursor_sp(walk, from) + trampoline->context_offset -
                                   (site->into_trampoline ? trampoline->first_pops : 0U));
-    const struct span block = memory_at(&walk->request->thread->stack_copy, context);
+    const struct span block = memory_at(&walk->request->thread->capture.stack_copy, context);
     if (block.size < size) {
         walk->missing_address = context + block.size - block.size % walk->arch->word_size;
         return STEP_NEEDS_MEMORY;

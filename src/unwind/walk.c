@@ -106,15 +106,14 @@ static void recover_frame_pointer(struct walk *walk, const struct position *posi
             arch_wrap(arch, cursor_sp(walk, cursor) + (uint64_t)((int64_t)depth.fp - depth.sp)));
 }
 
-/* Tries each unwinding method in turn, the most reliable first. Returns END_NOT_UNWOUND if it found
+/* Tries each unwinding method in turn, the most reliable first. Returns END_NONE if it found
  * a caller, and otherwise the reason why the stack ends. */
 static enum stack_end find_caller(struct stack_builder *builder, const struct cursor *from,
                                   const struct position *position, struct cursor *to)
 {
     struct walk *walk = &builder->walk;
-    const enum stack_end end =
-        position->rules ? END_NOT_UNWOUND : generated_code_prepare(walk, from);
-    if (end != END_NOT_UNWOUND)
+    const enum stack_end end = position->rules ? END_NONE : generated_code_prepare(walk, from);
+    if (end != END_NONE)
         return end;
     const bool may_get_registers = walk->request->may_get_registers,
                no_guess = walk->state->settings.no_guess;
@@ -134,7 +133,7 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
     if (status == STEP_OK && to->guessed && is_same_frame(walk, from, to))
         status = STEP_NO_RULE;
     if (status == STEP_OK)
-        return no_guess && to->guessed ? END_GUESS_NEEDED : END_NOT_UNWOUND;
+        return no_guess && to->guessed ? END_GUESS_NEEDED : END_NONE;
     if (status == STEP_NEEDS_MEMORY)
         return END_MEMORY_MISSING;
     /* The caller may be on another stack, so a search of this one could find only false callers. */
@@ -155,7 +154,7 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
     if (found.skips_one)
         add_frame(builder, &(struct cursor){.method = METHOD_SEARCH, .guessed = true}, NULL);
     *to = found.caller;
-    return END_NOT_UNWOUND;
+    return END_NONE;
 }
 
 /* Asks for more of the stack. That is done only when a step has failed for want of it, and not
@@ -174,7 +173,7 @@ static bool extend_stack(struct stack_builder *builder)
 static bool was_never_called(const struct walk *walk, const struct position *position,
                              const struct cursor *caller)
 {
-    const uint64_t top = walk->request->thread->stack_top;
+    const uint64_t top = walk->request->thread->capture.stack_top;
     return (top && top - cursor_sp(walk, caller) < sizeof(uint64_t)) ||
            (position->site && position->rules->arch == walk->arch &&
             site_starts_a_thread(position->rules, position->site));
@@ -196,7 +195,7 @@ static enum stack_end walk_frames(struct stack_builder *builder, struct cursor *
         do
             end = find_caller(builder, cursor, &position, &caller);
         while (end == END_MEMORY_MISSING && extend_stack(builder));
-        if (end != END_NOT_UNWOUND) {
+        if (end != END_NONE) {
             builder->stack->end_address = end == END_MEMORY_MISSING ? walk->missing_address : 0;
             return end;
         }
@@ -221,7 +220,7 @@ struct stack unwind_thread(struct unwinder_state *state, struct walk_request *re
     builder.stack = &stack;
     builder.searches = builder.extensions = builder.switch_count = 0;
 
-    struct cursor cursor = {request->thread->registers, METHOD_REGISTERS, true, false};
+    struct cursor cursor = {request->thread->capture.registers, METHOD_REGISTERS, true, false};
     if (request->start)
         cursor = *request->start;
     const bool has_start =

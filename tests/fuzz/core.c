@@ -18,10 +18,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct process *process = &snapshot.processes[ref.process];
         struct memory_reader *reader = process->space.source->open(process);
         struct memory more = {0};
-        stack_read_more(reader, process, thread, thread->registers.pc, &more);
-        stack_read_more(reader, process, thread, thread->registers.value[0], &more);
+        stack_read_more(reader, process, thread, thread->capture.registers.pc, &more);
+        stack_read_more(reader, process, thread, thread->capture.registers.value[0], &more);
         memory_deinit(&more);
-        PUSH(thread->stack.frames, thread->stack.count)->pc = thread->registers.pc;
+        PUSH(thread->stack.frames, thread->stack.count)->pc = thread->capture.registers.pc;
     }
     core_close(core);
     exercise(&snapshot);

@@ -83,7 +83,7 @@ static bool extend_stack(struct page_supply *supply, struct thread *thread, uint
 {
     uint8_t page[SMALLEST_PAGE];
     const struct span bytes = {page, read_core(supply, address, page, sizeof page)};
-    memory_add(&thread->stack_copy, address, bytes);
+    memory_add(&thread->capture.stack_copy, address, bytes);
     return bytes.size;
 }
 
@@ -118,7 +118,7 @@ static size_t read_process(void)
     program->runtime_cache = NULL;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
-        thread_set_captured(thread, CAPTURE_STOP, &thread->registers);
+        thread_set_captured(thread, CAPTURE_STOP, &thread->capture.registers);
         thread->stack = unwind_thread(
             &unwinder,
             &(struct walk_request){.process = process, .thread = thread, .supply = &supply});

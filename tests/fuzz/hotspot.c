@@ -78,14 +78,14 @@ static struct thread damaged_thread(const struct process *process, size_t index)
 {
     const struct thread *whole = &process->threads[index];
     struct thread thread = {.tid = whole->tid,
-                            .method = whole->method,
-                            .registers = whole->registers,
-                            .stack_top = whole->stack_top,
+                            .capture.method = whole->capture.method,
+                            .capture.registers = whole->capture.registers,
+                            .capture.stack_top = whole->capture.stack_top,
                             .wait = {.in_call = whole->wait.in_call, .call = whole->wait.call}};
-    memory_merge(&thread.stack_copy, &whole->stack_copy);
-    for (size_t i = 0; i < thread.stack_copy.count; i++)
-        damage(STACK_REQUESTS | index, thread.stack_copy.segments[i].data,
-               thread.stack_copy.segments[i].size);
+    memory_merge(&thread.capture.stack_copy, &whole->capture.stack_copy);
+    for (size_t i = 0; i < thread.capture.stack_copy.count; i++)
+        damage(STACK_REQUESTS | index, thread.capture.stack_copy.segments[i].data,
+               thread.capture.stack_copy.segments[i].size);
     thread.stack = unwind_thread(&unwinder, &(struct walk_request){.process = process,
                                                                    .thread = &thread,
                                                                    .ends_in_generated_code = true});

@@ -115,7 +115,7 @@ static void fuzz_exidx(struct span bytes)
         return;
     const struct process process = {.arch = &arch_arm, .pointer_mask = UINT64_MAX};
     struct thread thread = {0};
-    memory_add(&thread.stack_copy, START, bytes);
+    memory_add(&thread.capture.stack_copy, START, bytes);
     struct walk_request request = {.process = &process, .thread = &thread};
     struct walk walk = {.request = &request, .arch = &arch_arm};
     struct cursor from = {0}, to;

@@ -111,14 +111,14 @@ static void record(struct tracer *tracer)
     *step = (struct thread){.tid = (int32_t)tracer->step_count,
                             .name = "step",
                             .state = 'R',
-                            .method = CAPTURE_STOP,
-                            .registers = tracer->registers,
-                            .stack_top = tracer->stack_top};
+                            .capture.method = CAPTURE_STOP,
+                            .capture.registers = tracer->registers,
+                            .capture.stack_top = tracer->stack_top};
     if (text_equal(tracer->method, "peek"))
-        step->registers.known = UINT32_C(1) << tracer->arch->sp;
+        step->capture.registers.known = UINT32_C(1) << tracer->arch->sp;
     const uint64_t start =
         stack_pointer(tracer) - (text_equal(tracer->method, "perf") ? 0 : RED_ZONE);
-    memory_add(&step->stack_copy, start,
+    memory_add(&step->capture.stack_copy, start,
                read_memory(tracer, start, (size_t)(tracer->stack_top - start)));
     printf("%d %" PRIx64, step->tid, tracer->registers.pc);
     for (size_t i = tracer->depth; i-- > 0;)

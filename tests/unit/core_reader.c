@@ -55,7 +55,7 @@ static bool extend(struct process *process, struct thread *thread, uint64_t addr
     struct memory more = {0};
     const bool read =
         stack_read_more(process->space.source->open(process), process, thread, address, &more);
-    memory_merge(&thread->stack_copy, &more);
+    memory_merge(&thread->capture.stack_copy, &more);
     memory_deinit(&more);
     return read;
 }
@@ -68,18 +68,18 @@ static void check_whole(struct span bytes, pid_t child)
     if (EXPECT(core && !snapshot.cut_short && snapshot.processes[0].thread_count == 1)) {
         struct process *process = &snapshot.processes[0];
         struct thread *thread = &process->threads[0];
-        const uint64_t sp = thread->registers.value[process->arch->sp];
+        const uint64_t sp = thread->capture.registers.value[process->arch->sp];
         EXPECT(process->pid == child && thread->tid == child && process->arch == arch_host());
         EXPECT(text_equal(thread->name, "specimen") && thread->fatal_signal == 0);
-        EXPECT(process_module_at(process, thread->registers.pc) != NULL);
-        EXPECT(memory_at(&thread->stack_copy, sp).size == thread->stack_top - sp);
+        EXPECT(process_module_at(process, thread->capture.registers.pc) != NULL);
+        EXPECT(memory_at(&thread->capture.stack_copy, sp).size == thread->capture.stack_top - sp);
         /* A fork keeps our addresses, and the environment is no part of the stack. */
-        EXPECT(thread->stack_top < (uintptr_t)environ &&
-               (uintptr_t)environ - thread->stack_top < 64);
-        EXPECT(thread->thread_pointer == (uintptr_t)__builtin_thread_pointer());
-        EXPECT(!memory_at(&thread->stack_copy, (uintptr_t)&expect_failures).size);
+        EXPECT(thread->capture.stack_top < (uintptr_t)environ &&
+               (uintptr_t)environ - thread->capture.stack_top < 64);
+        EXPECT(thread->capture.thread_pointer == (uintptr_t)__builtin_thread_pointer());
+        EXPECT(!memory_at(&thread->capture.stack_copy, (uintptr_t)&expect_failures).size);
         EXPECT(extend(process, thread, (uintptr_t)&expect_failures));
-        EXPECT(memory_at(&thread->stack_copy, (uintptr_t)&expect_failures).size);
+        EXPECT(memory_at(&thread->capture.stack_copy, (uintptr_t)&expect_failures).size);
         EXPECT(!extend(process, thread, 8));
     }
     core_close(core);
@@ -97,8 +97,8 @@ static bool read_damaged(struct span bytes)
     for (size_t i = 0; core && i < snapshot.processes[0].thread_count; i++) {
         struct process *process = &snapshot.processes[0];
         struct thread *thread = &process->threads[i];
-        extend(process, thread, thread->registers.value[process->arch->fp]);
-        EXPECT(memory_size(&thread->stack_copy) <= LIMIT_STACK_BYTES);
+        extend(process, thread, thread->capture.registers.value[process->arch->fp]);
+        EXPECT(memory_size(&thread->capture.stack_copy) <= LIMIT_STACK_BYTES);
     }
     core_close(core);
     snapshot_deinit(&snapshot);

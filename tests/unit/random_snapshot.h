@@ -181,28 +181,29 @@ static inline void add_random_thread(struct process *process, size_t sample_coun
                               .tracer = (int32_t)random_below(3),
                               .fatal_signal = (int32_t)random_below(3),
                               .cpu_ns = random_number(),
-                              .method = random_below(CAPTURE_METHOD_COUNT),
-                              .thread_pointer = random_number(),
-                              .stopped_us = (uint32_t)random_number(),
-                              .call_disturbed = random_below(2),
-                              .missed_running = random_below(2),
-                              .spared = random_below(SPARED_COUNT),
+                              .capture.method = random_below(CAPTURE_METHOD_COUNT),
+                              .capture.obstacle = random_below(OBSTACLE_COUNT),
+                              .capture.thread_pointer = random_number(),
+                              .capture.stopped_us = (uint32_t)random_number(),
+                              .capture.call_disturbed = random_below(2),
+                              .capture.missed_running = random_below(2),
+                              .capture.spared = random_below(SPARED_COUNT),
                               .sleep_known = random_below(2),
                               .asleep_ms = random_number() >> 1,
                               .stack.code_moved = random_below(2),
-                              .registers.pc = random_number(),
-                              .stack_top = random_number(),
+                              .capture.registers.pc = random_number(),
+                              .capture.stack_top = random_number(),
                               .kernel_stack = random_text_or_null(),
                               .stack.end = random_below(END_COUNT),
                               .stack.end_address = random_number()};
     random_name(thread->name);
     random_wait(&thread->wait);
     for (unsigned left = random_below(40); left; left--)
-        register_set(&thread->registers, random_below(REGISTER_COUNT), random_number());
+        register_set(&thread->capture.registers, random_below(REGISTER_COUNT), random_number());
     for (unsigned left = random_below(4); left; left--) {
         AUTO_BUFFER struct buffer bytes = {0};
         random_fill(&bytes, random_below(60));
-        memory_add(&thread->stack_copy, random_number(), buffer_span(&bytes));
+        memory_add(&thread->capture.stack_copy, random_number(), buffer_span(&bytes));
     }
     for (unsigned left = random_below(12); left; left--) {
         const uint64_t pc =

@@ -29,7 +29,8 @@ static void same_threads(const struct snapshot *written, const struct process *a
         REQUIRE(shown < b->thread_count);
         const struct thread *thread = &b->threads[shown++];
         same_thread_outline(&a->threads[i], thread);
-        REQUIRE(!thread->stack_copy.count && !thread->registers.known && !thread->wait.object);
+        REQUIRE(!thread->capture.stack_copy.count && !thread->capture.registers.known &&
+                !thread->wait.object);
         backtrace_fill(&expected, written, a, &a->threads[i], LIMIT_FRAMES);
         backtrace_fill(&got, loaded, b, thread, LIMIT_FRAMES);
         for (size_t f = 0; f < expected.count; f++)

@@ -104,10 +104,10 @@ static inline void same_thread_outline(const struct thread *a, const struct thre
     SAME(frozen);
     SAME(tracer);
     SAME(fatal_signal);
-    SAME(stopped_us);
-    SAME(call_disturbed);
-    SAME(missed_running);
-    SAME(spared);
+    SAME(capture.stopped_us);
+    SAME(capture.call_disturbed);
+    SAME(capture.missed_running);
+    SAME(capture.spared);
     SAME(stack.code_moved);
     SAME_TEXT(kernel_stack);
     SAME_TEXT(runtime.keyword);

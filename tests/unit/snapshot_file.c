@@ -93,19 +93,20 @@ static void same_thread(const struct thread *a, const struct thread *b)
     same_wait(&a->wait, &b->wait);
     SAME(hidden);
     SAME(cpu_ns);
-    SAME(method);
-    SAME(thread_pointer);
+    SAME(capture.method);
+    SAME(capture.obstacle);
+    SAME(capture.thread_pointer);
     for (size_t i = 0; i < a->stack.count; i++)
         SAME(stack.frames[i].sp);
-    SAME(registers.pc);
-    SAME(registers.known);
-    SAME_BYTES(registers.value, sizeof a->registers.value);
-    SAME(stack_top);
-    SAME(stack_copy.count);
-    for (size_t i = 0; i < a->stack_copy.count; i++) {
-        SAME(stack_copy.segments[i].address);
-        SAME(stack_copy.segments[i].size);
-        SAME_BYTES(stack_copy.segments[i].data, a->stack_copy.segments[i].size);
+    SAME(capture.registers.pc);
+    SAME(capture.registers.known);
+    SAME_BYTES(capture.registers.value, sizeof a->capture.registers.value);
+    SAME(capture.stack_top);
+    SAME(capture.stack_copy.count);
+    for (size_t i = 0; i < a->capture.stack_copy.count; i++) {
+        SAME(capture.stack_copy.segments[i].address);
+        SAME(capture.stack_copy.segments[i].size);
+        SAME_BYTES(capture.stack_copy.segments[i].data, a->capture.stack_copy.segments[i].size);
     }
     SAME(asleep_ms);
     SAME(sleep_known);
@@ -282,7 +283,7 @@ static void test_a_snapshot_on_a_stack_is_not_believed(struct span inner)
     AUTO_SNAPSHOT struct snapshot outer = {0};
     *PUSH(outer.hosts, outer.host_count) = (struct host){0};
     struct process *process = PUSH(outer.processes, outer.process_count);
-    memory_add(&PUSH(process->threads, process->thread_count)->stack_copy, 0x1000, inner);
+    memory_add(&PUSH(process->threads, process->thread_count)->capture.stack_copy, 0x1000, inner);
     AUTO_BUFFER struct buffer bytes = written_by(snapshot_file_write, &outer);
     struct record_scanner scanner = {.file = buffer_span(&bytes)};
     for (struct record record; record_next(&scanner, &record);)

@@ -106,7 +106,7 @@ static void add_process(uint32_t index, uint32_t uid)
     PUSH(process->code, process->code_count)->range = (struct range){GENERATED, GENERATED + 0x1000};
     struct thread *thread = PUSH(process->threads, process->thread_count);
     thread->tid = process->pid;
-    memory_add(&thread->stack_copy, 0x7000, TEXT_SPAN("stack"));
+    memory_add(&thread->capture.stack_copy, 0x7000, TEXT_SPAN("stack"));
     PUSH(thread->stack.frames, thread->stack.count)->pc = BASE + 0x10;
     PUSH(thread->stack.frames, thread->stack.count)->pc = BASE + 0x20;
 }

@@ -42,11 +42,6 @@ static bool has_perf(const struct core_job *job)
     return job->capture.unused_event >= 0;
 }
 
-static bool is_running(const struct thread *thread)
-{
-    return thread->stack.end == END_RUNNING || thread->stack.end == END_UNCONFIRMED;
-}
-
 /* A write of up to PIPE_BUF bytes is all or nothing. The counts leave out send() and its kin. */
 static bool writes_in_bulk(const struct remote *remote, int32_t tid)
 {
@@ -68,7 +63,7 @@ static void study_running_threads(const struct holding *holding)
     size_t count = 0;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
-        if (!is_running(thread) ||
+        if (!thread_kept_running(thread) ||
             (!spare_if_sandboxed(holding->remote, thread) && has_perf(holding->job)))
             continue;
         /* A writer is watched longest, since a peek may be all that it ever gives. */
@@ -175,7 +170,7 @@ static bool seize(struct remote *remote, struct thread *thread, struct thread_ho
         return false;
     thread->tracer = status.tracer;
     if (!status.tracer && proc_read_stat(remote->task, thread->tid, &stat) && !stat.is_exiting)
-        thread->spared = SPARED_PTRACE_REFUSED;
+        thread->capture.spared = SPARED_PTRACE_REFUSED;
     return false;
 }
 
@@ -228,8 +223,8 @@ static bool is_barred(const struct holding *holding, struct thread *thread,
                       const struct proc_stat *stat)
 {
     const struct process *process = holding->remote->process;
-    thread->spared = SPARED_NOT;
-    if (thread->tracer || thread->frozen || thread->stack.end == END_KERNEL_ONLY ||
+    thread->capture.spared = SPARED_NOT;
+    if (thread->tracer || thread->frozen || thread->capture.obstacle == OBSTACLE_KERNEL_ONLY ||
         stat->is_kernel_helper || !strchr("RSDT", stat->state) ||
         stat->start_stack != process->space.first_frame || live_process(process)->memory_stuck)
         return true;
@@ -336,12 +331,13 @@ static void release(struct holding *holding)
         struct thread_hold *own = &holding->threads[i];
         remove_trap(own);
         if (hold_poll(&own->hold) == HOLD_STOPPED && !own->is_examined)
-            threads[i].call_disturbed |= was_disturbed(holding->remote, &threads[i], &own->hold);
+            threads[i].capture.call_disturbed |=
+                was_disturbed(holding->remote, &threads[i], &own->hold);
         longest = (uint32_t)max_u64(longest, hold_release(&own->hold));
     }
     holding->job->pause_us += longest;
     for (size_t i = 0; i < holding->count; i++)
-        if (threads[i].call_disturbed)
+        if (threads[i].capture.call_disturbed)
             job_warn_of_thread(holding->job, threads[i].tid,
                                "had a system call cut short by the stop");
 }

@@ -50,9 +50,9 @@ static bool was_woken_by_us(const struct arch *arch, const struct thread *thread
     struct registers now;
     registers_from_block(&now, arch, &arch->regset, regset);
     const uint64_t step_back =
-        arch_code_address(arch, thread->registers.pc) - arch_code_address(arch, now.pc);
+        arch_code_address(arch, thread->capture.registers.pc) - arch_code_address(arch, now.pc);
     const int64_t result = sign_extend(now.value[arch->syscall_result], arch->word_size * 8U);
-    if (now.value[arch->sp] != thread->registers.value[arch->sp])
+    if (now.value[arch->sp] != thread->capture.registers.value[arch->sp])
         return false;
     /* ARM kernels step back to a call that they will restart. */
     return step_back ? arch->has_link_register && step_back <= 4

@@ -153,7 +153,7 @@ static void add_thread_records(const struct core_job *job, struct buffer *out, b
         const struct thread *thread = &job->process->threads[list[i].index];
         const uint32_t inner_tid = (uint32_t)(thread->inner_tid ? thread->inner_tid : thread->tid);
         buffer_add_integer(&records, (uint32_t)thread->tid, 4);
-        buffer_add_integer(&records, absent ? inner_tid : thread->registers.known, 4);
+        buffer_add_integer(&records, absent ? inner_tid : thread->capture.registers.known, 4);
         buffer_add_integer(&records, (uint8_t)thread->state, 1);
         buffer_add_integer(&records, list[i].standing, 1);
         buffer_add_integer(&records, absent ? 0 : recorded_call(job->process->arch, &thread->wait),

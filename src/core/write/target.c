@@ -13,7 +13,7 @@ bool target_look(struct core_job *job)
     }
     capture_finish(&job->capture);
     for (size_t i = 0; i < process->thread_count; i++)
-        memory_deinit(&process->threads[i].stack_copy);
+        memory_deinit(&process->threads[i].capture.stack_copy);
     if (!job_may_go_on(job))
         return false;
     if (process->status == PROCESS_KERNEL)

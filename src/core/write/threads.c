@@ -42,7 +42,7 @@ static bool is_held(struct thread_hold *own)
 
 static bool has_stack_copy(const struct thread *thread)
 {
-    return thread_has(thread, GIVES_STACK) && thread->stack_copy.count;
+    return thread_has(thread, GIVES_STACK) && thread->capture.stack_copy.count;
 }
 
 /* Keeps in the list those that were running. Each has what an earlier capture gave it, if any. */
@@ -62,11 +62,11 @@ static size_t sample_each(struct remote *remote, struct thread **threads, size_t
 {
     AUTO_FREE enum spared *reasons = ALLOCATE(enum spared, count);
     for (size_t i = 0; i < count; i++)
-        reasons[i] = threads[i]->spared;
+        reasons[i] = threads[i]->capture.spared;
     perf_threads(remote, threads, count);
     size_t lacking = 0;
     for (size_t i = 0; i < count; i++) {
-        threads[i]->spared = reasons[i];
+        threads[i]->capture.spared = reasons[i];
         if (!has_stack_copy(threads[i]))
             threads[lacking++] = threads[i];
     }
@@ -85,7 +85,7 @@ static void capture_unheld(struct holding *holding)
         struct thread *thread = &remote->process->threads[i];
         if (is_held(&holding->threads[i]))
             any_held = true;
-        else if (thread->stack.end != END_KERNEL_ONLY && thread->state != 'Z')
+        else if (thread->capture.obstacle != OBSTACLE_KERNEL_ONLY && thread->state != 'Z')
             threads[count++] = thread;
     }
     count = peek_each(remote, threads, count);
@@ -128,9 +128,9 @@ static struct core_thread outline(const struct holding *holding, size_t index)
         .is_main = thread->tid == process->pid,
         .standing = STANDING_SLEPT,
         .was_interrupted = holding->threads[index].is_interrupted,
-        .pc = arch_code_address(process->arch, thread->registers.pc),
-        .sp = thread->registers.value[process->arch->sp],
-        .thread_pointer = thread->thread_pointer,
+        .pc = arch_code_address(process->arch, thread->capture.registers.pc),
+        .sp = thread->capture.registers.value[process->arch->sp],
+        .thread_pointer = thread->capture.thread_pointer,
     };
 }
 
@@ -149,8 +149,8 @@ static void record_unheld(struct holding *holding, size_t index)
     struct remote *remote = holding->remote;
     struct thread *thread = &remote->process->threads[index];
     struct proc_stat stat;
-    if (thread->stack.end == END_KERNEL_ONLY || !proc_read_stat(remote->task, thread->tid, &stat) ||
-        stat.is_exiting)
+    if (thread->capture.obstacle == OBSTACLE_KERNEL_ONLY ||
+        !proc_read_stat(remote->task, thread->tid, &stat) || stat.is_exiting)
         return;
     if (!has_stack_copy(thread)) {
         struct core_thread *absent = PUSH(job->absent_threads, job->absent_count);
@@ -161,11 +161,11 @@ static void record_unheld(struct holding *holding, size_t index)
     }
     if (stat.state == 'D' || thread->tracer)
         thread->state = stat.state;
-    thread->thread_pointer = find_thread_pointer(remote, thread->tid);
-    memory_merge(&job->unheld_stacks, &thread->stack_copy);
+    thread->capture.thread_pointer = find_thread_pointer(remote, thread->tid);
+    memory_merge(&job->unheld_stacks, &thread->capture.stack_copy);
     struct core_thread *recorded = PUSH(job->threads, job->thread_count);
     *recorded = outline(holding, index);
-    set_general_registers(remote->process, recorded, &thread->registers);
+    set_general_registers(remote->process, recorded, &thread->capture.registers);
     /* An interrupt keeps a thread from running on, but its peek may be from before that. */
     if (recorded->was_interrupted && !remote_still_sleeps(remote, thread))
         recorded->standing = STANDING_RAN;
@@ -280,10 +280,10 @@ bool threads_have_settled(struct holding *holding)
 static char *why_not_held(const struct core_job *job, const struct core_thread *recorded)
 {
     const struct thread *thread = &job->process->threads[recorded->index];
-    if (thread->spared == SPARED_SANDBOXED)
+    if (thread->capture.spared == SPARED_SANDBOXED)
         return text_copy(
             "has a seccomp filter that could kill it for a stop (--stop all forces one)");
-    if (thread->spared == SPARED_PTRACE_REFUSED)
+    if (thread->capture.spared == SPARED_PTRACE_REFUSED)
         return text_copy("could not be stopped, since ptrace was refused");
     if (thread->tracer)
         return text_copy("is traced by another process");
@@ -326,7 +326,7 @@ static void walk_peeked(struct core_job *job)
         struct core_thread *recorded = &job->threads[i];
         if (recorded->index != peeked[next].index)
             continue;
-        struct registers *registers = &job->process->threads[recorded->index].registers;
+        struct registers *registers = &job->process->threads[recorded->index].capture.registers;
         set_general_registers(job->process, recorded, registers);
         recorded->has_guess = peeked[next].guessed;
         /* ustack's own reader takes only proven registers, and marks what it must guess. */

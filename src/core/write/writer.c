@@ -53,7 +53,7 @@ static void guess_threads(struct core_job *job)
         if (thread_has(thread, GIVES_STACK))
             *PUSH(job->threads, job->thread_count) =
                 (struct core_thread){.is_main = thread->tid == process->pid,
-                                     .sp = thread->registers.value[process->arch->sp]};
+                                     .sp = thread->capture.registers.value[process->arch->sp]};
     }
 }
 

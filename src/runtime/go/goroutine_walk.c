@@ -70,7 +70,7 @@ static enum stack_end end_for_missing_word(const struct parked_walk *walk)
                                                       : END_NO_UNWIND_INFO;
 }
 
-/* Returns END_NOT_UNWOUND if it has moved on to the caller. */
+/* Returns END_NONE if it has moved on to the caller. */
 static enum stack_end step_out(struct parked_walk *walk, const struct go_site *site)
 {
     const struct go_step step = go_site_step(walk->arch, site);
@@ -83,7 +83,7 @@ static enum stack_end step_out(struct parked_walk *walk, const struct go_site *s
         return end_for_missing_word(walk);
     walk->frame = (struct frame){
         .pc = pc, .sp = walk->frame.sp + step.caller_sp, .exact = site->kind == GO_INTERRUPTS};
-    return END_NOT_UNWOUND;
+    return END_NONE;
 }
 
 /* A call from C leaves a frame of the usual shape on the goroutine's stack, and the saved sp of a
@@ -104,8 +104,8 @@ static enum stack_end walk_frames(struct go_census *census, struct goroutine *go
                                   struct parked_walk *walk)
 {
     struct stack *stack = &goroutine->stack;
-    enum stack_end end = END_NOT_UNWOUND;
-    while (end == END_NOT_UNWOUND) {
+    enum stack_end end = END_NONE;
+    while (end == END_NONE) {
         /* The runtime starts a goroutine at a function's entry, and also makes up returns to one.
          */
         walk->frame.exact |= is_entry(census, walk->frame.pc);

@@ -321,7 +321,7 @@ static enum step_status step(struct java_walk *java, const struct blob *blob, st
 static enum stack_end end_for(struct java_walk *java, enum step_status status)
 {
     const uint64_t missing = java->walk.missing_address,
-                   top = java->walk.request->thread->stack_top;
+                   top = java->walk.request->thread->capture.stack_top;
     if (status == STEP_NEEDS_REGISTER)
         return END_REGISTER_UNKNOWN;
     if (status != STEP_NEEDS_MEMORY || missing < sp_of(java) || (top && missing >= top))
@@ -351,7 +351,7 @@ static enum stack_end add_frames(struct java_walk *java)
             return END_LOOP;
         java->at = caller;
         if (returns_to_native(java, &blob))
-            return END_NOT_UNWOUND;
+            return END_NONE;
         /* Only stubs are called from places that the VM has not described. */
         java->is_settled |= blob.kind == BLOB_INTERPRETER || blob.kind == BLOB_METHOD;
     }
@@ -372,7 +372,7 @@ enum stack_end java_walk_frames(struct java_walk *java)
     const bool was_settled = java->is_settled && !java->at.guessed;
     java->anchor = (struct anchor){0};
     const enum stack_end end = add_frames(java);
-    if (end == END_NOT_UNWOUND || end == END_MEMORY_MISSING || end == END_FRAME_LIMIT)
+    if (end == END_NONE || end == END_MEMORY_MISSING || end == END_FRAME_LIMIT)
         return end;
     const enum blob_kind last = blob_at(java->vm, java->at.registers.pc).kind;
     if (was_settled)

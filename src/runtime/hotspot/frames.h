@@ -26,7 +26,7 @@ struct java_walk {
     bool found_damage;
 };
 
-/* Appends frames from `at` on. Returns END_NOT_UNWOUND if the last was called by native code, which
+/* Appends frames from `at` on. Returns END_NONE if the last was called by native code, which
  * is then `at`, and otherwise the reason why the stack ends. */
 enum stack_end java_walk_frames(struct java_walk *java);
 

@@ -148,7 +148,7 @@ static bool add_all_frames(struct stack_builder *builder)
         builder->anchor_is_live = false;
         java->stack->end_address = 0;
         java->stack->end = java_walk_frames(java);
-        if (java->stack->end != END_NOT_UNWOUND)
+        if (java->stack->end != END_NONE)
             break;
         if (!walk_is_code(&java->walk, java->at.registers.pc)) {
             java->stack->end = END_BAD_ADDRESS;
@@ -181,7 +181,7 @@ struct java_stack_outcome java_stack_rebuild(struct vm *vm, const struct known_t
                           .request = &request,
                           .arch = inspection->process->arch},
                  .stack = &stack,
-                 .at = {thread->registers, METHOD_REGISTERS, true, false},
+                 .at = {thread->capture.registers, METHOD_REGISTERS, true, false},
                  .anchor = known->address ? read_live_anchor(vm, known) : (struct anchor){0},
                  .continuation =
                      known->address ? vm_read(vm, known->address, "JavaThread::_cont_entry") : 0},

@@ -55,8 +55,8 @@ static bool was_there_at_capture(const struct inspection *inspection, const stru
                                  const struct chain_anchor *anchor)
 {
     uint64_t link;
-    return memory_read_word(&thread->stack_copy, anchor->address, inspection->heap.word_size,
-                            &link) &&
+    return memory_read_word(&thread->capture.stack_copy, anchor->address,
+                            inspection->heap.word_size, &link) &&
            link == anchor->link;
 }
 

@@ -54,9 +54,9 @@ static bool extend_from_present(struct page_supply *supply, struct thread *threa
 {
     AUTO_FREE uint8_t *bytes = reallocate(NULL, STACK_EXTENSION, 1);
     const uint64_t start = address - address % SMALLEST_PAGE;
-    memory_add(&thread->stack_copy, start,
+    memory_add(&thread->capture.stack_copy, start,
                (struct span){bytes, read_present(supply, start, bytes, STACK_EXTENSION)});
-    return memory_at(&thread->stack_copy, address).size;
+    return memory_at(&thread->capture.stack_copy, address).size;
 }
 
 static bool assume_still(struct page_supply *supply, const struct thread *thread)
@@ -89,7 +89,8 @@ static uint64_t find_return_slot(const struct process *process, const struct thr
     if (caller->sp - frame->sp > LARGEST_FRAME_SEARCHED || !caller->pc)
         return 0;
     for (uint64_t left = caller->sp - frame->sp, value; left >= word; left -= word)
-        if (memory_read_word(&thread->stack_copy, frame->sp + left - word, (size_t)word, &value) &&
+        if (memory_read_word(&thread->capture.stack_copy, frame->sp + left - word, (size_t)word,
+                             &value) &&
             (value & process->pointer_mask) == caller->pc)
             return frame->sp + left - word;
     return 0;
@@ -110,7 +111,7 @@ size_t sure_count_returned(struct inspection *inspection, const struct thread *t
 bool sure_same_stack(const struct inspection *inspection, const struct thread *thread)
 {
     const struct stack *stack = &thread->stack;
-    struct span then = memory_at(&thread->stack_copy, stack->frames->sp);
+    struct span then = memory_at(&thread->capture.stack_copy, stack->frames->sp);
     struct range range = {stack->frames->sp, stack->frames->sp};
     for (size_t i = 1; i < stack->count &&
                        stack->frames[i].sp - range.start <= min_size(then.size, LARGEST_COMPARISON);

@@ -129,10 +129,10 @@ static uint64_t find_semaphore_lock(struct python *python, const struct thread *
     const size_t word = python->heap->word_size;
     const uint64_t sp = thread->stack.frames[0].sp;
     uint64_t value;
-    for (uint64_t at = 0;
-         at < STACK_BYTES_SEARCHED && memory_read_word(&thread->stack_copy, sp + at, word, &value);
+    for (uint64_t at = 0; at < STACK_BYTES_SEARCHED &&
+                          memory_read_word(&thread->capture.stack_copy, sp + at, word, &value);
          at += word)
-        if (value % word == 0 && !memory_at(&thread->stack_copy, value).size &&
+        if (value % word == 0 && !memory_at(&thread->capture.stack_copy, value).size &&
             !process_module_at(python->inspection->process, value) &&
             python_word(python, value, PY_OBJECT_SIZE) == thread->wait.arguments[0] &&
             is_lock_object(python, value))
@@ -146,8 +146,8 @@ static uint64_t find_parked_lock(struct python *python, const struct thread *thr
 {
     const size_t word = python->heap->word_size;
     uint64_t mutex;
-    if (python->minor < 13 ||
-        !memory_read_word(&thread->stack_copy, thread->wait.arguments[0] - word, word, &mutex))
+    if (python->minor < 13 || !memory_read_word(&thread->capture.stack_copy,
+                                                thread->wait.arguments[0] - word, word, &mutex))
         return 0;
     const uint64_t object = mutex - python->offsets[PY_OBJECT_SIZE];
     return is_lock_object(python, object) ? object : 0;

@@ -45,9 +45,9 @@ static struct reader ask(struct page_supply *supply, enum message_kind kind,
 static bool extend_stack(struct page_supply *supply, struct thread *thread, uint64_t address)
 {
     struct reader answer = ask(supply, MESSAGE_WANT_STACK, thread, address, 0);
-    const size_t before = memory_size(&thread->stack_copy);
-    decode_memory(&answer, &thread->stack_copy, LIMIT_SEGMENTS);
-    return memory_size(&thread->stack_copy) > before;
+    const size_t before = memory_size(&thread->capture.stack_copy);
+    decode_memory(&answer, &thread->capture.stack_copy, LIMIT_SEGMENTS);
+    return memory_size(&thread->capture.stack_copy) > before;
 }
 
 static void read_ranges(struct page_supply *supply, struct range *ranges, size_t count,

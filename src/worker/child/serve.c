@@ -80,7 +80,7 @@ static void answer_first_registers(struct server *server, const struct process *
         .process = process, .thread = thread, .supply = &server->pages.supply};
     uint32_t guessed;
     const struct registers all = unwind_first_registers(&server->unwinder, &request, &guessed);
-    const uint32_t added = all.known & ~thread->registers.known;
+    const uint32_t added = all.known & ~thread->capture.registers.known;
     buffer_add_varint(out, added);
     buffer_add_varint(out, guessed);
     for (unsigned number = 0; number < REGISTER_COUNT; number++)

@@ -44,8 +44,8 @@ static void add_addresses(const struct process *process, const struct thread *th
     const size_t word = process->arch->word_size;
     for (size_t i = 0; i < thread->stack.count; i++)
         add_address(process, frame_lookup_address(&thread->stack.frames[i]), seen, out);
-    for (size_t i = 0; i < thread->stack_copy.count; i++) {
-        const struct segment *segment = &thread->stack_copy.segments[i];
+    for (size_t i = 0; i < thread->capture.stack_copy.count; i++) {
+        const struct segment *segment = &thread->capture.stack_copy.segments[i];
         for (size_t at = (size_t)(-segment->address % word); at + word <= segment->size; at += word)
             add_address(process,
                         (load_integer(segment->data + at, word) & process->pointer_mask) - 1, seen,

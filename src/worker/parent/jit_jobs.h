@@ -7,7 +7,7 @@
 
 #include "worker/parent/workers.h"
 
-/* Returns whether any module was added. The stacks that need them become END_NOT_UNWOUND. */
+/* Returns whether any module was added. The stacks that need them become END_NONE. */
 bool add_jit_modules(struct workers *workers, struct deadline deadline);
 
 #endif

@@ -161,7 +161,7 @@ static void answer(struct page_server *server, struct open_source *open, struct 
         if (!stack_read_more(reader, open->process, thread, address, &more))
             memory_deinit(&more);
         worker->page_bytes += memory_size(&more);
-        memory_merge(&thread->stack_copy, &more);
+        memory_merge(&thread->capture.stack_copy, &more);
         encode_memory(connection_begin(&worker->connection), &more, LIMIT_SEGMENTS);
         memory_deinit(&more);
     }

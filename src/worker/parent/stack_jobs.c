@@ -35,7 +35,7 @@ static void add_job(struct thread_jobs *work, struct thread_job *job, size_t mos
     if (!work->set.count || is_full(work, &work->batches[work->set.count - 1], job, most_threads))
         (void)PUSH(work->batches, work->set.count);
     struct batch *batch = &work->batches[work->set.count - 1];
-    batch->bytes += memory_size(&snapshot_thread(work->snapshot, job->thread)->stack_copy);
+    batch->bytes += memory_size(&snapshot_thread(work->snapshot, job->thread)->capture.stack_copy);
     *PUSH(batch->jobs, batch->count) = job;
 }
 
@@ -118,15 +118,15 @@ static void take_first_registers(const struct arch *arch, struct thread *thread,
                                  struct thread_job *job, struct reader *in)
 {
     const uint64_t added = reader_varint(in), guessed = reader_varint(in);
-    in->failed |=
-        added >> arch->register_count || (added & thread->registers.known) || (guessed & ~added);
-    struct registers registers = thread->registers;
+    in->failed |= added >> arch->register_count || (added & thread->capture.registers.known) ||
+                  (guessed & ~added);
+    struct registers registers = thread->capture.registers;
     for (unsigned number = 0; number < arch->register_count; number++)
         if (added >> number & 1)
             register_set(&registers, number, arch_wrap(arch, reader_varint(in)));
     if (in->failed)
         return;
-    thread->registers = registers;
+    thread->capture.registers = registers;
     job->guessed_registers = (uint32_t)guessed;
 }
 
@@ -189,8 +189,8 @@ static void keep_first_frame(const struct process *process, struct thread *threa
 {
     if (process->arch)
         *PUSH(thread->stack.frames, thread->stack.count) =
-            (struct frame){.pc = arch_code_address(process->arch, thread->registers.pc),
-                           .sp = thread->registers.value[process->arch->sp],
+            (struct frame){.pc = arch_code_address(process->arch, thread->capture.registers.pc),
+                           .sp = thread->capture.registers.value[process->arch->sp],
                            .exact = true};
     thread->stack.end = end;
 }
@@ -233,7 +233,7 @@ bool resolve_arguments(struct workers *workers, struct deadline deadline)
     size_t count = 0;
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(workers->snapshot, &ref));)
-        if (thread->stack_copy.count && thread->stack.count)
+        if (thread->capture.stack_copy.count && thread->stack.count)
             PUSH(jobs, count)->thread = ref;
     return run_jobs(workers, REQUEST_ARGUMENTS, jobs, count, BATCH_THREADS, deadline);
 }
