@@ -1,6 +1,6 @@
 /* What differs between CPUs, as one table each. All are compiled in, whatever the host, so a
  * snapshot from any of them can be read anywhere. The tables are constants: compare them by
- * address. docs/architecture.md has the checklist for a new one. */
+ * address. docs/internals.md has the checklist for a new one. */
 #ifndef USTACK_ARCH_ARCH_H
 #define USTACK_ARCH_ARCH_H
 
