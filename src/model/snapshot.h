@@ -156,6 +156,8 @@ struct process {
     bool named;            /* by the user, so that failing to dump it is an error */
     int32_t named_tid;     /* if the user gave a thread's id, that thread */
     bool hidden;
+    bool shares_our_clock; /* the monotonic one; set only in the worker that reads its heap */
+
     struct address_space space;
 
     struct thread *threads;

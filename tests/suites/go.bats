@@ -239,3 +239,13 @@ crosses() {
     read -r dumps threads goroutines <counts
     ((dumps == TEARING_DUMPS && threads > dumps / 10 && goroutines > dumps / 100)) || fail "$(<counts)"
 }
+
+@test "a goroutine's wait is not lengthened by the offset of its time namespace" {
+    need_namespaces
+    build_go service
+    start "${UNSHARE[@]}" --time --monotonic -20 --fork --kill-child ./target
+    PID=$(pgrep -P "$PID")
+    wait_until is_paused
+    dump "$PID"
+    report_has '[process.tasks[].waited_ms // 0] | length > 0 and max < 20000'
+}

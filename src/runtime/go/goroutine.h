@@ -54,6 +54,7 @@ struct go_census {
     size_t *group_by_key;
     size_t key_count;
     struct tasks tasks;
+    uint64_t latest_ms; /* at which any of them began to wait */
 };
 
 /* Reads a field of the `g` or `m` at `address`. Returns 0 if that is not readable. */
@@ -72,5 +73,8 @@ void goroutine_walk(struct go_census *census, struct goroutine *goroutine, struc
 void goroutine_copy_frames(struct goroutine *goroutine, const struct stack *thread_stack);
 /* Adds it to the tasks. Its `waited_ms` is left as the time at which the wait began. */
 void goroutine_add_task(struct go_census *census, const struct goroutine *goroutine);
+/* Turns those times into how long each task has waited. Where the target's clock cannot be read, as
+ * in a core, the latest of them stands for now, so the results are too short. */
+void go_count_wait_times(struct go_census *census);
 
 #endif

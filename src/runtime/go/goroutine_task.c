@@ -174,9 +174,23 @@ void goroutine_add_task(struct go_census *census, const struct goroutine *gorout
     const uint64_t *fields = goroutine->fields;
     const bool waits = fields[G_STATUS] == GO_WAITING || fields[G_STATUS] == GO_IN_SYSCALL ||
                        fields[G_STATUS] == GO_LEAKED;
-    *PUSH(group->members, group->member_count) =
-        (struct task_member){.id = fields[G_ID],
-                             .parent = fields[G_PARENT],
-                             .tid = goroutine->tid,
-                             .waited_ms = waits ? fields[G_WAIT_SINCE] / MILLISECOND : 0};
+    const uint64_t since_ms = waits ? fields[G_WAIT_SINCE] / MILLISECOND : 0;
+    census->latest_ms = max_u64(census->latest_ms, since_ms);
+    *PUSH(group->members, group->member_count) = (struct task_member){.id = fields[G_ID],
+                                                                      .parent = fields[G_PARENT],
+                                                                      .tid = goroutine->tid,
+                                                                      .waited_ms = since_ms};
+}
+
+void go_count_wait_times(struct go_census *census)
+{
+    const uint64_t now = census->inspection->process->shares_our_clock
+                             ? (uint64_t)(clock_now() / MILLISECOND)
+                             : census->latest_ms;
+    for (size_t g = 0; g < census->tasks.count; g++) {
+        for (size_t i = 0; i < census->tasks.groups[g].member_count; i++) {
+            uint64_t *time = &census->tasks.groups[g].members[i].waited_ms;
+            *time = *time && *time < now ? now - *time : 0;
+        }
+    }
 }

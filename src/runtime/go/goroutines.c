@@ -2,7 +2,6 @@
 
 #include "runtime/go/names.h"
 #include "runtime/go/threads.h"
-#include "runtime/go/wait_time.h"
 
 enum { BATCH = 512, BATCH_STACK_BYTES = 4 << 20, MOST_ATTEMPTS = 3, BEING_SCANNED = 0x1000 };
 enum { BSS_SEARCHED = 4 << 20, BSS_PAGES_AT_ONCE = 16, MOST_SLICES_TRIED = 4096 };
@@ -248,7 +247,7 @@ void go_inspect(struct inspection *inspection)
     AUTO_FREE char *note = list_goroutines(&listing);
     if (note && (tasks->count || !has_goroutines(process)))
         text_replace(&process->runtime_note, text_copy(note));
-    go_count_wait_times(process, tasks, listing.is_live);
+    go_count_wait_times(&listing.census);
     for (size_t i = 0; i < tasks->count; i++)
         tasks_add(&process->tasks, &tasks->groups[i]);
     census_deinit(&listing.census);

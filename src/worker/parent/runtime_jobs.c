@@ -1,6 +1,10 @@
 #include "worker/parent/runtime_jobs.h"
 
+#include <fcntl.h>
+
+#include "base/io.h"
 #include "formats/encoding.h"
+#include "target/source.h"
 #include "worker/parent/request.h"
 
 struct runtime_jobs {
@@ -8,6 +12,26 @@ struct runtime_jobs {
     struct snapshot *snapshot;
     uint32_t *processes; /* one for each job */
 };
+
+static char *clock_offsets(const char *process)
+{
+    AUTO_FREE char *path = text_format("/proc/%s/timens_offsets", process);
+    AUTO_CLOSE const int fd = openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    AUTO_BUFFER struct buffer text = {0};
+    return fd >= 0 && read_to_end(fd, &text, SMALLEST_PAGE, NO_DEADLINE) ? buffer_take_text(&text)
+                                                                         : NULL;
+}
+
+/* A process in another time namespace has a monotonic clock of its own, and so has a core. A worker
+ * cannot find that out, since it may open no file. Reading these offsets never blocks. */
+static bool shares_our_clock(const struct source *source)
+{
+    if (!source || !source->tid)
+        return false;
+    AUTO_FREE char *tid = text_format("%d", source->tid);
+    AUTO_FREE char *theirs = clock_offsets(tid), *ours = clock_offsets("self");
+    return text_equal(theirs, ours);
+}
 
 static void request_process(struct job_set *base, size_t job, struct workers *workers,
                             struct worker *worker)
@@ -17,6 +41,7 @@ static void request_process(struct job_set *base, size_t job, struct workers *wo
     request_define_modules(workers, worker, process);
     struct buffer *out = request_begin(workers, worker, REQUEST_INSPECT);
     encode_process(out, process);
+    buffer_add_varint(out, shares_our_clock(process->space.source));
     for (size_t i = 0; i < process->thread_count; i++)
         encode_thread(out, &process->threads[i]);
 }
