@@ -5,24 +5,11 @@
 #include <unistd.h>
 
 #include "base/own_filter.h"
-#include "base/pool.h"
 #include "capture/choice.h"
 #include "capture/process.h"
 #include "capture/threads.h"
 
 enum { CHUNK = 64, MAX_EXEC_RETRIES = 4 };
-
-struct chunk {
-    struct process *process;
-    size_t first, count;
-};
-
-struct capture_job {
-    struct pool_job job;
-    struct capture *capture;
-    struct chunk *chunks;
-    size_t chunk_count;
-};
 
 void capture_init(struct capture *capture, struct snapshot *snapshot,
                   const struct capture_options *options)
@@ -104,15 +91,14 @@ static void open_unused_event(struct pool_job *job, size_t index)
 {
     (void)index;
     if (own_filter_allows(RISK_PERF))
-        CONTAINER_OF(job, struct capture_job, job)->capture->unused_event =
-            perf_event_open_unused();
+        CONTAINER_OF(job, struct capture, preparation)->unused_event = perf_event_open_unused();
 }
 
 void capture_prepare_samples(struct capture *capture, struct deadline deadline)
 {
-    struct capture_job work = {.job.run = open_unused_event, .capture = capture};
+    capture->preparation.run = open_unused_event;
     if (choice_may_use_perf(&capture->options))
-        pool_run(&work.job, 1, deadline);
+        pool_run(&capture->preparation, 1, deadline);
 }
 
 static bool shows_threads(const struct process *process)
@@ -128,16 +114,15 @@ static void capture_threads(struct remote *remote, struct thread *threads, size_
 
 /* This also captures the threads of a small process, and of a large one that has called exec. Other
  * large processes are left for run_chunk(), so that all CPUs share their threads. */
-static void run_process(struct pool_job *job, size_t index)
+static void run_process(struct visits *visits, const struct visit *visit)
 {
-    struct capture_job *work = CONTAINER_OF(job, struct capture_job, job);
-    struct process *process = work->chunks[index].process;
+    struct process *process = visit->process;
     struct live_process *live = live_process(process);
     const bool again = live->replaced;
     for (int attempt = 0; attempt == 0 || (live->replaced && attempt < MAX_EXEC_RETRIES);
          attempt++) {
         AUTO_REMOTE struct remote remote;
-        process_capture(process, &work->capture->finder, &remote);
+        process_capture(process, &CONTAINER_OF(visits, struct capture, visits)->finder, &remote);
         if (!shows_threads(process) || (process->thread_count > CHUNK && !again))
             return;
         capture_threads(&remote, process->threads, process->thread_count);
@@ -145,45 +130,27 @@ static void run_process(struct pool_job *job, size_t index)
         struct proc_stat stat;
         /* An exec after the mappings were read would pair the new stacks with the old files. */
         if (process_has_stacks(process) && !live->memory_stuck &&
-            proc_read_stat(remote.task, live->source.tid, &stat) && !stat.is_exiting)
+            proc_read_stat(remote.folder, live->source.tid, &stat) && !stat.is_exiting)
             live->replaced |= stat.start_stack != process->space.first_frame ||
                               (!stat.start_stack && proc_shows_start_stack()) ||
                               (!process->arch && attempt == 0);
     }
 }
 
-static void run_chunk(struct pool_job *job, size_t index)
+static void run_chunk(struct visits *visits, const struct visit *visit)
 {
-    struct capture_job *work = CONTAINER_OF(job, struct capture_job, job);
-    const struct chunk *chunk = &work->chunks[index];
+    (void)visits;
     AUTO_REMOTE struct remote remote;
-    if (remote_reopen(&remote, chunk->process))
-        capture_threads(&remote, chunk->process->threads + chunk->first, chunk->count);
+    if (remote_reopen(&remote, visit->process))
+        capture_threads(&remote, visit->process->threads + visit->first, visit->count);
 }
 
-static void run_group(struct pool_job *job, size_t index)
+static void run_group(struct visits *visits, const struct visit *visit)
 {
-    struct capture_job *work = CONTAINER_OF(job, struct capture_job, job);
+    (void)visits;
     AUTO_REMOTE struct remote remote;
-    if (remote_reopen(&remote, work->chunks[index].process))
+    if (remote_reopen(&remote, visit->process))
         choice_whole_process(&remote);
-}
-
-static void add_chunk(struct capture_job *work, struct process *process, size_t first)
-{
-    *PUSH(work->chunks, work->chunk_count) =
-        (struct chunk){process, first, min_size(CHUNK, process->thread_count - first)};
-}
-
-static bool run_chunks(struct capture_job *work, void (*run)(struct pool_job *, size_t),
-                       struct deadline deadline)
-{
-    work->job.run = run;
-    const bool whole = pool_run(&work->job, work->chunk_count, deadline);
-    free(work->chunks);
-    work->chunks = NULL;
-    work->chunk_count = 0;
-    return whole;
 }
 
 static bool is_large(const struct process *process)
@@ -193,38 +160,36 @@ static bool is_large(const struct process *process)
 
 bool capture_processes(struct capture *capture, struct deadline deadline)
 {
-    struct capture_job work = {.capture = capture};
+    struct visits *visits = &capture->visits;
     struct process *processes = capture->snapshot->processes;
     const size_t count = capture->snapshot->process_count;
     module_finder_forget(&capture->finder);
     for (size_t i = 0; i < count; i++) {
         attach_source(capture, &processes[i]);
-        add_chunk(&work, &processes[i], 0);
+        visits_add(visits, &processes[i], WHOLE_PROCESS);
     }
-    if (!run_chunks(&work, run_process, deadline))
+    if (!visits_run(visits, run_process, deadline))
         return false;
 
     for (size_t i = 0; i < count; i++)
-        for (size_t first = 0; is_large(&processes[i]) && first < processes[i].thread_count;
-             first += CHUNK)
-            if (!live_thread(&processes[i], &processes[i].threads[first])->looked_at)
-                add_chunk(&work, &processes[i], first);
-    const bool any_large = work.chunk_count > 0;
+        if (is_large(&processes[i]) && !live_thread(&processes[i], processes[i].threads)->looked_at)
+            visits_add(visits, &processes[i], CHUNK);
+    const bool any_large = visits->count > 0;
     if (any_large && capture->expect_many_threads)
         capture->expect_many_threads(capture);
-    if (!run_chunks(&work, run_chunk, deadline))
+    if (!visits_run(visits, run_chunk, deadline))
         return false;
 
     for (size_t i = 0; any_large && capture->options.stop == STOP_ALL && i < count; i++)
         if (is_large(&processes[i]))
-            add_chunk(&work, &processes[i], 0);
-    if (!run_chunks(&work, run_group, deadline))
+            visits_add(visits, &processes[i], WHOLE_PROCESS);
+    if (!visits_run(visits, run_group, deadline))
         return false;
 
     for (size_t i = 0; i < count; i++)
         if (is_large(&processes[i]) && live_process(&processes[i])->replaced)
-            add_chunk(&work, &processes[i], 0);
-    return run_chunks(&work, run_process, deadline);
+            visits_add(visits, &processes[i], WHOLE_PROCESS);
+    return visits_run(visits, run_process, deadline);
 }
 
 /* Returns how many threads still live. */

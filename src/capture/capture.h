@@ -4,12 +4,15 @@
 
 #include "base/clock.h"
 #include "capture/live.h"
+#include "capture/visits.h"
 #include "target/modules.h"
 
 struct capture {
     struct snapshot *snapshot;
     struct capture_options options;
     struct module_finder finder;
+    struct pool_job preparation;
+    struct visits visits;
     struct live_process **sources; /* one for each pid that was ever selected */
     size_t source_count;
     struct table source_by_pid;

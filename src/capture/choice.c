@@ -211,7 +211,8 @@ void choice_whole_process(struct remote *remote)
     const struct capture_options *options = live_process(process)->options;
     if (options->stop == STOP_ALL && !options->peek_first && process_has_stacks(process) &&
         process->arch)
-        stop_together(remote, &(struct group_hold){.killable = true, .action = stop_copy_group});
+        stop_together(
+            &(struct holding){.remote = remote, .killable = true, .action = stop_copy_group});
 }
 
 unsigned choice_offers(const struct process *process, const struct thread *thread)

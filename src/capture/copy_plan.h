@@ -11,7 +11,7 @@ struct copy_plan {
     size_t size; /* of them all */
 };
 
-/* Plans for all that the thread's stack copy holds, and for the place where its walk ran out. */
+/* Plans for all that the thread's stack copy holds, and for the address where its walk ran out. */
 struct copy_plan copy_plan_for(const struct process *process, const struct thread *thread);
 /* Returns the part of a planned range that `window`, which is copied anyway, leaves out. */
 struct range copy_plan_rest(struct range planned, struct range window);

@@ -98,7 +98,7 @@ static bool is_memory_device(const struct remote *remote, int32_t descriptor)
         NULL_DEVICE = 3
     }; /* the numbers of /dev/zero, /dev/urandom and /dev/null */
     struct stat status;
-    return proc_stat_target(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor),
+    return proc_stat_target(proc_descriptor_path(remote->folder, remote->tid, "fd", descriptor),
                             &status) &&
            S_ISCHR(status.st_mode) && major(status.st_rdev) == MEMORY_DEVICES &&
            minor(status.st_rdev) != NULL_DEVICE;
@@ -117,12 +117,9 @@ static bool may_be_memory_device(const struct remote *remote, int32_t descriptor
 static bool is_nonblocking(const struct remote *remote, int32_t descriptor)
 {
     char info[128];
-    const char *flags =
-        proc_read(proc_descriptor_path(remote->task, remote->tid, "fdinfo", descriptor), info,
-                  sizeof info)
-            ? strstr(info, "flags:")
-            : NULL;
-    return flags && (strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+    return proc_read(proc_descriptor_path(remote->folder, remote->tid, "fdinfo", descriptor), info,
+                     sizeof info) &&
+           (proc_field(info, "flags:", 8) & O_NONBLOCK);
 }
 
 static bool would_have_completed(const struct remote *remote, const struct transfer *transfer,

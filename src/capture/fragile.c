@@ -24,9 +24,9 @@ bool wait_is_fragile(const struct wait *wait)
     }
 }
 
-bool wchan_is_safe(int task, int32_t tid)
+bool wchan_is_safe(int folder, int32_t tid)
 {
-    static const char *const places[] = {"futex_",
+    static const char *const sleeps[] = {"futex_",
                                          "__futex_wait",
                                          "hrtimer_nanosleep",
                                          "do_nanosleep",
@@ -42,5 +42,5 @@ bool wchan_is_safe(int task, int32_t tid)
                                          "__ia32_sys_pause",
                                          "locks_lock_inode_wait",
                                          NULL};
-    return proc_sleeps_in(task, tid, places);
+    return proc_sleeps_in(folder, tid, sleeps);
 }

@@ -8,6 +8,6 @@
 bool wait_is_fragile(const struct wait *wait);
 /* Tells from wchan alone that a thread is in no fragile call. This serves where its syscall file is
  * closed to us, as it is with CAP_SYS_PTRACE alone. */
-bool wchan_is_safe(int task, int32_t tid);
+bool wchan_is_safe(int folder, int32_t tid);
 
 #endif

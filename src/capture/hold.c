@@ -1,12 +1,18 @@
 #include "capture/hold.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/pool.h"
+#include "capture/priority.h"
+
+/* A stop normally wakes the tracer at once. A pause is measured no finer than this. */
+#define POLL_PERIOD (100 * MICROSECOND)
 
 static _Thread_local int32_t seizing_in;
 
@@ -27,8 +33,11 @@ static void reap_dead_threads(int number)
     errno = saved;
 }
 
-void hold_prepare(void)
+void hold_prepare(bool holds_briefly)
 {
+    if (holds_briefly)
+        priority_for_tracer();
+    memset(pool_scratch(), 0, HELD_COPY + 2 * SMALLEST_PAGE);
     sigset_t nudge;
     sigemptyset(&nudge);
     sigaddset(&nudge, POOL_NUDGE);
@@ -37,13 +46,13 @@ void hold_prepare(void)
     pthread_sigmask(SIG_UNBLOCK, &nudge, NULL);
 }
 
-void hold_await_any(int64_t longest)
+void hold_await_any(void)
 {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     pool_call_begin();
-    sigtimedwait(&child, NULL, &(struct timespec){0, (long)longest});
+    sigtimedwait(&child, NULL, &(struct timespec){0, POLL_PERIOD});
     pool_call_end();
 }
 
@@ -102,6 +111,17 @@ size_t hold_read_regset(const struct hold *hold, uint32_t type, uint8_t *out, si
 {
     struct iovec regset = {out, size};
     return ptrace(PTRACE_GETREGSET, hold->tid, (uintptr_t)type, &regset) == 0 ? regset.iov_len : 0;
+}
+
+bool hold_read_registers(const struct hold *hold, const struct arch *arch,
+                         struct held_registers *out)
+{
+    out->regset = (struct span){out->bytes,
+                                hold_read_regset(hold, NT_PRSTATUS, out->bytes, sizeof out->bytes)};
+    if (out->regset.size != arch->regset_size)
+        return false;
+    registers_from_block(&out->registers, arch, &arch->regset, out->regset);
+    return true;
 }
 
 uint64_t hold_thread_pointer(const struct hold *hold, const struct arch *arch, struct span general)

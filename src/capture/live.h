@@ -52,7 +52,7 @@ struct live_thread {
     bool often_in_kernel;
     bool seen_writing;  /* it was asleep in a write, if only during a peek that was not confirmed */
     bool sleeps_safely; /* it cannot be peeked, but its wchan names a call that is not fragile */
-    int32_t cpu, first_cpu;
+    int32_t first_cpu;
     struct last_run last_run;
     int64_t peeked_at;
     uint64_t run_count; /* when it was last peeked */
@@ -77,7 +77,7 @@ struct live_process {
     size_t code_count;
     uint64_t faults; /* of all its threads, before the mappings were read; 0 if unknown */
     int64_t mapped_at;
-    uint64_t task_inode; /* of /proc/PID/task when the process was identified */
+    uint64_t folder_inode; /* of /proc/PID/task when the process was identified */
     bool cannot_peek;
     bool lacks_syscall_files; /* as under gVisor */
     bool perf_refused;

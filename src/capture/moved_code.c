@@ -9,7 +9,7 @@
 enum { LOOKS = 12 };
 
 /* One module that frames lie in, or one address that lay in no code. */
-struct place_in_doubt {
+struct doubt {
     uint64_t address;
     struct module *module;
     bool moved;
@@ -17,7 +17,7 @@ struct place_in_doubt {
 
 struct recheck {
     struct process *process;
-    struct place_in_doubt *places;
+    struct doubt *doubts;
     size_t count;
 };
 
@@ -39,19 +39,19 @@ static bool is_permanent(const struct snapshot *snapshot, const struct process *
     return module == program || snapshot->files[module->file]->image.size;
 }
 
-static struct place_in_doubt *find_place(const struct recheck *recheck, uint64_t address)
+static struct doubt *find_doubt(const struct recheck *recheck, uint64_t address)
 {
     const struct module *module = process_module_at(recheck->process, address);
     for (size_t i = 0; i < recheck->count; i++)
-        if (module ? recheck->places[i].module == module : recheck->places[i].address == address)
-            return &recheck->places[i];
+        if (module ? recheck->doubts[i].module == module : recheck->doubts[i].address == address)
+            return &recheck->doubts[i];
     return NULL;
 }
 
-static void doubt(struct recheck *recheck, uint64_t address)
+static void add_doubt(struct recheck *recheck, uint64_t address)
 {
-    if (!find_place(recheck, address))
-        *PUSH(recheck->places, recheck->count) = (struct place_in_doubt){
+    if (!find_doubt(recheck, address))
+        *PUSH(recheck->doubts, recheck->count) = (struct doubt){
             address, (struct module *)process_module_at(recheck->process, address), false};
 }
 
@@ -66,10 +66,10 @@ static void list_doubts(const struct snapshot *snapshot, struct recheck *recheck
         last = process_module_at(recheck->process, address);
         if (last ? !is_permanent(snapshot, recheck->process, stack, last)
                  : i == 0 && !process_code_at(recheck->process, address))
-            doubt(recheck, address);
+            add_doubt(recheck, address);
     }
     if (stack->end == END_BAD_ADDRESS)
-        doubt(recheck, stack->end_address);
+        add_doubt(recheck, stack->end_address);
 }
 
 /* A file system gives a new file the inode of one that was just deleted. */
@@ -85,40 +85,39 @@ static bool has_other_build_id(struct remote *remote, const struct module *modul
 }
 
 static bool has_moved(const struct snapshot *snapshot, struct remote *remote,
-                      const struct maps *maps, const struct place_in_doubt *place)
+                      const struct maps *maps, const struct doubt *doubt)
 {
-    const struct map_entry *now = maps_find(maps, place->address);
+    const struct map_entry *now = maps_find(maps, doubt->address);
     const struct live_process *live = live_process(remote->process);
     const struct code_identity *before = NULL;
     for (size_t i = 0; i < live->code_count; i++)
-        if (place->address >= live->code[i].range.start && place->address < live->code[i].range.end)
+        if (doubt->address >= live->code[i].range.start && doubt->address < live->code[i].range.end)
             before = &live->code[i];
     if (!now || !now->executable || !before)
         return (now && now->executable) != (before != NULL);
     return now->inode != before->inode ||
            (now->inode && now->start - now->offset != before->origin) ||
-           (place->module &&
-            has_other_build_id(remote, place->module, snapshot->files[place->module->file]));
+           (doubt->module &&
+            has_other_build_id(remote, doubt->module, snapshot->files[doubt->module->file]));
 }
 
 static void look_again(const struct snapshot *snapshot, struct remote *remote,
                        struct recheck *recheck)
 {
     struct maps maps = {0};
-    if (proc_read_maps(remote->task, remote->tid, "maps", &maps) && maps.count)
+    if (proc_read_maps(remote->folder, remote->tid, "maps", &maps) && maps.count)
         for (size_t i = 0; i < recheck->count; i++)
-            recheck->places[i].moved |= has_moved(snapshot, remote, &maps, &recheck->places[i]);
+            recheck->doubts[i].moved |= has_moved(snapshot, remote, &maps, &recheck->doubts[i]);
     maps_deinit(&maps);
 }
 
-/* Returns the index of the first frame in a place that is in doubt, or the count of frames. */
+/* Returns the index of the first frame in code that is in doubt, or the count of frames. */
 static size_t first_in_doubt(const struct recheck *recheck, const struct stack *stack,
                              bool only_moved)
 {
     for (size_t i = 0; i < stack->count; i++) {
-        const struct place_in_doubt *place =
-            find_place(recheck, frame_lookup_address(&stack->frames[i]));
-        if (place && (place->moved || !only_moved))
+        const struct doubt *doubt = find_doubt(recheck, frame_lookup_address(&stack->frames[i]));
+        if (doubt && (doubt->moved || !only_moved))
             return i;
     }
     return stack->count;
@@ -127,8 +126,8 @@ static size_t first_in_doubt(const struct recheck *recheck, const struct stack *
 static void mark_thread(const struct recheck *recheck, struct thread *thread)
 {
     struct stack *stack = &thread->stack;
-    const struct place_in_doubt *beyond =
-        stack->end == END_BAD_ADDRESS ? find_place(recheck, stack->end_address) : NULL;
+    const struct doubt *beyond =
+        stack->end == END_BAD_ADDRESS ? find_doubt(recheck, stack->end_address) : NULL;
     const size_t first = first_in_doubt(recheck, stack, true);
     for (size_t i = first; i < stack->count; i++)
         stack->frames[i].guessed = stack->code_moved = true;
@@ -141,7 +140,7 @@ static bool has_faulted(const struct remote *remote)
 {
     struct proc_stat stat;
     const uint64_t before = live_process(remote->process)->faults;
-    return proc_read_process_stat(remote->task, &stat) && (stat.faults != before || !before);
+    return proc_read_process_stat(remote->folder, &stat) && (stat.faults != before || !before);
 }
 
 static void recheck_process(struct pool_job *pool_job, size_t index)
@@ -192,7 +191,7 @@ bool mark_moved_code(struct snapshot *snapshot, struct deadline deadline)
     }
     const bool whole = pool_run(&job.job, job.count, deadline);
     for (size_t i = 0; i < job.count; i++)
-        free(job.rechecks[i].places);
+        free(job.rechecks[i].doubts);
     free(job.rechecks);
     return whole;
 }

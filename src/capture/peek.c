@@ -16,11 +16,11 @@ enum { FIRST_COPY = 32 << 10, THUMB_SVC = 0xdf00 };
 static enum peek_result read_line(const struct remote *remote, int32_t tid,
                                   struct syscall_line *line)
 {
-    if (proc_read_syscall(remote->task, tid, line))
+    if (proc_read_syscall(remote->folder, tid, line))
         return line->running ? PEEK_RUNNING : PEEK_CONFIRMED;
     const bool missing = errno == ENOENT, absent = missing || errno == ESRCH;
     struct proc_stat stat;
-    const bool alive = proc_read_stat(remote->task, tid, &stat) && (absent || !stat.is_exiting);
+    const bool alive = proc_read_stat(remote->folder, tid, &stat) && (absent || !stat.is_exiting);
     live_process(remote->process)->lacks_syscall_files |= alive && !stat.is_exiting && missing;
     return alive ? PEEK_DENIED : PEEK_GONE;
 }
@@ -81,7 +81,7 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
 {
     const struct process *process = remote->process;
     struct live_thread *live = live_thread(process, thread);
-    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(remote->task, thread->tid);
+    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(remote->folder, thread->tid);
     if (!run_counter_read(&counter))
         return PEEK_GONE;
     thread->cpu_ns = max_u64(thread->cpu_ns, counter.cpu_ns);
@@ -110,7 +110,7 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     live->peeked_at = clock_now();
     struct proc_stat stat;
     /* A helper that the kernel has added to the process shows no registers, on any kernel. */
-    if (!line.sp && !line.pc && proc_read_stat(remote->task, thread->tid, &stat) &&
+    if (!line.sp && !line.pc && proc_read_stat(remote->folder, thread->tid, &stat) &&
         !stat.is_exiting)
         thread->capture.obstacle = OBSTACLE_KERNEL_ONLY;
     if (!sp)
@@ -122,7 +122,7 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     /* A thread that read as running has gone to sleep since. */
     if (thread->state == 'R')
         thread->state =
-            proc_read_stat(remote->task, thread->tid, &stat) && stat.state == 'D' ? 'D' : 'S';
+            proc_read_stat(remote->folder, thread->tid, &stat) && stat.state == 'D' ? 'D' : 'S';
     return PEEK_CONFIRMED;
 }
 
@@ -153,7 +153,7 @@ void peek_note_result(struct remote *remote, struct thread *thread, enum peek_re
 bool peek_finds_same_wait(struct remote *remote, const struct thread *thread)
 {
     enum { ATTEMPTS = 20, COMPARED_ARGUMENTS = 3 };
-    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(remote->task, thread->tid);
+    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(remote->folder, thread->tid);
     struct syscall_line line;
     enum peek_result result = PEEK_RUNNING;
     for (int i = 0; i < ATTEMPTS && (result == PEEK_RUNNING || result == PEEK_MOVED); i++) {
@@ -183,7 +183,7 @@ void peek_await_resumed_sleep(const struct remote *remote, const struct thread *
         return;
     const struct deadline give_up = {live_process(remote->process)->options->sample_due +
                                      RESUME_TIME};
-    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(remote->task, thread->tid);
+    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(remote->folder, thread->tid);
     struct syscall_line line;
     while (!deadline_passed(give_up) && read_line(remote, thread->tid, &line) == PEEK_RUNNING &&
            run_counter_read(&counter) &&

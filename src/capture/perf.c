@@ -232,7 +232,7 @@ bool perf_sees_only_user_code(struct remote *remote, const struct thread *thread
     remote->tid = thread->tid;
     struct proc_status before, after;
     struct perf_event event = {0};
-    bool quiet = proc_read_status(remote->task, thread->tid, &before) &&
+    bool quiet = proc_read_status(remote->folder, thread->tid, &before) &&
                  perf_event_open_for(&event, thread->tid, arch, MILLISECOND / 2, false) &&
                  perf_event_arm(&event, SAMPLES) &&
                  !(event.user_only && live_thread(remote->process, thread)->often_in_kernel);
@@ -246,7 +246,7 @@ bool perf_sees_only_user_code(struct remote *remote, const struct thread *thread
         for (struct perf_sample sample; perf_event_next(&event, arch, &sample); samples++)
             quiet &= !sample.in_kernel || !call_ends_at(&remote->reader, arch, sample.registers.pc);
         quiet = quiet && !deadline_passed(starved) &&
-                proc_read_status(remote->task, thread->tid, &after) &&
+                proc_read_status(remote->folder, thread->tid, &after) &&
                 after.voluntary_switches == before.voluntary_switches;
     }
     perf_event_close(&event);

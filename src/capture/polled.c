@@ -9,7 +9,7 @@
  */
 enum { MOST_SLOTS_OF_BUSY_PROCESS = 4096, FDINFO_LIMIT = 32 << 20 };
 
-static struct endpoint *add_watched(struct wait *wait, int32_t descriptor, uint64_t events)
+static struct endpoint *add_polled(struct wait *wait, int32_t descriptor, uint64_t events)
 {
     if (descriptor < 0 || wait->watched_count++ >= LIMIT_ENDPOINTS)
         return NULL;
@@ -28,7 +28,7 @@ static void read_poll_list(struct remote *remote, struct wait *wait)
                               remote_read(remote, wait->arguments[0], pool_scratch(),
                                           min_size((uint64_t)count * ENTRY, POOL_SCRATCH_SIZE))};
     for (size_t at = 0; at + ENTRY <= list.size; at += ENTRY)
-        add_watched(wait, (int32_t)span_integer(list, at, 4), span_integer(list, at + 4, 2));
+        add_polled(wait, (int32_t)span_integer(list, at, 4), span_integer(list, at + 4, 2));
     wait->watched_count += count - (uint32_t)(list.size / ENTRY);
 }
 
@@ -48,7 +48,7 @@ static void read_select_sets(struct remote *remote, struct wait *wait)
         for (size_t set = 0; set < SETS; set++)
             wanted |= sets[set * size + descriptor / 8] >> descriptor % 8 & 1 ? events[set] : 0U;
         if (wanted)
-            add_watched(wait, (int32_t)descriptor, wanted);
+            add_polled(wait, (int32_t)descriptor, wanted);
     }
 }
 
@@ -65,12 +65,6 @@ void polled_from_arguments(struct remote *remote, struct wait *wait)
         read_select_sets(remote, wait);
 }
 
-static uint64_t field_of(const char *line, const char *key, int base)
-{
-    const char *found = strstr(line, key);
-    return found ? strtoull(found + strlen(key), NULL, base) : 0;
-}
-
 /* "tfd: 5 events: 19 data: 5 pos:0 ino:1a2b sdev:8" */
 static void read_epoll_set(struct remote *remote, struct thread *thread)
 {
@@ -78,27 +72,28 @@ static void read_epoll_set(struct remote *remote, struct thread *thread)
     struct proc_status status;
     AUTO_BUFFER struct buffer info = {0};
     if ((thread->asleep_ms < LONG_WAIT_MS &&
-         (!proc_read_status(remote->task, thread->tid, &status) ||
+         (!proc_read_status(remote->folder, thread->tid, &status) ||
           status.descriptor_slots > MOST_SLOTS_OF_BUSY_PROCESS)) ||
-        !proc_read_all(
-            proc_descriptor_path(remote->task, thread->tid, "fdinfo", (int32_t)wait->arguments[0]),
-            &info, FDINFO_LIMIT))
+        !proc_read_all(proc_descriptor_path(remote->folder, thread->tid, "fdinfo",
+                                            (int32_t)wait->arguments[0]),
+                       &info, FDINFO_LIMIT))
         return;
     char *rest = buffer_text(&info);
     for (const char *line; (line = strsep(&rest, "\n"));) {
         struct endpoint *endpoint = text_starts_with(line, "tfd:")
-                                        ? add_watched(wait, (int32_t)field_of(line, "tfd:", 10),
-                                                      field_of(line, "events:", 16))
+                                        ? add_polled(wait, (int32_t)proc_field(line, "tfd:", 10),
+                                                     proc_field(line, "events:", 16))
                                         : NULL;
         if (endpoint)
-            endpoint->channel.inode = field_of(line, " ino:", 16);
+            endpoint->channel.inode = proc_field(line, " ino:", 16);
     }
 }
 
 static void identify(struct remote *remote, struct endpoint *endpoint)
 {
-    struct channel channel = channel_of_descriptor(remote->task, remote->tid, endpoint->descriptor);
-    /* epoll goes on watching a file whose descriptor has been closed and used again. */
+    struct channel channel =
+        channel_of_descriptor(remote->folder, remote->tid, endpoint->descriptor);
+    /* epoll goes on polling a file whose descriptor has been closed and used again. */
     if (endpoint->channel.inode && endpoint->channel.inode != channel.inode)
         return;
     channel.writes = endpoint->channel.writes;
@@ -107,7 +102,7 @@ static void identify(struct remote *remote, struct endpoint *endpoint)
         channel.kind = CHANNEL_NONE;
     endpoint->channel = channel;
     text_replace(&endpoint->object, proc_read_link(proc_descriptor_path(
-                                        remote->task, remote->tid, "fd", endpoint->descriptor)));
+                                        remote->folder, remote->tid, "fd", endpoint->descriptor)));
 }
 
 void polled_identify(struct remote *remote, struct thread *thread)

@@ -1,4 +1,4 @@
-/* Finds the descriptors that poll, select and epoll watch. */
+/* Finds the descriptors that are polled by poll, select and epoll. */
 #ifndef USTACK_CAPTURE_POLLED_H
 #define USTACK_CAPTURE_POLLED_H
 

@@ -27,7 +27,8 @@ static bool set_scheduling(struct scheduling wanted)
            syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
 }
 
-/* Since Linux 6.12, a task that asks for short turns gets them sooner. That needs no privilege. */
+/* Since Linux 6.12, a thread that asks for short turns gets them sooner. That needs no privilege.
+ */
 void priority_for_profile(void)
 {
     enum { SHORTEST_SLICE_NS = 100000 };

@@ -2,7 +2,7 @@
 #ifndef USTACK_CAPTURE_PRIORITY_H
 #define USTACK_CAPTURE_PRIORITY_H
 
-/* Asks the scheduler to run the calling task as soon as it wakes, for as long as it lives. */
+/* Asks the scheduler to run the calling thread as soon as it wakes, for as long as it lives. */
 void priority_for_tracer(void);
 /* Asks for prompt turns but no larger share. A sampler that gets a CPU only when its target gives
  * one up would find it asleep too often. */

@@ -30,12 +30,12 @@ static void mark_exited(struct process *process)
 }
 
 /* A namespace that cannot be told counts as one of its own, which a pid serves to number. */
-static uint32_t pid_namespace_of(const struct process *process, int task)
+static uint32_t pid_namespace_of(const struct process *process, int folder)
 {
     struct stat status;
     if (!process->inner_pid)
         return 0;
-    return proc_stat_target(proc_path(task, process->pid, "ns/pid"), &status)
+    return proc_stat_target(proc_path(folder, process->pid, "ns/pid"), &status)
                ? (uint32_t)status.st_ino
                : (uint32_t)process->pid;
 }
@@ -43,19 +43,19 @@ static uint32_t pid_namespace_of(const struct process *process, int task)
 /* Returns /proc/PID/task, or -1. */
 static int identify(struct process *process, struct proc_stat *stat, struct proc_status *status)
 {
-    AUTO_CLOSE int task = proc_open_task(process->pid);
-    if (task < 0 || !proc_read_status(task, process->pid, status))
+    AUTO_CLOSE int folder = proc_open_threads(process->pid);
+    if (folder < 0 || !proc_read_status(folder, process->pid, status))
         return -1;
     if (status->pid != process->pid) {
         process->named_tid = process->pid;
         process->pid = status->pid;
-        close_at_scope_end(&task);
-        task = proc_open_task(process->pid);
-        if (!proc_read_status(task, process->pid, status))
+        close_at_scope_end(&folder);
+        folder = proc_open_threads(process->pid);
+        if (!proc_read_status(folder, process->pid, status))
             return -1;
     }
     /* The pid may have been used again since the process was selected. */
-    if (!proc_read_process_stat(task, stat) ||
+    if (!proc_read_process_stat(folder, stat) ||
         (process->start_time && process->start_time != stat->start_time))
         return -1;
     name_set(process->name, stat->name, strlen(stat->name));
@@ -64,19 +64,19 @@ static int identify(struct process *process, struct proc_stat *stat, struct proc
     process->inner_pid = status->inner_id;
     process->uid = status->uids[1];
     process->space.source->real_uid = status->uids[0];
-    process->space.source->pid_namespace = pid_namespace_of(process, task);
+    process->space.source->pid_namespace = pid_namespace_of(process, folder);
     live_process(process)->faults = stat->faults;
     live_process(process)->mapped_at = clock_now();
-    live_process(process)->task_inode = proc_inode(task);
-    const int kept = task;
-    task = -1;
+    live_process(process)->folder_inode = proc_inode(folder);
+    const int kept = folder;
+    folder = -1;
     return kept;
 }
 
-static void list_threads(struct process *process, int task)
+static void list_threads(struct process *process, int folder)
 {
     struct id_list tids = {0};
-    proc_list(task, ".", LIMIT_THREADS, &tids);
+    proc_list((struct proc_path){folder, "."}, LIMIT_THREADS, &tids);
     live_set_threads(process, tids.ids, tids.count);
     if (tids.count == LIMIT_THREADS)
         process_mark_partial(process, "it has more threads than the limit");
@@ -91,15 +91,15 @@ bool process_add_new_threads(struct remote *remote, bool hidden)
     const size_t before = process->thread_count;
     for (size_t i = 0; i < before; i++)
         table_add(&known, (uint64_t)process->threads[i].tid, i);
-    proc_list(remote->task, ".", LIMIT_THREADS, &now);
+    proc_list((struct proc_path){remote->folder, "."}, LIMIT_THREADS, &now);
     for (size_t i = 0; i < now.count && process->thread_count < LIMIT_THREADS; i++) {
         struct proc_stat stat;
         struct proc_status status;
         if (table_find(&known, (uint64_t)now.ids[i]) != NOT_FOUND ||
-            !proc_read_stat(remote->task, now.ids[i], &stat))
+            !proc_read_stat(remote->folder, now.ids[i], &stat))
             continue;
         const bool nested =
-            process->inner_pid && proc_read_status(remote->task, now.ids[i], &status);
+            process->inner_pid && proc_read_status(remote->folder, now.ids[i], &status);
         struct thread *thread = live_add_thread(process, now.ids[i]);
         thread->inner_tid = nested ? status.inner_id : 0;
         thread->state = stat.state;
@@ -136,7 +136,7 @@ static enum outcome read_address_space(struct remote *remote, struct module_find
 {
     struct process *process = remote->process;
     struct buffer command_line = {0};
-    proc_read_all(proc_path(remote->task, remote->tid, "cmdline"), &command_line, LIMIT_TEXT - 1);
+    proc_read_all(proc_path(remote->folder, remote->tid, "cmdline"), &command_line, LIMIT_TEXT - 1);
     if (command_line.size && command_line.data[command_line.size - 1])
         buffer_add_zeros(&command_line, 1);
     buffer_deinit(&process->command_line);
@@ -144,7 +144,7 @@ static enum outcome read_address_space(struct remote *remote, struct module_find
 
     struct maps maps = {0};
     enum outcome outcome = READ_DONE;
-    if (!remote_probe(remote) || !proc_read_maps(remote->task, remote->tid, "maps", &maps))
+    if (!remote_probe(remote) || !proc_read_maps(remote->folder, remote->tid, "maps", &maps))
         outcome = errno == EPERM || errno == EACCES ? READ_DENIED : READ_THREAD_GONE;
     else if (maps.count == 0)
         outcome = READ_THREAD_GONE;
@@ -153,7 +153,7 @@ static enum outcome read_address_space(struct remote *remote, struct module_find
                text_copy("it is a 64-bit process, which this 32-bit ustack cannot read; use a "
                          "64-bit build"));
     if (outcome == READ_DONE && process_has_stacks(process)) {
-        proc_find_ordinary_files(remote->task, remote->tid, &maps);
+        proc_find_ordinary_files(remote->folder, remote->tid, &maps);
         keep_ranges(process, &maps);
         modules_find(finder, process, &maps, &remote->reader, live_process(process)->start_code);
     }
@@ -169,7 +169,7 @@ static void read_through_live_thread(struct remote *remote, struct module_finder
     for (size_t i = 0; i < process->thread_count; i++) {
         struct proc_stat stat = *leader;
         remote->tid = process->space.source->tid = process->threads[i].tid;
-        if ((remote->tid != process->pid && !proc_read_stat(remote->task, remote->tid, &stat)) ||
+        if ((remote->tid != process->pid && !proc_read_stat(remote->folder, remote->tid, &stat)) ||
             stat.is_exiting)
             continue;
         live_process(process)->start_code = stat.start_code;
@@ -182,9 +182,9 @@ static void read_through_live_thread(struct remote *remote, struct module_finder
         if (outcome == READ_DONE)
             return;
         /* A thread that is dying can look like one that is forbidden. */
-        if (outcome == READ_DENIED && proc_read_stat(remote->task, remote->tid, &stat) &&
+        if (outcome == READ_DENIED && proc_read_stat(remote->folder, remote->tid, &stat) &&
             !stat.is_exiting) {
-            char *reason = refusal_explain(remote->task, remote->tid);
+            char *reason = refusal_explain(remote->folder, remote->tid);
             if (reason) {
                 refuse(process, PROCESS_DENIED, reason);
                 return;
@@ -219,9 +219,9 @@ void process_capture(struct process *process, struct module_finder *finder, stru
 
     struct proc_stat stat = {0};
     struct proc_status status = {0};
-    remote->task = identify(process, &stat, &status);
-    if (remote->task >= 0)
-        list_threads(process, remote->task);
+    remote->folder = identify(process, &stat, &status);
+    if (remote->folder >= 0)
+        list_threads(process, remote->folder);
     if (process->thread_count == 0) {
         mark_exited(process);
         return;

@@ -15,7 +15,7 @@ static size_t read_for_reader(struct memory_reader *reader, uint64_t address, ui
 
 bool remote_still_sleeps(const struct remote *remote, const struct thread *thread)
 {
-    const uint64_t number = proc_sleep_number(remote->task, thread->tid);
+    const uint64_t number = proc_sleep_number(remote->folder, thread->tid);
     return number && number == live_thread(remote->process, thread)->run_count;
 }
 
@@ -27,20 +27,20 @@ static bool is_still(struct memory_reader *reader, const struct thread *thread)
 
 static uint64_t sleep_number(struct memory_reader *reader, const struct thread *thread)
 {
-    return proc_sleep_number(CONTAINER_OF(reader, struct remote, reader)->task, thread->tid);
+    return proc_sleep_number(CONTAINER_OF(reader, struct remote, reader)->folder, thread->tid);
 }
 
-void remote_init(struct remote *remote, struct process *process, int task)
+void remote_init(struct remote *remote, struct process *process, int folder)
 {
     *remote = (struct remote){
-        {read_for_reader, is_still, sleep_number}, process, task, process->space.source->tid, -1};
-    if (task >= 0)
-        remote->mem = proc_open(proc_path(task, remote->tid, "mem"));
+        {read_for_reader, is_still, sleep_number}, process, folder, process->space.source->tid, -1};
+    if (folder >= 0)
+        remote->mem = proc_open(proc_path(folder, remote->tid, "mem"));
 }
 
 void remote_deinit(struct remote *remote)
 {
-    close_at_scope_end(&remote->task);
+    close_at_scope_end(&remote->folder);
     close_at_scope_end(&remote->mem);
 }
 
@@ -50,14 +50,14 @@ bool remote_reopen(struct remote *remote, struct process *process)
     struct live_process *live = live_process(process);
     pool_blame(&live->proc_stuck);
     remote_init(remote, process,
-                live->proc_stuck ? -1 : proc_reopen_task(process, live->task_inode));
-    return remote->task >= 0;
+                live->proc_stuck ? -1 : proc_reopen_threads(process, live->folder_inode));
+    return remote->folder >= 0;
 }
 
 bool remote_runs_same_program(const struct remote *remote)
 {
     struct proc_stat stat;
-    return proc_read_stat(remote->task, remote->tid, &stat) &&
+    return proc_read_stat(remote->folder, remote->tid, &stat) &&
            stat.start_stack == remote->process->space.first_frame;
 }
 
@@ -95,7 +95,7 @@ static ssize_t read_either_way(const struct remote *remote, enum remote_way way,
 bool remote_probe(struct remote *remote)
 {
     close_at_scope_end(&remote->mem);
-    remote->mem = proc_open(proc_path(remote->task, remote->tid, "mem"));
+    remote->mem = proc_open(proc_path(remote->folder, remote->tid, "mem"));
     /* The kernel checks the right to read before it looks at the address. */
     uint8_t byte;
     return remote->mem >= 0 || read_pinned(remote, 0, &byte, 1) == 1 || errno == EFAULT;

@@ -12,13 +12,13 @@
 struct remote {
     struct memory_reader reader;
     struct process *process;
-    int task;    /* /proc/PID/task */
+    int folder;  /* /proc/PID/task */
     int32_t tid; /* the thread to go through */
     int mem;     /* its mem file; -1 if that is closed to us, as with CAP_SYS_PTRACE alone */
 };
 
-/* Takes over `task`, which may be -1 for a process that has gone. */
-void remote_init(struct remote *remote, struct process *process, int task);
+/* Takes over `folder`, which may be -1 for a process that has gone. */
+void remote_init(struct remote *remote, struct process *process, int folder);
 void remote_deinit(struct remote *remote);
 #define AUTO_REMOTE __attribute__((cleanup(remote_deinit)))
 /* Opens the process again from an item of the pool. False if it is gone or known to be stuck. */

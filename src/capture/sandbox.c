@@ -14,22 +14,12 @@ static struct id_list ancestors_with(uint32_t filters, int32_t pid)
 {
     struct id_list list = {0};
     for (struct proc_status status; pid && list.count < MOST_ANCESTORS; pid = status.parent) {
-        AUTO_CLOSE const int task = proc_open_task(pid);
-        if (!proc_read_status(task, pid, &status) || status.seccomp_filters != filters)
+        AUTO_CLOSE const int folder = proc_open_threads(pid);
+        if (!proc_read_status(folder, pid, &status) || status.seccomp_filters != filters)
             break;
         *PUSH(list.ids, list.count) = pid;
     }
     return list;
-}
-
-/* The first process of a PID namespace adopts the orphans of every container that has joined it, so
- * it passes for their ancestor. Those containers have mounts of their own. */
-static bool shares_our_mounts(const struct remote *remote, int32_t tid)
-{
-    struct stat ours, theirs;
-    return proc_stat_target((struct proc_path){AT_FDCWD, "/proc/self/ns/mnt"}, &ours) &&
-           proc_stat_target(proc_path(remote->task, tid, "ns/mnt"), &theirs) &&
-           ours.st_ino == theirs.st_ino;
 }
 
 enum kinship {
@@ -43,8 +33,11 @@ enum kinship {
 
 static enum kinship find_kinship(const struct remote *remote, int32_t tid, uint32_t filters)
 {
-    /* Before Linux 5.9 there is no count. */
-    if (!filters || !shares_our_mounts(remote, tid))
+    /* Before Linux 5.9 there is no count. The first process of a PID namespace adopts the orphans
+     * of every container that has joined it, so it passes for their ancestor. Those containers have
+     * mounts of their own. */
+    if (!filters || !proc_same_namespace((struct proc_path){AT_FDCWD, "/proc/self/ns/mnt"},
+                                         proc_path(remote->folder, tid, "ns/mnt")))
         return KIN_NONE;
     const struct id_list ours = ancestors_with(filters, getpid()),
                          theirs = ancestors_with(filters, remote->process->pid);
@@ -65,7 +58,7 @@ static bool only_computes(const struct remote *remote, int32_t tid, uint64_t sle
 {
     struct live_thread *live = live_thread_of(remote->process, tid);
     struct proc_stat stat;
-    if (!live || !proc_read_stat(remote->task, tid, &stat))
+    if (!live || !proc_read_stat(remote->folder, tid, &stat))
         return false;
     struct busy_spell *spell = &live->past.busy_spell;
     const uint64_t user_ticks = stat.user_ticks - spell->user_ticks;
@@ -78,7 +71,7 @@ static bool only_computes(const struct remote *remote, int32_t tid, uint64_t sle
 bool sandbox_could_kill(const struct remote *remote, int32_t tid)
 {
     struct proc_status status;
-    if (!proc_read_status(remote->task, tid, &status))
+    if (!proc_read_status(remote->folder, tid, &status))
         return true;
     if (!status.has_seccomp)
         return false;

@@ -1,58 +1,45 @@
 #include "capture/stop.h"
 
-#include <elf.h>
 #include <errno.h>
 
 #include "base/pool.h"
 #include "base/system_calls.h"
 #include "capture/copy_plan.h"
-#include "capture/disturbance.h"
-#include "capture/priority.h"
-#include "capture/process.h"
 #include "capture/stop_rules.h"
 #include "target/stack_window.h"
 
 #define SPIN_TIME (200 * MICROSECOND)
-/* A stop normally wakes us at once. A pause is measured no finer than this. */
-#define POLL_PERIOD (100 * MICROSECOND)
-/* How long to wait for a thread that has gone into a sleep that our interrupt cannot end. */
-#define STRAGGLER_TIME (15 * MILLISECOND)
-/* How long to wait for threads that only lack a CPU, since the last one got it. */
-#define STARVED_TIME (500 * MILLISECOND)
 
-enum { HELD_COPY = 64 << 10, GROUP_COPY = 8 << 20, MAX_RELISTS = 16, COMPARED_ARGUMENTS = 3 };
+enum { GROUP_COPY = 8 << 20, COMPARED_ARGUMENTS = 3 };
 
-bool stop_take_registers(struct remote *remote, struct thread *thread, const struct hold *hold)
+bool stop_take_registers(struct remote *remote, struct thread *thread, struct thread_hold *own)
 {
     const struct process *process = remote->process;
     const struct arch *arch = process->arch;
-    uint8_t bytes[MAX_REGSET_SIZE];
-    const struct span regset = {bytes, hold_read_regset(hold, NT_PRSTATUS, bytes, sizeof bytes)};
-    if (regset.size != arch->regset_size)
+    struct held_registers held;
+    if (!holding_examine(remote, thread, own, &held))
         return false;
-    struct registers registers;
-    registers_from_block(&registers, arch, &arch->regset, regset);
-    thread->capture.call_disturbed |= call_was_disturbed(remote, thread, regset, &registers);
+    struct registers registers = held.registers;
     /* ARM kernels step back to the call instruction before the stop, ready to restart it. */
-    bool same_place =
+    bool same_spot =
         thread_has(thread, GIVES_STACK) &&
         thread->capture.registers.value[arch->sp] == registers.value[arch->sp] &&
         thread->capture.registers.pc - registers.pc <= (arch->has_link_register ? 4U : 0U);
     for (size_t i = 0; thread->wait.in_call && i < COMPARED_ARGUMENTS; i++) {
         const unsigned number = arch->syscall_arguments[i];
-        same_place &= number == arch->syscall_result ||
-                      thread->capture.registers.value[number] == registers.value[number];
+        same_spot &= number == arch->syscall_result ||
+                     thread->capture.registers.value[number] == registers.value[number];
     }
-    if (same_place && thread->wait.in_call) {
+    if (same_spot && thread->wait.in_call) {
         registers.pc = thread->capture.registers.pc;
-    } else if (thread_has(thread, GIVES_STACK) && !same_place) {
+    } else if (thread_has(thread, GIVES_STACK) && !same_spot) {
         /* The thread has woken since it was peeked. */
         wait_clear(&thread->wait);
         if (thread->state == 'S')
             thread->state = 'R';
     }
     thread_set_captured(thread, CAPTURE_STOP, &registers);
-    thread->capture.thread_pointer = hold_thread_pointer(hold, arch, regset);
+    thread->capture.thread_pointer = hold_thread_pointer(&own->hold, arch, held.regset);
     thread->capture.stack_top =
         stack_top_of(process, thread->capture.thread_pointer, registers.value[arch->sp]);
     live_thread(process, thread)->stop_failed = false;
@@ -75,12 +62,12 @@ static struct staging staging_prepare(const struct process *process, const struc
     return staging;
 }
 
-static void copy_and_release(struct remote *remote, struct thread *thread, struct hold *hold,
+static void copy_and_release(struct remote *remote, struct thread *thread, struct thread_hold *own,
                              struct staging *staging)
 {
     const struct process *process = remote->process;
-    if (!stop_take_registers(remote, thread, hold)) {
-        thread->capture.stopped_us += hold_release(hold);
+    if (!stop_take_registers(remote, thread, own)) {
+        thread->capture.stopped_us += hold_release(&own->hold);
         return;
     }
     struct range window =
@@ -97,7 +84,7 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
         const size_t got = remote_read(remote, rest.start, staging->bytes + at, range_size(rest));
         ranges[i] = (struct range){rest.start, rest.start + got};
     }
-    thread->capture.stopped_us += hold_release(hold);
+    thread->capture.stopped_us += hold_release(&own->hold);
 
     memory_add(&thread->capture.stack_copy, window.start, (struct span){scratch, size});
     for (size_t i = 0, at = 0; i < staging->plan.count; at += range_size(ranges[i++]))
@@ -106,31 +93,18 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
     stack_copy_generated_code(&remote->reader, process, thread);
 }
 
-/* Checks what may have changed since the thread was looked at, and seizes it. A thread that is
- * stopped `alone` may yet be spared. */
-static bool seize(struct remote *remote, struct thread *thread, struct hold *hold, bool alone)
+/* Checks what may have changed since the thread was looked at. A thread that is stopped `alone` may
+ * yet be spared. The stop counts as failed until its registers are taken. */
+static bool may_seize(struct remote *remote, struct thread *thread, bool alone,
+                      struct proc_stat *stat)
 {
     const struct process *process = remote->process;
-    struct live_thread *live = live_thread(process, thread);
     const bool stoppable =
         stop_is_possible(process, thread) && !live_process(process)->memory_stuck;
-    live->stop_failed = true;
-
-    struct proc_stat stat;
-    if (!stoppable || !proc_read_stat(remote->task, thread->tid, &stat) ||
-        !strchr("RST", stat.state) || stat.start_stack != process->space.first_frame ||
-        (stat.state != 'T' && !stop_is_still_allowed(remote, thread, alone)))
-        return false;
-    live->cpu = stat.cpu;
-    if (hold_seize(hold, process->pid, thread->tid))
-        return true;
-    struct proc_status status;
-    if (errno == ESRCH || !proc_read_status(remote->task, thread->tid, &status))
-        return false;
-    thread->tracer = status.tracer;
-    if (!status.tracer && proc_read_stat(remote->task, thread->tid, &stat) && !stat.is_exiting)
-        thread->capture.spared = SPARED_PTRACE_REFUSED;
-    return false;
+    live_thread(process, thread)->stop_failed = true;
+    return stoppable && proc_read_stat(remote->folder, thread->tid, stat) &&
+           strchr("RST", stat->state) && stat->start_stack == process->space.first_frame &&
+           (stat->state == 'T' || stop_is_still_allowed(remote, thread, alone));
 }
 
 /* Spinning saves the time that waking us would add to the pause, unless it takes the thread's CPU.
@@ -141,38 +115,7 @@ static void await_stop(struct hold *hold, int32_t its_cpu)
     const struct deadline deadline = deadline_after(SPIN_TIME);
     while (hold_poll(hold) == HOLD_SEIZED && !deadline_passed(deadline))
         if (cpu < 0 || its_cpu == cpu)
-            hold_await_any(POLL_PERIOD);
-}
-
-/* Sleeps a moment. False once the threads that have not stopped are no longer worth waiting for. */
-static bool wait_for_stragglers(const struct remote *remote, const struct hold *holds, size_t count,
-                                int64_t since)
-{
-    const int64_t waited = clock_now() - since;
-    bool worthwhile = false;
-    for (size_t i = 0; !worthwhile && i < count; i++) {
-        struct proc_stat stat;
-        worthwhile = holds[i].state == HOLD_SEIZED &&
-                     (waited < STRAGGLER_TIME ||
-                      (waited < STARVED_TIME && proc_read_stat(remote->task, holds[i].tid, &stat) &&
-                       strchr("Rt", stat.state)));
-    }
-    if (worthwhile && waited > MILLISECOND)
-        pool_expect_long_wait();
-    if (worthwhile)
-        hold_await_any(POLL_PERIOD);
-    return worthwhile;
-}
-
-/* A tracer that loses its CPU holds its threads meanwhile. One that walks their stacks works for
- * too long to be put before everything else. */
-static void prepare_tracer(bool holds_briefly)
-{
-    if (holds_briefly)
-        priority_for_tracer();
-    hold_prepare();
-    /* A page fault of ours would lengthen the target's pause. */
-    memset(pool_scratch(), 0, HELD_COPY + 2 * SMALLEST_PAGE);
+            hold_await_any();
 }
 
 struct each_job {
@@ -180,7 +123,7 @@ struct each_job {
     struct remote *remote;
     struct thread **threads;
     size_t count;
-    struct hold *holds;
+    struct thread_hold *holds;
     struct staging *stagings;
 };
 
@@ -188,7 +131,7 @@ static bool serve_stopped(const struct each_job *each, size_t count)
 {
     bool any = false;
     for (size_t i = 0; i < count; i++) {
-        if (hold_poll(&each->holds[i]) != HOLD_STOPPED)
+        if (hold_poll(&each->holds[i].hold) != HOLD_STOPPED)
             continue;
         copy_and_release(each->remote, each->threads[i], &each->holds[i], &each->stagings[i]);
         any = true;
@@ -201,24 +144,28 @@ static void run_each(struct pool_job *job, size_t unused)
     (void)unused;
     const struct each_job *each = CONTAINER_OF(job, struct each_job, job);
     const struct process *process = each->remote->process;
-    prepare_tracer(true);
+    hold_prepare(true);
     for (size_t i = 0; i < each->count; i++) {
         struct thread *thread = each->threads[i];
         each->stagings[i] = staging_prepare(process, thread);
-        if (!seize(each->remote, thread, &each->holds[i], true))
+        struct thread_hold *own = &each->holds[i];
+        struct proc_stat stat;
+        if (!may_seize(each->remote, thread, true, &stat) ||
+            !holding_seize(each->remote, thread, own))
             continue;
-        hold_interrupt(&each->holds[i]);
+        hold_interrupt(&own->hold);
+        own->is_interrupted = true;
         /* A thread that waits for a CPU is not paused yet, so go on and come back to it. */
         if (each->count <= cpu_count() || thread->state != 'R')
-            await_stop(&each->holds[i], live_thread(process, thread)->cpu);
+            await_stop(&own->hold, stat.cpu);
         serve_stopped(each, i + 1);
     }
     for (int64_t since = clock_now();
-         wait_for_stragglers(each->remote, each->holds, each->count, since);)
+         holding_await_stragglers(each->remote, each->holds, each->count, since);)
         if (serve_stopped(each, each->count))
             since = clock_now();
     for (size_t i = 0; i < each->count; i++)
-        if (each->holds[i].state == HOLD_SEIZED && each->threads[i]->state == 'R')
+        if (each->holds[i].hold.state == HOLD_SEIZED && each->threads[i]->state == 'R')
             each->threads[i]->capture.spared = SPARED_STARVED;
 }
 
@@ -228,7 +175,7 @@ void stop_threads(struct remote *remote, struct thread **threads, size_t count)
                             remote,
                             threads,
                             count,
-                            ALLOCATE(struct hold, count),
+                            ALLOCATE(struct thread_hold, count),
                             ALLOCATE(struct staging, count)};
     pool_run_apart(&each.job, true);
     for (size_t i = 0; i < count; i++) {
@@ -241,77 +188,27 @@ void stop_threads(struct remote *remote, struct thread **threads, size_t count)
     free(each.stagings);
 }
 
-struct together_job {
-    struct pool_job job;
-    struct remote *remote;
-    struct group_hold *group;
-};
-
-/* Seizes the threads that have no hold yet, then stops them in one burst. */
-static void hold_newcomers(struct remote *remote, struct group_hold *group)
+static bool admits(const struct holding *holding, struct thread *thread, struct proc_stat *stat)
 {
-    struct process *process = remote->process;
-    const size_t first = group->count;
-    group->holds = reallocate(group->holds, process->thread_count, sizeof *group->holds);
-    for (; group->count < process->thread_count; group->count++) {
-        struct thread *thread = &process->threads[group->count];
-        group->holds[group->count] = (struct hold){0};
-        if (!group->only || group->only == thread)
-            seize(remote, thread, &group->holds[group->count], group->only);
-    }
-    for (size_t i = first; i < group->count; i++)
-        if (group->holds[i].state == HOLD_SEIZED)
-            hold_interrupt(&group->holds[i]);
-    const int64_t since = clock_now();
-    do {
-        for (size_t i = first; i < group->count; i++)
-            hold_poll(&group->holds[i]);
-    } while (wait_for_stragglers(remote, group->holds + first, group->count - first, since));
+    return may_seize(holding->remote, thread, holding->only, stat);
 }
 
-static bool any_hidden(const struct process *process)
+void stop_together(struct holding *holding)
 {
-    for (size_t i = 0; i < process->thread_count; i++)
-        if (process->threads[i].hidden)
-            return true;
-    return false;
+    holding->forces = true;
+    holding->admits = admits;
+    holding_run(holding);
+    holding_deinit(holding);
 }
 
-static void run_together(struct pool_job *job, size_t unused)
+bool stop_copy_group(struct holding *holding)
 {
-    (void)unused;
-    const struct together_job *together = CONTAINER_OF(job, struct together_job, job);
-    struct remote *remote = together->remote;
-    struct group_hold *group = together->group;
-    prepare_tracer(group->killable);
-    hold_newcomers(remote, group);
-    const bool wants_all = !group->only && !any_hidden(remote->process);
-    for (int round = 0; wants_all && round < MAX_RELISTS && process_add_new_threads(remote, false);
-         round++)
-        hold_newcomers(remote, group);
-    group->action(group, remote);
-    for (size_t i = 0; i < group->count; i++) {
-        hold_poll(&group->holds[i]);
-        remote->process->threads[i].capture.stopped_us += hold_release(&group->holds[i]);
-    }
-}
-
-void stop_together(struct remote *remote, struct group_hold *group)
-{
-    struct together_job together = {{.run = run_together}, remote, group};
-    pool_run_apart(&together.job, group->killable);
-    free(group->holds);
-    group->holds = NULL;
-    group->count = 0;
-}
-
-void stop_copy_group(struct group_hold *group, struct remote *remote)
-{
+    struct remote *remote = holding->remote;
     const struct process *process = remote->process;
-    for (size_t i = 0; i < group->count; i++) {
+    for (size_t i = 0; i < holding->count; i++) {
         struct thread *thread = &process->threads[i];
-        if (group->holds[i].state != HOLD_STOPPED ||
-            !stop_take_registers(remote, thread, &group->holds[i]))
+        struct thread_hold *own = &holding->threads[i];
+        if (own->hold.state != HOLD_STOPPED || !stop_take_registers(remote, thread, own))
             continue;
         const uint64_t sp = thread->capture.registers.value[process->arch->sp];
         struct range window =
@@ -323,4 +220,5 @@ void stop_copy_group(struct group_hold *group, struct remote *remote)
         stack_copy_first(&remote->reader, window, &thread->capture.stack_copy);
         stack_copy_generated_code(&remote->reader, process, thread);
     }
+    return true;
 }

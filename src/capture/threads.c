@@ -13,14 +13,15 @@ static char *read_kernel_stack(const struct remote *remote, int32_t tid)
 {
     char text[8192];
     struct buffer stack = {0};
-    char *rest = proc_read(proc_path(remote->task, tid, "stack"), text, sizeof text) ? text : NULL;
+    char *rest =
+        proc_read(proc_path(remote->folder, tid, "stack"), text, sizeof text) ? text : NULL;
     for (const char *line; (line = strsep(&rest, "\n"));) {
         const char *name = strchr(line, ' ');
         if (name)
             buffer_format(&stack, "%.*s\n", (int)strcspn(name + 1, "/"), name + 1);
     }
     /* The stack file is for CAP_SYS_ADMIN alone; wchan gives its first line of interest. */
-    if (!stack.size && proc_read(proc_path(remote->task, tid, "wchan"), text, sizeof text) &&
+    if (!stack.size && proc_read(proc_path(remote->folder, tid, "wchan"), text, sizeof text) &&
         text[0] && text[0] != '0')
         buffer_format(&stack, "%s\n", text);
     return stack.size ? buffer_take_text(&stack) : NULL;
@@ -32,7 +33,7 @@ static bool identify(struct remote *remote, struct thread *thread)
     struct process *process = remote->process;
     const struct capture_options *options = live_process(process)->options;
     struct proc_stat stat;
-    if (!proc_read_stat(remote->task, thread->tid, &stat) || stat.state == 'X') {
+    if (!proc_read_stat(remote->folder, thread->tid, &stat) || stat.state == 'X') {
         thread->capture.obstacle = OBSTACLE_EXITED;
         return false;
     }
@@ -50,7 +51,7 @@ static bool identify(struct remote *remote, struct thread *thread)
 
     struct proc_status status;
     if ((process->inner_pid || stat.state == 't' || process->threads[0].tracer) &&
-        proc_read_status(remote->task, thread->tid, &status)) {
+        proc_read_status(remote->folder, thread->tid, &status)) {
         thread->inner_tid = status.inner_id;
         thread->tracer = status.tracer;
     }
@@ -77,7 +78,7 @@ static bool sleep_began_here_after(const struct remote *remote, const struct thr
     if (clock_now() < well_after ||
         live_thread(remote->process, thread)->first_cpu != system_current_cpu())
         return false;
-    const struct last_run last = proc_read_last_run(remote->task, thread->tid);
+    const struct last_run last = proc_read_last_run(remote->folder, thread->tid);
     const struct last_run clock = proc_read_cpu_clock();
     return last.at && clock.at && (int64_t)(clock.at - last.at) < clock.read_at - well_after;
 }
@@ -96,7 +97,7 @@ static void peek_once(struct remote *remote, struct thread *thread)
     /* Where the kernel says nothing about waits, a stop is the only way to any stack. */
     live->sleeps_safely = thread->capture.obstacle == OBSTACLE_NO_ACCESS &&
                           (live_process(remote->process)->lacks_syscall_files ||
-                           wchan_is_safe(remote->task, thread->tid));
+                           wchan_is_safe(remote->folder, thread->tid));
     if (thread->capture.obstacle == OBSTACLE_KERNEL_ONLY)
         text_replace(&thread->kernel_stack, read_kernel_stack(remote, thread->tid));
 }
@@ -113,11 +114,11 @@ void threads_look(struct remote *remote, struct thread *threads, size_t count)
             peek_await_resumed_sleep(remote, thread);
         if (!live->looked_at && !live_process(remote->process)->options->hasty &&
             process_has_stacks(remote->process))
-            live->last_run = proc_read_last_run(remote->task, thread->tid);
+            live->last_run = proc_read_last_run(remote->folder, thread->tid);
         if (!live->looked_at && identify(remote, thread)) {
             peek_once(remote, thread);
             if (may_be_frozen && strchr("SD", thread->state)) {
-                thread->frozen = proc_is_frozen(remote->task, thread->tid);
+                thread->frozen = proc_is_frozen(remote->folder, thread->tid);
                 may_be_frozen = thread->frozen || thread->state == 'D';
             }
         }

@@ -20,12 +20,12 @@ static bool find_origin(const struct remote *remote, int32_t descriptor, uint64_
     if (whence == SEEK_SET)
         *origin = 0;
     else if (whence == SEEK_CUR &&
-             proc_read(proc_descriptor_path(remote->task, remote->tid, "fdinfo", descriptor), info,
-                       sizeof info) &&
+             proc_read(proc_descriptor_path(remote->folder, remote->tid, "fdinfo", descriptor),
+                       info, sizeof info) &&
              text_starts_with(info, "pos:"))
         *origin = strtoull(info + strlen("pos:"), NULL, 10);
     else if (whence == SEEK_END &&
-             proc_stat_target(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor),
+             proc_stat_target(proc_descriptor_path(remote->folder, remote->tid, "fd", descriptor),
                               &status))
         *origin = (uint64_t)status.st_size;
     else
@@ -65,8 +65,8 @@ static void read_descriptor(struct remote *remote, struct wait *wait)
     const int32_t descriptor = (int32_t)wait->arguments[0];
     const enum call_kind kind = wait_kind(wait);
     wait->object =
-        proc_read_link(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor));
-    wait->channel = channel_of_descriptor(remote->task, remote->tid, descriptor);
+        proc_read_link(proc_descriptor_path(remote->folder, remote->tid, "fd", descriptor));
+    wait->channel = channel_of_descriptor(remote->folder, remote->tid, descriptor);
     wait->channel.writes = kind == CALL_WRITE || kind == CALL_WRITE_MANY;
     if (kind == CALL_FLOCK) {
         wait->channel.kind = CHANNEL_FLOCK;
@@ -81,17 +81,17 @@ static void read_descriptor(struct remote *remote, struct wait *wait)
  * Returns the call that it resumes, or NULL. */
 static const char *resumed_call(const struct remote *remote, const struct syscall_line *line)
 {
-    char place[128];
-    if (!proc_read(proc_path(remote->task, remote->tid, "wchan"), place, sizeof place))
+    char wchan[128];
+    if (!proc_read(proc_path(remote->folder, remote->tid, "wchan"), wchan, sizeof wchan))
         return NULL;
-    if (strstr(place, "futex"))
+    if (strstr(wchan, "futex"))
         return "futex";
-    if (strstr(place, "poll"))
+    if (strstr(wchan, "poll"))
         return "poll";
-    if (strstr(place, "cpu_n") || strstr(place, "alarm"))
+    if (strstr(wchan, "cpu_n") || strstr(wchan, "alarm"))
         return "clock_nanosleep";
     /* wchan skips the scheduler's own functions, which leaves none of a resumed sleep. */
-    if (!strstr(place, "nanosleep") && !strstr(place, "syscall"))
+    if (!strstr(wchan, "nanosleep") && !strstr(wchan, "syscall"))
         return NULL;
     /* The first argument is a clock's number for one, and an address for the other. */
     return line->arguments[0] < SMALLEST_PAGE ? "clock_nanosleep" : "nanosleep";

@@ -22,7 +22,7 @@ struct watch {
 static uint64_t voluntary_switches(const struct remote *remote, const struct thread *thread)
 {
     struct proc_status status;
-    return proc_read_status(remote->task, thread->tid, &status) ? status.voluntary_switches : 0;
+    return proc_read_status(remote->folder, thread->tid, &status) ? status.voluntary_switches : 0;
 }
 
 /* Elapsed time alone is no test: a thread that waits for a CPU may well be inside a large write. */

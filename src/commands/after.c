@@ -71,9 +71,9 @@ static pid_t reap_by(pid_t command, struct deadline deadline, int *status)
 
 static struct id_list list_children(void)
 {
-    AUTO_CLOSE const int task = proc_open_task(getpid());
+    AUTO_CLOSE const int folder = proc_open_threads(getpid());
     struct id_list children = {0};
-    proc_list_children(task, getpid(), &children);
+    proc_list_children(folder, getpid(), &children);
     return children;
 }
 

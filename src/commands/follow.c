@@ -5,7 +5,7 @@
 
 enum { MOST_HOPS = 16, FOLLOW_PERCENT = 40 };
 
-static void add_processes(struct snapshot *snapshot, const struct id_list *pids, size_t first)
+void follow_add(struct snapshot *snapshot, const struct id_list *pids, size_t first)
 {
     for (size_t i = first; i < pids->count; i++) {
         bool listed = false;
@@ -14,11 +14,6 @@ static void add_processes(struct snapshot *snapshot, const struct id_list *pids,
         if (!listed)
             PUSH(snapshot->processes, snapshot->process_count)->pid = pids->ids[i];
     }
-}
-
-void follow_again(struct snapshot *snapshot, const struct id_list *pids)
-{
-    add_processes(snapshot, pids, 0);
 }
 
 /* Each hop only peeks, so that no thread is disturbed before the dump itself. */
@@ -37,7 +32,7 @@ static bool find_next_hop(struct snapshot *scout, const struct thread_filter *fi
     return whole;
 }
 
-void follow_waits(struct run *run)
+struct id_list follow_waits(struct run *run)
 {
     const struct deadline deadline = deadline_share(run->deadline, FOLLOW_PERCENT);
     struct snapshot scout = {0};
@@ -51,12 +46,11 @@ void follow_waits(struct run *run)
             find_next_hop(&scout, hop ? &(struct thread_filter){0} : &run->options->capture.filter,
                           &found, deadline);
         scout = (struct snapshot){0};
-        add_processes(&scout, &found, known);
+        follow_add(&scout, &found, known);
     }
     if (scout.process_count || found.count == LIMIT_FOLLOWED)
         complain("warning: --follow stopped early, after %zu processes", found.count);
     snapshot_deinit(&scout);
-    add_processes(&run->snapshot, &found, 0);
-    free(found.ids);
     run_end_stage(run, STAGE_CAPTURE, whole);
+    return found;
 }

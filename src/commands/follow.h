@@ -6,9 +6,10 @@
 
 #include "commands/run.h"
 
-/* The snapshot's processes must have been selected, and not yet captured. */
-void follow_waits(struct run *run);
-/* Adds the processes that an earlier sample found, without looking for them again. */
-void follow_again(struct snapshot *snapshot, const struct id_list *pids);
+/* The snapshot's processes must have been selected, and not yet captured. The caller frees the
+ * pids, which may serve for several samples. */
+struct id_list follow_waits(struct run *run);
+/* Adds the pids from number `first` on to the snapshot, unless it has them. */
+void follow_add(struct snapshot *snapshot, const struct id_list *pids, size_t first);
 
 #endif

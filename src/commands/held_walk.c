@@ -6,7 +6,7 @@
 #include "worker/parent/stack_jobs.h"
 
 struct held_walk {
-    struct group_hold group;
+    struct holding holding;
     struct page_supply supply;
     struct unwinder_state *unwinder;
     struct remote remote;
@@ -39,14 +39,16 @@ static void walk_thread(struct held_walk *walk, struct thread *thread)
     }
 }
 
-static void while_held(struct group_hold *group, struct remote *remote)
+static bool while_held(struct holding *holding)
 {
-    stop_copy_group(group, remote);
-    for (size_t i = 0; i < group->count; i++) {
-        struct thread *thread = &remote->process->threads[i];
-        if (group->holds[i].state == HOLD_STOPPED && thread_has(thread, GIVES_ALL_REGISTERS))
-            walk_thread(CONTAINER_OF(group, struct held_walk, group), thread);
+    stop_copy_group(holding);
+    for (size_t i = 0; i < holding->count; i++) {
+        struct thread *thread = &holding->remote->process->threads[i];
+        if (holding->threads[i].hold.state == HOLD_STOPPED &&
+            thread_has(thread, GIVES_ALL_REGISTERS))
+            walk_thread(CONTAINER_OF(holding, struct held_walk, holding), thread);
     }
+    return true;
 }
 
 /* This runs in the worker, on its own copy of the process. */
@@ -54,13 +56,14 @@ static void hold_and_walk(struct unwinder_state *unwinder, struct process *proce
                           struct thread *thread)
 {
     const bool together = live_process(process)->options->stop == STOP_ALL;
-    struct held_walk walk = {.group = {.only = together ? NULL : thread, .action = while_held},
-                             .supply.extend_stack = extend_stack,
-                             .unwinder = unwinder};
+    struct held_walk walk = {
+        .holding = {.remote = &walk.remote, .only = together ? NULL : thread, .action = while_held},
+        .supply.extend_stack = extend_stack,
+        .unwinder = unwinder};
     /* The files are opened first, so that no thread is held meanwhile. */
     unwind_prepare(unwinder, process);
     if (remote_reopen(&walk.remote, process))
-        stop_together(&walk.remote, &walk.group);
+        stop_together(&walk.holding);
     remote_deinit(&walk.remote);
 }
 

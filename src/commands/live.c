@@ -59,20 +59,6 @@ static bool relate_waits(struct live *live)
     return relations_confirm(snapshot, deadline) && whole;
 }
 
-static void select_followed(struct live *live, bool first)
-{
-    struct snapshot *snapshot = &live->run.snapshot;
-    const size_t selected = snapshot->process_count;
-    if (first || !live->capture.options.hasty) {
-        follow_waits(&live->run);
-        live->followed.count = 0;
-        for (size_t i = selected; i < snapshot->process_count; i++)
-            *PUSH(live->followed.ids, live->followed.count) = snapshot->processes[i].pid;
-        return;
-    }
-    follow_again(snapshot, &live->followed);
-}
-
 static void take_sample(struct live *live, bool first)
 {
     struct run *run = &live->run;
@@ -86,8 +72,12 @@ static void take_sample(struct live *live, bool first)
         first)
         run_fail(run, "%s", error.text);
     free(helpers.ids);
-    if (run->options->selection.follow && !run->options->selection.all)
-        select_followed(live, first);
+    if (run->options->selection.follow && !run->options->selection.all &&
+        (first || !live->capture.options.hasty)) {
+        free(live->followed.ids);
+        live->followed = follow_waits(run);
+    }
+    follow_add(&run->snapshot, &live->followed, 0);
     /* The named processes come first, in the same order each time. Their start times tell them from
      * later processes that get the same pids. */
     struct process *processes = run->snapshot.processes;

@@ -78,39 +78,11 @@ static void print_line(FILE *stream, const char *opening, const char *text)
 
 static void print_moment(const struct core_result *result)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    if (result->ran_count) {
-        buffer_format(&text, "is not of one moment: %zu thread%s ran while memory was copied",
-                      result->ran_count, result->ran_count == 1 ? "" : "s");
-        print_line(stderr, "The core ", buffer_text(&text));
-        text.size = 0;
-    }
-    if (result->ran_count && result->moment < MOMENT_UNPROVEN)
-        return;
-    switch (result->moment) {
-    case MOMENT_ALL_HELD:
-        return;
-    case MOMENT_TOO_SMALL:
-        buffer_add_text(&text, "is exact: it was small enough to be copied during the pause");
-        break;
-    case MOMENT_TRACKED:
-        buffer_format(&text, "is exact: written pages were tracked and copied again, in %u round%s",
-                      result->rounds, result->rounds == 1 ? "" : "s");
-        break;
-    case MOMENT_NONE_RAN:
-        buffer_add_text(&text, "is exact: no thread ran during the copy");
-        break;
-    case MOMENT_UNPROVEN:
-        buffer_format(&text,
-                      "is not proven exact: written pages were tracked and copied again, but %s",
-                      result->why_inexact);
-        break;
-    case MOMENT_HEAP_OLDER:
-        buffer_format(
-            &text, "is not exact: its heap may be up to %.0f ms older than its stacks, because %s",
-            (double)result->heap_age / MILLISECOND + 0.5, result->why_inexact);
-    }
-    print_line(stderr, "The core ", buffer_text(&text));
+    if (result->ran_count)
+        fprintf(stderr, "The core is not of one moment: %zu thread%s ran while memory was copied\n",
+                result->ran_count, result->ran_count == 1 ? "" : "s");
+    if (result->exactness)
+        print_line(stderr, "The core ", result->exactness);
 }
 
 static void print_summary(const char *path, const struct core_result *result)

@@ -32,8 +32,9 @@ struct parse {
     struct error *error;
 };
 
-size_t core_read_memory(const struct core *core, uint64_t address, uint8_t *out, size_t size)
+static size_t read_memory(struct memory_reader *reader, uint64_t address, uint8_t *out, size_t size)
 {
+    const struct core *core = CONTAINER_OF(reader, struct core, reader);
     size_t done = 0;
     for (struct span part;
          done < size && (part = core_bytes_at(&core->memory, address + done)).size;) {
@@ -42,11 +43,6 @@ size_t core_read_memory(const struct core *core, uint64_t address, uint8_t *out,
         done += length;
     }
     return done;
-}
-
-static size_t read_memory(struct memory_reader *reader, uint64_t address, uint8_t *out, size_t size)
-{
-    return core_read_memory(CONTAINER_OF(reader, struct core, reader), address, out, size);
 }
 
 static bool is_still(struct memory_reader *reader, const struct thread *thread)
@@ -100,7 +96,7 @@ static void keep_note(struct parse *parse, const struct elf_note *note)
     const struct {
         const char *owner;
         uint32_t type;
-        struct span *place;
+        struct span *field;
     } kinds[] = {
         {"CORE", NT_PRPSINFO, &notes->info},
         {"CORE", NT_AUXV, &notes->auxv},
@@ -119,7 +115,7 @@ static void keep_note(struct parse *parse, const struct elf_note *note)
         notes->statuses[notes->status_count - 1].tls = note->data;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (note->type == kinds[i].type && strcmp(note->owner, kinds[i].owner) == 0)
-            *kinds[i].place = note->data;
+            *kinds[i].field = note->data;
 }
 
 static void read_notes(struct parse *parse, struct span notes)

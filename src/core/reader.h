@@ -16,7 +16,5 @@ struct core *core_read(struct span bytes, struct snapshot *snapshot, struct erro
 void core_close(struct core *core);
 /* The address of the program's first instruction, or 0. */
 uint64_t core_entry_point(const struct core *core);
-/* Returns how many bytes at the start of the range the core holds. */
-size_t core_read_memory(const struct core *core, uint64_t address, uint8_t *out, size_t size);
 
 #endif

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 
-struct channel channel_of_descriptor(int task, int32_t tid, int32_t descriptor)
+struct channel channel_of_descriptor(int folder, int32_t tid, int32_t descriptor)
 {
     struct stat status;
-    if (!proc_stat_target(proc_descriptor_path(task, tid, "fd", descriptor), &status))
+    if (!proc_stat_target(proc_descriptor_path(folder, tid, "fd", descriptor), &status))
         return (struct channel){0};
     return (struct channel){
         .kind = S_ISFIFO(status.st_mode)   ? CHANNEL_PIPE
@@ -65,8 +65,8 @@ static void add_lock(struct process *holder, struct channel channel, char *line)
     channel.last = strcmp(words[LAST], "EOF") == 0 ? UINT64_MAX : strtoull(words[LAST], NULL, 10);
     /* A taker that has exited has left the lock to those who inherited it. */
     const int32_t taker = (int32_t)strtol(words[TAKER], NULL, 10);
-    AUTO_CLOSE const int task = taker > 0 && taker != holder->pid ? proc_open_task(taker) : -1;
-    channel.inherited_from = task >= 0 ? taker : 0;
+    AUTO_CLOSE const int folder = taker > 0 && taker != holder->pid ? proc_open_threads(taker) : -1;
+    channel.inherited_from = folder >= 0 ? taker : 0;
     add_channel(holder, channel, strcmp(words[MODE], "WRITE") == 0);
 }
 
@@ -91,20 +91,19 @@ static void list_descriptor(struct process *holder, struct channel channel, stru
     }
 }
 
-void channels_list(struct process *holder, int task, int32_t tid, const struct table *inodes,
+void channels_list(struct process *holder, int folder, int32_t tid, const struct table *inodes,
                    size_t limit)
 {
     struct id_list descriptors = {0};
-    const struct proc_path folder = proc_path(task, tid, "fd");
     holder->channels_cut = true;
-    const bool whole = proc_list(folder.task, folder.text, limit, &descriptors)
+    const bool whole = proc_list(proc_path(folder, tid, "fd"), limit, &descriptors)
                            ? descriptors.count < limit
                            : errno == ENOENT || errno == ESRCH;
     for (size_t i = 0; i < descriptors.count; i++) {
-        const struct channel channel = channel_of_descriptor(task, tid, descriptors.ids[i]);
+        const struct channel channel = channel_of_descriptor(folder, tid, descriptors.ids[i]);
         if (table_find(inodes, channel.inode) != NOT_FOUND)
             list_descriptor(holder, channel,
-                            proc_descriptor_path(task, tid, "fdinfo", descriptors.ids[i]));
+                            proc_descriptor_path(folder, tid, "fdinfo", descriptors.ids[i]));
     }
     free(descriptors.ids);
     holder->channels_cut = !whole;

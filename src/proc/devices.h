@@ -6,6 +6,6 @@
 #include "target/maps.h"
 
 /* Sets `is_ordinary` for such mappings. One about which nothing can be learnt stays a device. */
-void proc_find_ordinary_files(int task, int32_t tid, struct maps *maps);
+void proc_find_ordinary_files(int folder, int32_t tid, struct maps *maps);
 
 #endif

@@ -5,6 +5,6 @@
 #include "proc/proc.h"
 
 /* Ask only about a thread that is off its CPU. */
-bool proc_is_frozen(int task, int32_t tid);
+bool proc_is_frozen(int folder, int32_t tid);
 
 #endif

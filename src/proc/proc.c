@@ -10,17 +10,17 @@
 #include "base/pool.h"
 #include "base/system_calls.h"
 
-struct proc_path proc_path(int task, int32_t tid, const char *name)
+struct proc_path proc_path(int folder, int32_t tid, const char *name)
 {
-    struct proc_path path = {.task = task};
+    struct proc_path path = {.folder = folder};
     snprintf(path.text, sizeof path.text, "%d/%s", tid, name);
     return path;
 }
 
-struct proc_path proc_descriptor_path(int task, int32_t tid, const char *folder, int32_t descriptor)
+struct proc_path proc_descriptor_path(int folder, int32_t tid, const char *name, int32_t descriptor)
 {
-    struct proc_path path = {.task = task};
-    snprintf(path.text, sizeof path.text, "%d/%s/%d", tid, folder, descriptor);
+    struct proc_path path = {.folder = folder};
+    snprintf(path.text, sizeof path.text, "%d/%s/%d", tid, name, descriptor);
     return path;
 }
 
@@ -44,36 +44,36 @@ const char *proc_shortage(void)
                                 : NULL;
 }
 
-int proc_open_task(int32_t pid)
+int proc_open_threads(int32_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     return open_guarded(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 }
 
-uint64_t proc_inode(int task)
+uint64_t proc_inode(int folder)
 {
     struct stat status;
-    return fstat(task, &status) == 0 ? status.st_ino : 0;
+    return fstat(folder, &status) == 0 ? status.st_ino : 0;
 }
 
 /* Another process with the same pid would get a new inode. So may the same process, when the kernel
  * has dropped the old one from its cache, and then the start time decides. */
-int proc_reopen_task(const struct process *process, uint64_t known_inode)
+int proc_reopen_threads(const struct process *process, uint64_t known_inode)
 {
-    const int task = proc_open_task(process->pid);
+    const int folder = proc_open_threads(process->pid);
     struct proc_stat stat;
-    if (task < 0 || (known_inode && proc_inode(task) == known_inode) ||
-        (proc_read_stat(task, process->pid, &stat) && stat.start_time == process->start_time))
-        return task;
-    close(task);
+    if (folder < 0 || (known_inode && proc_inode(folder) == known_inode) ||
+        (proc_read_stat(folder, process->pid, &stat) && stat.start_time == process->start_time))
+        return folder;
+    close(folder);
     errno = ESRCH;
     return -1;
 }
 
 int proc_open(struct proc_path path)
 {
-    return open_guarded(path.task, path.text, O_RDONLY);
+    return open_guarded(path.folder, path.text, O_RDONLY);
 }
 
 bool proc_read_open(int fd, char *text, size_t size)
@@ -107,11 +107,17 @@ bool proc_read_all(struct proc_path path, struct buffer *out, size_t limit)
     return false;
 }
 
+uint64_t proc_field(const char *text, const char *key, int base)
+{
+    const char *found = strstr(text, key);
+    return found ? strtoull(found + strlen(key), NULL, base) : 0;
+}
+
 char *proc_read_link(struct proc_path path)
 {
     char target[PATH_MAX];
     pool_call_begin();
-    const ssize_t length = readlinkat(path.task, path.text, target, sizeof target);
+    const ssize_t length = readlinkat(path.folder, path.text, target, sizeof target);
     pool_call_end();
     return length < 0 ? NULL : text_copy_part(target, (size_t)length);
 }
@@ -119,23 +125,30 @@ char *proc_read_link(struct proc_path path)
 bool proc_stat_target(struct proc_path path, struct stat *status)
 {
     pool_call_begin();
-    const bool found = system_stat_cached(path.task, path.text, status);
+    const bool found = system_stat_cached(path.folder, path.text, status);
     pool_call_end();
     return found;
 }
 
-bool proc_read_maps(int task, int32_t tid, const char *name, struct maps *maps)
+bool proc_same_namespace(struct proc_path one, struct proc_path other)
+{
+    struct stat first, second;
+    return proc_stat_target(one, &first) && proc_stat_target(other, &second) &&
+           first.st_ino == second.st_ino;
+}
+
+bool proc_read_maps(int folder, int32_t tid, const char *name, struct maps *maps)
 {
     maps_deinit(maps);
-    if (!proc_read_all(proc_path(task, tid, name), &maps->text, LIMIT_STREAM))
+    if (!proc_read_all(proc_path(folder, tid, name), &maps->text, LIMIT_STREAM))
         return false;
     maps_parse(maps);
     return true;
 }
 
-bool proc_list(int folder, const char *name, size_t limit, struct id_list *list)
+bool proc_list(struct proc_path path, size_t limit, struct id_list *list)
 {
-    AUTO_CLOSE const int fd = open_guarded(folder, name, O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE const int fd = open_guarded(path.folder, path.text, O_RDONLY | O_DIRECTORY);
     _Alignas(8) char entries[16384];
     while (fd >= 0) {
         pool_call_begin();
@@ -213,38 +226,38 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
     return true;
 }
 
-bool proc_read_stat(int task, int32_t tid, struct proc_stat *stat)
+bool proc_read_stat(int folder, int32_t tid, struct proc_stat *stat)
 {
     char text[1024];
-    return proc_read(proc_path(task, tid, "stat"), text, sizeof text) &&
+    return proc_read(proc_path(folder, tid, "stat"), text, sizeof text) &&
            proc_stat_parse(text, stat);
 }
 
-bool proc_read_process_stat(int task, struct proc_stat *stat)
+bool proc_read_process_stat(int folder, struct proc_stat *stat)
 {
     char text[1024];
-    return proc_read((struct proc_path){task, "../stat"}, text, sizeof text) &&
+    return proc_read((struct proc_path){folder, "../stat"}, text, sizeof text) &&
            proc_stat_parse(text, stat);
 }
 
 bool proc_shows_start_stack(void)
 {
-    AUTO_CLOSE const int task = proc_open_task(getpid());
+    AUTO_CLOSE const int folder = proc_open_threads(getpid());
     struct proc_stat own;
-    return !proc_read_stat(task, getpid(), &own) || own.start_stack;
+    return !proc_read_stat(folder, getpid(), &own) || own.start_stack;
 }
 
-bool proc_sleeps_in(int task, int32_t tid, const char *const *prefixes)
+bool proc_sleeps_in(int folder, int32_t tid, const char *const *prefixes)
 {
-    char place[128];
-    return proc_read(proc_path(task, tid, "wchan"), place, sizeof place) &&
-           text_starts_with_any(place, prefixes);
+    char wchan[128];
+    return proc_read(proc_path(folder, tid, "wchan"), wchan, sizeof wchan) &&
+           text_starts_with_any(wchan, prefixes);
 }
 
-void proc_list_children(int task, int32_t tid, struct id_list *list)
+void proc_list_children(int folder, int32_t tid, struct id_list *list)
 {
     AUTO_BUFFER struct buffer text = {0};
-    proc_read_all(proc_path(task, tid, "children"), &text, LIMIT_RECORD);
+    proc_read_all(proc_path(folder, tid, "children"), &text, LIMIT_RECORD);
     char *rest = buffer_text(&text);
     for (int32_t pid; (pid = (int32_t)strtol(rest, &rest, 10)) > 0;)
         *PUSH(list->ids, list->count) = pid;
@@ -265,37 +278,30 @@ static size_t status_numbers(const char *text, const char *key, int base, uint64
     return count;
 }
 
-static uint64_t status_number(const char *text, const char *key, int base)
-{
-    uint64_t value;
-    status_numbers(text, key, base, &value, 1);
-    return value;
-}
-
-bool proc_read_status(int task, int32_t tid, struct proc_status *status)
+bool proc_read_status(int folder, int32_t tid, struct proc_status *status)
 {
     AUTO_BUFFER struct buffer buffer = {0};
-    if (!proc_read_all(proc_path(task, tid, "status"), &buffer, 1 << 20))
+    if (!proc_read_all(proc_path(folder, tid, "status"), &buffer, 1 << 20))
         return false;
     const char *text = buffer_text(&buffer);
     uint64_t uids[4], gids[4], innermost;
     *status = (struct proc_status){
-        .pid = (int32_t)status_number(text, "\nTgid:", 10),
-        .parent = (int32_t)status_number(text, "\nPPid:", 10),
-        .has_seccomp = status_number(text, "\nSeccomp:", 10),
-        .seccomp_filters = (uint32_t)status_number(text, "\nSeccomp_filters:", 10),
-        .tracer = (int32_t)status_number(text, "\nTracerPid:", 10),
-        .caught_signals = status_number(text, "\nSigCgt:", 16),
-        .blocked_signals = status_number(text, "\nSigBlk:", 16),
-        .code_kib = status_number(text, "\nVmExe:", 10) + status_number(text, "\nVmLib:", 10),
-        .stack_kib = status_number(text, "\nVmStk:", 10),
-        .pinned_kib = status_number(text, "\nVmPin:", 10),
-        .descriptor_slots = status_number(text, "\nFDSize:", 10),
-        .permitted_capabilities = status_number(text, "\nCapPrm:", 16),
-        .voluntary_switches = status_number(text, "\nvoluntary_ctxt_switches:", 10),
+        .pid = (int32_t)proc_field(text, "\nTgid:", 10),
+        .parent = (int32_t)proc_field(text, "\nPPid:", 10),
+        .has_seccomp = proc_field(text, "\nSeccomp:", 10),
+        .seccomp_filters = (uint32_t)proc_field(text, "\nSeccomp_filters:", 10),
+        .tracer = (int32_t)proc_field(text, "\nTracerPid:", 10),
+        .caught_signals = proc_field(text, "\nSigCgt:", 16),
+        .blocked_signals = proc_field(text, "\nSigBlk:", 16),
+        .code_kib = proc_field(text, "\nVmExe:", 10) + proc_field(text, "\nVmLib:", 10),
+        .stack_kib = proc_field(text, "\nVmStk:", 10),
+        .pinned_kib = proc_field(text, "\nVmPin:", 10),
+        .descriptor_slots = proc_field(text, "\nFDSize:", 10),
+        .permitted_capabilities = proc_field(text, "\nCapPrm:", 16),
+        .voluntary_switches = proc_field(text, "\nvoluntary_ctxt_switches:", 10),
     };
     status->switches =
-        status->voluntary_switches + status_number(text, "\nnonvoluntary_ctxt_switches:", 10);
+        status->voluntary_switches + proc_field(text, "\nnonvoluntary_ctxt_switches:", 10);
     if (status_numbers(text, "\nNSpid:", 10, &innermost, 1) > 1)
         status->inner_id = (int32_t)innermost;
     status_numbers(text, "\nUid:", 10, uids, COUNT_OF(uids));
@@ -309,6 +315,6 @@ bool proc_read_status(int task, int32_t tid, struct proc_status *status)
 
 bool proc_read_own_status(struct proc_status *status)
 {
-    AUTO_CLOSE const int task = proc_open_task(getpid());
-    return proc_read_status(task, system_thread_id(), status);
+    AUTO_CLOSE const int folder = proc_open_threads(getpid());
+    return proc_read_status(folder, system_thread_id(), status);
 }

@@ -19,10 +19,11 @@ bool refusal_is_hidepid(int32_t pid)
      * went. */
     if (getpgid(pid) < 0)
         return false;
-    AUTO_CLOSE const int task = proc_open_task(pid);
+    AUTO_CLOSE const int folder = proc_open_threads(pid);
     struct proc_stat stat;
-    return (task < 0 || !proc_read_stat(task, pid, &stat)) && (errno == ENOENT || errno == EPERM) &&
-           getpgid(pid) >= 0 && access("/proc/self", F_OK) == 0;
+    return (folder < 0 || !proc_read_stat(folder, pid, &stat)) &&
+           (errno == ENOENT || errno == EPERM) && getpgid(pid) >= 0 &&
+           access("/proc/self", F_OK) == 0;
 }
 
 char *refusal_from_facts(const struct access_facts *facts)
@@ -63,12 +64,12 @@ char *refusal_from_facts(const struct access_facts *facts)
         "a security module, a seccomp filter or a user namespace's border forbids it; " REMEDY);
 }
 
-char *refusal_explain(int task, int32_t tid)
+char *refusal_explain(int folder, int32_t tid)
 {
     struct access_facts facts = {.our_uid = geteuid(),
                                  .our_gid = getegid(),
                                  .has_ptrace_capability = privilege_has(CAP_SYS_PTRACE)};
-    if (!proc_read_status(task, tid, &facts.target))
+    if (!proc_read_status(folder, tid, &facts.target))
         return NULL;
     struct proc_status own;
     if (proc_read_own_status(&own))
@@ -78,7 +79,7 @@ char *refusal_explain(int task, int32_t tid)
         facts.yama_scope = (int)strtol(scope, NULL, 10);
     /* The kernel hands the /proc files of a process that is not dumpable to root. */
     struct stat file;
-    facts.dumpable = !proc_stat_target(proc_path(task, tid, "mem"), &file) ||
+    facts.dumpable = !proc_stat_target(proc_path(folder, tid, "mem"), &file) ||
                      file.st_uid == facts.target.uids[1];
     return refusal_from_facts(&facts);
 }

@@ -24,6 +24,6 @@ bool refusal_is_hidepid(int32_t pid);
 /* These two return a sentence that the caller frees. The second gives NULL if the thread has gone.
  */
 char *refusal_from_facts(const struct access_facts *facts);
-char *refusal_explain(int task, int32_t tid);
+char *refusal_explain(int folder, int32_t tid);
 
 #endif

@@ -25,20 +25,20 @@ bool syscall_line_parse(const char *text, struct syscall_line *line)
     return true;
 }
 
-bool proc_read_syscall(int task, int32_t tid, struct syscall_line *line)
+bool proc_read_syscall(int folder, int32_t tid, struct syscall_line *line)
 {
     char text[256];
-    if (!proc_read(proc_path(task, tid, "syscall"), text, sizeof text))
+    if (!proc_read(proc_path(folder, tid, "syscall"), text, sizeof text))
         return false;
     const bool parsed = syscall_line_parse(text, line);
     errno = EINVAL;
     return parsed;
 }
 
-struct run_counter run_counter_open(int task, int32_t tid)
+struct run_counter run_counter_open(int folder, int32_t tid)
 {
     return (struct run_counter){
-        .task = task, .schedstat = proc_open(proc_path(task, tid, "schedstat")), .tid = tid};
+        .folder = folder, .schedstat = proc_open(proc_path(folder, tid, "schedstat")), .tid = tid};
 }
 
 void run_counter_close(struct run_counter *counter)
@@ -59,16 +59,16 @@ bool run_counter_read(struct run_counter *counter)
     struct proc_status status;
     counter->from_status = true;
     counter->count =
-        proc_read_status(counter->task, counter->tid, &status) ? status.switches + 1 : 0;
+        proc_read_status(counter->folder, counter->tid, &status) ? status.switches + 1 : 0;
     return counter->count != 0;
 }
 
-uint64_t proc_sleep_number(int task, int32_t tid)
+uint64_t proc_sleep_number(int folder, int32_t tid)
 {
-    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(task, tid);
+    AUTO_RUN_COUNTER struct run_counter counter = run_counter_open(folder, tid);
     struct syscall_line line;
     /* The line also shows a thread that has been woken but has not yet run. */
-    return proc_read_syscall(task, tid, &line) && !line.running && run_counter_read(&counter)
+    return proc_read_syscall(folder, tid, &line) && !line.running && run_counter_read(&counter)
                ? counter.count
                : 0;
 }
@@ -93,9 +93,9 @@ static struct last_run read_last_run(struct proc_path path)
                              nanoseconds_after(text, "\nse.sum_exec_runtime"), clock_now()};
 }
 
-struct last_run proc_read_last_run(int task, int32_t tid)
+struct last_run proc_read_last_run(int folder, int32_t tid)
 {
-    return read_last_run(proc_path(task, tid, "sched"));
+    return read_last_run(proc_path(folder, tid, "sched"));
 }
 
 struct last_run proc_read_cpu_clock(void)
@@ -106,12 +106,12 @@ struct last_run proc_read_cpu_clock(void)
     return read_last_run((struct proc_path){AT_FDCWD, "/proc/thread-self/sched"});
 }
 
-uint64_t proc_count_sleeps(int task, int32_t tid)
+uint64_t proc_count_sleeps(int folder, int32_t tid)
 {
     struct proc_stat stat;
     struct proc_status status;
-    return proc_read_stat(task, tid, &stat) && stat.state != 'R' &&
-                   proc_read_status(task, tid, &status)
+    return proc_read_stat(folder, tid, &stat) && stat.state != 'R' &&
+                   proc_read_status(folder, tid, &status)
                ? status.voluntary_switches + 1
                : 0;
 }

@@ -18,11 +18,11 @@ struct syscall_line {
 bool syscall_line_parse(const char *text, struct syscall_line *line);
 
 /* Fails with EINVAL if the line makes no sense. */
-bool proc_read_syscall(int task, int32_t tid, struct syscall_line *line);
+bool proc_read_syscall(int folder, int32_t tid, struct syscall_line *line);
 
 /* A number that changes whenever the thread runs. */
 struct run_counter {
-    int task, schedstat;
+    int folder, schedstat;
     int32_t tid;
     /* A kernel without schedstat still counts switches, though only as the thread leaves its CPU.
      */
@@ -30,16 +30,16 @@ struct run_counter {
     uint64_t count, cpu_ns;
 };
 
-/* Borrows `task`, and keeps a file open so that the next read is quick. */
-struct run_counter run_counter_open(int task, int32_t tid);
+/* Borrows `folder`, and keeps a file open so that the next read is quick. */
+struct run_counter run_counter_open(int folder, int32_t tid);
 void run_counter_close(struct run_counter *counter);
 #define AUTO_RUN_COUNTER __attribute__((cleanup(run_counter_close)))
 /* False if the thread has gone. */
 bool run_counter_read(struct run_counter *counter);
 /* Returns the run count of a sleeping thread, and 0 for any other. */
-uint64_t proc_sleep_number(int task, int32_t tid);
+uint64_t proc_sleep_number(int folder, int32_t tid);
 /* Does the same where the syscall file is closed to us, by another and slower count. */
-uint64_t proc_count_sleeps(int task, int32_t tid);
+uint64_t proc_count_sleeps(int folder, int32_t tid);
 
 /* When a thread last ran. Each CPU has a clock of its own, which leaves out stolen time and drifts
  * from the others. */
@@ -49,7 +49,7 @@ struct last_run {
     int64_t read_at; /* by clock_now() */
 };
 
-struct last_run proc_read_last_run(int task, int32_t tid);
+struct last_run proc_read_last_run(int folder, int32_t tid);
 /* Reads the clock of the CPU that the caller is on. */
 struct last_run proc_read_cpu_clock(void);
 

@@ -13,7 +13,7 @@
 static bool has_timer(const struct remote *remote)
 {
     char timers[8];
-    return proc_read((struct proc_path){remote->task, "../timers"}, timers, sizeof timers) &&
+    return proc_read((struct proc_path){remote->folder, "../timers"}, timers, sizeof timers) &&
            timers[0];
 }
 
@@ -21,7 +21,7 @@ static bool has_timer(const struct remote *remote)
 static bool catches_alarms(const struct remote *remote)
 {
     struct proc_status status;
-    return proc_read_status(remote->task, remote->tid, &status) &&
+    return proc_read_status(remote->folder, remote->tid, &status) &&
            (status.caught_signals >> (SIGALRM - 1) & 1);
 }
 
@@ -41,7 +41,7 @@ static char *network_cgroups(struct proc_path path)
 static int open_lender(const struct remote *remote)
 {
     /* The kernel moves a socket that is copied into the copier's class of traffic. */
-    AUTO_FREE char *theirs = network_cgroups(proc_path(remote->task, remote->tid, "cgroup"));
+    AUTO_FREE char *theirs = network_cgroups(proc_path(remote->folder, remote->tid, "cgroup"));
     AUTO_FREE char *ours = network_cgroups((struct proc_path){AT_FDCWD, "/proc/self/cgroup"});
     if (!text_equal(theirs, ours) || !own_filter_allows(RISK_PIDFD_OPEN) ||
         !own_filter_allows(RISK_PIDFD_GETFD))

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/pool.h"
 #include "capture/peek.h"
 #include "capture/polled.h"
 #include "capture/process.h"
+#include "capture/visits.h"
 #include "proc/channels.h"
 #include "relations/escapes.h"
 #include "relations/sleep_times.h"
@@ -15,7 +15,6 @@
 /* A cycle is real only if all of its threads slept at one moment, and the owners were read in that
  * moment. So each pass covers every process before the next begins. */
 enum pass {
-    PASS_NONE,
     PASS_SLEEP_TIMES,
     PASS_DESCRIPTORS,
     PASS_SOCKETS,
@@ -28,12 +27,10 @@ enum pass {
 enum { THREADS_IN_ITEM = 128 };
 
 struct relations {
-    struct pool_job job;
+    struct visits visits;
     struct snapshot *snapshot;
     bool thorough, may_linger;
-    enum pass pass, last_pass;
-    size_t items;    /* of this pass */
-    bool pass_begun; /* by the thread of the pass before, which left it to the pool */
+    enum pass pass;
     struct table wanted_inodes, dumped_pids;
     struct socket_tables sockets;
 };
@@ -67,7 +64,7 @@ static bool has_other_children(const struct relations *relations, const struct r
 {
     struct id_list children = {0};
     for (size_t i = 0; i < remote->process->thread_count; i++)
-        proc_list_children(remote->task, remote->process->threads[i].tid, &children);
+        proc_list_children(remote->folder, remote->process->threads[i].tid, &children);
     bool any = false;
     for (size_t i = 0; i < children.count; i++)
         any |= table_find(&relations->dumped_pids, (uint32_t)children.ids[i]) == NOT_FOUND;
@@ -102,8 +99,6 @@ static bool has_work(const struct relations *relations, const struct process *pr
         return relations->may_linger && sleep_is_suspicious(process, thread);
     case PASS_CONFIRM:
         return wait->confirmed;
-    case PASS_NONE:
-        break;
     }
     return false;
 }
@@ -155,20 +150,18 @@ static void visit_thread(struct relations *relations, struct remote *remote, str
     }
 }
 
-/* This takes the threads from `first` up to `past`. */
-static void visit_threads(struct relations *relations, struct process *process, size_t first,
-                          size_t past)
+static void visit_threads(struct visits *visits, const struct visit *visit)
 {
-    if (!process_has_work(relations, process))
-        return;
+    struct relations *relations = CONTAINER_OF(visits, struct relations, visits);
+    struct process *process = visit->process;
     AUTO_REMOTE struct remote remote;
     const bool present = remote_reopen(&remote, process);
     if (lists_channels(relations, process))
         process->channels_cut = live_process(process)->proc_stuck;
     if (present && lists_channels(relations, process))
-        channels_list(process, remote.task, remote.tid, &relations->wanted_inodes,
+        channels_list(process, remote.folder, remote.tid, &relations->wanted_inodes,
                       LIMIT_DESCRIPTORS);
-    for (size_t i = first; i < min_size(past, process->thread_count); i++) {
+    for (size_t i = visit->first; i < visit->first + visit->count; i++) {
         struct thread *thread = &process->threads[i];
         if (!present)
             thread->wait.confirmed = false;
@@ -197,94 +190,47 @@ static void choose_suspects(struct relations *relations)
     }
 }
 
-static bool is_needed(const struct relations *relations)
+/* All processes share the CPUs' clocks and the socket tables, so one visit takes them all. */
+static void visit_all(struct visits *visits, const struct visit *first)
 {
-    for (size_t i = 0; i < relations->snapshot->process_count; i++)
-        if (process_has_work(relations, &relations->snapshot->processes[i]))
-            return true;
-    return false;
-}
-
-static bool shares_out_threads(const struct relations *relations)
-{
-    return relations->pass == PASS_CONFIRM && relations->snapshot->process_count == 1;
-}
-
-static size_t count_items(const struct relations *relations)
-{
-    if (shares_out_threads(relations))
-        return 1 + relations->snapshot->processes->thread_count / THREADS_IN_ITEM;
-    /* All processes share the CPUs' clocks and the socket tables. */
-    return relations->pass == PASS_SLEEP_TIMES || relations->pass == PASS_SOCKETS
-               ? 1
-               : relations->snapshot->process_count;
-}
-
-/* Moves on to the next pass that has work. False if there is none. */
-static bool begin_next_pass(struct relations *relations)
-{
-    while (relations->pass < relations->last_pass) {
-        if (++relations->pass == PASS_SETTLE)
-            choose_suspects(relations);
-        relations->items = count_items(relations);
-        if (is_needed(relations))
-            return true;
+    const struct relations *relations = CONTAINER_OF(visits, struct relations, visits);
+    const struct process *past =
+        relations->snapshot->processes + relations->snapshot->process_count;
+    if (relations->pass == PASS_SLEEP_TIMES) {
+        sleep_times_measure(relations->snapshot);
+        return;
     }
-    return false;
+    for (struct process *process = first->process; process < past; process++)
+        if (process_has_work(relations, process))
+            visit_threads(visits, &(struct visit){process, 0, process->thread_count});
 }
 
-static void do_item(struct relations *relations, size_t index)
+static bool run_pass(struct relations *relations, struct deadline deadline)
 {
-    struct snapshot *snapshot = relations->snapshot;
-    if (relations->pass == PASS_SLEEP_TIMES)
-        sleep_times_measure(snapshot);
-    else if (shares_out_threads(relations))
-        visit_threads(relations, snapshot->processes, index * THREADS_IN_ITEM,
-                      (index + 1) * THREADS_IN_ITEM);
-    else if (relations->pass != PASS_SOCKETS)
-        visit_threads(relations, &snapshot->processes[index], 0, SIZE_MAX);
-    for (size_t i = 0; relations->pass == PASS_SOCKETS && i < snapshot->process_count; i++)
-        visit_threads(relations, &snapshot->processes[i], 0, SIZE_MAX);
+    const struct snapshot *snapshot = relations->snapshot;
+    struct visits *visits = &relations->visits;
+    const bool all_in_one = relations->pass == PASS_SLEEP_TIMES || relations->pass == PASS_SOCKETS;
+    if (relations->pass == PASS_SETTLE)
+        choose_suspects(relations);
+    for (size_t i = 0; i < snapshot->process_count && !(all_in_one && visits->count); i++)
+        if (process_has_work(relations, &snapshot->processes[i]))
+            visits_add(visits, &snapshot->processes[i],
+                       relations->pass == PASS_CONFIRM ? THREADS_IN_ITEM : WHOLE_PROCESS);
+    return visits_run(visits, all_in_one ? visit_all : visit_threads, deadline);
 }
 
-/* The only item of a pass has no other to wait for, so its thread goes on to the next pass. A new
- * thread would take longer than a small pass. */
-static void run_item(struct pool_job *job, size_t index)
-{
-    struct relations *relations = CONTAINER_OF(job, struct relations, job);
-    do_item(relations, index);
-    while (relations->items == 1 && begin_next_pass(relations)) {
-        relations->pass_begun = relations->items > 1;
-        if (!relations->pass_begun)
-            do_item(relations, 0);
-    }
-}
-
+/* This frees what `relations` holds. */
 static bool run_passes(struct relations *relations, enum pass first, enum pass last,
                        struct deadline deadline)
 {
-    relations->pass = first - 1;
-    relations->last_pass = last;
-    bool whole = true;
-    while (whole && (relations->pass_begun || begin_next_pass(relations))) {
-        relations->pass_begun = false;
-        whole = pool_run(&relations->job, relations->items, deadline);
-    }
-    return whole;
-}
-
-static void relations_init(struct relations *relations, struct snapshot *snapshot)
-{
-    *relations = (struct relations){.job = {.run = run_item}, .snapshot = snapshot};
+    const struct snapshot *snapshot = relations->snapshot;
     for (size_t i = 0; i < snapshot->process_count; i++)
         table_add(&relations->dumped_pids, (uint32_t)snapshot->processes[i].pid, i);
-}
-
-static bool relations_finish(struct relations *relations, bool whole)
-{
+    bool whole = true;
+    for (relations->pass = first; whole && relations->pass <= last; relations->pass++)
+        whole = run_pass(relations, deadline);
     struct thread_ref ref = THREAD_REF_START;
-    for (struct thread *thread;
-         !whole && (thread = snapshot_next_thread(relations->snapshot, &ref));)
+    for (struct thread *thread; !whole && (thread = snapshot_next_thread(snapshot, &ref));)
         thread->wait.confirmed = false;
     socket_tables_deinit(&relations->sockets);
     table_deinit(&relations->wanted_inodes);
@@ -295,24 +241,19 @@ static bool relations_finish(struct relations *relations, bool whole)
 bool relations_capture(struct snapshot *snapshot, const struct capture_options *options,
                        struct deadline deadline)
 {
-    struct relations relations;
-    relations_init(&relations, snapshot);
-    relations.thorough = !options->hasty;
+    struct relations relations = {.snapshot = snapshot, .thorough = !options->hasty};
     relations.may_linger = !options->sampling && deadline.at - clock_now() > 2 * SECOND;
     struct id_list *neighbours = &relations.sockets.neighbours;
     if (options->following)
-        proc_list(AT_FDCWD, "/proc", SIZE_MAX, neighbours);
+        proc_list(PROC_ROOT, SIZE_MAX, neighbours);
     *PUSH(neighbours->ids, neighbours->count) = getpid();
     for (size_t i = 0; !options->following && i < snapshot->process_count; i++)
         *PUSH(neighbours->ids, neighbours->count) = snapshot->processes[i].pid;
-    return relations_finish(&relations,
-                            run_passes(&relations, PASS_SLEEP_TIMES, PASS_WATCH, deadline));
+    return run_passes(&relations, PASS_SLEEP_TIMES, PASS_WATCH, deadline);
 }
 
 bool relations_confirm(struct snapshot *snapshot, struct deadline deadline)
 {
-    struct relations relations;
-    relations_init(&relations, snapshot);
-    return relations_finish(&relations,
-                            run_passes(&relations, PASS_CONFIRM, PASS_CONFIRM, deadline));
+    return run_passes(&(struct relations){.snapshot = snapshot}, PASS_CONFIRM, PASS_CONFIRM,
+                      deadline);
 }

@@ -152,7 +152,7 @@ static void add_unix_message(struct socket_table *table, struct span message)
 }
 
 /* A netlink socket answers for the namespace in which it was made. */
-static int open_diagnosis(const struct socket_table *table, int task, int32_t tid)
+static int open_diagnosis(const struct socket_table *table, int folder, int32_t tid)
 {
     const struct proc_path own = {AT_FDCWD, "/proc/thread-self/ns/net"};
     struct stat status;
@@ -161,7 +161,7 @@ static int open_diagnosis(const struct socket_table *table, int task, int32_t ti
     if (!proc_stat_target(own, &status) || status.st_ino == table->namespace)
         return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     AUTO_CLOSE const int ours = proc_open(own);
-    AUTO_CLOSE const int theirs = proc_open(proc_path(task, tid, "ns/net"));
+    AUTO_CLOSE const int theirs = proc_open(proc_path(folder, tid, "ns/net"));
     if (!own_filter_allows(RISK_SETNS) || setns(ours, CLONE_NEWNET) != 0 ||
         setns(theirs, CLONE_NEWNET) != 0)
         return -1;
@@ -207,17 +207,17 @@ static void ask_for_unix_sockets(struct socket_table *table, int kernel)
     }
 }
 
-void socket_table_read(struct socket_table *table, int task, int32_t tid)
+void socket_table_read(struct socket_table *table, int folder, int32_t tid)
 {
     if (table->family != SOCKETS_UNIX) {
         const bool tcp = table->family == SOCKETS_TCP;
-        read_inet_file(table, proc_path(task, tid, tcp ? "net/tcp" : "net/udp"), false);
-        read_inet_file(table, proc_path(task, tid, tcp ? "net/tcp6" : "net/udp6"), true);
+        read_inet_file(table, proc_path(folder, tid, tcp ? "net/tcp" : "net/udp"), false);
+        read_inet_file(table, proc_path(folder, tid, tcp ? "net/tcp6" : "net/udp6"), true);
         return;
     }
-    AUTO_CLOSE const int kernel = open_diagnosis(table, task, tid);
+    AUTO_CLOSE const int kernel = open_diagnosis(table, folder, tid);
     if (kernel >= 0)
         ask_for_unix_sockets(table, kernel);
     if (!table->count)
-        read_unix_file(table, proc_path(task, tid, "net/unix"));
+        read_unix_file(table, proc_path(folder, tid, "net/unix"));
 }

@@ -30,7 +30,7 @@ struct socket_table {
 };
 
 /* Fills a table whose namespace and family are set, from that of the thread. */
-void socket_table_read(struct socket_table *table, int task, int32_t tid);
+void socket_table_read(struct socket_table *table, int folder, int32_t tid);
 void socket_table_deinit(struct socket_table *table);
 const struct socket_entry *socket_table_find(const struct socket_table *table, uint64_t inode);
 /* Returns the unix listener that has yet to accept this client, or NULL. */

@@ -18,11 +18,11 @@ void socket_tables_deinit(struct socket_tables *tables)
     *tables = (struct socket_tables){0};
 }
 
-static const struct socket_table *table_for(struct socket_tables *tables, int task, int32_t tid,
+static const struct socket_table *table_for(struct socket_tables *tables, int folder, int32_t tid,
                                             enum socket_family family)
 {
     struct stat namespace = {0};
-    if (!proc_stat_target(proc_path(task, tid, "ns/net"), &namespace))
+    if (!proc_stat_target(proc_path(folder, tid, "ns/net"), &namespace))
         return NULL;
     for (size_t i = 0; i < tables->count; i++)
         if (tables->tables[i]->namespace == namespace.st_ino && tables->tables[i]->family == family)
@@ -30,7 +30,7 @@ static const struct socket_table *table_for(struct socket_tables *tables, int ta
     struct socket_table *table = ALLOCATE(struct socket_table, 1);
     *table = (struct socket_table){.namespace = namespace.st_ino, .family = family};
     /* A read that gets stuck is tried again, and must not leave an empty table behind. */
-    socket_table_read(table, task, tid);
+    socket_table_read(table, folder, tid);
     *PUSH(tables->tables, tables->count) = table;
     return table;
 }
@@ -40,8 +40,8 @@ static void read_neighbours(struct socket_tables *tables, enum socket_family fam
     for (size_t i = 0; !tables->has_read_neighbours[family] && i < tables->neighbours.count &&
                        tables->count < MOST_TABLES;
          i++) {
-        AUTO_CLOSE const int task = proc_open_task(tables->neighbours.ids[i]);
-        table_for(tables, task, tables->neighbours.ids[i], family);
+        AUTO_CLOSE const int folder = proc_open_threads(tables->neighbours.ids[i]);
+        table_for(tables, folder, tables->neighbours.ids[i], family);
     }
     tables->has_read_neighbours[family] = true;
 }
@@ -181,7 +181,7 @@ static void describe(struct socket_tables *tables, const struct remote *remote,
     const bool is_unix = text_starts_with(protocol, "UNIX"),
                is_tcp = text_starts_with(protocol, "TCP");
     const struct socket_table *table = is_unix || is_tcp || text_starts_with(protocol, "UDP")
-                                           ? table_for(tables, remote->task, remote->tid,
+                                           ? table_for(tables, remote->folder, remote->tid,
                                                        is_unix  ? SOCKETS_UNIX
                                                        : is_tcp ? SOCKETS_TCP
                                                                 : SOCKETS_UDP)

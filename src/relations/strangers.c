@@ -4,9 +4,9 @@
 #include <linux/futex.h>
 #include <unistd.h>
 
-#include "base/pool.h"
 #include "base/privilege.h"
 #include "capture/remote.h"
+#include "capture/visits.h"
 #include "proc/channels.h"
 
 struct census {
@@ -15,7 +15,7 @@ struct census {
     struct process *strangers; /* with no more than their ids and channels */
     size_t count;
     struct table stranger_by_inode;
-    struct process **cut; /* dumped, but with too many descriptors for the first look */
+    struct visits cut; /* dumped, but with too many descriptors for the first look */
 };
 
 static void visit_stranger(struct pool_job *job, size_t index)
@@ -23,13 +23,14 @@ static void visit_stranger(struct pool_job *job, size_t index)
     struct census *census = CONTAINER_OF(job, struct census, job);
     struct process *stranger = &census->strangers[index];
     privilege_raise();
-    AUTO_CLOSE const int task = proc_open_task(stranger->pid);
+    AUTO_CLOSE const int folder = proc_open_threads(stranger->pid);
     struct proc_status status;
-    if (!proc_read_status(task, stranger->pid, &status) || status.parent == getpid())
+    if (!proc_read_status(folder, stranger->pid, &status) || status.parent == getpid())
         return;
     stranger->parent = status.parent;
     if (census->inodes.count)
-        channels_list(stranger, task, stranger->pid, &census->inodes, LIMIT_DESCRIPTORS_FOR_PROOF);
+        channels_list(stranger, folder, stranger->pid, &census->inodes,
+                      LIMIT_DESCRIPTORS_FOR_PROOF);
     /* Another user's descriptors are closed to us, but only a relative has had a chance to inherit.
      */
     if (geteuid() != 0 && status.uids[0] != geteuid() &&
@@ -48,7 +49,7 @@ static bool take_census(struct census *census, const struct snapshot *snapshot,
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
         channels_add_wanted(&census->inodes, &thread->wait);
     struct id_list pids = {0};
-    proc_list(AT_FDCWD, "/proc", SIZE_MAX, &pids);
+    proc_list(PROC_ROOT, SIZE_MAX, &pids);
     for (size_t i = 0; i < pids.count; i++)
         if (pids.ids[i] != getpid() &&
             table_find(&census->dumped, (uint32_t)pids.ids[i]) == NOT_FOUND)
@@ -108,9 +109,9 @@ static void add_children(const struct census *census, const struct process *pare
 
 static void add_process_of_thread(const struct census *census, int32_t tid, struct id_list *pids)
 {
-    AUTO_CLOSE const int task = tid > 0 ? proc_open_task(tid) : -1;
+    AUTO_CLOSE const int folder = tid > 0 ? proc_open_threads(tid) : -1;
     struct proc_status status;
-    if (task >= 0 && proc_read_status(task, tid, &status) && status.pid != getpid() &&
+    if (folder >= 0 && proc_read_status(folder, tid, &status) && status.pid != getpid() &&
         table_find(&census->dumped, (uint32_t)status.pid) == NOT_FOUND)
         add_pid(pids, status.pid);
 }
@@ -148,28 +149,24 @@ bool strangers_find_awaited(const struct snapshot *snapshot, struct id_list *pid
     return whole;
 }
 
-static void list_again(struct pool_job *job, size_t index)
+static void list_again(struct visits *visits, const struct visit *visit)
 {
-    struct census *census = CONTAINER_OF(job, struct census, job);
-    struct process *process = census->cut[index];
+    const struct census *census = CONTAINER_OF(visits, struct census, cut);
+    struct process *process = visit->process;
     AUTO_REMOTE struct remote remote;
     process->channel_count = 0;
     if (remote_reopen(&remote, process))
-        channels_list(process, remote.task, remote.tid, &census->inodes,
+        channels_list(process, remote.folder, remote.tid, &census->inodes,
                       LIMIT_DESCRIPTORS_FOR_PROOF);
 }
 
 static bool finish_cut_lists(struct census *census, struct snapshot *snapshot,
                              struct deadline deadline)
 {
-    size_t count = 0;
     for (size_t i = 0; i < snapshot->process_count; i++)
         if (snapshot->processes[i].channels_cut)
-            *PUSH(census->cut, count) = &snapshot->processes[i];
-    census->job.run = list_again;
-    const bool whole = pool_run(&census->job, count, deadline);
-    free(census->cut);
-    return whole;
+            visits_add(&census->cut, &snapshot->processes[i], WHOLE_PROCESS);
+    return visits_run(&census->cut, list_again, deadline);
 }
 
 bool strangers_rule_out(struct snapshot *snapshot, struct deadline deadline)

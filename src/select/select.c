@@ -49,15 +49,15 @@ static void read_candidate(struct pool_job *job, size_t index)
     struct survey *survey = CONTAINER_OF(job, struct survey, job);
     struct candidate *candidate = &survey->candidates[index];
     privilege_raise();
-    AUTO_CLOSE const int task = proc_open_task(candidate->pid);
+    AUTO_CLOSE const int folder = proc_open_threads(candidate->pid);
     AUTO_BUFFER struct buffer arguments = {0};
     if (survey->selection->command_count) {
-        proc_read_all(proc_path(task, candidate->pid, "cmdline"), &arguments, LIMIT_TEXT);
+        proc_read_all(proc_path(folder, candidate->pid, "cmdline"), &arguments, LIMIT_TEXT);
         candidate->command = join_arguments(buffer_span(&arguments));
     }
-    if (!proc_read_stat(task, candidate->pid, &candidate->stat) || !survey->selection->name_count)
+    if (!proc_read_stat(folder, candidate->pid, &candidate->stat) || !survey->selection->name_count)
         return;
-    candidate->program = proc_read_link(proc_path(task, candidate->pid, "exe"));
+    candidate->program = proc_read_link(proc_path(folder, candidate->pid, "exe"));
     if (candidate->program)
         path_strip_deleted(candidate->program);
 }
@@ -92,7 +92,7 @@ static bool list_candidates(struct survey *survey, const struct id_list *exclude
                             struct error *error)
 {
     struct id_list pids = {0};
-    const bool listed = proc_list(AT_FDCWD, "/proc", SIZE_MAX, &pids) && pids.count;
+    const bool listed = proc_list(PROC_ROOT, SIZE_MAX, &pids) && pids.count;
     const int32_t self = getpid();
     for (size_t i = 0; i < pids.count; i++) {
         if (pids.ids[i] == self || id_list_has(excluded, pids.ids[i]))

@@ -9,7 +9,7 @@
 #include "relations/sockets.h"
 
 static char folder[] = "/tmp/ustack-fuzz-XXXXXX";
-static int task = -1, contents = -1, sockets[3];
+static int threads_folder = -1, contents = -1, sockets[3];
 
 static const char *const subfolders[] = {"", "fd", "fdinfo", "net", "ns"};
 /* A namespace that cannot be entered keeps the kernel from answering in place of net/unix. */
@@ -18,25 +18,28 @@ static const char *const files[] = {"status", "children", "fd/0",    "fdinfo/0",
 
 static void remove_folder(void)
 {
-    unlinkat(task, proc_path(task, getpid(), "fd/1").text, 0);
+    unlinkat(threads_folder, proc_path(threads_folder, getpid(), "fd/1").text, 0);
     for (size_t i = 0; i < COUNT_OF(files); i++)
-        unlinkat(task, proc_path(task, getpid(), files[i]).text, 0);
+        unlinkat(threads_folder, proc_path(threads_folder, getpid(), files[i]).text, 0);
     for (size_t i = COUNT_OF(subfolders); i-- > 0;)
-        unlinkat(task, proc_path(task, getpid(), subfolders[i]).text, AT_REMOVEDIR);
+        unlinkat(threads_folder, proc_path(threads_folder, getpid(), subfolders[i]).text,
+                 AT_REMOVEDIR);
     rmdir(folder);
 }
 
 static void make_folder(void)
 {
     require(mkdtemp(folder) && atexit(remove_folder) == 0);
-    task = openat(AT_FDCWD, folder, O_PATH);
+    threads_folder = openat(AT_FDCWD, folder, O_PATH);
     contents = memfd_create("fuzz", 0);
     AUTO_FREE char *link = text_format("/proc/self/fd/%d", contents);
     for (size_t i = 0; i < COUNT_OF(subfolders); i++)
-        require(mkdirat(task, proc_path(task, getpid(), subfolders[i]).text, 0700) == 0);
+        require(mkdirat(threads_folder, proc_path(threads_folder, getpid(), subfolders[i]).text,
+                        0700) == 0);
     for (size_t i = 0; i < COUNT_OF(files); i++)
-        require(symlinkat(link, task, proc_path(task, getpid(), files[i]).text) == 0);
-    require(mkfifoat(task, proc_path(task, getpid(), "fd/1").text, 0600) == 0);
+        require(symlinkat(link, threads_folder,
+                          proc_path(threads_folder, getpid(), files[i]).text) == 0);
+    require(mkfifoat(threads_folder, proc_path(threads_folder, getpid(), "fd/1").text, 0600) == 0);
     /* Never bound or connected: they only say which table is read. */
     sockets[0] = socket(AF_UNIX, SOCK_STREAM, 0);
     sockets[1] = socket(AF_INET, SOCK_STREAM, 0);
@@ -47,8 +50,8 @@ static void list_channels(struct process *process)
 {
     struct table inodes = {0};
     for (int32_t descriptor = 0; descriptor < 2; descriptor++)
-        table_add(&inodes, channel_of_descriptor(task, getpid(), descriptor).inode, 0);
-    channels_list(process, task, getpid(), &inodes, LIMIT_DESCRIPTORS);
+        table_add(&inodes, channel_of_descriptor(threads_folder, getpid(), descriptor).inode, 0);
+    channels_list(process, threads_folder, getpid(), &inodes, LIMIT_DESCRIPTORS);
     table_deinit(&inodes);
 }
 
@@ -77,18 +80,19 @@ static void describe_sockets(const struct remote *remote)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (task < 0)
+    if (threads_folder < 0)
         make_folder();
     require(ftruncate(contents, 0) == 0 && write_all_at(contents, (struct span){data, size}, 0));
 
     struct proc_status status;
-    proc_read_status(task, getpid(), &status);
+    proc_read_status(threads_folder, getpid(), &status);
     struct id_list children = {0};
-    proc_list_children(task, getpid(), &children);
+    proc_list_children(threads_folder, getpid(), &children);
     free(children.ids);
 
     struct process process = {0};
-    struct remote remote = {.process = &process, .task = task, .tid = getpid(), .mem = -1};
+    struct remote remote = {
+        .process = &process, .folder = threads_folder, .tid = getpid(), .mem = -1};
     list_channels(&process);
     list_epoll_set(&remote);
     describe_sockets(&remote);

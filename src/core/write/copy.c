@@ -105,7 +105,7 @@ static bool find_run(struct copy *copy)
 }
 
 /* Returns where on the stage the chunk goes, or NULL if it is written at once. */
-static uint8_t *place_on_stage(struct copy *copy, const struct copy_chunk *chunk)
+static uint8_t *room_on_stage(struct copy *copy, const struct copy_chunk *chunk)
 {
     const struct core_job *job = copy->job;
     if (job->staged)
@@ -138,7 +138,7 @@ static bool take_chunk(struct copy *copy, struct copy_chunk *chunk, uint8_t **on
                              : -1;
         *chunk = (struct copy_chunk){piece->entry, copy->run.start, offset, (size_t)size, file};
         copy->run.start += size;
-        *on_stage = place_on_stage(copy, chunk);
+        *on_stage = room_on_stage(copy, chunk);
     }
     pthread_mutex_unlock(&copy->lock);
     return found;
@@ -219,7 +219,7 @@ bool copy_prepare(struct core_job *job)
     if (job->staged || job->precopy)
         return true;
     /* The core may have outgrown the stage since the trial plan. */
-    return head_place(job) && output_spool(job, job->data_offset + job->data_size) &&
+    return head_lay_out(job) && output_spool(job, job->data_offset + job->data_size) &&
            (job->seekable || head_write(job));
 }
 

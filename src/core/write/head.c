@@ -94,7 +94,7 @@ static struct elf_segment note_segment(const struct core_job *job, size_t proces
     };
 }
 
-bool head_place(struct core_job *job)
+bool head_lay_out(struct core_job *job)
 {
     AUTO_BUFFER struct buffer notes = {0};
     notes_add_process(job, &notes);

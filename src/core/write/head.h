@@ -7,7 +7,7 @@
 
 /* Sets `head_offset` and `data_offset`. Under a precopy it may add to `data_size`, so call it there
  * only once. It fails for a 32-bit core of over 4 GiB. */
-bool head_place(struct core_job *job);
+bool head_lay_out(struct core_job *job);
 bool head_write(struct core_job *job);
 
 #endif

@@ -1,7 +1,5 @@
 #include "core/write/idleness.h"
 
-#include <elf.h>
-
 #include "core/format.h"
 #include "proc/scheduler.h"
 
@@ -13,7 +11,7 @@ struct sleeper {
 static bool count_sleeps(const struct remote *remote, const struct thread *thread, uint64_t *sleeps)
 {
     struct proc_status status;
-    if (!proc_read_status(remote->task, thread->tid, &status))
+    if (!proc_read_status(remote->folder, thread->tid, &status))
         return false;
     *sleeps = status.voluntary_switches;
     return true;
@@ -21,7 +19,7 @@ static bool count_sleeps(const struct remote *remote, const struct thread *threa
 
 static bool is_asleep(struct remote *remote, const struct thread *thread)
 {
-    return thread->state == 'Z' || proc_sleep_number(remote->task, thread->tid);
+    return thread->state == 'Z' || proc_sleep_number(remote->folder, thread->tid);
 }
 
 void idleness_begin(struct core_job *job)
@@ -43,12 +41,10 @@ void idleness_begin(struct core_job *job)
 static bool was_woken_by_us(const struct arch *arch, const struct thread *thread,
                             const struct hold *hold)
 {
-    uint8_t bytes[MAX_REGSET_SIZE];
-    const struct span regset = {bytes, hold_read_regset(hold, NT_PRSTATUS, bytes, sizeof bytes)};
-    if (regset.size != arch->regset_size || !thread_has(thread, GIVES_UNBROKEN_SLEEP))
+    struct held_registers held;
+    if (!thread_has(thread, GIVES_UNBROKEN_SLEEP) || !hold_read_registers(hold, arch, &held))
         return false;
-    struct registers now;
-    registers_from_block(&now, arch, &arch->regset, regset);
+    const struct registers now = held.registers;
     const uint64_t step_back =
         arch_code_address(arch, thread->capture.registers.pc) - arch_code_address(arch, now.pc);
     const int64_t result = sign_extend(now.value[arch->syscall_result], arch->word_size * 8U);

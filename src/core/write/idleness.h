@@ -2,7 +2,7 @@
 #ifndef USTACK_CORE_WRITE_IDLENESS_H
 #define USTACK_CORE_WRITE_IDLENESS_H
 
-#include "core/write/holding.h"
+#include "core/write/job.h"
 #include "core/write/precopy_state.h"
 
 /* Notes how often each thread has slept, if all are asleep. */

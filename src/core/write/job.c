@@ -7,7 +7,7 @@
 
 static atomic_bool interrupted;
 
-void job_fail_all(void)
+void core_interrupt(void)
 {
     interrupted = true;
     pool_cancel();

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/new_file.h"
 #include "capture/capture.h"
-#include "capture/remote.h"
+#include "capture/holding.h"
 #include "core/format.h"
 #include "core/write/pagemap.h"
 #include "core/write/request.h"
@@ -29,7 +29,7 @@ enum piece_kind { PIECE_WHOLE, PIECE_ANONYMOUS, PIECE_SHARED };
 struct core_piece {
     const struct map_entry *entry;
     uint64_t start, saved_end, end;
-    uint64_t offset; /* from the first piece's place in the file */
+    uint64_t offset; /* from the first piece's start in the file */
     enum piece_kind kind;
 };
 
@@ -80,8 +80,9 @@ struct core_job {
     struct mini_survey *mini_survey;
     atomic_int preparers;
 
-    /* holding.c */
-    uint32_t pause_us; /* of all holds together */
+    /* tracer.c */
+    struct holding holding; /* the present or last hold */
+    uint32_t pause_us;      /* of all holds together */
     bool held_until_exit;
 
     /* threads.c */
@@ -142,11 +143,24 @@ struct core_job {
     bool progress_shown; /* on the terminal, so it must be erased */
 };
 
+static inline struct core_job *job_of(struct holding *holding)
+{
+    return CONTAINER_OF(holding, struct core_job, holding);
+}
+
+/* Numbers the threads that are in the core and those that are absent from it in one row. Returns
+ * NULL past the last. */
+static inline struct core_thread *job_recorded(const struct core_job *job, size_t number)
+{
+    const size_t absent = number - job->thread_count;
+    return number < job->thread_count   ? &job->threads[number]
+           : absent < job->absent_count ? &job->absent_threads[absent]
+                                        : NULL;
+}
+
 /* Fails the job, which makes every loop end. Only the first reason is kept. Always returns
  * false. */
 bool job_fail(struct core_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Fails this and every later job at its next check. Safe in a signal handler. */
-void job_fail_all(void);
 bool job_fail_exited(struct core_job *job);
 bool job_fail_stalled(struct core_job *job);
 /* Takes over the text. Only one thread at a time may warn. */

@@ -26,7 +26,7 @@ static bool read_smaps(struct core_job *job)
     enum { STEP = 16 << 10 };
     struct buffer *text = &job->maps.text;
     maps_deinit(&job->maps);
-    AUTO_CLOSE const int fd = proc_open(proc_path(job->remote.task, job->remote.tid, "smaps"));
+    AUTO_CLOSE const int fd = proc_open(proc_path(job->remote.folder, job->remote.tid, "smaps"));
     ssize_t got = -1;
     size_t kept = 0;
     while (fd >= 0 && job_beat(job) && (got = read(fd, buffer_reserve(text, STEP), STEP)) > 0) {
@@ -46,7 +46,7 @@ static bool read_smaps(struct core_job *job)
 
 static bool read_plain_maps(struct core_job *job)
 {
-    if (!proc_read_maps(job->remote.task, job->remote.tid, "maps", &job->maps))
+    if (!proc_read_maps(job->remote.folder, job->remote.tid, "maps", &job->maps))
         return false;
     for (size_t i = 0; i < job->maps.count; i++) {
         struct map_entry *entry = &job->maps.entries[i];
@@ -96,7 +96,7 @@ static bool keep_recent_smaps(struct core_job *job)
 {
     enum { LARGEST_FILE_ON_SUSPICION = 1 << 20 };
     struct maps now = {0};
-    bool same = proc_read_maps(job->remote.task, job->remote.tid, "maps", &now) &&
+    bool same = proc_read_maps(job->remote.folder, job->remote.tid, "maps", &now) &&
                 now.count == job->maps.count;
     for (size_t i = 0; same && i < now.count; i++) {
         struct map_entry *entry = &job->maps.entries[i];
@@ -115,7 +115,7 @@ static bool old_list_serves_mini(const struct core_job *job)
 {
     struct proc_status status;
     bool serves = job->maps.count >= MANY_MAPPINGS &&
-                  proc_read_status(job->remote.task, job->remote.tid, &status) &&
+                  proc_read_status(job->remote.folder, job->remote.tid, &status) &&
                   status.code_kib == job->code_kib && status.stack_kib == job->stack_kib;
     for (size_t i = 0; serves && i < job->thread_count; i++) {
         const struct core_thread *thread = &job->threads[i];
@@ -137,7 +137,7 @@ static bool check_reading(struct core_job *job, bool whole)
 bool mappings_read(struct core_job *job)
 {
     struct proc_status status = {0};
-    proc_read_status(job->remote.task, job->remote.tid, &status);
+    proc_read_status(job->remote.folder, job->remote.tid, &status);
     job->code_kib = status.code_kib;
     job->stack_kib = status.stack_kib;
     return check_reading(job, read_smaps(job) || (errno == ENOENT && read_plain_maps(job)));

@@ -1,7 +1,6 @@
 #include "core/write/moment.h"
 
 #include "core/write/copy.h"
-#include "core/write/holding.h"
 #include "core/write/idleness.h"
 #include "core/write/mappings.h"
 #include "core/write/plan.h"
@@ -9,6 +8,7 @@
 #include "core/write/step.h"
 #include "core/write/target.h"
 #include "core/write/threads.h"
+#include "core/write/tracer.h"
 
 /* While some thread may yet be held, the copy breaks off this often to look at it, but spends no
  * more than a share of its time on that. */
@@ -29,7 +29,7 @@ static void plan_copy(struct core_job *job)
  * threads that ran are held by now, so that a new one can be of one moment. */
 static bool copy_and_watch(struct holding *holding, bool may_give_up)
 {
-    struct core_job *job = holding->job;
+    struct core_job *job = job_of(holding);
     int64_t turn = WATCH_PERIOD;
     while (copy_go_on(job, holding_is_open(holding) ? deadline_after(turn) : NO_DEADLINE) &&
            !copy_is_done(job)) {
@@ -52,7 +52,7 @@ static bool fail_without_threads(struct core_job *job)
 
 static bool copy_moment(struct holding *holding, bool may_give_up)
 {
-    struct core_job *job = holding->job;
+    struct core_job *job = job_of(holding);
     job->time = clock_wall();
     const struct hold *held = threads_record(holding);
     if (held)
@@ -67,7 +67,7 @@ static bool copy_moment(struct holding *holding, bool may_give_up)
 
 static bool while_held(struct holding *holding)
 {
-    struct core_job *job = holding->job;
+    struct core_job *job = job_of(holding);
     if (job->precopy) {
         job->precopy->target_runs = false;
         job->precopy->hold_time = clock_now();
@@ -88,5 +88,5 @@ static bool while_held(struct holding *holding)
 
 bool moment_copy(struct core_job *job)
 {
-    return holding_run(job, while_held);
+    return tracer_run(job, while_held);
 }

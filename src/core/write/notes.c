@@ -293,7 +293,7 @@ void notes_prepare(struct core_job *job)
     const struct remote *remote = &job->remote;
     const struct process *process = job->process;
     const size_t word = process->arch->word_size;
-    if (!proc_read_all(proc_path(remote->task, remote->tid, "auxv"), &job->auxv, AUXV_LIMIT))
+    if (!proc_read_all(proc_path(remote->folder, remote->tid, "auxv"), &job->auxv, AUXV_LIMIT))
         read_auxv_from_stack(job);
     size_t size = 0;
     while (span_integer(buffer_span(&job->auxv), size, word))
@@ -302,7 +302,7 @@ void notes_prepare(struct core_job *job)
     pad_to(&job->auxv, size + 2 * word);
 
     struct proc_status status;
-    if (proc_read_status(remote->task, remote->tid, &status))
+    if (proc_read_status(remote->folder, remote->tid, &status))
         job->gid = status.gids[1];
     if (!process->inner_pid) {
         job->ids[0] = process->parent;

@@ -1,5 +1,5 @@
 /* A set of the pages of a core file, which several threads may change at once. Ranges are in bytes
- * from the first segment's place, and hold whole pages. */
+ * from the first segment's start, and hold whole pages. */
 #ifndef USTACK_CORE_WRITE_PAGE_SET_H
 #define USTACK_CORE_WRITE_PAGE_SET_H
 

@@ -1,11 +1,11 @@
 #include "core/write/plan.h"
 
 #include "core/write/mini.h"
-#include "core/write/placement.h"
 #include "core/write/reading.h"
 #include "core/write/scanner.h"
 #include "core/write/shared.h"
 #include "core/write/size_text.h"
+#include "core/write/slots.h"
 #include "elf/header.h"
 
 /* The bits of /proc/PID/coredump_filter. */
@@ -162,12 +162,13 @@ static void plan_mini(struct page_scanner *scanner)
 static unsigned read_filter(const struct core_job *job)
 {
     char text[32];
-    if (proc_read((struct proc_path){job->remote.task, "../coredump_filter"}, text, sizeof text) &&
+    if (proc_read((struct proc_path){job->remote.folder, "../coredump_filter"}, text,
+                  sizeof text) &&
         text[0])
         return (unsigned)strtoul(text, NULL, 16);
     /* The main thread has exited, so the filter is read under another thread's id. */
-    AUTO_CLOSE const int task = proc_open_task(job->remote.tid);
-    if (proc_read((struct proc_path){task, "../coredump_filter"}, text, sizeof text) && text[0])
+    AUTO_CLOSE const int folder = proc_open_threads(job->remote.tid);
+    if (proc_read((struct proc_path){folder, "../coredump_filter"}, text, sizeof text) && text[0])
         return (unsigned)strtoul(text, NULL, 16);
     return ANONYMOUS_PRIVATE | ANONYMOUS_SHARED | ELF_HEADERS | HUGE_PRIVATE;
 }
@@ -216,6 +217,6 @@ bool plan_make(struct core_job *job)
     scanner_init(&scanner, job);
     (job->request.mode == CORE_MINI ? plan_mini : plan_full)(&scanner);
     if (job->precopy)
-        placement_apply(job);
+        slots_assign(job);
     return job_beat(job) && check_cost_to_target(job);
 }

@@ -5,7 +5,7 @@
 #include "base/sparse.h"
 #include "core/write/mini.h"
 #include "core/write/output.h"
-#include "core/write/placement.h"
+#include "core/write/slots.h"
 #include "core/write/tracking.h"
 
 /* The room is generous, since what stays unused is a hole. */
@@ -28,7 +28,7 @@ void precopy_begin(struct core_job *job)
                                      .witnessed.page = job->page,
                                      .clear_refs = -1};
     job->data_offset = room_for_head(job);
-    placement_apply(job);
+    slots_assign(job);
 }
 
 void precopy_free(struct precopy *precopy)
@@ -39,7 +39,7 @@ void precopy_free(struct precopy *precopy)
     page_set_deinit(&precopy->witnessed);
     page_set_deinit(&precopy->current);
     page_set_deinit(&precopy->stored);
-    free(precopy->placements);
+    free(precopy->slots);
     free(precopy->witnesses);
     free(precopy->sleepers);
     free(precopy);

@@ -1,6 +1,6 @@
 /* What the parts of a precopy know about the file and the process. precopy.c makes and frees it.
  *
- * Each page keeps the place in the file that it first got. A pass copies the pages that are not
+ * Each page keeps the slot in the file that it first got. A pass copies the pages that are not
  * `current`. Between passes, whatever is known to have changed is taken out of that set. The last
  * pass runs while the process is held. */
 #ifndef USTACK_CORE_WRITE_PRECOPY_STATE_H
@@ -9,8 +9,8 @@
 #include "core/write/page_set.h"
 #include "target/maps.h"
 
-/* Memory that has a place in the file. */
-struct placement {
+/* Memory that has a slot in the file. */
+struct slot {
     struct map_entry entry; /* without its path */
     struct range range;
     uint64_t offset;
@@ -23,9 +23,9 @@ struct precopy {
     struct page_set current; /* the file holds what the page holds, or a hole if that is zeros */
     struct page_set stored;  /* the file holds something other than a hole */
 
-    /* placement.c */
-    struct placement *placements;
-    size_t placement_count;
+    /* slots.c */
+    struct slot *slots;
+    size_t slot_count;
     uint64_t size;
 
     /* precopy.c */

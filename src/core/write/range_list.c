@@ -23,16 +23,3 @@ void range_list_merge(struct range_list *list)
     }
     list->count = kept;
 }
-
-size_t range_list_seek(const struct range_list *list, uint64_t position)
-{
-    size_t low = 0;
-    for (size_t high = list->count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (list->ranges[middle].end <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}

@@ -13,7 +13,5 @@ struct range_list {
 void range_list_add(struct range_list *list, struct range range);
 /* Sorts the ranges, and joins those that overlap or touch. */
 void range_list_merge(struct range_list *list);
-/* In a merged list, returns the index of the first range that ends after `position`, or `count`. */
-size_t range_list_seek(const struct range_list *list, uint64_t position);
 
 #endif

@@ -35,4 +35,7 @@ struct core_request {
     struct stack_walker *walker;
 };
 
+/* Makes this and every later core_write() fail soon. Safe in a signal handler. */
+void core_interrupt(void);
+
 #endif

@@ -1,12 +1,12 @@
 #include "core/write/rounds.h"
 
 #include "core/write/copy.h"
-#include "core/write/holding.h"
 #include "core/write/idleness.h"
 #include "core/write/mappings.h"
 #include "core/write/plan.h"
 #include "core/write/step.h"
 #include "core/write/target.h"
+#include "core/write/tracer.h"
 #include "core/write/tracking.h"
 #include "proc/scheduler.h"
 
@@ -48,7 +48,7 @@ static uint64_t sum_sleep_numbers(struct holding *holding)
         const enum hold_state state = holding->threads[i].hold.state;
         if (state == HOLD_STOPPED || state == HOLD_GONE || thread->state == 'Z')
             continue;
-        const uint64_t number = proc_sleep_number(holding->remote->task, thread->tid);
+        const uint64_t number = proc_sleep_number(holding->remote->folder, thread->tid);
         if (!number)
             return 0;
         sum += number;
@@ -61,7 +61,7 @@ static uint64_t sum_sleep_numbers(struct holding *holding)
  */
 static bool while_held_briefly(struct holding *holding)
 {
-    struct core_job *job = holding->job;
+    struct core_job *job = job_of(holding);
     const uint64_t before = sum_sleep_numbers(holding);
     if (!before)
         return true;
@@ -88,7 +88,7 @@ static bool copy_written_pages(struct core_job *job)
         if (written < WORTH_A_ROUND || written > copied / 4 * 3)
             break;
         copied = written;
-        if (!target_look_again(job) || !holding_run(job, while_held_briefly) ||
+        if (!target_look_again(job) || !tracer_run(job, while_held_briefly) ||
             !copy_while_running(job))
             return false;
     }

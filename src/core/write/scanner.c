@@ -51,7 +51,7 @@ static struct range next_shared_run(const struct page_scanner *scanner)
     const uint64_t origin = piece->entry->start - piece->entry->offset;
     const uint64_t offset = scanner->found.scanned - origin, end = piece->saved_end - origin;
     const struct range_list *others = shared_used_by_others(scanner->job, piece->entry);
-    const size_t next = range_list_seek(others, offset);
+    const size_t next = COUNT_LEADING(i, others->count, others->ranges[i].end <= offset);
     const struct range run = scanner->shared_file >= 0
                                  ? find_data(scanner->shared_file, offset, scanner->job->page)
                              : next < others->count ? others->ranges[next]

@@ -65,7 +65,7 @@ static void list_other_mounts(const struct remote *remote, struct shared_memory 
     static const char *const in_memory[] = {" - tmpfs ",  " - devtmpfs ",  " - ramfs ",
                                             " - rootfs ", " - hugetlbfs ", NULL};
     AUTO_BUFFER struct buffer text = {0};
-    proc_read_all(proc_path(remote->task, remote->tid, "mountinfo"), &text, LIMIT_STREAM);
+    proc_read_all(proc_path(remote->folder, remote->tid, "mountinfo"), &text, LIMIT_STREAM);
     char *rest = buffer_text(&text);
     for (char *line; (line = strsep(&rest, "\n"));) {
         /* The third field is the device, and the type follows a lone dash. */
@@ -90,14 +90,14 @@ bool shared_is_behind(const struct core_job *job, const struct map_entry *entry)
  * since a path of the target's may lead anywhere. */
 static int open_if_mapped(const char *path, const struct map_entry *entry)
 {
-    AUTO_CLOSE const int place = openat(AT_FDCWD, path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE const int handle = openat(AT_FDCWD, path, O_PATH | O_CLOEXEC);
     struct statfs system;
     struct stat status;
-    if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode) ||
+    if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_dev != entry->device || status.st_ino != entry->inode ||
-        fstatfs(place, &system) != 0 || system.f_type != TMPFS_MAGIC)
+        fstatfs(handle, &system) != 0 || system.f_type != TMPFS_MAGIC)
         return -1;
-    AUTO_FREE char *self = text_format("/proc/self/fd/%d", place);
+    AUTO_FREE char *self = text_format("/proc/self/fd/%d", handle);
     return openat(AT_FDCWD, self, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
@@ -119,12 +119,11 @@ static bool can_open(const struct core_job *job, const struct map_entry *entry)
 static void find_descriptors(const struct remote *remote, const struct shared_memory *shared)
 {
     struct id_list descriptors = {0};
-    const struct proc_path folder = proc_path(remote->task, remote->tid, "fd");
-    proc_list(folder.task, folder.text, LIMIT_MAPPINGS, &descriptors);
+    proc_list(proc_path(remote->folder, remote->tid, "fd"), LIMIT_MAPPINGS, &descriptors);
     for (size_t i = 0; i < descriptors.count; i++) {
         const int32_t descriptor = descriptors.ids[i];
         struct stat status;
-        if (!proc_stat_target(proc_descriptor_path(remote->task, remote->tid, "fd", descriptor),
+        if (!proc_stat_target(proc_descriptor_path(remote->folder, remote->tid, "fd", descriptor),
                               &status))
             continue;
         struct memory_file *file = find_file(shared, status.st_dev, status.st_ino, "");
@@ -210,32 +209,26 @@ static void add_used_pages(struct shared_memory *shared, struct memory_file *fil
     free(used.ranges);
 }
 
-/* Each IPC namespace numbers its System V segments anew. */
-static bool shares_ipc_namespace(const struct remote *target, int task, int32_t pid)
-{
-    struct stat ours, theirs;
-    return proc_stat_target(proc_path(target->task, target->tid, "ns/ipc"), &ours) &&
-           proc_stat_target(proc_path(task, pid, "ns/ipc"), &theirs) &&
-           ours.st_ino == theirs.st_ino;
-}
-
 static void ask_process(struct pool_job *pool_job, size_t index)
 {
     const struct inquiry *inquiry = CONTAINER_OF(pool_job, struct inquiry, pool_job);
     const struct core_job *job = inquiry->job;
     const int32_t pid = inquiry->pids.ids[index];
-    AUTO_CLOSE const int task = pid == job->process->pid ? -1 : proc_open_task(pid);
-    AUTO_CLOSE const int fd = task < 0 ? -1 : proc_open(proc_path(task, pid, "pagemap"));
+    AUTO_CLOSE const int folder = pid == job->process->pid ? -1 : proc_open_threads(pid);
+    AUTO_CLOSE const int fd = folder < 0 ? -1 : proc_open(proc_path(folder, pid, "pagemap"));
     struct pagemap pagemap = {.fd = fd, .page = job->page};
     struct maps maps = {0};
     if (fd >= 0)
-        proc_read_maps(task, pid, "maps", &maps);
+        proc_read_maps(folder, pid, "maps", &maps);
     for (size_t i = 0; i < maps.count; i++) {
         /* A page in a private mapping may be that process's own copy. */
         const struct map_entry *entry = &maps.entries[i];
         struct memory_file *file = entry->shared ? file_of(job->shared, entry) : NULL;
+        /* Each IPC namespace numbers its System V segments anew. */
         if (file && file->needs_others &&
-            (!file->is_system_v || shares_ipc_namespace(&job->remote, task, pid)))
+            (!file->is_system_v ||
+             proc_same_namespace(proc_path(job->remote.folder, job->remote.tid, "ns/ipc"),
+                                 proc_path(folder, pid, "ns/ipc"))))
             add_used_pages(job->shared, file, &pagemap, entry);
     }
     maps_deinit(&maps);
@@ -251,7 +244,7 @@ void shared_ask_others(struct core_job *job)
         return;
     /* This is no step, since a stranger that does not answer must not fail the core. */
     struct inquiry inquiry = {.pool_job.run = ask_process, .job = job};
-    proc_list(AT_FDCWD, "/proc", SIZE_MAX, &inquiry.pids);
+    proc_list(PROC_ROOT, SIZE_MAX, &inquiry.pids);
     pool_run(&inquiry.pool_job, inquiry.pids.count, job->request.deadline);
     free(inquiry.pids.ids);
 }

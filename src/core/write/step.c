@@ -9,7 +9,7 @@
 
 #define PROGRESS_PERIOD (100 * MILLISECOND)
 
-struct watched_step {
+struct guarded_step {
     struct pool_job pool_job;
     struct core_job *job;
     void (*step)(struct core_job *job);
@@ -18,8 +18,8 @@ struct watched_step {
 static void run_step(struct pool_job *pool_job, size_t unused)
 {
     (void)unused;
-    const struct watched_step *watched = CONTAINER_OF(pool_job, struct watched_step, pool_job);
-    watched->step(watched->job);
+    const struct guarded_step *guarded = CONTAINER_OF(pool_job, struct guarded_step, pool_job);
+    guarded->step(guarded->job);
 }
 
 static void show_progress(const struct core_job *job)
@@ -34,8 +34,8 @@ static void show_progress(const struct core_job *job)
 /* Failing the job makes the threads that are not stuck return by themselves. */
 static void check_step(struct pool_job *pool_job)
 {
-    struct watched_step *watched = CONTAINER_OF(pool_job, struct watched_step, pool_job);
-    struct core_job *job = watched->job;
+    struct guarded_step *guarded = CONTAINER_OF(pool_job, struct guarded_step, pool_job);
+    struct core_job *job = guarded->job;
     if (job_may_go_on(job) && pool_job->abandoned) {
         if (job->writers)
             job_fail_stalled(job);
@@ -53,7 +53,7 @@ static void check_step(struct pool_job *pool_job)
 bool step_run(struct core_job *job, void (*step)(struct core_job *), size_t threads,
               int64_t patience)
 {
-    struct watched_step watched = {.pool_job = {.run = run_step,
+    struct guarded_step guarded = {.pool_job = {.run = run_step,
                                                 .most_threads = threads,
                                                 .patience = patience,
                                                 .tick = check_step},
@@ -64,9 +64,9 @@ bool step_run(struct core_job *job, void (*step)(struct core_job *), size_t thre
     if (!job->copied)
         job->next_progress = deadline_after(PROGRESS_PERIOD);
     /* A step that has ended in time has done its work, even if the deadline has come since. */
-    if (!pool_run(&watched.pool_job, threads, job->request.deadline) || watched.pool_job.abandoned)
-        check_step(&watched.pool_job);
-    job->abandoned |= watched.pool_job.abandoned;
+    if (!pool_run(&guarded.pool_job, threads, job->request.deadline) || guarded.pool_job.abandoned)
+        check_step(&guarded.pool_job);
+    job->abandoned |= guarded.pool_job.abandoned;
     return !job->failed;
 }
 

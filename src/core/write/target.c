@@ -39,7 +39,7 @@ bool target_find_reader(struct core_job *job)
     struct proc_stat stat;
     for (size_t i = 0; i < process->thread_count; i++) {
         job->remote.tid = process->threads[i].tid;
-        if (proc_read_stat(job->remote.task, job->remote.tid, &stat) && !stat.is_exiting)
+        if (proc_read_stat(job->remote.folder, job->remote.tid, &stat) && !stat.is_exiting)
             return true;
     }
     return job_fail_exited(job);
@@ -51,7 +51,7 @@ bool target_check_unchanged(struct core_job *job, const struct remote *remote,
     uint8_t registers[MAX_REGSET_SIZE];
     struct proc_stat stat;
     if ((held && !hold_read_regset(held, NT_PRSTATUS, registers, sizeof registers)) ||
-        !proc_read_stat(remote->task, job->remote.tid, &stat) || stat.is_exiting)
+        !proc_read_stat(remote->folder, job->remote.tid, &stat) || stat.is_exiting)
         return job_fail_exited(job);
     live_process(job->process)->replaced =
         stat.start_stack != job->process->space.first_frame ||

@@ -145,17 +145,17 @@ static void set_general_registers(const struct process *process, struct core_thr
 
 static void record_unheld(struct holding *holding, size_t index)
 {
-    struct core_job *job = holding->job;
+    struct core_job *job = job_of(holding);
     struct remote *remote = holding->remote;
     struct thread *thread = &remote->process->threads[index];
     struct proc_stat stat;
     if (thread->capture.obstacle == OBSTACLE_KERNEL_ONLY ||
-        !proc_read_stat(remote->task, thread->tid, &stat) || stat.is_exiting)
+        !proc_read_stat(remote->folder, thread->tid, &stat) || stat.is_exiting)
         return;
     if (!has_stack_copy(thread)) {
         struct core_thread *absent = PUSH(job->absent_threads, job->absent_count);
         *absent = outline(holding, index);
-        absent->sleeps = proc_count_sleeps(remote->task, thread->tid);
+        absent->sleeps = proc_count_sleeps(remote->folder, thread->tid);
         thread->state = stat.state;
         return;
     }
@@ -175,29 +175,28 @@ static bool record_held(struct holding *holding, size_t index)
 {
     struct thread_hold *own = &holding->threads[index];
     struct thread *thread = &holding->remote->process->threads[index];
-    if (!is_held(own) || !stop_take_registers(holding->remote, thread, &own->hold))
+    if (!is_held(own) || !stop_take_registers(holding->remote, thread, own))
         return false;
-    own->is_examined = true;
-    struct core_thread *recorded = PUSH(holding->job->threads, holding->job->thread_count);
+    struct core_thread *recorded = PUSH(job_of(holding)->threads, job_of(holding)->thread_count);
     *recorded = outline(holding, index);
     recorded->standing = STANDING_HELD;
     hold_read_regset(&own->hold, NT_PRSTATUS, recorded->general, sizeof recorded->general);
-    notes_take_other_registers(holding->job, recorded, &own->hold);
+    notes_take_other_registers(job_of(holding), recorded, &own->hold);
     return true;
 }
 
 const struct hold *threads_record(struct holding *holding)
 {
     const struct remote *remote = holding->remote;
-    threads_clear(holding->job);
-    holding->job->has_unlisted_threads = false;
+    threads_clear(job_of(holding));
+    job_of(holding)->has_unlisted_threads = false;
     capture_unheld(holding);
     const struct hold *held = NULL;
     for (size_t i = 0; i < holding->count; i++) {
         struct thread *thread = &remote->process->threads[i];
         struct proc_status status;
         if (remote->process->inner_pid && !thread->inner_tid &&
-            proc_read_status(remote->task, thread->tid, &status))
+            proc_read_status(remote->folder, thread->tid, &status))
             thread->inner_tid = status.inner_id;
         if (!record_held(holding, i))
             record_unheld(holding, i);
@@ -215,65 +214,41 @@ static bool has_run(struct holding *holding, const struct core_thread *recorded)
         return recorded->standing == STANDING_RAN;
     if (!has_stack_copy(thread))
         return !recorded->sleeps ||
-               recorded->sleeps != proc_count_sleeps(remote->task, thread->tid);
+               recorded->sleeps != proc_count_sleeps(remote->folder, thread->tid);
     return !thread_has(thread, GIVES_UNBROKEN_SLEEP) || !remote_still_sleeps(remote, thread);
-}
-
-static enum stillness check_list(struct holding *holding, struct core_thread *list, size_t count)
-{
-    const struct remote *remote = holding->remote;
-    enum stillness stillness = NONE_RAN;
-    for (size_t i = 0; i < count; i++) {
-        if (!has_run(holding, &list[i]))
-            continue;
-        list[i].standing = STANDING_RAN;
-        const bool rests =
-            is_held(&holding->threads[list[i].index]) ||
-            proc_sleep_number(remote->task, remote->process->threads[list[i].index].tid);
-        stillness = rests && stillness != SOME_RUN_ON ? SOME_RAN_AND_REST : SOME_RUN_ON;
-    }
-    return stillness;
 }
 
 enum stillness threads_check(struct holding *holding)
 {
-    struct core_job *job = holding->job;
-    const enum stillness included = check_list(holding, job->threads, job->thread_count);
-    const enum stillness absent = check_list(holding, job->absent_threads, job->absent_count);
-    bool all_held = job->absent_count == 0;
-    for (size_t i = 0; i < job->thread_count; i++)
-        all_held &= job->threads[i].standing == STANDING_HELD;
+    struct core_job *job = job_of(holding);
+    enum stillness stillness = NONE_RAN;
+    bool all_held = true;
+    struct core_thread *recorded;
+    for (size_t i = 0; (recorded = job_recorded(job, i)); i++) {
+        all_held &= recorded->standing == STANDING_HELD;
+        if (!has_run(holding, recorded))
+            continue;
+        recorded->standing = STANDING_RAN;
+        const bool rests =
+            is_held(&holding->threads[recorded->index]) ||
+            proc_sleep_number(holding->remote->folder, job->process->threads[recorded->index].tid);
+        stillness = rests && stillness != SOME_RUN_ON ? SOME_RAN_AND_REST : SOME_RUN_ON;
+    }
     /* A thread that was not held may have started another just before its peek. */
     job->has_unlisted_threads |= !all_held && process_add_new_threads(holding->remote, false);
-    const enum stillness worst = included > absent ? included : absent;
-    return worst == NONE_RAN && job->has_unlisted_threads ? SOME_RAN_AND_REST : worst;
-}
-
-static size_t count_newly_held(struct holding *holding, const struct core_thread *list,
-                               size_t count)
-{
-    size_t held = 0;
-    for (size_t i = 0; i < count; i++)
-        held += list[i].standing != STANDING_HELD && !list[i].was_interrupted &&
-                is_held(&holding->threads[list[i].index]);
-    return held;
-}
-
-static bool others_sleep(struct holding *holding, const struct core_thread *list, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!is_held(&holding->threads[list[i].index]) && has_run(holding, &list[i]))
-            return false;
-    return true;
+    return stillness == NONE_RAN && job->has_unlisted_threads ? SOME_RAN_AND_REST : stillness;
 }
 
 bool threads_have_settled(struct holding *holding)
 {
-    const struct core_job *job = holding->job;
-    return (count_newly_held(holding, job->threads, job->thread_count) ||
-            count_newly_held(holding, job->absent_threads, job->absent_count)) &&
-           others_sleep(holding, job->threads, job->thread_count) &&
-           others_sleep(holding, job->absent_threads, job->absent_count);
+    const struct core_thread *recorded;
+    bool settled = false;
+    for (size_t i = 0; !settled && (recorded = job_recorded(job_of(holding), i)); i++)
+        settled = recorded->standing != STANDING_HELD && !recorded->was_interrupted &&
+                  is_held(&holding->threads[recorded->index]);
+    for (size_t i = 0; settled && (recorded = job_recorded(job_of(holding), i)); i++)
+        settled = is_held(&holding->threads[recorded->index]) || !has_run(holding, recorded);
+    return settled;
 }
 
 /* The caller frees the text. */

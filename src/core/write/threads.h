@@ -2,7 +2,7 @@
 #ifndef USTACK_CORE_WRITE_THREADS_H
 #define USTACK_CORE_WRITE_THREADS_H
 
-#include "core/write/holding.h"
+#include "core/write/job.h"
 
 /* Replaces the job's threads by those of this moment. A thread that is not held is peeked or
  * sampled, and failing that is listed as absent. Returns a thread that is held, if there is one. */

@@ -33,11 +33,11 @@ static uint64_t own_page_entry(uint64_t page)
 static bool target_uses_bits(const struct remote *remote)
 {
     struct id_list descriptors = {0};
-    const struct proc_path folder = proc_path(remote->task, remote->tid, "fd");
-    bool uses = !proc_list(folder.task, folder.text, LIMIT_MAPPINGS, &descriptors);
+    bool uses =
+        !proc_list(proc_path(remote->folder, remote->tid, "fd"), LIMIT_MAPPINGS, &descriptors);
     for (size_t i = 0; !uses && i < descriptors.count; i++) {
         AUTO_FREE char *path = proc_read_link(
-            proc_descriptor_path(remote->task, remote->tid, "fd", descriptors.ids[i]));
+            proc_descriptor_path(remote->folder, remote->tid, "fd", descriptors.ids[i]));
         uses = path && (text_ends_with(path, "/clear_refs") || text_ends_with(path, "/pagemap"));
     }
     free(descriptors.ids);
@@ -51,8 +51,8 @@ static const char *start_tracking(struct core_job *job)
     job->precopy->sees_frames = entry & PAGEMAP_FRAME;
     if (!(entry & PAGEMAP_SOFT_DIRTY))
         return "this kernel does not track written pages";
-    const struct proc_path path = proc_path(remote->task, remote->tid, "clear_refs");
-    job->precopy->clear_refs = openat(path.task, path.text, O_WRONLY | O_CLOEXEC);
+    const struct proc_path path = proc_path(remote->folder, remote->tid, "clear_refs");
+    job->precopy->clear_refs = openat(path.folder, path.text, O_WRONLY | O_CLOEXEC);
     if (job->pagemap.fd < 0 || job->precopy->clear_refs < 0)
         return "its pagemap or clear_refs is closed to us, so written pages cannot be tracked";
     if (target_uses_bits(remote))
@@ -213,11 +213,11 @@ static uint64_t expire_moved(struct core_job *job, const struct core_piece *piec
         const uint64_t offset = piece->offset + (address - piece->start);
         const uint64_t chunk = offset / CORE_CHUNK * CORE_CHUNK;
         struct witness *witness = &job->precopy->witnesses[offset / CORE_CHUNK];
-        const uint64_t value = witness->value, place = witness_offset(value, offset);
+        const uint64_t value = witness->value, at = witness_offset(value, offset);
         const struct range own = {max_u64(chunk, in_file.start),
                                   min_u64(chunk + CORE_CHUNK, in_file.end)};
         checked = address + (own.end - offset);
-        const bool is_ours = value != FAILED_WITNESS && place >= own.start && place < own.end;
+        const bool is_ours = value != FAILED_WITNESS && at >= own.start && at < own.end;
         if (is_ours && witness_agrees(job, piece->entry, value, address, offset))
             continue;
         expire(job, piece, (struct range){address, checked});
@@ -256,7 +256,7 @@ void tracking_expire(struct core_job *job)
     job->precopy->written_size = 0;
     struct proc_status status;
     const bool has_pinned_pages =
-        proc_read_status(job->remote.task, job->remote.tid, &status) && status.pinned_kib;
+        proc_read_status(job->remote.folder, job->remote.tid, &status) && status.pinned_kib;
     job->precopy->why_unproven =
         !job->precopy->sees_frames
             ? "only page frames show every move by mremap, and they take CAP_SYS_ADMIN to see"

@@ -10,7 +10,6 @@
 #include "base/pool.h"
 #include "core/write/copy.h"
 #include "core/write/head.h"
-#include "core/write/holding.h"
 #include "core/write/mappings.h"
 #include "core/write/mini.h"
 #include "core/write/moment.h"
@@ -24,22 +23,19 @@
 #include "core/write/step.h"
 #include "core/write/target.h"
 #include "core/write/threads.h"
+#include "core/write/tracer.h"
 
 /* A thread that was abandoned gets this long to wake, so that the job can be cleaned up. */
 #define SETTLE_TIME (200 * MILLISECOND)
 
 enum { EXEC_ATTEMPTS = 3 };
 
-void core_interrupt(void)
-{
-    job_fail_all();
-}
-
 void core_result_deinit(struct core_result *result)
 {
     for (size_t i = 0; i < result->warning_count; i++)
         free(result->warnings[i]);
     free(result->warnings);
+    free(result->exactness);
     free(result->program);
     free(result->sysroot);
     *result = (struct core_result){0};
@@ -68,7 +64,7 @@ static void survey(struct core_job *job)
     if (!target_find_reader(job))
         return;
     remote_probe(&job->remote);
-    job->pagemap.fd = proc_open(proc_path(job->remote.task, job->remote.tid, "pagemap"));
+    job->pagemap.fd = proc_open(proc_path(job->remote.folder, job->remote.tid, "pagemap"));
     notes_prepare(job);
     if (mappings_read(job))
         shared_find_files(job);
@@ -91,12 +87,12 @@ static void plan_and_reserve(struct core_job *job)
 /* Two threads run this, since getting perf ready is mostly waiting. */
 static void prepare(struct core_job *job)
 {
-    (job->preparers++ ? plan_and_reserve : holding_prepare)(job);
+    (job->preparers++ ? plan_and_reserve : tracer_prepare)(job);
 }
 
 static void finish(struct core_job *job)
 {
-    if ((job->staged || job->precopy) && !head_place(job))
+    if ((job->staged || job->precopy) && !head_lay_out(job))
         return;
     if ((job->staged || job->seekable) && !head_write(job))
         return;
@@ -104,32 +100,42 @@ static void finish(struct core_job *job)
         output_finish(job);
 }
 
+/* Returns NULL if there is nothing to add to the fact that `some_ran`. */
+static char *judge_precopy(const struct core_job *job, bool some_ran)
+{
+    const struct precopy *precopy = job->precopy;
+    if (precopy_heap_is_older(precopy) && precopy->clear_refs >= 0)
+        return text_format(
+            "is not proven exact: written pages were tracked and copied again, but %s",
+            precopy->why_unproven);
+    if (precopy_heap_is_older(precopy))
+        return text_format(
+            "is not exact: its heap may be up to %.0f ms older than its stacks, because %s",
+            (double)(precopy->hold_time - precopy->start_time) / MILLISECOND + 0.5,
+            precopy->why_untracked);
+    if (some_ran || !job->request.precopy)
+        return NULL;
+    if (!precopy)
+        return text_copy("is exact: it was small enough to be copied during the pause");
+    if (precopy->clear_refs < 0 || precopy->why_unproven)
+        return text_copy("is exact: no thread ran during the copy");
+    return text_format("is exact: written pages were tracked and copied again, in %u round%s",
+                       precopy->rounds + 1, precopy->rounds ? "s" : "");
+}
+
 static void describe_moment(const struct core_job *job, struct core_result *result)
 {
-    const struct precopy *state = job->precopy;
-    for (size_t i = 0; i < job->thread_count; i++)
-        result->ran_count += job->threads[i].standing == STANDING_RAN;
-    for (size_t i = 0; i < job->absent_count; i++)
-        result->ran_count += job->absent_threads[i].standing == STANDING_RAN;
+    const struct core_thread *recorded;
+    for (size_t i = 0; (recorded = job_recorded(job, i)); i++)
+        result->ran_count += recorded->standing == STANDING_RAN;
     if (!result->ran_count)
         result->ran_count = job->has_unlisted_threads;
-    if (!state) {
-        result->moment = job->request.precopy ? MOMENT_TOO_SMALL : MOMENT_ALL_HELD;
-        return;
-    }
-    const bool tracked = state->clear_refs >= 0;
-    result->moment = tracked && !state->why_unproven ? MOMENT_TRACKED
-                     : state->none_ran               ? MOMENT_NONE_RAN
-                     : tracked                       ? MOMENT_UNPROVEN
-                                                     : MOMENT_HEAP_OLDER;
-    result->rounds = state->rounds + 1;
-    result->heap_age = state->hold_time - state->start_time;
-    result->why_inexact = tracked ? state->why_unproven : state->why_untracked;
+    result->exactness = judge_precopy(job, result->ran_count);
 }
 
 static bool has_own_root(const struct remote *remote)
 {
-    AUTO_FREE char *theirs = proc_read_link(proc_path(remote->task, remote->tid, "ns/mnt"));
+    AUTO_FREE char *theirs = proc_read_link(proc_path(remote->folder, remote->tid, "ns/mnt"));
     AUTO_FREE char *ours = proc_read_link((struct proc_path){AT_FDCWD, "/proc/self/ns/mnt"});
     return theirs && ours && strcmp(theirs, ours) != 0;
 }
@@ -144,7 +150,7 @@ static void describe(struct core_job *job, struct core_result *result)
     describe_moment(job, result);
     if (has_own_root(remote))
         result->sysroot = text_format("/proc/%" PRId32 "/root", remote->tid);
-    result->program = proc_read_link(proc_path(remote->task, remote->tid, "exe"));
+    result->program = proc_read_link(proc_path(remote->folder, remote->tid, "exe"));
     if (result->program && (result->sysroot || path_strip_deleted(result->program)))
         text_replace(&result->program, text_format("/proc/%" PRId32 "/exe", remote->tid));
     if (job->unreadable)
@@ -173,7 +179,7 @@ static struct core_job *job_create(const struct core_request *request)
     capture_init(&job->capture, &job->snapshot,
                  &(struct capture_options){
                      .stop = STOP_ALL, .peek_first = true, .our_command = request->our_command});
-    job->remote = (struct remote){.task = -1, .mem = -1};
+    job->remote = (struct remote){.folder = -1, .mem = -1};
     job->pagemap.fd = job->spool = job->sink = -1;
     job->pagemap.page = job->page;
     return job;

@@ -1,22 +1,17 @@
-#include "core/write/holding.h"
+#include "capture/holding.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <limits.h>
 #include <unistd.h>
 
-#include "base/own_filter.h"
-#include "base/pool.h"
 #include "capture/disturbance.h"
 #include "capture/fragile.h"
 #include "capture/process.h"
 #include "capture/stop_rules.h"
+#include "capture/trap.h"
 #include "capture/waits.h"
 #include "capture/watch.h"
-#include "core/write/trap.h"
 
-/* A stop normally wakes us at once. A pause is measured no finer than this. */
-#define POLL_PERIOD (100 * MICROSECOND)
 /* How long the others wait for a thread whose sleep our interrupt does not end, for one that was
  * known to be in such a sleep, and for one that only lacks a CPU. */
 #define STRAGGLER_TIME (15 * MILLISECOND)
@@ -31,27 +26,12 @@ enum { MOST_RELISTS = 16, TICKS_FOR_A_VERDICT = 3, SYSTEM_TICKS_FOR_A_USER_TICK 
 enum activity { SLEEPS_SAFELY, SLEEPS_DEEPLY, SLEEPS_ON, SLEEPS_ANEW, RUNS };
 enum move { MOVE_NONE, MOVE_TRAP, MOVE_INTERRUPT };
 
-void holding_prepare(struct core_job *job)
-{
-    if (!job->request.stops_all && own_filter_allows(RISK_PERF))
-        job->capture.unused_event = perf_event_open_unused();
-}
-
-static bool has_perf(const struct core_job *job)
-{
-    return job->capture.unused_event >= 0;
-}
-
 /* A write of up to PIPE_BUF bytes is all or nothing. The counts leave out send() and its kin. */
 static bool writes_in_bulk(const struct remote *remote, int32_t tid)
 {
     char text[256];
-    const char *bytes = proc_read(proc_path(remote->task, tid, "io"), text, sizeof text)
-                            ? strstr(text, "wchar:")
-                            : NULL;
-    const char *calls = bytes ? strstr(bytes, "syscw:") : NULL;
-    return calls && strtoull(bytes + strlen("wchar:"), NULL, 10) / PIPE_BUF >
-                        strtoull(calls + strlen("syscw:"), NULL, 10);
+    return proc_read(proc_path(remote->folder, tid, "io"), text, sizeof text) &&
+           proc_field(text, "wchar:", 10) / PIPE_BUF > proc_field(text, "syscw:", 10);
 }
 
 /* Watching takes time, so it is done before anything is paused. It shows which running threads
@@ -64,7 +44,7 @@ static void study_running_threads(const struct holding *holding)
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
         if (!thread_kept_running(thread) ||
-            (!spare_if_sandboxed(holding->remote, thread) && has_perf(holding->job)))
+            (!spare_if_sandboxed(holding->remote, thread) && holding->has_perf))
             continue;
         /* A writer is watched longest, since a peek may be all that it ever gives. */
         live_thread(process, thread)->seen_writing |= writes_in_bulk(holding->remote, thread->tid);
@@ -79,11 +59,11 @@ static enum activity guess_activity(const struct remote *remote, int32_t tid)
 {
     struct proc_stat stat;
     if (live_process(remote->process)->lacks_syscall_files ||
-        !proc_read_stat(remote->task, tid, &stat))
+        !proc_read_stat(remote->folder, tid, &stat))
         return SLEEPS_SAFELY;
     if (stat.state != 'S')
         return stat.state == 'R' ? RUNS : SLEEPS_DEEPLY;
-    return wchan_is_safe(remote->task, tid) ? SLEEPS_SAFELY : SLEEPS_ON;
+    return wchan_is_safe(remote->folder, tid) ? SLEEPS_SAFELY : SLEEPS_ON;
 }
 
 /* An interrupt does not end a sleep in state D. It only awaits the thread's return from the kernel,
@@ -98,7 +78,7 @@ static enum activity judge_sleep(struct remote *remote, int32_t tid, struct thre
     wait_clear(&wait);
     own->streams |= may_be_short;
     struct proc_stat stat;
-    if (!is_fragile || !proc_read_stat(remote->task, tid, &stat) || strchr("Tt", stat.state))
+    if (!is_fragile || !proc_read_stat(remote->folder, tid, &stat) || strchr("Tt", stat.state))
         return SLEEPS_SAFELY;
     return stat.state == 'D' && !may_be_short ? SLEEPS_DEEPLY : SLEEPS_ANEW;
 }
@@ -106,7 +86,7 @@ static enum activity judge_sleep(struct remote *remote, int32_t tid, struct thre
 static enum activity find_activity(struct remote *remote, int32_t tid, struct thread_hold *own)
 {
     struct syscall_line line;
-    if (!proc_read_syscall(remote->task, tid, &line))
+    if (!proc_read_syscall(remote->folder, tid, &line))
         return guess_activity(remote, tid);
     if (line.running)
         return RUNS;
@@ -115,7 +95,7 @@ static enum activity find_activity(struct remote *remote, int32_t tid, struct th
                               .call = syscall_by_number(remote->process->arch, line.number)};
     if (!wait_is_fragile(&bare))
         return SLEEPS_SAFELY;
-    const uint64_t number = proc_sleep_number(remote->task, tid);
+    const uint64_t number = proc_sleep_number(remote->folder, tid);
     if (number && number == own->sleep_number)
         return SLEEPS_ON;
     const enum activity activity = judge_sleep(remote, tid, own, &line);
@@ -128,7 +108,8 @@ static bool only_computes(const struct remote *remote, int32_t tid, struct kerne
 {
     struct proc_stat stat;
     struct proc_status status;
-    if (!proc_read_stat(remote->task, tid, &stat) || !proc_read_status(remote->task, tid, &status))
+    if (!proc_read_stat(remote->folder, tid, &stat) ||
+        !proc_read_status(remote->folder, tid, &status))
         return false;
     if (status.voluntary_switches + 1 != visit->sleeps || stat.system_ticks != visit->system_ticks)
         *visit = (struct kernel_visit){status.voluntary_switches + 1, stat.user_ticks,
@@ -139,7 +120,7 @@ static bool only_computes(const struct remote *remote, int32_t tid, struct kerne
 static enum move choose_move(struct holding *holding, int32_t tid, struct thread_hold *own)
 {
     const enum activity activity = find_activity(holding->remote, tid, own);
-    own->patience = activity == SLEEPS_DEEPLY ? DEEP_SLEEPER_TIME : STRAGGLER_TIME;
+    own->sleeps_deeply = activity == SLEEPS_DEEPLY;
     if (activity == SLEEPS_SAFELY || activity == SLEEPS_DEEPLY)
         return MOVE_INTERRUPT;
     if (activity == SLEEPS_ON)
@@ -155,7 +136,7 @@ static enum move choose_move(struct holding *holding, int32_t tid, struct thread
                : MOVE_NONE;
 }
 
-static bool seize(struct remote *remote, struct thread *thread, struct thread_hold *own)
+bool holding_seize(struct remote *remote, struct thread *thread, struct thread_hold *own)
 {
     if (own->hold.state != HOLD_NONE)
         return true;
@@ -166,10 +147,10 @@ static bool seize(struct remote *remote, struct thread *thread, struct thread_ho
     own->is_barred = true;
     struct proc_status status;
     struct proc_stat stat;
-    if (errno == ESRCH || !proc_read_status(remote->task, thread->tid, &status))
+    if (errno == ESRCH || !proc_read_status(remote->folder, thread->tid, &status))
         return false;
     thread->tracer = status.tracer;
-    if (!status.tracer && proc_read_stat(remote->task, thread->tid, &stat) && !stat.is_exiting)
+    if (!status.tracer && proc_read_stat(remote->folder, thread->tid, &stat) && !stat.is_exiting)
         thread->capture.spared = SPARED_PTRACE_REFUSED;
     return false;
 }
@@ -192,18 +173,17 @@ static void advance(struct holding *holding, size_t index)
     hold_poll(&own->hold);
     /* Each turn looks at the thread afresh, so that it is interrupted right after a look. */
     while (is_open(own) && !own->is_interrupted) {
-        const enum move move = holding->job->request.stops_all
-                                   ? MOVE_INTERRUPT
-                                   : choose_move(holding, thread->tid, own);
+        const enum move move =
+            holding->forces ? MOVE_INTERRUPT : choose_move(holding, thread->tid, own);
         if (move == MOVE_NONE)
             return;
         if (move == MOVE_TRAP) {
-            own->trap = has_perf(holding->job) ? trap_open(holding->remote, thread->tid) : -1;
+            own->trap = holding->has_perf ? trap_open(holding->remote, thread->tid) : -1;
             own->lacks_trap = own->trap < 0;
-            if (!own->lacks_trap && seize(holding->remote, thread, own))
+            if (!own->lacks_trap && holding_seize(holding->remote, thread, own))
                 trap_set(own->trap);
         } else if (own->hold.state == HOLD_NONE) {
-            seize(holding->remote, thread, own);
+            holding_seize(holding->remote, thread, own);
         } else {
             hold_interrupt(&own->hold);
             own->is_interrupted = true;
@@ -219,67 +199,69 @@ static bool lives_in_kernel(const struct proc_stat *stat)
            stat->system_ticks > stat->user_ticks * SYSTEM_TICKS_FOR_A_USER_TICK;
 }
 
-static bool is_barred(const struct holding *holding, struct thread *thread,
-                      const struct proc_stat *stat)
-{
-    const struct process *process = holding->remote->process;
-    thread->capture.spared = SPARED_NOT;
-    if (thread->tracer || thread->frozen || thread->capture.obstacle == OBSTACLE_KERNEL_ONLY ||
-        stat->is_kernel_helper || !strchr("RSDT", stat->state) ||
-        stat->start_stack != process->space.first_frame || live_process(process)->memory_stuck)
-        return true;
-    return !holding->job->request.stops_all && stat->state != 'T' &&
-           spare_if_sandboxed(holding->remote, thread);
-}
-
 /* Does all that is slow about a thread, and pauses nothing. */
 static void enlist(struct holding *holding, struct thread *thread, struct thread_hold *own)
 {
     struct remote *remote = holding->remote;
-    const struct live_thread *live = live_thread(remote->process, thread);
-    struct proc_stat stat = {0};
-    *own = (struct thread_hold){.trap = -1, .patience = STRAGGLER_TIME};
+    struct proc_stat stat;
+    *own = (struct thread_hold){.trap = -1};
     own->is_barred =
-        !proc_read_stat(remote->task, thread->tid, &stat) || is_barred(holding, thread, &stat);
-    const bool is_fragile = wait_is_fragile(&thread->wait);
+        (holding->only && holding->only != thread) || !holding->admits(holding, thread, &stat);
+    if (own->is_barred)
+        return;
+    const struct live_thread *live = live_thread(remote->process, thread);
+    const bool is_fragile = !holding->forces && wait_is_fragile(&thread->wait);
     remote->tid = thread->tid;
     own->streams = (is_fragile && call_may_return_short(remote, &thread->wait)) ||
                    (live->seen_writing && !thread->wait.in_call) || lives_in_kernel(&stat);
     if (is_fragile && stat.state == 'S' && thread_has(thread, GIVES_UNBROKEN_SLEEP))
         own->sleep_number = live->run_count;
-    if (!own->is_barred &&
-        (holding->job->request.stops_all || (thread->wait.in_call && !is_fragile)))
-        seize(remote, thread, own);
+    if (holding->forces || (thread->wait.in_call && !is_fragile))
+        holding_seize(remote, thread, own);
+}
+
+static bool is_about_to_stop(const struct thread_hold *own)
+{
+    return own->hold.state == HOLD_SEIZED && (own->is_interrupted || own->trap >= 0);
 }
 
 static bool is_worth_waiting_for(const struct remote *remote, const struct thread_hold *own,
                                  int64_t waited)
 {
-    if (!is_open(own) || (!own->is_interrupted && own->trap < 0))
+    const int64_t patience = own->sleeps_deeply ? DEEP_SLEEPER_TIME : STRAGGLER_TIME;
+    if (!is_about_to_stop(own))
         return false;
-    if (waited < (own->is_interrupted ? own->patience : TRAP_NAP))
+    if (waited < (own->is_interrupted ? patience : TRAP_NAP))
         return true;
     struct proc_stat stat;
-    return waited < STARVED_TIME && proc_read_stat(remote->task, own->hold.tid, &stat) &&
+    return waited < STARVED_TIME && proc_read_stat(remote->folder, own->hold.tid, &stat) &&
            strchr("Rt", stat.state) &&
            (own->is_interrupted || trap_cpu_time(own->trap) < TRAP_CPU_TIME);
+}
+
+bool holding_await_stragglers(const struct remote *remote, const struct thread_hold *holds,
+                              size_t count, int64_t since)
+{
+    const int64_t waited = clock_now() - since;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_worth_waiting_for(remote, &holds[i], waited))
+            continue;
+        if (waited > MILLISECOND)
+            pool_expect_long_wait();
+        hold_await_any();
+        return true;
+    }
+    return false;
 }
 
 static void await_stops(struct holding *holding)
 {
     const int64_t since = clock_now();
-    for (bool waiting = true; waiting;) {
-        const int64_t waited = clock_now() - since;
-        waiting = false;
-        for (size_t i = 0; i < holding->count; i++) {
-            const struct thread_hold *own = &holding->threads[i];
-            if (own->hold.state == HOLD_SEIZED && (own->is_interrupted || own->trap >= 0))
+    do {
+        for (size_t i = 0; i < holding->count; i++)
+            if (is_about_to_stop(&holding->threads[i]))
                 advance(holding, i);
-            waiting = waiting || is_worth_waiting_for(holding->remote, own, waited);
-        }
-        if (waiting)
-            hold_await_any(POLL_PERIOD);
-    }
+    } while (holding_await_stragglers(holding->remote, holding->threads, holding->count, since));
 }
 
 void holding_watch(struct holding *holding)
@@ -291,6 +273,9 @@ void holding_watch(struct holding *holding)
 void holding_settle(struct holding *holding)
 {
     struct process *process = holding->remote->process;
+    bool wants_all = !holding->only;
+    for (size_t i = 0; i < process->thread_count; i++)
+        wants_all &= !process->threads[i].hidden;
     int round = 0;
     do {
         holding->threads =
@@ -299,7 +284,8 @@ void holding_settle(struct holding *holding)
             enlist(holding, &process->threads[holding->count], &holding->threads[holding->count]);
         holding_watch(holding);
         await_stops(holding);
-    } while (round++ < MOST_RELISTS && process_add_new_threads(holding->remote, false));
+    } while (wants_all && round++ < MOST_RELISTS &&
+             process_add_new_threads(holding->remote, false));
 }
 
 bool holding_is_open(const struct holding *holding)
@@ -310,87 +296,49 @@ bool holding_is_open(const struct holding *holding)
     return false;
 }
 
-static bool was_disturbed(struct remote *remote, const struct thread *thread,
-                          const struct hold *hold)
+bool holding_examine(struct remote *remote, struct thread *thread, struct thread_hold *own,
+                     struct held_registers *held)
 {
-    const struct arch *arch = remote->process->arch;
-    uint8_t bytes[MAX_REGSET_SIZE];
-    const struct span regset = {bytes, hold_read_regset(hold, NT_PRSTATUS, bytes, sizeof bytes)};
-    if (regset.size != arch->regset_size)
-        return false;
-    struct registers registers;
-    registers_from_block(&registers, arch, &arch->regset, regset);
-    return call_was_disturbed(remote, thread, regset, &registers);
+    own->is_examined = hold_read_registers(&own->hold, remote->process->arch, held);
+    if (own->is_examined)
+        thread->capture.call_disturbed |=
+            call_was_disturbed(remote, thread, held->regset, &held->registers);
+    return own->is_examined;
 }
 
-static void release(struct holding *holding)
+static void release(struct holding *holding, struct thread *thread, struct thread_hold *own)
 {
-    struct thread *threads = holding->remote->process->threads;
-    uint32_t longest = 0;
-    for (size_t i = 0; i < holding->count; i++) {
-        struct thread_hold *own = &holding->threads[i];
-        remove_trap(own);
-        if (hold_poll(&own->hold) == HOLD_STOPPED && !own->is_examined)
-            threads[i].capture.call_disturbed |=
-                was_disturbed(holding->remote, &threads[i], &own->hold);
-        longest = (uint32_t)max_u64(longest, hold_release(&own->hold));
-    }
-    holding->job->pause_us += longest;
+    struct held_registers held;
+    remove_trap(own);
+    if (hold_poll(&own->hold) == HOLD_STOPPED && !own->is_examined)
+        holding_examine(holding->remote, thread, own, &held);
+    const uint32_t pause_us = hold_release(&own->hold);
+    thread->capture.stopped_us += pause_us;
+    holding->pause_us = (uint32_t)max_u64(holding->pause_us, pause_us);
+}
+
+static void trace(struct pool_job *job, size_t unused)
+{
+    (void)unused;
+    struct holding *holding = CONTAINER_OF(job, struct holding, tracer);
+    hold_prepare(holding->killable);
+    holding_settle(holding);
+    holding->succeeded = holding->action(holding);
     for (size_t i = 0; i < holding->count; i++)
-        if (threads[i].capture.call_disturbed)
-            job_warn_of_thread(holding->job, threads[i].tid,
-                               "had a system call cut short by the stop");
+        release(holding, &holding->remote->process->threads[i], &holding->threads[i]);
 }
 
-struct tracer {
-    struct pool_job outer, inner;
-    struct holding holding;
-    bool (*action)(struct holding *holding);
-    bool has_begun, has_ended, succeeded;
-};
-
-static void trace(struct pool_job *pool_job, size_t unused)
+void holding_run(struct holding *holding)
 {
-    (void)unused;
-    struct tracer *tracer = CONTAINER_OF(pool_job, struct tracer, inner);
-    hold_prepare();
-    holding_settle(&tracer->holding);
-    tracer->succeeded = tracer->action(&tracer->holding);
-    release(&tracer->holding);
+    if (!holding->forces)
+        study_running_threads(holding);
+    holding->tracer.run = trace;
+    pool_run_apart(&holding->tracer, holding->killable);
 }
 
-static void start_tracer(struct pool_job *pool_job, size_t unused)
+void holding_deinit(struct holding *holding)
 {
-    (void)unused;
-    struct tracer *tracer = CONTAINER_OF(pool_job, struct tracer, outer);
-    struct core_job *job = tracer->holding.job;
-    /* The pool runs a job again if it got stuck, but the first run may still hold threads. */
-    if (tracer->has_begun)
-        return;
-    tracer->has_begun = true;
-    AUTO_REMOTE struct remote remote;
-    tracer->holding.remote = &remote;
-    if (!remote_reopen(&remote, job->process)) {
-        job_fail_exited(job);
-    } else {
-        if (!job->request.stops_all)
-            study_running_threads(&tracer->holding);
-        /* Only the end of the tracer's thread lets go of threads that were seized and never
-         * stopped. */
-        pool_run_apart(&tracer->inner, false);
-    }
-    tracer->has_ended = true;
-}
-
-bool holding_run(struct core_job *job, bool (*action)(struct holding *holding))
-{
-    struct tracer tracer = {
-        .outer.run = start_tracer, .inner.run = trace, .holding.job = job, .action = action};
-    pool_run(&tracer.outer, 1, job->request.deadline);
-    job->held_until_exit = !tracer.has_ended && tracer.holding.count;
-    for (size_t i = 0; i < tracer.holding.count; i++)
-        remove_trap(&tracer.holding.threads[i]);
-    free(tracer.holding.threads);
-    return job_may_go_on(job) &&
-           (tracer.succeeded || job_fail(job, "its /proc files or its memory do not answer"));
+    for (size_t i = 0; i < holding->count; i++)
+        remove_trap(&holding->threads[i]);
+    free(holding->threads);
 }

@@ -1,4 +1,4 @@
-#include "core/write/trap.h"
+#include "capture/trap.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -30,7 +30,7 @@ static bool may_signal(const struct proc_status *status)
 int trap_open(const struct remote *remote, int32_t tid)
 {
     struct proc_status status;
-    if (!proc_read_status(remote->task, tid, &status) || !may_signal(&status) ||
+    if (!proc_read_status(remote->folder, tid, &status) || !may_signal(&status) ||
         !idle_signal(&status))
         return -1;
     const int trap = perf_event_open_user_timer(tid, PERIOD);

@@ -4,8 +4,8 @@
  * cuts short. A trap is a perf timer that fires only in user code, and then sends the thread a
  * signal, for which a traced thread stops. The signal is one that the thread neither catches nor
  * blocks and that is ignored by default, so it has no effect, even if we are killed. */
-#ifndef USTACK_CORE_WRITE_TRAP_H
-#define USTACK_CORE_WRITE_TRAP_H
+#ifndef USTACK_CAPTURE_TRAP_H
+#define USTACK_CAPTURE_TRAP_H
 
 #include "capture/remote.h"
 
