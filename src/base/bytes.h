@@ -63,17 +63,19 @@ const char *span_text(struct span span, uint64_t offset);
 /* Returns the integer at `offset`, or 0 if any of it lies outside. */
 uint64_t span_integer(struct span span, uint64_t offset, size_t size);
 
-/* This and store_integer() check no bounds. */
 static inline bool span_equal(struct span a, struct span b)
 {
     return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* This and store_integer() check no bounds. */
 static inline uint64_t load_integer(const uint8_t *bytes, size_t size)
 {
     uint64_t value = 0;
     if (size == 8)
         memcpy(&value, bytes, 8);
+    else if (size == 4)
+        memcpy(&value, bytes, 4);
     else
         for (size_t i = 0; i < size; i++)
             value |= (uint64_t)bytes[i] << (8 * i);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include "base/budget.h"
@@ -35,7 +36,7 @@ struct inflation {
     uint64_t size;
     bool any_compressed;
     uint8_t *image;
-    struct part *in_thread; /* which nothing else may touch until `thread` has been joined */
+    struct part *in_thread; /* whose results nothing may read until `thread` has been joined */
     pthread_t thread;
     int creator_cpu;
     const char *problem;
@@ -177,12 +178,27 @@ bool inflation_has_thread(const struct inflation *inflation)
     return inflation->in_thread;
 }
 
+/* A dump with lines ends when the thread does, so we take the thread's page faults for it. The
+ * kernel only maps these pages, and leaves alone those that are in use. Before Linux 5.14 it
+ * refuses. The bound keeps a damaged section from costing the memory that it merely claims. */
+static void fault_in_for_thread(const struct part *part)
+{
+    enum { POPULATE_READ = 22, POPULATE_WRITE = 23, MOST_BYTES = 32 << 20 };
+    const uintptr_t page = (uintptr_t)getpagesize();
+    madvise((uint8_t *)part->input.data - (uintptr_t)part->input.data % page,
+            min_size(part->input.size, MOST_BYTES), POPULATE_READ);
+    madvise(part->output - (uintptr_t)part->output % page, min_size(part->size, MOST_BYTES),
+            POPULATE_WRITE);
+}
+
 const char *inflation_finish(struct inflation *inflation, struct elf_file *plain)
 {
     AUTO_FREE struct inflation *plan = inflation;
     *plain = *plan->file;
     if (!plan->image)
         return plan->problem;
+    if (plan->in_thread)
+        fault_in_for_thread(plan->in_thread);
     bool whole = true;
     for (size_t i = 0; i < plan->count; i++)
         whole &= &plan->parts[i] == plan->in_thread || inflate_part(&plan->parts[i]);

@@ -4,29 +4,33 @@
 
 enum { MANY_UNITS_SIZE = 2 << 20, MOST_LONE_UNITS = 32 };
 
-/* Looks through one set of .debug_aranges, which is given without its 32-bit length. */
-static bool set_covers(struct span set, uint64_t address)
+/* Each set in .debug_aranges is a header, and then pairs of a start and a size. */
+enum { LENGTH_SIZE = 4, UNIT_OFFSET_AT = 6, WORD_SIZE_AT = 10, FIRST_RANGE_AT = 16 };
+
+static bool set_covers(const uint8_t *set, size_t size, uint64_t address)
 {
-    enum { WORD_SIZE_AT = 6, FIRST_RANGE_AT = 12 };
-    const size_t word = (size_t)span_integer(set, WORD_SIZE_AT, 1);
-    if (word != 4 && word != 8)
-        return false;
-    for (size_t at = FIRST_RANGE_AT; at + 2 * word <= set.size; at += 2 * word)
-        if (address - span_integer(set, at, word) < span_integer(set, at + word, word))
+    const size_t word = set[WORD_SIZE_AT];
+    for (size_t at = FIRST_RANGE_AT; (word == 4 || word == 8) && at + 2 * word <= size;
+         at += 2 * word)
+        if (address - load_integer(set + at, word) < load_integer(set + at + word, word))
             return true;
     return false;
 }
 
-/* libdw's own lookup would read every unit's header first. */
+/* libdw's own lookup would read every unit's header first. This scans thousands of sets for each
+ * unit while the dump waits, so it checks the bounds once for each set. */
 static bool find_unit_offset(struct span ranges, uint64_t address, uint64_t *offset)
 {
-    enum { LENGTH_SIZE = 4, UNIT_OFFSET_AT = 2 };
-    for (struct span set;
-         (set = span_part(ranges, LENGTH_SIZE, span_integer(ranges, 0, LENGTH_SIZE))).size;
-         ranges = span_from(ranges, LENGTH_SIZE + set.size)) {
-        *offset = span_integer(set, UNIT_OFFSET_AT, 4);
-        if (set_covers(set, address))
+    for (size_t at = 0; ranges.size - at >= FIRST_RANGE_AT;) {
+        const uint8_t *set = ranges.data + at;
+        const uint64_t size = LENGTH_SIZE + load_integer(set, LENGTH_SIZE);
+        if (size == LENGTH_SIZE || size > ranges.size - at)
+            return false;
+        if (set_covers(set, (size_t)size, address)) {
+            *offset = load_integer(set + UNIT_OFFSET_AT, 4);
             return true;
+        }
+        at += (size_t)size;
     }
     return false;
 }
