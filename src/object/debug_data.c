@@ -3,6 +3,7 @@
 
 #include "object/inflate.h"
 #include "object/locate.h"
+#include "object/object.h"
 
 static bool may_read_debug_data(const struct object *object)
 {

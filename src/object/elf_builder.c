@@ -46,30 +46,23 @@ void elf_write_headers(const struct elf_file *model, const struct new_section *s
     memcpy(out, headers.data, min_size(headers.size, ROOM_FOR_HEADERS));
 }
 
-void elf_builder_init(struct elf_builder *builder)
-{
-    *builder = (struct elf_builder){0};
-    buffer_add_zeros(&builder->bytes, ROOM_FOR_HEADERS);
-}
-
-void elf_builder_deinit(struct elf_builder *builder)
-{
-    buffer_deinit(&builder->bytes);
-    free(builder->sections);
-}
-
 void elf_builder_end_section(struct elf_builder *builder, const char *name)
 {
     const struct new_section *last = builder->count ? &builder->sections[builder->count - 1] : NULL;
-    const uint64_t start = last ? last->offset + last->size : ROOM_FOR_HEADERS;
-    if (builder->bytes.size > start)
-        *PUSH(builder->sections, builder->count) =
-            (struct new_section){name, start, builder->bytes.size - start};
+    const uint64_t start = last ? last->offset + last->size : ROOM_FOR_HEADERS,
+                   end = ROOM_FOR_HEADERS + (uint64_t)builder->bytes.size;
+    if (end > start)
+        *PUSH(builder->sections, builder->count) = (struct new_section){name, start, end - start};
 }
 
 int elf_builder_open(struct elf_builder *builder, const struct elf_file *model)
 {
-    elf_write_headers(model, builder->sections, builder->count, builder->bytes.data);
+    uint8_t headers[ROOM_FOR_HEADERS] = {0};
+    elf_write_headers(model, builder->sections, builder->count, headers);
     AUTO_CLOSE const int fd = memfd_create("ustack-sections", MFD_CLOEXEC);
-    return fd >= 0 && write_all_at(fd, buffer_span(&builder->bytes), 0) ? dup(fd) : -1;
+    const bool written = fd >= 0 && write_all_at(fd, (struct span){headers, sizeof headers}, 0) &&
+                         write_all_at(fd, buffer_span(&builder->bytes), sizeof headers);
+    buffer_deinit(&builder->bytes);
+    free(builder->sections);
+    return written ? dup(fd) : -1;
 }

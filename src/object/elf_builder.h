@@ -11,6 +11,7 @@ struct new_section {
     uint64_t offset, size;
 };
 
+/* A zeroed builder is empty. */
 struct elf_builder {
     struct buffer bytes; /* add each section's contents here, then call elf_builder_end_section() */
     struct new_section *sections;
@@ -24,11 +25,9 @@ enum { ROOM_FOR_HEADERS = 4096, MOST_NEW_SECTIONS = 32 };
 void elf_write_headers(const struct elf_file *model, const struct new_section *sections,
                        size_t count, uint8_t out[ROOM_FOR_HEADERS]);
 
-void elf_builder_init(struct elf_builder *builder);
-void elf_builder_deinit(struct elf_builder *builder);
 /* Makes a section of the bytes that were added since the last one, if there are any. */
 void elf_builder_end_section(struct elf_builder *builder, const char *name);
-/* Returns a descriptor for the finished file, or -1. */
+/* Frees what the builder holds. Returns a descriptor for the finished file, or -1. */
 int elf_builder_open(struct elf_builder *builder, const struct elf_file *model);
 
 #endif

@@ -21,26 +21,21 @@ struct catalogue {
     size_t folders_read, entries_seen;
 };
 
-static void add_file(struct catalogue *catalogue, const char *path,
-                     const struct lookup_settings *settings, struct progress *progress)
+static void add_file(struct catalogue *catalogue, const char *path)
 {
-    struct open_request request = {.kind = OPEN_PATH};
-    if (strlen(path) >= sizeof request.path)
-        return;
-    memcpy(request.path, path, strlen(path));
-    const struct opened_file opened =
-        catalogue->open_file(&request, &(struct file_grant){0}, settings, progress);
+    AUTO_CLOSE const int fd = catalogue->open_file(path);
     struct file_head head;
-    if (opened.fd >= 0 && file_head_read(opened.fd, &head) && head.has_code && head.id.size)
+    struct stat status;
+    if (fd >= 0 && file_head_read(fd, &head) && head.has_code && head.id.size &&
+        fstat(fd, &status) == 0)
         *PUSH(catalogue->files, catalogue->count) =
-            (struct catalogued){head.id, opened.size, text_copy(path)};
-    close_at_scope_end(&opened.fd);
+            (struct catalogued){head.id, (uint64_t)status.st_size, text_copy(path)};
 }
 
 /* Links to folders are not followed, and other file systems are not entered: a sysroot may have
  * /proc or a hung mount in it. */
 static void add_folder(struct catalogue *catalogue, const char *path, int depth,
-                       const struct lookup_settings *settings, struct progress *progress)
+                       struct progress *progress)
 {
     DIR *folder = opendir(path);
     if (!folder)
@@ -56,9 +51,9 @@ static void add_folder(struct catalogue *catalogue, const char *path, int depth,
             continue;
         AUTO_FREE char *inner = text_format("%s/%s", path, entry->d_name);
         if (!S_ISDIR(status.st_mode))
-            add_file(catalogue, inner, settings, progress);
+            add_file(catalogue, inner);
         else if (depth && status.st_dev == here.st_dev)
-            add_folder(catalogue, inner, depth - 1, settings, progress);
+            add_folder(catalogue, inner, depth - 1, progress);
     }
     closedir(folder);
 }
@@ -69,14 +64,14 @@ static bool add_next_folder(struct catalogue *catalogue, uint32_t core,
     catalogue->entries_seen = 0;
     if (core && table_add_new(&catalogue->cores_read, core)) {
         AUTO_FREE char *folder = folder_of_core(settings, core);
-        add_folder(catalogue, folder, 0, settings, progress);
+        add_folder(catalogue, folder, 0, progress);
         return true;
     }
     const size_t index = catalogue->folders_read++;
     if (index < settings->debug_dir_count)
-        add_folder(catalogue, settings->debug_dirs[index], MOST_DEPTH, settings, progress);
+        add_folder(catalogue, settings->debug_dirs[index], MOST_DEPTH, progress);
     else if (index == settings->debug_dir_count && settings->sysroot)
-        add_folder(catalogue, settings->sysroot, MOST_DEPTH, settings, progress);
+        add_folder(catalogue, settings->sysroot, MOST_DEPTH, progress);
     else
         return false;
     return true;

@@ -5,11 +5,8 @@
 #include "object/open_request.h"
 
 /* The opener lends its own function, so that a search opens nothing that the opener would refuse.
- */
-typedef struct opened_file checked_open(const struct open_request *request,
-                                        const struct file_grant *grant,
-                                        const struct lookup_settings *settings,
-                                        struct progress *progress);
+ * It returns a descriptor, or -1. */
+typedef int checked_open(const char *path);
 
 /* Looks beside the file's core, then all through the debug folders and the sysroot. The folders are
  * read once for each process. Returns a path that the caller does not own, or NULL. */

@@ -12,7 +12,7 @@
 
 struct file_lookup {
     struct object *object;
-    bool (*accepts)(const struct file_lookup *lookup, const struct elf_file *file, uint64_t inode);
+    bool (*accepts)(const struct file_lookup *lookup, const struct elf_file *file);
     struct build_id build_id;
     uint64_t offset; /* in an archive */
     uint32_t link_checksum;
@@ -21,6 +21,7 @@ struct file_lookup {
     bool skips_target; /* its root has been tried already */
 
     struct elf_file found;
+    uint64_t inode; /* of the candidate */
     char *found_at;
     bool saw_another, saw_no_elf, was_denied;
 };
@@ -50,9 +51,9 @@ static bool try_request(struct file_lookup *lookup, enum open_kind kind, const c
     }
     /* A copy that was taken out of its archive starts at 0. */
     const struct span in_archive = span_from(bytes, lookup->offset);
+    lookup->inode = kind == OPEN_FROM_MEMORY ? lookup->object->file.inode : opened.inode;
     if (elf_file_init(&lookup->found, elf_has_magic(in_archive) ? in_archive : bytes) &&
-        lookup->accepts(lookup, &lookup->found,
-                        kind == OPEN_FROM_MEMORY ? lookup->object->file.inode : opened.inode)) {
+        lookup->accepts(lookup, &lookup->found)) {
         if (kind == OPEN_FROM_MEMORY)
             lookup->object->memory_base = opened.base;
         text_replace(&lookup->found_at, *path ? text_copy(path) : NULL);
@@ -135,8 +136,7 @@ static bool has_no_identity(const struct file *file)
     return !file->build_id.size && !file->inode && !file->size && !file->head_size;
 }
 
-static bool is_the_binary(const struct file_lookup *lookup, const struct elf_file *candidate,
-                          uint64_t inode)
+static bool is_the_binary(const struct file_lookup *lookup, const struct elf_file *candidate)
 {
     const struct file *file = &lookup->object->file;
     if (!elf_file_has_code(candidate) || (file->arch && file->arch != candidate->header.arch))
@@ -149,7 +149,7 @@ static bool is_the_binary(const struct file_lookup *lookup, const struct elf_fil
     /* Device numbers are not compared, because overlayfs and btrfs report one in the mappings and
      * another to stat. */
     if (file->inode)
-        return inode == file->inode && same_head;
+        return lookup->inode == file->inode && same_head;
     if (!file->size)
         return same_head;
     object_work_on(lookup->object, STAGE_BINARY, file->size);
@@ -250,15 +250,12 @@ void locate_binary(struct object *object)
     }
 }
 
-static bool has_build_id(const struct file_lookup *lookup, const struct elf_file *candidate,
-                         uint64_t inode)
+static bool has_build_id(const struct file_lookup *lookup, const struct elf_file *candidate)
 {
-    (void)inode;
     return lookup->build_id.size && build_id_equal(&lookup->build_id, &candidate->build_id);
 }
 
-static bool is_the_debug_file(const struct file_lookup *lookup, const struct elf_file *candidate,
-                              uint64_t inode)
+static bool is_the_debug_file(const struct file_lookup *lookup, const struct elf_file *candidate)
 {
     /* A stripped copy has the same build-id, so the candidate must also hold debug data or
      * symbols. */
@@ -266,7 +263,7 @@ static bool is_the_debug_file(const struct file_lookup *lookup, const struct elf
         !elf_file_section(candidate, ".symtab").size)
         return false;
     if (lookup->build_id.size && candidate->build_id.size)
-        return has_build_id(lookup, candidate, inode);
+        return has_build_id(lookup, candidate);
     object_work_on(lookup->object, STAGE_DEBUG, candidate->bytes.size);
     return lookup->link_checksum && checksum(candidate->bytes) == lookup->link_checksum;
 }
@@ -317,13 +314,12 @@ void locate_debug_file(struct object *object, bool fetch)
     text_replace(&object->debug_found_at, lookup.found_at);
 }
 
-static bool is_the_shared_file(const struct file_lookup *lookup, const struct elf_file *candidate,
-                               uint64_t inode)
+static bool is_the_shared_file(const struct file_lookup *lookup, const struct elf_file *candidate)
 {
     struct span bytes;
     struct build_id id;
     if (!text_equal(elf_file_supplement(candidate, &bytes), ""))
-        return has_build_id(lookup, candidate, inode);
+        return has_build_id(lookup, candidate);
     return build_id_set(&id, bytes) && id.size && build_id_equal(&lookup->build_id, &id);
 }
 
@@ -360,10 +356,8 @@ bool locate_shared_debug_file(struct object *object, const char *name, const str
     return any;
 }
 
-static bool is_the_package(const struct file_lookup *lookup, const struct elf_file *candidate,
-                           uint64_t inode)
+static bool is_the_package(const struct file_lookup *lookup, const struct elf_file *candidate)
 {
-    (void)inode;
     struct elf_file plain;
     object_work_on(lookup->object, STAGE_DEBUG, candidate->bytes.size);
     if (inflation_finish(inflation_start(candidate, NEED_SPLIT_UNITS), &plain) ||

@@ -179,14 +179,14 @@ static int open_checked(const struct open_request *request, const struct file_gr
 }
 
 /* Opens a path that the opener has come by itself, so that no grant applies. */
-static int open_own_find(const char *path, const struct lookup_settings *settings)
+static int open_own_find(const char *path)
 {
     struct open_request request = {.kind = OPEN_PATH};
     errno = ENOENT;
     if (!path || strlen(path) >= sizeof request.path)
         return -1;
     memcpy(request.path, path, strlen(path));
-    return open_checked(&request, &(struct file_grant){0}, settings);
+    return open_checked(&request, &(struct file_grant){0}, &(struct lookup_settings){0});
 }
 
 static bool is_well_formed(const struct open_request *request, const struct file_grant *grant)
@@ -204,7 +204,7 @@ static int open_requested(const struct open_request *request, const struct file_
     if (!is_well_formed(request, grant))
         return -1;
     if (request->kind == OPEN_BY_BUILD_ID)
-        return open_own_find(folder_search(open_directly, grant, settings, progress), settings);
+        return open_own_find(folder_search(open_own_find, grant, settings, progress));
     if (request->kind < OPEN_FETCH_BINARY)
         return open_checked(request, grant, settings);
     const bool debug = request->kind == OPEN_FETCH_DEBUG;
@@ -212,7 +212,7 @@ static int open_requested(const struct open_request *request, const struct file_
     errno = ENOENT;
     return settings->debuginfod && debuginfod_fetch(debug ? &request->debug_id : &grant->build_id,
                                                     debug, progress, cached)
-               ? open_own_find(cached, settings)
+               ? open_own_find(cached)
                : -1;
 }
 

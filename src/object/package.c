@@ -102,11 +102,8 @@ int package_open_unit(const struct elf_file *package, uint64_t unit_id)
     struct row row;
     if (!find_row(package, unit_id, &row))
         return -1;
-    struct elf_builder builder;
-    elf_builder_init(&builder);
+    struct elf_builder builder = {0};
     for (size_t at = 0; at < row.columns.size; at += 4)
         add_column(&builder, package, &row, at);
-    const int fd = elf_builder_open(&builder, package);
-    elf_builder_deinit(&builder);
-    return fd;
+    return elf_builder_open(&builder, package);
 }

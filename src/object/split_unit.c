@@ -7,6 +7,7 @@
 #include "object/inflate.h"
 #include "object/libdw_open.h"
 #include "object/locate.h"
+#include "object/object.h"
 #include "object/package.h"
 
 struct split_request {
@@ -20,17 +21,14 @@ struct split_request {
 
 static int open_copy(const struct elf_file *file)
 {
-    struct elf_builder builder;
-    elf_builder_init(&builder);
+    struct elf_builder builder = {0};
     for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
         if (!text_ends_with(section.name, ".dwo"))
             continue;
         buffer_add(&builder.bytes, section.bytes.data, section.bytes.size);
         elf_builder_end_section(&builder, section.name);
     }
-    const int fd = elf_builder_open(&builder, file);
-    elf_builder_deinit(&builder);
-    return fd;
+    return elf_builder_open(&builder, file);
 }
 
 /* Takes `fd`. If its sections are compressed, in a way that libdw may not know, the result is a

@@ -19,10 +19,8 @@ struct span value_source_at(struct value_source *source, uint64_t address)
         return memory_at(saved, address);
     uint64_t in_file = address;
     const struct object *object = object_at(source->objects, source->process, &in_file);
-    for (size_t i = 0; object && i < object->load_count; i++)
-        if (!(object->loads[i].flags & PF_W) &&
-            in_file - object->loads[i].address < object->loads[i].file_size)
-            return object_bytes(object, in_file);
+    if (object && object_constants(object, in_file).size)
+        return object_constants(object, in_file);
     uint8_t bytes[FETCH_SIZE];
     memory_add(
         saved, address,

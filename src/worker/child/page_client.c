@@ -5,11 +5,11 @@
 #include "worker/protocol/descriptors.h"
 
 static struct buffer *begin_message(struct page_client *client, enum message_kind kind,
-                                    size_t place, uint64_t address, size_t size)
+                                    size_t subject, uint64_t address, size_t size)
 {
     struct buffer *message = &client->message;
     message_begin(message);
-    const uint64_t fields[] = {kind, place, address, size};
+    const uint64_t fields[] = {kind, subject, address, size};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         buffer_add_varint(message, fields[i]);
     return message;
@@ -19,9 +19,9 @@ static struct buffer *begin_question(struct page_supply *supply, enum message_ki
                                      const struct thread *thread, uint64_t address, size_t size)
 {
     struct page_client *client = CONTAINER_OF(supply, struct page_client, supply);
-    const size_t place =
+    const size_t subject =
         thread && client->threads ? (size_t)(thread - client->threads) : client->subject;
-    return begin_message(client, kind, place, address, size);
+    return begin_message(client, kind, subject, address, size);
 }
 
 static struct reader await_answer(struct page_supply *supply)
@@ -36,15 +36,15 @@ static struct reader await_answer(struct page_supply *supply)
 }
 
 static struct reader ask(struct page_supply *supply, enum message_kind kind,
-                         const struct thread *thread, uint64_t address, size_t size)
+                         const struct thread *thread, uint64_t address)
 {
-    begin_question(supply, kind, thread, address, size);
+    begin_question(supply, kind, thread, address, 0);
     return await_answer(supply);
 }
 
 static bool extend_stack(struct page_supply *supply, struct thread *thread, uint64_t address)
 {
-    struct reader answer = ask(supply, MESSAGE_WANT_STACK, thread, address, 0);
+    struct reader answer = ask(supply, MESSAGE_WANT_STACK, thread, address);
     const size_t before = memory_size(&thread->capture.stack_copy);
     decode_memory(&answer, &thread->capture.stack_copy, LIMIT_SEGMENTS);
     return memory_size(&thread->capture.stack_copy) > before;
@@ -81,13 +81,13 @@ static size_t read_bytes(struct page_supply *supply, uint64_t address, uint8_t *
 
 static bool is_still(struct page_supply *supply, const struct thread *thread)
 {
-    struct reader answer = ask(supply, MESSAGE_WANT_STILLNESS, thread, 0, 0);
+    struct reader answer = ask(supply, MESSAGE_WANT_STILLNESS, thread, 0);
     return reader_varint(&answer);
 }
 
 static uint64_t sleep_number(struct page_supply *supply, const struct thread *thread)
 {
-    struct reader answer = ask(supply, MESSAGE_WANT_SLEEP_NUMBER, thread, 0, 0);
+    struct reader answer = ask(supply, MESSAGE_WANT_SLEEP_NUMBER, thread, 0);
     return reader_varint(&answer);
 }
 

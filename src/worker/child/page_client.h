@@ -10,8 +10,8 @@ struct page_client {
     struct page_supply supply;
     struct opener opener;
     int socket, opener_socket;
-    size_t subject; /* the place in the job of the thread that is being worked on */
-    /* In a job on a whole process, its threads. A thread's place is then its index among them. */
+    size_t subject; /* the index in the job of the thread that is being worked on */
+    /* In a job on a whole process, its threads. Each is then known by its index among them. */
     const struct thread *threads;
     struct buffer message;
 };

@@ -88,10 +88,10 @@ static void answer_first_registers(struct server *server, const struct process *
             buffer_add_varint(out, all.value[number]);
 }
 
-static void begin_thread(struct server *server, size_t place)
+static void begin_thread(struct server *server, size_t subject)
 {
     server->objects.progress->stage = STAGE_NONE;
-    server->pages.subject = place;
+    server->pages.subject = subject;
 }
 
 /* Each thread comes with its job's flags, and a flag that says whether a new process comes first.
@@ -100,7 +100,7 @@ static void answer_threads(struct server *server, enum request_kind kind, struct
                            struct buffer *out)
 {
     struct process process = {0};
-    for (size_t place = 0; in->rest.size && !in->failed; place++) {
+    for (size_t subject = 0; in->rest.size && !in->failed; subject++) {
         const uint64_t flags = reader_varint(in);
         if (reader_varint(in)) {
             process_deinit(&process);
@@ -108,7 +108,7 @@ static void answer_threads(struct server *server, enum request_kind kind, struct
         }
         struct thread thread = {0};
         in->failed |= !decode_thread(in, &thread);
-        begin_thread(server, place);
+        begin_thread(server, subject);
         if (!in->failed && kind == REQUEST_ARGUMENTS)
             answer_arguments(server, &process, &thread, out);
         else if (!in->failed && kind == REQUEST_FIRST_REGISTERS)
@@ -122,12 +122,12 @@ static void answer_threads(struct server *server, enum request_kind kind, struct
 
 static void answer_held_walks(struct server *server, struct reader *in, struct buffer *out)
 {
-    for (size_t place = 0; in->rest.size && !in->failed; place++) {
+    for (size_t subject = 0; in->rest.size && !in->failed; subject++) {
         struct process *process = &server->settings.snapshot->processes[reader_varint(in)];
         const uint64_t index = reader_varint(in);
-        begin_thread(server, place);
+        begin_thread(server, subject);
         /* A request has several threads only if the first call holds them all together. */
-        if (place == 0)
+        if (subject == 0)
             server->settings.walk_held(&server->unwinder, process, &process->threads[index]);
         encode_thread(out, &process->threads[index]);
     }
@@ -151,7 +151,6 @@ static void answer_inspection(struct server *server, struct reader *in, struct b
     while (in->rest.size && !in->failed)
         decode_thread(in, PUSH(process.threads, process.thread_count));
     text_replace(&process.runtime_note, NULL);
-    begin_thread(server, 0);
     server->pages.threads = process.threads;
     if (!in->failed)
         runtime_inspect(&server->unwinder, &process, &server->pages.supply);
@@ -202,12 +201,6 @@ static void answer_jit_names(struct server *server, struct reader *in, struct bu
     }
 }
 
-static void answer_jit_code(struct server *server, struct reader *in, struct buffer *out)
-{
-    begin_thread(server, 0);
-    answer_jit_modules(&server->objects, &server->pages.supply, in, out);
-}
-
 static void add_updates(struct server *server, struct buffer *out)
 {
     buffer_add_varint(out, server->unwinder.libunwind_steps);
@@ -236,6 +229,7 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
     server->settings.lookup.debuginfod = reader_varint(&in);
     const enum request_kind kind = (enum request_kind)reader_varint(&in);
     buffer_add_varint(out, MESSAGE_REPLY);
+    begin_thread(server, 0);
     if (kind == REQUEST_EXAMINE || kind == REQUEST_ARGUMENTS || kind == REQUEST_FIRST_REGISTERS)
         answer_threads(server, kind, &in, out);
     else if (kind == REQUEST_WALK_HELD)
@@ -243,7 +237,7 @@ static bool answer(struct server *server, struct reader in, struct buffer *out)
     else if (kind == REQUEST_INSPECT)
         answer_inspection(server, &in, out);
     else if (kind == REQUEST_JIT_MODULES)
-        answer_jit_code(server, &in, out);
+        answer_jit_modules(&server->objects, &server->pages.supply, &in, out);
     else if (kind == REQUEST_JIT_NAMES)
         answer_jit_names(server, &in, out);
     else

@@ -6,9 +6,7 @@
 
 struct jit_jobs {
     struct job_set set;
-    struct snapshot *snapshot;
-    uint32_t *processes; /* one for each job */
-    bool *registers_code;
+    bool *registers_code; /* for each process */
     /* Most runtimes register nothing, so stacks are searched only after a first request has shown
      * that this one does. */
     bool sends_addresses;
@@ -32,9 +30,8 @@ static bool has_generated_frame(const struct process *process, const struct thre
 static void add_address(const struct process *process, uint64_t address, struct table *seen,
                         struct buffer *out)
 {
-    if (!is_generated(process, address) || !table_add_new(seen, address))
-        return;
-    buffer_add_varint(out, address);
+    if (is_generated(process, address) && table_add_new(seen, address))
+        buffer_add_varint(out, address);
 }
 
 /* The first walk had no tables for generated code, so any word of the stack may be a caller. */
@@ -53,16 +50,13 @@ static void add_addresses(const struct process *process, const struct thread *th
     }
 }
 
-static void request_code(struct job_set *base, size_t job, struct workers *workers,
-                         struct worker *worker)
+static void request_code(struct job_set *set, uint32_t job, struct worker *worker)
 {
-    const struct jit_jobs *work = CONTAINER_OF(base, struct jit_jobs, set);
-    const struct process *process = &work->snapshot->processes[work->processes[job]];
-    request_define_modules(workers, worker, process);
-    struct buffer *out = request_begin(workers, worker, REQUEST_JIT_MODULES);
-    encode_process(out, process);
+    const struct process *process = process_of_job(set, job);
+    const bool sends_addresses = CONTAINER_OF(set, struct jit_jobs, set)->sends_addresses;
+    struct buffer *out = request_for_process(set, job, worker, REQUEST_JIT_MODULES);
     struct table seen = {0};
-    for (size_t i = 0; work->sends_addresses && i < process->thread_count; i++)
+    for (size_t i = 0; sends_addresses && i < process->thread_count; i++)
         if (has_generated_frame(process, &process->threads[i]))
             add_addresses(process, &process->threads[i], &seen, out);
     table_deinit(&seen);
@@ -87,10 +81,10 @@ static bool take_module(struct snapshot *snapshot, struct process *process, stru
     return true;
 }
 
-static void take_code(struct job_set *base, size_t job, struct reader *in)
+static void take_code(struct job_set *set, uint32_t job, struct reader *in)
 {
-    struct jit_jobs *work = CONTAINER_OF(base, struct jit_jobs, set);
-    struct process *process = &work->snapshot->processes[work->processes[job]];
+    struct jit_jobs *work = CONTAINER_OF(set, struct jit_jobs, set);
+    struct process *process = process_of_job(set, job);
     AUTO_FREE bool *needs_walk = ALLOCATE(bool, process->thread_count);
     for (size_t i = 0; work->sends_addresses && i < process->thread_count; i++)
         needs_walk[i] = has_generated_frame(process, &process->threads[i]) &&
@@ -98,18 +92,11 @@ static void take_code(struct job_set *base, size_t job, struct reader *in)
     work->registers_code[job] = reader_varint(in);
     bool added = false;
     for (struct span image; (image = reader_bytes(in, reader_varint(in))).size;)
-        added |= work->sends_addresses && take_module(work->snapshot, process, image, in);
+        added |= work->sends_addresses && take_module(set->workers->snapshot, process, image, in);
     for (size_t i = 0; added && i < process->thread_count; i++)
         if (needs_walk[i])
             stack_deinit(&process->threads[i].stack);
     work->added |= added;
-}
-
-static bool find_subject(const struct job_set *base, size_t job, uint64_t place,
-                         struct thread_ref *ref)
-{
-    *ref = (struct thread_ref){CONTAINER_OF(base, const struct jit_jobs, set)->processes[job], 0};
-    return place == 0;
 }
 
 static bool runs_generated_code(const struct process *process)
@@ -122,24 +109,22 @@ static bool runs_generated_code(const struct process *process)
 
 bool add_jit_modules(struct workers *workers, struct deadline deadline)
 {
+    const struct snapshot *snapshot = workers->snapshot;
+    AUTO_FREE bool *registers_code = ALLOCATE(bool, snapshot->process_count);
     struct jit_jobs work = {
-        .set = {.request = request_code, .reply = take_code, .subject = find_subject},
-        .snapshot = workers->snapshot};
-    for (uint32_t i = 0; i < work.snapshot->process_count; i++) {
-        const struct process *process = &work.snapshot->processes[i];
+        {workers, .request = request_code, .reply = take_code, .subject = thread_of_process},
+        .registers_code = registers_code};
+    for (uint32_t i = 0; i < snapshot->process_count; i++) {
+        const struct process *process = &snapshot->processes[i];
         if (process->space.source && process->arch && !process->hidden &&
             runs_generated_code(process))
-            *PUSH(work.processes, work.set.count) = i;
+            *PUSH(work.set.jobs, work.set.count) = i;
     }
-    AUTO_FREE bool *registers_code = work.registers_code = ALLOCATE(bool, work.set.count);
-    workers_run(workers, &work.set, deadline);
-    size_t kept = 0;
-    for (size_t i = 0; i < work.set.count; i++)
+    workers_run(&work.set, deadline);
+    for (uint32_t i = 0; i < snapshot->process_count; i++)
         if (registers_code[i])
-            work.processes[kept++] = work.processes[i];
-    work.set.count = kept;
+            *PUSH(work.set.jobs, work.set.count) = i;
     work.sends_addresses = true;
-    workers_run(workers, &work.set, deadline);
-    free(work.processes);
+    workers_run(&work.set, deadline);
     return work.added;
 }

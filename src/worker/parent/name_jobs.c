@@ -4,11 +4,10 @@
 #include "runtime/runtime.h"
 #include "worker/parent/request.h"
 
-struct index_jobs {
+/* Each job is the index of a file. */
+struct file_jobs {
     struct job_set set;
-    struct snapshot *snapshot;
     enum request_kind kind;
-    uint32_t *indexes;                 /* of files or processes; one for each job */
     struct tail_call_gaps *tail_calls; /* only with REQUEST_LINES */
 };
 
@@ -26,26 +25,26 @@ void want_frame_symbols(struct snapshot *snapshot, bool only_images)
     }
 }
 
-static void request_for_file(struct job_set *base, size_t job, struct workers *workers,
-                             struct worker *worker)
+static void request_for_file(struct job_set *set, uint32_t job, struct worker *worker)
 {
-    const struct index_jobs *work = CONTAINER_OF(base, struct index_jobs, set);
-    const struct file *file = work->snapshot->files[work->indexes[job]];
-    request_define_file(workers, worker, work->indexes[job]);
+    const struct file_jobs *work = CONTAINER_OF(set, struct file_jobs, set);
+    struct workers *workers = set->workers;
+    const struct file *file = workers->snapshot->files[job];
+    request_define_file(workers, worker, job);
     if (work->tail_calls)
-        tail_call_gaps_define_files(work->tail_calls, work->indexes[job], workers, worker);
+        tail_call_gaps_define_files(work->tail_calls, job, workers, worker);
     struct buffer *out = request_begin(workers, worker, work->kind);
-    buffer_add_varint(out, work->indexes[job]);
+    buffer_add_varint(out, job);
     if (work->tail_calls)
-        tail_call_gaps_ask(work->tail_calls, work->indexes[job], out);
+        tail_call_gaps_ask(work->tail_calls, job, out);
     for (size_t i = 0; work->kind != REQUEST_CHECKSUM && i < file->symbol_count; i++)
         buffer_add_varint(out, file->symbols[i].key);
 }
 
-static void reply_for_file(struct job_set *base, size_t job, struct reader *in)
+static void reply_for_file(struct job_set *set, uint32_t job, struct reader *in)
 {
-    const struct index_jobs *work = CONTAINER_OF(base, struct index_jobs, set);
-    struct file *file = work->snapshot->files[work->indexes[job]];
+    const struct file_jobs *work = CONTAINER_OF(set, struct file_jobs, set);
+    struct file *file = set->workers->snapshot->files[job];
     if (work->kind == REQUEST_CHECKSUM) {
         const uint64_t size = reader_varint(in);
         file->checksum = (uint32_t)reader_varint(in);
@@ -53,7 +52,7 @@ static void reply_for_file(struct job_set *base, size_t job, struct reader *in)
         return;
     }
     if (work->tail_calls)
-        tail_call_gaps_take(work->tail_calls, work->indexes[job], in);
+        tail_call_gaps_take(work->tail_calls, job, in);
     for (size_t i = 0; i < file->symbol_count; i++)
         decode_places(in, &file->symbols[i]);
 }
@@ -61,27 +60,22 @@ static void reply_for_file(struct job_set *base, size_t job, struct reader *in)
 static bool run_for_files(struct workers *workers, enum request_kind kind,
                           struct tail_call_gaps *tail_calls, struct deadline deadline)
 {
-    struct index_jobs work = {{.request = request_for_file, .reply = reply_for_file},
-                              workers->snapshot,
-                              kind,
-                              NULL,
-                              tail_calls};
-    for (uint32_t i = 0; i < work.snapshot->file_count; i++) {
-        const struct file *file = work.snapshot->files[i];
+    struct file_jobs work = {
+        {workers, .request = request_for_file, .reply = reply_for_file}, kind, tail_calls};
+    for (uint32_t i = 0; i < workers->snapshot->file_count; i++) {
+        const struct file *file = workers->snapshot->files[i];
         const bool wanted = kind == REQUEST_CHECKSUM
                                 ? !file->build_id.size && file->inode && !file->size
                                 : file->symbol_count > 0;
         if (!wanted || file->access == ACCESS_NONE)
             continue;
-        *PUSH(work.indexes, work.set.count) = i;
+        *PUSH(work.set.jobs, work.set.count) = i;
         /* The first job goes to the first worker, which alone inflates ahead. */
         work.set.keeps_two_cpus_busy |= file->is_inflating;
         if (file->is_inflating)
-            SWAP(work.indexes[0], work.indexes[work.set.count - 1]);
+            SWAP(work.set.jobs[0], work.set.jobs[work.set.count - 1]);
     }
-    const bool whole = workers_run(workers, &work.set, deadline);
-    free(work.indexes);
-    return whole;
+    return workers_run(&work.set, deadline);
 }
 
 bool resolve_symbols(struct workers *workers, struct tail_call_gaps *tail_calls,
@@ -98,21 +92,18 @@ bool identify_files(struct workers *workers, struct deadline deadline)
     return run_for_files(workers, REQUEST_CHECKSUM, NULL, deadline);
 }
 
-static void request_jit_names(struct job_set *base, size_t job, struct workers *workers,
-                              struct worker *worker)
+static void request_jit_names(struct job_set *set, uint32_t job, struct worker *worker)
 {
-    const struct index_jobs *work = CONTAINER_OF(base, struct index_jobs, set);
-    const struct process *process = &work->snapshot->processes[work->indexes[job]];
+    const struct process *process = process_of_job(set, job);
     request_grant_perf_map(worker, process);
-    struct buffer *out = request_begin(workers, worker, REQUEST_JIT_NAMES);
+    struct buffer *out = request_begin(set->workers, worker, REQUEST_JIT_NAMES);
     for (size_t i = 0; i < process->jit_symbol_count; i++)
         buffer_add_varint(out, process->jit_symbols[i].address);
 }
 
-static void reply_jit_names(struct job_set *base, size_t job, struct reader *in)
+static void reply_jit_names(struct job_set *set, uint32_t job, struct reader *in)
 {
-    const struct index_jobs *work = CONTAINER_OF(base, struct index_jobs, set);
-    struct process *process = &work->snapshot->processes[work->indexes[job]];
+    struct process *process = process_of_job(set, job);
     for (size_t i = 0; i < process->jit_symbol_count; i++)
         text_replace(&process->jit_symbols[i].place.function, decode_text(in));
 }
@@ -152,23 +143,20 @@ static void drop_nameless_jit_symbols(struct process *process)
 
 bool resolve_jit_names(struct workers *workers, bool advise, struct deadline deadline)
 {
-    struct index_jobs work = {{.request = request_jit_names, .reply = reply_jit_names},
-                              workers->snapshot,
-                              REQUEST_JIT_NAMES,
-                              NULL,
-                              NULL};
-    for (uint32_t i = 0; i < work.snapshot->process_count; i++) {
-        want_jit_symbols(&work.snapshot->processes[i]);
-        if (work.snapshot->processes[i].jit_symbol_count)
-            *PUSH(work.indexes, work.set.count) = i;
+    struct snapshot *snapshot = workers->snapshot;
+    struct job_set set = {workers, .request = request_jit_names, .reply = reply_jit_names};
+    for (uint32_t i = 0; i < snapshot->process_count; i++) {
+        want_jit_symbols(&snapshot->processes[i]);
+        if (snapshot->processes[i].jit_symbol_count)
+            *PUSH(set.jobs, set.count) = i;
     }
-    const bool whole = workers_run(workers, &work.set, deadline);
-    for (size_t i = 0; i < work.set.count; i++) {
-        struct process *process = &work.snapshot->processes[work.indexes[i]];
+    const bool whole = workers_run(&set, deadline);
+    for (size_t i = 0; i < snapshot->process_count; i++) {
+        struct process *process = &snapshot->processes[i];
+        const bool was_asked = process->jit_symbol_count > 0;
         drop_nameless_jit_symbols(process);
-        if (advise && !process->jit_symbol_count)
-            explain_unnamed_code(work.snapshot, process);
+        if (advise && was_asked && !process->jit_symbol_count)
+            explain_unnamed_code(snapshot, process);
     }
-    free(work.indexes);
     return whole;
 }

@@ -193,9 +193,8 @@ static void serve(struct pool_job *job, size_t unused)
     close_source(&open);
 }
 
-void page_server_answer(struct snapshot *snapshot, struct worker *worker, const struct job_set *set,
-                        struct deadline deadline)
+void page_server_answer(struct worker *worker, const struct job_set *set, struct deadline deadline)
 {
-    struct page_server server = {{.run = serve}, snapshot, worker, set, false};
+    struct page_server server = {{.run = serve}, set->workers->snapshot, worker, set, false};
     pool_run(&server.job, 1, deadline);
 }

@@ -7,7 +7,6 @@
 #include "worker/parent/state.h"
 
 /* Answers the request that the worker has sent, and those that follow at once. */
-void page_server_answer(struct snapshot *snapshot, struct worker *worker, const struct job_set *set,
-                        struct deadline deadline);
+void page_server_answer(struct worker *worker, const struct job_set *set, struct deadline deadline);
 
 #endif

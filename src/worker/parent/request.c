@@ -3,6 +3,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "formats/encoding.h"
+
 /* Returns whether the worker has to be told of the file. A runtime's file is described each time,
  * since another worker may have recognised it since. */
 static bool note_version(struct worker *worker, uint32_t index, const struct file *file)
@@ -92,4 +94,20 @@ struct buffer *request_begin(const struct workers *workers, struct worker *worke
     buffer_add_varint(out, workers->settings.lookup.debuginfod);
     buffer_add_varint(out, kind);
     return out;
+}
+
+struct buffer *request_for_process(const struct job_set *set, uint32_t job, struct worker *worker,
+                                   enum request_kind kind)
+{
+    request_define_modules(set->workers, worker, process_of_job(set, job));
+    struct buffer *out = request_begin(set->workers, worker, kind);
+    encode_process(out, process_of_job(set, job));
+    return out;
+}
+
+bool thread_of_process(const struct job_set *set, uint32_t job, uint64_t index,
+                       struct thread_ref *ref)
+{
+    *ref = (struct thread_ref){job, (uint32_t)index};
+    return index < process_of_job(set, job)->thread_count;
 }

@@ -7,12 +7,6 @@
 #include "target/source.h"
 #include "worker/parent/request.h"
 
-struct runtime_jobs {
-    struct job_set set;
-    struct snapshot *snapshot;
-    uint32_t *processes; /* one for each job */
-};
-
 static char *clock_offsets(const char *process)
 {
     AUTO_FREE char *path = text_format("/proc/%s/timens_offsets", process);
@@ -33,14 +27,10 @@ static bool shares_our_clock(const struct source *source)
     return text_equal(theirs, ours);
 }
 
-static void request_process(struct job_set *base, size_t job, struct workers *workers,
-                            struct worker *worker)
+static void request_process(struct job_set *set, uint32_t job, struct worker *worker)
 {
-    const struct runtime_jobs *work = CONTAINER_OF(base, struct runtime_jobs, set);
-    const struct process *process = &work->snapshot->processes[work->processes[job]];
-    request_define_modules(workers, worker, process);
-    struct buffer *out = request_begin(workers, worker, REQUEST_INSPECT);
-    encode_process(out, process);
+    const struct process *process = process_of_job(set, job);
+    struct buffer *out = request_for_process(set, job, worker, REQUEST_INSPECT);
     buffer_add_varint(out, shares_our_clock(process->space.source));
     for (size_t i = 0; i < process->thread_count; i++)
         encode_thread(out, &process->threads[i]);
@@ -60,21 +50,12 @@ static void take_thread(struct thread *thread, struct reader *in)
     thread_deinit(&inspected);
 }
 
-static void take_process(struct job_set *base, size_t job, struct reader *in)
+static void take_process(struct job_set *set, uint32_t job, struct reader *in)
 {
-    const struct runtime_jobs *work = CONTAINER_OF(base, struct runtime_jobs, set);
-    struct process *process = &work->snapshot->processes[work->processes[job]];
+    struct process *process = process_of_job(set, job);
     decode_process_runtime(in, process);
     for (size_t i = 0; i < process->thread_count && !in->failed; i++)
         take_thread(&process->threads[i], in);
-}
-
-static bool find_subject(const struct job_set *base, size_t job, uint64_t place,
-                         struct thread_ref *ref)
-{
-    const struct runtime_jobs *work = CONTAINER_OF(base, const struct runtime_jobs, set);
-    *ref = (struct thread_ref){work->processes[job], (uint32_t)place};
-    return place < work->snapshot->processes[ref->process].thread_count;
 }
 
 static bool has_runtime(const struct snapshot *snapshot, const struct process *process)
@@ -87,22 +68,18 @@ static bool has_runtime(const struct snapshot *snapshot, const struct process *p
 
 bool inspect_runtimes(struct workers *workers, struct deadline deadline)
 {
-    struct runtime_jobs work = {
-        {.request = request_process, .reply = take_process, .subject = find_subject},
-        workers->snapshot,
-        NULL};
-    for (uint32_t i = 0; i < work.snapshot->process_count; i++) {
-        struct process *process = &work.snapshot->processes[i];
+    struct job_set set = {workers, .request = request_process, .reply = take_process,
+                          .subject = thread_of_process};
+    for (uint32_t i = 0; i < workers->snapshot->process_count; i++) {
+        struct process *process = &workers->snapshot->processes[i];
         if (!process->space.source || process->hidden || !process->thread_count ||
-            !has_runtime(work.snapshot, process))
+            !has_runtime(workers->snapshot, process))
             continue;
-        *PUSH(work.processes, work.set.count) = i;
+        *PUSH(set.jobs, set.count) = i;
         /* The worker's reply replaces this note. */
         text_replace(
             &process->runtime_note,
             text_copy("its language runtime could not be read, so only native frames are shown"));
     }
-    const bool whole = workers_run(workers, &work.set, deadline);
-    free(work.processes);
-    return whole;
+    return workers_run(&set, deadline);
 }

@@ -15,7 +15,8 @@ struct thread_jobs {
     struct job_set set;
     struct snapshot *snapshot;
     enum request_kind kind;
-    struct batch *batches; /* one for each job */
+    struct batch *batches; /* each job is the index of one */
+    size_t batch_count;
 };
 
 static bool is_full(const struct thread_jobs *work, const struct batch *batch,
@@ -32,9 +33,12 @@ static bool is_full(const struct thread_jobs *work, const struct batch *batch,
 
 static void add_job(struct thread_jobs *work, struct thread_job *job, size_t most_threads)
 {
-    if (!work->set.count || is_full(work, &work->batches[work->set.count - 1], job, most_threads))
-        (void)PUSH(work->batches, work->set.count);
-    struct batch *batch = &work->batches[work->set.count - 1];
+    const size_t count = work->batch_count;
+    if (!count || is_full(work, &work->batches[count - 1], job, most_threads)) {
+        *PUSH(work->set.jobs, work->set.count) = (uint32_t)count;
+        (void)PUSH(work->batches, work->batch_count);
+    }
+    struct batch *batch = &work->batches[work->batch_count - 1];
     batch->bytes += memory_size(&snapshot_thread(work->snapshot, job->thread)->capture.stack_copy);
     *PUSH(batch->jobs, batch->count) = job;
 }
@@ -44,18 +48,17 @@ static bool starts_process(const struct batch *batch, size_t i)
     return i == 0 || batch->jobs[i]->thread.process != batch->jobs[i - 1]->thread.process;
 }
 
-static void request_threads(struct job_set *base, size_t job, struct workers *workers,
-                            struct worker *worker)
+static void request_threads(struct job_set *base, uint32_t job, struct worker *worker)
 {
     const struct thread_jobs *work = CONTAINER_OF(base, struct thread_jobs, set);
     const struct batch *batch = &work->batches[job];
     for (size_t i = 0; i < batch->count; i++) {
         const struct process *process = &work->snapshot->processes[batch->jobs[i]->thread.process];
         if (starts_process(batch, i))
-            request_define_modules(workers, worker, process);
+            request_define_modules(base->workers, worker, process);
     }
 
-    struct buffer *out = request_begin(workers, worker, work->kind);
+    struct buffer *out = request_begin(base->workers, worker, work->kind);
     for (size_t i = 0; i < batch->count; i++) {
         const struct thread_ref ref = batch->jobs[i]->thread;
         if (work->kind == REQUEST_WALK_HELD) {
@@ -71,7 +74,7 @@ static void request_threads(struct job_set *base, size_t job, struct workers *wo
     }
 }
 
-static bool find_subject(const struct job_set *base, size_t job, uint64_t subject,
+static bool find_subject(const struct job_set *base, uint32_t job, uint64_t subject,
                          struct thread_ref *ref)
 {
     const struct batch *batch = &CONTAINER_OF(base, const struct thread_jobs, set)->batches[job];
@@ -144,7 +147,7 @@ static void take_thread(struct thread *thread, struct reader *in)
     *thread = walked;
 }
 
-static void take_replies(struct job_set *base, size_t job, struct reader *in)
+static void take_replies(struct job_set *base, uint32_t job, struct reader *in)
 {
     const struct thread_jobs *work = CONTAINER_OF(base, struct thread_jobs, set);
     const struct batch *batch = &work->batches[job];
@@ -166,18 +169,15 @@ static void take_replies(struct job_set *base, size_t job, struct reader *in)
 static bool run_jobs(struct workers *workers, enum request_kind kind, struct thread_job *jobs,
                      size_t count, size_t batch_threads, struct deadline deadline)
 {
-    struct thread_jobs work = {{.request = request_threads,
-                                .reply = take_replies,
-                                .subject = find_subject,
-                                .keeps_bytes = kind == REQUEST_ARGUMENTS},
-                               workers->snapshot,
-                               kind,
-                               NULL};
+    struct thread_jobs work = {{workers, .request = request_threads, .reply = take_replies,
+                                .subject = find_subject, .keeps_bytes = kind == REQUEST_ARGUMENTS},
+                               .snapshot = workers->snapshot,
+                               .kind = kind};
     for (size_t i = 0; i < count; i++)
         if (!jobs[i].done)
             add_job(&work, &jobs[i], batch_threads);
-    const bool whole = workers_run(workers, &work.set, deadline);
-    for (size_t i = 0; i < work.set.count; i++)
+    const bool whole = workers_run(&work.set, deadline);
+    for (size_t i = 0; i < work.batch_count; i++)
         free(work.batches[i].jobs);
     free(work.batches);
     return whole;

@@ -15,7 +15,7 @@ struct worker {
     uint8_t *file_versions; /* as it was last told of each file; 0 for never */
     size_t file_count;
     bool busy;
-    size_t job;
+    uint32_t job;
     unsigned failures;                  /* of this job */
     uint64_t page_requests, page_bytes; /* what it has asked for during this job */
     struct connection connection;
@@ -37,15 +37,18 @@ struct workers {
 };
 
 struct job_set {
+    struct workers *workers;
+    /* A job is one number, such as the index of a file or a process. Add them with PUSH. */
+    uint32_t *jobs;
     size_t count;
     /* Defines the files that the job needs, then calls request_begin() and adds the payload. */
-    void (*request)(struct job_set *set, size_t job, struct workers *workers,
-                    struct worker *worker);
+    void (*request)(struct job_set *set, uint32_t job, struct worker *worker);
     /* Sets `in->failed` for a reply that breaks the rules. That worker gets no further job. */
-    void (*reply)(struct job_set *set, size_t job, struct reader *in);
+    void (*reply)(struct job_set *set, uint32_t job, struct reader *in);
     /* Gives the thread at that index in the job, whose process the worker may then read. All of one
      * job must have the same owner. If this is NULL, the worker gets no memory. */
-    bool (*subject)(const struct job_set *set, size_t job, uint64_t index, struct thread_ref *ref);
+    bool (*subject)(const struct job_set *set, uint32_t job, uint64_t index,
+                    struct thread_ref *ref);
     bool keeps_two_cpus_busy; /* with one worker, so a second one is hired later */
     bool keeps_bytes;         /* what the worker reads is added to the process's saved memory */
 };

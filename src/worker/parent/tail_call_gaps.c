@@ -10,7 +10,7 @@ struct lost_caller {
     struct symbol symbol;
 };
 
-/* The place between two frames. The keys are those of their symbols. */
+/* What lies between two frames. The keys are those of their symbols. */
 struct gap {
     uint64_t callee_key, caller_key;
     uint32_t caller_file;

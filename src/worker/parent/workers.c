@@ -115,7 +115,7 @@ static struct connection *next_connection(struct worker *worker)
 }
 
 static void assign(struct workers *workers, struct worker *worker, struct owner owner,
-                   struct job_set *set, size_t job)
+                   struct job_set *set, uint32_t job)
 {
     if (!hire(workers, worker))
         return;
@@ -128,7 +128,7 @@ static void assign(struct workers *workers, struct worker *worker, struct owner 
     worker->grants.socket = sockets[SOCKET_FOR_GRANTS];
     connection_begin(&worker->connection);
     connection_begin(&worker->grants);
-    set->request(set, job, workers, worker);
+    set->request(set, job, worker);
     watchdog_reset(&worker->watchdog);
     if (worker->grants.out.size == LENGTH_SIZE)
         connection_clear(&worker->grants);
@@ -174,7 +174,7 @@ static void take_message(struct workers *workers, struct worker *worker, struct 
     if (!connection_message(&worker->connection, &in))
         return;
     if (span_integer(in.rest, 0, 1) != MESSAGE_REPLY) {
-        page_server_answer(workers->snapshot, worker, set, deadline);
+        page_server_answer(worker, set, deadline);
         /* The other workers may have been waiting for us meanwhile. */
         for (size_t i = 0; i < MOST_WORKERS; i++)
             watchdog_reset(&workers->slots[i].watchdog);
@@ -252,14 +252,14 @@ static void count_owners(struct workers *workers)
 
 struct queued_job {
     struct owner owner;
-    size_t job;
+    size_t order;
 };
 
 static int compare_queued(const void *a, const void *b)
 {
     const struct queued_job *first = a, *second = b;
     const int by_owner = owner_compare(first->owner, second->owner);
-    return by_owner ? by_owner : compare_u64(first->job, second->job);
+    return by_owner ? by_owner : compare_u64(first->order, second->order);
 }
 
 /* One owner's jobs follow each other, so that its workers are not replaced in between. */
@@ -269,8 +269,8 @@ static struct queued_job *queue_jobs(struct workers *workers, const struct job_s
     struct queued_job *queue = ALLOCATE(struct queued_job, set->count);
     for (size_t i = 0; i < set->count; i++) {
         struct thread_ref ref;
-        queue[i].job = i;
-        if (set->subject && set->subject(set, i, 0, &ref))
+        queue[i].order = i;
+        if (set->subject && set->subject(set, set->jobs[i], 0, &ref))
             queue[i].owner = owner_of(&workers->snapshot->processes[ref.process]);
         else
             queue[i].owner = workers->has_many_owners ? OWNER_OF_FILES : workers->first_owner;
@@ -319,8 +319,9 @@ static struct worker *find_slot(struct workers *workers, struct owner owner, boo
     return of_another;
 }
 
-bool workers_run(struct workers *workers, struct job_set *set, struct deadline deadline)
+bool workers_run(struct job_set *set, struct deadline deadline)
 {
+    struct workers *workers = set->workers;
     AUTO_FREE struct queued_job *queue = queue_jobs(workers, set);
     const struct deadline hire_at = deadline_after(
         set->keeps_two_cpus_busy && workers->most_busy <= 2 ? WORTH_SHARING_CPUS : WORTH_ANOTHER);
@@ -331,7 +332,7 @@ bool workers_run(struct workers *workers, struct job_set *set, struct deadline d
              next < set->count &&
              (worker = find_slot(workers, queue[next].owner, deadline_passed(hire_at)));) {
             worker->failures = 0;
-            assign(workers, worker, queue[next].owner, set, queue[next].job);
+            assign(workers, worker, queue[next].owner, set, set->jobs[queue[next].order]);
             next += worker->busy;
         }
         if (!count_busy(workers))
@@ -346,5 +347,8 @@ bool workers_run(struct workers *workers, struct job_set *set, struct deadline d
         if (workers->slots[i].busy)
             retire(workers, &workers->slots[i]);
     show_fetches(workers, shown);
+    free(set->jobs);
+    set->jobs = NULL;
+    set->count = 0;
     return !cut_short;
 }

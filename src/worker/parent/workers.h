@@ -24,7 +24,8 @@ void workers_deinit(struct workers *workers);
 struct id_list workers_list(struct workers *workers);
 
 /* Runs the jobs in any order, but the first job of a set without subjects goes to the first worker.
- * A job that fails gets no reply. False if the deadline or a lack of workers cut the set short. */
-bool workers_run(struct workers *workers, struct job_set *set, struct deadline deadline);
+ * A job that fails gets no reply. The set's jobs are freed, and it is left empty. False if the
+ * deadline or a lack of workers cut the set short. */
+bool workers_run(struct job_set *set, struct deadline deadline);
 
 #endif

@@ -30,7 +30,7 @@ enum thread_job_flags {
     JOB_INSPECTION_FOLLOWS = 8,
 };
 
-/* Each message from a worker starts with one of these. A want goes on with the thread's place in
+/* Each message from a worker starts with one of these. A want goes on with the thread's index in
  * the request, an address and a size. */
 enum message_kind {
     MESSAGE_REPLY,
@@ -38,7 +38,7 @@ enum message_kind {
     MESSAGE_WANT_STILLNESS,
     MESSAGE_WANT_SLEEP_NUMBER,
     MESSAGE_WANT_RANGES, /* then an address and a size for each */
-    MESSAGE_WANT_IMAGE,  /* a file in place of a thread; answered as the opener would */
+    MESSAGE_WANT_IMAGE,  /* a file instead of a thread; answered as the opener would */
     MESSAGE_KIND_COUNT,
 };
 
