@@ -1,10 +1,7 @@
 #include "analysis/analysis.h"
 
-#include "analysis/chains.h"
-#include "analysis/deadlocks.h"
 #include "analysis/edges.h"
-#include "analysis/locks.h"
-#include "analysis/roots.h"
+#include "analysis/passes.h"
 
 void analysis_want_symbols(struct snapshot *snapshot)
 {

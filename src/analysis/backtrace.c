@@ -34,37 +34,14 @@ static size_t resolve(const struct snapshot *snapshot, const struct process *pro
     return 1;
 }
 
-static size_t count_frames(const struct snapshot *snapshot, const struct process *process,
-                           const struct stack *stack)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < stack->count; i++)
-        count += resolve(snapshot, process, &(struct named_frame){.frame = &stack->frames[i]});
-    return count;
-}
-
-/* Counts the native frames that runtime places stand in for. */
-static size_t count_replaced(const struct snapshot *snapshot, const struct process *process,
-                             const struct stack *stack)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < stack->place_count; i++) {
-        const struct frame *frame = &stack->frames[stack->places[i].frame];
-        if (frame->named_by_runtime &&
-            (i == 0 || stack->places[i - 1].frame != stack->places[i].frame))
-            count += resolve(snapshot, process, &(struct named_frame){.frame = frame});
-    }
-    return count;
-}
-
-/* Adds the frame unless it is among those omitted, and gives `named` the next number. */
+/* Gives the frame the next number, and adds it unless it is among those omitted. */
 static void add_frame(struct backtrace *backtrace, struct named_frame *named)
 {
+    named->number = backtrace->total++;
     named->guessed = named->frame->guessed || named->place->guessed;
     if (named->number < backtrace->omitted_from ||
         named->number - backtrace->omitted_from >= backtrace->omitted)
         backtrace->frames[backtrace->count++] = *named;
-    named->number++;
 }
 
 struct native_places {
@@ -84,28 +61,19 @@ static void add_native(struct backtrace *backtrace, struct named_frame *named,
     named->arguments = NULL;
 }
 
-/* Runtime places that stand above a native frame come after whatever is inlined into it. */
-void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *snapshot,
-                          const struct process *process, const struct stack *stack,
-                          char *const *arguments, size_t argument_count, size_t max_frames)
+/* Runtime places that stand above a native frame come after whatever is inlined into it.
+ * Returns how many native frames there are, with those that runtime places stand in for. */
+static size_t add_frames(struct backtrace *backtrace, const struct snapshot *snapshot,
+                         const struct process *process, const struct stack *stack,
+                         char *const *arguments)
 {
-    const size_t native_total = count_frames(snapshot, process, stack);
-    const size_t total =
-        native_total + stack->place_count - count_replaced(snapshot, process, stack);
-    backtrace->frames =
-        reallocate(backtrace->frames, min_size(total, max_frames), sizeof *backtrace->frames);
-    backtrace->count = 0;
-    backtrace->omitted = total > max_frames ? total - max_frames : 0;
-    backtrace->omitted_from = max_frames - max_frames / 2;
-
     const struct runtime_place *next = stack->places;
-    size_t places_left = stack->place_count, number = 0, native_number = 0;
+    size_t places_left = stack->place_count, native_number = 0;
     for (size_t i = 0; i < stack->count; i++) {
-        struct named_frame named = {.frame = &stack->frames[i], .number = number};
+        struct named_frame named = {.frame = &stack->frames[i]};
         const size_t native_count = resolve(snapshot, process, &named);
-        const struct native_places native = {
-            named.place, native_count,
-            argument_count == native_total ? arguments + native_number : NULL};
+        const struct native_places native = {named.place, native_count,
+                                             arguments ? arguments + native_number : NULL};
         const bool replaced = named.frame->named_by_runtime && places_left && next->frame == i;
         for (size_t n = 0; !replaced && n + 1 < native_count; n++)
             add_native(backtrace, &named, &native, n);
@@ -118,8 +86,24 @@ void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *sn
         if (!replaced)
             add_native(backtrace, &named, &native, native_count - 1);
         native_number += native_count;
-        number = named.number;
     }
+    return native_number;
+}
+
+/* Which frames are omitted depends on how many there are, so a first pass only counts them. */
+void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *snapshot,
+                          const struct process *process, const struct stack *stack,
+                          char *const *arguments, size_t argument_count, size_t max_frames)
+{
+    struct backtrace all = {.omitted = SIZE_MAX};
+    const size_t native_total = add_frames(&all, snapshot, process, stack, NULL);
+    const size_t kept = min_size(all.total, max_frames);
+    *backtrace =
+        (struct backtrace){.frames = reallocate(backtrace->frames, kept, sizeof *all.frames),
+                           .omitted = all.total - kept,
+                           .omitted_from = max_frames - max_frames / 2};
+    add_frames(backtrace, snapshot, process, stack,
+               argument_count == native_total ? arguments : NULL);
 }
 
 void backtrace_fill(struct backtrace *backtrace, const struct snapshot *snapshot,

@@ -21,7 +21,7 @@ struct named_frame {
 
 struct backtrace {
     struct named_frame *frames;
-    size_t count;
+    size_t count, total;          /* the second includes those that are omitted */
     size_t omitted, omitted_from; /* from the middle, to keep within the limit */
 };
 
@@ -39,7 +39,7 @@ void backtrace_deinit(struct backtrace *backtrace);
 const struct jit_symbol *jit_symbol_at(const struct process *process, uint64_t address);
 /* The frame's address within its ELF file. */
 uint64_t named_frame_offset(const struct named_frame *frame);
-/* Appends what frames at one place have in common: a name and a line, or else a place in a file.
+/* Appends what equal frames have in common: a name and a line, or else an offset in a file.
  * Addresses differ between processes, and an interpreted frame has only its interpreter's. */
 void named_frame_add_key(struct buffer *key, const struct named_frame *named);
 

@@ -1,4 +1,4 @@
-#include "analysis/chains.h"
+#include "analysis/passes.h"
 
 #include "analysis/idle.h"
 

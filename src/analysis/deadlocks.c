@@ -1,4 +1,4 @@
-#include "analysis/deadlocks.h"
+#include "analysis/passes.h"
 
 /* For each node, the list of those whose closed edges lead to it. */
 struct waiters {

@@ -1,7 +1,6 @@
-#include "analysis/edges.h"
+#include "analysis/passes.h"
 
-#include "analysis/locks.h"
-#include "analysis/peers.h"
+#include "analysis/edges.h"
 
 /* The first row that applies fills the edge, all but `next`. */
 static const struct {

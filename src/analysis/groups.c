@@ -1,7 +1,6 @@
 #include "analysis/groups.h"
 
 #include "analysis/backtrace.h"
-#include "base/intern.h"
 
 enum urgency { CRASHED, DEADLOCKED, CAUSE, RUNNING, UNINTERRUPTIBLE, WAITER, IDLE };
 
@@ -56,11 +55,18 @@ static int compare_groups(const void *a, const void *b)
     return compare_actors(left->members, right->members);
 }
 
+struct group *groups_at(struct groups *groups, const struct buffer *key)
+{
+    const size_t index = intern_add(&groups->keys, buffer_span(key));
+    if (index == groups->count)
+        PUSH(groups->items, groups->count)->arrival = index;
+    return &groups->items[index];
+}
+
 struct groups groups_find(const struct snapshot *snapshot)
 {
     struct groups groups = {0};
     AUTO_BUFFER struct buffer key = {0};
-    struct intern keys = {0};
     struct backtrace backtrace = {0};
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
@@ -69,12 +75,9 @@ struct groups groups_find(const struct snapshot *snapshot)
             continue;
         backtrace_fill(&backtrace, snapshot, process, thread, SIZE_MAX);
         make_key(&key, thread, &backtrace);
-        const size_t index = intern_add(&keys, buffer_span(&key));
-        add_member(index < groups.count ? &groups.items[index] : PUSH(groups.items, groups.count),
-                   snapshot, ref);
+        add_member(groups_at(&groups, &key), snapshot, ref);
     }
     backtrace_deinit(&backtrace);
-    intern_deinit(&keys);
     SORT(groups.items, groups.count, compare_groups);
     return groups;
 }
@@ -84,5 +87,6 @@ void groups_deinit(struct groups *groups)
     for (size_t i = 0; i < groups->count; i++)
         free(groups->items[i].members);
     free(groups->items);
+    intern_deinit(&groups->keys);
     *groups = (struct groups){0};
 }

@@ -21,7 +21,7 @@ const struct sighting *history_sighting(const struct thread *thread, size_t samp
 bool history_is_current(const struct snapshot *snapshot, const struct process *process,
                         const struct thread *thread);
 
-/* Tells whether samples show that the thread has only just come to this place, or has left it and
+/* Tells whether samples show that the thread has only just come to this stack, or has left it and
  * come back. */
 bool history_ran_lately(const struct snapshot *snapshot, const struct process *process,
                         const struct thread *thread);

@@ -1,4 +1,4 @@
-#include "analysis/locks.h"
+#include "analysis/edges.h"
 
 void lock_want_symbol(struct snapshot *snapshot, const struct process *process,
                       const struct wait *wait)

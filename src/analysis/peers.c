@@ -1,4 +1,4 @@
-#include "analysis/peers.h"
+#include "analysis/edges.h"
 
 enum { MOST_PEERS = 256 };
 
@@ -78,7 +78,7 @@ static uint32_t add_other_end(struct search *search, const struct endpoint *endp
     for (size_t i = 0; i < count && add_peer(search, holdings[i].process, true); i++) {
         if (first == NO_PROCESS || first == own)
             first = holdings[i].process;
-        /* An event loop watches a pipe of its own to hear from its signal handlers. */
+        /* An event loop polls a pipe of its own to hear from its signal handlers. */
         search->edge->open_ended |=
             search->waiter->wait->watched_count && holdings[i].process == own;
     }

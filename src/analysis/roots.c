@@ -1,4 +1,4 @@
-#include "analysis/roots.h"
+#include "analysis/passes.h"
 
 #include "analysis/backtrace.h"
 

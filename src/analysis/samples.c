@@ -5,7 +5,6 @@
 /* One thread's entries, kept apart until the end so that they come out adjacent. */
 struct thread_entries {
     struct thread *entries;
-    uint64_t *fingerprints; /* for each entry, of the stack that it last had */
     size_t count;
 };
 
@@ -20,10 +19,6 @@ struct sample_set {
     struct folded_process *processes;
     size_t process_count;
     struct table process_by_pid;
-    struct table
-        fingerprint_by_tid; /* indexes into `fingerprints`, which are the present sample's */
-    uint64_t *fingerprints;
-    size_t fingerprint_count;
     int64_t *times;
     size_t count;
 };
@@ -112,8 +107,6 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
     while (at < seen->count && !same_scene(&seen->entries[at], thread))
         at++;
     if (at == seen->count) {
-        seen->fingerprints =
-            array_grow(seen->fingerprints, seen->count, sizeof *seen->fingerprints);
         *PUSH(seen->entries, seen->count) = *thread;
     } else {
         struct thread *entry = &seen->entries[at];
@@ -125,13 +118,11 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
         entry->sleep_known = thread->sleep_known;
         entry->asleep_ms = thread->asleep_ms;
         entry->cpu_ns = thread->cpu_ns;
+        entry->fingerprint = thread->fingerprint;
         thread_deinit(thread);
     }
     *thread = (struct thread){0};
     add_sighting(&seen->entries[at], sighting);
-    const size_t fingerprint =
-        table_find(&set->fingerprint_by_tid, (uint32_t)seen->entries[at].tid);
-    seen->fingerprints[at] = fingerprint == NOT_FOUND ? 0 : set->fingerprints[fingerprint];
 }
 
 static void fold_process(struct sample_set *set, const struct snapshot *snapshot,
@@ -164,8 +155,6 @@ void sample_set_add(struct sample_set *set, struct snapshot *snapshot, int64_t t
 {
     for (size_t i = 0; i < snapshot->process_count; i++)
         fold_process(set, snapshot, &snapshot->processes[i]);
-    table_deinit(&set->fingerprint_by_tid);
-    set->fingerprint_count = 0;
     *PUSH(set->times, set->count) = time;
     snapshot_clear_processes(snapshot);
 }
@@ -181,15 +170,14 @@ static uint64_t fingerprint_of(const struct thread *thread)
                       (struct span){copy->data, copy->size});
 }
 
-static void recall_thread(const struct folded_process *folded, struct thread *thread,
-                          uint64_t fingerprint)
+static void recall_thread(const struct folded_process *folded, struct thread *thread)
 {
     const size_t index = table_find(&folded->thread_by_tid, (uint32_t)thread->tid);
     const struct thread_entries *seen = index == NOT_FOUND ? NULL : &folded->threads[index];
     for (size_t i = 0; seen && i < seen->count; i++) {
         /* A runtime's frames lie in its heap, so they may differ over the same stack. */
-        if (seen->fingerprints[i] != fingerprint || seen->entries[i].stack.place_count ||
-            seen->entries[i].stack.code_moved)
+        if (seen->entries[i].fingerprint != thread->fingerprint ||
+            seen->entries[i].stack.place_count || seen->entries[i].stack.code_moved)
             continue;
         const struct stack *earlier = &seen->entries[i].stack;
         thread->stack = (struct stack){.end = earlier->end, .end_address = earlier->end_address};
@@ -199,19 +187,17 @@ static void recall_thread(const struct folded_process *folded, struct thread *th
     }
 }
 
-void sample_set_recall(struct sample_set *set, struct snapshot *snapshot)
+void sample_set_recall(const struct sample_set *set, struct snapshot *snapshot)
 {
     for (size_t p = 0; p < snapshot->process_count; p++) {
         const struct process *process = &snapshot->processes[p];
         const struct folded_process *folded = latest_with_pid(set, process->pid);
         const bool comparable = folded && continues(&folded->process, process);
         for (size_t t = 0; t < process->thread_count; t++) {
-            const uint64_t fingerprint = fingerprint_of(&process->threads[t]);
-            table_add(&set->fingerprint_by_tid, (uint32_t)process->threads[t].tid,
-                      set->fingerprint_count);
-            *PUSH(set->fingerprints, set->fingerprint_count) = fingerprint;
-            if (comparable && fingerprint)
-                recall_thread(folded, &process->threads[t], fingerprint);
+            struct thread *thread = &process->threads[t];
+            thread->fingerprint = fingerprint_of(thread);
+            if (comparable && thread->fingerprint)
+                recall_thread(folded, thread);
         }
     }
 }
@@ -238,7 +224,6 @@ void sample_set_finish(struct sample_set *set, struct snapshot *snapshot)
             for (size_t k = 0; k < seen->count; k++)
                 *PUSH(process->threads, process->thread_count) = seen->entries[k];
             free(seen->entries);
-            free(seen->fingerprints);
         }
         free(folded->threads);
         table_deinit(&folded->thread_by_tid);
@@ -251,8 +236,6 @@ void sample_set_finish(struct sample_set *set, struct snapshot *snapshot)
         free(set->times);
     }
     free(set->processes);
-    free(set->fingerprints);
-    table_deinit(&set->fingerprint_by_tid);
     table_deinit(&set->process_by_pid);
     free(set);
 }

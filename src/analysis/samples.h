@@ -13,7 +13,7 @@ struct sample_set *sample_set_new(void);
 void sample_set_add(struct sample_set *set, struct snapshot *snapshot, int64_t time);
 /* Call this before a sample is unwound. A thread whose whole stack is byte for byte as in an
  * earlier sample gets the frames found then, so that it needs no walk and no stop. */
-void sample_set_recall(struct sample_set *set, struct snapshot *snapshot);
+void sample_set_recall(const struct sample_set *set, struct snapshot *snapshot);
 /* Gives the snapshot the folded processes and its host the sample times, and frees the set. */
 void sample_set_finish(struct sample_set *set, struct snapshot *snapshot);
 

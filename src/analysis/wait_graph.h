@@ -58,7 +58,7 @@ struct wait_graph {
     struct holdings holdings;
 };
 
-/* Makes the nodes. edges.h gives them their edges. */
+/* Makes the nodes. add_edges() gives them their edges. */
 void wait_graph_init(struct wait_graph *graph, struct snapshot *snapshot);
 void wait_graph_deinit(struct wait_graph *graph);
 /* Finds the living thread that `process` knows by `id`: its own, or else one in our PID namespace.

@@ -24,7 +24,6 @@ struct format {
     bool (*begin)(struct decompressor *self);
     /* Returns NULL, or what is wrong with the input. */
     const char *(*step)(struct decompressor *self, struct transfer *transfer);
-    void (*end)(struct decompressor *self);
 };
 
 struct decompressor {
@@ -51,11 +50,6 @@ static const char *zstd_step(struct decompressor *self, struct transfer *transfe
     return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
 }
 
-static void zstd_end(struct decompressor *self)
-{
-    ZSTD_freeDCtx(self->zstd);
-}
-
 static bool lz4_begin(struct decompressor *self)
 {
     return LZ4F_createDecompressionContext(&self->lz4, LZ4F_VERSION) == 0;
@@ -67,11 +61,6 @@ static const char *lz4_step(struct decompressor *self, struct transfer *transfer
                                           transfer->in, &transfer->in_size, NULL);
     transfer->frame_ended = result == 0;
     return LZ4F_isError(result) ? LZ4F_getErrorName(result) : NULL;
-}
-
-static void lz4_end(struct decompressor *self)
-{
-    LZ4F_freeDecompressionContext(self->lz4);
 }
 
 static bool xz_begin(struct decompressor *self)
@@ -93,11 +82,6 @@ static const char *xz_step(struct decompressor *self, struct transfer *transfer)
     if (result == LZMA_OK || result == LZMA_BUF_ERROR || (transfer->frame_ended && xz_begin(self)))
         return NULL;
     return result == LZMA_MEMLIMIT_ERROR ? "it needs more than 128 MiB of memory" : "it is damaged";
-}
-
-static void xz_end(struct decompressor *self)
-{
-    lzma_end(&self->xz);
 }
 
 static bool gzip_begin(struct decompressor *self)
@@ -124,11 +108,6 @@ static const char *gzip_step(struct decompressor *self, struct transfer *transfe
     return stream->msg ? stream->msg : "it is damaged";
 }
 
-static void gzip_end(struct decompressor *self)
-{
-    inflateEnd(&self->gzip);
-}
-
 static const char *plain_step(struct decompressor *self, struct transfer *transfer)
 {
     (void)self;
@@ -148,12 +127,12 @@ static const struct format *format_of(struct span start)
 {
     static const struct format plain = {.name = "plain", .step = plain_step};
     static const struct format formats[] = {
-        {"zstd", MAGIC("\x28\xb5\x2f\xfd"), zstd_begin, zstd_step, zstd_end},
+        {"zstd", MAGIC("\x28\xb5\x2f\xfd"), zstd_begin, zstd_step},
         /* pzstd opens with a frame that decoders skip. */
-        {"zstd", MAGIC("\x50\x2a\x4d\x18"), zstd_begin, zstd_step, zstd_end},
-        {"lz4", MAGIC("\x04\x22\x4d\x18"), lz4_begin, lz4_step, lz4_end},
-        {"xz", MAGIC("\xfd\x37zXZ\0"), xz_begin, xz_step, xz_end},
-        {"gzip", MAGIC("\x1f\x8b\x08"), gzip_begin, gzip_step, gzip_end},
+        {"zstd", MAGIC("\x50\x2a\x4d\x18"), zstd_begin, zstd_step},
+        {"lz4", MAGIC("\x04\x22\x4d\x18"), lz4_begin, lz4_step},
+        {"xz", MAGIC("\xfd\x37zXZ\0"), xz_begin, xz_step},
+        {"gzip", MAGIC("\x1f\x8b\x08"), gzip_begin, gzip_step},
     };
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (start.size >= formats[i].magic.size &&
@@ -178,10 +157,15 @@ struct decompressor *decompressor_create(struct span start, struct error *error)
     return NULL;
 }
 
+/* Each of the libraries accepts a decoder that was never begun. */
 void decompressor_destroy(struct decompressor *decompressor)
 {
-    if (decompressor && decompressor->format->end)
-        decompressor->format->end(decompressor);
+    if (!decompressor)
+        return;
+    ZSTD_freeDCtx(decompressor->zstd);
+    LZ4F_freeDecompressionContext(decompressor->lz4);
+    lzma_end(&decompressor->xz);
+    inflateEnd(&decompressor->gzip);
     free(decompressor);
 }
 

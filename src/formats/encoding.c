@@ -140,32 +140,6 @@ bool sightings_fit(const struct thread *thread, size_t sample_count)
     return next <= sample_count;
 }
 
-static void check_file(const struct decoder *from, const struct file *file)
-{
-    decode_require(from->in, file->path != NULL);
-}
-
-static void check_lock(const struct decoder *from, const struct lock *lock)
-{
-    decode_require(from->in, (lock->holder == HOLDER_THREAD) == (lock->owner != 0));
-    decode_require(from->in, (lock->holder == HOLDER_TASK) == (lock->owner_task != 0));
-}
-
-static void check_thread(const struct decoder *from, const struct thread *thread)
-{
-    decode_require(from->in, sightings_fit(thread, LIMIT_SAMPLES));
-}
-
-static void check_endpoints(const struct decoder *from, const struct wait *wait)
-{
-    decode_require(from->in, wait->endpoint_count <= max_u64(wait->watched_count, 1));
-}
-
-static void check_command_line(const struct decoder *from, const struct buffer *line)
-{
-    decode_require(from->in, !line->size || !line->data[line->size - 1]);
-}
-
 static CUSTOM_TABLE(sample_times, struct host, encode_sample_times, decode_sample_times);
 static CUSTOM_TABLE(known_registers, struct registers, encode_registers, decode_registers);
 static CUSTOM_TABLE(call_name, struct wait, encode_call, decode_call);
@@ -173,11 +147,22 @@ static CUSTOM_TABLE(signature_bits, uint64_t, encode_pointer_mask, decode_pointe
 static CUSTOM_TABLE(runtime_places, struct stack, encode_places, decode_places);
 static CUSTOM_TABLE(task_wait, struct task_member, encode_task_wait, decode_task_wait);
 static CUSTOM_TABLE(task_groups, struct tasks, encode_tasks, decode_tasks);
-static READING_STEP(file_check, struct file, check_file);
-static READING_STEP(lock_check, struct lock, check_lock);
-static READING_STEP(endpoints_check, struct wait, check_endpoints);
-static READING_STEP(thread_check, struct thread, check_thread);
-static READING_STEP(command_line_check, struct buffer, check_command_line);
+
+/* A table that stores nothing, and fails the reader unless the condition holds for `it`. */
+#define CHECK(name, type, condition)                                                               \
+    static void name##_apply(const struct decoder *from, const type *it)                           \
+    {                                                                                              \
+        decode_require(from->in, condition);                                                       \
+    }                                                                                              \
+    static READING_STEP(name, type, name##_apply)
+
+CHECK(file_check, struct file, it->path != NULL);
+CHECK(lock_check, struct lock,
+      (it->holder == HOLDER_THREAD) == (it->owner != 0) &&
+          (it->holder == HOLDER_TASK) == (it->owner_task != 0));
+CHECK(endpoints_check, struct wait, it->endpoint_count <= max_u64(it->watched_count, 1));
+CHECK(thread_check, struct thread, sightings_fit(it, LIMIT_SAMPLES));
+CHECK(command_line_check, struct buffer, !it->size || !it->data[it->size - 1]);
 
 /* Release 1.0 ended a record where this row stands. Release 1.1 went on, in the same format. */
 #define END_IN_RELEASE_1_0 OPTIONAL_REST, .until = 1

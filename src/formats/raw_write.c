@@ -51,9 +51,8 @@ static void write_host(struct writer *writer, const struct host *host)
 
 static void use_name(struct usage *usage, uint64_t address, const struct place *place)
 {
-    if (!place->function || table_find(&usage->named, address) != NOT_FOUND)
+    if (!place->function || !table_add_new(&usage->named, address))
         return;
-    table_add(&usage->named, address, usage->name_count);
     *PUSH(usage->names, usage->name_count) = (struct jit_symbol){address, *place};
     usage->record_count++;
 }

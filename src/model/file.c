@@ -2,10 +2,8 @@
 
 void symbol_clear(struct symbol *symbol)
 {
-    for (size_t i = 0; i < symbol->place_count; i++) {
-        free(symbol->places[i].function);
-        free(symbol->places[i].source);
-    }
+    for (size_t i = 0; i < symbol->place_count; i++)
+        place_deinit(&symbol->places[i]);
     free(symbol->places);
     *symbol = (struct symbol){.key = symbol->key};
 }

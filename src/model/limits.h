@@ -25,7 +25,7 @@ enum {
     LIMIT_INLINE_DEPTH = 256,
     LIMIT_DESCRIPTORS = 1 << 14,           /* looked at in a process */
     LIMIT_DESCRIPTORS_FOR_PROOF = 1 << 20, /* the same, once a deadlock is suspected */
-    LIMIT_ENDPOINTS = 64,                  /* described of those that one thread watches */
+    LIMIT_ENDPOINTS = 64,                  /* described of those that one thread polls */
     LIMIT_FOLLOWED = 256,                  /* processes that --follow adds */
     LIMIT_BUILD_ID = 64,
 };

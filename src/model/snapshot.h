@@ -122,6 +122,7 @@ struct thread {
     struct diagnosis diagnosis;
     struct sighting *sightings;
     size_t sighting_count;
+    uint64_t fingerprint; /* of its whole stack when it was last sampled, or 0 */
 };
 
 struct module {

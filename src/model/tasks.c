@@ -52,14 +52,14 @@ static uint64_t hash_stack(uint64_t hash, const struct stack *stack)
         hash = hash_integer(hash, stack->frames[i].pc);
     for (size_t i = 0; i < stack->place_count; i++) {
         const struct place *place = &stack->places[i].place;
-        hash = hash_text(hash_integer(hash, place->line), place->function ? place->function : "");
+        hash = hash_text(hash_integer(hash, place->line), place->function);
     }
     return hash;
 }
 
 static uint64_t hash_group(const struct task_group *group)
 {
-    const uint64_t hash = hash_text(group->urgency, group->state ? group->state : "");
+    const uint64_t hash = hash_text(group->urgency, group->state);
     return hash_stack(hash_stack(hash, &group->stack), &group->creator);
 }
 

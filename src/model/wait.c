@@ -68,7 +68,7 @@ void wait_clear(struct wait *wait)
     *wait = (struct wait){0};
 }
 
-/* In a core from ARM, an error code may have taken the descriptor's place. */
+/* In a core from ARM, an error code may have replaced the descriptor. */
 bool wait_has_descriptor(const struct wait *wait)
 {
     const enum call_kind kind = wait_kind(wait);

@@ -25,7 +25,7 @@ struct channel {
         inherited_from; /* the living process that took a file lock, if that is not its holder */
 };
 
-/* A descriptor that a thread reads, writes or watches. */
+/* A descriptor that a thread reads, writes or polls. */
 struct endpoint {
     int32_t descriptor;
     struct channel channel; /* `writes` says that the thread waits for room */
@@ -64,7 +64,7 @@ struct wait {
     uint64_t arguments[SYSCALL_ARGUMENTS];
     char *object;               /* the path, or the socket's addresses */
     struct channel channel;     /* what the thread is using or asking for */
-    struct endpoint *endpoints; /* the pipe or socket of `channel`, or some of those watched */
+    struct endpoint *endpoints; /* the pipe or socket of `channel`, or some of those polled */
     size_t endpoint_count;
     uint32_t watched_count; /* by poll, select or epoll */
     bool timed;

@@ -1,4 +1,4 @@
-#include "output/actor_words.h"
+#include "output/words.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
-#include "output/descriptor_words.h"
+#include "output/words.h"
 
 #include <inttypes.h>
 
-enum { WATCHED_NAMED = 3 };
+enum { POLLED_NAMED = 3 };
 enum interest { STALLED, CONNECTED, PIPED, LISTENING, OTHER, INTEREST_COUNT };
 
 void queue_in_words(struct buffer *out, const struct endpoint *endpoint)
@@ -37,13 +37,12 @@ static void add_endpoint(struct buffer *out, const struct endpoint *endpoint,
     queue_in_words(out, endpoint);
 }
 
-void watched_in_words(struct buffer *out, const struct snapshot *snapshot,
-                      const struct actor *actor)
+void polled_in_words(struct buffer *out, const struct snapshot *snapshot, const struct actor *actor)
 {
     const struct wait *wait = actor->wait;
     size_t named = 0;
     for (enum interest interest = STALLED; interest < INTEREST_COUNT; interest++) {
-        for (size_t i = 0; i < wait->endpoint_count && named < WATCHED_NAMED; i++) {
+        for (size_t i = 0; i < wait->endpoint_count && named < POLLED_NAMED; i++) {
             const uint32_t peer =
                 actor->diagnosis->endpoint_peers ? actor->diagnosis->endpoint_peers[i] : NO_PROCESS;
             if (interest_of(&wait->endpoints[i], peer == actor->ref.process) != interest)

@@ -1,7 +1,4 @@
-#include "output/finding_words.h"
-
-#include "output/actor_words.h"
-#include "output/wait_words.h"
+#include "output/words.h"
 
 const char *finding_label(const struct finding *finding)
 {

@@ -1,8 +1,6 @@
 #include "output/json_waits.h"
 
-#include "output/actor_words.h"
-#include "output/finding_words.h"
-#include "output/wait_words.h"
+#include "output/words.h"
 
 void json_frame(struct json *json, const char *key, const struct named_frame *named)
 {
@@ -31,7 +29,7 @@ static void write_queue(struct json *json, const struct endpoint *endpoint)
     JSON_OPTIONAL(json_bool, json, "unaccepted", endpoint->unaccepted);
 }
 
-static void write_watched(struct json *json, const struct actor *actor)
+static void write_polled(struct json *json, const struct actor *actor)
 {
     json_number(json, "watched_count", actor->wait->watched_count);
     json_open(json, "watched", "[");
@@ -80,7 +78,7 @@ static void write_wait_details(struct json *json, const struct actor *actor)
     json_text(json, "object", wait->object);
     JSON_OPTIONAL(json_bool, json, "timed", wait->timed);
     if (wait->watched_count)
-        write_watched(json, actor);
+        write_polled(json, actor);
     else if (wait->endpoint_count)
         write_queue(json, wait->endpoints);
     json_open(json, "peers", "[");

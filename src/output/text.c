@@ -1,7 +1,6 @@
 #include "output/text.h"
 
 #include "output/admissions.h"
-#include "output/wait_words.h"
 
 static void print_labelled(struct printer *printer, const char *label, const char *value)
 {
@@ -82,7 +81,7 @@ static void print_thread(struct text *text, struct thread_ref ref)
     text_stack(text, ref);
     if (!printer->settings->frames_only) {
         const struct actor actor = snapshot_actor(printer->snapshot, ref);
-        text_activity_line(printer, &actor, NOTE);
+        text_activity_lines(printer, &actor, 1, NOTE);
         text_wait_notes(printer, ref);
         text_runtime_note(printer, &process->threads[ref.thread].runtime);
         text_circumstances(printer, ref);

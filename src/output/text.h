@@ -7,8 +7,8 @@
 #ifndef USTACK_OUTPUT_TEXT_H
 #define USTACK_OUTPUT_TEXT_H
 
-#include "output/actor_words.h"
 #include "output/printer.h"
+#include "output/words.h"
 
 /* A note is indented by this, so that no parser takes it for a frame. */
 #define NOTE "    "
@@ -46,8 +46,6 @@ void text_count(struct printer *printer, const char *lead, uint64_t count, const
 bool text_list_item(struct printer *printer, const char *lead, size_t listed, size_t most);
 /* Prints `812 "ledger"`, and the process's host if there are several hosts. */
 void text_process_label(struct printer *printer, const char *lead, const struct process *process);
-/* Prints `LWP 815 "audit"`. */
-void text_thread_label(struct printer *printer, int32_t tid, const char *name);
 /* Prints `audit () at audit.c:16`. */
 void text_frame_place(struct printer *printer, const struct named_frame *named);
 /* Prints the actor's innermost own frame in that way, between two texts, if it has one. */
@@ -56,11 +54,8 @@ void text_own_place(struct printer *printer, const struct actor *actor, const ch
 /* Prints a stack's header, its frames and the notes on them. */
 void text_stack(struct text *text, struct thread_ref ref);
 
-/* Adds `sleeping in futex: mutex ...`, or nothing if even the thread's state is unknown. */
-void text_activity(struct buffer *out, const struct snapshot *snapshot, const struct actor *actor);
-/* Prints that as a line which begins with `lead`, or nothing. */
-void text_activity_line(struct printer *printer, const struct actor *actor, const char *lead);
-/* Prints such a line for each of the first few different activities among them. */
+/* Prints a line such as `sleeping in futex: mutex ...` after `lead`, for each of the first few
+ * different activities among the actors. */
 void text_activity_lines(struct printer *printer, const struct actor *actors, size_t count,
                          const char *lead);
 /* Prints `asleep for 4m 12s, with a timeout of 5m 0s`, and the hint at --follow. */

@@ -1,14 +1,12 @@
 #include "output/text.h"
 
-#include "output/finding_words.h"
-
 static void print_member(struct printer *printer, struct actor member)
 {
     print(printer, NOTE);
     text_actor_ids(printer, &member, 1);
     text_process_label(printer, " of process ", member.process);
     print(printer, "\n");
-    text_activity_line(printer, &member, NOTE NOTE);
+    text_activity_lines(printer, &member, 1, NOTE NOTE);
     text_own_place(printer, &member, NOTE NOTE "in ", "\n");
 }
 

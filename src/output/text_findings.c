@@ -1,52 +1,40 @@
 #include "output/text.h"
 
-#include "base/intern.h"
-#include "output/finding_words.h"
-#include "output/wait_words.h"
+#include "analysis/groups.h"
 
 enum { CAUSES_LISTED = 3, WAITERS_LISTED = 2, FINDINGS_REPEATED = 12 };
 
-/* Threads, or tasks, of one process that are at one place in its code. */
-struct crowd {
-    struct actor *members;
-    size_t count, arrival;
-};
-
 static int compare_crowds(const void *a, const void *b)
 {
-    const struct crowd *left = a, *right = b;
-    return left->count != right->count ? compare_u64(right->count, left->count)
-                                       : compare_u64(left->arrival, right->arrival);
+    const struct group *left = a, *right = b;
+    return left->member_count != right->member_count
+               ? compare_u64(right->member_count, left->member_count)
+               : compare_u64(left->arrival, right->arrival);
 }
 
-/* Returns the crowds among the actors, largest first. */
-static struct crowd *gather(struct printer *printer, const struct actor *actors, size_t count,
-                            size_t *crowd_count)
+/* A crowd is the threads, or the tasks, of one process that are at one place in its code. The
+ * largest comes first. */
+static struct groups gather(struct printer *printer, const struct actor *actors, size_t count)
 {
-    struct crowd *crowds = NULL;
-    struct intern keys = {0};
-    AUTO_BUFFER struct buffer key = {0};
+    struct groups crowds = {0};
     for (size_t i = 0; i < count; i++) {
         const struct named_frame *own = printer_own_frame(printer, &actors[i]);
-        key.size = 0;
+        AUTO_BUFFER struct buffer key = {0};
         buffer_add_varint(&key, actors[i].ref.process);
         buffer_add_varint(&key, actors[i].task != NULL);
         buffer_add_varint(&key, (uint64_t)actors[i].wait->number);
         if (own)
             named_frame_add_key(&key, own);
-        const size_t index = intern_add(&keys, buffer_span(&key));
-        if (index >= *crowd_count)
-            *PUSH(crowds, *crowd_count) = (struct crowd){.arrival = index};
-        *PUSH(crowds[index].members, crowds[index].count) = actors[i];
+        struct group *crowd = groups_at(&crowds, &key);
+        *PUSH(crowd->members, crowd->member_count) = actors[i];
     }
-    intern_deinit(&keys);
-    SORT(crowds, *crowd_count, compare_crowds);
+    SORT(crowds.items, crowds.count, compare_crowds);
     return crowds;
 }
 
-static bool all_wait_for_a_lock_of_a_cause(const struct crowd *crowd)
+static bool all_wait_for_a_lock_of_a_cause(const struct group *crowd)
 {
-    for (size_t i = 0; i < crowd->count; i++) {
+    for (size_t i = 0; i < crowd->member_count; i++) {
         const struct diagnosis *diagnosis = crowd->members[i].diagnosis;
         if (diagnosis->owner_status != OWNER_FOUND || diagnosis->lock.use == LOCK_JOIN ||
             !diagnosis->owner.diagnosis->is_cause)
@@ -55,13 +43,13 @@ static bool all_wait_for_a_lock_of_a_cause(const struct crowd *crowd)
     return true;
 }
 
-static void print_crowd(struct printer *printer, const struct crowd *crowd,
+static void print_crowd(struct printer *printer, const struct group *crowd,
                         const struct finding *finding, bool are_causes)
 {
     const struct actor first = *crowd->members;
     const bool elsewhere = first.process != finding->causes->process;
     print(printer, are_causes ? NOTE : NOTE "waiting: ");
-    text_actor_ids(printer, crowd->members, crowd->count);
+    text_actor_ids(printer, crowd->members, crowd->member_count);
     if (elsewhere ||
         (are_causes && (finding->root == ROOT_CYCLE || finding->kind == FINDING_UNINTERRUPTIBLE)))
         text_process_label(printer, " of process ", first.process);
@@ -70,23 +58,21 @@ static void print_crowd(struct printer *printer, const struct crowd *crowd,
     /* Waiters for a lock that the cause holds need no line on their wait, since the cause's line
      * has named that lock. */
     if (are_causes || !finding->witness.wait || !all_wait_for_a_lock_of_a_cause(crowd))
-        text_activity_lines(printer, crowd->members, crowd->count, NOTE NOTE);
+        text_activity_lines(printer, crowd->members, crowd->member_count, NOTE NOTE);
 }
 
 static void print_crowds(struct printer *printer, const struct finding *finding, bool are_causes)
 {
-    size_t count = 0;
     struct headcount others = {0};
-    AUTO_FREE struct crowd *crowds =
-        gather(printer, are_causes ? finding->causes : finding->waiters,
-               are_causes ? finding->cause_count : finding->waiter_count, &count);
-    for (size_t i = 0; i < count; i++) {
+    struct groups crowds = gather(printer, are_causes ? finding->causes : finding->waiters,
+                                  are_causes ? finding->cause_count : finding->waiter_count);
+    for (size_t i = 0; i < crowds.count; i++) {
         if (i < (are_causes ? CAUSES_LISTED : WAITERS_LISTED))
-            print_crowd(printer, &crowds[i], finding, are_causes);
+            print_crowd(printer, &crowds.items[i], finding, are_causes);
         else
-            headcount_add(&others, crowds[i].members, crowds[i].count);
-        free(crowds[i].members);
+            headcount_add(&others, crowds.items[i].members, crowds.items[i].member_count);
     }
+    groups_deinit(&crowds);
     if (others.threads || others.tasks)
         text_headcount(printer, are_causes ? NOTE "and " : NOTE "waiting: ", &others, "more ",
                        "\n");
@@ -106,7 +92,7 @@ static void print_sole_cause(struct printer *printer, const struct finding *find
         buffer_add_text(&lead, ", and ");
     }
     buffer_add_text(&lead, "is ");
-    text_activity_line(printer, finding->causes, buffer_text(&lead));
+    text_activity_lines(printer, finding->causes, 1, buffer_text(&lead));
     text_own_place(printer, finding->causes, NOTE "in ", "\n");
 }
 

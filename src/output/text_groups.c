@@ -5,10 +5,9 @@
 #include "analysis/groups.h"
 #include "base/clock.h"
 #include "base/intern.h"
-#include "output/wait_words.h"
 
 /* These limits keep a group's description short. The JSON report lists every member. */
-enum { PROCESSES_LISTED = 10, NAMES_LISTED = 4, WAITS_LISTED = 4, TASK_RANGES_LISTED = 12 };
+enum { PROCESSES_LISTED = 10, NAMES_LISTED = 4, TASK_RANGES_LISTED = 12 };
 
 static int64_t id_of(const struct actor *actor)
 {
@@ -126,29 +125,6 @@ static void print_heading(struct printer *printer, const struct group *group, bo
     text_color(printer, PLAIN);
     print(printer, "\n");
     text_actor_list(printer, group->members, group->member_count, true);
-}
-
-void text_activity_lines(struct printer *printer, const struct actor *actors, size_t count,
-                         const char *lead)
-{
-    struct intern waits = {0};
-    size_t counts[WAITS_LISTED] = {0}, others = 0;
-    AUTO_BUFFER struct buffer wait = {0};
-    for (size_t i = 0; i < count; i++) {
-        wait.size = 0;
-        text_activity(&wait, printer->snapshot, &actors[i]);
-        if (!wait.size)
-            continue;
-        const size_t index = intern_add(&waits, buffer_span(&wait));
-        ++*(index < WAITS_LISTED ? &counts[index] : &others);
-    }
-    for (size_t i = 0; i < min_size(WAITS_LISTED, waits.count); i++) {
-        AUTO_FREE char *some = text_format("%s%zu of them ", lead, counts[i]);
-        text_line(printer, counts[i] < count ? some : lead, WAIT, buffer_text(&waits.items[i]));
-    }
-    if (others)
-        buffer_format(&printer->out, "%s%zu of them in other waits\n", lead, others);
-    intern_deinit(&waits);
 }
 
 static void note_sleep(struct printer *printer, const struct group *group)

@@ -4,8 +4,8 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/intern.h"
 #include "output/admissions.h"
-#include "output/wait_words.h"
 
 static const char *const state_words[UINT8_MAX + 1] = {
     ['R'] = "running",
@@ -49,7 +49,9 @@ static void add_task_state(struct buffer *out, const struct actor *actor)
         buffer_format(out, " on LWP %" PRId32, actor->task->tid);
 }
 
-void text_activity(struct buffer *out, const struct snapshot *snapshot, const struct actor *actor)
+/* Adds nothing if even the thread's state is unknown. */
+static void add_activity(struct buffer *out, const struct snapshot *snapshot,
+                         const struct actor *actor)
 {
     if (actor->thread)
         add_thread_state(out, actor->thread);
@@ -62,12 +64,29 @@ void text_activity(struct buffer *out, const struct snapshot *snapshot, const st
     }
 }
 
-void text_activity_line(struct printer *printer, const struct actor *actor, const char *lead)
+void text_activity_lines(struct printer *printer, const struct actor *actors, size_t count,
+                         const char *lead)
 {
-    AUTO_BUFFER struct buffer activity = {0};
-    text_activity(&activity, printer->snapshot, actor);
-    if (activity.size)
-        text_line(printer, lead, WAIT, buffer_text(&activity));
+    enum { WAITS_LISTED = 4 };
+    struct intern waits = {0};
+    size_t counts[WAITS_LISTED] = {0}, others = 0;
+    AUTO_BUFFER struct buffer wait = {0};
+    for (size_t i = 0; i < count; i++) {
+        wait.size = 0;
+        add_activity(&wait, printer->snapshot, &actors[i]);
+        if (!wait.size)
+            continue;
+        const size_t index = intern_add(&waits, buffer_span(&wait));
+        ++*(index < WAITS_LISTED ? &counts[index] : &others);
+    }
+    for (size_t i = 0; i < min_size(WAITS_LISTED, waits.count); i++) {
+        AUTO_FREE char *some =
+            counts[i] < count ? text_format("%s%zu of them ", lead, counts[i]) : NULL;
+        text_line(printer, some ? some : lead, WAIT, buffer_text(&waits.items[i]));
+    }
+    if (others)
+        buffer_format(&printer->out, "%s%zu of them in other waits\n", lead, others);
+    intern_deinit(&waits);
 }
 
 void text_wait_notes(struct printer *printer, struct thread_ref ref)

@@ -58,16 +58,6 @@ void text_process_label(struct printer *printer, const char *lead, const struct 
     }
 }
 
-void text_thread_label(struct printer *printer, int32_t tid, const char *name)
-{
-    print(printer, "LWP ");
-    print_number(printer, tid);
-    if (!printer->settings->no_thread_names && *name) {
-        print(printer, " ");
-        escape_quoted(&printer->out, name);
-    }
-}
-
 void text_frame_place(struct printer *printer, const struct named_frame *named)
 {
     const struct place *place = named->place;
@@ -260,8 +250,12 @@ void text_stack(struct text *text, struct thread_ref ref)
     text_color(printer, thread->diagnosis.deadlocked || thread->fatal_signal ? ALARM : HEADING);
     print(printer, "Thread ");
     buffer_add_decimal(&printer->out, printer_history(printer, ref)->number);
-    print(printer, " (");
-    text_thread_label(printer, thread->tid, thread->name);
+    print(printer, " (LWP ");
+    print_number(printer, thread->tid);
+    if (!printer->settings->no_thread_names && *thread->name) {
+        print(printer, " ");
+        escape_quoted(&printer->out, thread->name);
+    }
     print(printer, "):");
     text_color(printer, PLAIN);
     print(printer, "\n");

@@ -3,9 +3,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "output/actor_words.h"
-#include "output/wait_words.h"
-
 /* These limits keep a group's heading to a line or two. The JSON report lists every task. */
 enum { RANGES_LISTED = 12, NAMES_LISTED = 4, THREADS_LISTED = 8 };
 

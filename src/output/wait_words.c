@@ -1,9 +1,6 @@
-#include "output/wait_words.h"
+#include "output/words.h"
 
 #include <inttypes.h>
-
-#include "output/actor_words.h"
-#include "output/descriptor_words.h"
 
 enum { PEERS_NAMED = 4 };
 
@@ -170,7 +167,7 @@ static void add_object_wait(struct buffer *out, const struct snapshot *snapshot,
         buffer_format(out, wait->object ? " (fd %d)" : "fd %d", (int32_t)wait->arguments[0]);
     if (wait->watched_count) {
         buffer_add_text(out, out->size ? ", watching " : "");
-        watched_in_words(out, snapshot, actor);
+        polled_in_words(out, snapshot, actor);
     } else if (actor->diagnosis->lock_taker) {
         buffer_format(out, ", taken by process %d", actor->diagnosis->lock_taker);
         add_peers(out, snapshot, actor, " and inherited by ");

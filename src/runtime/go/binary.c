@@ -15,7 +15,7 @@ enum module_word {
     TYPES = 35,
     WORDS_READ = TYPES + 9,
 };
-/* The places of the words that follow TYPES, counted from it. */
+/* The indexes of the words that follow TYPES, counted from it. */
 struct type_words {
     uint8_t end, constants, function_data;
 };
@@ -67,7 +67,7 @@ static struct range mapped_range(const struct object *object, uint64_t start, ui
 }
 
 /* Go 1.27 put sizes among these words, and left the table's magic number as it was. Its first size
- * fits between the types' start and end, which an older version's address in that place cannot. */
+ * fits between the types' start and end, which an older version's address in that word cannot. */
 static struct type_words find_type_words(const uint64_t *from_types)
 {
     const uint64_t start = from_types[0], size = from_types[1], end = from_types[2];
@@ -83,13 +83,13 @@ static bool take_module(struct go_binary *binary, const uint64_t words[WORDS_REA
         words[LAST_PC] - words[TEXT] != go_table_end(&binary->table))
         return false;
     const uint64_t *types = words + TYPES + (binary->table.since_1_20 ? 2 : 0);
-    const struct type_words places = find_type_words(types);
+    const struct type_words indexes = find_type_words(types);
     binary->table.text = words[TEXT];
     binary->data = mapped_range(binary->object, words[DATA], words[DATA_END]);
     binary->bss = (struct range){words[BSS], max_u64(words[BSS], words[BSS_END])};
-    binary->types = mapped_range(binary->object, *types, types[places.end]);
-    if (binary->types.end && object_bytes(binary->object, types[places.constants]).size)
-        binary->table.inline_trees = object_bytes(binary->object, types[places.function_data]);
+    binary->types = mapped_range(binary->object, *types, types[indexes.end]);
+    if (binary->types.end && object_bytes(binary->object, types[indexes.constants]).size)
+        binary->table.inline_trees = object_bytes(binary->object, types[indexes.function_data]);
     return true;
 }
 

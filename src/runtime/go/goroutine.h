@@ -1,4 +1,4 @@
-/* One goroutine, from the reading of its `g` and its stack to its place among the tasks.
+/* One goroutine, from the reading of its `g` and its stack to its entry among the tasks.
  *
  * The census owns its caches and its tasks, and whoever reads a goroutine owns its stack. A walk
  * cannot fail: the stack's end says why it stopped. */
@@ -46,6 +46,8 @@ struct go_census {
     struct inspection *inspection;
     struct go_image image;
     struct go_layout layout;
+    bool is_live;
+    size_t unread_count;
     struct go_location *locations;
     size_t location_count;
     struct table location_index;
@@ -76,5 +78,10 @@ void goroutine_add_task(struct go_census *census, const struct goroutine *gorout
 /* Turns those times into how long each task has waited. Where the target's clock cannot be read, as
  * in a core, the latest of them stands for now, so the results are too short. */
 void go_count_wait_times(struct go_census *census);
+
+/* Sets the goroutine's tid, and gives a running one its thread's frames. It may also complete that
+ * thread's stack, across a switch of stacks that only the runtime's heap records. A goroutine whose
+ * thread was not captured is left as it is. */
+void go_join_thread(struct go_census *census, uint64_t address, struct goroutine *goroutine);
 
 #endif

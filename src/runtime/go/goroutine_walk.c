@@ -32,7 +32,7 @@ struct go_location go_locate(struct go_census *census, uint64_t pc, bool exact)
     return location;
 }
 
-/* A goroutine's place in a system call or in C is kept apart from where it was last parked. */
+/* Where a goroutine entered a system call or C is kept apart from where it was last parked. */
 static bool is_outside_go(const struct goroutine *goroutine)
 {
     return goroutine->fields[G_SYSCALL_SP] != 0;

@@ -1,10 +1,10 @@
 #include "runtime/go/goroutines.h"
 
+#include "runtime/go/goroutine.h"
 #include "runtime/go/names.h"
-#include "runtime/go/threads.h"
 
 enum { BATCH = 512, BATCH_STACK_BYTES = 4 << 20, MOST_ATTEMPTS = 3, BEING_SCANNED = 0x1000 };
-enum { BSS_SEARCHED = 4 << 20, BSS_PAGES_AT_ONCE = 16, MOST_SLICES_TRIED = 4096 };
+enum { BSS_SEARCHED = 4 << 20, MOST_SLICES_TRIED = 4096 };
 
 struct batch {
     uint64_t addresses[BATCH];
@@ -12,12 +12,6 @@ struct batch {
     struct range stacks[BATCH];
     bool changed[BATCH];
     size_t count;
-};
-
-struct listing {
-    struct go_census census;
-    bool is_live;
-    size_t unread_count;
 };
 
 static bool is_goroutine(struct go_census *census, uint64_t address)
@@ -30,26 +24,22 @@ static bool is_goroutine(struct go_census *census, uint64_t address)
 static struct range find_all_goroutines(struct go_census *census)
 {
     struct go_image *image = &census->image;
-    struct heap variables;
-    heap_init(&variables, census->inspection->supply, image->binary->word_size);
-    variables.pages_at_once = BSS_PAGES_AT_ONCE;
+    struct heap *heap = image->heap;
     const struct range bss = image->binary->bss;
-    const uint64_t word = variables.word_size, size = min_u64(bss.end - bss.start, BSS_SEARCHED);
-    struct range found = {0};
-    for (uint64_t at = 0, tries = 0;
-         at + 3 * word <= size && tries < MOST_SLICES_TRIED && !found.end; at += word) {
-        const uint64_t slice = bss.start + image->bias + at, first = heap_word(&variables, slice);
-        const uint64_t length = heap_word(&variables, slice + word),
-                       capacity = heap_word(&variables, slice + 2 * word);
+    const uint64_t word = heap->word_size, size = min_u64(bss.end - bss.start, BSS_SEARCHED);
+    for (uint64_t at = 0, tries = 0; at + 3 * word <= size && tries < MOST_SLICES_TRIED;
+         at += word) {
+        const uint64_t slice = bss.start + image->bias + at, first = heap_word(heap, slice);
+        const uint64_t length = heap_word(heap, slice + word),
+                       capacity = heap_word(heap, slice + 2 * word);
         if (!first || first % word || !length || length > capacity || capacity > UINT32_MAX ||
             capacity > 4 * length + 8)
             continue;
         tries++;
-        if (is_goroutine(census, heap_word(image->heap, first)))
-            found = (struct range){first, first + length * word};
+        if (is_goroutine(census, heap_word(heap, first)))
+            return (struct range){first, first + length * word};
     }
-    heap_forget(&variables);
-    return found;
+    return (struct range){0};
 }
 
 static void take_fields(const struct go_layout *layout, struct span bytes,
@@ -128,12 +118,11 @@ static void check_unchanged(const struct go_census *census, struct batch *batch,
     check_fields(census, batch);
 }
 
-static void add_goroutine(struct listing *listing, uint64_t address, struct goroutine *goroutine,
+static void add_goroutine(struct go_census *census, uint64_t address, struct goroutine *goroutine,
                           struct span stack)
 {
-    struct go_census *census = &listing->census;
     if (!is_sound(goroutine, address) || census->image.heap->exceeds_limits) {
-        listing->unread_count += !is_dead(goroutine) && !goroutine->unconfirmed;
+        census->unread_count += !is_dead(goroutine) && !goroutine->unconfirmed;
         return;
     }
     if (goroutine->fields[G_STATUS] == GO_RUNNING)
@@ -153,9 +142,8 @@ static void add_goroutine(struct listing *listing, uint64_t address, struct goro
 
 /* Reads the first goroutines of `addresses`, and returns how many. Those that ran meanwhile go to
  * `retries`, unless that is NULL. */
-static size_t read_batch(struct listing *listing, struct span addresses, struct buffer *retries)
+static size_t read_batch(struct go_census *census, struct span addresses, struct buffer *retries)
 {
-    struct go_census *census = &listing->census;
     const size_t word = census->image.binary->word_size;
     AUTO_FREE struct batch *batch = reallocate(NULL, 1, sizeof *batch);
     batch->count = min_size(addresses.size / word, BATCH);
@@ -163,32 +151,32 @@ static size_t read_batch(struct listing *listing, struct span addresses, struct 
         batch->addresses[i] = span_integer(addresses, i * word, word);
     read_fields(census, batch);
     struct gathered stacks = gather(census->inspection->supply, batch->stacks, batch->count);
-    if (listing->is_live)
+    if (census->is_live)
         check_unchanged(census, batch, &stacks);
     for (size_t i = 0; i < batch->count; i++) {
         batch->goroutines[i].unconfirmed = batch->changed[i];
         if (batch->changed[i] && retries)
             buffer_add_integer(retries, batch->addresses[i], word);
         else
-            add_goroutine(listing, batch->addresses[i], &batch->goroutines[i], stacks.pieces[i]);
+            add_goroutine(census, batch->addresses[i], &batch->goroutines[i], stacks.pieces[i]);
         inspection_beat(census->inspection);
     }
     gathered_deinit(&stacks);
     return batch->count;
 }
 
-static void read_all(struct listing *listing, struct range elements)
+static void read_all(struct go_census *census, struct range elements)
 {
-    const size_t word = listing->census.image.binary->word_size;
+    const size_t word = census->image.binary->word_size;
     const uint64_t total = (elements.end - elements.start) / word;
     elements.end = elements.start + min_u64(total, LIMIT_TASKS) * word;
     AUTO_BUFFER struct buffer left = {0};
-    gather_range(listing->census.inspection->supply, elements, &left);
-    listing->unread_count = (size_t)(total - left.size / word);
+    gather_range(census->inspection->supply, elements, &left);
+    census->unread_count = (size_t)(total - left.size / word);
     for (int attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
         struct buffer retries = {0};
         for (size_t at = 0; at + word <= left.size;)
-            at += word * read_batch(listing, span_from(buffer_span(&left), at),
+            at += word * read_batch(census, span_from(buffer_span(&left), at),
                                     attempt < MOST_ATTEMPTS ? &retries : NULL);
         buffer_deinit(&left);
         left = retries;
@@ -196,9 +184,8 @@ static void read_all(struct listing *listing, struct range elements)
 }
 
 /* Returns a note on what is missing, or NULL. */
-static char *list_goroutines(struct listing *listing)
+static char *list_goroutines(struct go_census *census)
 {
-    struct go_census *census = &listing->census;
     if (!census->image.binary->table.function_count)
         return text_copy("its Go runtime is damaged or of an unknown version" ONLY_NATIVE);
     if (!go_layout_find(&census->image, &census->layout))
@@ -207,11 +194,11 @@ static char *list_goroutines(struct listing *listing)
     const struct range elements = find_all_goroutines(census);
     if (elements.end <= elements.start)
         return text_copy("its list of goroutines could not be found in its memory");
-    read_all(listing, elements);
-    return listing->unread_count ? text_format("%zu of its goroutines are not shown: they are "
-                                               "damaged, unreadable or past the limits",
-                                               listing->unread_count)
-                                 : NULL;
+    read_all(census, elements);
+    return census->unread_count ? text_format("%zu of its goroutines are not shown: they are "
+                                              "damaged, unreadable or past the limits",
+                                              census->unread_count)
+                                : NULL;
 }
 
 static void census_deinit(struct go_census *census)
@@ -239,16 +226,16 @@ void go_inspect(struct inspection *inspection)
     struct go_binary *binary = go_binary_of(inspection->object);
     if (binary->word_size != process->arch->word_size || !process->thread_count)
         return;
-    struct listing listing = {.census = {.inspection = inspection,
-                                         .image = {binary, &inspection->heap, inspection->bias}},
-                              .is_live = !thread_has(process->threads, GIVES_WHOLE_PROCESS)};
-    struct tasks *tasks = &listing.census.tasks;
+    struct go_census census = {.inspection = inspection,
+                               .image = {binary, &inspection->heap, inspection->bias},
+                               .is_live = !thread_has(process->threads, GIVES_WHOLE_PROCESS)};
+    struct tasks *tasks = &census.tasks;
     inspection->heap.budget = GO_MOST_TEXT;
-    AUTO_FREE char *note = list_goroutines(&listing);
+    AUTO_FREE char *note = list_goroutines(&census);
     if (note && (tasks->count || !has_goroutines(process)))
         text_replace(&process->runtime_note, text_copy(note));
-    go_count_wait_times(&listing.census);
+    go_count_wait_times(&census);
     for (size_t i = 0; i < tasks->count; i++)
         tasks_add(&process->tasks, &tasks->groups[i]);
-    census_deinit(&listing.census);
+    census_deinit(&census);
 }

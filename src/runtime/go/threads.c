@@ -1,4 +1,4 @@
-#include "runtime/go/threads.h"
+#include "runtime/go/goroutine.h"
 
 #include "runtime/go/unwind.h"
 

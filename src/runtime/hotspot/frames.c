@@ -81,7 +81,8 @@ static uint64_t bytecode_slot(const struct java_walk *java)
     return java->vm->version == OLDEST_JAVA ? 7 : java->walk.arch->id == ARCH_AARCH64 ? 9 : 8;
 }
 
-/* The interpreter keeps its place in a register, and saves that in the frame only for a call. */
+/* The interpreter keeps its bytecode pointer in a register, and saves that in the frame only for a
+ * call. */
 static uint64_t running_bytecode(const struct java_walk *java)
 {
     enum { X86_R13 = 13, AARCH64_X22 = 22 };
@@ -352,7 +353,7 @@ static enum stack_end add_frames(struct java_walk *java)
         java->at = caller;
         if (returns_to_native(java, &blob))
             return END_NONE;
-        /* Only stubs are called from places that the VM has not described. */
+        /* Only stubs are called from addresses that the VM has not described. */
         java->is_settled |= blob.kind == BLOB_INTERPRETER || blob.kind == BLOB_METHOD;
     }
 }

@@ -167,11 +167,10 @@ static struct lock monitor_lock(struct java_heap *heap, const struct known_threa
                                 uint64_t monitor)
 {
     struct vm *vm = heap->vm;
-    const uint64_t field = monitor + vm_value(vm, "ObjectMonitor::_owner");
-    const uint64_t word = heap_word(vm->heap, field);
+    const struct lock_evidence owner =
+        heap_evidence(vm->heap, monitor + vm_value(vm, "ObjectMonitor::_owner"), VM_WORD);
     struct lock lock = {.kind = java_monitor, .address = monitor, .wakes_often = true};
-    set_owner(&lock, thread, monitor_owner(heap, monitor, word),
-              (struct lock_evidence){field, word, VM_WORD});
+    set_owner(&lock, thread, monitor_owner(heap, monitor, owner.value), owner);
     return lock;
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/hotspot/vm.h"
 
-enum { MOST_ENTRIES = 1 << 13, WIDEST_ENTRY = 256, MOST_BASES = 16, TABLE_PAGES = 16 };
+enum { MOST_ENTRIES = 1 << 13, WIDEST_ENTRY = 256, MOST_BASES = 16 };
 
 enum table_id { VM_FIELDS, VM_TYPES, VM_INTS, VM_LONGS, VM_TABLE_COUNT };
 
@@ -98,13 +98,11 @@ static unsigned read_version(struct vm *vm)
 
 bool vm_load(struct vm *vm)
 {
-    bool whole = true;
-    vm->heap->pages_at_once = TABLE_PAGES;
-    for (enum table_id id = 0; whole && id < VM_TABLE_COUNT; id++)
-        whole = load_table(vm, id);
-    vm->heap->pages_at_once = 1;
-    vm->version = whole ? read_version(vm) : 0;
-    return whole;
+    for (enum table_id id = 0; id < VM_TABLE_COUNT; id++)
+        if (!load_table(vm, id))
+            return false;
+    vm->version = read_version(vm);
+    return true;
 }
 
 void vm_deinit(struct vm *vm)

@@ -53,19 +53,19 @@ static uint32_t first_slot(uint32_t key)
     return key ^ key >> 16;
 }
 
-/* An entry has a bit that says it is in use, then the new offset, then the old place in the page.
+/* An entry has a bit that says it is in use, then the new offset, then the old index in the page.
  */
 static uint64_t find_moved(const struct zgc *zgc, struct vm *vm, uint64_t page, uint64_t offset)
 {
     const uint64_t start = heap_word(vm->heap, page + vm_value(vm, OLDER("Forwarding::_virtual")));
-    const uint64_t place =
+    const uint64_t index =
         (offset - start) >> vm_read(vm, page, OLDER("Forwarding::_object_alignment_shift")) % 64;
     const uint64_t count = heap_word(vm->heap, page + vm_value(vm, OLDER("Forwarding::_entries")));
     const uint64_t entries = page + vm_value(vm, OLDER("Forwarding"));
     for (uint64_t i = 0, entry = 1; i < MOST_PROBES && (entry & 1); i++) {
-        const uint64_t slot = (first_slot((uint32_t)place) + i) & (count - 1);
+        const uint64_t slot = (first_slot((uint32_t)index) + i) & (count - 1);
         entry = heap_word(vm->heap, entries + slot * VM_WORD);
-        if ((entry & 1) && entry >> (1 + TO_OFFSET_BITS) == place)
+        if ((entry & 1) && entry >> (1 + TO_OFFSET_BITS) == index)
             return (entry >> 1) % (UINT64_C(1) << TO_OFFSET_BITS) | zgc->fresh_flags;
     }
     return 0;

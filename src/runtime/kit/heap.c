@@ -8,8 +8,7 @@ enum { MOST_PAGES_AHEAD = 16 };
 
 void heap_init(struct heap *heap, struct page_supply *supply, uint8_t word_size)
 {
-    *heap = (struct heap){
-        .supply = supply, .word_size = word_size, .pages_at_once = 1, .budget = HEAP_BUDGET};
+    *heap = (struct heap){.supply = supply, .word_size = word_size, .budget = HEAP_BUDGET};
 }
 
 void heap_forget(struct heap *heap)
@@ -50,7 +49,7 @@ static size_t pages_to_fetch(const struct heap *heap, uint64_t number)
     size_t before = 0;
     while (before < MOST_PAGES_AHEAD && is_cached(heap, number - before - 1))
         before++;
-    return before > heap->pages_at_once ? before : heap->pages_at_once;
+    return before ? before : 1;
 }
 
 static size_t read_constants(const struct heap *heap, uint64_t address, uint8_t *page)
@@ -68,8 +67,7 @@ static void fetch(struct heap *heap, uint64_t number)
 {
     if (heap->page_count >= MOST_CACHED_PAGES)
         heap_forget(heap);
-    const size_t size =
-        min_size(pages_to_fetch(heap, number) * SMALLEST_PAGE, LIMIT_PAGE_REQUEST_SIZE);
+    const size_t size = pages_to_fetch(heap, number) * SMALLEST_PAGE;
     AUTO_FREE uint8_t *bytes = reallocate(NULL, size, 1);
     struct span got = {bytes,
                        heap->supply->read(heap->supply, number * SMALLEST_PAGE, bytes, size)};

@@ -24,8 +24,6 @@ struct heap {
     /* If this is set, it supplies its own read-only pages, which a core leaves out. */
     const struct object *object;
     uint64_t bias;
-    /* The fewest pages to ask for at once. More than one suits a large table. */
-    size_t pages_at_once;
     /* Some read fell short, or what was read made no sense. The reader may clear this. */
     bool failed;
     /* The bytes of names, tables and frames that may yet be kept. It bounds every walk. */

@@ -1,11 +1,8 @@
-#include "runtime/python/asyncio.h"
-
 #include <inttypes.h>
 
-#include "runtime/python/frames.h"
 #include "runtime/python/objects.h"
 
-/* The section .AsyncioDebug is an array of 64-bit offsets. These are their places in it. */
+/* The section .AsyncioDebug is an array of 64-bit offsets. These are their indexes in it. */
 enum { SLOT_TASK_NAME = 1, SLOT_TASK_COROUTINE = 5, SLOT_TASK_NODE = 6, SLOT_THREAD_TASKS = 12 };
 enum { ATTEMPTS = 3 };
 
@@ -124,10 +121,9 @@ static bool read_task_list(struct task_reader *reader, uint64_t head)
     struct table seen = {0};
     bool is_whole = true;
     uint64_t node = heap_word(python->heap, head);
-    for (; node && node != head && table_find(&seen, node) == NOT_FOUND &&
+    for (; node && node != head && table_add_new(&seen, node) &&
            heap_spend(python->heap, HEAP_BUDGET / LIMIT_TASKS);
          node = heap_word(python->heap, node)) {
-        table_add(&seen, node, 0);
         const uint64_t task = node - offset_in(reader, SLOT_TASK_NODE);
         if (heap_require(python->heap, python_is_a(python, task, "_asyncio.Task")))
             read_task(reader, task);

@@ -1,5 +1,3 @@
-#include "runtime/python/frames.h"
-
 #include "runtime/python/lines.h"
 #include "runtime/python/objects.h"
 

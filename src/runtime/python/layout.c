@@ -1,4 +1,4 @@
-#include "runtime/python/layout.h"
+#include "runtime/python/reader.h"
 
 #include <ctype.h>
 

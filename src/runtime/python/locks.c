@@ -1,5 +1,3 @@
-#include "runtime/python/locks.h"
-
 #include "runtime/kit/locks.h"
 #include "runtime/python/objects.h"
 
@@ -110,9 +108,8 @@ static void read_gils(struct python *python)
     for (size_t i = 0; i < python->roster->count; i++) {
         for (size_t s = 0; s < python->states[i].count; s++) {
             const uint64_t gil = python->states[i].items[s].gil;
-            if (table_find(&seen, gil) == NOT_FOUND)
+            if (table_add_new(&seen, gil))
                 read_gil(python, gil);
-            table_add(&seen, gil, 0);
         }
     }
     table_deinit(&seen);

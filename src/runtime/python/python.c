@@ -1,9 +1,5 @@
 /* CPython's entry in the table of runtimes. */
-#include "runtime/python/asyncio.h"
-#include "runtime/python/frames.h"
-#include "runtime/python/layout.h"
-#include "runtime/python/locks.h"
-#include "runtime/python/threads.h"
+#include "runtime/python/reader.h"
 
 static bool claims(const struct object *object)
 {

@@ -64,4 +64,47 @@ static inline uint64_t python_reference(struct python *python, uint64_t address)
     return heap_word(python->heap, address) & ~UINT64_C(3);
 }
 
+/* The steps of a reading follow in their order, each in a file of its own. */
+
+/* layout.c finds CPython in a file, and the offsets that suit its version. */
+
+/* Returns the address that the file gives to _PyRuntime, or 0 if it holds no interpreter. */
+uint64_t python_find_runtime(const struct object *object);
+/* Returns false if the interpreter has not started, or, with a note, if it cannot be read. */
+bool python_find_layout(struct python *python);
+
+/* threads.c lists Python's thread states, and ties them to the process's threads. */
+
+/* Fills the roster, `states` and `interpreters`, and gives each thread the name that the module
+ * `threading` has for it. Lists that cannot be followed to their ends get a note. */
+void python_read_threads(struct python *python);
+/* Frees `states` and `interpreters`. */
+void python_forget_threads(struct python *python);
+/* This is the interpreter's `has_ended` hook. */
+bool python_has_ended(struct interpreter *interpreter, const struct known_thread *known);
+
+/* frames.c reads and names frames. Nonsense leaves the chain as far as it got. */
+
+/* Appends one frame, without its place. */
+void python_add_frame(struct python *python, uint64_t address, struct chain *frames);
+
+/* These are the interpreter's hooks. A frame that Python's own tracebacks hide gets no function. */
+void python_read_chain(struct interpreter *interpreter, const struct known_thread *known,
+                       struct chain *frames);
+void python_name_frame(struct interpreter *interpreter, struct chain_frame *frame);
+
+/* locks.c names what threads wait for: the GIL, a Lock, an RLock, a Condition or another thread. A
+ * wait that it does not recognise keeps the lock that the C library's hook found. */
+
+/* Call it after interpreter_read_stacks(). It also finds the GIL's holder. */
+void python_read_locks(struct python *python);
+/* Counts the turns at the GIL, as `struct turns` asks. */
+uint64_t python_count_turns(struct turns *turns, const struct known_thread *known);
+
+/* asyncio.c gives the process asyncio's tasks, which CPython makes possible from 3.14 on. An older
+ * version, or one that has not loaded asyncio, gives none. */
+
+/* Tasks that ran while they were read are marked, and unreadable ones get a note. */
+void python_read_tasks(struct python *python);
+
 #endif

@@ -1,5 +1,3 @@
-#include "runtime/python/threads.h"
-
 #include "runtime/python/objects.h"
 
 enum { MOST_INTERPRETERS = 4096, LISTING_ATTEMPTS = 8 };
@@ -31,9 +29,8 @@ static struct known_thread *find_thread(struct python *python, uint64_t state, u
 static void add_state(struct python *python, struct table *seen, struct python_state state)
 {
     const uint64_t pthread = python_word(python, state.address, PY_STATE_PTHREAD);
-    if (!heap_require(python->heap, table_find(seen, state.address) == NOT_FOUND))
+    if (!heap_require(python->heap, table_add_new(seen, state.address)))
         return;
-    table_add(seen, state.address, 0);
     struct known_thread *known = find_thread(python, state.address, pthread);
     if (!known)
         return;

@@ -1,0 +1,26 @@
+/* The passes over the wait graph, in the order in which they must run. Each has a file of its own.
+ * They add diagnoses and findings to the graph's snapshot, and none fails. */
+#ifndef USTACK_ANALYSIS_PASSES_H
+#define USTACK_ANALYSIS_PASSES_H
+
+#include "analysis/wait_graph.h"
+
+/* edges.c gives the graph its edges, and fills the diagnosis of each wait. Hidden threads and those
+ * of earlier samples get no holders. */
+void add_edges(struct wait_graph *graph);
+
+/* deadlocks.c adds a deadlock for each cycle that is proven, then a probable one for each that is
+ * in doubt. A node is stuck if only the holders on its edge can end its wait, and all of those are
+ * stuck. Stuck nodes that lead to a cycle become its waiters. */
+void find_cycles(struct wait_graph *graph);
+
+/* roots.c finds those whose own condition is a finding, whether or not anyone waits for them:
+ * stopped, uninterruptible, waiting for an abandoned lock, or all asleep with nobody left to wake
+ * them. It leaves alone the nodes that a cycle has claimed. */
+void find_roots(struct wait_graph *graph);
+
+/* chains.c follows each wait to the end of its chain, or to an earlier finding. It adds a finding
+ * for each end that has kept threads or tasks blocked, and gives every finding its waiters. */
+void trace_chains(struct wait_graph *graph);
+
+#endif
