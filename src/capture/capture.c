@@ -121,6 +121,7 @@ static void run_process(struct visits *visits, const struct visit *visit)
     const bool again = live->replaced;
     for (int attempt = 0; attempt == 0 || (live->replaced && attempt < MAX_EXEC_RETRIES);
          attempt++) {
+        const uint64_t earlier_program = process->space.first_frame;
         AUTO_REMOTE struct remote remote;
         process_capture(process, &CONTAINER_OF(visits, struct capture, visits)->finder, &remote);
         if (!shows_threads(process) || (process->thread_count > CHUNK && !again))
@@ -128,12 +129,14 @@ static void run_process(struct visits *visits, const struct visit *visit)
         capture_threads(&remote, process->threads, process->thread_count);
         choice_whole_process(&remote);
         struct proc_stat stat;
+        /* A program that is still being loaded has no ABI yet, so it must be seen twice. */
+        const bool may_be_loading =
+            !process->arch && (attempt == 0 || process->space.first_frame != earlier_program);
         /* An exec after the mappings were read would pair the new stacks with the old files. */
         if (process_has_stacks(process) && !live->memory_stuck &&
             proc_read_stat(remote.folder, live->source.tid, &stat) && !stat.is_exiting)
             live->replaced |= stat.start_stack != process->space.first_frame ||
-                              (!stat.start_stack && proc_shows_start_stack()) ||
-                              (!process->arch && attempt == 0);
+                              (!stat.start_stack && proc_shows_start_stack()) || may_be_loading;
     }
 }
 
@@ -141,7 +144,8 @@ static void run_chunk(struct visits *visits, const struct visit *visit)
 {
     (void)visits;
     AUTO_REMOTE struct remote remote;
-    if (remote_reopen(&remote, visit->process))
+    /* The threads of a process that has gone are looked at too, and found to have exited. */
+    if (remote_reopen(&remote, visit->process) || !live_process(visit->process)->proc_stuck)
         capture_threads(&remote, visit->process->threads + visit->first, visit->count);
 }
 

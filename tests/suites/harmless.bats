@@ -197,3 +197,16 @@ reason_is_cleaned() {
     echo THAWED >"$FREEZER/freezer.state"
     wait_until in_state "$PID" SSR
 }
+
+@test "a large process that is killed during the dump is not blamed on a deadline" {
+    compile lives
+    local round
+    for round in {1..10}; do
+        start "$PROGRAM" idle 300
+        (sleep "0.00$round" && kill -KILL "$PID") &
+        ustack --no-lines --stop all "$PID" >>text 2>&1 || (($? == 1))
+        wait $!
+    done
+    says text 'exited|died|zombie'
+    not grep deadline text
+}
