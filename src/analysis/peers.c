@@ -80,7 +80,7 @@ static uint32_t add_other_end(struct search *search, const struct endpoint *endp
             first = holdings[i].process;
         /* An event loop polls a pipe of its own to hear from its signal handlers. */
         search->edge->open_ended |=
-            search->waiter->wait->watched_count && holdings[i].process == own;
+            search->waiter->wait->polled_count && holdings[i].process == own;
     }
     /* Anyone may yet open a named pipe. */
     search->edge->open_ended |=
@@ -97,7 +97,7 @@ static void add_other_ends(struct search *search)
     for (size_t i = 0; i < wait->endpoint_count; i++)
         peers[i] = add_other_end(search, &wait->endpoints[i]);
     search->waiter->diagnosis->endpoint_peers = peers;
-    search->has_outsider |= wait->watched_count > wait->endpoint_count;
+    search->has_outsider |= wait->polled_count > wait->endpoint_count;
     search->edge->open_ended |= search->has_outsider || wait->awaits_signals;
 }
 

@@ -11,7 +11,7 @@ enum { MOST_SLOTS_OF_BUSY_PROCESS = 4096, FDINFO_LIMIT = 32 << 20 };
 
 static struct endpoint *add_polled(struct wait *wait, int32_t descriptor, uint64_t events)
 {
-    if (descriptor < 0 || wait->watched_count++ >= LIMIT_ENDPOINTS)
+    if (descriptor < 0 || wait->polled_count++ >= LIMIT_ENDPOINTS)
         return NULL;
     struct endpoint *endpoint = PUSH(wait->endpoints, wait->endpoint_count);
     *endpoint = (struct endpoint){.descriptor = descriptor,
@@ -29,7 +29,7 @@ static void read_poll_list(struct remote *remote, struct wait *wait)
                                           min_size((uint64_t)count * ENTRY, POOL_SCRATCH_SIZE))};
     for (size_t at = 0; at + ENTRY <= list.size; at += ENTRY)
         add_polled(wait, (int32_t)span_integer(list, at, 4), span_integer(list, at + 4, 2));
-    wait->watched_count += count - (uint32_t)(list.size / ENTRY);
+    wait->polled_count += count - (uint32_t)(list.size / ENTRY);
 }
 
 static void read_select_sets(struct remote *remote, struct wait *wait)
@@ -108,8 +108,8 @@ static void identify(struct remote *remote, struct endpoint *endpoint)
 void polled_identify(struct remote *remote, struct thread *thread)
 {
     struct wait *wait = &thread->wait;
-    if (wait_is_epoll(wait) && !wait->watched_count)
+    if (wait_is_epoll(wait) && !wait->polled_count)
         read_epoll_set(remote, thread);
-    for (size_t i = 0; wait->watched_count && i < wait->endpoint_count; i++)
+    for (size_t i = 0; wait->polled_count && i < wait->endpoint_count; i++)
         identify(remote, &wait->endpoints[i]);
 }

@@ -160,7 +160,7 @@ CHECK(file_check, struct file, it->path != NULL);
 CHECK(lock_check, struct lock,
       (it->holder == HOLDER_THREAD) == (it->owner != 0) &&
           (it->holder == HOLDER_TASK) == (it->owner_task != 0));
-CHECK(endpoints_check, struct wait, it->endpoint_count <= max_u64(it->watched_count, 1));
+CHECK(endpoints_check, struct wait, it->endpoint_count <= max_u64(it->polled_count, 1));
 CHECK(thread_check, struct thread, sightings_fit(it, LIMIT_SAMPLES));
 CHECK(command_line_check, struct buffer, !it->size || !it->data[it->size - 1]);
 
@@ -312,7 +312,7 @@ static TABLE(wait_details, struct wait,
     {INCLUDE(old_endpoint_replaced), .until = 1},
     {NUMBER_UP_TO(timeout_ms, INT64_MAX)},
     {NUMBER(doubts)},
-    {NUMBER(watched_count)},
+    {NUMBER(polled_count)},
     {LIST(endpoints, endpoint_count, endpoint_fields, LIMIT_ENDPOINTS)},
     {INCLUDE(endpoints_check)});
 

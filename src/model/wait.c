@@ -10,7 +10,7 @@ void wait_clear_endpoints(struct wait *wait)
         free(wait->endpoints[i].object);
     free(wait->endpoints);
     wait->endpoints = NULL;
-    wait->endpoint_count = wait->watched_count = 0;
+    wait->endpoint_count = wait->polled_count = 0;
 }
 
 void wait_add_own_endpoint(struct wait *wait)

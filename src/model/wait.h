@@ -66,7 +66,7 @@ struct wait {
     struct channel channel;     /* what the thread is using or asking for */
     struct endpoint *endpoints; /* the pipe or socket of `channel`, or some of those polled */
     size_t endpoint_count;
-    uint32_t watched_count; /* by poll, select or epoll */
+    uint32_t polled_count; /* by poll, select or epoll */
     bool timed;
     bool timeout_is_rest; /* `timeout_ms` is what is left of it, and not its length */
     uint64_t timeout_ms;  /* 0 if that is not known */

@@ -54,7 +54,7 @@ void polled_in_words(struct buffer *out, const struct snapshot *snapshot, const 
                              : &snapshot->processes[peer]);
         }
     }
-    if (wait->watched_count > named)
+    if (wait->polled_count > named)
         buffer_format(out, named ? "; and %zu more" : "%zu descriptors",
-                      wait->watched_count - named);
+                      wait->polled_count - named);
 }

@@ -31,7 +31,7 @@ static void write_queue(struct json *json, const struct endpoint *endpoint)
 
 static void write_polled(struct json *json, const struct actor *actor)
 {
-    json_number(json, "watched_count", actor->wait->watched_count);
+    json_number(json, "watched_count", actor->wait->polled_count);
     json_open(json, "watched", "[");
     for (size_t i = 0; i < actor->wait->endpoint_count; i++) {
         const struct endpoint *endpoint = &actor->wait->endpoints[i];
@@ -77,7 +77,7 @@ static void write_wait_details(struct json *json, const struct actor *actor)
         json_number(json, "fd", (int32_t)wait->arguments[0]);
     json_text(json, "object", wait->object);
     JSON_OPTIONAL(json_bool, json, "timed", wait->timed);
-    if (wait->watched_count)
+    if (wait->polled_count)
         write_polled(json, actor);
     else if (wait->endpoint_count)
         write_queue(json, wait->endpoints);

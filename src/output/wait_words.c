@@ -145,7 +145,7 @@ void awaited_in_words(struct buffer *out, const struct actor *actor)
 {
     const struct wait *wait = actor->wait;
     const char *object = wait->object;
-    for (size_t i = wait->watched_count ? wait->endpoint_count : 0; i-- > 0;)
+    for (size_t i = wait->polled_count ? wait->endpoint_count : 0; i-- > 0;)
         object = wait->endpoints[i].channel.writes ? wait->endpoints[i].object : object;
     if (wait_is_for_lock(wait))
         add_lock(out, actor);
@@ -165,7 +165,7 @@ static void add_object_wait(struct buffer *out, const struct snapshot *snapshot,
         buffer_add_text(out, wait->object);
     if (wait_has_descriptor(wait))
         buffer_format(out, wait->object ? " (fd %d)" : "fd %d", (int32_t)wait->arguments[0]);
-    if (wait->watched_count) {
+    if (wait->polled_count) {
         buffer_add_text(out, out->size ? ", watching " : "");
         polled_in_words(out, snapshot, actor);
     } else if (actor->diagnosis->lock_taker) {
@@ -174,7 +174,7 @@ static void add_object_wait(struct buffer *out, const struct snapshot *snapshot,
     } else {
         add_peers(out, snapshot, actor, is_lock ? ", held by " : ", other end held by ");
     }
-    if (wait->endpoint_count && !wait->watched_count)
+    if (wait->endpoint_count && !wait->polled_count)
         queue_in_words(out, wait->endpoints);
 }
 

@@ -77,7 +77,7 @@ static void ask_descriptor(int lender, struct wait *wait)
 /* Only a pipe without a name is asked, since closing any other file may wait for its server. */
 static bool is_worth_asking(const struct wait *wait)
 {
-    return wait->endpoint_count && !wait->watched_count &&
+    return wait->endpoint_count && !wait->polled_count &&
            (wait->channel.kind == CHANNEL_SOCKET ||
             (wait->channel.writes && text_starts_with(wait->object, "pipe:")));
 }

@@ -195,6 +195,6 @@ void sockets_describe(struct socket_tables *tables, const struct remote *remote,
     for (size_t i = 0; i < wait->endpoint_count; i++)
         if (text_starts_with(wait->endpoints[i].object, "socket:"))
             describe(tables, remote, &wait->endpoints[i]);
-    if (wait->endpoint_count && !wait->watched_count)
+    if (wait->endpoint_count && !wait->polled_count)
         text_replace(&wait->object, text_copy(wait->endpoints->object));
 }

@@ -115,7 +115,7 @@ static inline void random_wait(struct wait *wait)
                           .call = syscall_by_number(&arch_i386, random_below(10)),
                           .object = random_text_or_null(),
                           .channel = random_channel(),
-                          .watched_count = 3 + random_below(100),
+                          .polled_count = 3 + random_below(100),
                           .timed = random_below(2),
                           .timeout_ms = random_below(100000),
                           .doubts = random_below(32),

@@ -66,7 +66,7 @@ static void same_wait(const struct wait *a, const struct wait *b)
         same_channel(&a->endpoints[i].channel, &b->endpoints[i].channel);
         SAME_TEXT(endpoints[i].object);
     }
-    SAME(watched_count);
+    SAME(polled_count);
     SAME(timed);
     SAME(timeout_ms);
     SAME(doubts);
