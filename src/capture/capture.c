@@ -116,6 +116,7 @@ static void capture_threads(struct remote *remote, struct thread *threads, size_
  * large processes are left for run_chunk(), so that all CPUs share their threads. */
 static void run_process(struct visits *visits, const struct visit *visit)
 {
+    struct capture *capture = CONTAINER_OF(visits, struct capture, visits);
     struct process *process = visit->process;
     struct live_process *live = live_process(process);
     const bool again = live->replaced;
@@ -123,7 +124,9 @@ static void run_process(struct visits *visits, const struct visit *visit)
          attempt++) {
         const uint64_t earlier_program = process->space.first_frame;
         AUTO_REMOTE struct remote remote;
-        process_capture(process, &CONTAINER_OF(visits, struct capture, visits)->finder, &remote);
+        process_capture(process, &capture->finder, &remote);
+        if (capture->found_modules && capture->snapshot->process_count == 1)
+            capture->found_modules(capture, process);
         if (!shows_threads(process) || (process->thread_count > CHUNK && !again))
             return;
         capture_threads(&remote, process->threads, process->thread_count);

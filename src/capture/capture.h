@@ -17,6 +17,9 @@ struct capture {
     size_t source_count;
     struct table source_by_pid;
     int unused_event; /* see capture_prepare_samples() */
+    /* If set, this is called once the modules of a snapshot's only process are known, before its
+     * threads are read. It runs on a pool thread while nothing else does, and must not wait. */
+    void (*found_modules)(struct capture *capture, const struct process *process);
     /* If set, this is called before the threads of large processes are read. */
     void (*expect_many_threads)(struct capture *capture);
 };

@@ -200,6 +200,11 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+static void found_modules(struct capture *capture, const struct process *process)
+{
+    inflate_c_library_ahead(&CONTAINER_OF(capture, struct live, capture)->run.workers, process);
+}
+
 static void expect_many_threads(struct capture *capture)
 {
     workers_start_ahead(&CONTAINER_OF(capture, struct live, capture)->run.workers,
@@ -222,6 +227,9 @@ int dump_live(const struct options *options, int default_fd)
     wanted.peek_first = options->unwind.unwinder == UNWINDER_LIBUNWIND_PTRACE;
     wanted.sampling = options->samples > 0;
     capture_init(&live.capture, &run->snapshot, &wanted);
+    /* Where every thread is held, the inflater must not compete with the tracer for a CPU. */
+    if (wanted.stop != STOP_EACH && wanted.stop != STOP_ALL)
+        live.capture.found_modules = found_modules;
     live.capture.expect_many_threads = expect_many_threads;
     capture_host(&run->snapshot, selection_is_survey(&options->selection));
     run->snapshot.hosts->has_all_awaited = options->selection.all || options->selection.follow;

@@ -212,6 +212,42 @@ static void test_late_worker(void)
     end(3);
 }
 
+static int posted_replies;
+
+static void request_posted(struct job_set *set, uint32_t job, struct worker *worker)
+{
+    request_define_file(set->workers, worker, job);
+    request_begin(set->workers, worker, REQUEST_INFLATE);
+}
+
+static void take_posted(struct job_set *set, uint32_t job, struct reader *in)
+{
+    (void)set, (void)job;
+    posted_replies++;
+    in->rest = span_from(in->rest, in->rest.size - 2); /* Only the statistics are left. */
+}
+
+/* A posted job gets its own reply, also after a crash, and only processes of one owner get one. */
+static void test_posted_job(void)
+{
+    static const struct {
+        void (*behaviour)(struct page_client *, struct buffer *);
+        uint32_t second_uid;
+        int replies, jobs;
+    } cases[] = {{behave, 1000, 1, 2}, {crash_once, 1000, 1, 5}, {behave, 1001, 0, 1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct job_set set = {&workers, .request = request_posted, .reply = take_posted};
+        posted_replies = 0;
+        begin(cases[i].behaviour, cases[i].second_uid);
+        workers.most_busy = 1;
+        workers_start_ahead(&workers, 1);
+        workers_post_first(&set, 0);
+        workers_post_first(&set, 1);
+        EXPECT(examine_first(0) && posted_replies == cases[i].replies);
+        end(cases[i].jobs);
+    }
+}
+
 static void test_owners(void)
 {
     begin(behave, 1001);
@@ -465,6 +501,7 @@ int main(void)
         return 1;
     test_system_calls();
     test_late_worker();
+    test_posted_job();
     test_owners();
     test_memory();
     test_opener();

@@ -170,6 +170,8 @@ static void answer_symbols(struct server *server, enum request_kind kind, struct
         buffer_add_varint(out, whole.size ? checksum(whole) : 0);
         return;
     }
+    if (kind == REQUEST_INFLATE)
+        object_inflate_ahead(object);
     if (kind == REQUEST_LINES) {
         object_fetch_debug_file(object);
         answer_tail_calls(object, in, out);

@@ -87,6 +87,22 @@ bool resolve_symbols(struct workers *workers, struct tail_call_gaps *tail_calls,
             run_for_files(workers, REQUEST_LINES, tail_calls, deadline));
 }
 
+void inflate_c_library_ahead(struct workers *workers, const struct process *process)
+{
+    static const char *const names[] = {"libc.so", "libc-2.", NULL};
+    static struct file_jobs work = {{.request = request_for_file, .reply = reply_for_file},
+                                    .kind = REQUEST_INFLATE};
+    if (!workers->settings.works_ahead || workers->settings.lookup.no_lines ||
+        workers->most_busy == 1)
+        return;
+    work.set.workers = workers;
+    for (size_t i = 0; i < process->module_count; i++) {
+        const char *path = workers->snapshot->files[process->modules[i].file]->path;
+        if (path && text_starts_with_any(path_base_name(path), names))
+            workers_post_first(&work.set, process->modules[i].file);
+    }
+}
+
 bool identify_files(struct workers *workers, struct deadline deadline)
 {
     return run_for_files(workers, REQUEST_CHECKSUM, NULL, deadline);

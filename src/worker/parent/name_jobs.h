@@ -8,6 +8,10 @@
 
 /* Asks for the symbol of each distinct frame; with `only_images`, just in files with an image. */
 void want_frame_symbols(struct snapshot *snapshot, bool only_images);
+/* Has the first worker start on the debug data of the process's C library, if lines will be wanted.
+ * Nearly every stack has frames there, and inflating that data is most of a small dump. This never
+ * waits. The process must be the snapshot's only one, and needs only its modules. */
+void inflate_c_library_ahead(struct workers *workers, const struct process *process);
 /* Names come first and lines after, so that a deadline or bad debug data costs only the lines. */
 bool resolve_symbols(struct workers *workers, struct tail_call_gaps *tail_calls,
                      struct deadline deadline);

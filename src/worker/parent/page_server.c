@@ -21,7 +21,6 @@ struct page_server {
     struct pool_job job;
     struct snapshot *snapshot;
     struct worker *worker;
-    const struct job_set *set;
     atomic_bool image_stuck;
 };
 
@@ -139,8 +138,8 @@ static void answer(struct page_server *server, struct open_source *open, struct 
     struct thread_ref ref;
     const bool allowed = !request.failed && kind != MESSAGE_REPLY && kind < MESSAGE_KIND_COUNT &&
                          worker->page_requests <= LIMIT_PAGE_REQUESTS &&
-                         worker->page_bytes <= LIMIT_PAGE_BYTES && server->set->subject &&
-                         server->set->subject(server->set, worker->job, subject, &ref);
+                         worker->page_bytes <= LIMIT_PAGE_BYTES && worker->set->subject &&
+                         worker->set->subject(worker->set, worker->job, subject, &ref);
     struct memory_reader *reader =
         allowed ? reader_for(open, &server->snapshot->processes[ref.process]) : NULL;
     if (!reader) {
@@ -153,7 +152,7 @@ static void answer(struct page_server *server, struct open_source *open, struct 
         buffer_add_varint(connection_begin(&worker->connection), value);
     } else if (kind == MESSAGE_WANT_RANGES) {
         answer_ranges(reader, &request, size,
-                      server->set->keeps_bytes ? &open->process->space.saved : NULL,
+                      worker->set->keeps_bytes ? &open->process->space.saved : NULL,
                       &worker->connection);
     } else {
         struct thread *thread = &open->process->threads[ref.thread];
@@ -193,8 +192,8 @@ static void serve(struct pool_job *job, size_t unused)
     close_source(&open);
 }
 
-void page_server_answer(struct worker *worker, const struct job_set *set, struct deadline deadline)
+void page_server_answer(struct worker *worker, struct deadline deadline)
 {
-    struct page_server server = {{.run = serve}, set->workers->snapshot, worker, set, false};
+    struct page_server server = {{.run = serve}, worker->set->workers->snapshot, worker, false};
     pool_run(&server.job, 1, deadline);
 }

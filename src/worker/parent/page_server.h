@@ -7,6 +7,6 @@
 #include "worker/parent/state.h"
 
 /* Answers the request that the worker has sent, and those that follow at once. */
-void page_server_answer(struct worker *worker, const struct job_set *set, struct deadline deadline);
+void page_server_answer(struct worker *worker, struct deadline deadline);
 
 #endif

@@ -15,6 +15,7 @@ struct worker {
     uint8_t *file_versions; /* as it was last told of each file; 0 for never */
     size_t file_count;
     bool busy;
+    struct job_set *set;
     uint32_t job;
     unsigned failures;                  /* of this job */
     uint64_t page_requests, page_bytes; /* what it has asked for during this job */

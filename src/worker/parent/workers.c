@@ -117,10 +117,9 @@ static struct connection *next_connection(struct worker *worker)
 static void assign(struct workers *workers, struct worker *worker, struct owner owner,
                    struct job_set *set, uint32_t job)
 {
-    if (!hire(workers, worker))
-        return;
     worker->busy = worker->has_owner = true;
     worker->owner = owner;
+    worker->set = set;
     worker->job = job;
     worker->page_requests = worker->page_bytes = 0;
     const int *sockets = workers->spawner.slots[worker->slot].sockets;
@@ -136,8 +135,7 @@ static void assign(struct workers *workers, struct worker *worker, struct owner 
     connection_send(next_connection(worker));
 }
 
-static void recover(struct workers *workers, struct worker *worker, struct job_set *set,
-                    bool stalled)
+static void recover(struct workers *workers, struct worker *worker, bool stalled)
 {
     const bool was_opening = progress_of(workers, worker)->opening;
     const bool changed = blame_file(workers, worker, progress_of(workers, worker), stalled);
@@ -145,14 +143,13 @@ static void recover(struct workers *workers, struct worker *worker, struct job_s
     workers->settings.works_ahead = false;
     retire(workers, worker);
     worker->failures += changed ? !was_opening : MOST_CRASHES - 1;
-    if (worker->failures < MOST_CRASHES)
-        assign(workers, worker, worker->owner, set, worker->job);
+    if (worker->failures < MOST_CRASHES && hire(workers, worker))
+        assign(workers, worker, worker->owner, worker->set, worker->job);
 }
 
-static void deliver(struct workers *workers, struct worker *worker, struct job_set *set,
-                    struct reader in)
+static void deliver(struct workers *workers, struct worker *worker, struct reader in)
 {
-    set->reply(set, worker->job, &in);
+    worker->set->reply(worker->set, worker->job, &in);
     workers->libunwind_steps += reader_varint(&in);
     workers->libdw_steps += reader_varint(&in);
     while (in.rest.size && !in.failed) {
@@ -167,20 +164,19 @@ static void deliver(struct workers *workers, struct worker *worker, struct job_s
 }
 
 /* Acts on the worker's message, if a whole one has come. */
-static void take_message(struct workers *workers, struct worker *worker, struct job_set *set,
-                         struct deadline deadline)
+static void take_message(struct workers *workers, struct worker *worker, struct deadline deadline)
 {
     struct reader in;
     if (!connection_message(&worker->connection, &in))
         return;
     if (span_integer(in.rest, 0, 1) != MESSAGE_REPLY) {
-        page_server_answer(worker, set, deadline);
+        page_server_answer(worker, deadline);
         /* The other workers may have been waiting for us meanwhile. */
         for (size_t i = 0; i < MOST_WORKERS; i++)
             watchdog_reset(&workers->slots[i].watchdog);
     }
     if (connection_message(&worker->connection, &in) && reader_varint(&in) == MESSAGE_REPLY)
-        deliver(workers, worker, set, in);
+        deliver(workers, worker, in);
 }
 
 static bool has_stalled(const struct workers *workers, struct worker *worker)
@@ -210,8 +206,7 @@ static bool show_fetches(const struct workers *workers, bool shown)
 }
 
 /* Waits until some worker needs attention, but no longer than `until`, and gives it. */
-static void poll_workers(struct workers *workers, struct job_set *set, struct deadline until,
-                         struct deadline deadline)
+static void poll_workers(struct workers *workers, struct deadline until, struct deadline deadline)
 {
     struct pollfd events[MOST_WORKERS];
     size_t count = 0; /* poll() refuses more entries than we may have descriptors */
@@ -229,11 +224,11 @@ static void poll_workers(struct workers *workers, struct job_set *set, struct de
         if (events[i].revents &&
             !(events[i].events == POLLOUT ? connection_send(next_connection(worker))
                                           : connection_receive(&worker->connection)))
-            recover(workers, worker, set, false);
+            recover(workers, worker, false);
         else if (worker->busy && has_stalled(workers, worker))
-            recover(workers, worker, set, true);
+            recover(workers, worker, true);
         else if (worker->busy && !connection_is_sending(&worker->connection))
-            take_message(workers, worker, set, deadline);
+            take_message(workers, worker, deadline);
     }
 }
 
@@ -325,6 +320,9 @@ bool workers_run(struct job_set *set, struct deadline deadline)
     AUTO_FREE struct queued_job *queue = queue_jobs(workers, set);
     const struct deadline hire_at = deadline_after(
         set->keeps_two_cpus_busy && workers->most_busy <= 2 ? WORTH_SHARING_CPUS : WORTH_ANOTHER);
+    /* A job that was posted did not wait to learn whether its worker could be started. */
+    if (workers->slots[0].busy)
+        hire(workers, &workers->slots[0]);
     bool shown = false;
     size_t next = 0;
     while (!deadline_passed(deadline)) {
@@ -332,14 +330,15 @@ bool workers_run(struct job_set *set, struct deadline deadline)
              next < set->count &&
              (worker = find_slot(workers, queue[next].owner, deadline_passed(hire_at)));) {
             worker->failures = 0;
-            assign(workers, worker, queue[next].owner, set, set->jobs[queue[next].order]);
+            if (hire(workers, worker))
+                assign(workers, worker, queue[next].owner, set, set->jobs[queue[next].order]);
             next += worker->busy;
         }
         if (!count_busy(workers))
             break;
         const struct deadline soon =
             next < set->count && !deadline_passed(hire_at) ? hire_at : deadline_after(CHECK_PERIOD);
-        poll_workers(workers, set, deadline_earlier(deadline, soon), deadline);
+        poll_workers(workers, deadline_earlier(deadline, soon), deadline);
         shown = show_fetches(workers, shown);
     }
     const bool cut_short = next < set->count || count_busy(workers);
@@ -351,4 +350,14 @@ bool workers_run(struct job_set *set, struct deadline deadline)
     set->jobs = NULL;
     set->count = 0;
     return !cut_short;
+}
+
+void workers_post_first(struct job_set *set, uint32_t job)
+{
+    struct workers *workers = set->workers;
+    if (workers->has_first_owner || !is_alive(workers, &workers->slots[0]))
+        return;
+    count_owners(workers);
+    if (!workers->has_many_owners)
+        assign(workers, &workers->slots[0], workers->first_owner, set, job);
 }

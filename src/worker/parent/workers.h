@@ -2,8 +2,8 @@
  * crashes or stalls, the file that it was working on is trusted less and the job is retried.
  *
  * A worker is not trusted. It gets only jobs of one owner (worker/parent/owner.h), and whoever
- * takes a reply must check every field against the job that was sent. Use all of this from the main
- * thread alone. */
+ * takes a reply must check every field against the job that was sent. Use all of this from one
+ * thread at a time. */
 #ifndef USTACK_WORKER_PARENT_WORKERS_H
 #define USTACK_WORKER_PARENT_WORKERS_H
 
@@ -27,5 +27,9 @@ struct id_list workers_list(struct workers *workers);
  * A job that fails gets no reply. The set's jobs are freed, and it is left empty. False if the
  * deadline or a lack of workers cut the set short. */
 bool workers_run(struct job_set *set, struct deadline deadline);
+/* Hands one job without a subject to the first worker, and returns at once. It does nothing unless
+ * that worker was started ahead and no job has been run yet. The next workers_run() sees the job
+ * through together with its own, so `set` must outlive the workers. */
+void workers_post_first(struct job_set *set, uint32_t job);
 
 #endif

@@ -16,6 +16,7 @@ enum request_kind {
     REQUEST_ARGUMENTS,
     REQUEST_FIRST_REGISTERS,
     REQUEST_WALK_HELD,
+    REQUEST_INFLATE, /* only starts on a file's debug data, and has no result */
     REQUEST_NAMES,
     REQUEST_LINES, /* and whatever else needs a fuller look at the debug data */
     REQUEST_CHECKSUM,
