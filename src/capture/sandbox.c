@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/own_filter.h"
 
-enum { MOST_ANCESTORS = 256, USER_TICKS_FOR_A_SYSTEM_TICK = 50 };
+enum { MOST_ANCESTORS = 256, USER_TICKS_FOR_A_SYSTEM_TICK = 20 };
 
 /* Lists the process and its ancestors, for as long as they can be seen to have that many filters.
  */
@@ -62,8 +62,11 @@ static bool only_computes(const struct remote *remote, int32_t tid, uint64_t sle
         return false;
     struct busy_spell *spell = &live->past.busy_spell;
     const uint64_t user_ticks = stat.user_ticks - spell->user_ticks;
-    if (!spell->since || stat.state != 'R' || sleeps > spell->sleeps ||
-        (stat.system_ticks - spell->system_ticks) * USER_TICKS_FOR_A_SYSTEM_TICK > user_ticks)
+    const uint64_t system_ticks = stat.system_ticks - spell->system_ticks;
+    /* One tick may fall into a page fault or a switch. */
+    const bool uses_kernel =
+        system_ticks > 1 && system_ticks * USER_TICKS_FOR_A_SYSTEM_TICK > user_ticks;
+    if (!spell->since || stat.state != 'R' || sleeps > spell->sleeps || uses_kernel)
         *spell = (struct busy_spell){clock_now(), sleeps, stat.user_ticks, stat.system_ticks};
     return user_ticks && clock_now() - spell->since >= SANDBOX_WATCH;
 }
