@@ -196,7 +196,6 @@ static void run_copier(struct core_job *job)
 {
     uint8_t *on_stage;
     for (struct copy_chunk chunk; take_chunk(job->copy, &chunk, &on_stage);) {
-        AUTO_CLOSE const int file = chunk.shared_file;
         const struct span bytes = {pool_scratch(), chunk.size};
         if (on_stage)
             read_chunk(job, &chunk, on_stage);
@@ -204,6 +203,7 @@ static void run_copier(struct core_job *job)
             precopy_copy_running(job, &chunk);
         else if (read_chunk(job, &chunk, pool_scratch()))
             (job->precopy ? precopy_store : output_write)(job, chunk.offset, bytes);
+        close_at_scope_end(&chunk.shared_file);
     }
 }
 
