@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "capture/disturbance.h"
 #include "capture/fragile.h"
+#include "capture/perf.h"
 #include "capture/process.h"
 #include "capture/stop_rules.h"
 #include "capture/trap.h"
@@ -20,6 +22,9 @@
 /* They wait for a trap while its thread naps for no longer, and works for no longer, than this. */
 #define TRAP_NAP MILLISECOND
 #define TRAP_CPU_TIME (3 * MILLISECOND)
+
+/* Proving that threads without a trap only compute takes this long at most. */
+#define PROOF_TIME SECOND
 
 enum { MOST_RELISTS = 16, TICKS_FOR_A_VERDICT = 3, SYSTEM_TICKS_FOR_A_USER_TICK = 20 };
 
@@ -40,12 +45,18 @@ static void study_running_threads(const struct holding *holding)
 {
     const struct process *process = holding->remote->process;
     AUTO_FREE struct thread **watched = ALLOCATE(struct thread *, process->thread_count);
+    const struct deadline proof_by = deadline_after(PROOF_TIME);
     size_t count = 0;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
-        if (!thread_kept_running(thread) ||
-            (!spare_if_sandboxed(holding->remote, thread) && holding->has_perf))
+        if (!thread_kept_running(thread))
             continue;
+        if (!spare_if_sandboxed(holding->remote, thread) && holding->has_perf) {
+            live_thread(process, thread)->seen_computing =
+                !trap_has_signal(holding->remote, thread->tid) && !deadline_passed(proof_by) &&
+                perf_sees_only_user_code(holding->remote, thread);
+            continue;
+        }
         /* A writer is watched longest, since a peek may be all that it ever gives. */
         live_thread(process, thread)->seen_writing |= writes_in_bulk(holding->remote, thread->tid);
         watched[count++] = thread;
@@ -117,9 +128,24 @@ static bool only_computes(const struct remote *remote, int32_t tid, struct kerne
     return stat.user_ticks - visit->user_ticks >= TICKS_FOR_A_VERDICT;
 }
 
+/* Leaving a sleeper unheld costs only some registers. One that runs spoils the core's moment, which
+ * is worth it only where a signal would lose data or kill, and not merely fail a wait. */
+static bool shields_another(const struct holding *holding, const struct thread_hold *own, bool runs)
+{
+    for (size_t i = 0; own->takes_signals && i < holding->count; i++) {
+        const struct thread_hold *other = &holding->threads[i];
+        if (other != own && other->is_exposed && other->hold.state != HOLD_STOPPED &&
+            other->hold.state != HOLD_GONE && (!runs || other->streams || other->is_barred))
+            return true;
+    }
+    return false;
+}
+
 static enum move choose_move(struct holding *holding, int32_t tid, struct thread_hold *own)
 {
     const enum activity activity = find_activity(holding->remote, tid, own);
+    if (shields_another(holding, own, activity == RUNS))
+        return MOVE_NONE;
     own->sleeps_deeply = activity == SLEEPS_DEEPLY;
     if (activity == SLEEPS_SAFELY || activity == SLEEPS_DEEPLY)
         return MOVE_INTERRUPT;
@@ -130,8 +156,11 @@ static enum move choose_move(struct holding *holding, int32_t tid, struct thread
     if (activity != RUNS)
         return MOVE_NONE;
     own->streams = own->streams || (own->lacks_trap && writes_in_bulk(holding->remote, tid));
+    const bool seems_safe = holding->has_perf
+                                ? live_thread_of(holding->remote->process, tid)->seen_computing
+                                : !own->streams;
     /* A trap never springs for a thread that has blocked its signal since. */
-    return (own->lacks_trap && !own->streams) || only_computes(holding->remote, tid, &own->visit)
+    return (own->lacks_trap && seems_safe) || only_computes(holding->remote, tid, &own->visit)
                ? MOVE_INTERRUPT
                : MOVE_NONE;
 }
@@ -199,6 +228,24 @@ static bool lives_in_kernel(const struct proc_stat *stat)
            stat->system_ticks > stat->user_ticks * SYSTEM_TICKS_FOR_A_USER_TICK;
 }
 
+static bool hears_signals(const struct remote *remote, int32_t tid)
+{
+    static const int usual[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1,  SIGUSR2, SIGALRM,
+                                SIGTERM, SIGCHLD, SIGURG,  SIGWINCH, SIGPROF, SIGIO};
+    struct proc_status status = {0};
+    proc_read_status(remote->folder, tid, &status);
+    bool hears = false;
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        hears |= !(status.blocked_signals >> (usual[i] - 1) & 1);
+    return hears;
+}
+
+static bool has_children(const struct remote *remote, int32_t tid)
+{
+    char first[2];
+    return proc_read(proc_path(remote->folder, tid, "children"), first, sizeof first) && first[0];
+}
+
 /* Does all that is slow about a thread, and pauses nothing. */
 static void enlist(struct holding *holding, struct thread *thread, struct thread_hold *own)
 {
@@ -207,8 +254,11 @@ static void enlist(struct holding *holding, struct thread *thread, struct thread
     *own = (struct thread_hold){.trap = -1};
     own->is_barred =
         (holding->only && holding->only != thread) || !holding->admits(holding, thread, &stat);
-    if (own->is_barred)
+    if (own->is_barred) {
+        own->is_exposed =
+            thread->capture.spared == SPARED_SANDBOXED && hears_signals(remote, thread->tid);
         return;
+    }
     const struct live_thread *live = live_thread(remote->process, thread);
     const bool is_fragile = !holding->forces && wait_is_fragile(&thread->wait);
     remote->tid = thread->tid;
@@ -216,8 +266,26 @@ static void enlist(struct holding *holding, struct thread *thread, struct thread
                    (live->seen_writing && !thread->wait.in_call) || lives_in_kernel(&stat);
     if (is_fragile && stat.state == 'S' && thread_has(thread, GIVES_UNBROKEN_SLEEP))
         own->sleep_number = live->run_count;
-    if (holding->forces || (thread->wait.in_call && !is_fragile))
-        holding_seize(remote, thread, own);
+    own->is_exposed = !holding->forces && (own->sleep_number || own->streams) &&
+                      hears_signals(remote, thread->tid);
+}
+
+/* Seizing is slow, so it is done beforehand for the threads that are sure to be interrupted. */
+static void seize_enlisted(struct holding *holding, size_t first)
+{
+    struct remote *remote = holding->remote;
+    size_t exposed = 0;
+    for (size_t i = 0; !holding->forces && i < holding->count; i++)
+        exposed += holding->threads[i].is_exposed;
+    for (size_t i = first; i < holding->count; i++) {
+        struct thread *thread = &remote->process->threads[i];
+        struct thread_hold *own = &holding->threads[i];
+        own->takes_signals = exposed > own->is_exposed && (thread->tid == remote->process->pid ||
+                                                           has_children(remote, thread->tid));
+        if (!own->is_barred && !own->takes_signals &&
+            (holding->forces || (thread->wait.in_call && !wait_is_fragile(&thread->wait))))
+            holding_seize(remote, thread, own);
+    }
 }
 
 static bool is_about_to_stop(const struct thread_hold *own)
@@ -280,8 +348,10 @@ void holding_settle(struct holding *holding)
     do {
         holding->threads =
             reallocate(holding->threads, process->thread_count, sizeof *holding->threads);
+        const size_t first = holding->count;
         for (; holding->count < process->thread_count; holding->count++)
             enlist(holding, &process->threads[holding->count], &holding->threads[holding->count]);
+        seize_enlisted(holding, first);
         holding_watch(holding);
         await_stops(holding);
     } while (wants_all && round++ < MOST_RELISTS &&

@@ -4,7 +4,12 @@
  * Without force, a thread that sleeps in a fragile call is left alone, and is not even seized: a
  * traced thread is woken by signals that it ignores. Once it wakes, it is held in its own code
  * (trap.h) or in its next safe sleep. Without a trap, a running thread is stopped wherever it is,
- * unless it is known to stream calls that would return short. */
+ * unless it is known to stream calls that would return short. With perf but no trap, it must have
+ * been seen only to compute.
+ *
+ * The kernel offers a process's signals first to its main thread, and a child's to the parent
+ * thread. If that thread is traced, even ignored signals are kept, and go to one that is not held,
+ * whose call they break. So those threads are left alone too while there is such a one. */
 #ifndef USTACK_CAPTURE_HOLDING_H
 #define USTACK_CAPTURE_HOLDING_H
 
@@ -25,6 +30,8 @@ struct thread_hold {
     bool streams;        /* calls that would return short */
     bool sleeps_deeply;  /* in state D, which an interrupt does not end */
     bool lacks_trap;
+    bool is_exposed;       /* it may stay unheld, and a signal could reach it and harm it */
+    bool takes_signals;    /* for a thread that is exposed */
     int trap;              /* -1 unless one is set */
     uint64_t sleep_number; /* of the fragile sleep that it was last seen in, or 0 */
     struct kernel_visit visit;

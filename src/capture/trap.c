@@ -27,6 +27,13 @@ static bool may_signal(const struct proc_status *status)
     return geteuid() == 0 || geteuid() == status->uids[0] || geteuid() == status->uids[2];
 }
 
+bool trap_has_signal(const struct remote *remote, int32_t tid)
+{
+    struct proc_status status;
+    return proc_read_status(remote->folder, tid, &status) && may_signal(&status) &&
+           idle_signal(&status);
+}
+
 int trap_open(const struct remote *remote, int32_t tid)
 {
     struct proc_status status;

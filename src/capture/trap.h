@@ -9,6 +9,8 @@
 
 #include "capture/remote.h"
 
+/* Tells whether some signal suits the thread, so that a trap is possible if perf is. */
+bool trap_has_signal(const struct remote *remote, int32_t tid);
 /* Returns the descriptor of a trap that is not set yet, or -1 if perf is refused or no signal
  * suits. Closing it removes the trap. */
 int trap_open(const struct remote *remote, int32_t tid);

@@ -267,3 +267,36 @@ without_room() {
     is "$(values mini global_value local_value)" '1234 11'
     says "$(in_gdb mini 'thread apply all bt')" ' in worker '
 }
+
+@test "a core breaks no lease on a mapped file" {
+    compile bystanders
+    local file core
+    remove_later "/dev/shm/ustack-test-$BASHPID"
+    for file in "/dev/shm/ustack-test-$BASHPID" leased; do
+        start_asleep "$PROGRAM" lease "$file"
+        for core in mini all; do save "$core"; done
+        is_free "$PID"
+        grep -qE "LEASE +ACTIVE +WRITE $PID " /proc/locks
+        # gdb opens the file too.
+        end_target
+        is "$(values all 'table[5000]')" 7
+    done
+}
+
+@test "ignored signals during a core do not cut a peeked thread's write short" {
+    compile bystanders
+    start_asleep "$PROGRAM" children
+    for _ in 1 2 3; do save full; done
+    says errors "takes the signals that could break another thread's call"
+    is "$(<"$LOG")" ready
+    dump full
+    has_marked_stack "~ $MAIN"
+}
+
+@test "a thread that blocks every signal and streams large sends is not cut short" {
+    need_perf
+    compile bystanders
+    start "$PROGRAM" sender
+    for _ in {1..20}; do save mini; done
+    is "$(<"$LOG")" ready
+}

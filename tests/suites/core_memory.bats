@@ -165,3 +165,15 @@ pool_core() {
     says errors '256.0 MiB of shared memory .* is saved as zeros'
     (($(status_field "$PID" RssShmem | tr -dc 0-9) < 8 << 10))
 }
+
+@test "a core takes a mapped file's untouched pages from the file" {
+    [[ $(stat -c %Hd .) != 0 ]] || skip "needs a TMPDIR on a local disk"
+    compile bystanders
+    printf '\x09' | dd of=mapped bs=1 seek=40000000 status=none
+    start_asleep "$PROGRAM" file mapped
+    local before
+    before=$(status_field "$PID" RssFile)
+    save full
+    is "$(values full 'table[5000]' 'table[10000000]')" '7 9'
+    (($(status_field "$PID" RssFile | tr -dc 0-9) < ${before//[^0-9]/} + 2048))
+}

@@ -200,13 +200,9 @@ reason_is_cleaned() {
 
 @test "a large process that is killed during the dump is not blamed on a deadline" {
     compile lives
-    local round
-    for round in {1..10}; do
-        start "$PROGRAM" idle 300
-        (sleep "0.00$round" && kill -KILL "$PID") &
-        ustack --no-lines --stop all "$PID" >>text 2>&1 || (($? == 1))
-        wait $!
-    done
-    says text 'exited|died|zombie'
-    not grep deadline text
+    start "$PROGRAM" idle 1000
+    with_mishap TARGET_DIES_AT=40
+    run -1 ustack --no-lines "$PID"
+    says "$output" 'it (exited|died) during the dump'
+    [[ $output != *deadline* ]]
 }

@@ -25,6 +25,10 @@ FRAME static void *write_then_count(void *path)
     const int fifo = open(path, O_RDWR);
     name_thread("waker");
     local_value = 22;
+    /* With no signal to fear for this thread, the main one can be held. */
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
     if (write(fifo, rows, sizeof rows) != sizeof rows)
         dprintf(1, "short\n");
     for (;;)

@@ -58,6 +58,7 @@ struct core_thread {
     bool is_main;
     enum thread_standing standing;
     bool was_interrupted; /* when it was recorded, so it has run no code of its own since */
+    bool takes_signals;   /* which would otherwise go to a thread that they could harm */
     bool has_guess;       /* among its registers */
     uint64_t sleeps;      /* of an absent thread: proc_count_sleeps() when it was recorded */
     uint64_t pc, sp;

@@ -23,6 +23,7 @@ struct memory_file {
 struct shared_memory {
     /* The mounts that have no device of their own and yet are not memory, such as NFS or btrfs. */
     struct table other_mounts;
+    struct table leased_inodes;
     struct memory_file *files;
     size_t file_count;
     struct table file_by_inode;
@@ -39,6 +40,7 @@ void shared_free(struct shared_memory *shared)
     }
     free(shared->files);
     table_deinit(&shared->other_mounts);
+    table_deinit(&shared->leased_inodes);
     table_deinit(&shared->file_by_inode);
     free(shared);
 }
@@ -86,16 +88,31 @@ bool shared_is_behind(const struct core_job *job, const struct map_entry *entry)
             (map_entry_is_file(entry) && !process_module_at(job->process, entry->start)));
 }
 
-/* Only tmpfs tells its holes. The file is opened for reading once it is proven to be the right one,
- * since a path of the target's may lead anywhere. */
-static int open_if_mapped(const char *path, const struct map_entry *entry)
+/* Opening a file breaks a write lease on it, which sends its holder a signal that kills by default.
+ * A line is "1: LEASE  ACTIVE    WRITE 812 00:1a:4711 0 EOF". */
+static void list_leases(struct shared_memory *shared)
 {
+    AUTO_BUFFER struct buffer text = {0};
+    proc_read_all((struct proc_path){AT_FDCWD, "/proc/locks"}, &text, LIMIT_STREAM);
+    char *rest = buffer_text(&text);
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if ((strstr(line, " LEASE ") || strstr(line, " DELEG ")) && strrchr(line, ':'))
+            table_add_new(&shared->leased_inodes, strtoull(strrchr(line, ':') + 1, NULL, 10));
+}
+
+/* The file is opened for reading once it is proven to be the right one, since a path of the
+ * target's may lead anywhere. Of the memory file systems, only tmpfs tells its holes. */
+static int open_if_mapped(const struct core_job *job, const char *path,
+                          const struct map_entry *entry)
+{
+    if (table_find(&job->shared->leased_inodes, entry->inode) != NOT_FOUND)
+        return -1;
     AUTO_CLOSE const int handle = openat(AT_FDCWD, path, O_PATH | O_CLOEXEC);
     struct statfs system;
     struct stat status;
     if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_dev != entry->device || status.st_ino != entry->inode ||
-        fstatfs(handle, &system) != 0 || system.f_type != TMPFS_MAGIC)
+        (!major(entry->device) && (fstatfs(handle, &system) != 0 || system.f_type != TMPFS_MAGIC)))
         return -1;
     AUTO_FREE char *self = text_format("/proc/self/fd/%d", handle);
     return openat(AT_FDCWD, self, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -106,7 +123,17 @@ int shared_open(const struct core_job *job, const struct map_entry *entry)
     AUTO_FREE char *link = text_format("/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64,
                                        job->remote.tid, entry->start, entry->end);
     const struct memory_file *file = file_of(job->shared, entry);
-    return open_if_mapped(file && file->path ? file->path : link, entry);
+    return open_if_mapped(job, file && file->path ? file->path : link, entry);
+}
+
+int shared_open_on_disk(const struct core_job *job, const struct map_entry *entry)
+{
+    /* Other file systems may have a server that does not answer, and that may be the target. */
+    if (!major(entry->device) || !map_entry_is_file(entry) || job->request.mode == CORE_MINI)
+        return -1;
+    const int file = shared_open(job, entry);
+    AUTO_FREE char *path = text_format("/proc/%" PRId32 "/root%s", job->remote.tid, entry->path);
+    return file >= 0 || entry->deleted ? file : open_if_mapped(job, path, entry);
 }
 
 static bool can_open(const struct core_job *job, const struct map_entry *entry)
@@ -158,6 +185,12 @@ void shared_find_files(struct core_job *job)
     pthread_mutex_init(&shared->lock, NULL);
     list_other_mounts(&job->remote, shared);
     const struct map_entry *const past = job->maps.entries + job->maps.count;
+    /* The list of locks takes the kernel some milliseconds, which most mini cores can save. */
+    bool opens_files = job->request.mode != CORE_MINI;
+    for (const struct map_entry *entry = job->maps.entries; entry < past; entry++)
+        opens_files |= shared_is_behind(job, entry);
+    if (opens_files)
+        list_leases(shared);
     bool all_found = true;
     for (const struct map_entry *entry = job->maps.entries; entry < past && job_beat(job); entry++)
         if (shared_is_behind(job, entry) && !map_entry_is_device(entry) && !file_of(shared, entry))

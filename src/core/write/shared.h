@@ -20,6 +20,9 @@ void shared_free(struct shared_memory *shared);
 bool shared_is_behind(const struct core_job *job, const struct map_entry *entry);
 /* Returns a descriptor, which the caller closes, of a file that shows its holes, or -1. */
 int shared_open(const struct core_job *job, const struct map_entry *entry);
+/* The same for a mapped file on a local disk. Neither opens a file that had a lease when
+ * shared_find_files() ran. */
+int shared_open_on_disk(const struct core_job *job, const struct map_entry *entry);
 /* Returns the offsets in the file of the pages that other processes were seen to map. */
 const struct range_list *shared_used_by_others(const struct core_job *job,
                                                const struct map_entry *entry);

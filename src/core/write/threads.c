@@ -128,6 +128,7 @@ static struct core_thread outline(const struct holding *holding, size_t index)
         .is_main = thread->tid == process->pid,
         .standing = STANDING_SLEPT,
         .was_interrupted = holding->threads[index].is_interrupted,
+        .takes_signals = holding->threads[index].takes_signals,
         .pc = arch_code_address(process->arch, thread->capture.registers.pc),
         .sp = thread->capture.registers.value[process->arch->sp],
         .thread_pointer = thread->capture.thread_pointer,
@@ -271,6 +272,9 @@ static char *why_not_held(const struct core_job *job, const struct core_thread *
     if (wait_is_fragile(&thread->wait) && thread->wait.call)
         return text_format("is in %s, which a stop could break (--stop all forces one)",
                            thread->wait.call->name);
+    if (recorded->takes_signals)
+        return text_copy("takes the signals that could break another thread's call (--stop all "
+                         "forces a stop)");
     return text_copy("may be in a call that a stop could break (--stop all forces one)");
 }
 
