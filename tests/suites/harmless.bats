@@ -202,7 +202,7 @@ reason_is_cleaned() {
     compile lives
     start "$PROGRAM" idle 1000
     with_mishap TARGET_DIES_AT=40
-    run -1 ustack --no-lines "$PID"
-    says "$output" 'it (exited|died) during the dump'
+    TARGET_IS_REAPED=1 run -1 ustack --no-lines "$PID"
+    says "$output" 'it died during the dump'
     [[ $output != *deadline* ]]
 }

@@ -66,7 +66,8 @@ soak() {
         fi
     done
 
-    for PID in "${steady[@]}"; do not in_state "$PID" 'Z?'; done
+    # While another thread execs, the main one is a zombie for a moment.
+    for PID in "${steady[@]}"; do wait_until in_state "$PID" '.*[RSD].*'; done
     kill "$client"
     [[ ! -s complaints ]] || fail "$(<complaints)"
     redis-cli -s redis.sock info stats >counters

@@ -1,6 +1,6 @@
 /* Preloaded into ustack, to make things go wrong at an exact moment. With $WORKERS_HANG every
  * worker stops as it starts. With $TARGET_DIES_AT=N the target is killed at the Nth read of its
- * memory. */
+ * memory, and with $TARGET_IS_REAPED that read also waits until it has left /proc. */
 #include "target.h"
 
 #include <stdarg.h>
@@ -34,6 +34,8 @@ static void kill_and_await(pid_t pid)
     const struct iovec nowhere = {NULL, 1};
     kill(pid, SIGKILL);
     while (process_vm_readv(pid, &here, 1, &nowhere, 1, 0) < 0 && errno == EFAULT)
+        usleep(100);
+    while (getenv("TARGET_IS_REAPED") && kill(pid, 0) == 0)
         usleep(100);
 }
 
