@@ -39,6 +39,20 @@ static bool writes_in_bulk(const struct remote *remote, int32_t tid)
            proc_field(text, "wchar:", 10) / PIPE_BUF > proc_field(text, "syscw:", 10);
 }
 
+/* The C library blocks every signal for a moment while a thread starts or ends, so one look does
+ * not tell. */
+static bool never_has_trap(const struct remote *remote, int32_t tid)
+{
+    enum { LOOKS = 20 };
+    struct proc_stat stat;
+    for (int look = 0; look < LOOKS; look++) {
+        if (trap_has_signal(remote, tid) || !proc_read_stat(remote->folder, tid, &stat))
+            return false;
+        clock_sleep(50 * MICROSECOND);
+    }
+    return true;
+}
+
 /* Watching takes time, so it is done before anything is paused. It shows which running threads
  * stream fragile calls, and leaves a peek of those that may never be held. */
 static void study_running_threads(const struct holding *holding)
@@ -52,9 +66,10 @@ static void study_running_threads(const struct holding *holding)
         if (!thread_kept_running(thread))
             continue;
         if (!spare_if_sandboxed(holding->remote, thread) && holding->has_perf) {
-            live_thread(process, thread)->seen_computing =
-                !trap_has_signal(holding->remote, thread->tid) && !deadline_passed(proof_by) &&
-                perf_sees_only_user_code(holding->remote, thread);
+            live_thread(process, thread)->seen_in_calls =
+                deadline_passed(proof_by) || (never_has_trap(holding->remote, thread->tid) &&
+                                              !perf_sees_only_user_code(holding->remote, thread) &&
+                                              never_has_trap(holding->remote, thread->tid));
             continue;
         }
         /* A writer is watched longest, since a peek may be all that it ever gives. */
@@ -134,8 +149,12 @@ static bool shields_another(const struct holding *holding, const struct thread_h
 {
     for (size_t i = 0; own->takes_signals && i < holding->count; i++) {
         const struct thread_hold *other = &holding->threads[i];
+        struct proc_stat stat;
         if (other != own && other->is_exposed && other->hold.state != HOLD_STOPPED &&
-            other->hold.state != HOLD_GONE && (!runs || other->streams || other->is_barred))
+            (!runs || other->streams || other->is_barred) &&
+            proc_read_stat(holding->remote->folder, holding->remote->process->threads[i].tid,
+                           &stat) &&
+            !stat.is_exiting)
             return true;
     }
     return false;
@@ -156,9 +175,7 @@ static enum move choose_move(struct holding *holding, int32_t tid, struct thread
     if (activity != RUNS)
         return MOVE_NONE;
     own->streams = own->streams || (own->lacks_trap && writes_in_bulk(holding->remote, tid));
-    const bool seems_safe = holding->has_perf
-                                ? live_thread_of(holding->remote->process, tid)->seen_computing
-                                : !own->streams;
+    const bool seems_safe = !own->streams && !(holding->has_perf && own->makes_calls);
     /* A trap never springs for a thread that has blocked its signal since. */
     return (own->lacks_trap && seems_safe) || only_computes(holding->remote, tid, &own->visit)
                ? MOVE_INTERRUPT
@@ -232,8 +249,9 @@ static bool hears_signals(const struct remote *remote, int32_t tid)
 {
     static const int usual[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1,  SIGUSR2, SIGALRM,
                                 SIGTERM, SIGCHLD, SIGURG,  SIGWINCH, SIGPROF, SIGIO};
-    struct proc_status status = {0};
-    proc_read_status(remote->folder, tid, &status);
+    struct proc_status status;
+    if (!proc_read_status(remote->folder, tid, &status))
+        return false;
     bool hears = false;
     for (size_t i = 0; i < COUNT_OF(usual); i++)
         hears |= !(status.blocked_signals >> (usual[i] - 1) & 1);
@@ -264,10 +282,12 @@ static void enlist(struct holding *holding, struct thread *thread, struct thread
     remote->tid = thread->tid;
     own->streams = (is_fragile && call_may_return_short(remote, &thread->wait)) ||
                    (live->seen_writing && !thread->wait.in_call) || lives_in_kernel(&stat);
+    own->makes_calls = (is_fragile && thread->state == 'S') || live->seen_in_calls;
     if (is_fragile && stat.state == 'S' && thread_has(thread, GIVES_UNBROKEN_SLEEP))
         own->sleep_number = live->run_count;
-    own->is_exposed = !holding->forces && (own->sleep_number || own->streams) &&
-                      hears_signals(remote, thread->tid);
+    /* A thread that only spends its time in the kernel is usually held within a moment. */
+    const bool may_stay = own->sleep_number || (own->streams && (is_fragile || live->seen_writing));
+    own->is_exposed = !holding->forces && may_stay && hears_signals(remote, thread->tid);
 }
 
 /* Seizing is slow, so it is done beforehand for the threads that are sure to be interrupted. */
@@ -353,6 +373,11 @@ void holding_settle(struct holding *holding)
             enlist(holding, &process->threads[holding->count], &holding->threads[holding->count]);
         seize_enlisted(holding, first);
         holding_watch(holding);
+        await_stops(holding);
+        /* Those that take signals may have been left alone for a thread that is held by now. */
+        for (size_t i = 0; i < holding->count; i++)
+            if (holding->threads[i].takes_signals)
+                advance(holding, i);
         await_stops(holding);
     } while (wants_all && round++ < MOST_RELISTS &&
              process_add_new_threads(holding->remote, false));

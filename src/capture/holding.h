@@ -4,8 +4,8 @@
  * Without force, a thread that sleeps in a fragile call is left alone, and is not even seized: a
  * traced thread is woken by signals that it ignores. Once it wakes, it is held in its own code
  * (trap.h) or in its next safe sleep. Without a trap, a running thread is stopped wherever it is,
- * unless it is known to stream calls that would return short. With perf but no trap, it must have
- * been seen only to compute.
+ * unless it is known to stream calls that would return short. With perf but no trap, it must not
+ * have been seen in any call that a stop might break.
  *
  * The kernel offers a process's signals first to its main thread, and a child's to the parent
  * thread. If that thread is traced, even ignored signals are kept, and go to one that is not held,
@@ -29,6 +29,7 @@ struct thread_hold {
     bool is_examined;    /* its registers have been searched for harm */
     bool streams;        /* calls that would return short */
     bool sleeps_deeply;  /* in state D, which an interrupt does not end */
+    bool makes_calls;    /* that a stop might break */
     bool lacks_trap;
     bool is_exposed;       /* it may stay unheld, and a signal could reach it and harm it */
     bool takes_signals;    /* for a thread that is exposed */

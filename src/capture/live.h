@@ -50,7 +50,7 @@ struct live_thread {
     bool perf_was_blind; /* to its time in the kernel */
     bool is_young;       /* it has used too little CPU to tell where */
     bool often_in_kernel;
-    bool seen_computing; /* perf samples found it in no system call */
+    bool seen_in_calls; /* perf samples could not show that it only computes */
     bool seen_writing;  /* it was asleep in a write, if only during a peek that was not confirmed */
     bool sleeps_safely; /* it cannot be peeked, but its wchan names a call that is not fragile */
     int32_t first_cpu;
