@@ -286,6 +286,7 @@ without_room() {
 @test "ignored signals during a core do not cut a peeked thread's write short" {
     compile bystanders
     start_asleep "$PROGRAM" children
+    is "$(<"$LOG")" ready
     for _ in 1 2 3; do save full; done
     says errors "takes the signals that could break another thread's call"
     is "$(<"$LOG")" ready

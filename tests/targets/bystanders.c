@@ -40,11 +40,12 @@ static void have_restless_children(void)
     if (victim == 0)
         for (;;)
             pause();
+    table = memset(malloc(32 * MIB), 1, 32 * MIB);
+    start_worker(write_for_ever);
+    /* Signals begin only now, since one that came while pthread_create() blocks them is kept. */
     if (fork() == 0)
         for (int turn = 0; kill(victim, turn % 2 ? SIGCONT : SIGSTOP) == 0; turn ^= 1)
             usleep(500);
-    table = memset(malloc(32 * MIB), 1, 32 * MIB);
-    start_worker(write_for_ever);
 }
 
 static void send_for_ever(void)
