@@ -57,8 +57,8 @@ LIBS = $(PKG_LIBS) -ldeflate -liberty -ldl $(if $(STATIC),-lbz2) $(LDLIBS)
 
 SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
-# The static build shares all objects but the two that test USTACK_STATIC.
-STATIC_ONLY := src/object/debuginfod.o src/object/elfutils_trees.o
+# The static build shares all objects but those that test USTACK_STATIC.
+STATIC_ONLY := src/object/debuginfod.o src/object/elfutils_trees.o src/worker/protocol/libraries.o
 STATIC_OBJECTS := $(filter-out $(STATIC_ONLY:%=$(BUILD)/obj/%),$(OBJECTS)) $(STATIC_ONLY:%=$(BUILD)/static/obj/%)
 UNITS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
@@ -117,6 +117,11 @@ $(BUILD)/static/ustack: $(STATIC_OBJECTS)
 	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
 
 $(BUILD)/ustack: $(OBJECTS)
+	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
+
+# This twin names every library that ustack may load, for tools such as ldd and dpkg-shlibdeps.
+$(BUILD)/linked/ustack: $(filter-out %/libraries.o,$(OBJECTS)) $(filter %/libraries.o,$(STATIC_OBJECTS))
+	@mkdir -p $(@D)
 	$(call say,LD)$(LINK) -o $@ $^ $(LIBS)
 
 $(BUILD)/libustack.a: $(filter-out %/src/main.o,$(OBJECTS))
@@ -205,7 +210,7 @@ bench: all ## measure ustack beside gdb, gcore and eu-stack (BENCH=NAME... for s
 static: | $(AFTER_DEPS) ## build build/static/ustack, which needs no other file
 	@$(MAKE) $(SUBMAKE_FLAGS) $(BUILD)/static/ustack
 
-deb: all ## build a Debian package in build/
+deb: all $(BUILD)/linked/ustack ## build a Debian package in build/
 	@MAKE='$(MAKE_COMMAND)' packaging/build-deb $(BUILD) $(VERSION)
 
 BASH_COMPLETIONS = $(DESTDIR)$(DATADIR)/bash-completion/completions

@@ -16,6 +16,7 @@
 #include "runtime/runtime.h"
 #include "worker/parent/name_jobs.h"
 #include "worker/parent/stack_jobs.h"
+#include "worker/protocol/libraries.h"
 
 enum { GRACE_SECONDS = 3, USUAL_ROWS = 24 };
 
@@ -178,6 +179,13 @@ static void write_output(struct run *run)
         run_fail(run, "%s", error.text);
 }
 
+static void explain_lack_of_workers(struct run *run)
+{
+    const char *loader_error = libraries_load_for_worker(&run->options->unwind);
+    run_fail(run, "cannot start a worker, so the report is partial: %s",
+             loader_error ? loader_error : "out of processes, descriptors or memory");
+}
+
 static void report_failures(struct run *run)
 {
     const struct thread_filter *filter = &run->options->capture.filter;
@@ -201,8 +209,7 @@ static void report_failures(struct run *run)
     if (any_stacks && filter->pattern_count && !snapshot_next_thread(&run->snapshot, &ref))
         run_fail(run, "no thread matches --thread");
     if (run->workers.cannot_start && run->timed_out)
-        run_fail(run, "cannot start a worker, so the report is partial: out of processes, "
-                      "descriptors or memory");
+        explain_lack_of_workers(run);
     else if (run->timed_out)
         run_fail(run, "the deadline of --timeout cut the run short, so the report is partial");
 }

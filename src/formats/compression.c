@@ -157,15 +157,19 @@ struct decompressor *decompressor_create(struct span start, struct error *error)
     return NULL;
 }
 
-/* Each of the libraries accepts a decoder that was never begun. */
+/* Ending a decoder that was never begun would load its library. */
 void decompressor_destroy(struct decompressor *decompressor)
 {
     if (!decompressor)
         return;
-    ZSTD_freeDCtx(decompressor->zstd);
-    LZ4F_freeDecompressionContext(decompressor->lz4);
-    lzma_end(&decompressor->xz);
-    inflateEnd(&decompressor->gzip);
+    if (decompressor->zstd)
+        ZSTD_freeDCtx(decompressor->zstd);
+    if (decompressor->lz4)
+        LZ4F_freeDecompressionContext(decompressor->lz4);
+    if (decompressor->xz.internal)
+        lzma_end(&decompressor->xz);
+    if (decompressor->gzip.state)
+        inflateEnd(&decompressor->gzip);
     free(decompressor);
 }
 

@@ -4,12 +4,7 @@
 
 #include "unwind/site.h"
 
-/* libunwind exports these two functions, but declares them in no header. Only ARM has the second.
- */
-int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
-                                       unw_proc_info_t *info, int need_unwind_info, void *argument);
-int UNW_OBJ(search_unwind_table)(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
-                                 unw_proc_info_t *info, int need_unwind_info, void *argument);
+#include "unwind/libunwind_search.h"
 
 /* libunwind numbers registers as DWARF does, except on i386. */
 static unw_regnum_t libunwind_number(unsigned ours)
@@ -57,7 +52,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
             .start_ip = ip, .end_ip = ip + 1, .format = UNW_INFO_FORMAT_ARM_EXIDX};
         exidx.u.rti.table_data = (unw_word_t)(index.address + position->bias);
         exidx.u.rti.table_len = (unw_word_t)index.file_size;
-        return UNW_OBJ(search_unwind_table)(space, ip, &exidx, info, need_unwind_info, argument);
+        return search_exidx(space, ip, &exidx, info, need_unwind_info, argument);
     }
 #endif
     const struct cfi_tables *tables = &position->rules->tables;
@@ -68,7 +63,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
         (unw_dyn_remote_table_info_t){.segbase = header,
                                       .table_data = header + EH_HEADER_SIZE,
                                       .table_len = tables->sorted.size / sizeof(unw_word_t)};
-    return UNW_OBJ(dwarf_search_unwind_table)(space, ip, &table, info, need_unwind_info, argument);
+    return search_eh_frame(space, ip, &table, info, need_unwind_info, argument);
 }
 
 static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *argument)

@@ -19,6 +19,7 @@
 #include "worker/child/opener_server.h"
 #include "worker/child/serve.h"
 #include "worker/protocol/descriptors.h"
+#include "worker/protocol/libraries.h"
 
 /* What the starter holds while it starts one worker and its opener. */
 struct start {
@@ -130,6 +131,8 @@ _Noreturn void be_starter(const struct worker_settings *settings, struct progres
                           .parent = parent,
                           .starter = getpid()};
     die_with_parent(&start);
+    if (libraries_load_for_worker(&settings->unwind))
+        _exit(1);
     while (descriptors_receive(socket, (uint8_t *)&start.slot, sizeof start.slot, start.to_parent,
                                SOCKETS_PER_WORKER)) {
         const struct started started = start_pair(&start);
