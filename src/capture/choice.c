@@ -6,9 +6,6 @@
 #include "capture/stop_rules.h"
 #include "capture/watch.h"
 
-/* Proving that stops are harmless takes this long at most for one batch of threads. */
-#define PROOF_TIME SECOND
-
 /* Without perf, a running thread is watched before it is stopped, so the profile of one that works
  * in short bursts would show only its naps. So once earlier samples have shown that those are safe
  * to stop in, it is stopped at once in every sample. */

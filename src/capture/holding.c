@@ -23,9 +23,6 @@
 #define TRAP_NAP MILLISECOND
 #define TRAP_CPU_TIME (3 * MILLISECOND)
 
-/* Proving that threads without a trap only compute takes this long at most. */
-#define PROOF_TIME SECOND
-
 enum { MOST_RELISTS = 16, TICKS_FOR_A_VERDICT = 3, SYSTEM_TICKS_FOR_A_USER_TICK = 20 };
 
 enum activity { SLEEPS_SAFELY, SLEEPS_DEEPLY, SLEEPS_ON, SLEEPS_ANEW, RUNS };
@@ -130,7 +127,7 @@ static enum activity find_activity(struct remote *remote, int32_t tid, struct th
 }
 
 /* Tells whether the thread has lately neither slept nor worked in the kernel. */
-static bool only_computes(const struct remote *remote, int32_t tid, struct kernel_visit *visit)
+static bool stays_in_own_code(const struct remote *remote, int32_t tid, struct kernel_visit *visit)
 {
     struct proc_stat stat;
     struct proc_status status;
@@ -160,6 +157,17 @@ static bool shields_another(const struct holding *holding, const struct thread_h
     return false;
 }
 
+static bool may_interrupt_running(const struct holding *holding, int32_t tid,
+                                  struct thread_hold *own)
+{
+    own->streams = own->streams || (own->lacks_trap && writes_in_bulk(holding->remote, tid));
+    const bool seems_safe = !own->streams && !(holding->has_perf && own->makes_calls);
+    /* It had a signal for the trap when it was studied, so it blocks them only for a moment. */
+    own->expects_trap = own->lacks_trap && holding->has_perf && !own->makes_calls;
+    /* A trap never springs for a thread that has blocked its signal since. */
+    return (own->lacks_trap && seems_safe) || stays_in_own_code(holding->remote, tid, &own->visit);
+}
+
 static enum move choose_move(struct holding *holding, int32_t tid, struct thread_hold *own)
 {
     const enum activity activity = find_activity(holding->remote, tid, own);
@@ -174,12 +182,7 @@ static enum move choose_move(struct holding *holding, int32_t tid, struct thread
         return MOVE_TRAP;
     if (activity != RUNS)
         return MOVE_NONE;
-    own->streams = own->streams || (own->lacks_trap && writes_in_bulk(holding->remote, tid));
-    const bool seems_safe = !own->streams && !(holding->has_perf && own->makes_calls);
-    /* A trap never springs for a thread that has blocked its signal since. */
-    return (own->lacks_trap && seems_safe) || only_computes(holding->remote, tid, &own->visit)
-               ? MOVE_INTERRUPT
-               : MOVE_NONE;
+    return may_interrupt_running(holding, tid, own) ? MOVE_INTERRUPT : MOVE_NONE;
 }
 
 bool holding_seize(struct remote *remote, struct thread *thread, struct thread_hold *own)
@@ -217,6 +220,8 @@ static void advance(struct holding *holding, size_t index)
     struct thread *thread = &holding->remote->process->threads[index];
     struct thread_hold *own = &holding->threads[index];
     hold_poll(&own->hold);
+    own->lacks_trap = own->lacks_trap && !own->expects_trap;
+    own->expects_trap = false;
     /* Each turn looks at the thread afresh, so that it is interrupted right after a look. */
     while (is_open(own) && !own->is_interrupted) {
         const enum move move =
@@ -310,7 +315,8 @@ static void seize_enlisted(struct holding *holding, size_t first)
 
 static bool is_about_to_stop(const struct thread_hold *own)
 {
-    return own->hold.state == HOLD_SEIZED && (own->is_interrupted || own->trap >= 0);
+    return (own->hold.state == HOLD_SEIZED && (own->is_interrupted || own->trap >= 0)) ||
+           (own->expects_trap && is_open(own));
 }
 
 static bool is_worth_waiting_for(const struct remote *remote, const struct thread_hold *own,
@@ -319,7 +325,7 @@ static bool is_worth_waiting_for(const struct remote *remote, const struct threa
     const int64_t patience = own->sleeps_deeply ? DEEP_SLEEPER_TIME : STRAGGLER_TIME;
     if (!is_about_to_stop(own))
         return false;
-    if (waited < (own->is_interrupted ? patience : TRAP_NAP))
+    if (waited < (own->is_interrupted || own->expects_trap ? patience : TRAP_NAP))
         return true;
     struct proc_stat stat;
     return waited < STARVED_TIME && proc_read_stat(remote->folder, own->hold.tid, &stat) &&
@@ -358,6 +364,12 @@ void holding_watch(struct holding *holding)
         advance(holding, i);
 }
 
+void holding_catch(struct holding *holding)
+{
+    holding_watch(holding);
+    await_stops(holding);
+}
+
 void holding_settle(struct holding *holding)
 {
     struct process *process = holding->remote->process;
@@ -372,8 +384,7 @@ void holding_settle(struct holding *holding)
         for (; holding->count < process->thread_count; holding->count++)
             enlist(holding, &process->threads[holding->count], &holding->threads[holding->count]);
         seize_enlisted(holding, first);
-        holding_watch(holding);
-        await_stops(holding);
+        holding_catch(holding);
         /* Those that take signals may have been left alone for a thread that is held by now. */
         for (size_t i = 0; i < holding->count; i++)
             if (holding->threads[i].takes_signals)

@@ -31,6 +31,7 @@ struct thread_hold {
     bool sleeps_deeply;  /* in state D, which an interrupt does not end */
     bool makes_calls;    /* that a stop might break */
     bool lacks_trap;
+    bool expects_trap;     /* at the next look, though it lacked one at the last */
     bool is_exposed;       /* it may stay unheld, and a signal could reach it and harm it */
     bool takes_signals;    /* for a thread that is exposed */
     int trap;              /* -1 unless one is set */
@@ -60,11 +61,13 @@ struct holding {
 void holding_run(struct holding *holding);
 void holding_deinit(struct holding *holding);
 
-/* These three are for the action. */
+/* These four are for the action. */
 
 /* Tries the threads that are not held once more, without waiting for them. */
 void holding_watch(struct holding *holding);
-/* Does the same, adds new threads, and waits a moment for those that are about to stop. */
+/* Does the same, and waits a moment for those that are about to stop. */
+void holding_catch(struct holding *holding);
+/* Does the same, and adds new threads. */
 void holding_settle(struct holding *holding);
 /* Tells whether some thread is not held, but may come to be. */
 bool holding_is_open(const struct holding *holding);

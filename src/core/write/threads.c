@@ -192,6 +192,9 @@ const struct hold *threads_record(struct holding *holding)
     threads_clear(job_of(holding));
     job_of(holding)->has_unlisted_threads = false;
     capture_unheld(holding);
+    /* The peeks may have waited for a thread to fall asleep, where it can be held after all. */
+    if (holding_is_open(holding))
+        holding_catch(holding);
     const struct hold *held = NULL;
     for (size_t i = 0; i < holding->count; i++) {
         struct thread *thread = &remote->process->threads[i];
