@@ -123,9 +123,12 @@ peeks_at_state_d() {
     guest_start waits vfork
     guest "$TOOL" -f json "$PID" >report.json
     holds report.json 'thread("vfork") | .state == "D" and (.frames[0].function | test("vfork"))'
-    # Either the true caller comes next, or what follows is marked, or the stack says that it is cut.
-    holds report.json 'thread("vfork") | .frames[1] as $caller |
-        if $caller then $caller.function == "in_vfork" or $caller.guessed else .end != "outermost" end'
+    if [[ $ARCH == i386 ]]; then
+        holds report.json 'thread("vfork") | .frames[1] | .function == "in_vfork" and .guessed == false'
+    else
+        # The return address is only in a register that a peek lacks.
+        holds report.json 'thread("vfork") | .frames[1:] | length > 0 and all(.guessed)'
+    fi
 }
 
 leaves_the_vdso() {

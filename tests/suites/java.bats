@@ -84,9 +84,10 @@ load ../helpers/java
 }
 
 @test "an unknown version gives native frames and one note" {
-    PRETENDED_VERSION=99 start_still
+    # Java 8 numbers its VM 17 higher than itself.
+    PRETENDED_VERSION=$((JAVA_VERSION == 8 ? 99 + 17 : 99)) start_still
     dump -t compiled "$PID"
-    report_has '(process.runtime_note | test("^Java (99|82) is not supported"))
+    report_has '(process.runtime_note | test("^Java 99 is not supported"))
         and all(frames; .runtime == null)'
     has_marked_stack '~ * ~ | outermost'
 }
