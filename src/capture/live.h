@@ -17,11 +17,12 @@ struct capture_options {
     bool kernel_stacks;
     bool all_registers; /* get every register wherever that is harmless */
     bool sampling;
-    int64_t sample_due;  /* when this sample should have been taken; 0 for the first */
-    bool hasty;          /* a sample that leaves out what only findings need */
-    bool following;      /* the other ends of connections are looked for on the whole machine */
-    bool peek_first;     /* the first pass only peeks, because the caller will stop the threads */
-    int32_t our_command; /* the child that --after started, or 0 */
+    int64_t sample_due;   /* when this sample should have been taken; 0 for the first */
+    bool hasty;           /* a sample that leaves out what only findings need */
+    bool following;       /* the other ends of connections are looked for on the whole machine */
+    bool counts_children; /* since they may not be among the processes dumped */
+    bool peek_first;      /* the first pass only peeks, because the caller will stop the threads */
+    int32_t our_command;  /* the child that --after started, or 0 */
 };
 
 /* A time in which a thread has only computed, with its counts at the start. */

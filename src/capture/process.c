@@ -112,6 +112,17 @@ bool process_add_new_threads(struct remote *remote, bool hidden)
     return process->thread_count > before;
 }
 
+static uint32_t count_children(const struct process *process, int folder)
+{
+    struct id_list children = {0};
+    proc_list_children(folder, process->pid, &children);
+    size_t count = 0;
+    for (size_t i = 0; i < children.count; i++)
+        count += children.ids[i] != getpid();
+    free(children.ids);
+    return (uint32_t)count;
+}
+
 static void keep_ranges(struct process *process, const struct maps *maps)
 {
     struct live_process *live = live_process(process);
@@ -227,6 +238,8 @@ void process_capture(struct process *process, struct module_finder *finder, stru
         return;
     }
     process->threads[0].tracer = status.tracer;
+    if (live->options->counts_children && !live->options->hasty)
+        process->child_count = count_children(process, remote->folder);
     if (stat.is_kernel_thread)
         refuse(process, PROCESS_KERNEL, NULL);
     else if (process->pid == getpid())

@@ -40,6 +40,7 @@ static bool identify(struct remote *remote, struct thread *thread)
     name_set(thread->name, stat.name, strlen(stat.name));
     thread->state = stat.state;
     thread->cpu_ns = 0;
+    thread->cpu_percent = live_thread(process, thread)->last_run.cpu_percent;
     live_thread(process, thread)->first_cpu = stat.cpu;
     const uint64_t ticks = stat.user_ticks + stat.system_ticks;
     live_thread(process, thread)->is_young = ticks < YOUNG_TICKS;

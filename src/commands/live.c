@@ -226,6 +226,7 @@ int dump_live(const struct options *options, int default_fd)
     struct capture_options wanted = options->capture;
     wanted.peek_first = options->unwind.unwinder == UNWINDER_LIBUNWIND_PTRACE;
     wanted.sampling = options->samples > 0;
+    wanted.counts_children = !options->selection.all && !options->selection.tree;
     capture_init(&live.capture, &run->snapshot, &wanted);
     /* Where every thread is held, the inflater must not compete with the tracer for a CPU. */
     if (wanted.stop != STOP_EACH && wanted.stop != STOP_ALL)

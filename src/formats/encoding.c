@@ -371,6 +371,7 @@ TABLE(thread_fields, struct thread,
     {NUMBER(sleep_known), .since = 2},
     {NUMBER_UP_TO(asleep_ms, INT64_MAX), .since = 2},
     {RECORD(wait, wait_details)},
+    {NUMBER_UP_TO(cpu_percent, 100), .since = 2},
     {INCLUDE(thread_check)});
 
 static TABLE(whole_wait_fields, struct wait,
@@ -440,5 +441,6 @@ TABLE(process_fields, struct process,
     {MEMORY(space.saved, LIMIT_SAVED_PIECES)},
     {INCLUDE(process_runtime_fields)},
     {NUMBER(channels_cut)},
+    {NUMBER(child_count), .since = 2},
     {COLUMN(channels, channel_count, channel_origin)});
 // clang-format on

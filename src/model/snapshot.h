@@ -100,7 +100,8 @@ struct thread {
     int32_t tracer;
     int32_t fatal_signal;
     uint64_t cpu_ns;
-    char *kernel_stack; /* one function a line */
+    uint8_t cpu_percent; /* of one CPU, over the tenth of a second up to its last run; or 0 */
+    char *kernel_stack;  /* one function a line */
     struct thread_capture capture;
     struct wait wait; /* wait.h names the parts that later stages add */
 
@@ -156,7 +157,9 @@ struct process {
     uint64_t pointer_mask; /* the bits of a return address that are not a signature */
     bool named;            /* by the user, so that failing to dump it is an error */
     int32_t named_tid;     /* if the user gave a thread's id, that thread */
+    uint32_t child_count;  /* of its main thread; 0 where all children are dumped anyway */
     bool hidden;
+    bool left_unnamed;     /* a summary only counts it, so its native frames were not looked up */
     bool shares_our_clock; /* the monotonic one; set only in the worker that reads its heap */
 
     struct address_space space;

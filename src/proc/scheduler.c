@@ -84,13 +84,24 @@ static uint64_t nanoseconds_after(const char *text, const char *key)
     return milliseconds * 1000000 + (*end == '.' ? strtoull(end + 1, NULL, 10) : 0);
 }
 
+static uint8_t cpu_percent_in(const char *text)
+{
+    enum { WHOLE_CPU = 1024 };
+    const char *found = strstr(text, "\nse.avg.util_avg");
+    if (!found || !(found = strchr(found, ':')))
+        return 0;
+    const uint64_t used = min_u64(strtoull(found + 1, NULL, 10), WHOLE_CPU);
+    return (uint8_t)((used * 100 + WHOLE_CPU / 2) / WHOLE_CPU);
+}
+
 static struct last_run read_last_run(struct proc_path path)
 {
-    char text[512];
+    char text[4096];
     if (!proc_read(path, text, sizeof text))
         return (struct last_run){0};
     return (struct last_run){nanoseconds_after(text, "\nse.exec_start"),
-                             nanoseconds_after(text, "\nse.sum_exec_runtime"), clock_now()};
+                             nanoseconds_after(text, "\nse.sum_exec_runtime"), clock_now(),
+                             cpu_percent_in(text)};
 }
 
 struct last_run proc_read_last_run(int folder, int32_t tid)

@@ -47,6 +47,9 @@ struct last_run {
     uint64_t at;     /* by that CPU's clock; 0 if unknown */
     uint64_t cpu_ns; /* used since the thread began */
     int64_t read_at; /* by clock_now() */
+    /* The scheduler's average of how much of a CPU it uses, in which the past counts half as much
+     * every 32 ms. It stands still while the thread sleeps. It is 0 if unknown. */
+    uint8_t cpu_percent;
 };
 
 struct last_run proc_read_last_run(int folder, int32_t tid);
