@@ -68,6 +68,7 @@ static const struct lock_function *find_lock_function(const struct examination *
                                                       bool *guessed)
 {
     const struct stack *stack = &examination->thread->stack;
+    bool in_plain_lock = false;
     for (size_t i = 0; i < min_size(FRAMES_IN_LIBC, stack->count) && !stack->frames[i].is_signal;
          i++) {
         const char *name =
@@ -79,13 +80,17 @@ static const struct lock_function *find_lock_function(const struct examination *
                                  ? frame_function_name(examination->objects, examination->process,
                                                        &stack->frames[i + 1])
                                  : NULL;
+        /* An old rwlock guards its own fields with a plain lock. */
+        if (function && function->kind == &rwlock && in_plain_lock)
+            return lock_function_named("lll_lock_wait_private");
         if (function && !text_equal(caller, "__cxa_guard_acquire"))
             return function;
+        in_plain_lock |= text_equal(name, "__lll_lock_wait");
     }
     return NULL;
 }
 
-/* Each of the next four functions tells whether the futex has the shape of one kind of lock, and if
+/* Each `_owner_word` function tells whether the futex has the shape of one kind of lock, and if
  * so which of its words names the owner. */
 
 enum { NO_WORD = -1 };
@@ -109,9 +114,18 @@ static int mutex_owner_word(const struct wait *wait)
                : NO_WORD;
 }
 
+/* Before glibc 2.25 an rwlock's two futexes count wake-ups, so their values say nothing of its
+ * state. Eight bytes after each lies the number of its waiters, where later releases keep zeros. */
+static bool is_old_rwlock(const struct wait *wait)
+{
+    return wait->futex_words[2] != 0;
+}
+
+/* Both layouts have their futexes and their writer at the same offsets. */
 static int rwlock_owner_word(const struct wait *wait, bool wide, bool writes)
 {
-    if ((uint32_t)wait->arguments[2] != WRITER_ACTIVE || wait->futex_words[0] != WRITER_ACTIVE)
+    const uint32_t expected = (uint32_t)wait->arguments[2];
+    if (wait->futex_words[0] != expected || (expected != WRITER_ACTIVE && !is_old_rwlock(wait)))
         return NO_WORD;
     return (wide ? 4 : 5) - writes;
 }
@@ -138,8 +152,13 @@ static bool take_owner(const struct wait *wait, int word, uint32_t mask, struct 
 static void read_rwlock(const struct wait *wait, bool wide, bool writes, struct lock *lock)
 {
     const uint32_t expected = (uint32_t)wait->arguments[2];
-    take_owner(wait, rwlock_owner_word(wait, wide, writes), UINT32_MAX, lock);
-    if (expected == WRITER_ACTIVE) {
+    const int word = rwlock_owner_word(wait, wide, writes);
+    const bool has_writer = take_owner(wait, word, UINT32_MAX, lock);
+    if (is_old_rwlock(wait)) {
+        lock->address -= writes ? RWLOCK_WRITERS_OFFSET : RWLOCK_PHASE_OFFSET;
+        if (writes && !has_writer && word != NO_WORD)
+            lock->holder = HOLDER_READERS;
+    } else if (expected == WRITER_ACTIVE) {
         lock->address -= writes ? RWLOCK_WRITERS_OFFSET : RWLOCK_PHASE_OFFSET;
     } else if (writes && expected == CONTENDED) {
         lock->address -= RWLOCK_PHASE_OFFSET;
@@ -200,6 +219,11 @@ static void find_condition(const struct examination *examination, struct lock *l
             lock->address = min_u64(lock->address, before);
         }
     }
+    /* Before glibc 2.25 the futex is the second word. It is the sum of the waits and the wake-ups,
+     * whose 64-bit counts follow it. */
+    const uint32_t *words = thread->wait.futex_words;
+    if (lock->address == futex && words[1] > words[3] && words[0] == words[1] + words[3])
+        lock->address -= sizeof(uint32_t);
 }
 
 static void read_unnamed(const struct examination *examination, bool wide, struct lock *lock)
@@ -248,7 +272,9 @@ static bool identify_lock(const struct examination *examination, struct lock *lo
     } else if (kind == &internal) {
         read_stream_lock(examination, wide, lock);
     } else if (kind == &barrier) {
-        lock->address -= sizeof(uint32_t);
+        /* Since glibc 2.23 the futex is the second word, and the number of threads follows it.
+         * Before, it is the first, and is followed by a lock that is free during a wait. */
+        lock->address -= wait->futex_words[1] ? sizeof(uint32_t) : 0;
     } else if (kind == &lock_condition && (operation & (uint32_t)FUTEX_CMD_MASK) == FUTEX_WAIT &&
                take_owner(wait, mutex_owner_word(wait), UINT32_MAX, lock)) {
         /* The thread was signalled, and is taking the condition variable's mutex back. */
