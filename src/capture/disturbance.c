@@ -173,7 +173,8 @@ bool call_was_disturbed(struct remote *remote, const struct thread *thread, stru
     uint64_t arguments[SYSCALL_ARGUMENTS];
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         arguments[i] = registers->value[arch->syscall_arguments[i]];
-    struct wait ended = call_decode(&remote->reader, arch, number, arguments);
+    struct wait ended =
+        call_decode(&remote->reader, arch, &remote->process->clocks, number, arguments);
     /* On ARM the result has taken the place of the descriptor. */
     if (arch->syscall_arguments[0] == arch->syscall_result)
         ended.arguments[0] = thread->wait.in_call && thread->wait.call == call

@@ -5,6 +5,7 @@
 
 #include "base/pool.h"
 #include "base/privilege.h"
+#include "proc/clocks.h"
 #include "proc/devices.h"
 #include "proc/refusal.h"
 
@@ -185,6 +186,7 @@ static void read_through_live_thread(struct remote *remote, struct module_finder
             continue;
         live_process(process)->start_code = stat.start_code;
         process->space.first_frame = stat.start_stack;
+        process->clocks = proc_read_clock_offsets(remote->folder, remote->tid);
         if (live_process(process)->memory_stuck)
             return;
         pool_blame(&live_process(process)->memory_stuck);

@@ -117,13 +117,14 @@ struct wait wait_from_line(struct remote *remote, const struct syscall_line *lin
     if (!in_call || !arch)
         return (struct wait){.in_call = in_call, .number = line->number};
 
-    struct wait wait = call_decode(&remote->reader, arch, line->number, line->arguments);
+    const struct clock_offsets *clocks = &remote->process->clocks;
+    struct wait wait = call_decode(&remote->reader, arch, clocks, line->number, line->arguments);
     const char *resumed = wait.call && strcmp(wait.call->name, "restart_syscall") == 0
                               ? resumed_call(remote, line)
                               : NULL;
     const int64_t number = resumed ? syscall_by_name(resumed)->number[arch->id - ARCH_X86_64] : -1;
     if (number >= 0)
-        wait = call_decode(&remote->reader, arch, number, line->arguments);
+        wait = call_decode(&remote->reader, arch, clocks, number, line->arguments);
     if (wait_has_descriptor(&wait))
         read_descriptor(remote, &wait);
     polled_from_arguments(remote, &wait);

@@ -12,7 +12,7 @@ static struct wait decode(struct memory_reader *reader, const struct arch *arch,
     uint64_t arguments[SYSCALL_ARGUMENTS];
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         arguments[i] = registers->value[arch->syscall_arguments[i]];
-    return call_decode(reader, arch, number, arguments);
+    return call_decode(reader, arch, NULL, number, arguments);
 }
 
 static bool is_futex_sleep(const struct wait *wait)

@@ -97,6 +97,7 @@ static TABLE(thread_keys_after_frames, struct thread,
 static TABLE(task_group_keys, struct task_group,
     {NAME(runtime), .key = "runtime"},
     {NAME(noun), .key = "noun"},
+    {TEXT(module), .key = "module"},
     {NUMBER_UP_TO(urgency, UINT8_MAX), .key = "urgency"},
     {TEXT(state), .key = "state"},
     {RECORD(stack, stack_keys)});

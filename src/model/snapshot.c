@@ -29,7 +29,7 @@ int compare_actors(const void *a, const void *b)
         return compare_u64(left->ref.process, right->ref.process);
     if (!left->task || !right->task)
         return compare_u64(left->ref.thread, right->ref.thread);
-    const int order = strcmp(left->group->runtime, right->group->runtime);
+    const int order = task_group_compare_runtimes(left->group, right->group);
     return order ? order : compare_u64(left->task->id, right->task->id);
 }
 

@@ -137,6 +137,13 @@ struct code_mapping {
     char *path; /* only outside modules, and only if it has one */
 };
 
+/* How many nanoseconds a process's clocks are ahead of ours, as a time namespace can put them. They
+ * are unknown for a core or a file. */
+struct clock_offsets {
+    bool known;
+    int64_t monotonic, boot;
+};
+
 struct jit_symbol {
     uint64_t address; /* as looked up */
     struct place place;
@@ -159,8 +166,8 @@ struct process {
     int32_t named_tid;     /* if the user gave a thread's id, that thread */
     uint32_t child_count;  /* of its main thread; 0 where all children are dumped anyway */
     bool hidden;
-    bool left_unnamed;     /* a summary only counts it, so its native frames were not looked up */
-    bool shares_our_clock; /* the monotonic one; set only in the worker that reads its heap */
+    bool left_unnamed; /* a summary only counts it, so its native frames were not looked up */
+    struct clock_offsets clocks;
 
     struct address_space space;
 

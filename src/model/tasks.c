@@ -31,6 +31,7 @@ void task_group_deinit(struct task_group *group)
     for (size_t i = 0; i < group->member_count; i++)
         member_deinit(&group->members[i]);
     free(group->members);
+    free(group->module);
     free(group->state);
     stack_deinit(&group->stack);
     stack_deinit(&group->creator);
@@ -63,9 +64,15 @@ static uint64_t hash_group(const struct task_group *group)
     return hash_stack(hash_stack(hash, &group->stack), &group->creator);
 }
 
+int task_group_compare_runtimes(const struct task_group *a, const struct task_group *b)
+{
+    const int order = strcmp(a->runtime, b->runtime);
+    return order ? order : strcmp(a->module ? a->module : "", b->module ? b->module : "");
+}
+
 static bool are_alike(const struct task_group *a, const struct task_group *b)
 {
-    return text_equal(a->runtime, b->runtime) && a->urgency == b->urgency &&
+    return !task_group_compare_runtimes(a, b) && a->urgency == b->urgency &&
            text_equal(a->state, b->state) && stack_equal(&a->stack, &b->stack) &&
            stack_equal(&a->creator, &b->creator);
 }
@@ -105,8 +112,9 @@ static int compare_members(const void *a, const void *b)
 static int compare_groups(const void *a, const void *b)
 {
     const struct task_group *left = a, *right = b;
-    if (!text_equal(left->runtime, right->runtime))
-        return strcmp(left->runtime, right->runtime);
+    const int order = task_group_compare_runtimes(left, right);
+    if (order)
+        return order;
     if (left->urgency != right->urgency)
         return compare_u64(left->urgency, right->urgency);
     if (left->member_count != right->member_count || !left->member_count)

@@ -38,6 +38,9 @@ struct task_member {
 struct task_group {
     char runtime[LABEL_SIZE]; /* its keyword */
     char noun[LABEL_SIZE];    /* what the runtime calls one of them; empty for "task" */
+    /* The file whose copy of the runtime has them, or NULL if a process can have only one copy.
+     * Each copy numbers its tasks by itself. */
+    char *module;
     enum task_urgency urgency;
     char *state;          /* in the runtime's own words */
     struct stack stack;   /* with every frame named by the runtime */
@@ -65,6 +68,8 @@ void tasks_drop_guesses(struct tasks *tasks);
 /* Moves the tasks of one sample into `all`, which has those of the samples before it. */
 void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample);
 
+/* Orders groups by the copy of a runtime that they belong to. Ids are unique where this gives 0. */
+int task_group_compare_runtimes(const struct task_group *a, const struct task_group *b);
 /* Returns the group's noun, or "task" if it has none that is safe at the start of a line. */
 const char *task_group_noun(const struct task_group *group);
 /* Tells whether the member is the same task as the one before it, in another run of samples. */

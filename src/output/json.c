@@ -153,6 +153,7 @@ static void write_task(struct json *json, const struct process *process,
 {
     json_open(json, NULL, "{");
     json_text(json, "runtime", json_name_or_null(group->runtime));
+    JSON_OPTIONAL(json_text, json, "module", group->module);
     json_nonzero(json, "id", (int64_t)min_u64(task->id, INT64_MAX));
     JSON_OPTIONAL(json_text, json, "name", task->name);
     json_text(json, "state", group->state);

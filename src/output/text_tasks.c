@@ -16,7 +16,8 @@ static size_t count_tasks(const struct task_group *group)
 
 /* With samples a task can be in several groups, and is still counted once. A task that has no id
  * gets a key of its own. */
-static void print_heading(struct printer *printer, const struct task_group *groups, size_t count)
+static void print_heading(struct printer *printer, const struct task_group *groups, size_t count,
+                          bool names_module)
 {
     struct table ids = {0};
     for (size_t i = 0; i < count; i++)
@@ -24,7 +25,12 @@ static void print_heading(struct printer *printer, const struct task_group *grou
             table_add_new(&ids, groups[i].members[m].id ? groups[i].members[m].id : ~ids.count);
     text_color(printer, HEADING);
     const char *noun = task_group_noun(groups);
-    buffer_format(&printer->out, "%c%ss: %zu", toupper(*noun), noun + 1, ids.count);
+    buffer_format(&printer->out, "%c%ss", toupper(*noun), noun + 1);
+    if (names_module && groups->module) {
+        print(printer, " of ");
+        escape_quoted(&printer->out, groups->module);
+    }
+    buffer_format(&printer->out, ": %zu", ids.count);
     text_count(printer, ", with ", count, "distinct stack", "distinct stacks");
     text_color(printer, PLAIN);
     print(printer, "\n");
@@ -130,10 +136,13 @@ void text_tasks(struct printer *printer, const struct process *process)
 {
     const struct task_group *groups = process->tasks.groups;
     for (size_t first = 0, end; first < process->tasks.count; first = end) {
-        for (end = first;
-             end < process->tasks.count && text_equal(groups[end].runtime, groups[first].runtime);)
+        for (end = first; end < process->tasks.count &&
+                          !task_group_compare_runtimes(&groups[end], &groups[first]);)
             end++;
-        print_heading(printer, &groups[first], end - first);
+        const bool has_twin =
+            (first && text_equal(groups[first - 1].runtime, groups[first].runtime)) ||
+            (end < process->tasks.count && text_equal(groups[end].runtime, groups[first].runtime));
+        print_heading(printer, &groups[first], end - first, has_twin);
         for (size_t i = first; i < end && printer_make_room(printer); i++)
             print_group(printer, process, &groups[i]);
         print(printer, "\n");

@@ -4,6 +4,8 @@
 #include <linux/futex.h>
 #include <time.h>
 
+#include "base/clock.h"
+
 static void read_futex(struct memory_reader *reader, struct wait *wait)
 {
     uint8_t bytes[sizeof wait->futex_words] = {0};
@@ -61,8 +63,23 @@ static clockid_t deadline_clock(const struct wait *wait)
                                                                        : CLOCK_MONOTONIC;
 }
 
-static void read_time(struct memory_reader *reader, uint64_t address, size_t width,
-                      struct wait *wait)
+/* Returns false unless the clock can be read as the process sees it. A clock of CPU time cannot. */
+static bool read_their_clock(const struct clock_offsets *clocks, clockid_t clock, int64_t *time)
+{
+    const bool is_wall =
+        clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI;
+    const bool is_boot = clock == CLOCK_BOOTTIME || clock == CLOCK_BOOTTIME_ALARM;
+    struct timespec now;
+    if (!clocks || !(is_wall || (clocks->known && (is_boot || clock == CLOCK_MONOTONIC))) ||
+        clock_gettime(clock, &now) != 0)
+        return false;
+    *time = now.tv_sec * SECOND + now.tv_nsec;
+    *time += is_wall ? 0 : is_boot ? clocks->boot : clocks->monotonic;
+    return true;
+}
+
+static void read_time(struct memory_reader *reader, const struct clock_offsets *clocks,
+                      uint64_t address, size_t width, struct wait *wait)
 {
     enum { LONGEST_SECONDS = INT32_MAX };
     uint8_t bytes[16];
@@ -72,16 +89,15 @@ static void read_time(struct memory_reader *reader, uint64_t address, size_t wid
     const uint64_t parts_in_ms = wait->call->timeout == TIME_TIMEVAL ? 1000 : 1000000;
     const uint64_t milliseconds = seconds * 1000 + (part + parts_in_ms - 1) / parts_in_ms;
     const clockid_t clock = deadline_clock(wait);
-    struct timespec now = {0};
-    if (seconds >= LONGEST_SECONDS ||
-        (clock >= 0 && (clock == CLOCK_PROCESS_CPUTIME_ID || clock_gettime(clock, &now) != 0)))
+    int64_t now = 0;
+    if (seconds >= LONGEST_SECONDS || (clock >= 0 && !read_their_clock(clocks, clock, &now)))
         return;
-    wait->timeout_ms = milliseconds - min_u64(milliseconds, (uint64_t)now.tv_sec * 1000 +
-                                                                (uint64_t)now.tv_nsec / 1000000);
+    wait->timeout_ms = milliseconds - min_u64(milliseconds, (uint64_t)(now / MILLISECOND));
     wait->timeout_is_rest = clock >= 0;
 }
 
-static void read_timeout(struct memory_reader *reader, const struct arch *arch, struct wait *wait)
+static void read_timeout(struct memory_reader *reader, const struct arch *arch,
+                         const struct clock_offsets *clocks, struct wait *wait)
 {
     const enum time_form form = wait->call->timeout;
     const uint64_t value = wait->arguments[wait->call->timeout_argument];
@@ -89,10 +105,11 @@ static void read_timeout(struct memory_reader *reader, const struct arch *arch, 
     if (wait->timed && form == TIME_MILLISECONDS)
         wait->timeout_ms = (uint32_t)value;
     else if (wait->timed)
-        read_time(reader, value, form == TIME_TIMESPEC_64 ? 8 : arch->word_size, wait);
+        read_time(reader, clocks, value, form == TIME_TIMESPEC_64 ? 8 : arch->word_size, wait);
 }
 
-struct wait call_decode(struct memory_reader *reader, const struct arch *arch, int64_t number,
+struct wait call_decode(struct memory_reader *reader, const struct arch *arch,
+                        const struct clock_offsets *clocks, int64_t number,
                         const uint64_t arguments[SYSCALL_ARGUMENTS])
 {
     struct wait wait = {.in_call = true, .number = number, .call = syscall_by_number(arch, number)};
@@ -100,7 +117,7 @@ struct wait call_decode(struct memory_reader *reader, const struct arch *arch, i
         wait.arguments[i] = arch_wrap(arch, arguments[i]);
 
     if (wait.call && wait.call->timeout)
-        read_timeout(reader, arch, &wait);
+        read_timeout(reader, arch, clocks, &wait);
     const enum call_kind kind = wait_kind(&wait);
     if (kind == CALL_SOCKETCALL)
         unwrap_socketcall(reader, &wait);

@@ -7,9 +7,11 @@
 #include "target/source.h"
 
 /* Fills in what needs no descriptor: the call, its timeout, the futex's words and a path. The
- * caller frees the result with wait_clear(). A timeout that is a moment is measured against this
- * machine's clock, now. */
-struct wait call_decode(struct memory_reader *reader, const struct arch *arch, int64_t number,
+ * caller frees the result with wait_clear(). A timeout that is a moment is measured against the
+ * process's `clocks`, now. Those are NULL for a core, whose moment has passed, and what is left of
+ * such a timeout is then unknown. */
+struct wait call_decode(struct memory_reader *reader, const struct arch *arch,
+                        const struct clock_offsets *clocks, int64_t number,
                         const uint64_t arguments[SYSCALL_ARGUMENTS]);
 
 /* Tells whether a system call instruction lies just before `pc`. It is false if the code cannot

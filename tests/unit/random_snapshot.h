@@ -250,6 +250,7 @@ static inline void add_random_tasks(struct process *process)
                                .stack.end = random_below(END_COUNT)};
     random_keyword(group.runtime);
     random_label(group.noun, LABEL_SIZE);
+    group.module = random_text_or_null();
     add_random_task_frames(&group.stack, random_below(4));
     add_random_task_frames(&group.creator, random_below(2));
     for (unsigned left = 1 + random_below(3); left; left--) {

@@ -133,6 +133,7 @@ static inline void same_task_group(const struct task_group *a, const struct task
 {
     SAME_TEXT(runtime);
     SAME_TEXT(noun);
+    SAME_TEXT(module);
     SAME(urgency);
     SAME_TEXT(state);
     SAME(stack.end);

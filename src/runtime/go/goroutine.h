@@ -46,6 +46,7 @@ struct go_census {
     struct inspection *inspection;
     struct go_image image;
     struct go_layout layout;
+    char *module; /* tells this copy of the runtime from any other in the process */
     bool is_live;
     size_t unread_count;
     struct go_location *locations;

@@ -130,6 +130,7 @@ static size_t add_group(struct go_census *census, const struct goroutine *gorout
 {
     struct task_group group = {.runtime = GO_KEYWORD,
                                .noun = "goroutine",
+                               .module = text_copy(census->module),
                                .state = state_of(census, goroutine),
                                .stack = name_frames(census, goroutine, false)};
     const bool is_internal = !group.stack.count && is_started_by_runtime(census, goroutine);
@@ -184,9 +185,9 @@ void goroutine_add_task(struct go_census *census, const struct goroutine *gorout
 
 void go_count_wait_times(struct go_census *census)
 {
-    const uint64_t now = census->inspection->process->shares_our_clock
-                             ? (uint64_t)(clock_now() / MILLISECOND)
-                             : census->latest_ms;
+    const struct clock_offsets *clocks = &census->inspection->process->clocks;
+    const uint64_t now = clocks->known ? (uint64_t)((clock_now() + clocks->monotonic) / MILLISECOND)
+                                       : census->latest_ms;
     for (size_t g = 0; g < census->tasks.count; g++) {
         for (size_t i = 0; i < census->tasks.groups[g].member_count; i++) {
             uint64_t *time = &census->tasks.groups[g].members[i].waited_ms;

@@ -1,5 +1,7 @@
 #include "runtime/go/goroutines.h"
 
+#include <inttypes.h>
+
 #include "runtime/go/goroutine.h"
 #include "runtime/go/names.h"
 
@@ -203,6 +205,7 @@ static char *list_goroutines(struct go_census *census)
 
 static void census_deinit(struct go_census *census)
 {
+    free(census->module);
     intern_deinit(&census->keys);
     free(census->group_by_key);
     free(census->locations);
@@ -210,14 +213,37 @@ static void census_deinit(struct go_census *census)
     tasks_deinit(&census->tasks);
 }
 
-/* Tells whether another file of the process, such as the program that loaded a plugin, has shown
- * the goroutines already. */
-static bool has_goroutines(const struct process *process)
+/* A plugin has a copy of the runtime that never starts, since the loader binds it to the program's.
+ * A library exports none of the runtime's symbols. */
+static bool borrows_runtime(const struct go_census *census)
 {
-    for (size_t i = 0; i < process->tasks.count; i++)
-        if (text_equal(process->tasks.groups[i].runtime, GO_KEYWORD))
+    const struct tasks *shown = &census->inspection->process->tasks;
+    if (census->tasks.count || !inspection_export(census->inspection, "runtime.main"))
+        return false;
+    for (size_t i = 0; i < shown->count; i++)
+        if (text_equal(shown->groups[i].runtime, GO_KEYWORD))
             return true;
     return false;
+}
+
+/* The same path is loaded twice after dlmopen(), or if its file was replaced in between. */
+static char *name_module(const struct inspection *inspection)
+{
+    const struct file *file = &inspection->object->file;
+    const struct tasks *shown = &inspection->process->tasks;
+    for (size_t i = 0; file->path && i < shown->count; i++)
+        if (text_equal(shown->groups[i].module, file->path))
+            return text_format("%s at 0x%" PRIx64, file->path,
+                               inspection->bias + file->link_address);
+    return text_copy(file->path);
+}
+
+/* Another runtime of the process may have left a note too, which must stay. */
+static void add_note(struct process *process, const char *note)
+{
+    const char *earlier = process->runtime_note;
+    text_replace(&process->runtime_note,
+                 earlier ? text_format("%s; %s", earlier, note) : text_copy(note));
 }
 
 void go_inspect(struct inspection *inspection)
@@ -228,12 +254,13 @@ void go_inspect(struct inspection *inspection)
         return;
     struct go_census census = {.inspection = inspection,
                                .image = {binary, &inspection->heap, inspection->bias},
+                               .module = name_module(inspection),
                                .is_live = !thread_has(process->threads, GIVES_WHOLE_PROCESS)};
     struct tasks *tasks = &census.tasks;
     inspection->heap.budget = GO_MOST_TEXT;
     AUTO_FREE char *note = list_goroutines(&census);
-    if (note && (tasks->count || !has_goroutines(process)))
-        text_replace(&process->runtime_note, text_copy(note));
+    if (note && !borrows_runtime(&census))
+        add_note(process, note);
     go_count_wait_times(&census);
     for (size_t i = 0; i < tasks->count; i++)
         tasks_add(&process->tasks, &tasks->groups[i]);

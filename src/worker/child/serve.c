@@ -147,7 +147,8 @@ static void answer_inspection(struct server *server, struct reader *in, struct b
 {
     struct process process = {0};
     decode_process(in, &process);
-    process.shares_our_clock = reader_varint(in);
+    process.clocks.known = reader_varint(in);
+    process.clocks.monotonic = (int64_t)reader_varint(in);
     while (in->rest.size && !in->failed)
         decode_thread(in, PUSH(process.threads, process.thread_count));
     text_replace(&process.runtime_note, NULL);

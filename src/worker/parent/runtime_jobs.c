@@ -1,37 +1,14 @@
 #include "worker/parent/runtime_jobs.h"
 
-#include <fcntl.h>
-
-#include "base/io.h"
 #include "formats/encoding.h"
-#include "target/source.h"
 #include "worker/parent/request.h"
-
-static char *clock_offsets(const char *process)
-{
-    AUTO_FREE char *path = text_format("/proc/%s/timens_offsets", process);
-    AUTO_CLOSE const int fd = openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    AUTO_BUFFER struct buffer text = {0};
-    return fd >= 0 && read_to_end(fd, &text, SMALLEST_PAGE, NO_DEADLINE) ? buffer_take_text(&text)
-                                                                         : NULL;
-}
-
-/* A process in another time namespace has a monotonic clock of its own, and so has a core. A worker
- * cannot find that out, since it may open no file. Reading these offsets never blocks. */
-static bool shares_our_clock(const struct source *source)
-{
-    if (!source || !source->tid)
-        return false;
-    AUTO_FREE char *tid = text_format("%d", source->tid);
-    AUTO_FREE char *theirs = clock_offsets(tid), *ours = clock_offsets("self");
-    return text_equal(theirs, ours);
-}
 
 static void request_process(struct job_set *set, uint32_t job, struct worker *worker)
 {
     const struct process *process = process_of_job(set, job);
     struct buffer *out = request_for_process(set, job, worker, REQUEST_INSPECT);
-    buffer_add_varint(out, shares_our_clock(process->space.source));
+    buffer_add_varint(out, process->clocks.known);
+    buffer_add_varint(out, (uint64_t)process->clocks.monotonic);
     for (size_t i = 0; i < process->thread_count; i++)
         encode_thread(out, &process->threads[i]);
 }
