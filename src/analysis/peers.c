@@ -108,10 +108,7 @@ void channel_edge(const struct wait_graph *graph, struct wait_node *node)
     bool writes = false, listens = false, uses_tcp = false;
     for (size_t i = 0; i < wait->endpoint_count; i++) {
         const struct endpoint *endpoint = &wait->endpoints[i];
-        /* A socket that is still connecting has nothing to send. */
-        writes |= endpoint->channel.writes && !endpoint->reads &&
-                  endpoint->channel.kind != CHANNEL_NONE &&
-                  (!endpoint->is_tcp || endpoint->has_unsent);
+        writes |= endpoint_awaits_room(endpoint);
         listens |= endpoint->listens;
         uses_tcp |= endpoint->is_tcp;
     }

@@ -57,8 +57,8 @@ struct live_thread {
     int32_t first_cpu;
     struct last_run last_run;
     int64_t peeked_at;
-    uint64_t run_count; /* when it was last peeked */
-    bool on_other_cpu;  /* than those we may run on, so that its CPU's clock cannot be read */
+    uint64_t run_count;    /* when it was last peeked */
+    bool sleep_unmeasured; /* the kernel's clocks do not tell how long it has slept */
     struct past_samples past;
 };
 

@@ -105,11 +105,15 @@ static void identify(struct remote *remote, struct endpoint *endpoint)
                                         remote->folder, remote->tid, "fd", endpoint->descriptor)));
 }
 
-void polled_identify(struct remote *remote, struct thread *thread)
+void polled_identify_listed(struct remote *remote, struct wait *wait)
 {
-    struct wait *wait = &thread->wait;
-    if (wait_is_epoll(wait) && !wait->polled_count)
-        read_epoll_set(remote, thread);
     for (size_t i = 0; wait->polled_count && i < wait->endpoint_count; i++)
         identify(remote, &wait->endpoints[i]);
+}
+
+void polled_identify(struct remote *remote, struct thread *thread)
+{
+    if (wait_is_epoll(&thread->wait) && !thread->wait.polled_count)
+        read_epoll_set(remote, thread);
+    polled_identify_listed(remote, &thread->wait);
 }

@@ -11,6 +11,9 @@
 /* These commands of fcntl have the same numbers on every ABI. */
 enum { SET_LOCK_WAIT = 7, SET_LOCK_WAIT_64 = 14, SET_OFD_LOCK_WAIT = 38 };
 
+/* This is P_PIDFD, which older C libraries lack. */
+enum { WAIT_BY_PIDFD = 3 };
+
 /* What a record lock's range counts from. lockf(3) always takes the file's position. */
 static bool find_origin(const struct remote *remote, int32_t descriptor, uint64_t whence,
                         uint64_t *origin)
@@ -77,6 +80,20 @@ static void read_descriptor(struct remote *remote, struct wait *wait)
     wait_add_own_endpoint(wait);
 }
 
+/* A pidfd lists the child's ids from our PID namespace down to its own, or -1 once it has gone. */
+static int32_t read_pidfd(const struct remote *remote, int32_t descriptor)
+{
+    char info[512];
+    if (!proc_read(proc_descriptor_path(remote->folder, remote->tid, "fdinfo", descriptor), info,
+                   sizeof info))
+        return 0;
+    int32_t pid = (int32_t)proc_field(info, "\nPid:", 10);
+    char *ids = remote->process->inner_pid ? strstr(info, "\nNSpid:") : NULL;
+    for (ids = ids ? strchr(ids, '\t') : NULL; ids && *ids == '\t';)
+        pid = (int32_t)strtol(ids + 1, &ids, 10);
+    return pid > 0 ? pid : 0;
+}
+
 /* After any tool's stop a timed wait shows as restart_syscall, with its arguments still in place.
  * Returns the call that it resumes, or NULL. */
 static const char *resumed_call(const struct remote *remote, const struct syscall_line *line)
@@ -127,6 +144,8 @@ struct wait wait_from_line(struct remote *remote, const struct syscall_line *lin
         wait = call_decode(&remote->reader, arch, clocks, number, line->arguments);
     if (wait_has_descriptor(&wait))
         read_descriptor(remote, &wait);
+    if (wait_kind(&wait) == CALL_WAIT_ID && (uint32_t)wait.arguments[0] == WAIT_BY_PIDFD)
+        wait.child = read_pidfd(remote, (int32_t)wait.arguments[1]);
     polled_from_arguments(remote, &wait);
     wait.awaits_signals = passes_signal_mask(remote, &wait);
     return wait;

@@ -279,7 +279,13 @@ static TABLE(endpoint_flags, struct endpoint,
     {BIT(listens)},
     {BIT(is_tcp)},
     {BIT(unaccepted)},
-    {BIT(has_unsent)});
+    {BIT(has_unsent)},
+    {BIT(is_client)},
+    {BIT(connecting)},
+    {BIT(closed_by_peer)},
+    {BIT(is_dns)},
+    {BIT(is_rough)},
+    {BITS(last_sender, SENDER_COUNT, 2)});
 
 static TABLE(endpoint_fields, struct endpoint,
     {FLAGS(endpoint_flags)},
@@ -287,7 +293,25 @@ static TABLE(endpoint_fields, struct endpoint,
     {RECORD(channel, channel_fields)},
     {TEXT(object)},
     {NUMBER(peer_inode)},
-    {NUMBER(unread)});
+    {NUMBER(unread)},
+    {NUMBER(received), .since = 2},
+    {NUMBER(unsent), .since = 2},
+    {NUMBER(queued), .since = 2},
+    {NUMBER(backlog), .since = 2},
+    {NUMBER(quiet_ms), .since = 2});
+
+static TABLE(locked_file_fields, struct locked_file,
+    {NUMBER(descriptor)},
+    {TEXT(path)},
+    {RECORD(lock, channel_fields)},
+    {NUMBER(rival)});
+
+static TABLE(descriptors_fields, struct descriptors,
+    {NUMBER(count)},
+    {NUMBER(limit)},
+    {NUMBER(closed_by_peer)},
+    {LIST(sockets, socket_count, endpoint_fields, LIMIT_DESCRIPTORS)},
+    {LIST(files, file_count, locked_file_fields, LIMIT_DESCRIPTORS)});
 
 static TABLE(wait_flags, struct wait,
     {BIT(in_call)},
@@ -313,6 +337,8 @@ static TABLE(wait_details, struct wait,
     {NUMBER_UP_TO(timeout_ms, INT64_MAX)},
     {NUMBER(doubts)},
     {NUMBER(polled_count)},
+    {NUMBER(child), .since = 2},
+    {CHOICE(reason, REASON_COUNT), .since = 2},
     {LIST(endpoints, endpoint_count, endpoint_fields, LIMIT_ENDPOINTS)},
     {INCLUDE(endpoints_check)});
 
@@ -442,6 +468,7 @@ TABLE(process_fields, struct process,
     {MEMORY(space.saved, LIMIT_SAVED_PIECES)},
     {INCLUDE(process_runtime_fields)},
     {NUMBER(channels_cut)},
+    {RECORD(descriptors, descriptors_fields), .since = 2},
     {NUMBER(child_count), .since = 2},
     {COLUMN(channels, channel_count, channel_origin)});
 // clang-format on

@@ -106,6 +106,7 @@ void process_deinit(struct process *process)
     memory_deinit(&process->space.saved);
     tasks_deinit(&process->tasks);
     free(process->channels);
+    descriptors_deinit(&process->descriptors);
     free(process->problem);
     free(process->runtime_note);
     buffer_deinit(&process->command_line);

@@ -183,6 +183,7 @@ struct process {
     struct channel *channels;
     size_t channel_count;
     bool channels_cut; /* it may hold more */
+    struct descriptors descriptors;
 };
 
 /* The machine that a snapshot, a report or a core came from. */

@@ -187,6 +187,27 @@ void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample)
     tasks_sort(all);
 }
 
+void task_await_descriptor(struct task_member *task, int32_t descriptor, bool writes)
+{
+    struct wait *wait = task->wait = ALLOCATE(struct wait, 1);
+    wait->polled_count = 1;
+    *PUSH(wait->endpoints, wait->endpoint_count) =
+        (struct endpoint){.descriptor = descriptor, .reads = !writes, .channel.writes = writes};
+}
+
+struct wait *tasks_next_descriptor_wait(const struct tasks *tasks, struct task_cursor *cursor)
+{
+    for (; cursor->group < tasks->count; cursor->group++, cursor->member = 0) {
+        const struct task_group *group = &tasks->groups[cursor->group];
+        while (cursor->member < group->member_count) {
+            struct wait *wait = group->members[cursor->member++].wait;
+            if (wait && wait->endpoint_count)
+                return wait;
+        }
+    }
+    return NULL;
+}
+
 /* Scripts take a line that starts with "Thread" for the header of a stack. */
 const char *task_group_noun(const struct task_group *group)
 {

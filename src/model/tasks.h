@@ -70,6 +70,19 @@ void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample);
 
 /* Orders groups by the copy of a runtime that they belong to. Ids are unique where this gives 0. */
 int task_group_compare_runtimes(const struct task_group *a, const struct task_group *b);
+
+/* Gives a task that has no wait one for a descriptor to be readable, or else writable. That is all
+ * that a runtime need say: in a live process the descriptor is then described as a thread's is. */
+void task_await_descriptor(struct task_member *task, int32_t descriptor, bool writes);
+
+/* Start it zeroed. */
+struct task_cursor {
+    size_t group, member;
+};
+
+/* Steps through the tasks' waits on descriptors, and returns NULL after the last. */
+struct wait *tasks_next_descriptor_wait(const struct tasks *tasks, struct task_cursor *cursor);
+
 /* Returns the group's noun, or "task" if it has none that is safe at the start of a line. */
 const char *task_group_noun(const struct task_group *group);
 /* Tells whether the member is the same task as the one before it, in another run of samples. */

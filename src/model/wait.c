@@ -25,20 +25,23 @@ void wait_add_own_endpoint(struct wait *wait)
                               .reads = !wait->channel.writes};
 }
 
-struct channel endpoint_other_end(const struct endpoint *endpoint)
+/* An event loop keeps its idle connections in the same set as those that owe it something. */
+bool wait_finds_notable(const struct wait *wait, const struct endpoint *endpoint)
 {
-    struct channel other = endpoint->channel;
-    other.writes = other.kind == CHANNEL_PIPE && !other.writes;
-    other.inode = other.kind == CHANNEL_PIPE     ? other.inode
-                  : other.kind == CHANNEL_SOCKET ? endpoint->peer_inode
-                                                 : 0;
-    return other;
+    const bool is_sole = wait->polled_count <= 1;
+    return endpoint->connecting || endpoint->queued || endpoint_is_unanswered(endpoint) ||
+           endpoint_awaits_room(endpoint) || endpoint_awaits_reply(endpoint) ||
+           (is_sole && endpoint->is_dns) ||
+           (is_sole && wait->in_call && endpoint->is_client &&
+            endpoint->last_sender != SENDER_OTHER_END);
 }
 
-bool file_locks_conflict(const struct channel *a, const struct channel *b)
+bool wait_is_notable(const struct wait *wait)
 {
-    return a->kind == b->kind && a->device == b->device && a->inode == b->inode &&
-           (a->writes || b->writes) && a->first <= b->last && b->first <= a->last;
+    bool notable = wait->reason != REASON_NONE || wait_is_for_file_lock(wait);
+    for (size_t i = 0; !notable && i < wait->endpoint_count; i++)
+        notable = wait_finds_notable(wait, &wait->endpoints[i]);
+    return notable;
 }
 
 bool wait_is_epoll(const struct wait *wait)
@@ -82,7 +85,7 @@ int32_t wait_awaited_child(const struct wait *wait)
         return first < -1 ? 0 : first;
     if (wait_kind(wait) != CALL_WAIT_ID)
         return 0;
-    return first == P_PID ? (int32_t)wait->arguments[1] : first == P_ALL ? -1 : 0;
+    return first == P_PID ? (int32_t)wait->arguments[1] : first == P_ALL ? -1 : wait->child;
 }
 
 bool wait_lock_is_timed(const struct wait *wait)

@@ -1,39 +1,19 @@
-/* What a thread waits in, and what a process holds that others may wait for. */
+/* What a thread or a task waits for. A wait owns its object and its endpoints. */
 #ifndef USTACK_MODEL_WAIT_H
 #define USTACK_MODEL_WAIT_H
 
 #include "arch/syscalls.h"
+#include "model/descriptors.h"
 #include "model/lock.h"
 
-/* Snapshots store these values, so new ones go at the end. */
-enum channel_kind {
-    CHANNEL_NONE,
-    CHANNEL_PIPE,
-    CHANNEL_SOCKET,
-    CHANNEL_FLOCK,
-    CHANNEL_RECORD_LOCK,
-    CHANNEL_KIND_COUNT,
-};
-
-/* One end of a pipe or socket, or a lock on a file. */
-struct channel {
-    enum channel_kind kind;
-    uint64_t device, inode;
-    bool writes;          /* the writing end, or an exclusive lock */
-    uint64_t first, last; /* the bytes of a record lock */
-    int32_t
-        inherited_from; /* the living process that took a file lock, if that is not its holder */
-};
-
-/* A descriptor that a thread reads, writes or polls. */
-struct endpoint {
-    int32_t descriptor;
-    struct channel channel; /* `writes` says that the thread waits for room */
-    char *object;
-    uint64_t
-        peer_inode;  /* of the socket at the other end, or the listener that has yet to accept */
-    uint32_t unread; /* the bytes that wait at the other end */
-    bool reads, listens, is_tcp, unaccepted, has_unsent;
+/* Why a call waits, where the call and its object do not tell. Snapshots store these values. */
+enum wait_reason {
+    REASON_NONE,
+    REASON_PROMPT,      /* for an answer on a terminal */
+    REASON_FIFO,        /* for some process to open the other end */
+    REASON_FIFO_READER, /* the same, where it is known which end that is */
+    REASON_FIFO_WRITER,
+    REASON_COUNT,
 };
 
 /* What might end a wait, besides the processes at its other end. Snapshots store these values. */
@@ -66,7 +46,8 @@ struct wait {
     struct channel channel;     /* what the thread is using or asking for */
     struct endpoint *endpoints; /* the pipe or socket of `channel`, or some of those polled */
     size_t endpoint_count;
-    uint32_t polled_count; /* by poll, select or epoll */
+    uint32_t polled_count; /* by poll, select or epoll, or for a task by its runtime */
+    int32_t child;         /* the pid behind the pidfd that waitid was given */
     bool timed;
     bool timeout_is_rest; /* `timeout_ms` is what is left of it, and not its length */
     uint64_t timeout_ms;  /* 0 if that is not known */
@@ -78,6 +59,7 @@ struct wait {
 
     /* relations/ adds these. It also names `endpoints`, and finds timeouts outside the call. */
     bool examined; /* its descriptors and their holders were looked at */
+    enum wait_reason reason;
     unsigned doubts;
     /* A second look, taken at all such threads together, found that this one had not run. */
     bool confirmed;
@@ -106,10 +88,12 @@ void wait_clear(struct wait *wait);
 void wait_clear_endpoints(struct wait *wait);
 /* Gives a wait on one pipe or socket its endpoint. */
 void wait_add_own_endpoint(struct wait *wait);
-/* Returns what a process must hold to be at the other end. Its inode is 0 if there is no such end.
- */
-struct channel endpoint_other_end(const struct endpoint *endpoint);
-bool file_locks_conflict(const struct channel *a, const struct channel *b);
+/* Tells whether this endpoint of the wait is one that an idle program would not wait on. */
+bool wait_finds_notable(const struct wait *wait, const struct endpoint *endpoint);
+/* Tells whether the wait is for a connection to be made, a reply, room, a name server, a file lock,
+ * a FIFO's other end or an answer to a prompt. An idle program has no such wait. Waits for children
+ * and for locks in memory are not judged here. */
+bool wait_is_notable(const struct wait *wait);
 bool wait_is_epoll(const struct wait *wait);
 bool wait_is_for_file_lock(const struct wait *wait);
 bool wait_is_for_child(const struct wait *wait);

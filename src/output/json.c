@@ -214,6 +214,7 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     json_text(json, "name", json_name_or_null(process->name));
     write_command_line(json, process);
     json_text(json, "arch", process->arch ? process->arch->name : NULL);
+    json_descriptors(json, &process->descriptors);
     write_threads(json, index, sample);
     if (process->tasks.count)
         write_tasks(json, process, sample);

@@ -27,6 +27,52 @@ static void write_queue(struct json *json, const struct endpoint *endpoint)
 {
     JSON_OPTIONAL(json_number, json, "unread", endpoint->unread);
     JSON_OPTIONAL(json_bool, json, "unaccepted", endpoint->unaccepted);
+    JSON_OPTIONAL(json_number, json, "received", endpoint->received);
+    JSON_OPTIONAL(json_number, json, "unsent", endpoint->unsent);
+    JSON_OPTIONAL(json_bool, json, "rough",
+                  endpoint->is_rough && (endpoint->unread || endpoint->received));
+    JSON_OPTIONAL(json_bool, json, "listening", endpoint->listens);
+    JSON_OPTIONAL(json_number, json, "queued", endpoint->queued);
+    JSON_OPTIONAL(json_number, json, "backlog", endpoint->backlog);
+    JSON_OPTIONAL(json_bool, json, "connecting", endpoint->connecting);
+    JSON_OPTIONAL(json_bool, json, "closed_by_peer", endpoint->closed_by_peer);
+    JSON_OPTIONAL(json_bool, json, "dns", endpoint->is_dns);
+    if (endpoint_awaits_reply(endpoint))
+        json_number(json, "no_reply_ms", endpoint->quiet_ms);
+}
+
+static void write_locked_file(struct json *json, const struct locked_file *file)
+{
+    json_open(json, NULL, "{");
+    json_number(json, "fd", file->descriptor);
+    json_text(json, "path", file->path);
+    json_text(json, "lock", !file->lock.kind ? NULL : file->lock.writes ? "exclusive" : "shared");
+    json_nonzero(json, "rival", file->rival);
+    json_close(json, "}");
+}
+
+void json_descriptors(struct json *json, const struct descriptors *descriptors)
+{
+    if (!descriptors->count)
+        return;
+    json_open(json, "descriptors", "{");
+    json_number(json, "count", descriptors->count);
+    json_nonzero(json, "limit", descriptors->limit);
+    json_number(json, "closed_by_peer", descriptors->closed_by_peer);
+    json_open(json, "sockets", "[");
+    for (size_t i = 0; i < descriptors->socket_count; i++) {
+        json_open(json, NULL, "{");
+        json_number(json, "fd", descriptors->sockets[i].descriptor);
+        json_text(json, "object", descriptors->sockets[i].object);
+        write_queue(json, &descriptors->sockets[i]);
+        json_close(json, "}");
+    }
+    json_close(json, "]");
+    json_open(json, "locked_files", "[");
+    for (size_t i = 0; i < descriptors->file_count; i++)
+        write_locked_file(json, &descriptors->files[i]);
+    json_close(json, "]");
+    json_close(json, "}");
 }
 
 static void write_polled(struct json *json, const struct actor *actor)
@@ -77,6 +123,8 @@ static void write_wait_details(struct json *json, const struct actor *actor)
         json_number(json, "fd", (int32_t)wait->arguments[0]);
     json_text(json, "object", wait->object);
     JSON_OPTIONAL(json_bool, json, "timed", wait->timed);
+    JSON_OPTIONAL(json_bool, json, "prompt", wait->reason == REASON_PROMPT);
+    JSON_OPTIONAL(json_bool, json, "fifo", wait->reason >= REASON_FIFO);
     if (wait->polled_count)
         write_polled(json, actor);
     else if (wait->endpoint_count)

@@ -11,6 +11,8 @@ void json_frame(struct json *json, const char *key, const struct named_frame *na
 void json_wait(struct json *json, const struct actor *actor, bool with_details);
 /* Leaves the member's object open, for the caller to add to and close. */
 void json_open_member(struct json *json, const struct actor *actor);
+/* Writes nothing if the descriptors were not looked at. */
+void json_descriptors(struct json *json, const struct descriptors *descriptors);
 /* Writes `findings`, `deadlocks` and `behind_deadlocks`. */
 void json_findings(struct json *json);
 

@@ -71,6 +71,10 @@ static void print_process_heading(struct printer *printer, const struct process 
         text_line(printer, NOTE, PLAIN, process->problem);
     }
     text_line(printer, NOTE, PLAIN, process->runtime_note);
+    AUTO_BUFFER struct buffer notes = {0};
+    descriptor_notes(&notes, printer->snapshot, process, false);
+    for (size_t at = 0; at < notes.size; at += strlen((const char *)notes.data + at) + 1)
+        text_line(printer, NOTE, WAIT, (const char *)notes.data + at);
     print(printer, "\n");
 }
 

@@ -4,6 +4,14 @@
 
 enum { PEERS_NAMED = 4 };
 
+static const char *const reason_words[REASON_COUNT] = {
+    [REASON_NONE] = "",
+    [REASON_PROMPT] = "an answer to a prompt on ",
+    [REASON_FIFO] = "the other end of the FIFO ",
+    [REASON_FIFO_READER] = "a reader of the FIFO ",
+    [REASON_FIFO_WRITER] = "a writer of the FIFO ",
+};
+
 void duration_in_words(struct buffer *out, uint64_t milliseconds)
 {
     const uint64_t seconds = milliseconds / 1000, minutes = seconds / 60, hours = minutes / 60;
@@ -53,7 +61,7 @@ static void add_lock(struct buffer *out, const struct actor *actor)
     const char *symbol = actor->diagnosis->lock_symbol;
     if (add_plain_name(out, kind, symbol))
         return;
-    buffer_add_text(out, kind->use ? kind->name : "word");
+    buffer_add_text(out, lock_is_known(kind) ? kind->name : "lock or condition");
     if (kind->is_global)
         return;
     /* The start of an object that spans several words may not be known. */
@@ -105,11 +113,14 @@ static void add_lock_wait(struct buffer *out, const struct actor *actor)
         buffer_add_text(out, has_owner ? "joining " : "joining a thread");
     } else {
         add_lock(out, actor);
-        buffer_add_text(out, has_owner ? ", held by " : without_owner[diagnosis->owner_status]);
+        if (has_owner || diagnosis->lock.use != LOCK_SIGNAL)
+            buffer_add_text(out, has_owner ? ", held by " : without_owner[diagnosis->owner_status]);
     }
     if (has_owner)
         add_owner(out, actor);
-    if (wait_lock_is_timed(actor->wait))
+    /* A timeout whose length is known has a note of its own. */
+    if (wait_lock_is_timed(actor->wait) &&
+        (!actor->wait->timeout_ms || actor->wait->lock.wakes_often))
         buffer_add_text(out, ", with a timeout");
 }
 
@@ -161,12 +172,15 @@ static void add_object_wait(struct buffer *out, const struct snapshot *snapshot,
     const bool is_lock = wait_is_for_file_lock(wait);
     if (is_lock)
         buffer_add_text(out, wait->channel.writes ? "exclusive lock on " : "shared lock on ");
+    buffer_add_text(out, reason_words[wait->reason]);
+    if (wait->endpoint_count && !wait->polled_count)
+        buffer_add_text(out, endpoint_purpose(wait->endpoints));
     if (wait->object)
         buffer_add_text(out, wait->object);
     if (wait_has_descriptor(wait))
         buffer_format(out, wait->object ? " (fd %d)" : "fd %d", (int32_t)wait->arguments[0]);
     if (wait->polled_count) {
-        buffer_add_text(out, out->size ? ", watching " : "");
+        buffer_add_text(out, wait_has_descriptor(wait) ? ", watching " : "");
         polled_in_words(out, snapshot, actor);
     } else if (actor->diagnosis->lock_taker) {
         buffer_format(out, ", taken by process %d", actor->diagnosis->lock_taker);
@@ -188,5 +202,31 @@ char *wait_in_words(const struct snapshot *snapshot, const struct actor *actor)
         add_child_wait(&words, snapshot, actor);
     else if (wait->in_call || actor->task)
         add_object_wait(&words, snapshot, actor);
+    return words.size ? buffer_take_text(&words) : NULL;
+}
+
+char *wait_in_brief(const struct snapshot *snapshot, const struct actor *actor)
+{
+    const struct wait *wait = actor->wait;
+    const char *object =
+        wait->polled_count && wait->endpoint_count ? wait->endpoints->object : wait->object;
+    AUTO_BUFFER struct buffer words = {0};
+    if (wait_is_for_lock(wait)) {
+        buffer_add_text(&words, actor->diagnosis->lock.use == LOCK_JOIN ? "" : "waiting for ");
+        add_lock_wait(&words, actor);
+    } else if (wait_is_for_child(wait)) {
+        buffer_add_text(&words, "waiting for ");
+        add_child_wait(&words, snapshot, actor);
+    } else if (wait_is_for_file_lock(wait)) {
+        buffer_add_text(&words, "waiting for ");
+        awaited_in_words(&words, actor);
+        add_peers(&words, snapshot, actor, ", held by ");
+    } else if (wait->reason && object) {
+        buffer_format(&words, "waiting for %s%s", reason_words[wait->reason], object);
+    } else if (wait->endpoint_count) {
+        endpoints_in_brief(&words, snapshot, actor);
+    } else if (wait->call && object && !wait_is_epoll(wait)) {
+        buffer_format(&words, "in %s of %s", wait->call->name, object);
+    }
     return words.size ? buffer_take_text(&words) : NULL;
 }

@@ -27,10 +27,22 @@ void headcount_in_words(struct buffer *out, const struct headcount *count, const
 /* Returns "" for a task's state that can follow "is", and "in " for any other. */
 const char *task_state_preposition(const char *state);
 
-/* descriptor_words.c describes the descriptors that a thread waits on. */
+/* descriptor_words.c describes descriptors: those that are waited on, and a process's others. */
 
-/* Adds ", 65536 bytes unread at the other end" or the like, if anything is known of that queue. */
+/* Returns "connecting " or the like, to stand before the endpoint's object, or "". */
+const char *endpoint_purpose(const struct endpoint *endpoint);
+/* Adds ", 65536 bytes unread at the other end" and whatever else is known of the socket's state. */
 void queue_in_words(struct buffer *out, const struct endpoint *endpoint);
+/* Adds the object without what differs from one connection to the next: "tcp 10.0.0.9:443". */
+void server_address_in_words(struct buffer *out, const struct endpoint *endpoint);
+/* Adds what wait_in_brief() says of a wait that has endpoints. */
+void endpoints_in_brief(struct buffer *out, const struct snapshot *snapshot,
+                        const struct actor *actor);
+/* Adds phrases about the process, such as "holds an exclusive lock on /srv/orders.db, wanted by
+ * process 640". Each ends with a zero byte. With `only_notable`, there are some exactly if
+ * descriptors_are_notable(). */
+void descriptor_notes(struct buffer *out, const struct snapshot *snapshot,
+                      const struct process *process, bool only_notable);
 /* Adds the most telling of the descriptors that are given to poll, select or epoll, and counts the
  * rest.
  */
@@ -42,6 +54,9 @@ void polled_in_words(struct buffer *out, const struct snapshot *snapshot,
 /* Returns a phrase such as "mutex pool_lock, held by LWP 603", which the caller frees, or NULL
  * if there is nothing to say. */
 char *wait_in_words(const struct snapshot *snapshot, const struct actor *actor);
+/* Returns a phrase that stands without the call's name, such as "connecting to tcp 10.0.0.9:443",
+ * or NULL. It has no descriptor, time or count of bytes, so that those who wait alike share it. */
+char *wait_in_brief(const struct snapshot *snapshot, const struct actor *actor);
 /* Adds only the thing that is waited for, such as "mutex pool_lock". */
 void awaited_in_words(struct buffer *out, const struct actor *actor);
 /* Adds "250ms", "1.5s" or "4m 12s". */

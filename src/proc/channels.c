@@ -3,19 +3,24 @@
 #include <errno.h>
 #include <fcntl.h>
 
+struct channel channel_of_file(const struct stat *status)
+{
+    return (struct channel){
+        .kind = S_ISFIFO(status->st_mode)   ? CHANNEL_PIPE
+                : S_ISSOCK(status->st_mode) ? CHANNEL_SOCKET
+                                            : CHANNEL_NONE,
+        .device = status->st_dev,
+        .inode = status->st_ino,
+        .last = UINT64_MAX,
+    };
+}
+
 struct channel channel_of_descriptor(int folder, int32_t tid, int32_t descriptor)
 {
     struct stat status;
-    if (!proc_stat_target(proc_descriptor_path(folder, tid, "fd", descriptor), &status))
-        return (struct channel){0};
-    return (struct channel){
-        .kind = S_ISFIFO(status.st_mode)   ? CHANNEL_PIPE
-                : S_ISSOCK(status.st_mode) ? CHANNEL_SOCKET
-                                           : CHANNEL_NONE,
-        .device = status.st_dev,
-        .inode = status.st_ino,
-        .last = UINT64_MAX,
-    };
+    return proc_stat_target(proc_descriptor_path(folder, tid, "fd", descriptor), &status)
+               ? channel_of_file(&status)
+               : (struct channel){0};
 }
 
 static void add_inode(struct table *inodes, uint64_t inode)
@@ -89,6 +94,17 @@ static void list_descriptor(struct process *holder, struct channel channel, stru
                 add_channel(holder, channel, true);
         }
     }
+}
+
+struct channel channel_strongest_lock(int32_t pid, int folder, int32_t tid, int32_t descriptor,
+                                      struct channel file)
+{
+    struct process holder = {.pid = pid};
+    list_descriptor(&holder, file, proc_descriptor_path(folder, tid, "fdinfo", descriptor));
+    for (size_t i = 0; i < holder.channel_count && !file.writes; i++)
+        file = holder.channels[i];
+    free(holder.channels);
+    return file;
 }
 
 void channels_list(struct process *holder, int folder, int32_t tid, const struct table *inodes,

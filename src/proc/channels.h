@@ -1,11 +1,17 @@
-/* Finds who holds the pipes, sockets and file locks that threads wait for. */
+/* Finds who holds the pipes, sockets and file locks that threads wait for. It reads only /proc,
+ * and a descriptor that cannot be read counts as no channel. */
 #ifndef USTACK_PROC_CHANNELS_H
 #define USTACK_PROC_CHANNELS_H
 
 #include "proc/proc.h"
 
-/* Returns the pipe or socket behind a descriptor; for anything else, only its device and inode. */
+/* These return the pipe or socket; for anything else, only its device and inode. */
+struct channel channel_of_file(const struct stat *status);
 struct channel channel_of_descriptor(int folder, int32_t tid, int32_t descriptor);
+/* Returns `file` as the lock that is held through this descriptor, an exclusive one if there is
+ * one, or unchanged if there is none. */
+struct channel channel_strongest_lock(int32_t pid, int folder, int32_t tid, int32_t descriptor,
+                                      struct channel file);
 /* Adds the inodes whose holders could end this wait. */
 void channels_add_wanted(struct table *inodes, const struct wait *wait);
 /* Adds to the holder's channels those of the thread's descriptors that have such an inode. Leaves

@@ -188,6 +188,7 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
     enum {
         STATE = 3,
         PARENT = 4,
+        GROUP = 5,
         FLAGS = 9,
         MINOR_FAULTS = 10,
         MAJOR_FAULTS = 12,
@@ -211,6 +212,7 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
     *stat = (struct proc_stat){
         .state = close[2],
         .parent = (int32_t)fields[PARENT],
+        .group = (int32_t)fields[GROUP],
         .cpu = (int32_t)fields[PROCESSOR],
         .is_kernel_thread = fields[FLAGS] & PF_KTHREAD,
         .is_kernel_helper = marks_kernel_helper(fields[FLAGS]),

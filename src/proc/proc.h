@@ -58,7 +58,7 @@ bool proc_read_maps(int folder, int32_t tid, const char *name, struct maps *maps
 struct proc_stat {
     char name[NAME_SIZE];
     char state;
-    int32_t parent, cpu;
+    int32_t parent, group, cpu;
     bool is_kernel_thread, is_kernel_helper, is_exiting;
     uint64_t user_ticks, system_ticks, start_time;
     uint64_t faults;

@@ -8,6 +8,7 @@
 #include "capture/process.h"
 #include "capture/visits.h"
 #include "proc/channels.h"
+#include "relations/descriptors.h"
 #include "relations/escapes.h"
 #include "relations/sleep_times.h"
 #include "relations/sockets.h"
@@ -109,9 +110,17 @@ static bool lists_channels(const struct relations *relations, const struct proce
            process_has_stacks(process);
 }
 
+static bool surveys_descriptors(const struct relations *relations, const struct process *process)
+{
+    if (relations->pass == PASS_SOCKETS)
+        return relations->thorough && (process->descriptors.socket_count || process->tasks.count);
+    return relations->pass == PASS_DESCRIPTORS && relations->thorough && !process->hidden &&
+           process_has_stacks(process);
+}
+
 static bool process_has_work(const struct relations *relations, const struct process *process)
 {
-    bool any = lists_channels(relations, process);
+    bool any = lists_channels(relations, process) || surveys_descriptors(relations, process);
     for (size_t i = 0; !any && i < process->thread_count; i++)
         any = has_work(relations, process, &process->threads[i]);
     return any;
@@ -170,6 +179,12 @@ static void visit_threads(struct visits *visits, const struct visit *visit)
     }
     if (present && relations->pass == PASS_DESCRIPTORS)
         escapes_find(&remote);
+    if (present && surveys_descriptors(relations, process)) {
+        if (relations->pass == PASS_DESCRIPTORS)
+            descriptors_list(&remote);
+        else
+            sockets_describe_process(&relations->sockets, &remote);
+    }
     /* An owner that began after the threads were listed must not be taken for one that has exited.
      */
     if (present && relations->pass == PASS_READ_OWNERS)
@@ -187,6 +202,12 @@ static void choose_suspects(struct relations *relations)
             channels_add_wanted(&relations->wanted_inodes, &thread->wait);
         /* Nothing has ruled out a timeout, so this must close no cycle. */
         thread->wait.confirmed &= relations->thorough || wait_kind(&thread->wait) == CALL_FUTEX;
+    }
+    for (size_t i = 0; i < snapshot->process_count; i++) {
+        struct task_cursor cursor = {0};
+        for (const struct wait *wait;
+             (wait = tasks_next_descriptor_wait(&snapshot->processes[i].tasks, &cursor));)
+            channels_add_wanted(&relations->wanted_inodes, wait);
     }
 }
 
@@ -249,7 +270,9 @@ bool relations_capture(struct snapshot *snapshot, const struct capture_options *
     *PUSH(neighbours->ids, neighbours->count) = getpid();
     for (size_t i = 0; !options->following && i < snapshot->process_count; i++)
         *PUSH(neighbours->ids, neighbours->count) = snapshot->processes[i].pid;
-    return run_passes(&relations, PASS_SLEEP_TIMES, PASS_WATCH, deadline);
+    const bool whole = run_passes(&relations, PASS_SLEEP_TIMES, PASS_WATCH, deadline);
+    descriptors_sift(snapshot);
+    return whole;
 }
 
 bool relations_confirm(struct snapshot *snapshot, struct deadline deadline)

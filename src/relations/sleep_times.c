@@ -48,7 +48,7 @@ static bool matters_if_long(const struct thread *thread)
 
 bool sleep_is_suspicious(const struct process *process, const struct thread *thread)
 {
-    if (live_thread(process, thread)->on_other_cpu && matters_if_long(thread))
+    if (live_thread(process, thread)->sleep_unmeasured && matters_if_long(thread))
         return true;
     bool has_waiter = false;
     for (size_t i = 0; thread->runtime.holds_global_lock && i < process->thread_count; i++)
@@ -86,11 +86,11 @@ void sleep_times_measure(struct snapshot *snapshot)
     for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
         struct live_thread *live = live_thread(&snapshot->processes[ref.process], thread);
         const size_t cpu = (size_t)live->first_cpu;
-        if (thread->state == 'R' || !live->last_run.at || cpu >= CPU_SETSIZE)
+        if (thread->state == 'R' || !live->last_run.read_at)
             continue;
         /* A CPU that we were not given may be kept for something that must not be interrupted. */
-        live->on_other_cpu = !CPU_ISSET(cpu, &ours);
-        if (live->on_other_cpu)
+        live->sleep_unmeasured = !live->last_run.at || cpu >= CPU_SETSIZE || !CPU_ISSET(cpu, &ours);
+        if (live->sleep_unmeasured)
             continue;
         if (!CPU_ISSET(cpu, &visited))
             clocks[cpu] = read_clock_of(cpu);

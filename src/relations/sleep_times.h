@@ -2,7 +2,9 @@
  *
  * The kernel notes when a thread last ran, on the clock of the CPU that it ran on. Those clocks
  * leave out stolen time and drift apart, so each is read by running on its CPU for a moment. ustack
- * stays on the CPUs that it was given, and watches the sleepers of any other instead. */
+ * stays on the CPUs that it was given, and watches the sleepers of any other instead. It also
+ * watches those whose time reads 0, as it does from Linux 6.12 if they were moved to another CPU
+ * just as they fell asleep. */
 #ifndef USTACK_RELATIONS_SLEEP_TIMES_H
 #define USTACK_RELATIONS_SLEEP_TIMES_H
 

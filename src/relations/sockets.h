@@ -1,4 +1,5 @@
-/* Turns the sockets that threads wait on into addresses and peers. */
+/* Finds the addresses, the state and the peer of sockets. One that the kernel's tables lack keeps
+ * its bare name. Call these from an item of the pool, and from only one at a time. */
 #ifndef USTACK_RELATIONS_SOCKETS_H
 #define USTACK_RELATIONS_SOCKETS_H
 
@@ -17,6 +18,9 @@ struct socket_tables {
 
 void socket_tables_deinit(struct socket_tables *tables);
 /* Replaces each "socket:[N]" of the wait by its addresses, and finds its peer. */
-void sockets_describe(struct socket_tables *tables, const struct remote *remote, struct wait *wait);
+void sockets_describe(struct socket_tables *tables, struct remote *remote, struct wait *wait);
+/* Does that for the waits of the process's tasks, and for those of its other sockets that listen or
+ * are left unread. */
+void sockets_describe_process(struct socket_tables *tables, struct remote *remote);
 
 #endif

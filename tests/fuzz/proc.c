@@ -65,7 +65,7 @@ static void list_epoll_set(struct remote *remote)
     thread_deinit(&thread);
 }
 
-static void describe_sockets(const struct remote *remote)
+static void describe_sockets(struct remote *remote)
 {
     struct thread thread = {0};
     for (size_t i = 0; i < COUNT_OF(sockets); i++)

@@ -20,9 +20,9 @@ check_owners() {
     thread_has joiner '.wait | .lock == "join" and .owner == $main'
     thread_has stdio '.wait | .lock == "stdio" and .owner == $main'
     thread_has after-readers '.wait | .symbol == "shared_lock" and .owner == null'
-    for pair in after-readers semaphore idle; do
-        thread_has $pair '.wait | .owner == null and (.summary | test("not recorded"))'
-    done
+    thread_has after-readers '.wait.summary | test("not recorded")'
+    thread_has semaphore '.wait | .owner == null and (.summary | test("^semaphore [^,]*$"))'
+    thread_has idle '.wait | .owner == null and (.summary | test("^condition variable [^,]*$"))'
     report_has '.deadlocks == []'
 }
 

@@ -90,6 +90,45 @@ static inline struct channel random_channel(void)
                             (int32_t)random_below(3)};
 }
 
+static inline struct endpoint random_endpoint(void)
+{
+    return (struct endpoint){.descriptor = (int32_t)random_below(100),
+                             .channel = random_channel(),
+                             .object = random_text_or_null(),
+                             .peer_inode = random_number(),
+                             .unread = random_below(70000),
+                             .received = random_below(70000),
+                             .unsent = random_below(70000),
+                             .queued = random_below(70000),
+                             .backlog = random_below(70000),
+                             .quiet_ms = random_below(70000),
+                             .last_sender = random_below(SENDER_COUNT),
+                             .reads = random_below(2),
+                             .listens = random_below(2),
+                             .unaccepted = random_below(2),
+                             .has_unsent = random_below(2),
+                             .is_tcp = random_below(2),
+                             .is_client = random_below(2),
+                             .connecting = random_below(2),
+                             .closed_by_peer = random_below(2),
+                             .is_dns = random_below(2),
+                             .is_rough = random_below(2)};
+}
+
+static inline struct descriptors random_descriptors(void)
+{
+    struct descriptors all = {.count = random_below(100),
+                              .limit = random_below(100),
+                              .closed_by_peer = random_below(100)};
+    for (unsigned left = random_below(3); left > 0; left--) {
+        *PUSH(all.sockets, all.socket_count) = random_endpoint();
+        *PUSH(all.files, all.file_count) =
+            (struct locked_file){(int32_t)random_below(100), random_text_or_null(),
+                                 random_channel(), (int32_t)random_below(3)};
+    }
+    return all;
+}
+
 static inline void add_random_file(struct snapshot *snapshot)
 {
     struct file file = {.path = random_text(),
@@ -125,17 +164,9 @@ static inline void random_wait(struct wait *wait)
                           .examined = random_below(2),
                           .confirmed = random_below(2)};
     for (unsigned left = random_below(4); left > 0; left--)
-        *PUSH(wait->endpoints, wait->endpoint_count) =
-            (struct endpoint){.descriptor = (int32_t)random_below(100),
-                              .channel = random_channel(),
-                              .object = random_text_or_null(),
-                              .peer_inode = random_number(),
-                              .unread = random_below(70000),
-                              .reads = random_below(2),
-                              .listens = random_below(2),
-                              .unaccepted = random_below(2),
-                              .has_unsent = random_below(2),
-                              .is_tcp = random_below(2)};
+        *PUSH(wait->endpoints, wait->endpoint_count) = random_endpoint();
+    wait->reason = random_below(REASON_COUNT);
+    wait->child = (int32_t)random_below(100);
     wait->lock =
         (struct lock){.kind = random_lock_kind(),
                       .otherwise = random_lock_kind(),
@@ -302,6 +333,7 @@ static inline void add_random_process(struct snapshot *snapshot, uint32_t host)
                                 .arch = arch_by_id(random_below(ARCH_COUNT)),
                                 .pointer_mask = random_number(),
                                 .channels_cut = random_below(2),
+                                .descriptors = random_descriptors(),
                                 .named = random_below(2),
                                 .hidden = !random_below(5)};
     random_name(process->name);

@@ -29,6 +29,48 @@ static void same_channel(const struct channel *a, const struct channel *b)
     SAME(last);
 }
 
+static void same_endpoint(const struct endpoint *a, const struct endpoint *b)
+{
+    SAME(descriptor);
+    SAME(peer_inode);
+    SAME(unread);
+    SAME(received);
+    SAME(unsent);
+    SAME(queued);
+    SAME(backlog);
+    SAME(quiet_ms);
+    SAME(last_sender);
+    SAME(reads);
+    SAME(listens);
+    SAME(unaccepted);
+    SAME(has_unsent);
+    SAME(is_tcp);
+    SAME(is_client);
+    SAME(connecting);
+    SAME(closed_by_peer);
+    SAME(is_dns);
+    SAME(is_rough);
+    SAME_TEXT(object);
+    same_channel(&a->channel, &b->channel);
+}
+
+static void same_descriptors(const struct descriptors *a, const struct descriptors *b)
+{
+    SAME(count);
+    SAME(limit);
+    SAME(closed_by_peer);
+    SAME(socket_count);
+    for (size_t i = 0; i < a->socket_count; i++)
+        same_endpoint(&a->sockets[i], &b->sockets[i]);
+    SAME(file_count);
+    for (size_t i = 0; i < a->file_count; i++) {
+        SAME(files[i].descriptor);
+        SAME(files[i].rival);
+        SAME_TEXT(files[i].path);
+        same_channel(&a->files[i].lock, &b->files[i].lock);
+    }
+}
+
 static void same_wait(const struct wait *a, const struct wait *b)
 {
     same_lock_kind(&a->lock.kind, &b->lock.kind);
@@ -54,18 +96,10 @@ static void same_wait(const struct wait *a, const struct wait *b)
     SAME_TEXT(object);
     same_channel(&a->channel, &b->channel);
     SAME(endpoint_count);
-    for (size_t i = 0; i < a->endpoint_count; i++) {
-        SAME(endpoints[i].descriptor);
-        SAME(endpoints[i].peer_inode);
-        SAME(endpoints[i].unread);
-        SAME(endpoints[i].reads);
-        SAME(endpoints[i].listens);
-        SAME(endpoints[i].is_tcp);
-        SAME(endpoints[i].unaccepted);
-        SAME(endpoints[i].has_unsent);
-        same_channel(&a->endpoints[i].channel, &b->endpoints[i].channel);
-        SAME_TEXT(endpoints[i].object);
-    }
+    SAME(reason);
+    SAME(child);
+    for (size_t i = 0; i < a->endpoint_count; i++)
+        same_endpoint(&a->endpoints[i], &b->endpoints[i]);
     SAME(polled_count);
     SAME(timed);
     SAME(timeout_ms);
@@ -128,6 +162,7 @@ static void same_process(const struct snapshot *written, const struct process *a
     REQUIRE(written->hosts[a->host].has_all_awaited == loaded->hosts[b->host].has_all_awaited);
     SAME(pointer_mask);
     SAME(channels_cut);
+    same_descriptors(&a->descriptors, &b->descriptors);
     SAME(command_line.size);
     SAME_BYTES(command_line.data, a->command_line.size);
     SAME(module_count);

@@ -1,0 +1,110 @@
+#!/usr/bin/env bats
+# What is told of sockets, terminals, FIFOs, file locks and the limit on descriptors.
+# shellcheck disable=SC2016
+
+load ../helpers/reports
+
+stage() {
+    start "$PYTHON" "$TARGETS/descriptors.py" "$@"
+    wait_until in_state "$PID" 'S+'
+}
+
+stage_in_network() {
+    start "${UNSHARE[@]}" --net sh -c 'ip link set lo up && exec "$@"' - "$PYTHON" "$TARGETS/descriptors.py" "$@"
+    wait_until in_state "$PID" 'S+'
+}
+
+need_network() {
+    need ip
+    need_root "to ask about the sockets of another network namespace"
+    need_namespaces
+}
+
+# dump_saved PID...: leaves both reports, from a snapshot.
+dump_saved() {
+    ustack --save snapshot "$@" && dump snapshot && text snapshot
+}
+
+has_waited_a_second() {
+    dump_saved "$PID" && thread_has flooding '.wait.unsent > 0' &&
+        report_has '[.processes[].descriptors.sockets[] | select(.received == 4)] | length == 1'
+}
+
+@test "sockets tell their state, and listeners their backlog" {
+    need_network
+    stage_in_network states
+    sleep 1.1
+    wait_until has_waited_a_second
+    matches_schema
+    thread_has unaccepted '.wait | .unaccepted and .unread == 5 and .queued == 2 and .backlog == 1'
+    thread_has connecting '.wait.watched[0] | .connecting and .unaccepted and .unsent == null'
+    thread_has connecting '.wait.summary | test("^connecting tcp .* -> 127.0.0.1:7001 .*backlog is full$")'
+    thread_has unix-queued '.wait | .unaccepted and .object == "unix socket full.socket"'
+    thread_has unix-connect '.wait | .connecting and .queued == 2 and .object == "unix socket full.socket"'
+    thread_has asked '.wait | .unread == null and .no_reply_ms >= 1000'
+    thread_has serving '.wait | .no_reply_ms == null and (.object | test("^tcp 127.0.0.1:7002 "))'
+    thread_has ignored '.wait.unread == 4'
+    thread_has flooding '.wait | .unread > 0 and .unsent > 0'
+    thread_has closed '.wait.watched[0] | .closed_by_peer and .received == 3'
+    thread_has lookup '.wait | .dns and (.summary | test("^DNS lookup over udp .* -> 127.0.0.1:53 "))'
+    thread_has fifo-write '.wait | .fifo and .summary == "a reader of the FIFO fifo-write"'
+    thread_has fifo-read '.wait | .fifo and .summary == "a writer of the FIFO fifo-read"'
+    says report.txt '^    listens on tcp 127.0.0.1:7001, 2 connections not yet accepted \(backlog 1, full\)$'
+    says report.txt '^    listens on unix socket full.socket, 2 connections not yet accepted \(backlog 1, full\)$'
+    says report.txt '^    listens on tcp 127.0.0.1:7002 \(backlog 9\)$'
+    says report.txt '^    has not read what came in on tcp 127.0.0.1:7002, 4 bytes'
+    says report.txt '^    keeps 1 connection open that the peer has closed$'
+}
+
+# bats test_tags=full
+@test "an MPTCP connection leads to its peer, which has not read it" {
+    need_network
+    [[ -e /proc/sys/net/mptcp/enabled ]] || skip "needs MPTCP"
+    stage_in_network multipath
+    local server
+    server=$(children_of "$PID")
+    wait_until in_state "$server" 'S+'
+    dump_saved "$PID" "$server"
+    thread_has client ".wait | .peers == [$server] and .unread == 5 and (.object | test(\" -> 127.0.0.1:7003$\"))"
+}
+
+@test "a question on a terminal is a prompt, and the idle leader of a job has none" {
+    stage prompt
+    local child
+    child=$(children_of "$PID")
+    wait_until in_state "$child" 'S+'
+    dump_saved "$PID" "$child"
+    report_has "[threads | select(.wait.prompt) | .tid] == [$child]"
+    thread_has idle '.wait.object | test("^/dev/pts/")'
+    says report.txt 'sleeping in read: an answer to a prompt on /dev/pts/[0-9]+ \(fd [0-9]+\)$'
+}
+
+@test "a process that has used up its descriptors says so" {
+    stage exhaust
+    dump_saved "$PID"
+    report_has '.processes[0].descriptors | .count == 40 and .limit == 40'
+    says report.txt '^    has used up its descriptors: 40 are open, and its limit is 40$'
+}
+
+names_the_rivals() {
+    dump_saved "$HOLDER" "$(children_of "$HOLDER")" "$PID" &&
+        report_has "[.processes[] | {pid} + (.descriptors.locked_files[] | {lock, rival})] | sort_by(.lock) ==
+            [{pid: $PID, lock: null, rival: $HOLDER}, {pid: $HOLDER, lock: \"exclusive\", rival: $PID}]"
+}
+
+@test "an idle holder of a file lock is tied to the process that polls for it, and not to its own child" {
+    stage hold_lock
+    HOLDER=$PID
+    stage poll_lock
+    wait_until names_the_rivals
+    says report.txt "^    holds an exclusive lock on .*/orders.db, wanted by process $PID \"python3\"$"
+    says report.txt "^    naps with .*/orders.db open, which is locked by process $HOLDER \"python3\"$"
+}
+
+# bats test_tags=full
+@test "a wait through a pidfd leads to that one child" {
+    "$PYTHON" -c 'import os; os.pidfd_open(os.getpid())' || skip "needs pidfds"
+    stage await_pidfd
+    dump_saved --tree "$PID"
+    thread_has parent ".wait.peers == [$(sed -n 's/^child //p' "$LOG")]"
+}
