@@ -76,6 +76,7 @@ bool options_parse_dropin(int argc, char **argv, struct options *options, int *s
     const bool is_gcore = options->personality == AS_GCORE;
     options->save_core = is_gcore ? "core" : NULL;
     options->report.frames_only = options->no_runtimes = !is_gcore;
+    options->lookup.untranslated = options->no_runtimes;
     options->color_mode = COLOR_NEVER;
     opterr = 1;
     if (!parse_flags(argc, argv, options, status))

@@ -90,6 +90,7 @@ static void apply_flags(struct options *options, uint64_t given)
     options->lookup.no_lines = given & OPTION_BIT(OPTION_NO_LINES);
     options->lookup.arguments = options->capture.all_registers = given & OPTION_BIT(OPTION_ARGS);
     options->no_runtimes = given & (OPTION_BIT(OPTION_NO_RUNTIMES) | OPTION_BIT(OPTION_NO_LINES));
+    options->lookup.untranslated = options->no_runtimes;
     options->unwind.no_guess = given & OPTION_BIT(OPTION_NO_GUESS);
     options->lookup.debuginfod = given & OPTION_BIT(OPTION_DEBUGINFOD);
     options->report.group = given & OPTION_BIT(OPTION_GROUP);

@@ -12,6 +12,9 @@ struct naming_hooks {
     bool (*find_function)(struct object *object, uint64_t address, struct symbol_match *match);
     /* This is asked before the debug data. It adds the functions and lines at the address. */
     bool (*find_places)(struct object *object, uint64_t address, struct symbol *symbol);
+    /* This is asked last, of every runtime and for any file. Where a compiler has generated the
+     * source that the places name, it turns them into those of the source that was written. */
+    void (*translate_places)(struct object *object, uint64_t address, struct symbol *symbol);
 };
 
 bool object_function(struct object *object, uint64_t address, struct symbol_match *match);

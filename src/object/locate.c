@@ -406,3 +406,28 @@ int locate_split_file(struct object *object, const char *path)
                              i < 2 ? path : name);
     return fd;
 }
+
+static struct span map_source(struct object *object, char *owned_path)
+{
+    AUTO_FREE char *path = owned_path;
+    struct open_request request = {.file = object->index, .is_source = true};
+    if ((size_t)snprintf(request.path, sizeof request.path, "%s", path) >= sizeof request.path)
+        return (struct span){0};
+    struct opened_file opened;
+    request.kind = object->file.origins[0].tid ? OPEN_IN_TARGET : OPEN_IN_SYSROOT;
+    const struct span theirs = objects_map(object->objects, &request, &opened);
+    request.kind = OPEN_PATH;
+    return theirs.size ? theirs : objects_map(object->objects, &request, &opened);
+}
+
+struct span locate_generated_source(struct object *object, const char *build_folder,
+                                    const char *path)
+{
+    AUTO_FREE char *folder = folder_of(binary_path(object));
+    const struct span beside =
+        map_source(object, text_format("%s%s", folder, path_base_name(path)));
+    if (beside.size || (*path != '/' && !build_folder))
+        return beside;
+    return map_source(object,
+                      *path == '/' ? text_copy(path) : text_format("%s/%s", build_folder, path));
+}

@@ -19,5 +19,10 @@ void locate_package(struct object *object, uint64_t unit_id);
 /* Returns a descriptor, which the caller owns, for the .dwo file that was at `path` when it was
  * built; or -1. It is left to libdw to verify that file. */
 int locate_split_file(struct object *object, const char *path);
+/* Maps the generated source file that the debug data calls `path`: the one beside the binary, or
+ * else the one where it was built. The caller verifies and unmaps it. It is empty if there is none.
+ */
+struct span locate_generated_source(struct object *object, const char *build_folder,
+                                    const char *path);
 
 #endif

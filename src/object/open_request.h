@@ -29,6 +29,7 @@ struct open_request {
     uint32_t kind;            /* an enum open_kind */
     uint32_t file;            /* of the snapshot, on whose behalf this is; or FILE_IS_PERF_MAP */
     uint32_t origin;          /* which of that file's origins to go through */
+    uint32_t is_source;       /* not 0 if a generated source file is wanted, and no ELF file */
     struct build_id debug_id; /* for OPEN_FETCH_DEBUG, since a dwz file has an id of its own */
     char path[PATH_MAX];
 };

@@ -1,5 +1,6 @@
 /* Opens the files that a target or a snapshot names. Once the stacks are captured only the opener
- * needs privilege, so it does little: it hands out regular ELF files and perf maps, read-only.
+ * needs privilege, so it does little: it hands out regular ELF files, perf maps and generated
+ * source files, read-only.
  *
  * A request comes from a worker and is not trusted; a grant comes from the parent. The worker may
  * choose the path, since files name their debug files. So what decides is the file that is found:

@@ -12,6 +12,7 @@ struct lookup_settings {
     const char **inputs; /* the files that are being decoded; a core's binaries may lie beside it */
     bool debuginfod;
     bool no_lines;
+    bool untranslated; /* generated source is shown as it is, not as what it was generated from */
     bool arguments;
 };
 

@@ -63,16 +63,20 @@ static void inspect(struct inspection *inspection)
     heap_forget(&inspection->heap);
 }
 
+static bool walks_stacks(const struct object *object)
+{
+    return object->runtime->unwinding.step || runtime_generates_code(&object->file);
+}
+
 static void inspect_modules(struct unwinder_state *unwinder, struct process *process,
-                            struct page_supply *supply, bool generating_code)
+                            struct page_supply *supply, bool walking)
 {
     for (size_t i = 0; process->arch && i < process->module_count; i++) {
         const struct module *module = &process->modules[i];
         const struct object *defined = unwinder->objects->by_index[module->file];
         struct object *object =
             defined->file.has_runtime ? objects_get(unwinder->objects, module->file) : NULL;
-        if (object && runtime_of(object)->inspect &&
-            runtime_generates_code(&object->file) == generating_code)
+        if (object && runtime_of(object)->inspect && walks_stacks(object) == walking)
             inspect(&(struct inspection){.unwinder = unwinder,
                                          .process = process,
                                          .supply = supply,
@@ -81,7 +85,8 @@ static void inspect_modules(struct unwinder_state *unwinder, struct process *pro
     }
 }
 
-/* A runtime that generates code replaces whole stacks, so it goes before those that add to them. */
+/* A runtime that walks frames itself replaces whole stacks, so it goes before those that add to
+ * them. */
 void runtime_inspect(struct unwinder_state *unwinder, struct process *process,
                      struct page_supply *supply)
 {
@@ -109,7 +114,14 @@ static bool find_places(struct object *object, uint64_t address, struct symbol *
     return hooks->find_places && hooks->find_places(object, address, symbol);
 }
 
-const struct naming_hooks runtime_naming = {find_function, find_places};
+static void translate_places(struct object *object, uint64_t address, struct symbol *symbol)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (runtimes[i]->naming.translate_places)
+            runtimes[i]->naming.translate_places(object, address, symbol);
+}
+
+const struct naming_hooks runtime_naming = {find_function, find_places, translate_places};
 
 static enum site_role site_role(const struct module_rules *rules, const struct site *site)
 {

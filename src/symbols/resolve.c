@@ -117,9 +117,9 @@ static bool resolve_in_dwarf(struct object *object, uint64_t address, struct sym
     return true;
 }
 
-void symbol_resolve(struct object *object, bool with_lines, struct symbol *symbol)
+static void find_places(struct object *object, uint64_t address, bool with_lines,
+                        struct symbol *symbol)
 {
-    const uint64_t address = (symbol->key & ~SYMBOL_IS_DATA) + object->file.link_address;
     const bool is_data = symbol->key & SYMBOL_IS_DATA;
     if (with_lines && !is_data &&
         (object->objects->naming->find_places(object, address, symbol) ||
@@ -129,4 +129,12 @@ void symbol_resolve(struct object *object, bool with_lines, struct symbol *symbo
                                               : name_from_symbols(object, address)};
     if (place.function)
         *PUSH(symbol->places, symbol->place_count) = place;
+}
+
+void symbol_resolve(struct object *object, bool with_lines, struct symbol *symbol)
+{
+    const uint64_t address = (symbol->key & ~SYMBOL_IS_DATA) + object->file.link_address;
+    find_places(object, address, with_lines, symbol);
+    if (with_lines && !object->objects->settings->untranslated)
+        object->objects->naming->translate_places(object, address, symbol);
 }

@@ -45,6 +45,9 @@ crosses() {
     report_has 'process.tasks[] | select(.id == 1) | .end == "outermost" and
         [.frames[].function | select(test("^main.(goInner|outer|main)$"))] ==
         ["main.goInner", "main.goInner", "main.outer", "main.main"]'
+    start_asleep ./target call-back park
+    dump --stop never "$PID"
+    has_stack "*runtime.mcall runtime.gopark *main.goInner *$FROM_C *main.goInner *$FROM_C main.outer $GO_MAIN"
 }
 
 @test "frames, inlined ones and lines are the same with and without symbols" {
@@ -109,6 +112,67 @@ crosses() {
 @test "the same on i386" {
     need_i386
     GOARCH=386 GO_CC=$CC_I386 crosses -ldflags=
+}
+
+build_library() {
+    GO_OUTPUT=$PWD/one.so build_go library -buildmode=c-shared
+    compile go_host -ldl
+}
+
+@test "a call from C or Python that waits inside a Go library keeps its callers" {
+    build_library
+    local inside='*runtime.mcall runtime.gopark *main.awaitReply *runtime.cgocallback crosscall2 Request'
+    start_asleep "$PROGRAM" ./one.so
+    dump "$PID"
+    has_stack "$inside place_order $MAIN"
+    report_has "any(process.tasks[]; .tid == $PID and .frames[0].function == \"main.awaitReply\")"
+    dump --no-runtimes "$PID"
+    has_stack "*runtime.mcall crosscall2 Request place_order $MAIN"
+    start_asleep "$PYTHON" -c 'import ctypes; ctypes.CDLL("./one.so").Request()'
+    dump "$PID"
+    has_stack "$inside *<module> *| outermost"
+}
+
+@test "two libraries each have their own goroutines, and their own note" {
+    build_library
+    cp one.so two.so
+    start_asleep "$PROGRAM" ./one.so ./two.so
+    ustack --save snapshot "$PID"
+    ustack -f raw -o raw "$PID"
+    local input name
+    for input in "$PID" snapshot raw; do
+        dump "$input"
+        report_has '[process.tasks[] | select(.frames[0].function == "main.awaitReply")] |
+            group_by(.module) | map(length) == [10, 21]'
+        text "$input"
+        for name in one two; do
+            says report.txt "^Goroutines of \".*/$name.so\": $(grep -c "\"module\": *\"[^\"]*/$name.so\"" \
+                <(gojq '.processes[].tasks[] | {module}' report.json)), "
+        done
+    done
+    matches_schema
+    ustack --save-core core "$PID"
+    end_target
+    for name in one two; do
+        cp "$name.so" whole
+        sed -i 's/\*runtime\.g/*runtime.X/g' "$name.so"
+        dump core
+        report_has "(process.runtime_note | test(\"goroutines are not shown\")) and
+            (process.tasks | length > 10 and all(.module | endswith(\"/$name.so\") | not))"
+        mv whole "$name.so"
+    done
+}
+
+# A plugin needs a standard library of its own, which takes long to build.
+# bats test_tags=release
+@test "a plugin has no goroutines of its own, and gets no note" {
+    GO_OUTPUT=$PWD/one.so build_go library -buildmode=plugin
+    build_go plugin
+    start_asleep ./target ./one.so
+    text "$PID"
+    says report.txt '^Goroutines: '
+    dump "$PID"
+    report_has 'process | has("runtime_note") | not'
 }
 
 @test "a thread that sleeps on the system stack leads back to its goroutine" {

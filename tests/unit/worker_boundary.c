@@ -359,6 +359,7 @@ static void open_files(struct page_client *client, struct buffer *reply)
     CHECK(error_of(client, through_proc, NULL) == ENOENT);
 
     CHECK(error_of(client, (struct open_request){.file = 1}, "public") == EPERM);
+    CHECK(error_of(client, (struct open_request){.is_source = 1}, "public") == ENOEXEC);
     CHECK(error_of(client, (struct open_request){.origin = 1}, "public") == EINVAL);
     CHECK(error_of(client, (struct open_request){.origin = 2}, "public") == EINVAL);
     CHECK(error_of(client, (struct open_request){.kind = 99}, "public") == EINVAL);

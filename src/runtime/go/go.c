@@ -15,7 +15,7 @@ const struct runtime runtime_go = {
     .keyword = GO_KEYWORD,
     .title = "Go",
     .claims = go_is_in,
-    .naming = {go_find_function, go_find_places},
+    .naming = {.find_function = go_find_function, .find_places = go_find_places},
     .unwinding = {.site_role = go_site_role, .step = go_step},
     .inspect = go_inspect,
     .origin_of = origin_of,

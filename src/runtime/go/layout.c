@@ -17,6 +17,7 @@ static const struct field_path {
     [G_STACK_LOW] = {"stack", "lo", false},
     [G_STACK_HIGH] = {"stack", "hi", false},
     [G_THREAD] = {"m", NULL, false},
+    [G_LOCKED_THREAD] = {"lockedm", NULL, true},
     [G_SP] = {"sched", "sp", false},
     [G_PC] = {"sched", "pc", false},
     [G_SELF] = {"sched", "g", false},

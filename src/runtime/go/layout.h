@@ -20,6 +20,7 @@ enum go_field {
     G_STACK_LOW,
     G_STACK_HIGH,
     G_THREAD,
+    G_LOCKED_THREAD,
     G_SP,
     G_PC,
     G_SELF,

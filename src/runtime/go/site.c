@@ -9,10 +9,9 @@ enum go_site_kind go_kind_by_name(const char *name)
         {"runtime.goexit", GO_OUTERMOST},
         {"runtime.mstart", GO_OUTERMOST},
         {"runtime.rt0_go", GO_OUTERMOST},
-        /* These three begin the system stack anew, and never return to their callers. */
-        {"runtime.mcall", GO_OUTERMOST},
-        {"runtime.morestack", GO_OUTERMOST},
         {"runtime.clone", GO_OUTERMOST},
+        {"runtime.mcall", GO_PARKS},
+        {"runtime.morestack", GO_GROWS_STACK},
         {"runtime.asyncPreempt", GO_INTERRUPTS},
         {"runtime.sigpanic", GO_INTERRUPTS},
         {"runtime.sigpanic0", GO_INTERRUPTS},

@@ -17,6 +17,10 @@ enum go_site_kind {
     GO_SWITCHES_TO_C,
     GO_SWITCHES_FROM_C,
     GO_SWITCHES_TO_SYSTEM,
+    /* These two begin the system stack anew, and never return. It begins below the frames of C, if
+     * C has called Go on this thread. */
+    GO_PARKS,
+    GO_GROWS_STACK,
 };
 
 struct go_site {

@@ -4,32 +4,48 @@
 
 /* The runtime's record fits the captured frames only if the thread sleeps in them throughout. */
 static void walk_again(struct go_census *census, uint64_t address, uint64_t machine,
-                       const struct known_thread *known)
+                       const struct known_thread *known, bool is_parked)
 {
     struct rest rest;
     if (!rest_begin(&rest, census->inspection, known, NULL) ||
-        !sure_same_stack(census->inspection, known->thread))
+        !sure_since_capture(census->inspection->supply, known->thread))
         return;
     struct go_thread_state state = {
         go_field(census, address, G_SP),
-        go_field(census, go_field(census, machine, M_SYSTEM_GOROUTINE), G_SP)};
+        go_field(census, go_field(census, machine, M_SYSTEM_GOROUTINE), G_SP),
+        is_parked ? go_field(census, address, G_PC) : 0};
     census->image.binary->thread = &state;
     rest_walk_again(&rest);
     census->image.binary->thread = NULL;
 }
 
+/* Such a goroutine keeps its thread while it waits, since the frames of C are on that thread. */
+static bool is_parked_in_call_from_c(struct go_census *census, const struct goroutine *goroutine)
+{
+    if (goroutine->fields[G_THREAD] || !goroutine->fields[G_LOCKED_THREAD])
+        return false;
+    for (size_t i = 0; i < goroutine->stack.count; i++) {
+        const struct frame *frame = &goroutine->stack.frames[i];
+        if (go_locate(census, frame->pc, frame->exact).site.kind == GO_SWITCHES_FROM_C)
+            return true;
+    }
+    return false;
+}
+
 void go_join_thread(struct go_census *census, uint64_t address, struct goroutine *goroutine)
 {
     const struct inspection *inspection = census->inspection;
-    const uint64_t machine = goroutine->fields[G_THREAD];
+    const bool is_parked = is_parked_in_call_from_c(census, goroutine);
+    const uint64_t machine = goroutine->fields[is_parked ? G_LOCKED_THREAD : G_THREAD];
     const struct known_thread *known =
         machine ? roster_find(&inspection->roster, BY_TID, go_field(census, machine, M_TID)) : NULL;
     if (!known)
         return;
     const struct thread *thread = known->thread;
     goroutine->tid = thread->tid;
-    if (thread->stack.count && !stack_is_perfect(&thread->stack) && !thread->stack.place_count)
-        walk_again(census, address, machine, known);
+    if (thread->stack.count && (is_parked || !stack_is_perfect(&thread->stack)) &&
+        !thread->stack.place_count)
+        walk_again(census, address, machine, known, is_parked);
     if (goroutine->fields[G_STATUS] != GO_RUNNING)
         return;
     /* The thread was captured earlier, when this stack may have been another goroutine's. */

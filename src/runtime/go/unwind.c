@@ -14,9 +14,9 @@ static enum site_role role_by_symbol(const struct module_rules *rules, const str
     if (!symbol_table_function(rules->object, site->address, &function))
         return ROLE_PLAIN;
     const enum go_site_kind kind = go_kind_by_name(function.name);
-    return kind >= GO_SWITCHES                    ? ROLE_RUNTIME
-           : kind == GO_OUTERMOST && !site->exact ? ROLE_OUTERMOST
-                                                  : ROLE_PLAIN;
+    if ((kind == GO_OUTERMOST || kind >= GO_PARKS) && !site->exact)
+        return ROLE_OUTERMOST;
+    return kind >= GO_SWITCHES ? ROLE_RUNTIME : ROLE_PLAIN;
 }
 
 enum site_role go_site_role(const struct module_rules *rules, const struct site *site)
@@ -176,8 +176,58 @@ static enum step_status step_as_if_unswitched(const struct go_frame *frame, stru
     return STEP_OK;
 }
 
+/* Returns the sp at which the function has begun the system stack. */
+static uint64_t system_stack_start(const struct go_frame *frame)
+{
+    static const struct {
+        uint8_t parks, grows;
+    } pushed[ARCH_COUNT] = {[ARCH_X86_64] = {8, 0},
+                            [ARCH_I386] = {4, 0},
+                            [ARCH_AARCH64] = {16, 16},
+                            [ARCH_ARM] = {8, 4}};
+    const enum arch_id arch = frame->walk->arch->id;
+    return cursor_sp(frame->walk, frame->cursor) +
+           (frame->site.kind == GO_PARKS ? pushed[arch].parks : pushed[arch].grows);
+}
+
+/* If C has called Go on this thread, the frame that made the switch lies where the system stack
+ * begins. It is known by its return address, and the walk goes on from it. */
+static enum step_status step_to_calling_c(const struct go_frame *frame, struct cursor *to)
+{
+    static const uint8_t return_offsets[ARCH_COUNT] = {[ARCH_X86_64] = 32, [ARCH_I386] = 12};
+    struct walk *walk = frame->walk;
+    const uint64_t sp = system_stack_start(frame);
+    uint64_t pc;
+    if (!walk_read(walk, sp + return_offsets[walk->arch->id], walk->arch->word_size, &pc))
+        return STEP_NEEDS_MEMORY;
+    if (!walk_is_code(walk, pc))
+        return STEP_OUTERMOST;
+    const struct position caller = walk_locate(walk, pc, false);
+    struct go_function callee;
+    struct go_frame entry = *frame;
+    /* Any address in the middle of that function gives the size of its whole frame. */
+    if (caller.rules != frame->position->rules || !caller.site->has_call ||
+        caller.site->call.indirect ||
+        !go_table_find(&frame->binary->table, caller.site->call.target, &callee) ||
+        !go_site_find(frame->binary, callee.start + (callee.end - callee.start) / 2, false,
+                      &entry.site) ||
+        entry.site.kind != GO_SWITCHES_FROM_C)
+        return STEP_OUTERMOST;
+    const struct go_thread_state *state = frame->binary->thread;
+    if (!state || !state->parked_pc || frame->site.kind != GO_PARKS)
+        return step_if_called(&entry, sp, to);
+    /* The goroutine's own frames lie in between, and lead back to that frame. */
+    *to = (struct cursor){.registers.pc = state->parked_pc,
+                          .method = METHOD_RUNTIME,
+                          .guessed = frame->cursor->guessed};
+    register_set(&to->registers, walk->arch->sp, state->goroutine_sp);
+    return STEP_OK;
+}
+
 static enum step_status step_across_stacks(const struct go_frame *frame, struct cursor *to)
 {
+    if (frame->site.kind >= GO_PARKS)
+        return step_to_calling_c(frame, to);
     if (calls_c(frame))
         return step_back_from_c(frame, to);
     enum step_status status = step_by_thread_state(frame, to);

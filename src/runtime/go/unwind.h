@@ -12,6 +12,7 @@
 struct go_thread_state {
     uint64_t goroutine_sp; /* at the switch to the system stack */
     uint64_t callback_sp; /* on the system stack, at the next call from C that the walk will meet */
+    uint64_t parked_pc;   /* of a goroutine that waits within a call from C, or 0 */
 };
 
 enum site_role go_site_role(const struct module_rules *rules, const struct site *site);

@@ -1,4 +1,5 @@
 // Go calls C, which with an argument calls back into Go, twice over. Each call switches stacks.
+// With a second argument the innermost call waits for a channel, and not in a system call.
 package main
 
 // void c_outer(int call_back);
@@ -17,6 +18,9 @@ func goInner() {
 		C.c_outer(1)
 	}
 	syscall.Write(1, []byte("ready\n"))
+	if len(os.Args) > 2 {
+		<-make(chan int)
+	}
 	for {
 		syscall.Pause()
 	}
