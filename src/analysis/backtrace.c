@@ -20,6 +20,7 @@ static size_t resolve(const struct snapshot *snapshot, const struct process *pro
     if (named->module) {
         named->file = snapshot->files[named->module->file];
         named->path = named->file->path;
+        named->place = &named->file->nameless;
         const struct symbol *symbol = file_symbol(named->file, address - named->module->base);
         if (!symbol || !symbol->place_count || named->frame->is_signal)
             return 1;
@@ -34,10 +35,23 @@ static size_t resolve(const struct snapshot *snapshot, const struct process *pro
     return 1;
 }
 
+static void set_origin(struct named_frame *named, const struct process *process)
+{
+    const struct place *place = named->place;
+    named->origin = (enum code_origin)place->origin;
+    if (named->frame->is_signal)
+        named->origin = ORIGIN_LIBRARY;
+    else if (named->origin == ORIGIN_DEPENDENCY && process_owns_package(process, place->package))
+        named->origin = ORIGIN_OWN;
+    const bool is_packaged = named->origin == ORIGIN_DEPENDENCY || named->origin == ORIGIN_LIBRARY;
+    named->package = is_packaged && *place->package ? place->package : NULL;
+}
+
 /* Gives the frame the next number, and adds it unless it is among those omitted. */
 static void add_frame(struct backtrace *backtrace, struct named_frame *named)
 {
     named->number = backtrace->total++;
+    set_origin(named, backtrace->process);
     named->guessed = named->frame->guessed || named->place->guessed;
     if (named->number < backtrace->omitted_from ||
         named->number - backtrace->omitted_from >= backtrace->omitted)
@@ -95,11 +109,12 @@ void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *sn
                           const struct process *process, const struct stack *stack,
                           char *const *arguments, size_t argument_count, size_t max_frames)
 {
-    struct backtrace all = {.omitted = SIZE_MAX};
+    struct backtrace all = {.process = process, .omitted = SIZE_MAX};
     const size_t native_total = add_frames(&all, snapshot, process, stack, NULL);
     const size_t kept = min_size(all.total, max_frames);
     *backtrace =
-        (struct backtrace){.frames = reallocate(backtrace->frames, kept, sizeof *all.frames),
+        (struct backtrace){.process = process,
+                           .frames = reallocate(backtrace->frames, kept, sizeof *all.frames),
                            .omitted = all.total - kept,
                            .omitted_from = max_frames - max_frames / 2};
     add_frames(backtrace, snapshot, process, stack,

@@ -14,12 +14,15 @@ struct named_frame {
     const struct file *file;
     const char *path; /* of the module or the mapping, or NULL */
     const char *arguments;
+    enum code_origin origin; /* in this process; go by this, and not by the place's */
+    const char *package;     /* NULL for own code, runtimes and standard libraries */
     bool inlined;
     bool interpreted; /* a runtime has placed it above the native frame that runs it */
     bool guessed;     /* the machine frame is a guess, or the runtime's place in it is */
 };
 
 struct backtrace {
+    const struct process *process;
     struct named_frame *frames;
     size_t count, total;          /* the second includes those that are omitted */
     size_t omitted, omitted_from; /* from the middle, to keep within the limit */

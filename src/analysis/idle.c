@@ -34,7 +34,7 @@ void idle_judge_deinit(struct idle_judge *judge)
 static uint64_t own_function(struct idle_judge *judge, const struct wait_node *node)
 {
     backtrace_fill_actor(&judge->backtrace, judge->graph->snapshot, &node->actor);
-    const struct named_frame *own = own_code_frame(&judge->backtrace);
+    const struct named_frame *own = own_code_innermost(&judge->backtrace);
     if (own && own->place->function)
         return hash_text(0, own->place->function);
     return own && own + 1 < judge->backtrace.frames + judge->backtrace.count

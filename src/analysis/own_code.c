@@ -1,68 +1,86 @@
 #include "analysis/own_code.h"
 
-/* Generated code lies in no file by which to judge it, so there any library counts. */
-static bool is_runtime(const struct named_frame *named)
+bool is_library_frame(const struct named_frame *named)
 {
-    static const char *const modules[] = {"libc.so",   "libc-2.", "libpthread", "libstdc++",
-                                          "libc++",    "libgcc",  "ld-linux",   "ld-musl",
-                                          "libc.musl", "[vdso]",  NULL};
-    static const char *const functions[] = {"__",   "_IO_",  "pthread_", "futex_wait",
-                                            "lll_", "std::", NULL};
-    static const char *const sources[] = {
-        "/usr/include/",  "/usr/lib/",    "/rustc/",     "library/core/",
-        "library/alloc/", "library/std/", "../sysdeps/", NULL};
-    const struct place *place = named->place;
-    const bool is_generated = named->frame->pc && !named->module;
-    return named->frame->is_signal || (!named->frame->pc && !*place->runtime) ||
-           place->origin == ORIGIN_RUNTIME || (place->origin == ORIGIN_LIBRARY && is_generated) ||
-           (named->path && text_starts_with_any(path_base_name(named->path), modules)) ||
-           text_starts_with_any(place->function, functions) ||
-           text_starts_with_any(place->source, sources) ||
-           (place->source && strstr(place->source, "/include/c++/"));
+    return named->origin == ORIGIN_LIBRARY || named->origin == ORIGIN_RUNTIME;
 }
 
-static const struct named_frame *first_interpreted(const struct backtrace *backtrace)
+const struct named_frame *own_code_innermost(const struct backtrace *backtrace)
 {
-    for (size_t i = 0; i < backtrace->count; i++)
-        if (backtrace->frames[i].interpreted)
-            return &backtrace->frames[i];
+    const struct named_frame *first = NULL;
+    for (size_t i = 0; i < backtrace->count; i++) {
+        const struct named_frame *named = &backtrace->frames[i];
+        if (named->origin != ORIGIN_OWN)
+            continue;
+        if (first && (named->module != first->module || named->interpreted))
+            break;
+        /* In a static program, having a line is what tells its own code from the C library's. */
+        if (named->place->source)
+            return named;
+        first = first ? first : named;
+    }
+    return first;
+}
+
+/* Returns the outermost frame before `end` that has a name: the function that `end` has called. */
+static const struct named_frame *named_callee(const struct backtrace *backtrace,
+                                              const struct named_frame *end)
+{
+    while (end > backtrace->frames)
+        if ((--end)->place->function)
+            return end;
     return NULL;
 }
 
-/* An interpreted frame lies in the interpreter's module, so only its origin says whose it is. */
-static bool is_part_of_interpreter(const struct named_frame *named,
-                                   const struct named_frame *interpreted)
+static const struct named_frame *best_of_others(const struct backtrace *backtrace)
 {
-    return named->place->origin == ORIGIN_LIBRARY ||
-           (!named->interpreted && named->module == interpreted->module);
+    const struct named_frame *best = NULL;
+    for (size_t i = 0; i < backtrace->count; i++) {
+        const struct named_frame *named = &backtrace->frames[i];
+        if (named->origin == ORIGIN_DEPENDENCY && named->place->function)
+            return named;
+        if (!best && named->place->function && named->origin == ORIGIN_LIBRARY &&
+            (*named->place->runtime || named->package))
+            best = named;
+    }
+    return best;
 }
 
-bool is_library_frame(const struct named_frame *named)
+/* An interpreter's own libraries lie between its frames, so those come second. */
+static const char *package_called(const struct backtrace *backtrace, const struct named_frame *own)
 {
-    static const char *const folders[] = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL};
-    return is_runtime(named) ||
-           (!*named->place->runtime && text_starts_with_any(named->path, folders) &&
-            strstr(named->path, ".so"));
+    const char *library = NULL;
+    while (own > backtrace->frames) {
+        if ((--own)->origin == ORIGIN_DEPENDENCY && own->package)
+            return own->package;
+        library = library ? library : own->package;
+    }
+    return library;
+}
+
+struct own_code own_code_find(const struct backtrace *backtrace)
+{
+    struct own_code own = {0};
+    const struct named_frame *first = own_code_innermost(backtrace);
+    for (const struct named_frame *named = first;
+         named && named < backtrace->frames + backtrace->count && own.count < OWN_FRAMES; named++) {
+        const struct place *last = own.count ? own.frames[own.count - 1]->place : NULL;
+        if (named->origin == ORIGIN_OWN && named->place->function &&
+            !(last && text_equal(last->function, named->place->function) &&
+              text_equal(last->source, named->place->source)))
+            own.frames[own.count++] = named;
+    }
+    if (own.count) {
+        own.through = package_called(backtrace, own.frames[0]);
+        return own;
+    }
+    own.frames[0] = first ? named_callee(backtrace, first) : best_of_others(backtrace);
+    own.frames[0] = own.frames[0] ? own.frames[0] : first;
+    own.count = own.frames[0] != NULL;
+    return own;
 }
 
 const struct named_frame *own_code_frame(const struct backtrace *backtrace)
 {
-    /* A virtual machine's own functions say nothing about the program that it runs, nor do its
-     * stubs. */
-    for (size_t i = 0; i < backtrace->count; i++)
-        if (backtrace->frames[i].frame->named_by_runtime && backtrace->frames[i].place->source &&
-            !is_runtime(&backtrace->frames[i]))
-            return &backtrace->frames[i];
-    const struct named_frame *interpreted = first_interpreted(backtrace);
-    /* In a static program, having a line is what tells its own code from the C library's. */
-    const struct named_frame *without_line = NULL;
-    for (size_t i = 0; i < backtrace->count; i++) {
-        const struct named_frame *named = &backtrace->frames[i];
-        if (is_runtime(named) || (interpreted && is_part_of_interpreter(named, interpreted)))
-            continue;
-        if (named->place->source)
-            return named;
-        without_line = without_line ? without_line : named;
-    }
-    return interpreted ? interpreted : without_line;
+    return own_code_find(backtrace).frames[0];
 }

@@ -59,6 +59,7 @@ struct file {
     bool is_inflating; /* the first worker has begun on its debug data */
     bool missing;
     char *note;
+    struct place nameless; /* has only labels, which stand for the addresses that have no place */
     struct symbol *symbols;
     size_t symbol_count;
     struct table symbol_index;

@@ -9,16 +9,25 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-enum { LABEL_SIZE = 16 };
+enum { LABEL_SIZE = 16, PACKAGE_SIZE = 48 };
 
 /* Whose code it is. Snapshots store these values, so new ones go at the end. */
 enum code_origin {
     ORIGIN_UNKNOWN,
     ORIGIN_OWN,
     ORIGIN_DEPENDENCY, /* a third party's package */
-    ORIGIN_LIBRARY,    /* a standard library */
+    ORIGIN_LIBRARY,    /* the system's, or a standard library */
     ORIGIN_RUNTIME,
     ORIGIN_COUNT,
+};
+
+/* What it means for a thread or a task to be asleep in a library's function. */
+enum code_purpose {
+    PURPOSE_UNKNOWN,
+    PURPOSE_SERVES,       /* it waits for clients or events, or for the program's end */
+    PURPOSE_TAKES_WORK,   /* from a queue; but a dependency may keep connections in one instead */
+    PURPOSE_AWAITS,       /* a result that it needs in order to go on */
+    PURPOSE_HOUSEKEEPING, /* the runtime started it for its own needs */
 };
 
 struct place {
@@ -28,6 +37,9 @@ struct place {
     uint8_t origin;           /* an enum code_origin */
     bool guessed;             /* it was read from a running thread, and could not be confirmed */
     char runtime[LABEL_SIZE]; /* the keyword of the runtime that named it; empty for native code */
+    /* These two are never stored: runtime_label_origins() finds them from the names. */
+    uint8_t purpose;            /* an enum code_purpose */
+    char package[PACKAGE_SIZE]; /* of a dependency, or of a library that is not a standard one */
 };
 
 static inline void place_deinit(const struct place *place)

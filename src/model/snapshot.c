@@ -108,6 +108,7 @@ void process_deinit(struct process *process)
     free(process->channels);
     descriptors_deinit(&process->descriptors);
     free(process->problem);
+    free(process->cgroup);
     free(process->runtime_note);
     buffer_deinit(&process->command_line);
     memset(process, 0, sizeof *process);
@@ -212,6 +213,14 @@ void process_mark_partial(struct process *process, const char *problem)
         process->status = PROCESS_PARTIAL;
     if (!process->problem)
         process->problem = text_copy(problem);
+}
+
+bool process_owns_package(const struct process *process, const char *package)
+{
+    for (size_t i = 0; i < OWN_PACKAGES && *process->own_packages[i]; i++)
+        if (text_equal(process->own_packages[i], package))
+            return true;
+    return false;
 }
 
 bool process_has_stacks(const struct process *process)

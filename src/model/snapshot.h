@@ -33,7 +33,7 @@ enum spared {
     SPARED_COUNT,
 };
 
-enum { NAME_SIZE = 64 };
+enum { NAME_SIZE = 64, OWN_PACKAGES = 4 };
 
 /* The most CPU time that a sleeping thread is charged for being stopped and resumed by us. */
 #define COST_OF_A_STOP_NS UINT64_C(200000)
@@ -160,6 +160,10 @@ struct process {
     enum process_status status;
     char *problem;
     char *runtime_note; /* why frames of its language runtime are missing */
+    char *cgroup;       /* its path, or NULL; model/cgroup.h reads it */
+    /* Packages that are installed as dependencies are, but are the program itself. They are never
+     * stored: runtime_label_origins() finds them. */
+    char own_packages[OWN_PACKAGES][PACKAGE_SIZE];
     const struct arch *arch;
     uint64_t pointer_mask; /* the bits of a return address that are not a signature */
     bool named;            /* by the user, so that failing to dump it is an error */
@@ -254,6 +258,7 @@ const struct code_mapping *process_code_at(const struct process *process, uint64
 const struct range *range_find(const struct range *ranges, size_t count, uint64_t address);
 /* Notes the first thing that went wrong, and makes a whole process a partial one. */
 void process_mark_partial(struct process *process, const char *problem);
+bool process_owns_package(const struct process *process, const char *package);
 bool process_has_stacks(const struct process *process);
 const char *process_status_name(enum process_status status);
 /* The keyword of JSON and raw reports, or NULL for SPARED_NOT. */

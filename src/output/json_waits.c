@@ -4,6 +4,10 @@
 
 void json_frame(struct json *json, const char *key, const struct named_frame *named)
 {
+    static const char *const origins[ORIGIN_COUNT] = {[ORIGIN_OWN] = "own",
+                                                      [ORIGIN_DEPENDENCY] = "dependency",
+                                                      [ORIGIN_LIBRARY] = "library",
+                                                      [ORIGIN_RUNTIME] = "runtime"};
     const struct frame *frame = named->frame;
     json_open(json, key, "{");
     json_address(json, "pc", frame->pc || !(frame->guessed || frame->named_by_runtime), frame->pc);
@@ -17,6 +21,8 @@ void json_frame(struct json *json, const char *key, const struct named_frame *na
     json_bool(json, "guessed", named->guessed);
     if (*named->place->runtime)
         json_text(json, "runtime", named->place->runtime);
+    json_text(json, "origin", origins[named->origin]);
+    JSON_OPTIONAL(json_text, json, "package", named->package);
     JSON_OPTIONAL(json_bool, json, "signal", frame->is_signal);
     if (named->arguments && !frame->guessed)
         json_text(json, "args", named->arguments);

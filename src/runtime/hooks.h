@@ -40,9 +40,12 @@ struct runtime {
 
     /* Tells whether `inspect` walks the frames of code that this file generates. */
     bool (*generates_code)(const struct file *file);
-    /* Judges a place, of any runtime or of none, whose origin is still unknown. `module` is the
-     * path of the file whose symbols named it, or NULL. */
-    enum code_origin (*origin_of)(const struct place *place, const char *module);
+    /* Gives a place its origin, package and purpose, or leaves it to the next runtime. The place is
+     * of any runtime or of none, and has no origin yet. `module` is the path of the file whose
+     * symbols named it, or NULL. A place without a function stands for that whole file. */
+    void (*label_place)(struct place *place, const char *module);
+    /* Adds what only a whole process shows, such as its `own_packages`. Its places have labels. */
+    void (*label_process)(struct process *process);
     /* Returns advice for a process that maps this file and has generated code without names, or
      * NULL. */
     const char *(*explain_unnamed_code)(const struct file *file);

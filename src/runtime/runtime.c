@@ -170,39 +170,74 @@ struct lock runtime_identify_lock(const struct examination *examination)
     return unknown;
 }
 
-static void label_origin(struct place *place, const char *module)
+static void label_place(struct place *place, const char *module)
 {
     for (size_t i = 0; !place->origin && i < COUNT_OF(runtimes); i++)
-        if (runtimes[i]->origin_of)
-            place->origin = (uint8_t)runtimes[i]->origin_of(place, module);
+        if (runtimes[i]->label_place)
+            runtimes[i]->label_place(place, module);
 }
 
 static void label_stack(const struct stack *stack)
 {
     for (size_t i = 0; i < stack->place_count; i++)
-        label_origin(&stack->places[i].place, NULL);
+        label_place(&stack->places[i].place, NULL);
 }
 
-static void label_process(const struct process *process)
+/* The native code that interpreted frames run in is an interpreter, whatever its file is called.
+ * Frames that had no sure place may stand above any frame, so those tell nothing. */
+static void label_interpreters(const struct snapshot *snapshot, const struct process *process,
+                               const struct stack *stack)
 {
-    for (size_t i = 0; i < process->thread_count; i++)
+    if (!stack->place_count || !stack_is_perfect(stack) || stack->places->frame >= stack->count)
+        return;
+    const struct frame *frame = &stack->frames[stack->places->frame];
+    const struct module *module = process_module_at(process, frame_lookup_address(frame));
+    if (!module || frame->named_by_runtime || stack->places->place.guessed)
+        return;
+    struct file *file = snapshot->files[module->file];
+    label_place(&file->nameless, file->path);
+    if (file->nameless.origin != ORIGIN_LIBRARY || *file->nameless.package)
+        file->nameless = (struct place){.origin = ORIGIN_RUNTIME};
+}
+
+static void label_process(const struct snapshot *snapshot, struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++) {
         label_stack(&process->threads[i].stack);
+        label_interpreters(snapshot, process, &process->threads[i].stack);
+    }
     for (size_t i = 0; i < process->tasks.count; i++) {
         label_stack(&process->tasks.groups[i].stack);
         label_stack(&process->tasks.groups[i].creator);
     }
     for (size_t i = 0; i < process->jit_symbol_count; i++)
-        label_origin(&process->jit_symbols[i].place, NULL);
+        label_place(&process->jit_symbols[i].place, NULL);
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (runtimes[i]->label_process)
+            runtimes[i]->label_process(process);
+}
+
+/* All of a library or a runtime has its file's origin. Other files have code of any origin linked
+ * or inlined into them. */
+static void label_symbol(const struct file *file, struct place *place)
+{
+    const struct place *whole = &file->nameless;
+    label_place(place, file->path);
+    if (whole->origin == ORIGIN_LIBRARY || whole->origin == ORIGIN_RUNTIME || !place->origin) {
+        place->origin = whole->origin;
+        memcpy(place->package, whole->package, PACKAGE_SIZE);
+    }
 }
 
 void runtime_label_origins(struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->process_count; i++)
-        label_process(&snapshot->processes[i]);
+        label_process(snapshot, &snapshot->processes[i]);
     for (size_t i = 0; i < snapshot->file_count; i++) {
-        const struct file *file = snapshot->files[i];
+        struct file *file = snapshot->files[i];
+        label_place(&file->nameless, file->path);
         for (size_t s = 0; s < file->symbol_count; s++)
             for (size_t p = 0; p < file->symbols[s].place_count; p++)
-                label_origin(&file->symbols[s].places[p], file->path);
+                label_symbol(file, &file->symbols[s].places[p]);
     }
 }

@@ -16,7 +16,8 @@ bool runtime_generates_code(const struct file *file);
 const char *runtime_explain_unnamed_code(const struct file *file);
 /* A futex that no runtime knows is a LOCK_WORD. */
 struct lock runtime_identify_lock(const struct examination *examination);
-/* Call this once the frames have their names, and before the analysis. */
+/* Labels every file and every place that has no labels yet. Call it once the frames have their
+ * names, and before the analysis. An earlier call labels the files and the runtimes' frames. */
 void runtime_label_origins(struct snapshot *snapshot);
 
 #endif

@@ -1,8 +1,9 @@
-/* Every runtime. A row stands for the `struct runtime` named runtime_ROW. The C library comes last,
- * since the others build their locks from its own. Only runtime.c includes this, and twice. */
+/* Every runtime. A row stands for the `struct runtime` named runtime_ROW. The C library comes
+ * late, since the others build their locks from its own, and the toolchain labels what is left. Only runtime.c includes this, and twice. */
 RUNTIME(python)
 RUNTIME(cython)
 RUNTIME(go)
 RUNTIME(hotspot)
 RUNTIME(node)
 RUNTIME(glibc)
+RUNTIME(toolchain)

@@ -1,4 +1,5 @@
 /* HotSpot's entry in the table of runtimes. It gives threads their Java frames, names and locks. */
+#include "runtime/hotspot/origins.h"
 #include "runtime/hotspot/java_stack.h"
 #include "runtime/hotspot/threads.h"
 
@@ -106,17 +107,10 @@ static void inspect(struct inspection *inspection)
     vm_deinit(&vm);
 }
 
-/* A perf map may have named the method, so the name alone must tell. */
-static enum code_origin origin_of(const struct place *place, const char *module)
-{
-    static const char *const packages[] = {"java.", "jdk.", "sun.", NULL};
-    return !module && text_starts_with_any(place->function, packages) ? ORIGIN_LIBRARY
-                                                                      : ORIGIN_UNKNOWN;
-}
-
 const struct runtime runtime_hotspot = {.keyword = JAVA_KEYWORD,
                                         .title = "Java",
                                         .claims = claims,
                                         .generates_code = has_library_name,
                                         .inspect = inspect,
-                                        .origin_of = origin_of};
+                                        .label_place = java_label_place,
+                                        .label_process = java_label_process};

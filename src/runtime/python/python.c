@@ -1,4 +1,5 @@
 /* CPython's entry in the table of runtimes. */
+#include "runtime/python/origins.h"
 #include "runtime/python/reader.h"
 
 static bool claims(const struct object *object)
@@ -30,21 +31,9 @@ static void inspect(struct inspection *inspection)
     python_forget_threads(&python);
 }
 
-static bool is_in_standard_library(const char *path)
-{
-    return path && strstr(path, "/python3.") && strstr(path, "/lib") && !strstr(path, "-packages/");
-}
-
-/* Some of the standard library is native code, in modules of its own. */
-static enum code_origin origin_of(const struct place *place, const char *module)
-{
-    const char *path = text_equal(place->runtime, PYTHON_KEYWORD) ? place->source : module;
-    return is_in_standard_library(path) || text_starts_with(path, "<frozen ") ? ORIGIN_LIBRARY
-                                                                              : ORIGIN_UNKNOWN;
-}
-
 const struct runtime runtime_python = {.keyword = PYTHON_KEYWORD,
                                        .title = "Python",
                                        .claims = claims,
                                        .inspect = inspect,
-                                       .origin_of = origin_of};
+                                       .label_place = python_label_place,
+                                       .label_process = python_label_process};
