@@ -7,6 +7,8 @@ void analysis_want_symbols(struct snapshot *snapshot)
 {
     for (size_t p = 0; p < snapshot->process_count; p++) {
         const struct process *process = &snapshot->processes[p];
+        if (process->left_unnamed)
+            continue;
         for (size_t i = 0; !process->hidden && i < process->thread_count; i++)
             if (!process->threads[i].hidden)
                 lock_want_symbol(snapshot, process, &process->threads[i].wait);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "analysis/analysis.h"
+#include "commands/summary.h"
 #include "formats/raw.h"
 #include "formats/snapshot_file.h"
 #include "output/admissions.h"
@@ -62,8 +63,10 @@ bool run_init(struct run *run, const struct options *options, int default_fd)
         .stage_start = clock_now(),
     };
     const bool prints_names = !options->save && options->report.format != FORMAT_RAW;
-    struct worker_settings settings = {
-        .lookup = options->lookup, .unwind = options->unwind, .works_ahead = prints_names};
+    /* A summary does not know which files it needs until the stacks have been walked. */
+    struct worker_settings settings = {.lookup = options->lookup,
+                                       .unwind = options->unwind,
+                                       .works_ahead = prints_names && !options->report.summary};
     settings.lookup.inputs = options->inputs;
     workers_init(&run->workers, &run->snapshot, &settings);
     signal(SIGPIPE, SIG_IGN);
@@ -125,6 +128,8 @@ static bool add_names(struct run *run)
         return identify_files(&run->workers, run->deadline) &&
                (!wants_arguments || resolve_arguments(&run->workers, run->deadline));
     const bool raw = options->report.format == FORMAT_RAW;
+    if (options->report.summary)
+        summary_limit_lookups(&run->snapshot);
     want_frame_symbols(&run->snapshot, raw);
     if (!raw)
         analysis_want_symbols(&run->snapshot);

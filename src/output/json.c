@@ -1,6 +1,7 @@
 /* docs/report.schema.json describes this format. */
 #include "analysis/groups.h"
 #include "analysis/unknown_code.h"
+#include "output/json_overview.h"
 #include "output/json_waits.h"
 
 enum { JSON_FORMAT = 1 };
@@ -184,19 +185,6 @@ static void write_tasks(struct json *json, const struct process *process, size_t
     json_close(json, "]");
 }
 
-static void write_command_line(struct json *json, const struct process *process)
-{
-    if (!process->command_line.size && process->status != PROCESS_KERNEL) {
-        json_text(json, "cmdline", NULL);
-        return;
-    }
-    json_open(json, "cmdline", "[");
-    size_t offset = 0;
-    for (char *argument; (argument = command_line_next(process, &offset)); free(argument))
-        json_text(json, NULL, argument);
-    json_close(json, "]");
-}
-
 static void write_process(struct json *json, uint32_t index, size_t sample)
 {
     const struct process *process = &json->printer->snapshot->processes[index];
@@ -212,7 +200,7 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     json_nonzero(json, "parent", process->parent);
     json_nonzero(json, "inner_pid", process->inner_pid);
     json_text(json, "name", json_name_or_null(process->name));
-    write_command_line(json, process);
+    json_command_line(json, process);
     json_text(json, "arch", process->arch ? process->arch->name : NULL);
     json_descriptors(json, &process->descriptors);
     write_threads(json, index, sample);
@@ -303,6 +291,7 @@ void print_json(struct printer *printer)
     write_hosts(&json);
     write_processes(&json);
     json_findings(&json);
+    json_overview(&json);
     if (printer->settings->group)
         write_groups(&json);
     print(printer, "}\n");

@@ -29,6 +29,19 @@ void json_frame(struct json *json, const char *key, const struct named_frame *na
     json_close(json, "}");
 }
 
+void json_command_line(struct json *json, const struct process *process)
+{
+    if (!process->command_line.size && process->status != PROCESS_KERNEL) {
+        json_text(json, "cmdline", NULL);
+        return;
+    }
+    json_open(json, "cmdline", "[");
+    size_t offset = 0;
+    for (char *argument; (argument = command_line_next(process, &offset)); free(argument))
+        json_text(json, NULL, argument);
+    json_close(json, "]");
+}
+
 static void write_queue(struct json *json, const struct endpoint *endpoint)
 {
     JSON_OPTIONAL(json_number, json, "unread", endpoint->unread);

@@ -13,7 +13,7 @@ struct report_settings {
     enum format format;
     uint32_t max_frames;
     bool group;
-    bool summary;       /* only the findings */
+    bool summary;       /* only the findings and the overview */
     bool kernel_stacks; /* for every thread that has one, not only state D and kernel threads */
     bool no_thread_names;
     bool color;

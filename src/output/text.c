@@ -168,20 +168,43 @@ static void print_counts(struct printer *printer)
 static void print_blind_spots(struct printer *printer)
 {
     const struct snapshot *snapshot = printer->snapshot;
-    bool any_sleeper = false, any_timed = false, leads_outside = false;
+    bool any_sleeper = false, any_timed = false;
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
-        const struct actor actor = snapshot_actor(snapshot, ref);
+        const struct host *host = &snapshot->hosts[snapshot->processes[ref.process].host];
         any_sleeper |= thread->state != 'R' && thread->state != 'Z';
-        any_timed |= thread->sleep_known || snapshot->hosts[actor.process->host].sample_count > 1;
-        leads_outside |= thread->asleep_ms >= LONG_WAIT_MS && actor_leads_outside(snapshot, &actor);
+        any_timed |= thread->sleep_known || host->sample_count > 1;
     }
     if (any_sleeper && !any_timed)
         print(printer,
               "How long the threads have waited is not known, so a hang may have been missed.\n");
-    if (leads_outside && !snapshot->finding_count)
-        print(printer,
-              "A thread waits for a process that was not dumped; --follow adds that one.\n");
+}
+
+/* A reader takes in a few stacks as fast as an overview of them. */
+static bool has_many_stacks(const struct snapshot *snapshot)
+{
+    enum { FEW_STACKS = 3 };
+    size_t count = 0;
+    struct thread_ref ref = THREAD_REF_START;
+    while (count <= FEW_STACKS && snapshot_next_thread(snapshot, &ref))
+        count += process_has_stacks(&snapshot->processes[ref.process]);
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        count += snapshot->processes[i].hidden ? 0 : snapshot->processes[i].tasks.count;
+    return count > FEW_STACKS;
+}
+
+static void print_first_screen(struct printer *printer)
+{
+    const struct snapshot *snapshot = printer->snapshot;
+    for (uint32_t i = 0; i < snapshot->host_count; i++)
+        print_opening(printer, i);
+    text_findings(printer);
+    if (printer->settings->summary) {
+        print(printer, snapshot->finding_count ? "" : "No findings.\n");
+        print_blind_spots(printer);
+    }
+    if (printer->settings->summary || has_many_stacks(snapshot))
+        text_overview(printer);
 }
 
 static void print_closing(const struct text *text)
@@ -193,9 +216,6 @@ static void print_closing(const struct text *text)
         if (printer->settings->screen_rows &&
             printer->lines_flushed >= printer->settings->screen_rows)
             text_findings_again(printer);
-    } else {
-        print(printer, printer->snapshot->finding_count ? "" : "No findings.\n");
-        print_blind_spots(printer);
     }
     if (printer->snapshot->cut_short)
         print(printer,
@@ -211,11 +231,8 @@ void print_text(struct printer *printer)
 {
     const struct snapshot *snapshot = printer->snapshot;
     struct text text = {.printer = printer};
-    if (!printer->settings->frames_only) {
-        for (uint32_t i = 0; i < snapshot->host_count; i++)
-            print_opening(printer, i);
-        text_findings(printer);
-    }
+    if (!printer->settings->frames_only)
+        print_first_screen(printer);
     if (printer->settings->group)
         text_groups(&text);
     for (uint32_t i = 0;

@@ -83,6 +83,8 @@ void text_deadlock(struct printer *printer, const struct finding *deadlock);
 void text_findings(struct printer *printer);
 /* Repeats the findings in a line each. */
 void text_findings_again(struct printer *printer);
+/* Prints it as a summary has it, or else indented under a heading. */
+void text_overview(struct printer *printer);
 void text_groups(struct text *text);
 void text_tasks(struct printer *printer, const struct process *process);
 /* Prints what kept frames from having names. Call it after the stacks, which fill `unnamed`. */

@@ -22,7 +22,7 @@ frames() {
 }
 
 # Drops from a text report what differs between two dumps of a process that sleeps on.
-timeless() { sed -E '/^    (each )?asleep for [^,]*$/d'; }
+timeless() { sed -E '/^    (each )?asleep for [^,]*$/d; /^Overview:$/,/^$/s/^ {6}(under 1s|(max )?[0-9]+s) +/ /'; }
 
 # overwrite FILE OFFSET TEXT
 overwrite() { printf '%b' "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none; }

@@ -32,7 +32,7 @@ finds() {
     says report.txt '^    waiting: LWP [0-9, -]+ "request", in look_up \(\) at '
     says report.txt '^    asleep for [0-9]+s$'
     text --summary "$PID"
-    [[ $(count_lines .) == 4 ]]
+    [[ $(sed '/^$/q' report.txt | grep -c .) == 4 && $(count_lines '^(#|Thread)') == 0 ]]
     text --group "$PID"
     says "$(grep -m1 ^Thread report.txt)" reload
     says report.txt '^        .*hangs slow-holder$'
@@ -264,8 +264,9 @@ first(threading.Lock())'
     stage slow-holder
     ustack -f raw -o raw "$PID"
     text --summary raw
-    [[ $(<report.txt) == $'No findings.\nHow long the threads have waited is not known, so a hang may have been missed.' ]]
+    [[ $(head -n2 report.txt) == $'No findings.\nHow long the threads have waited is not known, so a hang may have been missed.' ]]
     stage unix poll
     text --summary "$PID"
-    [[ $(<report.txt) == $'No findings.\nA thread waits for a process that was not dumped; --follow adds that one.' ]]
+    says report.txt '^No findings.$'
+    says report.txt '^    it waits for a process that was not dumped; --follow adds that one$'
 }

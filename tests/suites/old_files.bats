@@ -42,11 +42,12 @@ opens_whole() {
 }
 
 # prints_as_recorded SAMPLE FILE: FILE gives the text and the JSON that are recorded for SAMPLE.
+# The overview is left out, since it holds nothing that the rest does not.
 prints_as_recorded() {
     ustack -k --sysroot "$ROOT/tests/data/recorded" "$2" >text
-    diff "$SAMPLES/printed/$1.txt" text
+    sed '/^Overview:$/,/^$/d' text | diff "$SAMPLES/printed/$1.txt" -
     ustack -f json --sysroot "$ROOT/tests/data/recorded" "$2" >report.json
-    xz -dc "$SAMPLES/printed/$1.json.xz" | diff - report.json
+    sed -z 's/,\n"overview": \[.*/}\n/' report.json | diff <(xz -dc "$SAMPLES/printed/$1.json.xz") -
 }
 
 @test "runtimes, tasks, locks, sockets and samples of release 1.1 print as they did then" {

@@ -9,7 +9,7 @@ load ../helpers/saved
     # shellcheck disable=SC2086
     for options in "${variants[@]}"; do ustack $options "$PID"; done | timeless >live
     # These values belong to the moment of a dump, so two dumps differ in them.
-    local momentary='del(.. | .time?, .asleep_ms?) | del(.hosts[].load)'
+    local momentary='del(.. | .time?, .asleep_ms?, .shortest_ms?, .longest_ms?) | del(.hosts[].load)'
     ustack -f json "$PID" | jq "$momentary" >live.json
     run -0 ustack --save saved "$PID"
     [[ -z $output ]]

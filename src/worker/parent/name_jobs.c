@@ -15,10 +15,10 @@ void want_frame_symbols(struct snapshot *snapshot, bool only_images)
 {
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
-        for (size_t i = 0; i < thread->stack.count; i++) {
+        const struct process *process = &snapshot->processes[ref.process];
+        for (size_t i = 0; !process->left_unnamed && i < thread->stack.count; i++) {
             const uint64_t address = frame_lookup_address(&thread->stack.frames[i]);
-            const struct module *module =
-                process_module_at(&snapshot->processes[ref.process], address);
+            const struct module *module = process_module_at(process, address);
             if (module && (!only_images || snapshot->files[module->file]->image.size))
                 file_want_symbol(snapshot->files[module->file], address - module->base);
         }
