@@ -39,7 +39,8 @@ static size_t sole_peer(const struct search *search)
     const struct diagnosis *diagnosis = search->waiter->diagnosis;
     size_t sole = NOT_FOUND;
     for (size_t i = 0; !search->has_outsider && i < diagnosis->peer_count; i++) {
-        if (diagnosis->peers[i] == search->waiter->ref.process)
+        if (diagnosis->peers[i] == search->waiter->ref.process ||
+            peer_is_bystander(search->graph->snapshot, search->waiter, diagnosis->peers[i]))
             continue;
         if (sole != NOT_FOUND)
             return NOT_FOUND;
@@ -90,12 +91,30 @@ static uint32_t add_other_end(struct search *search, const struct endpoint *endp
     return first;
 }
 
+/* A server's child polls a pipe from its parent, beside whatever it really waits for, only to learn
+ * of the parent's death. */
+static bool is_lifeline(const struct search *search, const struct endpoint *endpoint, uint32_t peer)
+{
+    return peer != NO_PROCESS && endpoint->channel.kind == CHANNEL_PIPE && endpoint->reads &&
+           search->waiter->wait->polled_count > 1 &&
+           search->graph->snapshot->processes[peer].pid == search->waiter->process->parent;
+}
+
 static void add_other_ends(struct search *search)
 {
     const struct wait *wait = search->waiter->wait;
     uint32_t *peers = ALLOCATE(uint32_t, wait->endpoint_count);
+    uint32_t bystander = NO_PROCESS;
+    bool needs_parent = false;
     for (size_t i = 0; i < wait->endpoint_count; i++)
         peers[i] = add_other_end(search, &wait->endpoints[i]);
+    for (size_t i = 0; i < wait->endpoint_count; i++)
+        if (is_lifeline(search, &wait->endpoints[i], peers[i]))
+            bystander = peers[i];
+    for (size_t i = 0; i < wait->endpoint_count; i++)
+        needs_parent |=
+            peers[i] == bystander && !is_lifeline(search, &wait->endpoints[i], peers[i]);
+    search->waiter->diagnosis->parent_is_bystander = bystander != NO_PROCESS && !needs_parent;
     search->waiter->diagnosis->endpoint_peers = peers;
     search->has_outsider |= wait->polled_count > wait->endpoint_count;
     search->edge->open_ended |= search->has_outsider || wait->awaits_signals;

@@ -49,6 +49,7 @@ struct diagnosis {
     uint32_t *endpoint_peers; /* for each of the wait's endpoints, one of them or NO_PROCESS */
     int32_t lock_taker;       /* of a file lock, if that process was not dumped */
     bool leads_outside;       /* to a process of this machine that was not dumped */
+    bool parent_is_bystander; /* it is among the peers, but only its death would end the wait */
     bool deadlocked, behind_deadlock;
     bool is_cause, is_waiter; /* in any finding */
 };

@@ -281,6 +281,28 @@ static inline struct actor snapshot_actor(const struct snapshot *snapshot, struc
                           .diagnosis = &thread->diagnosis};
 }
 
+/* Tells whether that process could end the actor's wait, but is not what it waits for. */
+static inline bool peer_is_bystander(const struct snapshot *snapshot, const struct actor *actor,
+                                     uint32_t peer)
+{
+    return actor->diagnosis->parent_is_bystander && peer != NO_PROCESS &&
+           snapshot->processes[peer].pid == actor->process->parent;
+}
+
+/* The task must have a wait and a diagnosis. */
+static inline struct actor snapshot_task_actor(const struct snapshot *snapshot,
+                                               const struct process *process,
+                                               const struct task_group *group,
+                                               const struct task_member *task)
+{
+    return (struct actor){.ref = {(uint32_t)(process - snapshot->processes), NO_THREAD},
+                          .process = process,
+                          .group = group,
+                          .task = task,
+                          .wait = task->wait,
+                          .diagnosis = task->diagnosis};
+}
+
 /* Returns 0 for a task that is on no thread. */
 static inline int32_t actor_tid(const struct actor *actor)
 {

@@ -66,10 +66,12 @@ static const struct process *peer_of(const struct snapshot *snapshot, const stru
     return peer == NO_PROCESS || peer == actor->ref.process ? NULL : &snapshot->processes[peer];
 }
 
-static enum interest interest_of(const struct actor *actor, size_t index)
+static enum interest interest_of(const struct snapshot *snapshot, const struct actor *actor,
+                                 size_t index)
 {
     const struct endpoint *endpoint = &actor->wait->endpoints[index];
     if (endpoint->channel.kind == CHANNEL_NONE ||
+        peer_is_bystander(snapshot, actor, peer_index(actor, index)) ||
         (peer_index(actor, index) == actor->ref.process && !endpoint->is_client))
         return OTHER;
     if (endpoint->unread || endpoint->unaccepted || endpoint->connecting || endpoint->queued)
@@ -99,7 +101,7 @@ void polled_in_words(struct buffer *out, const struct snapshot *snapshot, const 
     size_t named = 0;
     for (enum interest interest = STALLED; interest < INTEREST_COUNT; interest++) {
         for (size_t i = 0; i < wait->endpoint_count && named < POLLED_NAMED; i++) {
-            if (interest_of(actor, i) != interest)
+            if (interest_of(snapshot, actor, i) != interest)
                 continue;
             buffer_add_text(out, named++ ? "; " : "");
             add_endpoint(out, &wait->endpoints[i], peer_of(snapshot, actor, i));
@@ -143,9 +145,9 @@ void endpoints_in_brief(struct buffer *out, const struct snapshot *snapshot,
 {
     size_t best = 0;
     for (size_t i = 1; i < actor->wait->endpoint_count; i++)
-        best = interest_of(actor, i) < interest_of(actor, best) ? i : best;
+        best = interest_of(snapshot, actor, i) < interest_of(snapshot, actor, best) ? i : best;
     const struct endpoint *endpoint = &actor->wait->endpoints[best];
-    if (actor->wait->polled_count > 1 && interest_of(actor, best) == OTHER) {
+    if (actor->wait->polled_count > 1 && interest_of(snapshot, actor, best) == OTHER) {
         buffer_add_text(out, "waiting for events");
         return;
     }

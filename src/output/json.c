@@ -161,6 +161,11 @@ static void write_task(struct json *json, const struct process *process,
     json_nonzero(json, "tid", task->tid);
     json_nonzero(json, "parent", (int64_t)min_u64(task->parent, INT64_MAX));
     json_nonzero(json, "waited_ms", (int64_t)min_u64(task->waited_ms, INT64_MAX));
+    if (task->wait && task->diagnosis) {
+        const struct actor actor =
+            snapshot_task_actor(json->printer->snapshot, process, group, task);
+        json_wait(json, &actor, true);
+    }
     const struct backtrace *backtrace =
         printer_task_backtrace(json->printer, process, &group->creator);
     if (backtrace->count)

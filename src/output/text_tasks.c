@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/intern.h"
+
 /* These limits keep a group's heading to a line or two. The JSON report lists every task. */
-enum { RANGES_LISTED = 12, NAMES_LISTED = 4, THREADS_LISTED = 8 };
+enum { RANGES_LISTED = 12, NAMES_LISTED = 4, THREADS_LISTED = 8, WAITS_LISTED = 4 };
 
 static size_t count_tasks(const struct task_group *group)
 {
@@ -118,6 +120,37 @@ static void note_wait(struct printer *printer, const struct task_group *group)
     print(printer, ", by the runtime's estimate\n");
 }
 
+/* Each of many tasks has a socket of its own, so they are counted by what their waits share. */
+static void note_awaited(struct printer *printer, const struct process *process,
+                         const struct task_group *group)
+{
+    const struct snapshot *snapshot = printer->snapshot;
+    const bool is_alone = group->member_count == 1;
+    struct intern waits = {0};
+    size_t counts[WAITS_LISTED] = {0}, others = 0;
+    for (const struct task_member *task = group->members;
+         task < group->members + group->member_count; task++) {
+        if (!task->wait || !task->diagnosis || !task->wait->endpoint_count)
+            continue;
+        const struct actor actor = snapshot_task_actor(snapshot, process, group, task);
+        AUTO_FREE char *words = (is_alone ? wait_in_words : wait_in_brief)(snapshot, &actor);
+        const size_t index =
+            intern_add(&waits, (struct span){(const uint8_t *)words, strlen(words)});
+        ++*(index < WAITS_LISTED ? &counts[index] : &others);
+    }
+    for (size_t i = 0; i < min_size(WAITS_LISTED, waits.count); i++) {
+        AUTO_FREE char *some = text_format(NOTE NOTE "%zu of them ", counts[i]);
+        text_line(printer,
+                  is_alone                         ? NOTE NOTE "waiting: "
+                  : counts[i] < count_tasks(group) ? some
+                                                   : NOTE NOTE,
+                  WAIT, buffer_text(&waits.items[i]));
+    }
+    if (others)
+        buffer_format(&printer->out, NOTE NOTE "%zu of them in other waits\n", others);
+    intern_deinit(&waits);
+}
+
 static void print_group(struct printer *printer, const struct process *process,
                         const struct task_group *group)
 {
@@ -127,6 +160,7 @@ static void print_group(struct printer *printer, const struct process *process,
     print_frames(printer, printer_task_backtrace(printer, process, &group->creator),
                  NOTE NOTE "created by ");
     note_threads(printer, group);
+    note_awaited(printer, process, group);
     note_wait(printer, group);
     if (printer->snapshot->hosts[process->host].sample_count > 1)
         text_count(printer, NOTE NOTE "seen ", task_group_weight(group), "time\n", "times\n");

@@ -173,22 +173,24 @@ static void add_object_wait(struct buffer *out, const struct snapshot *snapshot,
     if (is_lock)
         buffer_add_text(out, wait->channel.writes ? "exclusive lock on " : "shared lock on ");
     buffer_add_text(out, reason_words[wait->reason]);
-    if (wait->endpoint_count && !wait->polled_count)
+    if (wait->polled_count) {
+        buffer_add_text(out, wait_is_epoll(wait) ? "watching " : "");
+        polled_in_words(out, snapshot, actor);
+        return;
+    }
+    if (wait->endpoint_count)
         buffer_add_text(out, endpoint_purpose(wait->endpoints));
     if (wait->object)
         buffer_add_text(out, wait->object);
     if (wait_has_descriptor(wait))
         buffer_format(out, wait->object ? " (fd %d)" : "fd %d", (int32_t)wait->arguments[0]);
-    if (wait->polled_count) {
-        buffer_add_text(out, wait_has_descriptor(wait) ? ", watching " : "");
-        polled_in_words(out, snapshot, actor);
-    } else if (actor->diagnosis->lock_taker) {
+    if (actor->diagnosis->lock_taker) {
         buffer_format(out, ", taken by process %d", actor->diagnosis->lock_taker);
         add_peers(out, snapshot, actor, " and inherited by ");
     } else {
         add_peers(out, snapshot, actor, is_lock ? ", held by " : ", other end held by ");
     }
-    if (wait->endpoint_count && !wait->polled_count)
+    if (wait->endpoint_count)
         queue_in_words(out, wait->endpoints);
 }
 

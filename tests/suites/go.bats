@@ -227,6 +227,36 @@ build_library() {
     judge same "$LOG"
 }
 
+names_sockets() {
+    ustack --save snapshot "$PID" && dump snapshot && report_has --arg asked "$1" --arg other "$2" '
+        def socket($name): process.tasks[] | select(any(.frames[]; .function == $name)) | .wait.watched[0];
+        ([socket("main.awaitReply") | select(.reads and (.object | endswith(" -> " + $asked))) | .fd] | unique | length == 3) and
+        (socket("main.flood") | .writes and .unsent > 0 and (.object | endswith(" -> " + $other))) and
+        (socket("main.admit") | .listening and .object == "tcp " + $other)'
+}
+
+# has_named_sockets BUILD_FLAG...
+has_named_sockets() {
+    local asked other
+    build_go client "$@"
+    start ./target
+    read -r _ asked other <"$LOG"
+    wait_until names_sockets "$asked" "$other"
+    matches_schema
+    text snapshot
+    says report.txt "^        waiting for a reply from tcp $asked$"
+    says report.txt "^        waiting: room in tcp .* -> $other \\(fd [0-9]+\\), .* bytes unsent$"
+}
+
+@test "a goroutine's socket is named as a thread's is" {
+    has_named_sockets "$STRIPPED"
+}
+
+@test "a goroutine's socket on i386" {
+    need_i386
+    GOARCH=386 has_named_sockets
+}
+
 @test "samples count each goroutine once, and say how often it was seen" {
     start_service
     ustack --samples 3 --interval 1ms --save snapshot "$PID"

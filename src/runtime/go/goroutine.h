@@ -31,7 +31,9 @@ struct goroutine {
     uint64_t fields[G_FIELD_COUNT];
     bool unconfirmed; /* it ran while it was read */
     int32_t tid;
-    struct stack stack; /* with machine frames only */
+    struct stack stack;         /* with machine frames only */
+    bool polls, polls_to_write; /* it is parked until `descriptor` is ready */
+    int32_t descriptor;
 };
 
 /* A pc of the process, with the Go file that it lies in. Plugins are files of their own. */
@@ -46,6 +48,8 @@ struct go_census {
     struct inspection *inspection;
     struct go_image image;
     struct go_layout layout;
+    struct go_poll_layout poll_layout;
+    size_t polling_count;
     char *module; /* tells this copy of the runtime from any other in the process */
     bool is_live;
     size_t unread_count;
@@ -72,6 +76,9 @@ struct go_location go_locate(struct go_census *census, uint64_t pc, bool exact);
 struct range goroutine_stack_range(const struct goroutine *goroutine);
 /* `bytes` are those of goroutine_stack_range(). */
 void goroutine_walk(struct go_census *census, struct goroutine *goroutine, struct span bytes);
+/* Sets `polls` if the walked goroutine waits for a descriptor. `bytes` are as for the walk. */
+void goroutine_find_descriptor(struct go_census *census, struct goroutine *goroutine,
+                               struct span bytes);
 /* Takes the frames of a running goroutine from those of its thread. */
 void goroutine_copy_frames(struct goroutine *goroutine, const struct stack *thread_stack);
 /* Adds it to the tasks. Its `waited_ms` is left as the time at which the wait began. */

@@ -181,6 +181,9 @@ void goroutine_add_task(struct go_census *census, const struct goroutine *gorout
                                                                       .parent = fields[G_PARENT],
                                                                       .tid = goroutine->tid,
                                                                       .waited_ms = since_ms};
+    if (goroutine->polls)
+        task_await_descriptor(&group->members[group->member_count - 1], goroutine->descriptor,
+                              goroutine->polls_to_write);
 }
 
 void go_count_wait_times(struct go_census *census)

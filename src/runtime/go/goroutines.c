@@ -131,6 +131,7 @@ static void add_goroutine(struct go_census *census, uint64_t address, struct gor
         goroutine->stack.end = END_RUNNING;
     else
         goroutine_walk(census, goroutine, stack);
+    goroutine_find_descriptor(census, goroutine, stack);
     go_join_thread(census, address, goroutine);
     /* A torn stack ends for no true reason. */
     if (goroutine->unconfirmed && goroutine->stack.end != END_RUNNING &&

@@ -105,7 +105,7 @@ static bool read_fields(struct go_image *image, uint64_t type, struct go_layout 
     /* Go 1.18 doubles each offset, to keep a flag in its lowest bit. */
     const uint64_t word = image->binary->word_size;
     const unsigned shift = follow_path(image, type, &paths[G_STACK_HIGH]).offset == 2 * word;
-    *layout = (struct go_layout){0};
+    *layout = (struct go_layout){.offset_shift = shift};
     for (size_t i = 0; i < GO_FIELD_COUNT; i++) {
         const struct member member = follow_path(image, type, &paths[i]);
         const uint64_t size = member.type ? word_at(image, member.type) : 0,
@@ -120,27 +120,53 @@ static bool read_fields(struct go_image *image, uint64_t type, struct go_layout 
     return true;
 }
 
-/* A type refers to its name by an offset. That of `g` is shared with the pointer to it. */
-static bool find_goroutine_type(struct go_image *image, struct go_layout *layout)
+/* A type refers to its name by an offset, and a structure shares its name with the pointer to it.
+ * Returns the first structure after `previous` that seems to have the name, or 0. */
+static uint64_t next_structure(const struct go_image *image, const char *name, uint64_t previous)
 {
-    static const char name[] = "\x0a*runtime.g";
     const struct range range = image->binary->types;
     const struct span types = span_part(bytes_at(image, range.start), 0, range.end - range.start);
-    const uint8_t *found = types.size ? memmem(types.data, types.size, name, strlen(name)) : NULL;
+    AUTO_FREE char *stored = text_format("%c*%s", (char)(strlen(name) + 1), name);
+    const uint8_t *found =
+        types.size ? memmem(types.data, types.size, stored, strlen(stored)) : NULL;
     if (!found)
-        return false;
+        return 0;
     const size_t word = image->binary->word_size, name_at = 4 * word + 8;
     const uint32_t offset = (uint32_t)(found - types.data) - 1;
-    for (size_t at = 0, tries = 0; at + name_at + sizeof offset <= types.size && tries < MOST_TRIES;
-         at += word) {
-        if (memcmp(types.data + at + name_at, &offset, sizeof offset) != 0 ||
-            kind_of(image, range.start + at) != KIND_STRUCT)
-            continue;
-        if (read_fields(image, range.start + at, layout))
+    for (size_t at = previous ? (size_t)(previous - range.start) + word : 0;
+         at + name_at + sizeof offset <= types.size; at += word)
+        if (memcmp(types.data + at + name_at, &offset, sizeof offset) == 0 &&
+            kind_of(image, range.start + at) == KIND_STRUCT)
+            return range.start + at;
+    return 0;
+}
+
+static bool find_goroutine_type(struct go_image *image, struct go_layout *layout)
+{
+    uint64_t type = 0;
+    for (size_t i = 0; i < MOST_TRIES && (type = next_structure(image, "runtime.g", type)); i++)
+        if (read_fields(image, type, layout))
             return true;
-        tries++;
-    }
     return false;
+}
+
+struct go_poll_layout go_poll_layout_find(struct go_image *image, const struct go_layout *layout)
+{
+    const uint8_t word = image->binary->word_size;
+    const unsigned shift = layout->offset_shift;
+    uint64_t type = 0;
+    for (size_t i = 0; i < MOST_TRIES && (type = next_structure(image, "runtime.pollDesc", type));
+         i++) {
+        const struct member descriptor = find_member(image, type, "fd"),
+                            reader = find_member(image, type, "rg"),
+                            writer = find_member(image, type, "wg");
+        if (descriptor.type && reader.type && writer.type)
+            return (struct go_poll_layout){true,
+                                           {descriptor.offset >> shift, word},
+                                           {reader.offset >> shift, word},
+                                           {writer.offset >> shift, word}};
+    }
+    return (struct go_poll_layout){.was_sought = true};
 }
 
 static struct span string_at(struct go_image *image, uint64_t address)

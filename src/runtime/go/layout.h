@@ -44,9 +44,17 @@ enum go_field {
 struct go_layout {
     struct heap_field fields[GO_FIELD_COUNT];
     uint32_t goroutine_size; /* as far as the last field that is read */
+    unsigned offset_shift;   /* by which this release stores the offsets of members */
     uint64_t wait_reasons;   /* the file's address of their names; 0 if unknown */
 };
 
+/* The members of `pollDesc`, the runtime's record of a descriptor that goroutines may wait for. */
+struct go_poll_layout {
+    bool was_sought;
+    struct heap_field descriptor, reader, writer; /* all of size 0 if one is missing */
+};
+
+struct go_poll_layout go_poll_layout_find(struct go_image *image, const struct go_layout *layout);
 bool go_layout_find(struct go_image *image, struct go_layout *layout);
 /* The caller frees the result, which is NULL if the reason has no name. */
 char *go_wait_reason(struct go_image *image, const struct go_layout *layout, uint64_t reason);
