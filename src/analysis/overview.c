@@ -12,7 +12,8 @@ static enum relevance entry_relevance(const struct overview_entry *entry)
         return RELEVANCE_IDLE;
     const bool polls =
         entry->stance == STANCE_SLEEPING && entry->knows_time && entry->longest_ms < LONG_WAIT_MS;
-    const bool in_script = entry->chain.is_own && *entry->chain.frames->place->runtime;
+    const bool in_script =
+        own_chain_is_own(&entry->chain) && *entry->chain.links->frame.place->runtime;
     return polls || in_script ? RELEVANCE_AT_WORK : RELEVANCE_WAITING;
 }
 
@@ -151,13 +152,17 @@ static int compare_waits(const void *a, const void *b)
                                        : compare_actors(&left->example, &right->example);
 }
 
-/* Among the stances that are not notable, being in the program's own code counts for more than
- * the kind of wait. */
+/* A library may wait for a reply on behalf of the program's own code, which then tells more. So
+ * from there on, being in own code counts for more than the kind of wait. */
 static unsigned rank_of(const struct overview_entry *entry)
 {
-    const bool comes_later = !stance_is_notable(entry->stance) &&
-                             (stance_is_idle(entry->stance) || !entry->chain.is_own);
-    return entry->stance + (comes_later ? (unsigned)STANCE_COUNT : 0);
+    const bool is_library_helper =
+        entry->stance == STANCE_REPLY && (entry->example.task || entry->is_internal);
+    const bool comes_later =
+        stance_is_idle(entry->stance) || (!own_chain_is_own(&entry->chain) &&
+                                          (is_library_helper || !stance_is_notable(entry->stance)));
+    return 2 * (entry->stance + (comes_later ? (unsigned)STANCE_COUNT : 0)) +
+           (stance_is_idle(entry->stance) && !own_chain_is_own(&entry->chain));
 }
 
 static int compare_entries(const void *a, const void *b)

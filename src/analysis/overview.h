@@ -23,6 +23,7 @@ struct overview_entry {
     enum stance stance;
     struct own_chain chain;
     struct actor example; /* its first member */
+    bool is_internal;     /* they are a runtime's own, though they may be running */
     size_t count;
     int32_t *tids; /* empty for tasks */
     size_t tid_count;

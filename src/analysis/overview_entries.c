@@ -1,4 +1,5 @@
 /* Gathers one process's threads and tasks into entries. */
+#include "analysis/activity.h"
 #include "analysis/history.h"
 #include "analysis/overview.h"
 #include "base/intern.h"
@@ -10,11 +11,12 @@ struct gathering {
     const struct snapshot *snapshot;
     struct overview_section *section;
     struct table entry_by_key;
-    struct table thread_tids, carrier_tids;
-    struct backtrace backtrace;
-    /* The threads of a pool have one stack, so the chain of the last one is kept. */
+    struct table thread_tids;
+    bool tasks_await_descriptors;
+    /* The threads of a pool have one stack, so what was read of the last one is kept. */
     const struct stack *last_stack;
-    struct own_chain last_chain;
+    struct backtrace backtrace;
+    struct own_chain chain;
 };
 
 static void add_wait(struct overview_entry *entry, const struct overview_wait *wait)
@@ -126,9 +128,10 @@ static uint64_t entry_key(const struct actor *actor, enum stance stance,
     AUTO_BUFFER struct buffer key = {0};
     buffer_add_varint(&key, stance);
     key_add_text(&key, actor->group ? task_group_noun(actor->group) : NULL);
-    key_add_text(&key, actor->group ? actor->group->state : NULL);
+    key_add_text(&key, actor->group && stance != STANCE_INTERNAL ? actor->group->state : NULL);
+    key_add_text(&key, stance == STANCE_RUNNING ? NULL : chain->through);
     for (size_t i = 0; stance != STANCE_INTERNAL && i < chain->count; i++) {
-        const struct named_frame *named = &chain->frames[i];
+        const struct named_frame *named = &chain->links[i].frame;
         if (stance == STANCE_RUNNING && i == 0)
             key_add_text(&key, named->place->function ? named->place->function : named->path);
         else
@@ -181,27 +184,37 @@ static struct overview_entry *add_member(struct gathering *gathering, const stru
     return entry;
 }
 
-static const struct own_chain *chain_of(struct gathering *gathering, const struct actor *actor)
+/* Fills the gathering's backtrace and chain. */
+static void read_stack(struct gathering *gathering, const struct actor *actor)
 {
     const struct stack *stack = actor->thread ? &actor->thread->stack : &actor->group->stack;
     if (gathering->last_stack != stack &&
         (!gathering->last_stack || !stack_equal(gathering->last_stack, stack))) {
         backtrace_fill_actor(&gathering->backtrace, gathering->snapshot, actor);
-        gathering->last_chain = own_chain_of(&gathering->backtrace);
+        gathering->chain = own_chain_of(&gathering->backtrace);
     }
     gathering->last_stack = stack;
-    return &gathering->last_chain;
 }
 
 static void add_thread(struct gathering *gathering, const struct actor *actor)
 {
     const struct thread *thread = actor->thread;
-    const bool runs_task = table_find(&gathering->carrier_tids, (uint32_t)thread->tid) != NOT_FOUND;
-    const enum stance stance = stance_of(actor, runs_task);
+    read_stack(gathering, actor);
+    enum stance stance = stance_of(actor, &gathering->backtrace);
+    const bool is_internal = actor_is_internal(actor, &gathering->backtrace);
+    /* A runtime's poller only repeats what its tasks wait for. */
+    if (is_internal && gathering->tasks_await_descriptors && stance > STANCE_UNINTERRUPTIBLE &&
+        thread->wait.polled_count)
+        stance = STANCE_INTERNAL;
     /* Hundreds of a kernel's threads idle on every machine. */
-    if (actor->process->status == PROCESS_KERNEL && stance > STANCE_UNINTERRUPTIBLE)
+    if (actor->process->status == PROCESS_KERNEL && !stance_is_notable(stance))
         return;
-    struct overview_entry *entry = add_member(gathering, actor, stance, chain_of(gathering, actor));
+    /* Where no wait says what a thread does, any frame is better than none. */
+    const struct own_chain chain = stance == STANCE_RUNNING || stance == STANCE_CRASHED
+                                       ? own_chain_or_innermost(&gathering->backtrace)
+                                       : gathering->chain;
+    struct overview_entry *entry = add_member(gathering, actor, stance, &chain);
+    entry->is_internal = is_internal && (entry->is_internal || entry->count == 1);
     const uint64_t asleep_ms =
         max_u64(history_asleep_ms(gathering->snapshot, actor->ref), unanswered_ms(actor->wait));
     if (stance == STANCE_RUNNING || stance == STANCE_BUSY)
@@ -242,7 +255,7 @@ static bool add_sampled_runner(struct gathering *gathering, struct thread_ref fi
     for (size_t i = count; i-- > 0;) {
         const struct actor actor = snapshot_actor(
             gathering->snapshot, (struct thread_ref){first.process, first.thread + (uint32_t)i});
-        if (actor.thread->hidden || stance_of(&actor, false) != STANCE_RUNNING)
+        if (actor.thread->hidden || !thread_is_running(actor.thread))
             continue;
         *PUSH(running, running_count) = actor;
         weight += thread_weight(actor.thread);
@@ -287,16 +300,6 @@ static bool task_is_current(const struct gathering *gathering, const struct proc
                                       gathering->snapshot->hosts[process->host].sample_count;
 }
 
-static void note_carriers(struct gathering *gathering, const struct process *process)
-{
-    for (size_t i = 0; i < process->tasks.count; i++) {
-        const struct task_group *group = &process->tasks.groups[i];
-        for (size_t m = 0; group->urgency != TASK_INTERNAL && m < group->member_count; m++)
-            if (group->members[m].tid && task_is_current(gathering, process, &group->members[m]))
-                table_add_new(&gathering->carrier_tids, (uint32_t)group->members[m].tid);
-    }
-}
-
 /* A task that is on a thread has been counted as that thread, whose stack holds its frames. */
 static void add_tasks(struct gathering *gathering, uint32_t index, const struct task_group *group)
 {
@@ -314,8 +317,9 @@ static void add_tasks(struct gathering *gathering, uint32_t index, const struct 
                                     .task = task,
                                     .wait = task->wait ? task->wait : &no_wait,
                                     .diagnosis = task->diagnosis ? task->diagnosis : &no_diagnosis};
-        struct overview_entry *entry =
-            add_member(gathering, &actor, stance_of(&actor, false), chain_of(gathering, &actor));
+        read_stack(gathering, &actor);
+        struct overview_entry *entry = add_member(
+            gathering, &actor, stance_of(&actor, &gathering->backtrace), &gathering->chain);
         const uint64_t waited_ms = max_u64(task->waited_ms, unanswered_ms(actor.wait));
         if (waited_ms)
             add_time(entry, waited_ms, waited_ms);
@@ -333,13 +337,13 @@ void overview_gather(struct overview_section *section, const struct snapshot *sn
 {
     const struct process *process = &snapshot->processes[index];
     struct gathering gathering = {.snapshot = snapshot, .section = section};
-    note_carriers(&gathering, process);
+    gathering.tasks_await_descriptors =
+        tasks_next_descriptor_wait(&process->tasks, &(struct task_cursor){0}) != NULL;
     add_threads(&gathering, index);
     for (size_t i = 0; i < process->tasks.count; i++)
         add_tasks(&gathering, index, &process->tasks.groups[i]);
     SORT(section->entries, section->entry_count, compare_keys);
     table_deinit(&gathering.entry_by_key);
     table_deinit(&gathering.thread_tids);
-    table_deinit(&gathering.carrier_tids);
     backtrace_deinit(&gathering.backtrace);
 }

@@ -71,23 +71,24 @@ static void show_waiting_entries(struct overview *overview, size_t most, size_t 
     }
 }
 
-static bool is_unlabelled_idler(const struct overview_entry *entry, bool is_pool)
+static bool idles_in_own_code(const struct overview_entry *entry, bool is_pool)
 {
-    return !entry->shown && entry->stance == STANCE_IDLE && (entry->count > 1) == is_pool;
+    return !entry->shown && entry->stance == STANCE_IDLE && own_chain_is_own(&entry->chain) &&
+           (entry->count > 1) == is_pool;
 }
 
 /* A thread that has missed its signal looks just like one that waits for work. So where there is
- * room, those are shown that no runtime has labelled idle. */
+ * room, those are shown that idle in the program's own code. */
 static void show_idle_entries(struct overview_section *section, bool pools, size_t *rows)
 {
     size_t needed = 0;
     for (size_t i = 0; i < section->entry_count; i++)
-        if (is_unlabelled_idler(&section->entries[i], pools))
+        if (idles_in_own_code(&section->entries[i], pools))
             needed += entry_rows(&section->entries[i]);
     if (!section->shown || needed > *rows)
         return;
     for (size_t i = 0; i < section->entry_count; i++)
-        section->entries[i].shown |= is_unlabelled_idler(&section->entries[i], pools);
+        section->entries[i].shown |= idles_in_own_code(&section->entries[i], pools);
     spend(rows, needed);
 }
 

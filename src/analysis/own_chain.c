@@ -2,10 +2,16 @@
 
 #include "analysis/own_code.h"
 
+/* A chain stands for many threads, whose arguments differ. */
+static struct own_link link_at(const struct named_frame *named)
+{
+    struct own_link link = {.frame = *named};
+    link.frame.arguments = NULL;
+    return link;
+}
+
 static uint64_t function_key(const struct named_frame *named)
 {
-    if (!named->place->function)
-        return hash_integer(0, named->frame->pc);
     return hash_text(hash_text(0, named->place->function), named->place->source);
 }
 
@@ -14,61 +20,42 @@ static uint64_t line_key(const struct named_frame *named)
     return hash_integer(function_key(named), named->place->line);
 }
 
-static bool is_own_caller(const struct named_frame *named, const struct named_frame *first)
+struct own_chain own_chain_of(const struct backtrace *backtrace)
 {
-    if (!named->place->function || text_equal(named->place->function, "_start"))
-        return false;
-    if (*named->place->runtime)
-        return named->place->origin != ORIGIN_LIBRARY && named->place->origin != ORIGIN_RUNTIME;
-    return !*first->place->runtime && !is_library_frame(named) && named->module == first->module;
+    const struct own_code own = own_code_find(backtrace);
+    struct own_chain chain = {.count = min_size(own.count, OWN_CHAIN_LENGTH),
+                              .through = own.through};
+    for (size_t i = 0; i < chain.count; i++)
+        chain.links[i] = link_at(own.frames[i]);
+    return chain;
 }
 
-struct link {
-    struct named_frame frame;
-    bool line_varies;
-};
-
-/* Returns at most `most` frames, which the caller frees. A function that recurses is listed once.
- */
-static struct link *list_own(const struct backtrace *backtrace, size_t most, size_t *count)
+struct own_chain own_chain_or_innermost(const struct backtrace *backtrace)
 {
-    const struct named_frame *first = own_code_frame(backtrace);
-    struct link *links = NULL;
+    struct own_chain chain = own_chain_of(backtrace);
+    for (size_t i = 0; !chain.count && i < backtrace->count; i++)
+        if (backtrace->frames[i].place->function)
+            chain.links[chain.count++] = link_at(&backtrace->frames[i]);
+    return chain;
+}
+
+/* Lists each own function once, innermost first. The caller frees the list. */
+static struct own_link *list_own(const struct backtrace *backtrace, size_t *count)
+{
+    struct own_link *links = NULL;
     struct table listed = {0};
-    *count = 0;
-    for (size_t i = first ? (size_t)(first - backtrace->frames) : backtrace->count;
-         i < backtrace->count && *count < most; i++) {
+    for (size_t i = 0; i < backtrace->count; i++) {
         const struct named_frame *named = &backtrace->frames[i];
-        if ((named == first || is_own_caller(named, first)) &&
+        if (named->origin == ORIGIN_OWN && named->place->function &&
             table_add_new(&listed, function_key(named)))
-            PUSH(links, *count)->frame = *named;
+            *PUSH(links, *count) = link_at(named);
     }
     table_deinit(&listed);
     return links;
 }
 
-static struct own_chain chain_from(const struct link *links, size_t count)
-{
-    struct own_chain chain = {.count = min_size(count, OWN_CHAIN_LENGTH)};
-    for (size_t i = 0; i < chain.count; i++) {
-        chain.frames[i] = links[i].frame;
-        chain.frames[i].arguments = NULL;
-        chain.line_varies[i] = links[i].line_varies;
-    }
-    chain.is_own =
-        count && !is_library_frame(chain.frames) && chain.frames->place->origin != ORIGIN_LIBRARY;
-    return chain;
-}
-
-struct own_chain own_chain_of(const struct backtrace *backtrace)
-{
-    size_t count;
-    AUTO_FREE struct link *links = list_own(backtrace, OWN_CHAIN_LENGTH, &count);
-    return chain_from(links, count);
-}
-
 /* Keeps the links whose functions are in the backtrace too, unless none is. Returns their count. */
-static size_t keep_shared(struct link *links, size_t count, const struct backtrace *backtrace)
+static size_t keep_shared(struct own_link *links, size_t count, const struct backtrace *backtrace)
 {
     struct table functions = {0}, lines = {0};
     for (size_t i = 0; i < backtrace->count; i++) {
@@ -91,15 +78,25 @@ struct own_chain own_chain_shared(const struct snapshot *snapshot, const struct 
                                   size_t count)
 {
     struct backtrace backtrace = {0};
-    AUTO_FREE struct link *links = NULL;
+    AUTO_FREE struct own_link *links = NULL;
     size_t link_count = 0;
+    struct own_chain chain = {0};
     for (size_t i = 0; i < count; i++) {
         backtrace_fill_actor(&backtrace, snapshot, &samples[i]);
+        if (!chain.count)
+            chain = own_chain_or_innermost(&backtrace);
+        if (!text_equal(chain.through, own_code_find(&backtrace).through))
+            chain.through = NULL;
         if (!link_count)
-            links = list_own(&backtrace, SIZE_MAX, &link_count);
-        else if (samples[i].thread->stack.end == END_OUTERMOST)
+            links = list_own(&backtrace, &link_count);
+        else if (samples[i].thread->stack.end == END_OUTERMOST ||
+                 samples[i].thread->stack.end == samples->thread->stack.end)
             link_count = keep_shared(links, link_count, &backtrace);
     }
     backtrace_deinit(&backtrace);
-    return chain_from(links, link_count);
+    if (link_count) {
+        chain.count = min_size(link_count, OWN_CHAIN_LENGTH);
+        memcpy(chain.links, links, chain.count * sizeof *links);
+    }
+    return chain;
 }

@@ -8,16 +8,28 @@
 /* Two are often a general helper and its loop, and only the third says what is being tried. */
 enum { OWN_CHAIN_LENGTH = 3 };
 
-struct own_chain {
-    struct named_frame frames[OWN_CHAIN_LENGTH]; /* innermost first */
-    bool line_varies[OWN_CHAIN_LENGTH];          /* among the stacks that were merged */
-    size_t count;
-    bool is_own; /* otherwise the stack has no own code, and this is the best that it has */
+struct own_link {
+    struct named_frame frame;
+    bool line_varies; /* among the stacks that were merged */
 };
 
+struct own_chain {
+    struct own_link links[OWN_CHAIN_LENGTH]; /* innermost first */
+    size_t count;
+    const char *through; /* the package that the first has called into, or NULL */
+};
+
+/* Tells whether it is in the program's own code, and not just the best that the stack has. */
+static inline bool own_chain_is_own(const struct own_chain *chain)
+{
+    return chain->count && chain->links->frame.origin == ORIGIN_OWN;
+}
+
 struct own_chain own_chain_of(const struct backtrace *backtrace);
+/* Where that has no frame, this has the innermost one with a name, even if it is a runtime's. */
+struct own_chain own_chain_or_innermost(const struct backtrace *backtrace);
 /* Merges the stacks of one thread's samples, from the deepest own function that they share.
- * A stack that shares none with those before it, as when it was cut short, is passed over. */
+ * A stack that was cut short, or shares none with those before it, is passed over. */
 struct own_chain own_chain_shared(const struct snapshot *snapshot, const struct actor *samples,
                                   size_t count);
 

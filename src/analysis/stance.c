@@ -1,5 +1,6 @@
 #include "analysis/stance.h"
 
+#include "analysis/activity.h"
 #include "base/clock.h"
 
 const char *stance_name(enum stance stance)
@@ -20,90 +21,63 @@ const char *stance_name(enum stance stance)
         [STANCE_SLEEPING] = "sleeping",
         [STANCE_UNKNOWN] = "unknown",
         [STANCE_IDLE] = "idle",
-        [STANCE_POOLED] = "idle",
         [STANCE_INTERNAL] = "idle",
     };
     return names[stance];
 }
 
-static enum stance stance_at(const struct wait *wait, const struct endpoint *endpoint,
-                             bool is_event_loop)
+static enum stance stance_at(const struct wait *wait, const struct endpoint *endpoint)
 {
+    if (!wait_finds_notable(wait, endpoint))
+        return STANCE_WAITING;
     if (endpoint->connecting)
         return STANCE_CONNECTING;
-    if (endpoint_is_unanswered(endpoint) || endpoint_awaits_room(endpoint) || endpoint->queued)
-        return STANCE_QUEUE;
-    if (wait_finds_notable(wait, endpoint))
-        return STANCE_REPLY;
-    if (is_event_loop)
-        return STANCE_IDLE;
-    return wait->polled_count && endpoint->channel.kind == CHANNEL_NONE ? STANCE_IDLE
-                                                                        : STANCE_WAITING;
+    return endpoint_is_unanswered(endpoint) || endpoint_awaits_room(endpoint) || endpoint->queued
+               ? STANCE_QUEUE
+               : STANCE_REPLY;
 }
 
 static enum stance stance_on_endpoints(const struct wait *wait)
 {
-    enum { MOST_POLLED_FOR_ONE_JOB = 3 };
-    bool is_event_loop = wait_is_epoll(wait) || wait->polled_count > MOST_POLLED_FOR_ONE_JOB;
-    for (size_t i = 0; i < wait->endpoint_count; i++)
-        is_event_loop |= wait->endpoints[i].listens;
-    enum stance first = STANCE_IDLE;
+    enum stance first = STANCE_WAITING;
     for (size_t i = 0; i < wait->endpoint_count; i++) {
-        const enum stance stance = stance_at(wait, &wait->endpoints[i], is_event_loop);
+        const enum stance stance = stance_at(wait, &wait->endpoints[i]);
         first = stance < first ? stance : first;
     }
     return first;
-}
-
-/* A wait on a condition is how native pools idle. A runtime that knows the thread would have
- * labelled it idle, so there it awaits a result. */
-static enum stance stance_at_lock(const struct actor *actor)
-{
-    const enum lock_use use = actor->diagnosis->lock.use;
-    if (use == LOCK_HELD)
-        return STANCE_LOCK;
-    return use == LOCK_JOIN || use == LOCK_AMBIGUOUS || !actor->thread ||
-                   *actor->thread->runtime.keyword
-               ? STANCE_WAITING
-               : STANCE_IDLE;
 }
 
 static enum stance stance_in_call(const struct wait *wait)
 {
     static const char *const sleeps[] = {"nanosleep", "clock_nanosleep", NULL};
     static const char *const polls[] = {"poll", "ppoll", "select", "_newselect", "pselect", NULL};
-    static const char *const idles[] = {
-        "accept",  "epoll_", "pause",           "sigsuspend",     "rt_sig", "io_getevents",
-        "io_pget", "msgrcv", "mq_timedreceive", "io_uring_enter", NULL};
-    static const char *const waits[] = {"restart_syscall", "futex_waitv", "sem", "ipc",
-                                        "ioctl",           NULL};
+    static const char *const other_waits[] = {"accept",          "epoll_", "io_",    "ioctl", "ipc",
+                                              "mq_timedreceive", "msgrcv", "rt_sig", "sem",   NULL};
     const char *name = wait->call ? wait->call->name : NULL;
-    if (text_starts_with_any(name, sleeps))
+    if (text_starts_with_any(name, sleeps) ||
+        (text_starts_with_any(name, polls) && wait->timed && !wait->polled_count))
         return STANCE_SLEEPING;
-    if (text_starts_with_any(name, polls))
-        return wait->timed && !wait->polled_count ? STANCE_SLEEPING : STANCE_IDLE;
-    if (text_starts_with_any(name, idles))
-        return STANCE_IDLE;
-    if (!name || wait_kind(wait) == CALL_READ || text_starts_with_any(name, waits))
-        return STANCE_WAITING;
-    return STANCE_CALL;
+    const bool is_meant_to_wait =
+        !name || wait_kind(wait) == CALL_READ ||
+        (wait_kind(wait) == CALL_RESTARTS && !text_equal(name, "msgsnd")) ||
+        text_starts_with_any(name, other_waits);
+    return is_meant_to_wait ? STANCE_WAITING : STANCE_CALL;
 }
 
 static enum stance stance_in_wait(const struct actor *actor)
 {
     const struct wait *wait = actor->wait;
     if (wait_is_for_lock(wait))
-        return stance_at_lock(actor);
+        return lock_has_holder(&actor->diagnosis->lock) ? STANCE_LOCK : STANCE_WAITING;
     if (wait_is_for_file_lock(wait))
         return STANCE_LOCK;
     if (wait_is_for_child(wait))
         return STANCE_WAITING;
-    const char *call = wait->call ? wait->call->name : NULL;
-    if (text_equal(call, "connect"))
+    if (wait->call && text_equal(wait->call->name, "connect"))
         return STANCE_CONNECTING;
     if (wait->reason)
         return wait->reason == REASON_PROMPT ? STANCE_PROMPT : STANCE_CALL;
-    if (wait->endpoint_count && !text_starts_with(call, "accept"))
+    if (wait->endpoint_count)
         return stance_on_endpoints(wait);
     return wait->in_call ? stance_in_call(wait) : STANCE_UNKNOWN;
 }
@@ -117,7 +91,14 @@ static bool is_between_long_runs(const struct thread *thread)
            thread->cpu_ns >= LEAST_TOTAL_MS * (uint64_t)MILLISECOND;
 }
 
-static enum stance stance_of_thread(const struct actor *actor, bool runs_task)
+/* Only a sleeper can be peeked, so a peeked thread in state R fell asleep after that was read. */
+bool thread_is_running(const struct thread *thread)
+{
+    return thread->state == 'R' &&
+           !(thread_has(thread, GIVES_UNBROKEN_SLEEP) && thread->wait.in_call);
+}
+
+static enum stance stance_of_thread(const struct actor *actor)
 {
     const struct thread *thread = actor->thread;
     if (thread->fatal_signal)
@@ -126,19 +107,12 @@ static enum stance stance_of_thread(const struct actor *actor, bool runs_task)
         return STANCE_STOPPED;
     if (thread->state == 'D')
         return STANCE_UNINTERRUPTIBLE;
-    /* Only a sleeper can be peeked, so this one fell asleep after its state was read. */
-    const bool fell_asleep = thread_has(thread, GIVES_UNBROKEN_SLEEP) && thread->wait.in_call;
-    if (thread->state == 'R' && !fell_asleep)
+    if (thread_is_running(thread))
         return STANCE_RUNNING;
-    const enum stance stance = stance_in_wait(actor);
-    if (!stance_is_notable(stance) && is_between_long_runs(thread))
-        return STANCE_BUSY;
-    if (runs_task || wait_is_notable(actor->wait) || actor->diagnosis->is_cause ||
-        actor->diagnosis->is_waiter)
-        return stance;
-    if (thread->runtime.is_internal || thread->stack.end == END_KERNEL_ONLY)
+    if (thread->stack.end == END_KERNEL_ONLY)
         return STANCE_INTERNAL;
-    return thread->runtime.is_idle ? STANCE_POOLED : stance;
+    const enum stance stance = stance_in_wait(actor);
+    return !stance_is_notable(stance) && is_between_long_runs(thread) ? STANCE_BUSY : stance;
 }
 
 static enum stance stance_of_task(const struct actor *actor)
@@ -155,7 +129,15 @@ static enum stance stance_of_task(const struct actor *actor)
                : waits;
 }
 
-enum stance stance_of(const struct actor *actor, bool runs_task)
+enum stance stance_of(const struct actor *actor, const struct backtrace *backtrace)
 {
-    return actor->thread ? stance_of_thread(actor, runs_task) : stance_of_task(actor);
+    const enum stance stance = actor->thread ? stance_of_thread(actor) : stance_of_task(actor);
+    const bool is_in_finding = actor->diagnosis->is_cause || actor->diagnosis->is_waiter;
+    /* The workers of some pools queue at a lock for their turn to wait for work. */
+    const bool may_idle = !stance_is_notable(stance) || stance == STANCE_LOCK;
+    if (!may_idle || is_in_finding || stance == STANCE_INTERNAL)
+        return stance;
+    if (actor_is_internal(actor, backtrace))
+        return STANCE_INTERNAL;
+    return actor_is_idle(actor, backtrace) ? STANCE_IDLE : stance;
 }

@@ -1,10 +1,10 @@
 /* Sorts what a thread or a task is doing into a few kinds, by its state, its wait and the labels of
- * its runtime. It needs no names of native frames. A kind is a fact about one moment, and no
- * verdict: healthy programs have all of them. */
+ * its frames. What is notable needs no names of native frames. A kind is a fact about one moment,
+ * and no verdict: healthy programs have all of them. */
 #ifndef USTACK_ANALYSIS_STANCE_H
 #define USTACK_ANALYSIS_STANCE_H
 
-#include "model/snapshot.h"
+#include "analysis/backtrace.h"
 
 /* What is most likely to explain a hang comes first. */
 enum stance {
@@ -23,8 +23,7 @@ enum stance {
     STANCE_WAITING, /* for a child, a pipe, or another thread or task */
     STANCE_SLEEPING,
     STANCE_UNKNOWN,  /* the input does not say */
-    STANCE_IDLE,     /* for a connection, an event or a signal */
-    STANCE_POOLED,   /* its runtime says that it waits for work */
+    STANCE_IDLE,     /* it waits for work */
     STANCE_INTERNAL, /* it is the runtime's own, and waits */
     STANCE_COUNT,
 };
@@ -39,9 +38,9 @@ static inline bool stance_is_idle(enum stance stance)
     return stance >= STANCE_IDLE;
 }
 
-/* The snapshot must have been analysed. A thread that `runs_task` does the program's work, whatever
- * its runtime has labelled it. */
-enum stance stance_of(const struct actor *actor, bool runs_task);
+/* The snapshot must have been analysed, and `backtrace` be the actor's, with no frame omitted. */
+enum stance stance_of(const struct actor *actor, const struct backtrace *backtrace);
+bool thread_is_running(const struct thread *thread);
 /* Returns the keyword of JSON reports. */
 const char *stance_name(enum stance stance);
 

@@ -24,13 +24,14 @@ static void write_frames(struct json *json, const struct own_chain *chain)
 {
     json_open(json, "frames", "[");
     for (size_t i = 0; i < chain->count; i++) {
-        struct named_frame named = chain->frames[i];
+        struct named_frame named = chain->links[i].frame;
         struct place place = *named.place;
-        place.line = chain->line_varies[i] ? 0 : place.line;
+        place.line = chain->links[i].line_varies ? 0 : place.line;
         named.place = &place;
         json_frame(json, NULL, &named);
     }
     json_close(json, "]");
+    JSON_OPTIONAL(json_text, json, "through", chain->through);
 }
 
 static void write_entry(struct json *json, const struct overview_entry *entry)
@@ -40,7 +41,8 @@ static void write_entry(struct json *json, const struct overview_entry *entry)
     json_text(json, "state", stance_name(entry->stance));
     json_bool(json, "notable", stance_is_notable(entry->stance));
     json_bool(json, "folded", !entry->shown);
-    JSON_OPTIONAL(json_bool, json, "internal", entry->stance == STANCE_INTERNAL);
+    JSON_OPTIONAL(json_bool, json, "internal",
+                  entry->is_internal || entry->stance == STANCE_INTERNAL);
     json_number(json, "count", (int64_t)entry->count);
     json_text(json, "noun", actor_noun(&entry->example));
     json_text(json, "name", name);

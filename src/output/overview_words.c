@@ -27,6 +27,13 @@ static void add_call(struct buffer *out, const struct actor *actor)
         buffer_format(out, "system call %" PRId64, wait->number);
 }
 
+/* A timeout that was worked out from a deadline is a little short. */
+static uint64_t round_timeout(uint64_t milliseconds)
+{
+    const uint64_t step = milliseconds > 9000 ? 1000 : milliseconds > 900 ? 100 : 1;
+    return (milliseconds + step / 2) / step * step;
+}
+
 char *overview_wait_in_words(const struct snapshot *snapshot, const struct actor *actor)
 {
     const struct wait *wait = actor->wait;
@@ -36,11 +43,12 @@ char *overview_wait_in_words(const struct snapshot *snapshot, const struct actor
         buffer_add_text(&out, brief);
     else
         add_call(&out, actor);
-    /* The words for a lock have said whether it has a timeout. */
-    if (out.size && wait->timeout_ms && !wait->timeout_is_rest && !wait_is_for_lock(wait)) {
+    /* The words for a lock have said whether it has a timeout, and an event loop's is that of its
+     * next timer. */
+    if (out.size && wait->timeout_ms && !wait->timeout_is_rest && !wait_is_for_lock(wait) &&
+        !wait_is_epoll(wait)) {
         buffer_add_text(&out, brief ? ", timeout " : " for ");
-        /* A timeout that was worked out from a deadline is a little short, so it is rounded. */
-        duration_in_words(&out, wait->timeout_ms + (wait->timeout_ms > 900 ? 50 : 0));
+        duration_in_words(&out, round_timeout(wait->timeout_ms));
     }
     return out.size ? buffer_take_text(&out) : NULL;
 }

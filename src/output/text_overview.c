@@ -36,7 +36,7 @@ static void start_entry(const struct sheet *sheet, const struct overview_entry *
     static const char *const states[STANCE_COUNT] = {
         [STANCE_CRASHED] = "crashed", [STANCE_STOPPED] = "stopped", [STANCE_RUNNING] = "running",
         [STANCE_BUSY] = "busy",       [STANCE_UNKNOWN] = "",        [STANCE_IDLE] = "idle",
-        [STANCE_POOLED] = "idle",     [STANCE_INTERNAL] = "idle",
+        [STANCE_INTERNAL] = "idle",
     };
     AUTO_BUFFER struct buffer label = {0};
     if (states[entry->stance]) {
@@ -63,6 +63,8 @@ static void print_members(struct printer *printer, const struct overview_entry *
         print(printer, " ");
         escape_quoted(&printer->out, name);
     }
+    if (entry->is_internal || entry->stance == STANCE_INTERNAL)
+        print(printer, " of the runtime");
     if (entry->cpu_percent)
         buffer_format(&printer->out, " at %" PRIu64 "%% of a CPU", entry->cpu_percent);
     if (entry->stance == STANCE_UNINTERRUPTIBLE)
@@ -83,7 +85,7 @@ static const char *path_tail(const char *path, bool with_folder)
 
 static void print_link(struct printer *printer, const struct own_chain *chain, size_t index)
 {
-    const struct named_frame *named = &chain->frames[index];
+    const struct named_frame *named = &chain->links[index].frame;
     const struct place *place = named->place;
     const char *function = place->function ? place->function : "??";
     AUTO_FREE char *cut = strlen(function) > LONGEST_FUNCTION
@@ -94,9 +96,10 @@ static void print_link(struct printer *printer, const struct own_chain *chain, s
     if (place->source && place->line) {
         print(printer, " at ");
         text_colored(printer, PATH, path_tail(place->source, index == 0));
-        if (!chain->line_varies[index])
+        if (!chain->links[index].line_varies)
             buffer_format(&printer->out, ":%" PRIu32, place->line);
-    } else if (named->path && (!index || !text_equal(named->path, named[-1].path))) {
+    } else if (named->path &&
+               (!index || !text_equal(named->path, chain->links[index - 1].frame.path))) {
         print(printer, " from ");
         text_colored(printer, PATH, path_base_name(named->path));
     }
@@ -108,6 +111,10 @@ static void print_place(struct printer *printer, const struct overview_entry *en
     for (size_t i = 0; i < chain->count; i++) {
         print(printer, i ? " < " : " in ");
         print_link(printer, chain, i);
+    }
+    if (chain->through) {
+        print(printer, ", through ");
+        escape_for_terminal(&printer->out, chain->through);
     }
     const struct thread *thread = entry->example.thread;
     const char *excuse = thread && !thread->stack.count && thread->stack.end != END_KERNEL_ONLY
@@ -185,7 +192,7 @@ static void print_folded_entries(struct sheet *sheet, const struct overview_sect
     sheet->has_folded = true;
     start_row(sheet, PLAIN, all_idle ? "idle" : "also");
     print_folded_count(sheet->printer, section, STANCE_WAITING, STANCE_UNKNOWN, &any);
-    print_folded_count(sheet->printer, section, STANCE_IDLE, STANCE_POOLED, &any);
+    print_folded_count(sheet->printer, section, STANCE_IDLE, STANCE_IDLE, &any);
     print_folded_count(sheet->printer, section, STANCE_INTERNAL, STANCE_INTERNAL, &any);
     print(sheet->printer, "\n");
 }
