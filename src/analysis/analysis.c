@@ -38,6 +38,7 @@ void analysis_run(struct snapshot *snapshot)
     add_edges(&graph);
     find_cycles(&graph);
     find_roots(&graph);
+    judge_motion(&graph);
     trace_chains(&graph);
     wait_graph_deinit(&graph);
     size_t kept = 0;
@@ -55,7 +56,7 @@ bool analysis_suspects_descriptors(struct snapshot *snapshot)
     bool any_held = false, suspect = false;
     for (size_t i = 0; i < snapshot->process_count; i++)
         any_held |= snapshot->processes[i].channel_count > 0;
-    if (!any_held || snapshot->process_count < 2)
+    if (!any_held)
         return false;
     struct wait_graph graph;
     wait_graph_init(&graph, snapshot);
@@ -67,4 +68,18 @@ bool analysis_suspects_descriptors(struct snapshot *snapshot)
     wait_graph_deinit(&graph);
     snapshot_clear_analysis(snapshot);
     return suspect;
+}
+
+struct suspects analysis_list_suspects(struct snapshot *snapshot)
+{
+    struct wait_graph graph;
+    wait_graph_init(&graph, snapshot);
+    add_edges(&graph);
+    find_cycles(&graph);
+    find_roots(&graph);
+    judge_motion(&graph);
+    const struct suspects suspects = list_suspects(&graph);
+    wait_graph_deinit(&graph);
+    snapshot_clear_analysis(snapshot);
+    return suspects;
 }

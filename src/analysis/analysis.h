@@ -3,7 +3,7 @@
 #ifndef USTACK_ANALYSIS_ANALYSIS_H
 #define USTACK_ANALYSIS_ANALYSIS_H
 
-#include "model/snapshot.h"
+#include "model/suspect.h"
 
 /* Before names are looked up: asks, with SYMBOL_IS_DATA, for those of the locks that are waited on.
  * The answer is one place, whose `function` is "name" or "name+OFFSET". */
@@ -15,5 +15,8 @@ void analysis_run(struct snapshot *snapshot);
 /* Tells whether there is a deadlock that a process outside the dump might yet end. This leaves the
  * snapshot without an analysis. */
 bool analysis_suspects_descriptors(struct snapshot *snapshot);
+/* Lists the waits that must be watched before they can be findings. It leaves no analysis behind.
+ * The caller frees the list. */
+struct suspects analysis_list_suspects(struct snapshot *snapshot);
 
 #endif

@@ -1,5 +1,6 @@
 #include "analysis/passes.h"
 
+#include "analysis/culprits.h"
 #include "analysis/idle.h"
 
 struct chains {
@@ -10,20 +11,14 @@ struct chains {
     struct idle_judge idle;
 };
 
-/* Whoever holds a lock, or leaves a channel full, is expected to end that soon. */
-static bool is_owed(const struct wait_node *node)
-{
-    return node->edge.kind == RESOURCE_LOCK || node->edge.kind == RESOURCE_ROOM;
-}
-
 static size_t step(const struct wait_graph *graph, size_t index)
 {
     const struct wait_node *node = &graph->nodes[index];
-    if (node->finding != NOT_FOUND || node->edge.lead == NOT_FOUND)
+    if (node->finding != NOT_FOUND || node->edge.lead == NOT_FOUND || node->may_move)
         return NOT_FOUND;
     const struct wait_node *lead = &graph->nodes[node->edge.lead];
     if (node_is_process(node) || !node_is_process(lead) || lead->finding != NOT_FOUND ||
-        is_owed(node))
+        edge_is_owed(&node->edge))
         return node->edge.lead;
     /* Nothing tells which of several threads owes an answer, or who of two readers should speak. */
     const size_t only_thread = lead->edge.lead, own = graph->process_node[node->actor.ref.process];
@@ -38,7 +33,7 @@ static size_t cut_loop(const struct wait_graph *graph, const size_t *path, size_
 {
     for (size_t i = length; i-- > 0;) {
         const struct wait_node *node = &graph->nodes[path[i]];
-        if (node->edge.kind != RESOURCE_THREAD && !is_owed(node))
+        if (node->edge.kind != RESOURCE_THREAD && !edge_is_owed(&node->edge))
             return i + 1;
         if (path[i] == entry)
             break;
@@ -79,8 +74,8 @@ static void find_ends(struct chains *chains)
 
 static bool is_blocked(struct chains *chains, const struct wait_node *node)
 {
-    return is_owed(node) && node->present && node->waited_ms >= LONG_WAIT_MS &&
-           !idle_explains_wait(&chains->idle, node);
+    return edge_is_owed(&node->edge) && node->present && node->waited_ms >= LONG_WAIT_MS &&
+           !node->may_move && !idle_explains_wait(&chains->idle, node);
 }
 
 /* All who wait for one thing that is not in the dump are the causes of one finding. */
@@ -110,8 +105,8 @@ static void blame_end(struct chains *chains, size_t blocked)
     const enum finding_root root = is_process ? ROOT_PROCESS : ROOT_THREADS;
     wait_graph_claim(graph, index, wait_graph_finding(graph, FINDING_BLOCKED, root, NULL, 0), true);
     struct finding *finding = &graph->snapshot->findings[end->finding];
-    for (size_t i = 0; is_process && i < end->edge.holder_count; i++)
-        *PUSH(finding->causes, finding->cause_count) = graph->nodes[end->edge.holders[i]].actor;
+    if (is_process)
+        culprits_choose(graph, end, finding);
     if (last_link != NOT_FOUND)
         finding->witness = graph->nodes[last_link].actor;
 }

@@ -13,16 +13,18 @@ static const struct {
     {wait_is_for_process, channel_edge},
 };
 
-/* A wait on the process's own descriptors alone gets no `next`, and so is free: it is as likely to
- * be for a signal handler. */
+/* A wait on the process's own pipes or sockets alone gets no `next`, and so is free: it is as
+ * likely to be for a signal handler. */
 static void close_edge(const struct wait_graph *graph, struct wait_node *node)
 {
     const struct wait *wait = node->actor.wait;
     struct wait_edge *edge = &node->edge;
-    if (edge->open_ended || !wait->confirmed || (node->ran_lately && !wait->lock.wakes_often))
+    if (edge->open_ended || !wait->confirmed || wait_may_progress(wait) ||
+        (node->ran_lately && !wait->lock.wakes_often))
         return;
+    const size_t own = graph->process_node[node->actor.ref.process];
     for (size_t i = 0; i < edge->holder_count; i++)
-        if (edge->holders[i] != graph->process_node[node->actor.ref.process] &&
+        if ((edge->holders[i] != own || edge->kind == RESOURCE_LOCK) &&
             (edge->next == NOT_FOUND || edge->holders[i] == edge->lead))
             edge->next = edge->holders[i];
 }

@@ -42,18 +42,26 @@ static uint64_t own_function(struct idle_judge *judge, const struct wait_node *n
                : (uint64_t)(node - judge->graph->nodes);
 }
 
+static bool is_open_to_any_sender(const struct endpoint *endpoint)
+{
+    return endpoint->reads && text_starts_with(endpoint->object, "udp ") &&
+           !strstr(endpoint->object, " -> ");
+}
+
 /* In some pools, the one thread that waits for work holds a lock at which the others queue. */
 static bool leads_idle_pool(struct idle_judge *judge, const struct wait_node *holder,
                             const struct wait_node *waiter)
 {
     const struct wait *wait = holder->actor.wait;
-    bool listens = is_accepting(wait), talks = false;
+    bool listens = is_accepting(wait), talks = false, receives = false;
     for (size_t i = 0; i < wait->endpoint_count; i++) {
         listens |= wait->endpoints[i].listens;
-        talks |= wait->endpoints[i].channel.kind != CHANNEL_NONE;
+        receives |= is_open_to_any_sender(&wait->endpoints[i]);
+        talks |= wait->endpoints[i].channel.kind != CHANNEL_NONE &&
+                 !is_open_to_any_sender(&wait->endpoints[i]);
     }
     const bool awaits_event =
-        (wait_is_epoll(wait) && !talks) || holder->edge.kind == RESOURCE_SIGNAL;
+        ((wait_is_epoll(wait) || receives) && !talks) || holder->edge.kind == RESOURCE_SIGNAL;
     return listens || (awaits_event && own_function(judge, holder) == own_function(judge, waiter));
 }
 
@@ -74,7 +82,8 @@ bool idle_explains_wait(struct idle_judge *judge, const struct wait_node *node)
         lead = nodes[lead].edge.lead;
     const struct wait_node *holder = lead == NOT_FOUND ? NULL : &nodes[lead];
     /* A lock that changes hands keeps getting new waiters, and its holder is never long asleep. */
-    if (table_find(&judge->recently_wanted, node->edge.resource) != NOT_FOUND &&
+    if (node->actor.wait->progress == PROGRESS_UNWATCHED &&
+        table_find(&judge->recently_wanted, node->edge.resource) != NOT_FOUND &&
         !has_slept_with_lock(holder, node))
         return true;
     if (!holder)

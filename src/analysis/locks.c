@@ -83,6 +83,18 @@ static size_t diagnose(const struct wait_graph *graph, const struct wait_node *n
     return diagnosis->owner_status == OWNER_FOUND ? found : NOT_FOUND;
 }
 
+/* The runtime keeps waking such a waiter, so the time comes from the holder's sleep, or from a
+ * watch in which the lock did not change hands. */
+static uint64_t time_of_waking_waiter(const struct wait_graph *graph, const struct wait_node *node)
+{
+    if (node->edge.lead == NOT_FOUND)
+        return 0;
+    const uint64_t held_ms = graph->nodes[node->edge.lead].asleep_ms;
+    return node->actor.wait->progress == PROGRESS_NONE
+               ? max_u64(max_u64(held_ms, node->asleep_ms), LONG_WAIT_MS)
+               : held_ms;
+}
+
 void lock_edge(const struct wait_graph *graph, struct wait_node *node)
 {
     static const enum resource_kind kinds[LOCK_USE_COUNT] = {
@@ -100,7 +112,6 @@ void lock_edge(const struct wait_graph *graph, struct wait_node *node)
     edge->open_ended = wait_lock_is_timed(wait);
     if (edge->lead != NOT_FOUND)
         *PUSH(edge->holders, edge->holder_count) = edge->lead;
-    /* The runtime keeps waking such a waiter, so only the holder's own sleep can give the time. */
     if (wait->lock.wakes_often && node->actor.thread)
-        node->waited_ms = edge->lead == NOT_FOUND ? 0 : graph->nodes[edge->lead].asleep_ms;
+        node->waited_ms = time_of_waking_waiter(graph, node);
 }

@@ -4,6 +4,7 @@
 #define USTACK_ANALYSIS_PASSES_H
 
 #include "analysis/wait_graph.h"
+#include "model/suspect.h"
 
 /* edges.c gives the graph its edges, and fills the diagnosis of each wait. Hidden threads and those
  * of earlier samples get no holders. */
@@ -18,6 +19,17 @@ void find_cycles(struct wait_graph *graph);
  * stopped, uninterruptible, waiting for an abandoned lock, or all asleep with nobody left to wake
  * them. It leaves alone the nodes that a cycle has claimed. */
 void find_roots(struct wait_graph *graph);
+
+/* motion.c finds the waits that may only be slow: those in which the watch saw something move, and
+ * those for room whose readers are at work, or depend on one who is, or on a person. */
+void judge_motion(struct wait_graph *graph);
+/* Tells whether the holder, which may be a process, has slept for so long that it can neither have
+ * just taken what the waiter wants nor be reading what that has written. */
+bool holder_rests(const struct wait_graph *graph, size_t holder, const struct wait_node *waiter);
+
+/* suspects.c runs in place of the last pass, while the processes can still be watched. It lists the
+ * waits that would be findings, but whose holders are not known to rest. */
+struct suspects list_suspects(const struct wait_graph *graph);
 
 /* chains.c follows each wait to the end of its chain, or to an earlier finding. It adds a finding
  * for each end that has kept threads or tasks blocked, and gives every finding its waiters. */

@@ -150,6 +150,14 @@ static bool holds_as_taker(const struct search *search, const struct holding *ho
     return false;
 }
 
+/* Tells whether a lock that the waiter's process holds may have the same owner as the one that it
+ * wants, and so not be in the way. */
+static bool may_share_owner(const struct channel *held, const struct channel *wanted)
+{
+    return held->kind == CHANNEL_RECORD_LOCK && held->of_opening == wanted->of_opening &&
+           (!wanted->of_opening || wanted->upgrades);
+}
+
 /* Whoever has inherited the descriptor could release the lock, but only its taker is named. */
 static void add_holders_in_mode(const struct search *search, bool exclusive)
 {
@@ -160,10 +168,8 @@ static void add_holders_in_mode(const struct search *search, bool exclusive)
     const struct holding *holdings = find_holdings(search, key, &count);
     for (size_t i = 0; i < count && !search->edge->open_ended; i++) {
         const struct channel *held = &holdings[i].channel;
-        /* A process's record locks do not conflict with each other. */
         if (!file_locks_conflict(held, wanted) ||
-            (held->kind == CHANNEL_RECORD_LOCK &&
-             holdings[i].process == search->waiter->ref.process))
+            (holdings[i].process == search->waiter->ref.process && may_share_owner(held, wanted)))
             continue;
         const bool named =
             !held->inherited_from || !holds_as_taker(search, holdings, count, held->inherited_from);

@@ -32,13 +32,44 @@ static bool is_stopped(const struct thread *thread, bool for_long)
            (thread->state == 't' && (for_long || !thread->sleep_known));
 }
 
-/* After a fork, the thread that forked may still release a lock that has its old id. */
+static bool has_lost_owner(const struct wait_node *node)
+{
+    const enum owner_status status = node->actor.diagnosis->owner_status;
+    return node->edge.kind != RESOURCE_FUTURE &&
+           (status == OWNER_EXITED || status == OWNER_BEFORE_FORK);
+}
+
+/* A fork keeps the stack of the thread that forked where it was. */
+static bool are_on_other_stacks(const struct thread *a, const struct thread *b)
+{
+    return stack_is_perfect(&a->stack) && stack_is_perfect(&b->stack) && a->stack.count &&
+           b->stack.count &&
+           a->stack.frames[a->stack.count - 1].sp != b->stack.frames[b->stack.count - 1].sp;
+}
+
+/* The thread that forked goes on as the main thread under a new id, and may yet release a lock that
+ * has its old one. Ids rise, so an owner from before the fork has a lower one than the process. */
+static bool forker_could_release(const struct wait_graph *graph, const struct wait_node *node)
+{
+    enum { LONGEST_CHAIN = 64 };
+    const struct actor *waiter = &node->actor;
+    const struct thread *owner = waiter->diagnosis->owner.thread;
+    const int32_t id =
+        waiter->process->inner_pid ? waiter->process->inner_pid : waiter->process->pid;
+    size_t at = wait_graph_find_thread(graph, waiter->ref.process, id);
+    if (at == NOT_FOUND || (owner ? are_on_other_stacks(owner, graph->nodes[at].actor.thread)
+                                  : waiter->wait->lock.owner >= id))
+        return false;
+    for (int i = 0; at != NOT_FOUND && i < LONGEST_CHAIN; i++, at = graph->nodes[at].edge.lead)
+        if (graph->nodes[at].edge.resource == node->edge.resource)
+            return false;
+    return true;
+}
+
 static bool waits_for_abandoned_lock(const struct wait_node *node, bool for_long)
 {
     const struct actor *actor = &node->actor;
-    const enum owner_status status = actor->diagnosis->owner_status;
-    if (node->edge.kind == RESOURCE_FUTURE ||
-        (status != OWNER_EXITED && status != OWNER_BEFORE_FORK))
+    if (!has_lost_owner(node))
         return false;
     return for_long || (actor->wait->confirmed &&
                         (!actor_knows_its_time(actor) || actor->process->thread_count == 1));
@@ -71,6 +102,8 @@ static void judge_waiter(struct roots *roots, size_t index)
     const struct thread *thread = node->actor.thread;
     const uint32_t process = node->actor.ref.process;
     const bool for_long = node->waited_ms >= LONG_WAIT_MS;
+    if (has_lost_owner(node) && forker_could_release(graph, node))
+        node->actor.diagnosis->owner_status = OWNER_MAY_HAVE_FORKED;
     if (thread && is_stopped(thread, for_long))
         graph->nodes[graph->process_node[process]].finding =
             add_cause(roots, index, FINDING_STOPPED, ROOT_PROCESS, process);
@@ -96,6 +129,7 @@ static bool only_a_sibling_can_wake(const struct wait_node *node)
 
 static bool nobody_is_left_to_wake(const struct wait_node *nodes, const struct wait_edge *threads)
 {
+    bool takes_signals = false, wants_lock = false;
     for (size_t i = 0; i < threads->holder_count; i++) {
         const struct wait_node *thread = &nodes[threads->holders[i]];
         if (thread->finding != NOT_FOUND || !only_a_sibling_can_wake(thread))
@@ -104,8 +138,12 @@ static bool nobody_is_left_to_wake(const struct wait_node *nodes, const struct w
         const enum lock_use use = thread->actor.diagnosis->lock.use;
         if (threads->holder_count == 1 && (use == LOCK_SIGNAL || use == LOCK_JOIN))
             return false;
+        takes_signals |= thread->actor.wait->doubts & (DOUBT_SIGNAL | DOUBT_TIMER);
+        wants_lock |= use == LOCK_HELD || use == LOCK_AMBIGUOUS;
     }
-    return !threads->open_ended;
+    /* A service may rest until a signal brings work, but not while one of its threads wants a lock.
+     */
+    return !threads->open_ended && (wants_lock || !takes_signals);
 }
 
 /* Returns the finding that all of the threads have, or NOT_FOUND. */

@@ -44,8 +44,7 @@ static void add_thread(struct wait_graph *graph, struct thread_ref ref)
     table_add(&graph->thread_by_id, thread_key(snapshot, ref.process, id), graph->node_count - 1);
 }
 
-static void add_task(struct wait_graph *graph, struct actor actor, struct task_member *task,
-                     size_t samples)
+struct actor actor_of_task(struct actor actor, struct task_member *task)
 {
     static const struct wait no_wait;
     actor.task = task;
@@ -53,7 +52,13 @@ static void add_task(struct wait_graph *graph, struct actor actor, struct task_m
     if (!task->diagnosis)
         task->diagnosis = ALLOCATE(struct diagnosis, 1);
     actor.diagnosis = task->diagnosis;
-    struct wait_node *node = add_node(graph, actor);
+    return actor;
+}
+
+static void add_task(struct wait_graph *graph, struct actor actor, struct task_member *task,
+                     size_t samples)
+{
+    struct wait_node *node = add_node(graph, actor_of_task(actor, task));
     node->waited_ms = node->asleep_ms = task->waited_ms;
     node->ran_lately = samples > 1 && task->sample_count < 2;
     /* Two entries show that an id is not unique, and more would only make the table slow. */
@@ -87,9 +92,8 @@ static void add_tasks(struct wait_graph *graph, struct actor actor)
         actor.group = &tasks->groups[i];
         for (size_t m = 0; m < actor.group->member_count; m++) {
             struct task_member *task = &actor.group->members[m];
-            const bool is_current =
-                !task->sample_count || task->first_sample + task->sample_count == samples;
-            if (is_current && (task->wait || table_find(&wanted, task->id) != NOT_FOUND))
+            if (task_is_current(task, samples) &&
+                (task->wait || table_find(&wanted, task->id) != NOT_FOUND))
                 add_task(graph, actor, task, samples);
         }
     }
@@ -173,4 +177,35 @@ void wait_graph_claim(struct wait_graph *graph, size_t node, size_t finding, boo
         *PUSH(claimant->causes, claimant->cause_count) = *actor;
     else
         *PUSH(claimant->waiters, claimant->waiter_count) = *actor;
+}
+
+void wait_graph_spread(const struct wait_graph *graph, bool *marks,
+                       bool (*follows)(const struct wait_edge *edge, size_t holder))
+{
+    /* For each node, a list of its waiters. A link is named by one more than its index. */
+    AUTO_FREE size_t *first = ALLOCATE(size_t, graph->node_count);
+    AUTO_FREE struct waiter_link {
+        size_t waiter, next;
+    } *links = NULL;
+    AUTO_FREE size_t *pending = ALLOCATE(size_t, graph->node_count);
+    size_t link_count = 0, count = 0;
+    for (size_t node = 0; node < graph->node_count; node++) {
+        const struct wait_edge *edge = &graph->nodes[node].edge;
+        if (marks[node])
+            pending[count++] = node;
+        for (size_t i = 0; !marks[node] && i < edge->holder_count; i++) {
+            if (!follows(edge, edge->holders[i]))
+                continue;
+            *PUSH(links, link_count) = (struct waiter_link){node, first[edge->holders[i]]};
+            first[edge->holders[i]] = link_count;
+        }
+    }
+    while (count && links) {
+        for (size_t at = first[pending[--count]]; at; at = links[at - 1].next) {
+            const size_t waiter = links[at - 1].waiter;
+            if (!marks[waiter])
+                pending[count++] = waiter;
+            marks[waiter] = true;
+        }
+    }
 }

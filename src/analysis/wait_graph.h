@@ -44,6 +44,9 @@ struct wait_node {
     uint64_t asleep_ms; /* since it last ran */
     uint64_t waited_ms; /* the same, unless its edge knows better */
     struct wait_edge edge;
+    /* judge_motion() sets these. Either keeps the wait from being a finding. */
+    bool may_move; /* it may only be slow */
+    bool flows;    /* it keeps the pace of a reader that is seen to read, or of a person */
     size_t finding;
 };
 
@@ -72,6 +75,25 @@ size_t wait_graph_finding(struct wait_graph *graph, enum finding_kind kind, enum
                           struct table *by_key, uint64_t key);
 /* Gives the node to the finding. A thread or task becomes one of its causes, or else a waiter. */
 void wait_graph_claim(struct wait_graph *graph, size_t node, size_t finding, bool is_cause);
+
+/* Adds to the marks, which has one for each node, all who wait for a marked node, directly or not.
+ * Only those holders of an edge count that `follows` accepts. */
+void wait_graph_spread(const struct wait_graph *graph, bool *marks,
+                       bool (*follows)(const struct wait_edge *edge, size_t holder));
+/* Completes an actor that has its process and its group. This gives the task a diagnosis. */
+struct actor actor_of_task(struct actor actor, struct task_member *task);
+
+/* Tells whether the latest of so many samples has seen the task. */
+static inline bool task_is_current(const struct task_member *task, size_t samples)
+{
+    return !task->sample_count || task->first_sample + task->sample_count == samples;
+}
+
+/* Whoever holds a lock, or leaves a channel full, is expected to end that soon. */
+static inline bool edge_is_owed(const struct wait_edge *edge)
+{
+    return edge->kind == RESOURCE_LOCK || edge->kind == RESOURCE_ROOM;
+}
 
 /* Returns the `resource` of what a process knows by that address or inode. */
 static inline uint64_t resource_of_process(const struct wait_node *node, uint64_t id)

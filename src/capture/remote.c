@@ -145,3 +145,11 @@ size_t remote_read(struct remote *remote, uint64_t address, uint8_t *out, size_t
     }
     return done;
 }
+
+bool remote_shows(struct remote *remote, const struct lock_evidence *evidence)
+{
+    uint8_t bytes[sizeof evidence->value];
+    return !evidence->size ||
+           (remote_read(remote, evidence->address, bytes, evidence->size) == evidence->size &&
+            load_integer(bytes, evidence->size) == evidence->value);
+}

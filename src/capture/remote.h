@@ -33,6 +33,9 @@ bool remote_probe(struct remote *remote);
  * is never read. */
 size_t remote_read(struct remote *remote, uint64_t address, uint8_t *out, size_t size);
 
+/* Tells whether memory still holds what the evidence says. Empty evidence always does. */
+bool remote_shows(struct remote *remote, const struct lock_evidence *evidence);
+
 /* The kernel's two ways to another process's memory. Where one is closed, the other is taken. */
 enum remote_way {
     /* /proc/PID/mem copies no page and wakes no userfaultfd handler. But it reads even pages that

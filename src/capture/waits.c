@@ -36,6 +36,14 @@ static bool find_origin(const struct remote *remote, int32_t descriptor, uint64_
     return true;
 }
 
+static bool opening_has_locks(const struct remote *remote, int32_t descriptor)
+{
+    char info[1024];
+    return !proc_read(proc_descriptor_path(remote->folder, remote->tid, "fdinfo", descriptor), info,
+                      sizeof info) ||
+           strstr(info, "OFDLCK");
+}
+
 static void read_record_lock(struct remote *remote, struct wait *wait)
 {
     const struct arch *arch = remote->process->arch;
@@ -55,6 +63,9 @@ static void read_record_lock(struct remote *remote, struct wait *wait)
         return;
     start += (uint64_t)sign_extend(span_integer(request, start_at, width), (unsigned)width * 8);
     wait->channel.kind = CHANNEL_RECORD_LOCK;
+    wait->channel.of_opening = command == SET_OFD_LOCK_WAIT;
+    wait->channel.upgrades =
+        wait->channel.of_opening && opening_has_locks(remote, (int32_t)wait->arguments[0]);
     wait->channel.writes = span_integer(request, 0, 2) == F_WRLCK;
     /* A negative length counts backwards, and none reaches past any end. */
     wait->channel.first = length < 0 ? start + (uint64_t)length : start;

@@ -14,6 +14,7 @@
 #include "commands/follow.h"
 #include "commands/held_walk.h"
 #include "proc/refusal.h"
+#include "relations/progress.h"
 #include "relations/relations.h"
 #include "relations/strangers.h"
 #include "worker/parent/name_jobs.h"
@@ -23,6 +24,7 @@ enum {
     PREPARATION_PERCENT = 10,
     CAPTURE_PERCENT = 50,
     RELATIONS_PERCENT = 30,
+    WATCH_PERCENT = 70,
     SAMPLING_PERCENT = 85
 };
 
@@ -57,6 +59,14 @@ static bool relate_waits(struct live *live)
     /* Only a suspected deadlock is worth a look at every process on the machine. */
     const bool whole = strangers_rule_out(snapshot, deadline_share(deadline, CAPTURE_PERCENT));
     return relations_confirm(snapshot, deadline) && whole;
+}
+
+/* Findings are those of the last moment, so nothing before it is worth the wait. */
+static void watch_suspects(struct run *run)
+{
+    struct suspects suspects = analysis_list_suspects(&run->snapshot);
+    progress_watch(&run->snapshot, &suspects, deadline_share(run->deadline, WATCH_PERCENT));
+    suspects_deinit(&suspects);
 }
 
 static void take_sample(struct live *live, bool first)
@@ -175,6 +185,8 @@ static void take_samples(struct live *live)
         /* A thread that was chosen for running may have been asleep by the time it was read. */
         if (options->capture.filter.states)
             snapshot_filter_threads(&run->snapshot, &options->capture.filter);
+        if (taken + 1 == options->samples || (interrupted && !*hasty))
+            watch_suspects(run);
         sample_set_add(live->samples, &run->snapshot, time);
         if (taken + 1 == options->samples)
             break;
@@ -237,10 +249,12 @@ int dump_live(const struct options *options, int default_fd)
     if (selection_is_survey(&options->selection) && !options->command && refusal_is_hidepid(1))
         complain("/proc is mounted with hidepid, so other users' processes are left "
                  "out; " HIDEPID_REMEDY);
-    if (options->samples)
+    if (options->samples) {
         take_samples(&live);
-    else
+    } else {
         take_sample(&live, true);
+        watch_suspects(run);
+    }
     run_end_stage(run, STAGE_SYMBOLS,
                   resolve_jit_names(&run->workers, !options->no_runtimes,
                                     deadline_share(run->deadline, RELATIONS_PERCENT)));

@@ -269,7 +269,9 @@ static TABLE(channel_fields, struct channel,
     {NUMBER(device)},
     {NUMBER(inode)},
     {NUMBER(first)},
-    {NUMBER(last)});
+    {NUMBER(last)},
+    {NUMBER(of_opening), .since = 2},
+    {NUMBER(upgrades), .since = 2});
 
 static TABLE(channel_origin, struct channel,
     {NUMBER(inherited_from)});
@@ -336,6 +338,7 @@ static TABLE(wait_details, struct wait,
     {INCLUDE(old_endpoint_replaced), .until = 1},
     {NUMBER_UP_TO(timeout_ms, INT64_MAX)},
     {NUMBER(doubts)},
+    {CHOICE(progress, PROGRESS_COUNT), .since = 2},
     {NUMBER(polled_count)},
     {NUMBER(child), .since = 2},
     {CHOICE(reason, REASON_COUNT), .since = 2},

@@ -31,6 +31,10 @@ struct channel {
     uint64_t first, last; /* the bytes of a record lock */
     int32_t
         inherited_from; /* the living process that took a file lock, if that is not its holder */
+    /* A record lock belongs to its process, or else to one opening of the file. A request through
+     * an opening that has locks already `upgrades` them. */
+    bool of_opening, upgrades;
+    uint32_t maker; /* the user who owns the pipe, socket or file; never stored */
 };
 
 /* A descriptor that is read, written or polled, with the state of its socket. */

@@ -36,6 +36,7 @@ enum owner_status {
     OWNER_BEFORE_FORK, /* it was found, but in the process that this one was forked from */
     OWNER_EXITED,
     OWNER_NOT_DUMPED,
+    OWNER_MAY_HAVE_FORKED, /* it is from before a fork, and may live on as the main thread */
 };
 
 struct diagnosis {

@@ -23,6 +23,16 @@ enum wait_doubt {
     DOUBT_STRANGER = 4,
     DOUBT_UNLISTED = 8,
     DOUBT_IN_FLIGHT = 16,
+    DOUBT_SIGNAL = 32, /* the process handles one through which programs are given work */
+};
+
+/* What watching a wait has shown. Snapshots store these values. */
+enum wait_progress {
+    PROGRESS_UNWATCHED, /* one look was enough, or was all that the input had */
+    PROGRESS_NONE,      /* nothing moved for LONG_WAIT_MS */
+    PROGRESS_POSSIBLE,  /* those who could end it were at work, or the watch was cut short */
+    PROGRESS_SEEN,      /* the lock changed hands, the queue moved, or a person sets its pace */
+    PROGRESS_COUNT,
 };
 
 /* A wait that has lasted this long may be a finding. */
@@ -63,7 +73,13 @@ struct wait {
     unsigned doubts;
     /* A second look, taken at all such threads together, found that this one had not run. */
     bool confirmed;
+    enum wait_progress progress;
 };
+
+static inline bool wait_may_progress(const struct wait *wait)
+{
+    return wait->progress == PROGRESS_POSSIBLE || wait->progress == PROGRESS_SEEN;
+}
 
 static inline enum call_kind wait_kind(const struct wait *wait)
 {

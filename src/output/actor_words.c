@@ -51,3 +51,10 @@ const char *task_state_preposition(const char *state)
     static const char *const adjectives[] = {"running", "runnable", "pending", "waiting", NULL};
     return text_among(state, adjectives) ? "" : "in ";
 }
+
+bool actor_is_whole_process(const struct actor *actor)
+{
+    const struct process *process = actor->process;
+    return actor->thread && process->threads->tid == process->pid &&
+           process->threads[process->thread_count - 1].tid == process->pid;
+}

@@ -1,5 +1,7 @@
 #include "output/words.h"
 
+#include "output/process_words.h"
+
 const char *finding_label(const struct finding *finding)
 {
     static const char *const labels[FINDING_KIND_COUNT] = {
@@ -20,17 +22,18 @@ static void add_host(struct buffer *out, const struct snapshot *snapshot, const 
 static void add_process(struct buffer *out, const struct snapshot *snapshot,
                         const struct actor *actor)
 {
-    buffer_format(out, "process %d \"%s\"", actor->process->pid, actor->process->name);
-    add_host(out, snapshot, actor);
+    process_in_words(out, snapshot, actor->process);
 }
 
 static void add_actor(struct buffer *out, const struct snapshot *snapshot,
                       const struct actor *actor)
 {
-    actor_id_in_words(out, actor);
-    if (actor->thread || *actor_name(actor))
-        buffer_format(out, " \"%s\"", actor_name(actor));
-    buffer_add_text(out, " of ");
+    if (!actor_is_whole_process(actor)) {
+        actor_id_in_words(out, actor);
+        if (actor->thread || *actor_name(actor))
+            buffer_format(out, " \"%s\"", actor_name(actor));
+        buffer_add_text(out, " of ");
+    }
     add_process(out, snapshot, actor);
 }
 
@@ -57,8 +60,14 @@ static void add_time(struct buffer *out, const char *lead, const struct finding 
 {
     if (finding->longest_ms < LONG_WAIT_MS)
         return;
+    /* Of waiters that keep waking, only the second that they were watched is known. */
+    const struct wait *witness = finding->witness.wait;
+    const bool was_only_watched =
+        witness && witness->lock.wakes_often && finding->longest_ms == LONG_WAIT_MS;
     buffer_format(out, "%s%s", lead,
-                  finding->shortest_ms < finding->longest_ms / 4 * 3 ? "up to " : "");
+                  was_only_watched                                     ? "at least "
+                  : finding->shortest_ms < finding->longest_ms / 4 * 3 ? "up to "
+                                                                       : "");
     duration_in_words(out, finding->longest_ms / 1000 * 1000);
 }
 
@@ -130,11 +139,12 @@ static void add_deadlock(struct buffer *out, const struct snapshot *snapshot,
     } else if (finding->root == ROOT_PROCESS) {
         buffer_add_text(out, "every thread of ");
         add_process(out, snapshot, finding->causes);
-        buffer_add_text(out, " waits for one of them");
-        add_time(out, ", for ", finding);
+        buffer_add_text(out, finding->longest_ms < LONG_WAIT_MS ? " waits" : " has waited");
+        add_time(out, " ", finding);
+        buffer_add_text(out, ", and none is left to wake the others");
     } else {
         cycle_in_words(out, finding);
-        buffer_add_text(out, ", from ");
+        buffer_add_text(out, finding->cause_count == 1 ? ": " : ", among them ");
         add_actor(out, snapshot, finding->causes);
     }
 }
@@ -170,11 +180,13 @@ char *finding_unknowns(const struct finding *finding)
         const char *words;
     } doubts[] = {
         {DOUBT_TIMER, "a process has a timer or a handler for SIGALRM, which may end its wait"},
+        {DOUBT_SIGNAL,
+         "a process handles signals such as SIGHUP or SIGUSR1, and may be waiting for one"},
         {DOUBT_SOCKET_TIMEOUT, "a socket's timeout could not be read"},
         {DOUBT_STRANGER,
          "a process that was not dumped holds one of the descriptors (--follow adds it)"},
         {DOUBT_UNLISTED,
-         "some process's descriptors were too many, or closed to us, and it may hold one of these"},
+         "a process whose descriptors could not all be read may hold one of these too"},
         {DOUBT_IN_FLIGHT, "data may be on its way over TCP"},
     };
     if (finding->kind != FINDING_PROBABLE_DEADLOCK)
@@ -183,8 +195,7 @@ char *finding_unknowns(const struct finding *finding)
         return text_copy(
             "the lock records no owner, so another thread may be the one that holds it");
     if (finding->root == ROOT_PROCESS)
-        return text_copy(
-            "nothing records who should end these waits, and a signal handler still could");
+        return text_copy("these waits record no holder, and a signal handler could still end one");
     struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(doubts); i++)
         if (finding->doubts & doubts[i].doubt)

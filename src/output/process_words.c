@@ -70,10 +70,8 @@ void process_in_words(struct buffer *out, const struct snapshot *snapshot,
 {
     AUTO_BUFFER struct buffer command = {0};
     command_in_words(&command, process, COMMAND_WIDTH);
-    buffer_format(out, "process %d", process->pid);
-    if (!command.size || !strstr(buffer_text(&command), process->name))
-        buffer_format(out, " \"%s\"", process->name);
-    if (command.size)
+    buffer_format(out, "process %d \"%s\"", process->pid, process->name);
+    if (command.size && !text_equal(buffer_text(&command), process->name))
         buffer_format(out, " (%s)", buffer_text(&command));
     const char *host = snapshot->hosts[process->host].name;
     if (snapshot->host_count > 1 && host)

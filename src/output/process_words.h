@@ -10,8 +10,7 @@
  * longer line loses its program's folder and then its middle, for which "..." stands: a script's
  * name comes early, and a main class and its arguments come after any class path. */
 void command_in_words(struct buffer *out, const struct process *process, size_t width);
-/* Adds `process 812 (ledger --port 9000)`. The kernel's name for the process follows its pid only
- * if the command line does not show it, and its host comes last if there are several. */
+/* Adds `process 812 "ledger" (/srv/ledger --port 9000)`, and its host if there are several. */
 void process_in_words(struct buffer *out, const struct snapshot *snapshot,
                       const struct process *process);
 

@@ -79,6 +79,9 @@ void text_actor_list(struct printer *printer, const struct actor *actors, size_t
                      bool with_commands);
 /* Says why a stack ends there. Returns NULL for a whole stack. */
 const char *text_end_explanation(enum stack_end end);
+/* Prints `LWP 644-673 "request" of process 600 "java"`, or only the process if it has one thread.
+ */
+void text_members(struct printer *printer, struct actor *actors, size_t count, bool with_command);
 void text_deadlock(struct printer *printer, const struct finding *deadlock);
 void text_findings(struct printer *printer);
 /* Repeats the findings in a line each. */

@@ -1,10 +1,12 @@
 #include "output/text.h"
 
-static void print_member(struct printer *printer, struct actor member)
+/* A command line is not repeated for the next member of the same process. */
+static void print_member(struct printer *printer, const struct finding *deadlock, size_t index)
 {
+    struct actor member = deadlock->causes[index];
     print(printer, NOTE);
-    text_actor_ids(printer, &member, 1);
-    text_process_label(printer, " of process ", member.process);
+    text_members(printer, &member, 1,
+                 !index || deadlock->causes[index - 1].process != member.process);
     print(printer, "\n");
     text_activity_lines(printer, &member, 1, NOTE NOTE);
     text_own_place(printer, &member, NOTE NOTE "in ", "\n");
@@ -25,7 +27,11 @@ static void print_waiters(struct printer *printer, const struct finding *deadloc
         printer,
         stuck ? "Stuck behind it: " : "Waiting for it, though something else may end that: ", &all,
         "", "\n");
-    text_actor_list(printer, chosen, count, false);
+    /* The command lines of the cycle's own processes stand just above. */
+    bool any_elsewhere = false;
+    for (size_t i = 0; i < count; i++)
+        any_elsewhere |= chosen[i].process != deadlock->causes->process;
+    text_actor_list(printer, chosen, count, any_elsewhere);
 }
 
 void text_deadlock(struct printer *printer, const struct finding *deadlock)
@@ -37,7 +43,7 @@ void text_deadlock(struct printer *printer, const struct finding *deadlock)
     bool examined = true, only_locks = true;
     for (size_t i = 0; i < deadlock->cause_count && printer_make_room(printer); i++) {
         const struct wait *wait = deadlock->causes[i].wait;
-        print_member(printer, deadlock->causes[i]);
+        print_member(printer, deadlock, i);
         only_locks &= !wait_is_for_process(wait);
         examined &= !wait_is_for_process(wait) || wait->examined;
     }

@@ -1,6 +1,7 @@
 #include "output/text.h"
 
 #include "analysis/groups.h"
+#include "output/process_words.h"
 
 enum { CAUSES_LISTED = 3, WAITERS_LISTED = 2, FINDINGS_REPEATED = 12 };
 
@@ -12,12 +13,26 @@ static int compare_crowds(const void *a, const void *b)
                : compare_u64(left->arrival, right->arrival);
 }
 
+static bool is_runtimes_own(const struct actor *actor)
+{
+    return actor->thread ? actor->thread->runtime.is_internal
+                         : actor->group->urgency == TASK_INTERNAL;
+}
+
 /* A crowd is the threads, or the tasks, of one process that are at one place in its code. The
- * largest comes first. */
-static struct groups gather(struct printer *printer, const struct actor *actors, size_t count)
+ * largest comes first. A runtime's own threads are only counted, unless there are no others. */
+static struct groups gather(struct printer *printer, const struct actor *actors, size_t count,
+                            struct headcount *left_out)
 {
     struct groups crowds = {0};
+    bool any_of_program = false;
+    for (size_t i = 0; i < count; i++)
+        any_of_program |= !is_runtimes_own(&actors[i]);
     for (size_t i = 0; i < count; i++) {
+        if (any_of_program && is_runtimes_own(&actors[i])) {
+            headcount_add(left_out, &actors[i], 1);
+            continue;
+        }
         const struct named_frame *own = printer_own_frame(printer, &actors[i]);
         AUTO_BUFFER struct buffer key = {0};
         buffer_add_varint(&key, actors[i].ref.process);
@@ -32,40 +47,70 @@ static struct groups gather(struct printer *printer, const struct actor *actors,
     return crowds;
 }
 
-static bool all_wait_for_a_lock_of_a_cause(const struct group *crowd)
+static bool wants_same_lock(const struct actor *a, const struct actor *b)
 {
-    for (size_t i = 0; i < crowd->member_count; i++) {
-        const struct diagnosis *diagnosis = crowd->members[i].diagnosis;
-        if (diagnosis->owner_status != OWNER_FOUND || diagnosis->lock.use == LOCK_JOIN ||
-            !diagnosis->owner.diagnosis->is_cause)
-            return false;
+    if (wait_is_for_file_lock(a->wait))
+        return wait_is_for_file_lock(b->wait) && a->wait->channel.inode == b->wait->channel.inode;
+    return lock_has_holder(&a->diagnosis->lock) && a->process == b->process &&
+           a->wait->lock.address == b->wait->lock.address;
+}
+
+/* Returns one who waits for a lock that the cause itself holds, or NULL. */
+static const struct actor *lock_witness(const struct finding *finding)
+{
+    const struct actor *witness = &finding->witness;
+    return witness->wait && wants_same_lock(witness, witness) ? witness : NULL;
+}
+
+static bool all_want_lock_of_cause(const struct group *crowd, const struct finding *finding)
+{
+    bool all = lock_witness(finding);
+    for (size_t i = 0; all && i < crowd->member_count; i++)
+        all = wants_same_lock(&crowd->members[i], &finding->witness);
+    return all;
+}
+
+void text_members(struct printer *printer, struct actor *actors, size_t count, bool with_command)
+{
+    if (!actor_is_whole_process(actors)) {
+        text_actor_ids(printer, actors, count);
+        print(printer, " of ");
     }
-    return true;
+    if (!with_command) {
+        text_process_label(printer, "process ", actors->process);
+        return;
+    }
+    AUTO_BUFFER struct buffer process = {0};
+    process_in_words(&process, printer->snapshot, actors->process);
+    escape_for_terminal(&printer->out, buffer_text(&process));
 }
 
 static void print_crowd(struct printer *printer, const struct group *crowd,
                         const struct finding *finding, bool are_causes)
 {
     const struct actor first = *crowd->members;
+    const bool headline_lacks_process =
+        finding->kind == FINDING_UNINTERRUPTIBLE && finding->cause_count > 1;
     const bool elsewhere = first.process != finding->causes->process;
     print(printer, are_causes ? NOTE : NOTE "waiting: ");
-    text_actor_ids(printer, crowd->members, crowd->member_count);
-    if (elsewhere ||
-        (are_causes && (finding->root == ROOT_CYCLE || finding->kind == FINDING_UNINTERRUPTIBLE)))
-        text_process_label(printer, " of process ", first.process);
+    if (elsewhere || (are_causes && (finding->root == ROOT_CYCLE || headline_lacks_process)))
+        text_members(printer, crowd->members, crowd->member_count,
+                     elsewhere || headline_lacks_process);
+    else
+        text_actor_ids(printer, crowd->members, crowd->member_count);
     text_own_place(printer, &first, ", in ", "");
     print(printer, "\n");
-    /* Waiters for a lock that the cause holds need no line on their wait, since the cause's line
-     * has named that lock. */
-    if (are_causes || !finding->witness.wait || !all_wait_for_a_lock_of_a_cause(crowd))
+    /* The cause's line has named its lock, so those who want that need no line on their wait. */
+    if (are_causes || !all_want_lock_of_cause(crowd, finding))
         text_activity_lines(printer, crowd->members, crowd->member_count, NOTE NOTE);
 }
 
 static void print_crowds(struct printer *printer, const struct finding *finding, bool are_causes)
 {
     struct headcount others = {0};
-    struct groups crowds = gather(printer, are_causes ? finding->causes : finding->waiters,
-                                  are_causes ? finding->cause_count : finding->waiter_count);
+    struct groups crowds =
+        gather(printer, are_causes ? finding->causes : finding->waiters,
+               are_causes ? finding->cause_count : finding->waiter_count, &others);
     for (size_t i = 0; i < crowds.count; i++) {
         if (i < (are_causes ? CAUSES_LISTED : WAITERS_LISTED))
             print_crowd(printer, &crowds.items[i], finding, are_causes);
@@ -78,20 +123,22 @@ static void print_crowds(struct printer *printer, const struct finding *finding,
                        "\n");
 }
 
+/* Adds "it holds mutex cache_lock", if the cause holds a lock that is wanted. */
+static bool add_held_lock(struct buffer *line, const struct finding *finding)
+{
+    if (!lock_witness(finding))
+        return false;
+    AUTO_BUFFER struct buffer lock = {0};
+    awaited_in_words(&lock, &finding->witness);
+    buffer_add_text(line, NOTE "it holds ");
+    escape_for_terminal(line, buffer_text(&lock));
+    return true;
+}
+
 static void print_sole_cause(struct printer *printer, const struct finding *finding)
 {
-    const struct actor *witness = &finding->witness;
     AUTO_BUFFER struct buffer lead = {0};
-    AUTO_BUFFER struct buffer thing = {0};
-    buffer_add_text(&lead, NOTE "it ");
-    if (witness->wait &&
-        (lock_has_holder(&witness->diagnosis->lock) || wait_is_for_file_lock(witness->wait))) {
-        awaited_in_words(&thing, witness);
-        buffer_add_text(&lead, "holds ");
-        escape_for_terminal(&lead, buffer_text(&thing));
-        buffer_add_text(&lead, ", and ");
-    }
-    buffer_add_text(&lead, "is ");
+    buffer_add_text(&lead, add_held_lock(&lead, finding) ? ", and is " : NOTE "it is ");
     text_activity_lines(printer, finding->causes, 1, buffer_text(&lead));
     text_own_place(printer, finding->causes, NOTE "in ", "\n");
 }
@@ -122,10 +169,13 @@ static void print_finding(struct printer *printer, const struct finding *finding
     const struct thread *cause = finding->causes->thread;
     print_headline(printer, finding, "");
     if (finding->cause_count == 1 &&
-        (finding->root == ROOT_THREADS || finding->root == ROOT_SIGNAL_HANDLER))
+        (finding->root == ROOT_THREADS || finding->root == ROOT_SIGNAL_HANDLER)) {
         print_sole_cause(printer, finding);
-    else
+    } else {
+        if (add_held_lock(&printer->out, finding))
+            print(printer, "\n");
         print_crowds(printer, finding, true);
+    }
     if (finding->kind == FINDING_UNINTERRUPTIBLE && cause->kernel_stack)
         print_kernel_functions(printer, cause->kernel_stack);
     AUTO_FREE char *unknowns = finding_unknowns(finding);

@@ -81,7 +81,10 @@ static void add_owner(struct buffer *out, const struct actor *actor)
     const struct diagnosis *diagnosis = actor->diagnosis;
     const struct lock *lock = &actor->wait->lock;
     const enum owner_status status = diagnosis->owner_status;
-    if (diagnosis->owner.process) {
+    if (status == OWNER_MAY_HAVE_FORKED) {
+        buffer_format(out, "LWP %d from before a fork, which may live on as the main thread",
+                      diagnosis->owner_tid);
+    } else if (diagnosis->owner.process) {
         actor_id_in_words(out, &diagnosis->owner);
         if (diagnosis->owner.process != actor->process)
             buffer_format(out, " of process %d%s", diagnosis->owner.process->pid,

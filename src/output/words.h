@@ -15,6 +15,9 @@ const char *actor_name(const struct actor *actor);
 /* Returns "thread", or what its runtime calls a task. */
 const char *actor_noun(const struct actor *actor);
 
+/* Tells whether it is the only thread of its process, so that naming the process names it. */
+bool actor_is_whole_process(const struct actor *actor);
+
 /* Start it zeroed. */
 struct headcount {
     size_t threads, tasks;

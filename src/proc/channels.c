@@ -12,6 +12,7 @@ struct channel channel_of_file(const struct stat *status)
         .device = status->st_dev,
         .inode = status->st_ino,
         .last = UINT64_MAX,
+        .maker = status->st_uid,
     };
 }
 
@@ -66,6 +67,7 @@ static void add_lock(struct process *holder, struct channel channel, char *line)
     if (!text_among(words[CLASS], (const char *const[]){"FLOCK", "POSIX", "OFDLCK", NULL}))
         return;
     channel.kind = strcmp(words[CLASS], "FLOCK") == 0 ? CHANNEL_FLOCK : CHANNEL_RECORD_LOCK;
+    channel.of_opening = strcmp(words[CLASS], "OFDLCK") == 0;
     channel.first = strtoull(words[FIRST], NULL, 10);
     channel.last = strcmp(words[LAST], "EOF") == 0 ? UINT64_MAX : strtoull(words[LAST], NULL, 10);
     /* A taker that has exited has left the lock to those who inherited it. */

@@ -17,12 +17,37 @@ static bool has_timer(const struct remote *remote)
            timers[0];
 }
 
-/* alarm() and setitimer() show nowhere, but they are of use only with a handler. */
-static bool catches_alarms(const struct remote *remote)
+static uint64_t signal_bit(int number)
 {
-    struct proc_status status;
-    return proc_read_status(remote->folder, remote->tid, &status) &&
-           (status.caught_signals >> (SIGALRM - 1) & 1);
+    return UINT64_C(1) << (number - 1);
+}
+
+/* Programs are told what to do through these. Runtimes and shells catch the others by default, or
+ * catch them in order to die. The C libraries keep the first real-time signals for themselves. */
+static uint64_t command_signals(void)
+{
+    enum { FIRST_FREE_REAL_TIME = 35 };
+    return signal_bit(SIGHUP) | signal_bit(SIGTERM) | signal_bit(SIGUSR1) | signal_bit(SIGUSR2) |
+           signal_bit(SIGIO) | signal_bit(SIGPWR) | ~(signal_bit(FIRST_FREE_REAL_TIME - 1) - 1);
+}
+
+/* Returns the doubts that the process's handlers raise. alarm() and setitimer() show nowhere, but
+ * they are of use only with a handler. */
+static unsigned doubts_of_handlers(const struct remote *remote)
+{
+    unsigned doubts = 0;
+    for (size_t i = 0; i < remote->process->thread_count; i++) {
+        struct proc_status status;
+        if (!proc_read_status(remote->folder, remote->process->threads[i].tid, &status))
+            continue;
+        const uint64_t commands = status.caught_signals & command_signals();
+        doubts |= status.caught_signals & signal_bit(SIGALRM) ? DOUBT_TIMER : 0U;
+        doubts |= commands & ~status.blocked_signals ? DOUBT_SIGNAL : 0U;
+        /* Any thread that has not blocked a signal may be the one to handle it. */
+        if (!commands || (doubts & DOUBT_SIGNAL))
+            break;
+    }
+    return doubts;
 }
 
 static char *network_cgroups(struct proc_path path)
@@ -49,56 +74,85 @@ static int open_lender(const struct remote *remote)
     return (int)syscall(SYS_pidfd_open, remote->process->pid, 0);
 }
 
-static void ask_descriptor(int lender, struct wait *wait)
+struct answer {
+    bool is_known;
+    struct timeval timeout; /* of a socket */
+    int unread;             /* in a pipe */
+};
+
+static struct answer ask_descriptor(int lender, const struct endpoint *endpoint)
 {
-    struct endpoint *endpoint = wait->endpoints;
-    const bool is_socket = endpoint->channel.kind == CHANNEL_SOCKET;
-    struct timeval timeout = {0};
+    struct answer answer = {0};
     struct stat status;
-    int unread = 0;
     pool_call_begin();
     const int copy =
         lender < 0 ? -1 : (int)syscall(__NR_pidfd_getfd, lender, endpoint->descriptor, 0);
-    const bool answered =
+    answer.is_known =
         copy >= 0 && fstat(copy, &status) == 0 && status.st_ino == endpoint->channel.inode &&
-        (is_socket
+        (endpoint->channel.kind == CHANNEL_SOCKET
              ? getsockopt(copy, SOL_SOCKET, endpoint->channel.writes ? SO_SNDTIMEO : SO_RCVTIMEO,
-                          &timeout, &(socklen_t){sizeof timeout})
-             : ioctl(copy, FIONREAD, &unread)) == 0;
+                          &answer.timeout, &(socklen_t){sizeof answer.timeout})
+             : ioctl(copy, FIONREAD, &answer.unread)) == 0;
     if (copy >= 0)
         close(copy);
     pool_call_end();
-    endpoint->unread = (uint32_t)unread;
-    wait->timeout_ms = (uint64_t)timeout.tv_sec * 1000 + ((uint64_t)timeout.tv_usec + 999) / 1000;
+    return answer;
+}
+
+static void note_answer(struct wait *wait, struct answer answer)
+{
+    wait->endpoints->unread = (uint32_t)answer.unread;
+    wait->timeout_ms =
+        (uint64_t)answer.timeout.tv_sec * 1000 + ((uint64_t)answer.timeout.tv_usec + 999) / 1000;
     wait->timed = wait->timeout_ms != 0;
-    wait->doubts |= is_socket && !answered ? DOUBT_SOCKET_TIMEOUT : 0U;
+    if (wait->channel.kind == CHANNEL_SOCKET && !answer.is_known)
+        wait->doubts |= DOUBT_SOCKET_TIMEOUT;
 }
 
 /* Only a pipe without a name is asked, since closing any other file may wait for its server. */
+static bool is_nameless_pipe(const char *object)
+{
+    return text_starts_with(object, "pipe:");
+}
+
+uint32_t escapes_count_unread(const struct remote *remote, const struct endpoint *pipe)
+{
+    AUTO_CLOSE const int lender = is_nameless_pipe(pipe->object) ? open_lender(remote) : -1;
+    return (uint32_t)ask_descriptor(lender, pipe).unread;
+}
+
 static bool is_worth_asking(const struct wait *wait)
 {
     return wait->endpoint_count && !wait->polled_count &&
            (wait->channel.kind == CHANNEL_SOCKET ||
-            (wait->channel.writes && text_starts_with(wait->object, "pipe:")));
+            (wait->channel.writes && is_nameless_pipe(wait->object)));
 }
 
 void escapes_find(struct remote *remote)
 {
     const struct process *process = remote->process;
-    bool any_interruptible = false, any_worth_asking = false;
+    bool any_for_process = false, all_in_futexes = true, any_worth_asking = false;
     for (size_t i = 0; i < process->thread_count; i++) {
-        any_interruptible |= wait_is_for_process(&process->threads[i].wait);
-        any_worth_asking |= is_worth_asking(&process->threads[i].wait);
+        const struct wait *wait = &process->threads[i].wait;
+        any_for_process |= wait_is_for_process(wait);
+        all_in_futexes &= wait_kind(wait) == CALL_FUTEX && !wait_futex_is_timed(wait);
+        any_worth_asking |= is_worth_asking(wait);
     }
-    const bool timer = any_interruptible && has_timer(remote);
-    const bool alarm = any_interruptible && catches_alarms(remote);
+    if (!any_for_process && !all_in_futexes)
+        return;
+    const bool timer = any_for_process && has_timer(remote);
+    const unsigned handlers = doubts_of_handlers(remote);
     AUTO_CLOSE const int lender = any_worth_asking ? open_lender(remote) : -1;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct wait *wait = &process->threads[i].wait;
-        wait->doubts |= (timer || alarm) && wait_is_for_process(wait) ? DOUBT_TIMER : 0U;
+        if (all_in_futexes || wait_is_for_process(wait))
+            wait->doubts |= handlers | (timer ? DOUBT_TIMER : 0U);
+        /* A program may wait for a command, but not while it wants a lock or has data to write. */
+        if (wait_is_for_file_lock(wait) || wait->channel.writes)
+            wait->doubts &= ~(unsigned)DOUBT_SIGNAL;
         /* A timer with a handler is the one way to give a file lock a timeout, as flock -w does. */
-        wait->timed |= timer && alarm && wait_is_for_file_lock(wait);
+        wait->timed |= timer && (handlers & DOUBT_TIMER) && wait_is_for_file_lock(wait);
         if (is_worth_asking(wait))
-            ask_descriptor(lender, wait);
+            note_answer(wait, ask_descriptor(lender, wait->endpoints));
     }
 }

@@ -53,13 +53,6 @@ static bool may_wait_for_another(const struct snapshot *snapshot, const struct p
            (snapshot->process_count > 1 && wait_is_for_process(wait) && !wait->timed);
 }
 
-static bool still_holds(struct remote *remote, const struct lock_evidence *evidence)
-{
-    uint8_t bytes[sizeof evidence->value];
-    return remote_read(remote, evidence->address, bytes, evidence->size) == evidence->size &&
-           load_integer(bytes, evidence->size) == evidence->value;
-}
-
 /* A child that was not dumped could end a wait for any. */
 static bool has_other_children(const struct relations *relations, const struct remote *remote)
 {
@@ -133,9 +126,9 @@ static void look_again(const struct relations *relations, struct remote *remote,
     struct wait *wait = &thread->wait;
     wait->confirmed = false;
     if (relations->pass == PASS_READ_OWNERS)
-        wait->confirmed = still_holds(remote, &wait->lock.evidence);
+        wait->confirmed = remote_shows(remote, &wait->lock.evidence);
     else if (wait->lock.waiting.size)
-        wait->confirmed = still_holds(remote, &wait->lock.waiting);
+        wait->confirmed = remote_shows(remote, &wait->lock.waiting);
     else if (relations->pass == PASS_SETTLE)
         wait->confirmed = peek_finds_same_wait(remote, thread);
     else

@@ -48,13 +48,7 @@ static bool matters_if_long(const struct thread *thread)
 
 bool sleep_is_suspicious(const struct process *process, const struct thread *thread)
 {
-    if (live_thread(process, thread)->sleep_unmeasured && matters_if_long(thread))
-        return true;
-    bool has_waiter = false;
-    for (size_t i = 0; thread->runtime.holds_global_lock && i < process->thread_count; i++)
-        has_waiter |=
-            process->threads[i].wait.lock.kind.is_global && process->threads[i].wait.confirmed;
-    return has_waiter && thread->wait.in_call && thread->asleep_ms < LONG_WAIT_MS;
+    return live_thread(process, thread)->sleep_unmeasured && matters_if_long(thread);
 }
 
 void sleep_watch(struct remote *remote, struct thread *thread)

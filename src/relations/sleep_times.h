@@ -14,8 +14,7 @@
 void sleep_times_measure(struct snapshot *snapshot);
 /* Tells whether a finding hangs on this sleep, which is not yet known to be long. */
 bool sleep_is_suspicious(const struct process *process, const struct thread *thread);
-/* Watches the thread until it runs or its sleep is long. The stop of an earlier dump may have been
- * all that cut it short. */
+/* Watches the thread until it runs or its sleep is long. */
 void sleep_watch(struct remote *remote, struct thread *thread);
 
 #endif

@@ -8,6 +8,7 @@
 #include "capture/remote.h"
 #include "capture/visits.h"
 #include "proc/channels.h"
+#include "proc/refusal.h"
 
 struct census {
     struct pool_job job;
@@ -28,14 +29,10 @@ static void visit_stranger(struct pool_job *job, size_t index)
     if (!proc_read_status(folder, stranger->pid, &status) || status.parent == getpid())
         return;
     stranger->parent = status.parent;
+    stranger->uid = status.uids[0];
     if (census->inodes.count)
         channels_list(stranger, folder, stranger->pid, &census->inodes,
                       LIMIT_DESCRIPTORS_FOR_PROOF);
-    /* Another user's descriptors are closed to us, but only a relative has had a chance to inherit.
-     */
-    if (geteuid() != 0 && status.uids[0] != geteuid() &&
-        table_find(&census->dumped, (uint32_t)status.parent) == NOT_FOUND)
-        stranger->channels_cut = false;
 }
 
 static bool take_census(struct census *census, const struct snapshot *snapshot,
@@ -149,6 +146,23 @@ bool strangers_find_awaited(const struct snapshot *snapshot, struct id_list *pid
     return whole;
 }
 
+bool strangers_add_holders(const struct snapshot *snapshot, struct suspects *suspects,
+                           struct deadline deadline)
+{
+    bool any = false;
+    for (size_t i = 0; i < suspects->count; i++)
+        any |= suspects->items[i].may_have_strangers;
+    if (!any)
+        return true;
+    struct census census;
+    const bool whole = take_census(&census, snapshot, deadline);
+    for (size_t i = 0; i < suspects->count; i++)
+        if (suspects->items[i].may_have_strangers)
+            add_holders(&census, suspects->items[i].wait, &suspects->items[i].holders);
+    census_deinit(&census);
+    return whole;
+}
+
 static void list_again(struct visits *visits, const struct visit *visit)
 {
     const struct census *census = CONTAINER_OF(visits, struct census, cut);
@@ -169,21 +183,57 @@ static bool finish_cut_lists(struct census *census, struct snapshot *snapshot,
     return visits_run(&census->cut, list_again, deadline);
 }
 
+/* What processes that could not be looked into may hold. */
+enum blind_spot { BLIND_TO_NOTHING, BLIND_TO_OTHER_USERS_FILES, BLIND_TO_ANYTHING };
+
+/* Another user's process has had a chance to inherit what ours made only if one of ours started it,
+ * as with sudo. That is likely to matter only for a dumped process or the parent of one. */
+static enum blind_spot find_blind_spot(const struct census *census, const struct snapshot *snapshot)
+{
+    struct table parents = {0}, own_parents = {0};
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        if (snapshot->processes[i].thread_count)
+            table_add_new(&parents, (uint32_t)snapshot->processes[i].parent);
+    for (size_t i = 0; i < census->count; i++)
+        if (census->strangers[i].uid == geteuid() &&
+            table_find(&parents, (uint32_t)census->strangers[i].pid) != NOT_FOUND)
+            table_add_new(&own_parents, (uint32_t)census->strangers[i].pid);
+    enum blind_spot spot = refusal_is_hidepid(1) ? BLIND_TO_OTHER_USERS_FILES : BLIND_TO_NOTHING;
+    for (size_t i = 0; i < census->count && spot != BLIND_TO_ANYTHING; i++) {
+        const struct process *stranger = &census->strangers[i];
+        const bool is_close =
+            geteuid() == 0 || stranger->uid == geteuid() ||
+            table_find(&census->dumped, (uint32_t)stranger->parent) != NOT_FOUND ||
+            table_find(&own_parents, (uint32_t)stranger->parent) != NOT_FOUND;
+        if (stranger->channels_cut)
+            spot = is_close ? BLIND_TO_ANYTHING : BLIND_TO_OTHER_USERS_FILES;
+    }
+    table_deinit(&parents);
+    table_deinit(&own_parents);
+    return spot;
+}
+
+static bool may_be_held_unseen(const struct wait *wait, enum blind_spot spot)
+{
+    bool is_other_users = wait_is_for_file_lock(wait) && wait->channel.maker != geteuid();
+    for (size_t i = 0; i < wait->endpoint_count; i++)
+        is_other_users |= wait->endpoints[i].channel.maker != geteuid();
+    return spot == BLIND_TO_ANYTHING ? wait->endpoint_count || wait_is_for_file_lock(wait)
+                                     : spot == BLIND_TO_OTHER_USERS_FILES && is_other_users;
+}
+
 bool strangers_rule_out(struct snapshot *snapshot, struct deadline deadline)
 {
     struct census census;
     const bool whole =
         take_census(&census, snapshot, deadline) && finish_cut_lists(&census, snapshot, deadline);
-    bool all_listed = whole;
-    for (size_t i = 0; i < census.count; i++)
-        all_listed &= !census.strangers[i].channels_cut;
+    const enum blind_spot spot = whole ? find_blind_spot(&census, snapshot) : BLIND_TO_ANYTHING;
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
         struct id_list pids = {0};
         add_holders(&census, &thread->wait, &pids);
         thread->wait.doubts |= pids.count ? DOUBT_STRANGER : 0U;
-        if (!all_listed && (thread->wait.endpoint_count || wait_is_for_file_lock(&thread->wait)))
-            thread->wait.doubts |= DOUBT_UNLISTED;
+        thread->wait.doubts |= may_be_held_unseen(&thread->wait, spot) ? DOUBT_UNLISTED : 0U;
         free(pids.ids);
     }
     census_deinit(&census);

@@ -226,6 +226,64 @@ static void find_condition(const struct examination *examination, struct lock *l
         lock->address -= sizeof(uint32_t);
 }
 
+/* The kernel refuses a wait for a priority-inheriting mutex that would never end. glibc then parks
+ * the thread for ever, on a zero in a frame of its own. */
+static bool is_parked_for_good(const struct examination *examination, bool in_mutex_function)
+{
+    const struct thread *thread = examination->thread;
+    const struct frame *frames = thread->stack.frames;
+    const uint64_t futex = thread->wait.arguments[0];
+    if ((uint32_t)thread->wait.arguments[2] || wait_futex_is_timed(&thread->wait))
+        return false;
+    for (size_t i = 0; i + 1 < min_size(FRAMES_IN_LIBC, thread->stack.count); i++) {
+        if (futex < frames[i].sp || futex >= frames[i + 1].sp)
+            continue;
+        /* A stripped libc has no name for that frame, but it is the last one in the library. */
+        const struct module *module = process_module_at(examination->process, frames[i].pc);
+        return in_mutex_function ||
+               (i && module == process_module_at(examination->process, frames[i - 1].pc) &&
+                module != process_module_at(examination->process, frames[i + 1].pc));
+    }
+    return false;
+}
+
+/* The mutex is among the registers that the innermost frames have saved. The kernel has marked it
+ * as wanted, unless the thread is its owner. One that the thread owns may also be just another that
+ * it holds, so that is the last choice. */
+static bool find_refused_mutex(const struct examination *examination, bool wide, struct lock *lock)
+{
+    enum {
+        BYTES_SEARCHED = 256,
+        MUTEX_INHERITS = 32,
+        MUTEX_KINDS = 0x7f,
+        MUTEX_ROBUST_OR_TYPE = 19
+    };
+    const struct thread *thread = examination->thread;
+    const size_t word = examination->process->arch->word_size;
+    const int32_t self = thread->inner_tid ? thread->inner_tid : thread->tid;
+    uint64_t address;
+    for (uint64_t at = 0; at < BYTES_SEARCHED && (!lock->owner || lock->owner == self) &&
+                          memory_read_word(&thread->capture.stack_copy,
+                                           thread->stack.frames->sp + at, word, &address);
+         at += word) {
+        uint8_t bytes[5 * sizeof(uint32_t)];
+        if (address < SMALLEST_PAGE || address % word ||
+            examination->supply->read(examination->supply, address, bytes, sizeof bytes) !=
+                sizeof bytes)
+            continue;
+        const uint64_t state = load_integer(bytes, 4),
+                       kind = load_integer(bytes + (wide ? 16 : 12), 4);
+        const int32_t owner = (int32_t)(state & FUTEX_TID_MASK);
+        if (!owner || (uint32_t)owner != load_integer(bytes + 4 * MUTEX_OWNER_WORD, 4) ||
+            (kind & MUTEX_KINDS & ~(uint64_t)MUTEX_ROBUST_OR_TYPE) != MUTEX_INHERITS ||
+            (owner == self) == !!(state & FUTEX_WAITERS) || owner == lock->owner)
+            continue;
+        lock->address = address;
+        lock_set_holder(lock, owner, (struct lock_evidence){address, state, 4});
+    }
+    return lock->owner != 0;
+}
+
 static void read_unnamed(const struct examination *examination, bool wide, struct lock *lock)
 {
     const struct wait *wait = &examination->thread->wait;
@@ -259,7 +317,10 @@ static bool identify_lock(const struct examination *examination, struct lock *lo
     const struct lock_function *function = find_lock_function(examination, &lock->guessed);
     const struct lock_kind *kind = function ? function->kind : &lock_word;
     lock->kind = *kind;
-    if (!function) {
+    if ((!function || kind == &mutex) && is_parked_for_good(examination, function) &&
+        find_refused_mutex(examination, wide, lock)) {
+        lock->kind = mutex;
+    } else if (!function) {
         read_unnamed(examination, wide, lock);
     } else if (kind == &mutex) {
         if (!take_owner(wait, mutex_owner_word(wait), UINT32_MAX, lock) &&

@@ -26,7 +26,7 @@ finds() {
     matches_schema
     report_has 'all(threads | select(.name == "request"); .asleep_ms > 1000 and .asleep_ms < 60000)'
     text "$PID"
-    says "$(head -n1 report.txt)" "^Blocked: 12 threads have waited [0-9]+s for LWP [0-9]+ \"reload\" of process $PID \"hangs\"$"
+    says "$(head -n1 report.txt)" "^Blocked: 12 threads have waited [0-9]+s for LWP [0-9]+ \"reload\" of process $PID \"hangs\" \(.*hangs slow-holder\)$"
     says report.txt '^    it holds mutex cache_lock, and is sleeping in read: udp 127.0.0.1:[0-9]+ \(fd 3\)$'
     says report.txt '^    in reload \(\) at .*hangs.c:[0-9]+$'
     says report.txt '^    waiting: LWP [0-9, -]+ "request", in look_up \(\) at '

@@ -110,7 +110,7 @@ findings_are() {
 @test "ssh: each finding names its host" {
     fleet 'for host in' stdio dead-owner slow-holder
     run -0 read_with --summary
-    findings_are '^Deadlock: .*"hangs" on db1' '^Abandoned lock: .*"hangs" on db2' '^Blocked: .*"hangs" on db3'
+    findings_are '^Deadlock: .*"hangs" \([^)]*\) on db1' '^Abandoned lock: .*"hangs" \([^)]*\) on db2' '^Blocked: .*"hangs" \([^)]*\) on db3'
     run -0 read_with --group
     [[ $output == *'threads on db1, db2, db3:'* ]]
 }
@@ -118,7 +118,7 @@ findings_are() {
 @test "ssh: a host that is down does not hide the others, and equal hangs stay apart" {
     fleet 'for host in' vfork,vfork vfork
     run -1 --separate-stderr read_with --summary
-    findings_are '^Uninterruptible: 2 threads on db1 have been' '^Uninterruptible: .*"hangs" on db2 has been'
+    findings_are '^Uninterruptible: 2 threads on db1 have been' '^Uninterruptible: .*"hangs" \([^)]*\) on db2 has been'
     # shellcheck disable=SC2154
     [[ $stderr == *'db3.snapshot: the file is empty'* ]]
 }
@@ -126,7 +126,7 @@ findings_are() {
 @test "pdsh: each finding names its host, and the healthy host has none" {
     fleet 'pdsh -R' accept-pool nobody-signals stdio
     run -0 read_with --summary
-    findings_are '^Deadlock: .*"hangs" on db3' '^Probable deadlock: .*"hangs" on db2'
+    findings_are '^Deadlock: .*"hangs" \([^)]*\) on db3' '^Probable deadlock: .*"hangs" \([^)]*\) on db2'
     [[ $output == *'Host db1, '* ]]
 }
 
@@ -134,5 +134,5 @@ findings_are() {
     fleet 'ansible db' accept-pool stdio
     [[ $(echo ./*) == './db1.snapshot ./db2.snapshot' && ! $(find ../db?-root -name '*.snapshot*') ]]
     run -0 read_with --summary
-    findings_are '^Deadlock: .*"hangs" on db2'
+    findings_are '^Deadlock: .*"hangs" \([^)]*\) on db2'
 }

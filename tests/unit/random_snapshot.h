@@ -87,7 +87,10 @@ static inline struct channel random_channel(void)
                             random_below(2),
                             random_number(),
                             random_number(),
-                            (int32_t)random_below(3)};
+                            (int32_t)random_below(3),
+                            random_below(2),
+                            random_below(2),
+                            0};
 }
 
 static inline struct endpoint random_endpoint(void)
@@ -157,7 +160,8 @@ static inline void random_wait(struct wait *wait)
                           .polled_count = 3 + random_below(100),
                           .timed = random_below(2),
                           .timeout_ms = random_below(100000),
-                          .doubts = random_below(32),
+                          .doubts = random_below(64),
+                          .progress = random_below(PROGRESS_COUNT),
                           .has_futex_words = random_below(2),
                           .timeout_is_rest = random_below(2),
                           .awaits_signals = random_below(2),

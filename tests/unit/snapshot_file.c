@@ -26,6 +26,8 @@ static void same_channel(const struct channel *a, const struct channel *b)
     SAME(inode);
     SAME(writes);
     SAME(first);
+    SAME(of_opening);
+    SAME(upgrades);
     SAME(last);
 }
 
@@ -110,6 +112,7 @@ static void same_wait(const struct wait *a, const struct wait *b)
     SAME(has_futex_words);
     SAME_BYTES(futex_words, sizeof a->futex_words);
     SAME(confirmed);
+    SAME(progress);
 }
 
 static void same_task_waits(const struct task_group *a, const struct task_group *b)

@@ -107,13 +107,25 @@ static bool has_on_stack(struct vm *vm, const struct known_thread *thread, uint6
            vm_read(vm, thread->address, "JavaThread::_stack_size");
 }
 
-static bool has_on_lock_stack(struct vm *vm, const struct known_thread *thread, uint64_t object)
+/* The monitor's own reference may be stale after a collection, but then the object's header may
+ * still point to the monitor. */
+static bool is_object_of(struct java_heap *heap, uint64_t object, uint64_t monitor)
 {
+    enum { HEADER_HAS_MONITOR = 2 };
+    struct vm *vm = heap->vm;
+    return object && (object == java_root(heap, vm_read(vm, monitor, "ObjectMonitor::_object")) ||
+                      heap_word(vm->heap, object) == (monitor | HEADER_HAS_MONITOR));
+}
+
+static bool has_on_lock_stack(struct java_heap *heap, const struct known_thread *thread,
+                              uint64_t monitor)
+{
+    struct vm *vm = heap->vm;
     const uint64_t stack = thread->address + vm_value(vm, "JavaThread::_lock_stack");
     const uint64_t first = stack + vm_value(vm, "LockStack::_base[0]");
     const uint64_t top = thread->address + vm_read(vm, stack, "LockStack::_top");
     for (uint64_t i = 0; i < LOCK_STACK_CAPACITY && first + i * VM_WORD < top; i++)
-        if (heap_word(vm->heap, first + i * VM_WORD) == object)
+        if (is_object_of(heap, heap_word(vm->heap, first + i * VM_WORD), monitor))
             return true;
     return false;
 }
@@ -128,13 +140,11 @@ static const struct known_thread *find_first_locker(struct java_heap *heap, uint
     const uint64_t slot = anonymous && vm_has(vm, "ObjectMonitor::_stack_locker")
                               ? vm_read(vm, monitor, "ObjectMonitor::_stack_locker")
                               : word;
-    const uint64_t object =
-        anonymous ? java_root(heap, vm_read(vm, monitor, "ObjectMonitor::_object")) : 0;
     const struct roster *roster = &vm->inspection->roster;
     for (const struct known_thread *known = roster->items; known < roster->items + roster->count;
          known++)
-        if (known->address &&
-            (has_on_stack(vm, known, slot) || (object && has_on_lock_stack(vm, known, object))))
+        if (known->address && (has_on_stack(vm, known, slot) ||
+                               (anonymous && has_on_lock_stack(heap, known, monitor))))
             return known;
     return NULL;
 }
