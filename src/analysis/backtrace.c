@@ -21,7 +21,8 @@ static size_t resolve(const struct snapshot *snapshot, const struct process *pro
         named->file = snapshot->files[named->module->file];
         named->path = named->file->path;
         named->place = &named->file->nameless;
-        const struct symbol *symbol = file_symbol(named->file, address - named->module->base);
+        const struct symbol *symbol =
+            file_symbol(named->file, module_offset(named->module, address));
         if (!symbol || !symbol->place_count || named->frame->is_signal)
             return 1;
         named->place = symbol->places;
@@ -146,7 +147,7 @@ void backtrace_deinit(struct backtrace *backtrace)
 
 uint64_t named_frame_offset(const struct named_frame *frame)
 {
-    return frame->frame->pc - frame->module->base + frame->file->link_address;
+    return module_offset(frame->module, frame->frame->pc) + frame->file->link_address;
 }
 
 void named_frame_add_key(struct buffer *key, const struct named_frame *named)

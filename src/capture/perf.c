@@ -10,6 +10,7 @@
 #include "capture/peek.h"
 #include "target/call.h"
 #include "target/stack_window.h"
+#include "target/thumb.h"
 
 #define SAMPLE_PERIOD (20 * MICROSECOND)
 /* Most threads that read as running have only just woken, and a peek also gives their wait. */
@@ -38,30 +39,6 @@ struct batch {
     bool profiling;
 };
 
-/* Nearly every ARM instruction has the condition "always" in its top bits, or is one of NEON's. */
-static bool is_usual_in_arm_code(uint8_t top_byte)
-{
-    return top_byte >> 4 == 0xe || (top_byte >= 0xf2 && top_byte <= 0xf4);
-}
-
-/* A sample lacks the status register that tells Thumb code from ARM code. The walk corrects this
- * guess where the file allows. */
-static bool looks_like_thumb(struct remote *remote, uint64_t pc)
-{
-    enum { WORDS = 16 };
-    uint8_t code[4 * WORDS];
-    const size_t size = pc % 4
-                            ? 0
-                            : remote_read(remote, pc - min_u64(pc % SMALLEST_PAGE, sizeof code / 2),
-                                          code, sizeof code);
-    size_t usual = 0, words = 0;
-    for (size_t at = 0; at + 4 <= size; at += 4) {
-        words += load_integer(code + at, 4) != 0;
-        usual += is_usual_in_arm_code(code[at + 3]);
-    }
-    return usual * 2 <= words;
-}
-
 static void keep_sample(struct remote *remote, struct thread *thread,
                         const struct perf_sample *sample)
 {
@@ -82,7 +59,8 @@ static void keep_sample(struct remote *remote, struct thread *thread,
     memory_add(&thread->capture.stack_copy, sp, span_part(sample->stack, 0, window.end - sp));
     remote->tid = thread->tid;
     if (process->arch->has_thumb)
-        thread->capture.registers.pc |= looks_like_thumb(remote, thread->capture.registers.pc);
+        thread->capture.registers.pc |=
+            code_looks_like_thumb(&remote->reader, thread->capture.registers.pc);
     stack_copy_generated_code(&remote->reader, process, thread);
 }
 

@@ -438,7 +438,8 @@ TABLE(process_runtime_fields, struct process,
 static TABLE(module_fields, struct module,
     {RISING(base)},
     {RISING(end)},
-    {NUMBER_UP_TO(file, LIMIT_FILES - 1)});
+    {NUMBER_UP_TO(file, LIMIT_FILES - 1)},
+    {NUMBER(copied_from), .since = 2});
 
 static TABLE(code_fields, struct code_mapping,
     {RISING(range.start)},

@@ -61,8 +61,8 @@ void raw_process_add_module(struct raw_process *builder, struct raw_record *reco
     if (!keys.file.path)
         raw_reject(record, "no path for a", record->keyword);
     if (admit_mapping(builder, record) && process)
-        *PUSH(process->modules, process->module_count) =
-            (struct module){base, keys.end, snapshot_add_file(builder->snapshot, &keys.file)};
+        *PUSH(process->modules, process->module_count) = (struct module){
+            base, keys.end, snapshot_add_file(builder->snapshot, &keys.file), keys.copied_from};
     else
         file_deinit(&keys.file);
 }

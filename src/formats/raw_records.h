@@ -10,7 +10,7 @@
 /* A module's keys are those of its file, with its end among them. */
 struct raw_module {
     struct file file;
-    uint64_t end;
+    uint64_t end, copied_from;
 };
 
 DECLARE_TABLE(raw_host_keys, struct host);

@@ -77,7 +77,7 @@ static void use_address(struct usage *usage, const struct snapshot *snapshot,
     /* The reader cannot find the vDSO or generated code in any file system, so the report carries
      * their names. */
     const struct file *file = snapshot->files[module->file];
-    const struct symbol *symbol = file_symbol(file, address - module->base);
+    const struct symbol *symbol = file_symbol(file, module_offset(module, address));
     if (file_is_only_in_memory(file) && symbol && symbol->place_count)
         use_name(usage, address, &symbol->places[symbol->place_count - 1]);
 }
@@ -110,7 +110,8 @@ static void write_module(struct writer *writer, const struct process *process,
                          const struct module *module)
 {
     static const struct arch unknown = {.name = "unknown"};
-    struct raw_module keys = {*writer->snapshot->files[module->file], module->end};
+    struct raw_module keys = {*writer->snapshot->files[module->file], module->end,
+                              module->copied_from};
     /* A module without an `arch` has that of its process. */
     if (keys.file.arch == process->arch)
         keys.file.arch = NULL;

@@ -70,7 +70,8 @@ static void write_process(struct record_writer *writer, const struct snapshot *s
         file.image.size = identity.size = 0;
         encode_file(&identity, &file);
         encode_bytes(out, buffer_span(&identity));
-        renumbered[i] = (struct module){module->base, module->end, (uint32_t)i};
+        renumbered[i] = *module;
+        renumbered[i].file = (uint32_t)i;
     }
     process.modules = renumbered;
     encode_process(out, &process);

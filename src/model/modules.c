@@ -15,7 +15,7 @@ bool process_has_room_for(const struct process *process, const struct module *mo
 const struct module *process_module_of_file(const struct process *process, uint32_t file)
 {
     for (size_t i = 0; i < process->module_count; i++)
-        if (process->modules[i].file == file)
+        if (process->modules[i].file == file && !process->modules[i].copied_from)
             return &process->modules[i];
     return NULL;
 }

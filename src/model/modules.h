@@ -1,5 +1,5 @@
-/* Adds modules of generated code to a process whose mappings have been read, and keeps its list
- * sorted. Adding one moves the others, so pointers to them die. */
+/* Adds modules of generated or copied code to a process whose mappings have been read, and keeps
+ * its list sorted. Adding one moves the others, so pointers to them die. */
 #ifndef USTACK_MODEL_MODULES_H
 #define USTACK_MODEL_MODULES_H
 
@@ -14,7 +14,7 @@ void process_add_module(struct process *process, struct module module);
  * earlier sample of the process, whose stacks still refer to them. */
 void process_keep_jit_modules(struct process *process, const struct process *earlier,
                               const struct snapshot *snapshot);
-/* Returns the first module that maps this file of the snapshot, or NULL. */
+/* Returns the first module that maps this file of the snapshot and is no copy, or NULL. */
 const struct module *process_module_of_file(const struct process *process, uint32_t file);
 
 #endif

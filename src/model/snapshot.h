@@ -129,7 +129,16 @@ struct thread {
 struct module {
     uint64_t base, end; /* the base is where the file's first byte is, or would be, mapped */
     uint32_t file;
+    /* If this is not 0, the module is only a second mapping of some of another one's code, which
+     * lies that far from the other's base. It has no headers and no data. */
+    uint64_t copied_from;
 };
+
+/* Returns how far the address is from the base of the module or, for a copy, of its original. */
+static inline uint64_t module_offset(const struct module *module, uint64_t address)
+{
+    return address - module->base + module->copied_from;
+}
 
 /* Executable memory. */
 struct code_mapping {

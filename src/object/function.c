@@ -12,7 +12,7 @@ struct object *object_at(struct objects *objects, const struct process *process,
     const struct module *module = process_module_at(process, *address);
     struct object *object = module ? objects_get(objects, module->file) : NULL;
     if (object)
-        *address += object->file.link_address - module->base;
+        *address = object->file.link_address + module_offset(module, *address);
     return object;
 }
 

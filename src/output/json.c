@@ -94,6 +94,8 @@ static void write_modules(struct json *json, const struct process *process)
         json_text(json, "path", file->path);
         json_text(json, "build_id", json_name_or_null(buffer_text(&id)));
         json_address(json, "base", true, process->modules[i].base);
+        if (process->modules[i].copied_from)
+            json_address(json, "copied_from", true, process->modules[i].copied_from);
         if (file->offset)
             json_address(json, "archive_offset", true, file->offset);
         JSON_OPTIONAL(json_bool, json, "deleted", file->deleted);

@@ -83,12 +83,42 @@ static void print_unnamed_modules(const struct text *text)
     print(printer, "\n");
 }
 
+static void mark_files(const struct process *process, const struct stack *stack, bool *has_frames)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct module *module =
+            process_module_at(process, frame_lookup_address(&stack->frames[i]));
+        if (module)
+            has_frames[module->file] = true;
+    }
+}
+
+/* Files are also opened ahead of need, and to search for symbols. What is wrong with those is of no
+ * interest. The caller frees the result, which has a flag for each file. */
+static bool *find_files_with_frames(const struct snapshot *snapshot)
+{
+    bool *has_frames = ALLOCATE(bool, snapshot->file_count);
+    for (size_t p = 0; p < snapshot->process_count; p++) {
+        const struct process *process = &snapshot->processes[p];
+        for (size_t i = 0; !process->hidden && i < process->thread_count; i++)
+            if (!process->threads[i].hidden)
+                mark_files(process, &process->threads[i].stack, has_frames);
+        for (size_t i = 0; !process->hidden && i < process->tasks.count; i++)
+            mark_files(process, &process->tasks.groups[i].stack, has_frames);
+    }
+    return has_frames;
+}
+
 void text_file_notes(const struct text *text)
 {
     struct printer *printer = text->printer;
     bool any = note_unknown_code(printer);
+    AUTO_FREE bool *has_frames = find_files_with_frames(printer->snapshot);
     for (size_t i = 0; i < printer->snapshot->file_count && printer_make_room(printer); i++) {
         const struct file *file = printer->snapshot->files[i];
+        /* A missing file may hold the frames at which a walk could not arrive. */
+        if (!has_frames[i] && !file->missing)
+            continue;
         if (file->note) {
             print_path(printer, "Note: ", file);
             text_line(printer, ": ", PLAIN, file->note);

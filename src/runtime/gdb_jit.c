@@ -73,7 +73,8 @@ struct jit_code *gdb_jit_list(struct objects *objects, const struct process *pro
         uint64_t address;
         /* A runtime that we walk ourselves registers no code, and has very many symbols to search.
          */
-        if (object && !object->file.image.size && !runtime_generates_code(&object->file) &&
+        if (object && !object->file.image.size && !process->modules[i].copied_from &&
+            !runtime_generates_code(&object->file) &&
             symbol_table_address_of(object, "__jit_debug_descriptor", &address))
             list_descriptor(&listing,
                             address - object->file.link_address + process->modules[i].base);

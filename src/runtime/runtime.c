@@ -76,7 +76,8 @@ static void inspect_modules(struct unwinder_state *unwinder, struct process *pro
         const struct object *defined = unwinder->objects->by_index[module->file];
         struct object *object =
             defined->file.has_runtime ? objects_get(unwinder->objects, module->file) : NULL;
-        if (object && runtime_of(object)->inspect && walks_stacks(object) == walking)
+        if (object && !module->copied_from && runtime_of(object)->inspect &&
+            walks_stacks(object) == walking)
             inspect(&(struct inspection){.unwinder = unwinder,
                                          .process = process,
                                          .supply = supply,

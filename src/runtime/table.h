@@ -2,6 +2,7 @@
  * late, since the others build their locks from its own, and the toolchain labels what is left. Only runtime.c includes this, and twice. */
 RUNTIME(python)
 RUNTIME(cython)
+RUNTIME(greenlet)
 RUNTIME(go)
 RUNTIME(hotspot)
 RUNTIME(node)

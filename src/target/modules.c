@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "base/pool.h"
+#include "model/modules.h"
 #include "target/loaded_headers.h"
 #include "target/module_layout.h"
 
@@ -62,6 +63,15 @@ static uint64_t offset_in_file(const struct maps *maps, size_t head, const struc
     return named == &maps->entries[head] ? named->offset : 0;
 }
 
+static bool is_mapped_from_its_start(const struct maps *maps, const struct map_entry *entry)
+{
+    for (size_t i = 0; i < maps->count; i++)
+        if (!maps->entries[i].offset && map_entries_share_file(&maps->entries[i], entry) &&
+            module_layout_from_mappings(maps, i).is_elf)
+            return true;
+    return false;
+}
+
 /* A core may lack a file's first page, and with it the ELF headers. A loaded file has more than one
  * mapping, and gdb's cores do not say whether a mapping that they leave out is executable. */
 static bool may_have_lost_headers(const struct module_scan *scan, size_t head)
@@ -71,7 +81,8 @@ static bool may_have_lost_headers(const struct module_scan *scan, size_t head)
     uint8_t byte;
     return !space->source->tid && !scan->memory->read(scan->memory, entry->start, &byte, 1) &&
            (module_layout_from_mappings(scan->maps, head).size > entry->end - entry->start ||
-            !range_find(space->readable, space->readable_count, entry->start));
+            !range_find(space->readable, space->readable_count, entry->start)) &&
+           !(entry->offset && is_mapped_from_its_start(scan->maps, entry));
 }
 
 static struct module_layout examine(const struct module_scan *scan, size_t head,
@@ -213,7 +224,8 @@ static bool add_module(const struct module_scan *scan, size_t head, const struct
     const uint64_t base = scan->maps->entries[head].start, end = base + layout.size;
     if (!layout.is_elf || end <= named->start || !code_is_loaded(scan->maps, head, named, &layout))
         return false;
-    *PUSH(process->modules, process->module_count) = (struct module){base, end, file};
+    *PUSH(process->modules, process->module_count) =
+        (struct module){.base = base, .end = end, .file = file};
     const uint64_t program = scan->program;
     if (!process->arch || (program >= base && program < end))
         process->arch = layout.arch;
@@ -231,6 +243,29 @@ static bool could_start_module(const struct maps *maps, size_t index)
            (!entry->shared && module_layout_from_mappings(maps, index).is_elf);
 }
 
+/* Tools that patch code may put an anonymous copy in place of a module's first pages. This tries
+ * the mapping before number `first`, which is the first that names the file. */
+static bool add_with_replaced_head(const struct module_scan *scan, size_t first)
+{
+    enum { MOST_MAPPINGS = 16 };
+    const struct map_entry *named = &scan->maps->entries[first];
+    if (!first || named->shared || !map_entry_is_file(named) || !leads_to_code(scan->maps, first))
+        return false;
+    struct map_entry own[MOST_MAPPINGS];
+    const struct maps maps = {.entries = own,
+                              .count = min_size(MOST_MAPPINGS, scan->maps->count - (first - 1))};
+    memcpy(own, named - 1, maps.count * sizeof *own);
+    if (!own->readable || map_entry_is_device(own) || (map_entry_is_file(own) && !own->deleted))
+        return false;
+    /* The kernel may have joined the copy to anonymous memory below it. */
+    const uint64_t base = named->start - max_u64(named->offset, SMALLEST_PAGE);
+    if (base > own->start && base < own->end)
+        own->start = base;
+    struct module_scan narrowed = *scan;
+    narrowed.maps = &maps;
+    return !process_module_at(scan->process, own->start) && add_module(&narrowed, 0, &own[1]);
+}
+
 static void consider(const struct module_scan *scan, size_t index)
 {
     const struct map_entry *entry = &scan->maps->entries[index];
@@ -240,8 +275,59 @@ static void consider(const struct module_scan *scan, size_t index)
         could_be_moved_text(entry) ? data_after(scan->maps, index) : NULL;
     if (data && add_module(scan, index, data))
         return;
-    if (is_vdso(entry) || could_start_module(scan->maps, index))
-        add_module(scan, index, entry);
+    /* In a small file from lld or mold, the code shares the file's first page with the headers. So
+     * such a mapping follows a replaced head only if its own headers do not fit. */
+    const bool lacks_headers =
+        entry->offset || (entry->executable && may_have_lost_headers(scan, index));
+    if (lacks_headers && add_with_replaced_head(scan, index))
+        return;
+    if ((is_vdso(entry) || could_start_module(scan->maps, index)) && add_module(scan, index, entry))
+        return;
+    if (!lacks_headers && entry->executable)
+        add_with_replaced_head(scan, index);
+}
+
+/* Returns where in the module the code is that `copy` maps again, or 0. */
+static uint64_t find_original(const struct maps *maps, const struct module *module,
+                              const struct map_entry *copy)
+{
+    const struct map_entry *end = maps->entries + maps->count;
+    for (const struct map_entry *entry = maps_find(maps, module->base);
+         entry && entry < end && entry->start < module->end; entry++) {
+        const uint64_t address = entry->start - entry->offset + copy->offset;
+        const struct map_entry *there = maps_find(maps, address);
+        if (map_entries_share_file(entry, copy) && there && there->executable &&
+            address >= module->base && address < module->end &&
+            (there == entry || !map_entry_is_file(there)))
+            return address;
+    }
+    return 0;
+}
+
+/* A program may map some of its code again, as V8 does to have it near the code that it generates.
+ * Returns false if `entry` is no such copy. */
+static bool add_copy(const struct module_scan *scan, const struct map_entry *entry)
+{
+    struct process *process = scan->process;
+    struct module copy = {0};
+    pthread_mutex_lock(&scan->finder->lock);
+    for (size_t i = 0; !copy.copied_from && i < process->module_count; i++) {
+        const struct module *module = &process->modules[i];
+        const bool same_file =
+            !module->copied_from &&
+            text_equal(scan->finder->snapshot->files[module->file]->path, entry->path);
+        const uint64_t original = same_file ? find_original(scan->maps, module, entry) : 0;
+        if (original)
+            copy = (struct module){entry->start,
+                                   entry->start +
+                                       min_u64(entry->end - entry->start, module->end - original),
+                                   module->file, original - module->base};
+    }
+    pthread_mutex_unlock(&scan->finder->lock);
+    if (!copy.copied_from || !process_has_room_for(process, &copy))
+        return false;
+    process_add_module(process, copy);
+    return true;
 }
 
 /* On AArch64, the bits above the highest mapped address (the top of the stack) may hold a pointer
@@ -280,11 +366,14 @@ void modules_find(struct module_finder *finder, struct process *process, const s
         end_module_at_other_file(&scan, entry);
         if (!process_module_at(process, entry->start))
             consider(&scan, i);
+    }
+    for (size_t i = 0; i < maps->count; i++) {
+        const struct map_entry *entry = &maps->entries[i];
         if (!entry->executable)
             continue;
         struct code_mapping *code = PUSH(process->code, process->code_count);
         code->range = (struct range){entry->start, entry->end};
-        if (entry->path[0] && !process_module_at(process, entry->start))
+        if (entry->path[0] && !process_module_at(process, entry->start) && !add_copy(&scan, entry))
             code->path = text_copy(entry->path);
     }
     process->pointer_mask = pointer_mask(process, maps);

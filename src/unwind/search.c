@@ -1,5 +1,6 @@
 #include "unwind/search.h"
 
+#include "object/dynamic.h"
 #include "object/function.h"
 #include "unwind/callers.h"
 #include "unwind/fallback.h"
@@ -268,29 +269,48 @@ static bool link_register_is_proven(struct walk *walk, const struct cursor *from
            slot == 0;
 }
 
-static enum rest_quality judge_first_frame(struct walk *walk, const struct cursor *first)
+static bool step_from_first(struct walk *walk, const struct cursor *first, struct cursor *caller)
 {
     const struct position position = walk_locate(walk, first->registers.pc, true);
-    struct cursor caller;
-    const bool stepped = step_by_tables(walk, first, &position, &caller) == STEP_OK ||
-                         step_without_tables(walk, first, &position, &caller) == STEP_OK ||
-                         link_register_is_proven(walk, first, &position, &caller);
-    return stepped ? judge_rest(walk, caller) : REST_BROKEN;
+    return step_by_tables(walk, first, &position, caller) == STEP_OK ||
+           step_without_tables(walk, first, &position, caller) == STEP_OK ||
+           link_register_is_proven(walk, first, &position, caller);
 }
 
-void settle_thumb_bit(struct walk *walk, struct cursor *first)
+static enum rest_quality judge_first_frame(struct walk *walk, const struct cursor *first)
+{
+    struct cursor caller;
+    return step_from_first(walk, first, &caller) ? judge_rest(walk, caller) : REST_BROKEN;
+}
+
+static bool lead_to_same_caller(struct walk *walk, const struct cursor *a, const struct cursor *b)
+{
+    struct cursor callers[2];
+    return step_from_first(walk, a, &callers[0]) && step_from_first(walk, b, &callers[1]) &&
+           callers[0].registers.pc == callers[1].registers.pc &&
+           cursor_sp(walk, &callers[0]) == cursor_sp(walk, &callers[1]) &&
+           callers[0].guessed == callers[1].guessed;
+}
+
+bool settle_thumb_bit(struct walk *walk, struct cursor *first)
 {
     const struct position position = walk_locate(walk, first->registers.pc, true);
     /* Only Thumb code has instructions between whole words. */
-    if (!position.site || position.site->address % 4)
-        return;
+    if (arch_code_address(walk->arch, first->registers.pc) % 4)
+        return true;
+    if (!position.site)
+        return false;
     struct cursor other = *first;
     other.registers.pc ^= 1;
     struct symbol_match function;
-    if (object_function(position.object, position.site->address, &function)
-            ? function.is_thumb == (other.registers.pc & 1)
-            : judge_first_frame(walk, &other) > judge_first_frame(walk, first))
-        *first = other;
+    const bool has_symbol = object_function(position.object, position.site->address, &function);
+    /* A symbol alone is no proof, since assembly may change modes within a function. */
+    if (has_symbol ? function.is_thumb == (first->registers.pc & 1)
+                   : dynamic_stub_slot(position.object, position.site->pc) != 0)
+        return true;
+    if (has_symbol || judge_first_frame(walk, &other) > judge_first_frame(walk, first))
+        SWAP(*first, other);
+    return lead_to_same_caller(walk, first, &other);
 }
 
 static bool may_be_instruction(const struct walk *walk, uint64_t value)

@@ -22,7 +22,8 @@ enum step_status step_by_search(struct walk *walk, const struct cursor *from,
 bool step_to_only_caller(struct walk *walk, const struct cursor *from,
                          const struct position *position, struct cursor *to);
 
-/* Corrects the Thumb bit of a first frame whose capture could only guess it. */
-void settle_thumb_bit(struct walk *walk, struct cursor *first);
+/* Corrects the Thumb bit of a first frame whose capture could only guess it. Returns false if the
+ * bit may still be wrong, and the frame's caller depends on it. */
+bool settle_thumb_bit(struct walk *walk, struct cursor *first);
 
 #endif

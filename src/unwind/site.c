@@ -181,7 +181,7 @@ struct position walk_locate(struct walk *walk, uint64_t pc, bool exact)
     if (!rules)
         return (struct position){0};
     walk->last_module = module;
-    const uint64_t bias = module->base - rules->object->file.link_address;
+    const uint64_t bias = module->base - module->copied_from - rules->object->file.link_address;
     return (struct position){rules, rules->object, site_get(rules, walk->arch, pc - bias, exact),
                              bias};
 }

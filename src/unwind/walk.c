@@ -11,6 +11,7 @@ struct stack_builder {
     struct walk walk;
     struct stack *stack;
     size_t searches, extensions;
+    bool doubts_cpu_mode; /* in which the first frame's code is read */
     /* The pc (start) and sp (end) of each frame that lies no higher on the stack than its callee. A
      * walk that loops must pass through one of these twice. */
     struct range switches[MOST_STACK_SWITCHES];
@@ -129,6 +130,8 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
         if (table_needs_register && status == STEP_OK && to->method == METHOD_PROLOGUE)
             to->guessed = true;
     }
+    if (status == STEP_OK && builder->doubts_cpu_mode && builder->stack->count == 1)
+        to->guessed = true;
     /* A guess that leads back to the same frame shows only that the guess is wrong. */
     if (status == STEP_OK && to->guessed && is_same_frame(walk, from, to))
         status = STEP_NO_RULE;
@@ -225,9 +228,9 @@ struct stack unwind_thread(struct unwinder_state *state, struct walk_request *re
         cursor = *request->start;
     const bool has_start =
         builder.walk.arch && register_known(&cursor.registers, builder.walk.arch->sp);
-    if (has_start && builder.walk.arch->has_thumb && !request->start &&
-        !thread_has(request->thread, GIVES_CPU_MODE))
-        settle_thumb_bit(&builder.walk, &cursor);
+    builder.doubts_cpu_mode = has_start && builder.walk.arch->has_thumb && !request->start &&
+                              !thread_has(request->thread, GIVES_CPU_MODE) &&
+                              !settle_thumb_bit(&builder.walk, &cursor);
     stack.end = has_start ? walk_frames(&builder, &cursor) : END_NO_ACCESS;
     return stack;
 }

@@ -58,7 +58,7 @@ static inline void invent_names(struct snapshot *snapshot)
             const struct module *in = process_module_at(&snapshot->processes[ref.process], address);
             require(!in || in->file < snapshot->file_count);
             if (in)
-                file_want_symbol(snapshot->files[in->file], address - in->base);
+                file_want_symbol(snapshot->files[in->file], module_offset(in, address));
         }
     }
     analysis_want_symbols(snapshot);

@@ -153,6 +153,42 @@ BELOW_BOTH="$CHAIN descend hidden relay descend secret relay descend $MAIN"
     has_stack "$BELOW_BOTH"
 }
 
+# is_exact_with_loader MODE FLAG...
+is_exact_with_loader() {
+    gcc -O2 -g -shared -fPIC -Wl,-z,separate-code,-Bsymbolic "${@:2}" "$TARGETS/relay_library.c" -o relay.so
+    compile loader
+    start_asleep "$PROGRAM" "$1" ./relay.so
+    is_exact_everywhere "$CHAIN hidden relay $MAIN"
+    dump "$PID"
+    report_has 'process | has("unknown_code") | not'
+}
+
+@test "a library whose first page is an anonymous copy" {
+    is_exact_with_loader head
+}
+
+# bats test_tags=full
+@test "a library whose first page is an anonymous copy, from lld" {
+    need ld.lld
+    is_exact_with_loader head -fuse-ld=lld -Wl,-z,noseparate-code
+}
+
+@test "code that is mapped a second time is unwound and named as its original is" {
+    is_exact_with_loader copy
+    report_has '[process.modules[] | select(.copied_from).path | sub(".*/"; "")] == ["relay.so"]'
+}
+
+@test "a note is only about a file that has a frame" {
+    gcc -shared -fPIC "$TARGETS/relay_library.c" -Wl,--build-id=none -o unused.so
+    gcc -shared -fPIC "$TARGETS/relay_library.c" -Wl,--build-id=none -o used.so
+    compile loader
+    start_asleep env LD_PRELOAD=./unused.so "$PROGRAM" plain ./used.so
+    save full
+    ustack full >text
+    says text '^Note: .*/used.so'
+    not grep 'unused.so:' text
+}
+
 @test "a file that is mapped executable and is not ELF is named in one note" {
     head -c 8192 /dev/urandom >blob
     compile maps_as_code

@@ -295,3 +295,14 @@ shows_gil_waiter() {
     run -0 judge busy samples.json
     [[ $output == "$TEARING_DUMPS dumps, "* ]]
 }
+
+# bats test_tags=full
+@test "a resumed greenlet's stack ends where the greenlet began" {
+    "$INTERPRETER" -c 'import greenlet' || skip "needs greenlet"
+    start "$INTERPRETER" "$TARGETS/python/resumed_greenlet.py"
+    wait_until is_at_rest
+    dump "$PID"
+    report_has '[threads | .end] == ["outermost"]'
+    report_has '[threads | .frames[] | select(.runtime == "python").function] == ["fetch"]'
+    report_has 'all(threads; all(.frames[]; .guessed | not) and (.frames[-1].module | test("greenlet")))'
+}

@@ -58,3 +58,20 @@ prove() {
     compile stepped -fPIE -pie -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables
     prove auto
 }
+
+@test "in armhf code a wrong guess between ARM and Thumb gives no false caller" {
+    need arm-linux-gnueabihf-gcc
+    local judge=("$PYTHON" "$ROOT/tests/helpers/arm_steps.py")
+    arm-linux-gnueabihf-gcc -O2 -static -marm -funwind-tables "$TARGETS/stepped.c" -o program
+    arm-linux-gnueabihf-objdump -d program | "${judge[@]}" list >instructions
+    arm-linux-gnueabihf-strip program -o stripped
+    for file in stripped program; do
+        for method in stop perf; do
+            "${USTACK%/*}/tools/arm_steps" steps.snapshot "$PWD/$file" $method <instructions >wrong
+            DUMP_SECONDS=120 ustack --no-guess --no-lines -f json steps.snapshot >$method.json
+        done
+        (($(<wrong) > 0)) || fail "no mode was guessed wrongly, so this shows nothing"
+        "${judge[@]}" judge stop.json perf.json >verdict || fail "$(<verdict)"
+        echo "# $file: $(<wrong) of $(wc -l <instructions) modes are wrong; $(<verdict)" >&3
+    done
+}

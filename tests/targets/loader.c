@@ -1,4 +1,5 @@
-/* usage: loader plain|memfd|twice|remap LIBRARY. Loads relay_library.c and blocks below it. */
+/* usage: loader plain|memfd|twice|remap|head|copy LIBRARY
+ * Loads relay_library.c and blocks below it. */
 #include "chain.h"
 
 #include <dlfcn.h>
@@ -26,6 +27,27 @@ static void remap_text(uintptr_t address)
     CHECK(maps && fclose(maps) == 0);
 }
 
+/* Puts an anonymous copy in place of the first page, as tools that patch code do. */
+static void replace_head(char *base)
+{
+    static char saved[1 << 16];
+    const size_t page = (size_t)getpagesize();
+    memcpy(saved, base, page);
+    CHECK(mmap(base, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+               0) == base);
+    memcpy(base, saved, page);
+}
+
+/* Maps the page of code around `address` again, as V8 does, and returns the address there. */
+static uintptr_t map_again(int file, uintptr_t base, uintptr_t address)
+{
+    const size_t page = (size_t)getpagesize();
+    const char *copy = mmap(NULL, page, PROT_READ | PROT_EXEC, MAP_PRIVATE, file,
+                            (off_t)((address - base) / page * page));
+    CHECK(copy != MAP_FAILED);
+    return (uintptr_t)copy + address % page;
+}
+
 int main(int count, char **words)
 {
     CHECK(count == 3);
@@ -47,6 +69,13 @@ int main(int count, char **words)
         remap_text((uintptr_t)relay);
         remap_text((uintptr_t)outer);
     }
+    Dl_info loaded;
+    CHECK(dladdr(dlsym(library, "relay"), &loaded));
+    if (strcmp(words[1], "head") == 0)
+        replace_head(loaded.dli_fbase);
+    if (strcmp(words[1], "copy") == 0)
+        relay = (void (*)(void (*)(void)))map_again(file, (uintptr_t)loaded.dli_fbase,
+                                                    (uintptr_t)relay);
     close(file);
     CALL(relay(outer));
 }

@@ -312,7 +312,7 @@ static inline void add_random_mappings(struct process *process, size_t file_coun
     for (unsigned left = random_below(5); left; left--) {
         const uint64_t size = 1 + random_below(1 << 20);
         *PUSH(process->modules, process->module_count) =
-            (struct module){address, address + size, random_below(file_count)};
+            (struct module){address, address + size, random_below(file_count), 0};
         *PUSH(process->code, process->code_count) =
             (struct code_mapping){{address + size, address + 2 * size}, random_text_or_null()};
         *PUSH(process->jit_symbols, process->jit_symbol_count) =

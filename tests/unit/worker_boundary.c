@@ -102,7 +102,7 @@ static void add_process(uint32_t index, uint32_t uid)
                                 .arch = arch_host(),
                                 .space.source = &fakes[index].source};
     *PUSH(process->modules, process->module_count) =
-        (struct module){BASE, BASE + MODULE_SIZE, snapshot_add_file(&snapshot, &file)};
+        (struct module){BASE, BASE + MODULE_SIZE, snapshot_add_file(&snapshot, &file), 0};
     PUSH(process->code, process->code_count)->range = (struct range){GENERATED, GENERATED + 0x1000};
     struct thread *thread = PUSH(process->threads, process->thread_count);
     thread->tid = process->pid;

@@ -106,12 +106,12 @@ static bool find_bias(const struct mini *mini, uint64_t base, const struct loade
     return false;
 }
 
-static void want_module(struct mini *mini, const struct map_entry *entry)
+static void want_module(struct mini *mini, const struct map_entry *entry, uint64_t base)
 {
     const struct span auxv = buffer_span(&mini->job->auxv);
     const struct arch *arch = mini->job->process->arch;
     uint8_t block[BLOCK];
-    const struct span head = read_block(mini, entry->start, BLOCK, block);
+    const struct span head = read_block(mini, base, BLOCK, block);
     const struct maps *maps = &mini->job->maps;
     struct loaded_headers headers;
     uint64_t bias = 0;
@@ -119,13 +119,13 @@ static void want_module(struct mini *mini, const struct map_entry *entry)
                              &mini->job->remote.reader))
         return;
     AUTO_BUFFER struct buffer table = headers.table;
-    if (table.size && !find_bias(mini, entry->start, &headers, &bias))
+    if (table.size && !find_bias(mini, base, &headers, &bias))
         return;
-    want(mini, entry->start, entry->start + 1);
+    want(mini, base, base + 1);
     if (table.size)
         want(mini, headers.table_address, headers.table_address + table.size);
     const bool is_program = bias + headers.header.entry == auxv_value(auxv, arch, AT_ENTRY);
-    const bool is_loader = entry->start == auxv_value(auxv, arch, AT_BASE);
+    const bool is_loader = base == auxv_value(auxv, arch, AT_BASE);
     struct elf_segment segment;
     for (size_t i = 0; loaded_headers_segment(&headers, i, &segment); i++) {
         const uint64_t start = bias + segment.address, size = segment.memory_size;
@@ -277,10 +277,13 @@ static void survey_mappings(struct core_job *job)
     struct mini mini = {job, job->mini_survey, job->process->arch->word_size, {0}};
     for (size_t i = 0; i < job->maps.count && job_beat(job); i++) {
         const struct map_entry *entry = &job->maps.entries[i];
-        const struct module *module = process_module_at(job->process, entry->start);
-        if ((module && module->base == entry->start) ||
-            (map_entry_is_file(entry) && entry->offset == 0 && !entry->shared))
-            want_module(&mini, entry);
+        const struct module *module = process_module_at(
+            job->process, map_entry_is_file(entry) ? entry->start : entry->end - 1);
+        /* An anonymous copy of a module's first page may be only the end of its mapping. */
+        if (module && module->base >= entry->start)
+            want_module(&mini, entry, module->base);
+        else if (map_entry_is_file(entry) && entry->offset == 0 && !entry->shared)
+            want_module(&mini, entry, entry->start);
         want_descriptors(&mini, entry);
     }
     range_list_merge(&mini.list);

@@ -12,7 +12,8 @@ static struct go_location look_up(const struct inspection *inspection, uint64_t 
     if (!object || !go_is_in(object))
         return (struct go_location){0};
     struct go_location location = {.binary = go_binary_of(object),
-                                   .bias = module->base - object->file.link_address};
+                                   .bias = module->base - module->copied_from -
+                                           object->file.link_address};
     return go_site_find(location.binary, pc - location.bias, exact, &location.site)
                ? location
                : (struct go_location){0};

@@ -20,7 +20,7 @@ void want_frame_symbols(struct snapshot *snapshot, bool only_images)
             const uint64_t address = frame_lookup_address(&thread->stack.frames[i]);
             const struct module *module = process_module_at(process, address);
             if (module && (!only_images || snapshot->files[module->file]->image.size))
-                file_want_symbol(snapshot->files[module->file], address - module->base);
+                file_want_symbol(snapshot->files[module->file], module_offset(module, address));
         }
     }
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "formats/encoding.h"
+#include "model/modules.h"
 
 /* Returns whether the worker has to be told of the file. A runtime's file is described each time,
  * since another worker may have recognised it since. */
@@ -56,8 +57,10 @@ void request_define_modules(const struct workers *workers, struct worker *worker
         if (!note_version(worker, module->file, workers->snapshot->files[module->file]))
             continue;
         struct file shallow = *workers->snapshot->files[module->file];
+        const struct module *original =
+            module->copied_from ? process_module_of_file(process, module->file) : NULL;
         if (is_confined)
-            reach_through(&shallow, process, module);
+            reach_through(&shallow, process, original ? original : module);
         define(worker, module->file, &shallow);
     }
 }

@@ -199,7 +199,7 @@ static size_t count_places(const struct snapshot *snapshot, const struct process
     const uint64_t address = frame_lookup_address(frame);
     const struct module *module = frame->is_signal ? NULL : process_module_at(process, address);
     const struct symbol *symbol =
-        module ? file_symbol(snapshot->files[module->file], address - module->base) : NULL;
+        module ? file_symbol(snapshot->files[module->file], module_offset(module, address)) : NULL;
     return symbol && symbol->place_count ? symbol->place_count : 1;
 }
 
