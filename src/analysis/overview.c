@@ -172,7 +172,8 @@ static int compare_entries(const void *a, const void *b)
         return compare_u64(rank_of(left), rank_of(right));
     if (left->cpu_percent != right->cpu_percent)
         return compare_u64(right->cpu_percent, left->cpu_percent);
-    if (left->count != right->count)
+    /* Of those that idle, the main thread tells most, and it comes first in a process. */
+    if (left->count != right->count && !stance_is_idle(left->stance))
         return compare_u64(right->count, left->count);
     return compare_actors(&left->example, &right->example);
 }

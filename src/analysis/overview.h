@@ -72,8 +72,9 @@ enum { OVERVIEW_WAITS_LISTED = 4, OVERVIEW_COMMANDS_LISTED = 3 };
 
 struct overview overview_build(const struct snapshot *snapshot);
 void overview_deinit(struct overview *overview);
-/* Tells whether more than its call can be said of the wait, so that it takes a line. */
-bool overview_wait_has_object(const struct wait *wait);
+/* Returns how many of the entry's waits get lines of their own. A bare call fits on the entry's
+ * line, and the address of the condition on which a pool idles would tell nothing. */
+size_t overview_wait_rows(const struct overview_entry *entry);
 
 /* The steps of overview_build(), each in a file of its own. */
 

@@ -64,11 +64,6 @@ void overview_entry_absorb(struct overview_entry *entry, struct overview_entry *
     free(other->waits);
 }
 
-bool overview_wait_has_object(const struct wait *wait)
-{
-    return wait_is_for_lock(wait) || wait_is_for_process(wait) || wait->object;
-}
-
 /* Returns the first endpoint of the wait that is notable, or else its only one, or NULL. */
 static const struct endpoint *telling_endpoint(const struct wait *wait)
 {

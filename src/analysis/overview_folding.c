@@ -8,11 +8,21 @@ enum { OVERVIEW_ROWS = 18, ROWS_OF_A_FINDING = 6, LEAST_ROWS = 6 };
 /* A relevant process gets this many entries before a less relevant one gets any. */
 enum { FIRST_ENTRIES = 3 };
 
+size_t overview_wait_rows(const struct overview_entry *entry)
+{
+    const struct actor *example = &entry->waits->example;
+    const struct wait *wait = example->wait;
+    const bool has_object = wait_is_for_lock(wait) ? !stance_is_idle(entry->stance) ||
+                                                         example->diagnosis->lock_symbol ||
+                                                         example->diagnosis->lock.use == LOCK_JOIN
+                                                   : wait_is_for_process(wait) || wait->object;
+    return has_object || entry->wait_count > 1 ? min_size(entry->wait_count, OVERVIEW_WAITS_LISTED)
+                                               : 0;
+}
+
 static size_t entry_rows(const struct overview_entry *entry)
 {
-    return 1 + (entry->wait_count > 1 || overview_wait_has_object(entry->waits->example.wait)
-                    ? min_size(entry->wait_count, OVERVIEW_WAITS_LISTED)
-                    : 0);
+    return 1 + overview_wait_rows(entry);
 }
 
 /* Counts its heading, the processes like it, its first entry, the count of the others, and a note
@@ -71,10 +81,11 @@ static void show_waiting_entries(struct overview *overview, size_t most, size_t 
     }
 }
 
-static bool idles_in_own_code(const struct overview_entry *entry, bool is_pool)
+static bool idles_in_own_code(const struct overview_section *section, size_t index, bool is_pool)
 {
+    const struct overview_entry *entry = &section->entries[index];
     return !entry->shown && entry->stance == STANCE_IDLE && own_chain_is_own(&entry->chain) &&
-           (entry->count > 1) == is_pool;
+           (entry->count > section->process_count) == is_pool;
 }
 
 /* A thread that has missed its signal looks just like one that waits for work. So where there is
@@ -83,12 +94,12 @@ static void show_idle_entries(struct overview_section *section, bool pools, size
 {
     size_t needed = 0;
     for (size_t i = 0; i < section->entry_count; i++)
-        if (idles_in_own_code(&section->entries[i], pools))
+        if (idles_in_own_code(section, i, pools))
             needed += entry_rows(&section->entries[i]);
     if (!section->shown || needed > *rows)
         return;
     for (size_t i = 0; i < section->entry_count; i++)
-        section->entries[i].shown |= idles_in_own_code(&section->entries[i], pools);
+        section->entries[i].shown |= idles_in_own_code(section, i, pools);
     spend(rows, needed);
 }
 

@@ -27,6 +27,16 @@ static void add_call(struct buffer *out, const struct actor *actor)
         buffer_format(out, "system call %" PRId64, wait->number);
 }
 
+/* The words for a lock have said whether it has a timeout. That of an event loop, or of a client
+ * that has already waited for longer, only makes it poll again. */
+static bool timeout_ends_wait(const struct wait *wait)
+{
+    bool polls_again = wait_is_epoll(wait) || (wait->polled_count && !wait_is_notable(wait));
+    for (size_t i = 0; i < wait->endpoint_count; i++)
+        polls_again |= wait->endpoints[i].quiet_ms > wait->timeout_ms;
+    return wait->timeout_ms && !wait->timeout_is_rest && !wait_is_for_lock(wait) && !polls_again;
+}
+
 /* A timeout that was worked out from a deadline is a little short. */
 static uint64_t round_timeout(uint64_t milliseconds)
 {
@@ -43,10 +53,7 @@ char *overview_wait_in_words(const struct snapshot *snapshot, const struct actor
         buffer_add_text(&out, brief);
     else
         add_call(&out, actor);
-    /* The words for a lock have said whether it has a timeout, and an event loop's is that of its
-     * next timer. */
-    if (out.size && wait->timeout_ms && !wait->timeout_is_rest && !wait_is_for_lock(wait) &&
-        !wait_is_epoll(wait)) {
+    if (out.size && timeout_ends_wait(wait)) {
         buffer_add_text(&out, brief ? ", timeout " : " for ");
         duration_in_words(&out, round_timeout(wait->timeout_ms));
     }

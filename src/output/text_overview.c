@@ -129,14 +129,15 @@ static void print_place(struct printer *printer, const struct overview_entry *en
 static void print_waits(const struct sheet *sheet, const struct overview_entry *entry)
 {
     struct printer *printer = sheet->printer;
+    const bool shares_line = !overview_wait_rows(entry);
     size_t left = entry->count;
     for (size_t i = 0; i < min_size(entry->wait_count, OVERVIEW_WAITS_LISTED); i++) {
         const struct overview_wait *wait = &entry->waits[i];
         AUTO_FREE char *words = overview_wait_in_words(printer->snapshot, &wait->example);
         left -= wait->count;
-        if (!words)
+        if (!words || (shares_line && wait_is_for_lock(wait->example.wait)))
             continue;
-        if (entry->wait_count == 1 && !overview_wait_has_object(wait->example.wait)) {
+        if (shares_line) {
             print(printer, "; ");
         } else {
             print(printer, "\n");
@@ -224,7 +225,7 @@ static void print_headings(const struct sheet *sheet, const struct overview_sect
         const uint64_t key = hash_bytes(process->host, buffer_span(&process->command_line));
         const size_t most = section->relevance == RELEVANCE_NOTABLE ? OVERVIEW_COMMANDS_LISTED : 1;
         if ((commands.count < most || section->process_count == 2) && table_add_new(&commands, key))
-            print_heading(sheet, process, i ? "    and " : "Process ");
+            print_heading(sheet, process, i ? "    and process " : "Process ");
         else
             *PUSH(others, other_count) = process->pid;
     }

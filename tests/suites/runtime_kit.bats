@@ -59,6 +59,14 @@ text_has_deadlock() {
     toy_has '[process.tasks[] | .. | objects | select(.function? == "receive") | .runtime] | unique == ["toy"]'
 }
 
+@test "a new runtime's threads and tasks reach the overview by their labels" {
+    start_asleep "$PROGRAM"
+    with_toy text --summary "$PID"
+    says report.txt '^    .{12}LWP [0-9]+ "debit" in debit \(\) at bank.toy:12'
+    says report.txt '^    .{12}2 fibres in receive \(\) at mail.toy:7; mailbox$'
+    says report.txt '^    idle .*1 thread of the runtime$'
+}
+
 @test "a ustack without the runtime shows all of it from a snapshot" {
     start_asleep "$PROGRAM"
     with_toy ustack --save saved "$PID"
