@@ -23,7 +23,7 @@
 #define TRAP_NAP MILLISECOND
 #define TRAP_CPU_TIME (3 * MILLISECOND)
 
-enum { MOST_RELISTS = 16, TICKS_FOR_A_VERDICT = 3, SYSTEM_TICKS_FOR_A_USER_TICK = 20 };
+enum { MOST_RELISTS = 16, TICKS_FOR_A_VERDICT = 3, SYSTEM_TICKS_FOR_A_USER_TICK = 3 };
 
 enum activity { SLEEPS_SAFELY, SLEEPS_DEEPLY, SLEEPS_ON, SLEEPS_ANEW, RUNS };
 enum move { MOVE_NONE, MOVE_TRAP, MOVE_INTERRUPT };
@@ -243,7 +243,8 @@ static void advance(struct holding *holding, size_t index)
     remove_trap(own);
 }
 
-/* A thread that spends nearly all its time in the kernel is in long calls, such as getrandom. */
+/* A thread that spends most of its time in the kernel may be in long calls, such as getrandom. The
+ * counts cover its whole life, so they include the work with which it began. */
 static bool lives_in_kernel(const struct proc_stat *stat)
 {
     return stat->system_ticks >= TICKS_FOR_A_VERDICT &&
