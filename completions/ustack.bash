@@ -80,7 +80,7 @@ _ustack() {
         _ustack_words "$word" --all --name --tree --cgroup --thread --state --stop --timeout \
             --samples --interval --after --save --save-core --core-mode --precopy --no-spool --no-lines --no-runtimes --args \
             --max-frames --no-guess --unwinder --sysroot --debug-dir --debuginfod --format \
-            --command --follow --summary --output --group --kernel --no-thread-names --color --stats --help --version
+            --command --follow --summary --brief --output --group --kernel --no-thread-names --color --stats --help --version
         return
     fi
     [[ $word == *[!0-9]* ]] || _ustack_pids "$word"

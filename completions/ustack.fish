@@ -55,6 +55,7 @@ __ustack_option -l debug-dir -xa '(__fish_complete_directories)' -d 'Look for de
 __ustack_option -l debuginfod -d 'Fetch missing files from debuginfod servers'
 __ustack_option -s f -l format -xa 'gdb json raw folded flamegraph' -d 'The kind of report'
 __ustack_option -s o -l output -rF -d 'Write the report to a file'
+__ustack_option -l brief -d 'Leave out the C library and language runtimes'
 __ustack_option -l summary -d 'Print only the findings'
 __ustack_option -s g -l group -d 'Print equal stacks once'
 __ustack_option -s k -l kernel -d 'Kernel stacks for all threads'

@@ -54,8 +54,8 @@ static void add_frame(struct backtrace *backtrace, struct named_frame *named)
     named->number = backtrace->total++;
     set_origin(named, backtrace->process);
     named->guessed = named->frame->guessed || named->place->guessed;
-    if (named->number < backtrace->omitted_from ||
-        named->number - backtrace->omitted_from >= backtrace->omitted)
+    if (backtrace->frames && (named->number < backtrace->omitted_from ||
+                              named->number - backtrace->omitted_from >= backtrace->omitted))
         backtrace->frames[backtrace->count++] = *named;
 }
 
@@ -137,6 +137,14 @@ void backtrace_fill_actor(struct backtrace *backtrace, const struct snapshot *sn
     else
         backtrace_fill_stack(backtrace, snapshot, actor->process, &actor->group->stack, NULL, 0,
                              SIZE_MAX);
+}
+
+bool backtrace_omits_before(const struct backtrace *backtrace, size_t index)
+{
+    return backtrace->omitted &&
+           (!index || backtrace->frames[index - 1].number < backtrace->omitted_from) &&
+           (index == backtrace->count ||
+            backtrace->frames[index].number >= backtrace->omitted_from);
 }
 
 void backtrace_deinit(struct backtrace *backtrace)

@@ -37,6 +37,8 @@ void backtrace_fill_stack(struct backtrace *backtrace, const struct snapshot *sn
 /* Omits no frame. */
 void backtrace_fill_actor(struct backtrace *backtrace, const struct snapshot *snapshot,
                           const struct actor *actor);
+/* Tells whether the omitted frames lie between the frame at `index` and the one before it. */
+bool backtrace_omits_before(const struct backtrace *backtrace, size_t index);
 void backtrace_deinit(struct backtrace *backtrace);
 /* Returns the name that the process gave to its generated code at exactly that address, or NULL. */
 const struct jit_symbol *jit_symbol_at(const struct process *process, uint64_t address);

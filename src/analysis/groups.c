@@ -1,6 +1,6 @@
 #include "analysis/groups.h"
 
-#include "analysis/backtrace.h"
+#include "analysis/brief.h"
 
 enum urgency { CRASHED, DEADLOCKED, CAUSE, RUNNING, UNINTERRUPTIBLE, WAITER, IDLE };
 
@@ -63,7 +63,7 @@ struct group *groups_at(struct groups *groups, const struct buffer *key)
     return &groups->items[index];
 }
 
-struct groups groups_find(const struct snapshot *snapshot)
+struct groups groups_find(const struct snapshot *snapshot, bool brief)
 {
     struct groups groups = {0};
     AUTO_BUFFER struct buffer key = {0};
@@ -74,6 +74,8 @@ struct groups groups_find(const struct snapshot *snapshot)
         if (!process_has_stacks(process) && process->status != PROCESS_KERNEL)
             continue;
         backtrace_fill(&backtrace, snapshot, process, thread, SIZE_MAX);
+        if (brief)
+            brief_drop_frames(&backtrace);
         make_key(&key, thread, &backtrace);
         add_member(groups_at(&groups, &key), snapshot, ref);
     }

@@ -23,8 +23,9 @@ struct groups {
 struct group *groups_at(struct groups *groups, const struct buffer *key);
 
 /* Groups by stack, the most telling first and then the largest. The snapshot must have been
- * analysed. The caller owns the groups, which point into it. */
-struct groups groups_find(const struct snapshot *snapshot);
+ * analysed. The caller owns the groups, which point into it. With `brief`, only the frames that
+ * --brief keeps count. */
+struct groups groups_find(const struct snapshot *snapshot, bool brief);
 void groups_deinit(struct groups *groups);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/pool.h"
 #include "base/privilege.h"
+#include "model/cgroup.h"
 #include "proc/clocks.h"
 #include "proc/devices.h"
 #include "proc/refusal.h"
@@ -41,6 +42,13 @@ static uint32_t pid_namespace_of(const struct process *process, int folder)
                : (uint32_t)process->pid;
 }
 
+static void read_cgroup(struct process *process, int folder)
+{
+    AUTO_BUFFER struct buffer lines = {0};
+    if (proc_read_all(proc_path(folder, process->pid, "cgroup"), &lines, LIMIT_TEXT))
+        text_replace(&process->cgroup, cgroup_choose(buffer_text(&lines)));
+}
+
 /* Returns /proc/PID/task, or -1. */
 static int identify(struct process *process, struct proc_stat *stat, struct proc_status *status)
 {
@@ -64,6 +72,8 @@ static int identify(struct process *process, struct proc_stat *stat, struct proc
     process->start_time = stat->start_time;
     process->inner_pid = status->inner_id;
     process->uid = status->uids[1];
+    if (!process->cgroup)
+        read_cgroup(process, folder);
     process->space.source->real_uid = status->uids[0];
     process->space.source->pid_namespace = pid_namespace_of(process, folder);
     live_process(process)->faults = stat->faults;

@@ -8,7 +8,8 @@
 #define LIVE_ONLY                                                                                  \
     (BIT(ALL) | BIT(CGROUP) | BIT(FOLLOW) | BIT(STOP) | BIT(SAMPLES) | BIT(INTERVAL) |             \
      BIT(SAVE_CORE))
-#define PRINTING (BIT(FORMAT) | BIT(OUTPUT) | BIT(SUMMARY) | BIT(GROUP) | BIT(NO_THREAD_NAMES))
+#define PRINTING                                                                                   \
+    (BIT(FORMAT) | BIT(OUTPUT) | BIT(SUMMARY) | BIT(BRIEF) | BIT(GROUP) | BIT(NO_THREAD_NAMES))
 
 static const char *first_name(uint64_t set)
 {
@@ -94,7 +95,7 @@ static bool check_values(const struct options *options, uint64_t given, struct e
         options->report.format != FORMAT_JSON)
         return error_set(error, "--summary cannot be used with --format %s, which has no findings",
                          option_table[OPTION_FORMAT].choices[options->report.format]);
-    const uint64_t beyond_raw = given & (BIT(ARGS) | BIT(GROUP));
+    const uint64_t beyond_raw = given & (BIT(ARGS) | BIT(BRIEF) | BIT(GROUP));
     if (options->report.format == FORMAT_RAW && beyond_raw)
         return error_set(error, "--format raw cannot be used with --%s: it holds only call chains",
                          first_name(beyond_raw));

@@ -87,6 +87,7 @@ static void apply_flags(struct options *options, uint64_t given)
     options->selection.tree = given & OPTION_BIT(OPTION_TREE);
     options->selection.follow = options->capture.following = given & OPTION_BIT(OPTION_FOLLOW);
     options->report.summary = given & OPTION_BIT(OPTION_SUMMARY);
+    options->report.brief = given & OPTION_BIT(OPTION_BRIEF);
     options->lookup.no_lines = given & OPTION_BIT(OPTION_NO_LINES);
     options->lookup.arguments = options->capture.all_registers = given & OPTION_BIT(OPTION_ARGS);
     options->no_runtimes = given & (OPTION_BIT(OPTION_NO_RUNTIMES) | OPTION_BIT(OPTION_NO_LINES));

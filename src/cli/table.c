@@ -50,6 +50,7 @@ const struct option_spec option_table[OPTION_COUNT] = {
                        CHOICES("gdb", "json", "raw", "folded", "flamegraph"), .heading = "Print"},
     [OPTION_OUTPUT] = {"output", 'o', "FILE", .help = "write the report to FILE"},
     [OPTION_SUMMARY] = {"summary", .help = "print only the findings and the overview"},
+    [OPTION_BRIEF] = {"brief", .help = "leave out the C library and language runtimes"},
     [OPTION_GROUP] = {"group", 'g', .help = "print equal stacks once, with their threads"},
     [OPTION_KERNEL] = {"kernel", 'k', .help = "kernel stacks for all threads, not only state D"},
     [OPTION_NO_THREAD_NAMES] = {"no-thread-names", .help = "leave names out of thread headers"},

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "analysis/analysis.h"
+#include "analysis/brief.h"
 #include "commands/summary.h"
 #include "formats/raw.h"
 #include "formats/snapshot_file.h"
@@ -64,9 +65,12 @@ bool run_init(struct run *run, const struct options *options, int default_fd)
     };
     const bool prints_names = !options->save && options->report.format != FORMAT_RAW;
     /* A summary does not know which files it needs until the stacks have been walked. */
+    const bool needs_c_library =
+        !options->report.summary &&
+        (!options->report.brief || format_numbers_frames(options->report.format));
     struct worker_settings settings = {.lookup = options->lookup,
                                        .unwind = options->unwind,
-                                       .works_ahead = prints_names && !options->report.summary};
+                                       .works_ahead = prints_names && needs_c_library};
     settings.lookup.inputs = options->inputs;
     workers_init(&run->workers, &run->snapshot, &settings);
     signal(SIGPIPE, SIG_IGN);
@@ -120,6 +124,19 @@ void run_refuse_other_abis(struct run *run)
     }
 }
 
+/* Threads that were asked for by name are shown, whoever they work for. */
+static void analyse(struct run *run)
+{
+    const struct options *options = run->options;
+    const bool is_brief = options->report.brief && !options->report.summary;
+    runtime_label_origins(&run->snapshot);
+    if (is_brief)
+        brief_drop_tasks(&run->snapshot);
+    analysis_run(&run->snapshot);
+    if (is_brief && !options->capture.filter.pattern_count)
+        brief_hide_threads(&run->snapshot);
+}
+
 static bool add_names(struct run *run)
 {
     const struct options *options = run->options;
@@ -130,6 +147,8 @@ static bool add_names(struct run *run)
     const bool raw = options->report.format == FORMAT_RAW;
     if (options->report.summary)
         summary_limit_lookups(&run->snapshot);
+    else if (options->report.brief)
+        brief_limit_lookups(&run->snapshot, format_numbers_frames(options->report.format));
     want_frame_symbols(&run->snapshot, raw);
     if (!raw)
         analysis_want_symbols(&run->snapshot);
@@ -140,10 +159,8 @@ static bool add_names(struct run *run)
                        (raw || !wants_arguments || resolve_arguments(&run->workers, run->deadline));
     tail_call_gaps_apply(&tail_calls);
     tail_call_gaps_deinit(&tail_calls);
-    if (!raw) {
-        runtime_label_origins(&run->snapshot);
-        analysis_run(&run->snapshot);
-    }
+    if (!raw)
+        analyse(run);
     return whole;
 }
 

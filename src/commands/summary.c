@@ -1,6 +1,7 @@
 #include "commands/summary.h"
 
 #include "analysis/analysis.h"
+#include "analysis/brief.h"
 #include "analysis/overview.h"
 #include "analysis/own_code.h"
 #include "runtime/runtime.h"
@@ -26,7 +27,15 @@ static void mark_file_of_lock(bool *printed, const struct actor *actor)
         printed[module->file] = true;
 }
 
-static void skip_unprinted_files(struct snapshot *snapshot)
+static bool is_in_summary(const struct named_frame *named)
+{
+    return !is_library_frame(named);
+}
+
+/* A frame's number counts what is inlined into the frames before it, so with `numbered` those need
+ * their debug data too. */
+static void skip_unprinted_files(struct snapshot *snapshot,
+                                 bool (*is_printed)(const struct named_frame *), bool numbered)
 {
     AUTO_FREE bool *printed = ALLOCATE(bool, snapshot->file_count);
     struct backtrace backtrace = {0};
@@ -37,9 +46,12 @@ static void skip_unprinted_files(struct snapshot *snapshot)
             continue;
         mark_file_of_lock(printed, &actor);
         backtrace_fill_actor(&backtrace, snapshot, &actor);
-        for (size_t i = 0; i < backtrace.count; i++)
-            if (backtrace.frames[i].module && !is_library_frame(&backtrace.frames[i]))
+        bool is_needed = false;
+        for (size_t i = backtrace.count; i-- > 0;) {
+            is_needed = (is_needed && numbered) || is_printed(&backtrace.frames[i]);
+            if (is_needed && backtrace.frames[i].module)
                 printed[backtrace.frames[i].module->file] = true;
+        }
     }
     backtrace_deinit(&backtrace);
     for (size_t i = 0; i < snapshot->file_count; i++)
@@ -51,6 +63,12 @@ void summary_limit_lookups(struct snapshot *snapshot)
     runtime_label_origins(snapshot);
     analysis_run(snapshot);
     leave_folded_unnamed(snapshot);
-    skip_unprinted_files(snapshot);
+    skip_unprinted_files(snapshot, is_in_summary, false);
     snapshot_clear_analysis(snapshot);
+}
+
+void brief_limit_lookups(struct snapshot *snapshot, bool numbered)
+{
+    runtime_label_origins(snapshot);
+    skip_unprinted_files(snapshot, brief_keeps_frame, numbered);
 }

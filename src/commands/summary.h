@@ -9,5 +9,7 @@
  * processes that the overview only counts, and `skip_debug_data` in the files that hold no frame
  * that is printed with a line. The snapshot is left without an analysis. */
 void summary_limit_lookups(struct snapshot *snapshot);
+/* Sets `skip_debug_data` likewise for --brief. `numbered` says that the format numbers frames. */
+void brief_limit_lookups(struct snapshot *snapshot, bool numbered);
 
 #endif

@@ -472,6 +472,7 @@ TABLE(process_fields, struct process,
     {MEMORY(space.saved, LIMIT_SAVED_PIECES)},
     {INCLUDE(process_runtime_fields)},
     {NUMBER(channels_cut)},
+    {TEXT(cgroup), .since = 2},
     {RECORD(descriptors, descriptors_fields), .since = 2},
     {NUMBER(child_count), .since = 2},
     {COLUMN(channels, channel_count, channel_origin)});

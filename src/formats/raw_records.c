@@ -35,6 +35,7 @@ TABLE(raw_process_keys, struct process,
     {CHOICE(status, PROCESS_STATUS_COUNT), .key = "status", .keyword = spell_status,
      .unknown = PROCESS_PARTIAL},
     {TEXT(problem), .key = "problem"},
+    {TEXT(cgroup), .key = "cgroup"},
     {TEXT(runtime_note), .key = "note"});
 
 /* The identity comes first and the path last, so that a lost line cannot leave a path that would

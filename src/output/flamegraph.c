@@ -5,7 +5,7 @@
 #include "output/admissions.h"
 #include "output/folded.h"
 
-enum { ROW = 18, TOP = 96, BOTTOM = 8 };
+enum { ROW = 18, TOP = 134, BOTTOM = 8 };
 
 #define LABEL_FILL "#e4e1da"
 #define KERNEL_FILL "#a8d8b0"
@@ -39,6 +39,18 @@ static const char script[] =
     "const boxes = document.getElementById('boxes');\n"
     "const details = document.getElementById('details'), hint = details.textContent;\n"
     "const extent = box => [+box.dataset.start, +box.dataset.count, box.y.baseVal.value];\n"
+    "const whole = box => box.firstChild.textContent.replace(/ \\([^(]*$/, '');\n"
+    "function fit() {\n"
+    "  const page = window.innerWidth;\n"
+    "  for (const box of boxes.children) {\n"
+    "    const short = box.dataset.short = box.dataset.short || box.lastChild.textContent;\n"
+    "    const room = Math.floor((parseFloat(box.getAttribute('width')) * page / 100 - 6) / "
+    "7.25);\n"
+    "    const last = short[0] === '[' ? short : short.split(/::|\\.(?=[^.]{3,}$)/).pop();\n"
+    "    box.lastChild.textContent = [whole(box), short, last].find(name => name.length <= room)\n"
+    "      || (room < 4 ? '' : last.slice(0, room - 1) + '\\u2026');\n"
+    "  }\n"
+    "}\n"
     "function zoom(target) {\n"
     "  const [from, width, top] = extent(target);\n"
     "  for (const box of boxes.children) {\n"
@@ -49,7 +61,10 @@ static const char script[] =
     "    box.setAttribute('x', 100 * (left - from) / width + '%');\n"
     "    box.setAttribute('width', 100 * Math.max(right - left, 0) / width + '%');\n"
     "  }\n"
+    "  fit();\n"
     "}\n"
+    "fit();\n"
+    "window.addEventListener('resize', fit);\n"
     "boxes.addEventListener('click', event => zoom(event.target.closest('svg')));\n"
     "boxes.addEventListener('mouseover', event => {\n"
     "  const box = event.target.closest('svg');\n"
@@ -67,13 +82,17 @@ static bool box_ends_with(const struct box *box, const char *suffix)
     return box->length >= length && memcmp(box->name + box->length - length, suffix, length) == 0;
 }
 
+static bool is_in_label_row(const struct graph *graph)
+{
+    return graph->depth < (graph->printer->settings->no_thread_names ? 2U : 3U);
+}
+
 /* A box is as warm as its share of running samples. A name keeps its shade from graph to graph. */
 static void print_fill(const struct graph *graph, const struct box *box)
 {
-    const size_t label_rows = graph->printer->settings->no_thread_names ? 2 : 3;
     const unsigned shade =
         (unsigned)(hash_bytes(0, (struct span){(const uint8_t *)box->name, box->length}) % 30);
-    const char *fixed = graph->depth < label_rows    ? LABEL_FILL
+    const char *fixed = is_in_label_row(graph)       ? LABEL_FILL
                         : box_ends_with(box, "_[k]") ? KERNEL_FILL
                         : box_ends_with(box, "(?)")  ? GUESS_FILL
                         : *box->name == '['          ? UNNAMED_FILL
@@ -96,6 +115,45 @@ static void print_fill(const struct graph *graph, const struct box *box)
                       running == count && !fixed);
 }
 
+/* Leaves out what brackets hold, but not a receiver such as the one in "http.(*conn).serve". */
+static char *without_arguments(const struct box *box)
+{
+    struct buffer name = {0};
+    size_t depth = 0;
+    for (size_t i = 0; i < box->length; i++) {
+        const char c = box->name[i];
+        const bool follows_name = i && !strchr(". <:", box->name[i - 1]);
+        if (strchr("(<", c) && (depth || follows_name))
+            depth++;
+        else if (depth)
+            depth -= strchr(")>", c) != NULL;
+        else
+            buffer_add_chars(&name, &c, 1);
+    }
+    return buffer_take_text(&name);
+}
+
+/* A function's own name comes last, which is the end that a narrow box cuts off. So a label has
+ * only that and one qualifier. The script shows the whole name where there is room. */
+static void print_label(const struct graph *graph, const struct box *box)
+{
+    AUTO_FREE char *name = without_arguments(box);
+    const char *start = name, *last = name;
+    for (const char *at = name; *at && *name != '['; at++) {
+        if (*at == '/' && at[1] != '0') {
+            start = last = at + 1;
+        } else if (*at == '.' || text_starts_with(at, "::")) {
+            start = last;
+            last = at + strspn(at, ".:");
+            at = last - 1;
+        }
+    }
+    if (is_in_label_row(graph))
+        escape_for_xml(&graph->printer->out, box->name, box->length);
+    else
+        escape_for_xml(&graph->printer->out, start, strlen(start));
+}
+
 static void close_box(struct graph *graph)
 {
     struct printer *printer = graph->printer;
@@ -113,7 +171,7 @@ static void close_box(struct graph *graph)
                   count == 1 ? "" : "s", (double)count * scale);
     print_fill(graph, box);
     print(printer, "<text x=\"4\" y=\"13\">");
-    escape_for_xml(&printer->out, box->name, box->length);
+    print_label(graph, box);
     print(printer, "</text></svg>\n");
     printer_make_room(printer);
 }
@@ -159,7 +217,7 @@ static void print_origin(struct printer *printer)
     print(printer, snapshot->host_count > HOSTS_NAMED ? "; and others" : "");
     AUTO_FREE char *unfairness = unfairness_in_words(snapshot);
     if (unfairness)
-        buffer_format(&printer->out, "<tspan id=\"bias\" dx=\"12\">%s</tspan>", unfairness);
+        buffer_format(&printer->out, "<tspan id=\"bias\" x=\"4\" y=\"124\">%s</tspan>", unfairness);
     print(printer, "</text>\n");
 }
 
@@ -178,6 +236,20 @@ static void print_legend(struct printer *printer)
     print(printer, "</g>\n");
 }
 
+static void print_idle(struct printer *printer, uint64_t left_out, uint64_t drawn, bool all_idle)
+{
+    print(printer, "<text id=\"idle\" x=\"4\" y=\"84\">");
+    if (left_out)
+        buffer_format(&printer->out,
+                      "Idle stacks are folded away: %" PRIu64 " of %" PRIu64
+                      " samples (%.0f%%) only waited for work. -f folded keeps them all.",
+                      left_out, left_out + drawn,
+                      100.0 * (double)left_out / (double)(left_out + drawn));
+    else
+        print(printer, all_idle ? "Every stack is idle, so all are drawn." : "No stack is idle.");
+    print(printer, "</text>\n");
+}
+
 static void print_top(struct printer *printer, size_t rows, uint64_t total, uint64_t running)
 {
     buffer_format(&printer->out,
@@ -190,13 +262,18 @@ static void print_top(struct printer *printer, size_t rows, uint64_t total, uint
                   printer->snapshot->cut_short ? " (partial)" : "",
                   100.0 * (double)running / (double)max_u64(total, 1));
     print_origin(printer);
-    print(printer, "<text id=\"details\" x=\"4\" y=\"84\">Hover for details, click to zoom, click "
-                   "\"all\" or press Escape to zoom out.</text>\n<g id=\"boxes\">\n");
+    print(printer, "<text id=\"details\" x=\"4\" y=\"104\">Hover for details, click to zoom, click "
+                   "\"all\" or press Escape to zoom out.</text>\n");
 }
 
 void print_flamegraph(struct printer *printer)
 {
-    struct folded folded = folded_collect(printer);
+    struct folded folded = folded_collect(printer, FOLD_BUSY);
+    const bool all_idle = !folded.count && folded.left_out;
+    if (all_idle) {
+        folded_deinit(&folded);
+        folded = folded_collect(printer, FOLD_POOLS);
+    }
     struct graph graph = {.printer = printer};
     size_t rows = 1;
     uint64_t running = 0;
@@ -209,6 +286,8 @@ void print_flamegraph(struct printer *printer)
         running += folded.stacks[i].running;
     }
     print_top(printer, rows, graph.total, running);
+    print_idle(printer, folded.left_out, graph.total, all_idle);
+    print(printer, "<g id=\"boxes\">\n");
     graph.open = ALLOCATE(struct box, rows);
     graph.open[graph.depth++] = (struct box){"all", strlen("all"), 0, 0};
     for (size_t i = 0; i < folded.count && !printer->error; i++)

@@ -1,5 +1,8 @@
 #include "output/folded.h"
 
+#include <ctype.h>
+
+#include "analysis/activity.h"
 #include "base/intern.h"
 
 static void add_name(struct buffer *line, const char *before, const char *name, const char *after)
@@ -52,9 +55,9 @@ static void add_kernel_frames(struct buffer *line, const char *stack)
 static void add_frames(struct buffer *line, const struct backtrace *backtrace, enum stack_end end)
 {
     if (end != END_OUTERMOST && end != END_KERNEL_ONLY)
-        add_name(line, "[", backtrace->count ? "incomplete" : stack_end_name(end), "]");
+        add_name(line, "[", backtrace->total ? "incomplete" : stack_end_name(end), "]");
     for (size_t i = backtrace->count; i-- > 0;) {
-        if (backtrace->omitted && i + 1 == backtrace->omitted_from)
+        if (backtrace_omits_before(backtrace, i + 1))
             add_name(line, "[", "omitted", "]");
         add_frame(line, &backtrace->frames[i]);
     }
@@ -70,14 +73,54 @@ static void fold_tasks(struct buffer *line, struct printer *printer, const struc
     add_frames(line, printer_task_backtrace(printer, process, &group->stack), group->stack.end);
 }
 
-static void fold_thread(struct buffer *line, struct printer *printer, struct thread_ref ref)
+/* Turns "pool-1-thread-12" into "pool-*-thread-*", and leaves "python3" alone. */
+static char *pool_name(const char *name)
+{
+    struct buffer pool = {0};
+    for (const char *at = name; *at;) {
+        const size_t digits = at > name && !isalnum((uint8_t)at[-1]) ? strspn(at, "0123456789") : 0;
+        buffer_add_chars(&pool, digits ? "*" : at, 1);
+        at += digits ? digits : 1;
+    }
+    return buffer_take_text(&pool);
+}
+
+/* Returns the hashes of the pool names that stand for more than one name. */
+static struct table find_pools(const struct snapshot *snapshot)
+{
+    struct table names = {0}, seen = {0}, pools = {0};
+    struct thread_ref ref = THREAD_REF_START;
+    for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));) {
+        if (!table_add_new(&names, hash_text(0, thread_given_name(thread))))
+            continue;
+        AUTO_FREE char *pool = pool_name(thread_given_name(thread));
+        if (!table_add_new(&seen, hash_text(0, pool)))
+            table_add_new(&pools, hash_text(0, pool));
+    }
+    table_deinit(&names);
+    table_deinit(&seen);
+    return pools;
+}
+
+static void add_thread_name(struct buffer *line, const struct thread *thread,
+                            const struct table *pools)
+{
+    const char *name = pools ? thread_given_name(thread) : thread->name;
+    AUTO_FREE char *pool = pools ? pool_name(name) : NULL;
+    add_name(line, "", pool && table_find(pools, hash_text(0, pool)) != NOT_FOUND ? pool : name,
+             "");
+}
+
+/* `pools` is NULL under FOLD_EXACT. */
+static void fold_thread(struct buffer *line, struct printer *printer, struct thread_ref ref,
+                        const struct table *pools)
 {
     const struct process *process = &printer->snapshot->processes[ref.process];
     const struct thread *thread = &process->threads[ref.thread];
     const struct backtrace *backtrace = printer_backtrace(printer, ref);
     add_name(line, "", process->name, "");
     if (!printer->settings->no_thread_names)
-        add_name(line, "", thread->name, "");
+        add_thread_name(line, thread, pools);
     add_frames(line, backtrace, thread->stack.end);
     const char *kernel_stack = printer_kernel_stack(printer, ref);
     if (kernel_stack)
@@ -112,27 +155,48 @@ static void count_line(struct folded *folded, struct intern *lines, struct buffe
     line->size = 0;
 }
 
-struct folded folded_collect(struct printer *printer)
+static bool is_left_out(struct printer *printer, const struct actor *actor, enum folding folding)
+{
+    if (folding != FOLD_BUSY)
+        return false;
+    backtrace_fill_actor(&printer->backtrace, printer->snapshot, actor);
+    return actor_is_idle(actor, &printer->backtrace);
+}
+
+struct folded folded_collect(struct printer *printer, enum folding folding)
 {
     struct folded folded = {0};
     struct intern lines = {0};
+    struct table pools = find_pools(printer->snapshot);
     AUTO_BUFFER struct buffer line = {0};
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(printer->snapshot, &ref));) {
-        fold_thread(&line, printer, ref);
+        const struct actor actor = snapshot_actor(printer->snapshot, ref);
+        if (is_left_out(printer, &actor, folding)) {
+            folded.left_out += thread_weight(thread);
+            continue;
+        }
+        fold_thread(&line, printer, ref, folding == FOLD_EXACT ? NULL : &pools);
         count_line(&folded, &lines, &line, thread_weight(thread), thread->state == 'R');
     }
     for (size_t p = 0; p < printer->snapshot->process_count; p++) {
         const struct process *process = &printer->snapshot->processes[p];
         for (size_t i = 0; !process->hidden && i < process->tasks.count; i++) {
-            fold_tasks(&line, printer, process, &process->tasks.groups[i]);
-            count_line(&folded, &lines, &line, task_group_weight(&process->tasks.groups[i]),
-                       process->tasks.groups[i].urgency == TASK_ACTIVE);
+            const struct task_group *group = &process->tasks.groups[i];
+            if (is_left_out(printer, &(struct actor){.process = process, .group = group},
+                            folding)) {
+                folded.left_out += task_group_weight(group);
+                continue;
+            }
+            fold_tasks(&line, printer, process, group);
+            count_line(&folded, &lines, &line, task_group_weight(group),
+                       group->urgency == TASK_ACTIVE);
         }
     }
     for (size_t i = 0; i < folded.count; i++)
         folded.stacks[i].line = buffer_take_text(&lines.items[i]);
     intern_deinit(&lines);
+    table_deinit(&pools);
     SORT(folded.stacks, folded.count, compare_stacks);
     return folded;
 }
@@ -147,7 +211,7 @@ void folded_deinit(struct folded *folded)
 
 void print_folded(struct printer *printer)
 {
-    struct folded folded = folded_collect(printer);
+    struct folded folded = folded_collect(printer, FOLD_EXACT);
     for (size_t i = 0; i < folded.count && printer_make_room(printer); i++) {
         print(printer, folded.stacks[i].line);
         print(printer, " ");

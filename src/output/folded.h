@@ -14,10 +14,17 @@ struct folded_stack {
 struct folded {
     struct folded_stack *stacks; /* distinct, and those with a common start are adjacent */
     size_t count;
+    uint64_t left_out; /* the samples of idle stacks, under FOLD_BUSY */
+};
+
+enum folding {
+    FOLD_EXACT,
+    FOLD_POOLS, /* threads whose names differ only in their numbers share one */
+    FOLD_BUSY,  /* likewise, and idle threads and tasks are left out */
 };
 
 /* Folds every thread and task that is shown. The caller frees the result with folded_deinit(). */
-struct folded folded_collect(struct printer *printer);
+struct folded folded_collect(struct printer *printer, enum folding folding);
 void folded_deinit(struct folded *folded);
 
 #endif

@@ -1,4 +1,5 @@
 /* docs/report.schema.json describes this format. */
+#include "analysis/activity.h"
 #include "analysis/groups.h"
 #include "analysis/unknown_code.h"
 #include "output/json_overview.h"
@@ -43,6 +44,16 @@ static void write_stack(struct json *json, struct thread_ref ref)
     write_frames(json, backtrace);
 }
 
+static void write_activity(struct json *json, const struct actor *actor)
+{
+    struct backtrace *backtrace = &json->printer->backtrace;
+    backtrace_fill_actor(backtrace, json->printer->snapshot, actor);
+    const bool is_idle = actor_is_idle(actor, backtrace),
+               is_internal = actor_is_internal(actor, backtrace);
+    JSON_OPTIONAL(json_bool, json, "idle", is_idle);
+    JSON_OPTIONAL(json_bool, json, "internal", is_internal);
+}
+
 static void write_thread(struct json *json, struct thread_ref ref, size_t sample)
 {
     const struct thread *thread = snapshot_thread(json->printer->snapshot, ref);
@@ -77,6 +88,7 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
     JSON_OPTIONAL(json_bool, json, "frozen", thread->frozen);
     JSON_OPTIONAL(json_bool, json, "call_disturbed", thread->capture.call_disturbed);
     const struct actor actor = snapshot_actor(json->printer->snapshot, ref);
+    write_activity(json, &actor);
     json_wait(json, &actor, is_latest);
     write_stack(json, ref);
     json_close(json, "}");
@@ -160,6 +172,7 @@ static void write_task(struct json *json, const struct process *process,
     json_nonzero(json, "id", (int64_t)min_u64(task->id, INT64_MAX));
     JSON_OPTIONAL(json_text, json, "name", task->name);
     json_text(json, "state", group->state);
+    write_activity(json, &(struct actor){.process = process, .group = group});
     json_nonzero(json, "tid", task->tid);
     json_nonzero(json, "parent", (int64_t)min_u64(task->parent, INT64_MAX));
     json_nonzero(json, "waited_ms", (int64_t)min_u64(task->waited_ms, INT64_MAX));
@@ -208,6 +221,7 @@ static void write_process(struct json *json, uint32_t index, size_t sample)
     json_nonzero(json, "inner_pid", process->inner_pid);
     json_text(json, "name", json_name_or_null(process->name));
     json_command_line(json, process);
+    json_cgroup(json, process);
     json_text(json, "arch", process->arch ? process->arch->name : NULL);
     json_descriptors(json, &process->descriptors);
     write_threads(json, index, sample);
@@ -257,7 +271,7 @@ static void write_hosts(struct json *json)
 
 static void write_groups(struct json *json)
 {
-    struct groups groups = groups_find(json->printer->snapshot);
+    struct groups groups = groups_find(json->printer->snapshot, json->printer->settings->brief);
     json->needs_line = true;
     json_open(json, "groups", "[");
     for (size_t i = 0; i < groups.count; i++) {

@@ -72,6 +72,7 @@ static void write_processes(struct json *json, const struct overview_section *se
         json_number(json, "pid", process->pid);
         json_text(json, "name", json_name_or_null(process->name));
         json_command_line(json, process);
+        json_cgroup(json, process);
         if (descriptors_are_notable(&process->descriptors))
             json_descriptors(json, &process->descriptors);
         json_close(json, "}");

@@ -1,5 +1,6 @@
 #include "output/json_waits.h"
 
+#include "model/cgroup.h"
 #include "output/words.h"
 
 void json_frame(struct json *json, const char *key, const struct named_frame *named)
@@ -10,6 +11,8 @@ void json_frame(struct json *json, const char *key, const struct named_frame *na
                                                       [ORIGIN_RUNTIME] = "runtime"};
     const struct frame *frame = named->frame;
     json_open(json, key, "{");
+    if (json->printer->settings->brief)
+        json_number(json, "number", (int64_t)named->number);
     json_address(json, "pc", frame->pc || !(frame->guessed || frame->named_by_runtime), frame->pc);
     json_text(json, "function", named->place->function);
     json_text(json, "file", named->place->source);
@@ -27,6 +30,15 @@ void json_frame(struct json *json, const char *key, const struct named_frame *na
     if (named->arguments && !frame->guessed)
         json_text(json, "args", named->arguments);
     json_close(json, "}");
+}
+
+void json_cgroup(struct json *json, const struct process *process)
+{
+    const struct workload workload = workload_of(process->cgroup);
+    json_text(json, "cgroup", process->cgroup);
+    json_text(json, "unit", json_name_or_null(workload.unit));
+    json_text(json, "container", json_name_or_null(workload.container));
+    json_text(json, "pod", json_name_or_null(workload.pod));
 }
 
 void json_command_line(struct json *json, const struct process *process)

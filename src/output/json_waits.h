@@ -8,6 +8,7 @@
 
 void json_frame(struct json *json, const char *key, const struct named_frame *named);
 void json_command_line(struct json *json, const struct process *process);
+void json_cgroup(struct json *json, const struct process *process);
 /* Writes the key `wait`. Without `with_details` it holds only the system call. */
 void json_wait(struct json *json, const struct actor *actor, bool with_details);
 /* Leaves the member's object open, for the caller to add to and close. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <time.h>
 
+#include "analysis/brief.h"
 #include "analysis/own_code.h"
 #include "base/io.h"
 
@@ -30,12 +31,19 @@ const struct named_frame *printer_own_frame(struct printer *printer, const struc
     return own_code_frame(&printer->backtrace);
 }
 
+static const struct backtrace *as_printed(struct printer *printer)
+{
+    if (printer->settings->brief)
+        brief_drop_frames(&printer->backtrace);
+    return &printer->backtrace;
+}
+
 const struct backtrace *printer_backtrace(struct printer *printer, struct thread_ref ref)
 {
     const struct process *process = &printer->snapshot->processes[ref.process];
     backtrace_fill(&printer->backtrace, printer->snapshot, process, &process->threads[ref.thread],
                    printer->settings->max_frames);
-    return &printer->backtrace;
+    return as_printed(printer);
 }
 
 const struct backtrace *printer_task_backtrace(struct printer *printer,
@@ -44,7 +52,7 @@ const struct backtrace *printer_task_backtrace(struct printer *printer,
 {
     backtrace_fill_stack(&printer->backtrace, printer->snapshot, process, stack, NULL, 0,
                          printer->settings->max_frames);
-    return &printer->backtrace;
+    return as_printed(printer);
 }
 
 const char *printer_kernel_stack(const struct printer *printer, struct thread_ref ref)

@@ -13,6 +13,7 @@ struct report_settings {
     enum format format;
     uint32_t max_frames;
     bool group;
+    bool brief;         /* without what analysis/brief.h names */
     bool summary;       /* only the findings and the overview */
     bool kernel_stacks; /* for every thread that has one, not only state D and kernel threads */
     bool no_thread_names;
@@ -20,5 +21,10 @@ struct report_settings {
     size_t screen_rows; /* 0 unless the report goes to a terminal */
     bool frames_only;   /* as pstack and gstack: only Thread lines, # lines and blank lines */
 };
+
+static inline bool format_numbers_frames(enum format format)
+{
+    return format == FORMAT_GDB || format == FORMAT_JSON;
+}
 
 #endif

@@ -1,5 +1,6 @@
 #include "output/text.h"
 
+#include "model/cgroup.h"
 #include "output/admissions.h"
 
 static void print_labelled(struct printer *printer, const char *label, const char *value)
@@ -57,6 +58,8 @@ static void print_process_heading(struct printer *printer, const struct process 
     print(printer, "\n");
     if (printer->snapshot->hosts[process->host].is_survey)
         buffer_format(&printer->out, NOTE "parent %d\n", process->parent);
+    AUTO_FREE char *workload = cgroup_in_words(process->cgroup);
+    text_line(printer, NOTE "in ", PLAIN, workload);
     if (process->inner_pid && process->inner_pid != process->pid)
         buffer_format(&printer->out, NOTE "pid %d in its own namespace\n", process->inner_pid);
     if (process->status != PROCESS_OK) {
@@ -113,7 +116,8 @@ static bool is_filtered_out(const struct process *process)
     for (size_t i = 0; i < process->thread_count; i++)
         if (!process->threads[i].hidden)
             return false;
-    return process->thread_count && !process->named && process->status != PROCESS_PARTIAL;
+    return process->thread_count && !process->tasks.count && !process->named &&
+           process->status != PROCESS_PARTIAL;
 }
 
 /* A named process with nothing to show is not listed; it is reported on standard error instead. */

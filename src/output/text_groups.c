@@ -174,7 +174,7 @@ static void print_group(struct text *text, const struct group *group)
 void text_groups(struct text *text)
 {
     const struct snapshot *snapshot = text->printer->snapshot;
-    struct groups groups = groups_find(snapshot);
+    struct groups groups = groups_find(snapshot, text->printer->settings->brief);
     for (size_t i = 0; i < groups.count && printer_make_room(text->printer); i++)
         print_group(text, &groups.items[i]);
     groups_deinit(&groups);

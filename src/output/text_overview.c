@@ -1,6 +1,7 @@
 /* Prints the overview. analysis/overview_folding.c reckons with the rows that it takes. */
 #include <inttypes.h>
 
+#include "model/cgroup.h"
 #include "output/overview_words.h"
 #include "output/process_words.h"
 #include "output/text.h"
@@ -206,6 +207,9 @@ static void print_heading(const struct sheet *sheet, const struct process *proce
     text_color(printer, HEADING);
     text_process_label(printer, lead, process);
     text_color(printer, PLAIN);
+    AUTO_FREE char *workload = cgroup_in_words(process->cgroup);
+    print(printer, workload ? " in " : "");
+    escape_for_terminal(&printer->out, workload ? workload : "");
     AUTO_BUFFER struct buffer command = {0};
     command_in_words(&command, process, LONGEST_COMMAND);
     print(printer, command.size ? ": " : "");

@@ -82,7 +82,7 @@ static void print_frames(struct printer *printer, const struct backtrace *backtr
                          const char *label)
 {
     for (size_t i = 0; i < backtrace->count && printer_make_room(printer); i++) {
-        if (backtrace->omitted && i == backtrace->omitted_from)
+        if (backtrace_omits_before(backtrace, i))
             buffer_format(&printer->out, NOTE NOTE "%zu frames are omitted (see --max-frames)\n",
                           backtrace->omitted);
         print(printer, label);

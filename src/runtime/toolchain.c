@@ -35,22 +35,23 @@ static bool is_standard_library(const char *name)
 /* A folder of its own among the system's libraries holds the parts of one program. */
 static bool is_system_folder(const char *path)
 {
-    static const char *const roots[] = {"/lib", "/usr/lib", NULL};
     const char *end = path_base_name(path) - 1, *folder = end;
-    if (!text_starts_with_any(path, roots))
+    const char *root = path + (text_starts_with(path, "/usr/") ? strlen("/usr") : 0);
+    if (!text_starts_with(root, "/lib"))
         return false;
-    while (folder[-1] != '/' && folder > path + 1)
+    while (folder > root + 1 && folder[-1] != '/')
         folder--;
-    return memmem(folder, (size_t)(end - folder), "-linux-", strlen("-linux-")) ||
-           origins_listed(folder, (size_t)(end - folder),
-                          "lib lib32 lib64 libx32 gconv security ossl-modules engines-3 sasl2 blas "
-                          "lapack openblas-pthread");
+    return folder <= root + 1 ||
+           memmem(folder, (size_t)(end - folder), "-linux-", strlen("-linux-")) ||
+           origins_listed(
+               folder, (size_t)(end - folder),
+               "gconv security ossl-modules engines-3 sasl2 blas lapack openblas-pthread");
 }
 
 static void label_file(struct place *place, const char *path)
 {
-    static const char *const shared_folders[] = {"/usr/local/lib", "/nix/store/", "/.conan",
-                                                 "/vcpkg",         "conda",       "mamba", NULL};
+    static const char *const shared_folders[] = {
+        "/usr/local/lib", "/nix/store/", "/.conan", "/vcpkg", "conda", "mamba", NULL};
     const char *name = path_base_name(path);
     const size_t stem = strcspn(name, ".");
     const bool is_library = text_starts_with(name, "lib") && strstr(name, ".so");
@@ -70,8 +71,8 @@ static size_t length_without_version(const char *folder)
     const size_t length = strcspn(folder, "/");
     for (size_t i = 1; i < length; i++) {
         const size_t digits = strspn(folder + i + 1, "0123456789");
-        if (folder[i] == '-' && ((digits && folder[i + 1 + digits] == '.') ||
-                                 text_starts_with(folder + i, "-src/")))
+        if (folder[i] == '-' &&
+            ((digits && folder[i + 1 + digits] == '.') || text_starts_with(folder + i, "-src/")))
             return i;
     }
     return length;
@@ -81,9 +82,19 @@ static size_t length_without_version(const char *folder)
 static const char *find_package(const char *source)
 {
     static const char *const registries[] = {"/registry/src/", NULL};
-    static const char *const folders[] = {
-        "/cargo/registry/", "/git/checkouts/", "/third_party/",       "/third-party/", "/vendor/",
-        "/_deps/",          "/usr/include/",   "/usr/local/include/", NULL};
+    static const char *const folders[] = {"/cargo/registry/",
+                                          "/git/checkouts/",
+                                          "/third_party/",
+                                          "/third-party/",
+                                          "/vendor/",
+                                          "/_deps/",
+                                          "/usr/include/",
+                                          "/usr/local/include/",
+                                          NULL};
+    static const char *const in_project[] = {"third_party/", "third-party/", "vendor/", "_deps/",
+                                             NULL};
+    if (source && text_starts_with_any(source, in_project))
+        return strchr(source, '/') + 1;
     const char *index = origins_after(source, registries);
     const char *slash = index ? strchr(index, '/') : NULL;
     return slash ? slash + 1 : origins_after(source, folders);
@@ -91,14 +102,14 @@ static const char *find_package(const char *source)
 
 static bool is_standard_source(const char *source)
 {
-    static const char *const starts[] = {
-        "/usr/lib/gcc/",  "/usr/lib/llvm", "/usr/lib/clang/", "/rust/deps/", "library/core/",
-        "library/alloc/", "library/std/",  "../sysdeps/",     NULL};
+    static const char *const starts[] = {"/usr/lib/gcc/", "/usr/lib/llvm", "/usr/lib/clang/",
+                                         "/rust/deps/",   "library/core/", "library/alloc/",
+                                         "library/std/",  "../sysdeps/",   NULL};
     static const char *const parts[] = {
-        "/include/c++/",  "/rustc/",        "/library/std/src/", "/library/core/src/",
+        "/include/c++/",   "/rustc/",        "/library/std/src/", "/library/core/src/",
         "/library/alloc/", "/include/bits/", "/include/sys/",     NULL};
     const char *headers = "/usr/include/";
-    if (text_starts_with(source, headers) &&
+    if (source && text_starts_with(source, headers) &&
         (!strchr(source + strlen(headers), '/') || strstr(source, "-linux-")))
         return true;
     return text_starts_with_any(source, starts) || origins_after(source, parts);

@@ -13,7 +13,7 @@ for box in root.find(SVG + "g[@id='boxes']"):
     tags = ["svg", "title", *["rect"] * (1 + (int(box.get("data-running")) > 0)), "text"]
     assert [child.tag for child in box.iter()] == [SVG + tag for tag in tags]
     start, count = int(box.get("data-start")), int(box.get("data-count"))
-    boxes.append((int(box.get("y")), range(start, start + count), box[-1].text))
+    boxes.append((int(box.get("y")), range(start, start + count), box[0].text.rsplit(" (", 1)[0]))
 boxes.sort(key=lambda box: box[0])
 
 counts = {}

@@ -42,12 +42,15 @@ opens_whole() {
 }
 
 # prints_as_recorded SAMPLE FILE: FILE gives the text and the JSON that are recorded for SAMPLE.
-# The overview is left out, since it holds nothing that the rest does not.
+# The overview is left out, since it holds nothing that the rest does not, and so are the labels
+# that are worked out from what the file holds.
 prints_as_recorded() {
     ustack -k --sysroot "$ROOT/tests/data/recorded" "$2" >text
     sed '/^Overview:$/,/^$/d' text | diff "$SAMPLES/printed/$1.txt" -
     ustack -f json --sysroot "$ROOT/tests/data/recorded" "$2" >report.json
-    sed -z 's/,\n"overview": \[.*/}\n/' report.json | diff <(xz -dc "$SAMPLES/printed/$1.json.xz") -
+    sed -z 's/,\n"overview": \[.*/}\n/' report.json |
+        sed -E 's/, "(origin|package|idle|internal|cgroup|unit|container|pod)": ("[^"]*"|true|null)//g' |
+        diff <(xz -dc "$SAMPLES/printed/$1.json.xz") -
 }
 
 @test "runtimes, tasks, locks, sockets and samples of release 1.1 print as they did then" {

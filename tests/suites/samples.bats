@@ -139,13 +139,16 @@ has_read_since() { [[ $(grep ^syscr "/proc/$1/io") != "$2" ]]; }
     says stacks.folded '^locks;_start;.*;main;.* 8$'
 }
 
-@test "the flame graph's boxes are the folded stacks" {
+@test "the flame graph's boxes are the folded stacks that are not idle" {
     start_busy
     ustack --samples 8 --interval 5ms --save saved "$PID"
     ustack -f folded saved >stacks.folded
     says stacks.folded ';spinner'
+    says stacks.folded '^locks;idle;.* 16$'
     ustack -f flamegraph saved >graph.svg
-    "$PYTHON" "$ROOT/tests/helpers/unfold_svg.py" graph.svg | sort | diff <(sort stacks.folded) -
+    grep -vE '^locks;(idle|locks);' stacks.folded | sort >busy.folded
+    "$PYTHON" "$ROOT/tests/helpers/unfold_svg.py" graph.svg | sort | diff busy.folded -
+    says graph.svg '>Idle stacks are folded away: 24 of 40 samples \(60%\) only waited for work'
     not grep -E 'href|src=|url\(' graph.svg
 }
 
@@ -166,5 +169,6 @@ SCRIPT
     HOME=$PWD timeout 60 chromium --headless --no-sandbox --disable-gpu --user-data-dir=profile \
         --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
         --dump-dom "file://$PWD/graph.svg" >page 2>browser.log 3>&-
+    says page '>Every stack is idle, so all are drawn'
     says page '>main \(1 sample, 25.00%\), 0 running\|100%\|none<'
 }

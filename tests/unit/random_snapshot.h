@@ -334,6 +334,7 @@ static inline void add_random_process(struct snapshot *snapshot, uint32_t host)
                                 .status = random_below(2) ? 0 : random_below(PROCESS_STATUS_COUNT),
                                 .problem = random_text_or_null(),
                                 .runtime_note = random_text_or_null(),
+                                .cgroup = random_text_or_null(),
                                 .arch = arch_by_id(random_below(ARCH_COUNT)),
                                 .pointer_mask = random_number(),
                                 .channels_cut = random_below(2),

@@ -163,6 +163,7 @@ static inline void same_process_outline(const struct process *a, const struct pr
     SAME(arch);
     SAME(named);
     SAME_TEXT(runtime_note);
+    SAME_TEXT(cgroup);
     SAME(tasks.count);
     for (size_t i = 0; i < a->tasks.count; i++)
         same_task_group(&a->tasks.groups[i], &b->tasks.groups[i]);

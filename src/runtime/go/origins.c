@@ -14,15 +14,24 @@ static const struct purpose_rule purposes[] = {
     {0},
 };
 
+static bool starts_with_host(const char *function)
+{
+    const size_t host = strcspn(function, "/([");
+    return function[host] == '/' && memchr(function, '.', host);
+}
+
 /* A module may have a name without a dot too, so that alone does not tell. */
 static bool is_standard(const char *function)
 {
-    return origins_listed(
-        function, strcspn(function, "/."),
-        "archive bufio bytes cmp compress container context crypto database debug embed encoding "
-        "errors expvar flag fmt go hash html image index internal io iter log maps math mime net os "
-        "path plugin reflect regexp runtime slices sort strconv strings sync syscall testing text "
-        "time unicode unique vendor weak");
+    return !starts_with_host(function) &&
+           origins_listed(function, strcspn(function, "/."),
+                          "archive bufio bytes cmp compress container context crypto database "
+                          "debug embed encoding "
+                          "errors expvar flag fmt go hash html image index internal io iter log "
+                          "maps math mime net os "
+                          "path plugin reflect regexp runtime slices sort strconv strings sync "
+                          "syscall testing text "
+                          "time unicode unique vendor weak");
 }
 
 /* Without lines, Go's functions are named as native ones are. A C compiler adds endings such as
@@ -52,11 +61,10 @@ static size_t module_length(const char *function)
 static bool is_from_other_module(const struct place *place)
 {
     static const char *const marks[] = {"@v", "/vendor/", "/gocode/src/", NULL};
-    const size_t host = strcspn(place->function, "/(");
-    const bool has_host = place->function[host] == '/' && memchr(place->function, '.', host);
     if (text_starts_with(place->function, "main.") || !place->source)
         return false;
-    return origins_after(place->source, marks) || (has_host && *place->source != '/');
+    return origins_after(place->source, marks) ||
+           (starts_with_host(place->function) && *place->source != '/');
 }
 
 void go_label_place(struct place *place, const char *module)
