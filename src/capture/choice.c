@@ -1,6 +1,7 @@
 #include "capture/choice.h"
 
 #include "capture/fragile.h"
+#include "capture/moment.h"
 #include "capture/perf.h"
 #include "capture/stop.h"
 #include "capture/stop_rules.h"
@@ -123,7 +124,9 @@ static void stop_where_harmless(struct remote *remote, struct thread **threads, 
     size_t stopped = 0, watched = 0;
     for (size_t i = 0; i < count; i++) {
         struct thread *thread = threads[i];
-        const bool sampled = thread->capture.method == CAPTURE_PERF;
+        const bool sampled =
+            thread->capture.method == CAPTURE_PERF ||
+            (live_thread(remote->process, thread)->was_trapped && !thread->wait.in_call);
         if (options->stop == STOP_AUTO && !spare_if_sandboxed(remote, thread) && sampled)
             thread->capture.spared = deadline_passed(proof_by)                  ? SPARED_STARVED
                                      : perf_sees_only_user_code(remote, thread) ? SPARED_NOT
@@ -191,6 +194,23 @@ static unsigned lacks_unbroken_sleep(const struct process *process, const struct
     return thread_has(thread, GIVES_STACK) ? 0 : GIVES_UNBROKEN_SLEEP;
 }
 
+/* A profile would come back for the heap of these threads anyway. */
+static void copy_planned_heaps(struct remote *remote, struct thread **threads, size_t count)
+{
+    size_t planned = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct thread *thread = threads[i];
+        if (thread->capture.method != CAPTURE_PERF ||
+            !live_thread(remote->process, thread)->past.heap_plan ||
+            !moment_is_offered(remote->process, thread))
+            continue;
+        thread->request.gives = GIVES_HEAP_COPY;
+        threads[planned++] = thread;
+    }
+    if (planned)
+        moment_capture(remote, threads, planned);
+}
+
 void choice_first_pass(struct remote *remote, struct thread *threads, size_t count)
 {
     const struct capture_options *options = live_process(remote->process)->options;
@@ -200,6 +220,7 @@ void choice_first_pass(struct remote *remote, struct thread *threads, size_t cou
     for (size_t i = 0; i < count; i++)
         all[i] = &threads[i];
     try_methods(remote, all, count, options->peek_first ? lacks_unbroken_sleep : lacks_at_first);
+    copy_planned_heaps(remote, all, count);
 }
 
 void choice_whole_process(struct remote *remote)
@@ -214,7 +235,7 @@ void choice_whole_process(struct remote *remote)
 
 unsigned choice_offers(const struct process *process, const struct thread *thread)
 {
-    unsigned offered = 0;
+    unsigned offered = moment_is_offered(process, thread) ? GIVES_HEAP_COPY : 0U;
     for (size_t m = 0; m < COUNT_OF(methods); m++)
         if (methods[m].suits(process, thread))
             offered |= capture_method_gives(methods[m].method);
@@ -231,7 +252,10 @@ void choice_recapture(struct process *process, struct thread **threads, size_t c
 {
     AUTO_REMOTE struct remote remote;
     if (remote_reopen(&remote, process) && remote_runs_same_program(&remote)) {
-        try_methods(&remote, threads, count, lacks_for_walk);
+        if (threads[0]->request.gives == GIVES_HEAP_COPY)
+            moment_capture(&remote, threads, count);
+        else
+            try_methods(&remote, threads, count, lacks_for_walk);
         return;
     }
     for (size_t i = 0; i < count; i++)

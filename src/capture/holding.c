@@ -264,7 +264,7 @@ static bool hears_signals(const struct remote *remote, int32_t tid)
     return hears;
 }
 
-static bool has_children(const struct remote *remote, int32_t tid)
+bool holding_has_children(const struct remote *remote, int32_t tid)
 {
     char first[2];
     return proc_read(proc_path(remote->folder, tid, "children"), first, sizeof first) && first[0];
@@ -306,8 +306,9 @@ static void seize_enlisted(struct holding *holding, size_t first)
     for (size_t i = first; i < holding->count; i++) {
         struct thread *thread = &remote->process->threads[i];
         struct thread_hold *own = &holding->threads[i];
-        own->takes_signals = exposed > own->is_exposed && (thread->tid == remote->process->pid ||
-                                                           has_children(remote, thread->tid));
+        own->takes_signals =
+            exposed > own->is_exposed &&
+            (thread->tid == remote->process->pid || holding_has_children(remote, thread->tid));
         if (!own->is_barred && !own->takes_signals &&
             (holding->forces || (thread->wait.in_call && !wait_is_fragile(&thread->wait))))
             holding_seize(remote, thread, own);

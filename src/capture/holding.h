@@ -72,8 +72,9 @@ void holding_settle(struct holding *holding);
 /* Tells whether some thread is not held, but may come to be. */
 bool holding_is_open(const struct holding *holding);
 
-/* These three also serve a tracer that holds one thread at a time. */
+/* These also serve a tracer that holds one thread at a time. */
 
+bool holding_has_children(const struct remote *remote, int32_t tid);
 /* Returns false if that is refused, and leaves the reason in the thread. */
 bool holding_seize(struct remote *remote, struct thread *thread, struct thread_hold *own);
 /* Sleeps a moment. False once the threads that have not stopped are no longer worth waiting for. */

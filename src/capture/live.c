@@ -64,8 +64,10 @@ void live_process_deinit(struct live_process *live)
     free(live->devices);
     free(live->shared);
     free(live->code);
-    for (size_t i = 0; i < live->thread_count; i++)
+    for (size_t i = 0; live->threads && i < live->thread_count; i++) {
         perf_event_close(&live->threads[i].past.event);
+        free(live->threads[i].past.heap_plan);
+    }
     free(live->threads);
     table_deinit(&live->thread_by_tid);
 }

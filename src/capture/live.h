@@ -39,6 +39,7 @@ struct past_samples {
     bool napped_safely, napped_in_fragile_call;
     struct busy_spell busy_spell;
     struct perf_event event;
+    struct heap_plan *heap_plan; /* what each peek and stop copies too, or NULL */
 };
 
 struct live_thread {
@@ -47,9 +48,11 @@ struct live_thread {
     bool was_running;     /* at the first look */
     bool kept_us_waiting; /* it ran on our CPU when the sample was due, and is asleep now */
     bool stop_failed;
-    bool perf_tried;     /* an event was armed for it */
-    bool perf_was_blind; /* to its time in the kernel */
-    bool is_young;       /* it has used too little CPU to tell where */
+    bool must_not_be_held; /* for a runtime's sake */
+    bool was_trapped;      /* which shows nothing about the harm of a plain stop */
+    bool perf_tried;       /* an event was armed for it */
+    bool perf_was_blind;   /* to its time in the kernel */
+    bool is_young;         /* it has used too little CPU to tell where */
     bool often_in_kernel;
     bool seen_in_calls; /* perf samples could not show that it only computes */
     bool seen_writing;  /* it was asleep in a write, if only during a peek that was not confirmed */

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/pool.h"
 #include "capture/copy_plan.h"
+#include "capture/heap_copy.h"
 #include "capture/waits.h"
 #include "target/stack_window.h"
 
@@ -96,6 +97,8 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     const uint64_t sp = process->arch ? arch_wrap(process->arch, line.sp) : 0;
     struct memory copy = {0};
     const uint64_t top = sp ? copy_stack(remote, thread, sp, &copy) : 0;
+    AUTO_HEAP_COPY struct heap_copy heap = heap_copy_prepare(process, thread);
+    heap_copy_fill(&heap, remote);
     result = confirm(remote, &counter);
     if (result != PEEK_CONFIRMED) {
         memory_deinit(&copy);
@@ -119,6 +122,7 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     thread_set_captured(thread, CAPTURE_PEEK, &registers);
     thread->capture.stack_copy = copy;
     thread->capture.stack_top = top;
+    heap_copy_keep(&heap, thread);
     /* A thread that read as running has gone to sleep since. */
     if (thread->state == 'R')
         thread->state =

@@ -25,9 +25,28 @@ static bool is_still(struct memory_reader *reader, const struct thread *thread)
            remote_still_sleeps(CONTAINER_OF(reader, struct remote, reader), thread);
 }
 
+static bool is_in_captured_call(const struct remote *remote, const struct thread *thread)
+{
+    enum { COMPARED_ARGUMENTS = 3 };
+    const struct arch *arch = remote->process->arch;
+    const uint64_t *captured = thread->capture.registers.value;
+    struct syscall_line line = {0};
+    bool same = proc_read_syscall(remote->folder, thread->tid, &line) &&
+                arch_wrap(arch, line.sp) == captured[arch->sp];
+    for (size_t i = 0; i < COMPARED_ARGUMENTS; i++) {
+        const unsigned number = arch->syscall_arguments[i];
+        same &= number == arch->syscall_result ||
+                arch_wrap(arch, line.arguments[i]) == captured[number];
+    }
+    return same;
+}
+
 static uint64_t sleep_number(struct memory_reader *reader, const struct thread *thread)
 {
-    return proc_sleep_number(CONTAINER_OF(reader, struct remote, reader)->folder, thread->tid);
+    const struct remote *remote = CONTAINER_OF(reader, struct remote, reader);
+    const uint64_t number = proc_sleep_number(remote->folder, thread->tid);
+    const bool was_in_call = thread->wait.in_call && thread_has(thread, GIVES_STACK);
+    return number && (!was_in_call || is_in_captured_call(remote, thread)) ? number : 0;
 }
 
 void remote_init(struct remote *remote, struct process *process, int folder)

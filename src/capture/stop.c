@@ -2,10 +2,13 @@
 
 #include <errno.h>
 
+#include "base/own_filter.h"
 #include "base/pool.h"
 #include "base/system_calls.h"
 #include "capture/copy_plan.h"
+#include "capture/heap_copy.h"
 #include "capture/stop_rules.h"
+#include "capture/trap.h"
 #include "target/stack_window.h"
 
 #define SPIN_TIME (200 * MICROSECOND)
@@ -52,11 +55,13 @@ bool stop_take_registers(struct remote *remote, struct thread *thread, struct th
 struct staging {
     struct copy_plan plan;
     uint8_t *bytes; /* for the planned ranges; the first window goes to the pool's scratch buffer */
+    struct heap_copy heap;
 };
 
 static struct staging staging_prepare(const struct process *process, const struct thread *thread)
 {
-    struct staging staging = {copy_plan_for(process, thread), NULL};
+    struct staging staging = {copy_plan_for(process, thread), NULL,
+                              heap_copy_prepare(process, thread)};
     staging.bytes = reallocate(NULL, staging.plan.size, 1);
     explicit_bzero(staging.bytes, staging.plan.size);
     return staging;
@@ -84,8 +89,10 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
         const size_t got = remote_read(remote, rest.start, staging->bytes + at, range_size(rest));
         ranges[i] = (struct range){rest.start, rest.start + got};
     }
+    heap_copy_fill(&staging->heap, remote);
     thread->capture.stopped_us += hold_release(&own->hold);
 
+    heap_copy_keep(&staging->heap, thread);
     memory_add(&thread->capture.stack_copy, window.start, (struct span){scratch, size});
     for (size_t i = 0, at = 0; i < staging->plan.count; at += range_size(ranges[i++]))
         memory_add(&thread->capture.stack_copy, ranges[i].start,
@@ -125,6 +132,7 @@ struct each_job {
     size_t count;
     struct thread_hold *holds;
     struct staging *stagings;
+    bool by_traps;
 };
 
 static bool serve_stopped(const struct each_job *each, size_t count)
@@ -149,10 +157,18 @@ static void run_each(struct pool_job *job, size_t unused)
         struct thread *thread = each->threads[i];
         each->stagings[i] = staging_prepare(process, thread);
         struct thread_hold *own = &each->holds[i];
+        const bool wants_heap = thread->request.gives == GIVES_HEAP_COPY;
         struct proc_stat stat;
-        if (!may_seize(each->remote, thread, true, &stat) ||
-            !holding_seize(each->remote, thread, own))
+        if ((each->by_traps && own->trap < 0) || !may_seize(each->remote, thread, true, &stat))
             continue;
+        /* The last check may have peeked at it, which brought all that a heap plan asks for. */
+        if ((wants_heap && !thread->request.gives) || !holding_seize(each->remote, thread, own))
+            continue;
+        if (each->by_traps) {
+            trap_set(own->trap);
+            serve_stopped(each, i + 1);
+            continue;
+        }
         hold_interrupt(&own->hold);
         own->is_interrupted = true;
         /* A thread that waits for a CPU is not paused yet, so go on and come back to it. */
@@ -165,27 +181,54 @@ static void run_each(struct pool_job *job, size_t unused)
         if (serve_stopped(each, each->count))
             since = clock_now();
     for (size_t i = 0; i < each->count; i++)
-        if (each->holds[i].hold.state == HOLD_SEIZED && each->threads[i]->state == 'R')
+        if (each->holds[i].hold.state == HOLD_SEIZED && each->threads[i]->state == 'R' &&
+            !each->by_traps)
             each->threads[i]->capture.spared = SPARED_STARVED;
 }
 
-void stop_threads(struct remote *remote, struct thread **threads, size_t count)
+static int open_trap(const struct remote *remote, const struct thread *thread)
+{
+    struct live_thread *live = live_thread(remote->process, thread);
+    const int trap = own_filter_allows(RISK_PERF) ? trap_open(remote, thread->tid) : -1;
+    live->was_trapped |= trap >= 0;
+    live->must_not_be_held |= trap < 0 && live->perf_tried;
+    live_process(remote->process)->perf_refused |=
+        trap < 0 && !live->perf_tried && trap_has_signal(remote, thread->tid);
+    return trap;
+}
+
+static void stop_each(struct remote *remote, struct thread **threads, size_t count, bool by_traps)
 {
     struct each_job each = {{.run = run_each},
                             remote,
                             threads,
                             count,
                             ALLOCATE(struct thread_hold, count),
-                            ALLOCATE(struct staging, count)};
+                            ALLOCATE(struct staging, count),
+                            by_traps};
+    for (size_t i = 0; i < count; i++)
+        each.holds[i].trap = by_traps ? open_trap(remote, threads[i]) : -1;
     pool_run_apart(&each.job, true);
     for (size_t i = 0; i < count; i++) {
         /* A thread without a staging was never tried, because no tracer could be started. */
         live_thread(remote->process, threads[i])->stop_failed |= !each.stagings[i].bytes;
         free(each.stagings[i].plan.ranges);
         free(each.stagings[i].bytes);
+        heap_copy_deinit(&each.stagings[i].heap);
+        close_at_scope_end(&each.holds[i].trap);
     }
     free(each.holds);
     free(each.stagings);
+}
+
+void stop_threads(struct remote *remote, struct thread **threads, size_t count)
+{
+    stop_each(remote, threads, count, false);
+}
+
+void stop_by_traps(struct remote *remote, struct thread **threads, size_t count)
+{
+    stop_each(remote, threads, count, true);
 }
 
 static bool admits(const struct holding *holding, struct thread *thread, struct proc_stat *stat)

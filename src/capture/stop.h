@@ -6,6 +6,9 @@
 
 /* Stops and copies the threads, holding each no longer than its own copy takes. */
 void stop_threads(struct remote *remote, struct thread **threads, size_t count);
+/* Does the same, but only where a trap (trap.h) catches a thread in its own code within a moment.
+ * It sets `perf_refused` if it finds that out. */
+void stop_by_traps(struct remote *remote, struct thread **threads, size_t count);
 
 /* Takes a stopped thread's registers, and leaves it without a stack copy. Returns false if they are
  * not of the process's ABI. */

@@ -6,7 +6,7 @@
 #include "worker/parent/runtime_jobs.h"
 #include "worker/parent/stack_jobs.h"
 
-enum { MOST_ROUNDS = 10, MOST_JIT_ROUNDS = 4, THREADS_AT_ONCE = 64 };
+enum { MOST_ROUNDS = 10, MOST_HEAP_ROUNDS = 4, MOST_JIT_ROUNDS = 4, THREADS_AT_ONCE = 64 };
 /* Capturing again may use this share of the time for stacks; the last walk gets the rest. */
 enum { RECAPTURE_PERCENT = 50 };
 
@@ -184,11 +184,8 @@ static void walk_and_recapture(struct run *run, struct deadline deadline)
     table_deinit(&tried);
 }
 
-void complete_stacks(struct run *run)
+static void walk_stacks(struct run *run, struct deadline deadline)
 {
-    for (size_t i = 0; i < run->snapshot.process_count; i++)
-        label_executable_stacks(&run->snapshot.processes[i]);
-    const struct deadline deadline = deadline_share(run->deadline, UNWIND_PERCENT);
     int round = 0;
     do
         walk_and_recapture(run, deadline);
@@ -197,8 +194,73 @@ void complete_stacks(struct run *run)
     for (size_t p = 0; p < run->snapshot.process_count; p++)
         for (size_t t = 0; t < run->snapshot.processes[p].thread_count; t++)
             conclude_walk(&run->snapshot.processes[p].threads[t]);
-    if (!run->options->no_runtimes)
+}
+
+static void offer_heap_copies(struct run *run, bool is_possible)
+{
+    const enum heap_offer offer = run->options->samples ? OFFER_UNLESS_STILL : OFFER_IF_NEEDED;
+    struct thread_ref ref = THREAD_REF_START;
+    for (struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));) {
+        const struct process *process = &run->snapshot.processes[ref.process];
+        thread->heap_offer = is_possible && process->awaits_inspection &&
+                                     source_offers(process, thread, GIVES_HEAP_COPY)
+                                 ? offer
+                                 : OFFER_NONE;
+    }
+}
+
+/* Returns false if no thread has a plan. */
+static bool recapture_with_heaps(struct run *run, struct deadline deadline)
+{
+    struct recapture recapture = {.job.run = run_recapture};
+    struct thread_ref ref = THREAD_REF_START;
+    for (struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));) {
+        if (!thread->heap_plan)
+            continue;
+        thread->request.gives = GIVES_HEAP_COPY;
+        add_thread(&recapture, &run->snapshot.processes[ref.process], thread);
+    }
+    /* Each of these threads has a whole stack already, so running out of time loses nothing. */
+    if (recapture.count)
+        pool_run(&recapture.job, recapture.count, deadline);
+    for (size_t i = 0; i < recapture.count; i++) {
+        for (size_t t = 0; t < recapture.items[i].count; t++) {
+            struct thread *thread = recapture.items[i].threads[t];
+            free(thread->heap_plan);
+            thread->heap_plan = NULL;
+            thread->request = (struct capture_request){0};
+        }
+    }
+    free(recapture.items);
+    return recapture.count;
+}
+
+/* The last round offers no capture, so that the runtimes give what they have. */
+static void add_runtime_frames(struct run *run, struct deadline deadline)
+{
+    const struct deadline recapture_by = deadline_share(deadline, RECAPTURE_PERCENT);
+    choose_processes_to_inspect(&run->snapshot);
+    for (int round = 0;; round++) {
+        offer_heap_copies(run, round < MOST_HEAP_ROUNDS && !deadline_passed(recapture_by));
         run_end_stage(run, STAGE_UNWIND, inspect_runtimes(&run->workers, deadline));
+        if (!recapture_with_heaps(run, recapture_by))
+            break;
+        run_end_stage(run, STAGE_CAPTURE, true);
+        walk_stacks(run, deadline);
+    }
+    struct thread_ref ref = THREAD_REF_START;
+    for (struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));)
+        memory_deinit(&thread->capture.heap_copy);
+}
+
+void complete_stacks(struct run *run)
+{
+    for (size_t i = 0; i < run->snapshot.process_count; i++)
+        label_executable_stacks(&run->snapshot.processes[i]);
+    const struct deadline deadline = deadline_share(run->deadline, UNWIND_PERCENT);
+    walk_stacks(run, deadline);
+    if (!run->options->no_runtimes)
+        add_runtime_frames(run, deadline);
     for (size_t p = 0; p < run->snapshot.process_count; p++) {
         struct process *process = &run->snapshot.processes[p];
         const bool is_live = process->space.source && process->space.source->recapture;

@@ -8,7 +8,7 @@
 
 /* Walks every stack that has registers. Where a walk ends for want of a register or of memory, and
  * the process's source can capture the thread again, has it do so and walks again. Then adds the
- * frames of language runtimes. */
+ * frames of language runtimes, for which a moving thread may be captured and walked once more. */
 void complete_stacks(struct run *run);
 
 #endif

@@ -31,8 +31,8 @@ struct page_supply {
     size_t (*read)(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size);
     /* Tells whether the thread has not run since it was captured. */
     bool (*is_still)(struct page_supply *supply, const struct thread *thread);
-    /* Returns 0 for a thread that is running, and otherwise a number that changes whenever it runs.
-     */
+    /* Returns 0 for a thread that is running, or that has left the call in which it was captured
+     * for another. Otherwise it returns a number that changes whenever the thread runs. */
     uint64_t (*sleep_number)(struct page_supply *supply, const struct thread *thread);
     /* As read(), for several ranges in one request. Their bytes lie end to end in `out`, and each
      * range is then cut down to its readable start. */

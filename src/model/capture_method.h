@@ -24,6 +24,7 @@ enum capture_gives {
     GIVES_UNBROKEN_SLEEP = 8, /* the thread was asleep, and was not woken */
     GIVES_WHOLE_PROCESS = 16, /* every thread and all memory  are of one moment */
     GIVES_CPU_MODE = 32,      /* on ARM, the pc's Thumb bit is known, and not merely likely */
+    GIVES_HEAP_COPY = 64,     /* only asked for: whether a capture gave it shows in `heap_copy` */
 };
 
 static inline unsigned capture_method_gives(enum capture_method method)

@@ -15,7 +15,9 @@ void thread_set_captured(struct thread *thread, enum capture_method method,
                          const struct registers *registers)
 {
     memory_deinit(&thread->capture.stack_copy);
+    memory_deinit(&thread->capture.heap_copy);
     stack_deinit(&thread->stack);
+    thread->fingerprint = 0;
     thread->request = (struct capture_request){0};
     thread->capture.obstacle = OBSTACLE_NONE;
     thread->capture.method = method;
@@ -52,6 +54,8 @@ void snapshot_clear_analysis(struct snapshot *snapshot)
 void thread_deinit(struct thread *thread)
 {
     memory_deinit(&thread->capture.stack_copy);
+    memory_deinit(&thread->capture.heap_copy);
+    free(thread->heap_plan);
     stack_deinit(&thread->stack);
     thread_clear_arguments(thread);
     wait_clear(&thread->wait);
@@ -219,6 +223,14 @@ bool process_owns_package(const struct process *process, const char *package)
 {
     for (size_t i = 0; i < OWN_PACKAGES && *process->own_packages[i]; i++)
         if (text_equal(process->own_packages[i], package))
+            return true;
+    return false;
+}
+
+bool process_has_heap_plan(const struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++)
+        if (process->threads[i].heap_plan)
             return true;
     return false;
 }

@@ -7,6 +7,7 @@
 #include "model/capture_method.h"
 #include "model/file.h"
 #include "model/finding.h"
+#include "model/heap_plan.h"
 #include "model/stack.h"
 #include "model/tasks.h"
 #include "model/wait.h"
@@ -79,6 +80,9 @@ struct thread_capture {
     uint64_t thread_pointer; /* 0 if unknown */
     struct memory stack_copy;
     uint64_t stack_top; /* of the stack that sp is in; 0 if unknown */
+    /* Pages of a runtime's heap, by a heap_plan. They last only until the runtimes have been read.
+     */
+    struct memory heap_copy;
 };
 
 /* What a walk needs from another capture of its thread. */
@@ -109,6 +113,8 @@ struct thread {
      */
     struct stack stack;
     struct capture_request request;
+    enum heap_offer heap_offer;
+    struct heap_plan *heap_plan; /* a runtime's answer to that offer, or NULL */
     struct runtime_thread runtime;
 
     /* relations/ */
@@ -179,7 +185,8 @@ struct process {
     int32_t named_tid;     /* if the user gave a thread's id, that thread */
     uint32_t child_count;  /* of its main thread; 0 where all children are dumped anyway */
     bool hidden;
-    bool left_unnamed; /* a summary only counts it, so its native frames were not looked up */
+    bool awaits_inspection; /* by its runtimes */
+    bool left_unnamed;      /* a summary only counts it, so its native frames were not looked up */
     struct clock_offsets clocks;
 
     struct address_space space;
@@ -268,6 +275,7 @@ const struct range *range_find(const struct range *ranges, size_t count, uint64_
 /* Notes the first thing that went wrong, and makes a whole process a partial one. */
 void process_mark_partial(struct process *process, const char *problem);
 bool process_owns_package(const struct process *process, const char *package);
+bool process_has_heap_plan(const struct process *process);
 bool process_has_stacks(const struct process *process);
 const char *process_status_name(enum process_status status);
 /* The keyword of JSON and raw reports, or NULL for SPARED_NOT. */

@@ -13,8 +13,8 @@ struct memory_reader {
     size_t (*read)(struct memory_reader *reader, uint64_t address, uint8_t *out, size_t size);
     /* Tells whether the thread has not run since its registers were taken. */
     bool (*is_still)(struct memory_reader *reader, const struct thread *thread);
-    /* Returns 0 for a thread that is running, and otherwise a number that changes whenever it runs.
-     */
+    /* Returns 0 for a thread that is running, or that has left the call in which it was captured
+     * for another. Otherwise it returns a number that changes whenever the thread runs. */
     uint64_t (*sleep_number)(struct memory_reader *reader, const struct thread *thread);
 };
 
@@ -35,7 +35,8 @@ struct source {
     /* Returns the capture_gives bits that capturing this thread again could bring. */
     unsigned (*offers)(const struct process *process, const struct thread *thread);
     /* Captures threads again, each for its `request`. Where that works, the request and the
-     * stack are dropped. Where it fails, offers() no longer promises it. */
+     * stack are dropped. Where it fails, offers() no longer promises it. GIVES_HEAP_COPY is
+     * the exception: it is asked of all the threads or of none, and may be worth another try. */
     void (*recapture)(struct process *process, struct thread **threads, size_t count);
 };
 

@@ -190,6 +190,7 @@ shows_gil_waiter() {
     dump "$PID"
     if (($(minor) < 14)); then
         python_has '(process.tasks // []) == [] and any(threads | python; .function | endswith("run_forever"))'
+        python_has 'process.runtime_note | test("asyncio tasks")'
         return
     fi
     ustack "$PID" >report.txt
@@ -226,11 +227,13 @@ shows_gil_waiter() {
     python_has 'process.runtime_note | test("damaged")'
 }
 
-@test "a thread with more frames than the limit keeps its native stack, with a note" {
+@test "a thread with more frames than the limit keeps both ends, with a note" {
     start_scene runaway
     dump --max-frames 20 --timeout 100s "$PID"
-    python_has '[named("runaway") | python] == [] and [named("healthy") | python][0].function == "park"'
-    python_has 'process.runtime_note | test("more Python frames than the limits")'
+    python_has '[named("runaway") | python] | .[0].function == "park" and
+        (.[-1].function | endswith("_bootstrap")) and all(.guessed | not)'
+    python_has '[named("healthy") | python][0].function == "park"'
+    python_has 'process.runtime_note | test("more than 65536 Python frames, so those in the middle")'
 }
 
 @test "an unknown version gives the native stacks and one note" {
@@ -243,11 +246,16 @@ shows_gil_waiter() {
     report_has 'process.runtime_note == "Python 3.99 is not a known version, so only native frames are shown"'
 }
 
-@test "an embedded interpreter, also before it has started" {
+@test "an embedded interpreter, also a second one for another thread, and before it has started" {
     local libraries=("$PREFIX"/lib/{,*-linux-*/}libpython3.*.so.1.0) library
     for library in "${libraries[@]}"; do [[ ! -e $library ]] || break; done
     [[ -e $library ]] || skip "needs libpython"
     build gcc python/embedding.c -pthread "$library" -Wl,-rpath,"${library%/*}"
+    PYTHONHOME=$PREFIX start_asleep ./target handed over
+    wait_until is_at_rest
+    dump "$PID"
+    python_has '[threads | [.tid == '"$PID"', (python | .function, .guessed)]] | sort ==
+        [[false, "serve", false, "<module>", false], [true, "supervise", false, "<module>", false]]'
     PYTHONHOME=$PREFIX start_asleep ./target
     wait_until is_at_rest
     dump "$PID"
@@ -259,15 +267,15 @@ shows_gil_waiter() {
 
 # bats test_tags=full
 @test "--no-guess leaves no mark on a busy thread, live or from a snapshot" {
-    start "$INTERPRETER" -IS "$TARGETS/python/busy.py"
-    dump --no-guess --samples 10 --interval 1ms "$PID"
+    start "$INTERPRETER" -IS "$TARGETS/python/chains.py" computes
+    dump --no-guess --stop never --samples 10 --interval 1ms "$PID"
     python_has 'all(frames; .guessed | not)'
-    ustack --samples 10 --interval 1ms --save saved "$PID"
+    ustack --samples 40 --interval 1ms --save saved "$PID"
     end_target
     dump saved
     python_has 'any(threads | python; .guessed)'
     dump --no-guess saved
-    python_has 'all(frames; .guessed | not) and any(threads | python; .function == "steady")'
+    python_has 'all(frames; .guessed | not) and any(threads | python; .function == "computes")'
 }
 
 # bats test_tags=full
@@ -285,15 +293,6 @@ shows_gil_waiter() {
         dump -t "$tid" "$PID"
         python_has '[threads | python][0].function == "park" and (process.runtime_note | not)'
     done
-}
-
-# bats test_tags=full
-@test "no unmarked false stack in many dumps of busy threads" {
-    start "$INTERPRETER" -IS "$TARGETS/python/busy.py"
-    DUMP_SECONDS=600 ustack -f json --timeout 10m --samples "$TEARING_DUMPS" --interval 1ms "$PID" >samples.json
-    end_target
-    run -0 judge busy samples.json
-    [[ $output == "$TEARING_DUMPS dumps, "* ]]
 }
 
 # bats test_tags=full

@@ -149,7 +149,8 @@ static void inspect(struct inspection *inspection)
         return;
     }
     list_threads(&toy, word_of(&toy, machine, MACHINE_THREADS));
-    interpreter_read_stacks(&toy.interpreter);
+    if (!interpreter_read_stacks(&toy.interpreter))
+        return;
     heap_restart(toy.heap);
     for (size_t i = 0; i < inspection->roster.count; i++)
         read_lock(&toy, &inspection->roster.items[i]);

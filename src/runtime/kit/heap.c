@@ -91,8 +91,25 @@ static const uint8_t *page_at(struct heap *heap, uint64_t number)
     return heap->last_page = heap->pages[index];
 }
 
+static bool read_at_moment(struct heap *heap, uint64_t address, uint8_t *out, size_t size)
+{
+    struct span bytes = memory_at(&heap->moment->stack_copy, address);
+    if (bytes.size < size)
+        bytes = memory_at(&heap->moment->heap_copy, address);
+    if (bytes.size < size) {
+        heap->left_moment = true;
+        return false;
+    }
+    memcpy(out, bytes.data, size);
+    return true;
+}
+
 bool heap_read(struct heap *heap, uint64_t address, uint8_t *out, size_t size)
 {
+    if (size && heap->plan && heap_plan_add(heap->plan, address))
+        heap_plan_add(heap->plan, address + size - 1);
+    if (size && heap->moment && read_at_moment(heap, address, out, size))
+        return true;
     for (size_t done = 0; done < size;) {
         const uint64_t at = address + done;
         const size_t length = min_size(SMALLEST_PAGE - at % SMALLEST_PAGE, size - done);
@@ -112,7 +129,8 @@ uint64_t heap_integer(struct heap *heap, uint64_t address, size_t size)
 {
     uint8_t bytes[sizeof(uint64_t)];
     size = min_size(size, sizeof bytes);
-    const uint8_t *page = size ? page_at(heap, address / SMALLEST_PAGE) : NULL;
+    const uint8_t *page =
+        size && !heap->moment && !heap->plan ? page_at(heap, address / SMALLEST_PAGE) : NULL;
     if (page && address % SMALLEST_PAGE + size <= SMALLEST_PAGE)
         return load_integer(page + address % SMALLEST_PAGE, size);
     heap_read(heap, address, bytes, size);

@@ -8,12 +8,12 @@
 #define USTACK_RUNTIME_KIT_HEAP_H
 
 #include "base/table.h"
-#include "model/address_space.h"
+#include "model/snapshot.h"
 #include "object/object.h"
 
 /* These bounds hold for every runtime. docs/runtimes.md lists them. */
 enum {
-    HEAP_MOST_FRAMES = 1 << 16, /* of one thread or task */
+    HEAP_MOST_FRAMES = 1 << 16, /* kept of one thread or task */
     HEAP_LONGEST_NAME = 4096,
     HEAP_BUDGET = 256 << 20,
 };
@@ -22,13 +22,19 @@ struct heap {
     struct page_supply *supply;
     uint8_t word_size;
     /* If this is set, it supplies its own read-only pages, which a core leaves out. */
-    const struct object *object;
+    struct object *object;
     uint64_t bias;
     /* Some read fell short, or what was read made no sense. The reader may clear this. */
     bool failed;
     /* The bytes of names, tables and frames that may yet be kept. It bounds every walk. */
     int64_t budget;
     bool exceeds_limits;
+    /* While this is set, reads come from that capture's copies of the stack and the heap. One that
+     * they cannot serve gets later memory, and sets `left_moment`. */
+    const struct thread_capture *moment;
+    bool left_moment;
+    /* While this is set, it gets every page that is read. */
+    struct heap_plan *plan;
     uint8_t **pages; /* NULL for one that is not readable */
     size_t page_count;
     struct table page_by_number;

@@ -5,14 +5,17 @@
 
 void inspection_note(const struct inspection *inspection, const char *format, ...)
 {
-    if (inspection->process->runtime_note)
-        return;
-    struct buffer note = {0};
+    enum { LONGEST_NOTES = 1024 };
+    AUTO_BUFFER struct buffer note = {0};
     va_list arguments;
     va_start(arguments, format);
     buffer_format_list(&note, format, arguments);
     va_end(arguments);
-    inspection->process->runtime_note = buffer_take_text(&note);
+    char **notes = &inspection->process->runtime_note;
+    if (!*notes)
+        *notes = text_copy(buffer_text(&note));
+    else if (!strstr(*notes, buffer_text(&note)) && strlen(*notes) < LONGEST_NOTES)
+        text_replace(notes, text_format("%s; %s", *notes, buffer_text(&note)));
 }
 
 void inspection_note_damage(const struct inspection *inspection)

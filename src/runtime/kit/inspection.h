@@ -24,7 +24,7 @@ struct inspection {
 /* Ends the note of a runtime that cannot be read at all. */
 #define ONLY_NATIVE ", so only native frames are shown"
 
-/* Tells the user what is missing. Only a process's first note is kept. */
+/* Tells the user what is missing. A process's notes are joined, and each is said once. */
 void inspection_note(const struct inspection *inspection, const char *format, ...)
     PRINTF_LIKE(2, 3);
 /* Notes that frames are missing because the heap has failed, or has exceeded a limit. */

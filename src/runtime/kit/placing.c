@@ -1,5 +1,6 @@
 #include "runtime/kit/placing.h"
 
+#include "model/limits.h"
 #include "unwind/walk.h"
 
 /* The native frame that an interpreted frame runs in. An index past the end is one that the walk
@@ -20,11 +21,37 @@ void chain_deinit(struct chain *chain)
 /* A chain that runs in a circle soon meets its own middle. */
 void chain_add(struct chain *chain, struct heap *heap, struct chain_frame frame)
 {
-    heap->exceeds_limits |= chain->count == HEAP_MOST_FRAMES;
+    if (heap->object)
+        object_work_on(heap->object, STAGE_NONE, 0);
     const bool circles = chain->count && chain->items[chain->count / 2].address == frame.address;
     if (heap_spend(heap, sizeof frame) &&
-        heap_require(heap, chain->count < HEAP_MOST_FRAMES && !circles))
+        heap_require(heap, chain->count < LIMIT_FRAMES && !circles))
         *PUSH(chain->items, chain->count) = frame;
+}
+
+void chain_keep_ends(struct inspection *inspection, struct chain *chain)
+{
+    enum { END = HEAP_MOST_FRAMES / 2 };
+    if (chain->count <= HEAP_MOST_FRAMES + 1)
+        return;
+    const bool is_endless = chain->count == LIMIT_FRAMES && !inspection->heap.exceeds_limits;
+    const size_t outer = is_endless ? 0 : END, omitted = chain->count - END - outer;
+    struct chain_frame gap = {
+        .anchor = chain->items[END - 1].anchor,
+        .is_gap = true,
+        .place = {.function = text_copy("<frames-left-out>"), .guessed = true}};
+    for (size_t i = 0; i < omitted; i++)
+        gap.ends_evaluator += chain->items[END + i].ends_evaluator;
+    chain->items[END] = gap;
+    memmove(&chain->items[END + 1], &chain->items[END + omitted], outer * sizeof gap);
+    chain->count = END + 1 + outer;
+    inspection->heap.budget += (int64_t)(omitted * sizeof gap);
+    inspection->heap.failed &= !is_endless;
+    if (!inspection->heap.failed)
+        inspection_note(inspection, "a stack has more than %d %s frames, so %s are not shown",
+                        is_endless ? LIMIT_FRAMES : HEAP_MOST_FRAMES,
+                        inspection->object->runtime->title,
+                        is_endless ? "the outer ones" : "those in the middle");
 }
 
 void stack_name_last(struct stack *stack, struct place place)
@@ -177,21 +204,37 @@ static void add_place(struct stack *stack, size_t frame, struct place *place)
         SWAP(stack->places[i - 1], stack->places[i]);
 }
 
+/* The caller frees the result. */
+static struct host_frame *find_hosts(const struct inspection *inspection,
+                                     const struct thread *thread, const struct chain *chain,
+                                     const char *evaluator, bool was_running)
+{
+    struct host_frame *hosts = ALLOCATE(struct host_frame, chain->count + 1);
+    if (evaluator)
+        host_by_counting(inspection, &thread->stack, chain, evaluator, was_running, hosts);
+    else
+        host_by_anchors(inspection, thread, chain, hosts);
+    return hosts;
+}
+
+size_t chain_first_host(const struct inspection *inspection, const struct thread *thread,
+                        const struct chain *chain, const char *evaluator)
+{
+    AUTO_FREE struct host_frame *hosts = find_hosts(inspection, thread, chain, evaluator, true);
+    return hosts->is_certain ? hosts->index : 0;
+}
+
 void chain_place(const struct inspection *inspection, struct thread *thread, struct chain *chain,
                  const char *evaluator, struct chain_doubts doubts)
 {
-    AUTO_FREE struct host_frame *hosts = ALLOCATE(struct host_frame, chain->count);
-    if (evaluator)
-        host_by_counting(inspection, &thread->stack, chain, evaluator, doubts.unconfirmed, hosts);
-    else
-        host_by_anchors(inspection, thread, chain, hosts);
+    AUTO_FREE struct host_frame *hosts =
+        find_hosts(inspection, thread, chain, evaluator, doubts.was_running);
     const size_t places_before = thread->stack.place_count;
     for (size_t i = 0; i < chain->count; i++) {
         struct place *place = &chain->items[i].place;
         /* Hidden frames must not use up the mark that the innermost frame is owed. */
         const bool is_owed_mark = doubts.unconfirmed && thread->stack.place_count == places_before;
-        place->guessed = is_owed_mark || i < doubts.unconfirmed || !hosts[i].is_certain ||
-                         hosts[i].index < doubts.returned;
+        place->guessed |= is_owed_mark || i < doubts.unconfirmed || !hosts[i].is_certain;
         if (place->function)
             add_place(&thread->stack, hosts[i].index, place);
     }

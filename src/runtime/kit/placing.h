@@ -18,8 +18,10 @@ struct chain_frame {
     uint64_t address, code, instruction;
     /* A runtime gives one of these two. Without anchors, the calls of its evaluator are counted. */
     struct chain_anchor anchor;
-    bool ends_evaluator; /* it is the outermost frame that one call of the evaluator runs */
-    struct place place;  /* without a function if the frame is hidden */
+    uint32_t
+        ends_evaluator; /* 1 if it is the outermost frame that one call of the evaluator runs */
+    bool is_gap;        /* it stands for the frames that chain_keep_ends() has left out */
+    struct place place; /* without a function if the frame is hidden */
 };
 
 /* The frames that an interpreter keeps in its heap for one thread or task, innermost first. */
@@ -28,10 +30,10 @@ struct chain {
     size_t count;
 };
 
-/* What is in doubt about a chain that was read later than the native frames. */
+/* What is in doubt about a chain. */
 struct chain_doubts {
     size_t unconfirmed; /* this many of its innermost frames may be false */
-    size_t returned;    /* this many of the innermost native frames may have returned since */
+    bool was_running;   /* so the innermost call of the evaluator may not have its frame yet */
 };
 
 #define AUTO_CHAIN __attribute__((cleanup(chain_deinit)))
@@ -39,6 +41,12 @@ struct chain_doubts {
 void chain_deinit(struct chain *chain);
 /* Appends a frame, unless the chain runs in a circle or past a limit, which fails the heap. */
 void chain_add(struct chain *chain, struct heap *heap, struct chain_frame frame);
+/* Cuts a chain that is not named yet down to HEAP_MOST_FRAMES, with a note. One that was too long
+ * to follow to its end keeps its innermost frames, and the heap is then good again. */
+void chain_keep_ends(struct inspection *inspection, struct chain *chain);
+/* Returns the index of the native frame above which a running thread's innermost frame would go. */
+size_t chain_first_host(const struct inspection *inspection, const struct thread *thread,
+                        const struct chain *chain, const char *evaluator);
 /* Moves the chain's places into the thread's stack, each above the native frame that runs it.
  * `evaluator` starts the name of that frame's function, or is NULL if the chain has anchors. */
 void chain_place(const struct inspection *inspection, struct thread *thread, struct chain *chain,

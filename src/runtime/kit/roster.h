@@ -22,9 +22,11 @@ struct known_thread {
     struct thread *thread; /* NULL if it began after the capture */
     int32_t tid;           /* in the target's own PID namespace */
     uint64_t address;      /* whatever the runtime reads it from; 0 if it is not the runtime's */
-    /* interpreter_read_stacks() sets these for a thread whose frames are all sure. */
-    bool is_at_rest;
-    uint64_t resting_frame; /* the address of the innermost one, or 0 */
+    /* interpreter_read_stacks() sets the rest. */
+    bool is_read;
+    bool is_at_rest; /* all its frames are sure, and are those of its captured wait */
+    /* The address of the innermost one, if it is still there. Otherwise 0. */
+    uint64_t resting_frame;
 };
 
 struct roster {

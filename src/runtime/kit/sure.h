@@ -1,13 +1,16 @@
 /* The one rule for torn reads. No other file asks whether a thread has run.
  *
- * Native stacks were copied earlier, and no thread is held while a heap is read. So what a runtime
- * has read of a thread is sure only if one of these proofs holds, and is otherwise marked `(?)`:
+ * Native stacks were copied earlier, and no thread is held while a worker reads a heap. So what a
+ * runtime has read of a thread is sure only if one of these proofs holds, and is otherwise marked
+ * `(?)`:
  *
  * - The thread has not run from its capture to the end of the reading: sure_since_capture().
+ * - Every byte was copied along with the thread's stack. interpreter.c has a thread that moves
+ *   captured again in that way (model/heap_plan.h).
  * - It rested throughout the reading (`struct rest`), in the calls in which it was captured
  *   (sure_count_returned(), or sure_same_stack() where the contents of those frames matter).
  * - Reading again gives the same: sure_compare(), and interpreter.c for the callers of a thread
- *   that keeps running.
+ *   that keeps running in the native calls in which it was captured.
  *
  * A proof that cannot be made, as for a thread that has ended, simply does not hold. */
 #ifndef USTACK_RUNTIME_KIT_SURE_H
@@ -21,6 +24,8 @@
  * changes whenever it has. */
 struct turns {
     uint64_t (*count)(struct turns *turns, const struct known_thread *known);
+    /* Tells whether the thread was captured while it waited for that lock. */
+    bool (*are_awaited)(struct turns *turns, const struct known_thread *known);
 };
 
 struct rest {

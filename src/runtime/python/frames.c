@@ -69,7 +69,7 @@ static void read_since_3_12(struct python *python, uint64_t frame, struct chain 
 {
     size_t first = frames->count;
     for (size_t steps = 0;
-         frame && heap_require(python->heap, steps < 2 * (size_t)HEAP_MOST_FRAMES);
+         frame && heap_require(python->heap, steps < 2 * (size_t)LIMIT_FRAMES + 2);
          steps++, frame = python_word(python, frame, PY_FRAME_PREVIOUS)) {
         if (python_integer(python, frame, PY_FRAME_OWNER, 1) < OWNED_BY_EVALUATOR) {
             python_add_frame(python, frame, frames);
@@ -80,7 +80,7 @@ static void read_since_3_12(struct python *python, uint64_t frame, struct chain 
     }
 }
 
-static void read_state(struct python *python, uint64_t state, struct chain *frames)
+void python_read_state(struct python *python, uint64_t state, struct chain *frames)
 {
     const uint64_t top = python_word(python, state, PY_STATE_FRAME);
     if (python->minor < 11)
@@ -98,7 +98,20 @@ void python_read_chain(struct interpreter *interpreter, const struct known_threa
     struct python *python = CONTAINER_OF(interpreter, struct python, interpreter);
     const struct python_states *states = python_states_of(python, known);
     for (size_t i = 0; i < states->count; i++)
-        read_state(python, states->items[i].address, frames);
+        python_read_state(python, states->items[i].address, frames);
+}
+
+/* In 3.11 and 3.12, a record on the C stack stands between the state and its first frame. */
+struct heap_trail python_trail_of(struct interpreter *interpreter, const struct known_thread *known)
+{
+    enum { FRAME_HEAD_SIZE = 128 };
+    const struct python *python = CONTAINER_OF(interpreter, struct python, interpreter);
+    const bool has_cframe = python->minor == 11 || python->minor == 12;
+    return (struct heap_trail){
+        .start = python_states_of(python, known)->items->address + python->offsets[PY_STATE_FRAME],
+        .first_link = (uint16_t)python->offsets[has_cframe ? PY_CFRAME_FRAME : PY_FRAME_PREVIOUS],
+        .link = (uint16_t)python->offsets[PY_FRAME_PREVIOUS],
+        .size = FRAME_HEAD_SIZE};
 }
 
 /* In a free-threaded build from 3.14, a thread may run its own copy of the instructions. The array

@@ -49,6 +49,16 @@ static bool waits_for_gil(const struct python *python, const struct thread *thre
            offset < python->offsets[PY_GIL_MUTEX];
 }
 
+bool python_awaits_gil(struct turns *turns, const struct known_thread *known)
+{
+    const struct python *python = CONTAINER_OF(turns, struct python, turns);
+    const struct python_states *states = python_states_of(python, known);
+    for (size_t i = 0; i < states->count; i++)
+        if (waits_for_gil(python, known->thread, states->items[i].gil))
+            return true;
+    return false;
+}
+
 static const struct known_thread *read_gil_holder(struct python *python, uint64_t gil)
 {
     return python_integer(python, gil, PY_GIL_LOCKED, 4) == 1
@@ -168,7 +178,7 @@ static void read_rlock_owner(struct python *python, struct lock *lock)
 static bool rests_in(const struct known_thread *waiter, const char *class, const char *method)
 {
     const struct stack *stack = &waiter->thread->stack;
-    if (!waiter->resting_frame || !stack->place_count)
+    if (!waiter->is_at_rest || !stack->place_count)
         return false;
     const struct place *place = &stack->places->place;
     AUTO_FREE char *qualified = text_format("%s.%s", class, method);
@@ -179,7 +189,8 @@ static bool rests_in(const struct known_thread *waiter, const char *class, const
 /* The kernel clears the id in a thread's descriptor when that thread ends. */
 static bool read_join(struct python *python, const struct known_thread *waiter)
 {
-    if (!rests_in(waiter, "Thread", "join") && !rests_in(waiter, "Thread", "_wait_for_tstate_lock"))
+    if (!waiter->resting_frame || (!rests_in(waiter, "Thread", "join") &&
+                                   !rests_in(waiter, "Thread", "_wait_for_tstate_lock")))
         return false;
     const uint64_t self =
         python_reference(python, waiter->resting_frame + python->offsets[PY_FRAME_LOCALS]);

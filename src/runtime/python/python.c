@@ -7,12 +7,35 @@ static bool claims(const struct object *object)
     return python_find_runtime(object);
 }
 
+static bool runs_event_loop(const struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++) {
+        const struct stack *stack = &process->threads[i].stack;
+        for (size_t p = 0; p < stack->place_count; p++) {
+            const char *source = stack->places[p].place.source;
+            if (source && strstr(source, "/asyncio/"))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void note_unread_tasks(const struct python *python)
+{
+    const struct inspection *inspection = python->inspection;
+    if (python->minor < 14 && runs_event_loop(inspection->process))
+        inspection_note(inspection,
+                        "asyncio tasks that are not running are shown only from Python 3.14 on");
+    if (inspection_module(inspection, "_greenlet."))
+        inspection_note(inspection, "greenlets that are not running are not shown");
+}
+
 static void inspect(struct inspection *inspection)
 {
     struct python python = {.inspection = inspection,
                             .heap = &inspection->heap,
                             .roster = &inspection->roster,
-                            .turns = {python_count_turns},
+                            .turns = {python_count_turns, python_awaits_gil},
                             .runtime = inspection->bias + python_find_runtime(inspection->object)};
     if (!python_find_layout(&python))
         return;
@@ -23,11 +46,15 @@ static void inspect(struct inspection *inspection)
                              .name_frame = python_name_frame,
                              .evaluator = python.minor < 11 ? "_PyEval_EvalFrameDefault" : NULL,
                              .has_ended = python_has_ended,
-                             .turns = &python.turns};
+                             .trail_of = python_trail_of,
+                             .turns = &python.turns,
+                             .calls_out_with_whole_frames = true};
     python_read_threads(&python);
-    interpreter_read_stacks(&python.interpreter);
-    python_read_locks(&python);
-    python_read_tasks(&python);
+    if (interpreter_read_stacks(&python.interpreter)) {
+        python_read_locks(&python);
+        python_read_tasks(&python);
+        note_unread_tasks(&python);
+    }
     python_forget_threads(&python);
 }
 

@@ -15,17 +15,19 @@ enum {
     PYTHON_LONGEST_LINE_TABLE = 1 << 20,
 };
 
-/* A thread has one state in each interpreter that it has entered, the newest interpreter's first.
- */
+/* A thread has one state in each interpreter that it has entered, the innermost first. */
 struct python_states {
     struct python_state {
         uint64_t address;
         uint64_t gil;
+        uint64_t pthread;  /* of the thread that made it, which need not be the one that runs it */
+        uint64_t on_stack; /* where its outermost frame is tied to the C stack; 0 if unknown */
     } * items;
     size_t count;
 };
 
-/* A thread's address in the roster is its pthread_t. */
+/* A thread's address in the roster is its pthread_t, or the state that it runs if it has made none.
+ */
 struct python {
     struct interpreter interpreter;
     struct turns turns;
@@ -88,9 +90,13 @@ bool python_has_ended(struct interpreter *interpreter, const struct known_thread
 /* Appends one frame, without its place. */
 void python_add_frame(struct python *python, uint64_t address, struct chain *frames);
 
+void python_read_state(struct python *python, uint64_t state, struct chain *frames);
+
 /* These are the interpreter's hooks. A frame that Python's own tracebacks hide gets no function. */
 void python_read_chain(struct interpreter *interpreter, const struct known_thread *known,
                        struct chain *frames);
+struct heap_trail python_trail_of(struct interpreter *interpreter,
+                                  const struct known_thread *known);
 void python_name_frame(struct interpreter *interpreter, struct chain_frame *frame);
 
 /* locks.c names what threads wait for: the GIL, a Lock, an RLock, a Condition or another thread. A
@@ -98,7 +104,8 @@ void python_name_frame(struct interpreter *interpreter, struct chain_frame *fram
 
 /* Call it after interpreter_read_stacks(). It also finds the GIL's holder. */
 void python_read_locks(struct python *python);
-/* Counts the turns at the GIL, as `struct turns` asks. */
+/* These are the two hooks of `struct turns`. */
+bool python_awaits_gil(struct turns *turns, const struct known_thread *known);
 uint64_t python_count_turns(struct turns *turns, const struct known_thread *known);
 
 /* asyncio.c gives the process asyncio's tasks, which CPython makes possible from 3.14 on. An older

@@ -25,20 +25,83 @@ static struct known_thread *find_thread(struct python *python, uint64_t state, u
                : known;
 }
 
+static bool stack_covers(const struct thread *thread, uint64_t address)
+{
+    const struct stack *stack = &thread->stack;
+    return stack->count && address >= stack->frames->sp &&
+           address < stack->frames[stack->count - 1].sp &&
+           memory_at(&thread->capture.stack_copy, address).size;
+}
+
+static bool stack_has_word(const struct python *python, const struct thread *thread, uint64_t word)
+{
+    uint8_t bytes[sizeof word];
+    store_integer(bytes, word, sizeof bytes);
+    const struct span copy = thread->stack.count
+                                 ? memory_at(&thread->capture.stack_copy, thread->stack.frames->sp)
+                                 : (struct span){0};
+    return copy.size && memmem(copy.data, copy.size, bytes, python->heap->word_size);
+}
+
+/* Before 3.11 nothing leads to the C stack, but the evaluator's calls keep these two pointers. */
+static bool runs_state(const struct python *python, const struct thread *thread,
+                       const struct python_state *state, uint64_t outermost_frame)
+{
+    return python->minor >= 11 ? stack_covers(thread, state->on_stack)
+                               : stack_has_word(python, thread, outermost_frame) &&
+                                     stack_has_word(python, thread, state->address);
+}
+
+/* A state names the thread that made it, and an embedder may hand it to another. So a state with
+ * frames goes to the thread whose native stack runs them, if that is plainly not its maker. */
+static struct known_thread *find_runner(struct python *python, struct python_state *state,
+                                        struct known_thread *maker)
+{
+    struct heap *heap = python->heap;
+    const int64_t budget = heap->budget;
+    AUTO_CHAIN struct chain chain = {0};
+    python_read_state(python, state->address, &chain);
+    const bool is_readable = !heap->failed && chain.count;
+    heap->budget = budget;
+    heap->failed = false;
+    if (!is_readable)
+        return maker;
+    const struct chain_frame *outermost = &chain.items[chain.count - 1];
+    state->on_stack = outermost->anchor.address;
+    if (maker && runs_state(python, maker->thread, state, outermost->address))
+        return maker;
+    for (size_t i = 0; i < python->roster->count; i++)
+        if (runs_state(python, python->roster->items[i].thread, state, outermost->address))
+            return &python->roster->items[i];
+    return maker;
+}
+
+static bool is_further_in(const struct python_state *state, const struct python_state *other)
+{
+    return state->on_stack && (!other->on_stack || state->on_stack < other->on_stack);
+}
+
 /* `seen` also has the states of threads that were not captured. */
 static void add_state(struct python *python, struct table *seen, struct python_state state)
 {
-    const uint64_t pthread = python_word(python, state.address, PY_STATE_PTHREAD);
+    state.pthread = python_word(python, state.address, PY_STATE_PTHREAD);
     if (!heap_require(python->heap, table_add_new(seen, state.address)))
         return;
-    struct known_thread *known = find_thread(python, state.address, pthread);
+    inspection_beat(python->inspection);
+    struct known_thread *maker = find_thread(python, state.address, state.pthread);
+    struct known_thread *known = find_runner(python, &state, maker);
     if (!known)
         return;
-    if (roster_enrol(python->roster, (uint32_t)known->tid, pthread))
-        roster_link(python->roster, known, BY_PTHREAD, pthread);
+    if (known == maker && !roster_find(python->roster, BY_PTHREAD, state.pthread)) {
+        known->address = state.pthread;
+        roster_link(python->roster, known, BY_PTHREAD, state.pthread);
+    }
+    roster_enrol(python->roster, (uint32_t)known->tid, state.address);
     roster_link(python->roster, known, BY_RECORD, state.address);
     struct python_states *states = python_states_of(python, known);
     *PUSH(states->items, states->count) = state;
+    for (size_t i = states->count - 1; i && is_further_in(&state, &states->items[i - 1]); i--)
+        SWAP(states->items[i - 1], states->items[i]);
 }
 
 /* A state that has been freed must not end the list unnoticed. Its link has a link back before it
@@ -61,7 +124,7 @@ static void list_states(struct python *python, struct table *seen, uint64_t inte
          state && heap_require(python->heap, is_listed(python, state, previous, interpreter)) &&
          heap_spend(python->heap, HEAP_BUDGET / LIMIT_THREADS);
          previous = state, state = python_word(python, state, PY_STATE_NEXT))
-        add_state(python, seen, (struct python_state){state, gil});
+        add_state(python, seen, (struct python_state){.address = state, .gil = gil});
 }
 
 /* Returns false if the lists could not be followed to their ends. */
@@ -148,7 +211,8 @@ bool python_has_ended(struct interpreter *interpreter, const struct known_thread
     struct python *python = CONTAINER_OF(interpreter, struct python, interpreter);
     const struct python_states *states = python_states_of(python, known);
     for (size_t i = 0; i < states->count; i++)
-        if (python_word(python, states->items[i].address, PY_STATE_PTHREAD) != known->address)
+        if (python_word(python, states->items[i].address, PY_STATE_PTHREAD) !=
+            states->items[i].pthread)
             return true;
     return false;
 }

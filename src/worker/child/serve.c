@@ -135,6 +135,9 @@ static void answer_held_walks(struct server *server, struct reader *in, struct b
 
 static void encode_inspected(struct buffer *out, const struct process *process)
 {
+    encode_heap_plans(out, process);
+    if (process_has_heap_plan(process))
+        return;
     encode_process_runtime(out, process);
     for (size_t i = 0; i < process->thread_count; i++) {
         encode_stack(out, &process->threads[i].stack);
@@ -149,8 +152,11 @@ static void answer_inspection(struct server *server, struct reader *in, struct b
     decode_process(in, &process);
     process.clocks.known = reader_varint(in);
     process.clocks.monotonic = (int64_t)reader_varint(in);
-    while (in->rest.size && !in->failed)
-        decode_thread(in, PUSH(process.threads, process.thread_count));
+    while (in->rest.size && !in->failed) {
+        struct thread *thread = PUSH(process.threads, process.thread_count);
+        decode_thread(in, thread);
+        decode_heap_offer(in, thread);
+    }
     text_replace(&process.runtime_note, NULL);
     server->pages.threads = process.threads;
     if (!in->failed)

@@ -9,8 +9,10 @@ static void request_process(struct job_set *set, uint32_t job, struct worker *wo
     struct buffer *out = request_for_process(set, job, worker, REQUEST_INSPECT);
     buffer_add_varint(out, process->clocks.known);
     buffer_add_varint(out, (uint64_t)process->clocks.monotonic);
-    for (size_t i = 0; i < process->thread_count; i++)
+    for (size_t i = 0; i < process->thread_count; i++) {
         encode_thread(out, &process->threads[i]);
+        encode_heap_offer(out, &process->threads[i]);
+    }
 }
 
 static void take_thread(struct thread *thread, struct reader *in)
@@ -30,6 +32,9 @@ static void take_thread(struct thread *thread, struct reader *in)
 static void take_process(struct job_set *set, uint32_t job, struct reader *in)
 {
     struct process *process = process_of_job(set, job);
+    process->awaits_inspection = decode_heap_plans(in, process);
+    if (process->awaits_inspection)
+        return;
     decode_process_runtime(in, process);
     for (size_t i = 0; i < process->thread_count && !in->failed; i++)
         take_thread(&process->threads[i], in);
@@ -43,15 +48,24 @@ static bool has_runtime(const struct snapshot *snapshot, const struct process *p
     return false;
 }
 
+void choose_processes_to_inspect(struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->process_count; i++) {
+        struct process *process = &snapshot->processes[i];
+        process->awaits_inspection = process->space.source && !process->hidden &&
+                                     process->thread_count && has_runtime(snapshot, process);
+    }
+}
+
 bool inspect_runtimes(struct workers *workers, struct deadline deadline)
 {
     struct job_set set = {workers, .request = request_process, .reply = take_process,
                           .subject = thread_of_process};
     for (uint32_t i = 0; i < workers->snapshot->process_count; i++) {
         struct process *process = &workers->snapshot->processes[i];
-        if (!process->space.source || process->hidden || !process->thread_count ||
-            !has_runtime(workers->snapshot, process))
+        if (!process->awaits_inspection)
             continue;
+        process->awaits_inspection = false;
         *PUSH(set.jobs, set.count) = i;
         /* The worker's reply replaces this note. */
         text_replace(

@@ -6,7 +6,10 @@
 
 #include "worker/parent/workers.h"
 
-/* Call this once the native stacks are whole. Returns false if the deadline cut it short. */
+/* Sets `awaits_inspection`. Call it once the native stacks are whole. */
+void choose_processes_to_inspect(struct snapshot *snapshot);
+/* Inspects the processes that await it. One for which the reply is heap plans gets only those, and
+ * awaits another inspection. Returns false if the deadline cut it short. */
 bool inspect_runtimes(struct workers *workers, struct deadline deadline);
 
 #endif

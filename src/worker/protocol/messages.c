@@ -74,6 +74,58 @@ void decode_file_update(struct reader *in, struct file *file)
         file->note = text_copy(note);
 }
 
+void encode_heap_offer(struct buffer *out, const struct thread *thread)
+{
+    buffer_add_varint(out, thread->heap_offer);
+    encode_memory(out, &thread->capture.heap_copy, LIMIT_SEGMENTS);
+}
+
+void decode_heap_offer(struct reader *in, struct thread *thread)
+{
+    thread->heap_offer = (enum heap_offer)reader_varint(in);
+    decode_memory(in, &thread->capture.heap_copy, LIMIT_SEGMENTS);
+}
+
+/* Each plan starts with its thread's index plus 1, and a 0 ends them. */
+void encode_heap_plans(struct buffer *out, const struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++) {
+        const struct heap_plan *plan = process->threads[i].heap_plan;
+        if (!plan)
+            continue;
+        const struct heap_trail *trail = &plan->trail;
+        const uint64_t fields[] = {i + 1,       trail->start, trail->first_link,
+                                   trail->link, trail->size,  plan->count};
+        for (size_t f = 0; f < COUNT_OF(fields); f++)
+            buffer_add_varint(out, fields[f]);
+        for (size_t p = 0; p < plan->count; p++)
+            buffer_add_varint(out, plan->pages[p]);
+    }
+    buffer_add_varint(out, 0);
+}
+
+bool decode_heap_plans(struct reader *in, struct process *process)
+{
+    for (uint64_t number; (number = reader_varint(in)) && !in->failed;) {
+        struct thread *thread =
+            number <= process->thread_count ? &process->threads[number - 1] : NULL;
+        if (!thread || !thread->heap_offer || thread->heap_plan) {
+            in->failed = true;
+            break;
+        }
+        struct heap_plan *plan = thread->heap_plan = ALLOCATE(struct heap_plan, 1);
+        plan->trail.start = reader_varint(in);
+        plan->trail.first_link = (uint16_t)reader_varint(in);
+        plan->trail.link = (uint16_t)reader_varint(in);
+        plan->trail.size = (uint16_t)reader_varint(in);
+        const uint64_t count = reader_varint(in);
+        in->failed |= count > HEAP_PLAN_MOST_PAGES;
+        for (uint64_t i = 0; i < count && !in->failed; i++)
+            heap_plan_add(plan, reader_varint(in));
+    }
+    return process_has_heap_plan(process);
+}
+
 void encode_places(struct buffer *out, const struct symbol *symbol)
 {
     buffer_add_varint(out, symbol->place_count);

@@ -57,6 +57,13 @@ bool decode_file_definition(struct reader *in, struct file *file);
  * one, as for a core that lacks the file's headers. */
 void encode_file_update(struct buffer *out, const struct file *file);
 void decode_file_update(struct reader *in, struct file *file);
+/* The thread's `heap_offer` and its `heap_copy`, neither of which a snapshot has. */
+void encode_heap_offer(struct buffer *out, const struct thread *thread);
+void decode_heap_offer(struct reader *in, struct thread *thread);
+/* These start the reply to an inspection, and are all of it if there are any. */
+void encode_heap_plans(struct buffer *out, const struct process *process);
+/* Tells whether there were any. A plan for a thread that had no offer is bad input. */
+bool decode_heap_plans(struct reader *in, struct process *process);
 void encode_places(struct buffer *out, const struct symbol *symbol);
 /* Replaces the symbol's places, unless the message has none. */
 void decode_places(struct reader *in, struct symbol *symbol);
