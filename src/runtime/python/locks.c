@@ -74,6 +74,21 @@ static bool sleeps_with_gil(struct python *python, const struct known_thread *ho
            read_gil_holder(python, gil) == holder && rest_is_unbroken(&rest);
 }
 
+/* A thread with two states may hold the GIL with one and ask for it with the other. It keeps
+ * waking, so its sleep proves nothing. But taking the GIL would have ended the calls that it waits
+ * in. */
+static bool awaits_own_gil(struct python *python, const struct known_thread *holder, uint64_t gil)
+{
+    enum { ATTEMPTS = 8 };
+    for (int i = 0; python_states_of(python, holder)->count > 1 && i < ATTEMPTS; i++) {
+        heap_restart(python->heap);
+        if (read_gil_holder(python, gil) == holder &&
+            !sure_count_returned(python->inspection, holder->thread))
+            return true;
+    }
+    return false;
+}
+
 /* A thread that was captured in a system call may have woken and taken the GIL only since. Naming
  * it would accuse it of sleeping with the GIL. */
 static const struct known_thread *find_gil_holder(struct python *python, uint64_t gil)
@@ -81,9 +96,10 @@ static const struct known_thread *find_gil_holder(struct python *python, uint64_
     const struct known_thread *holder = read_gil_holder(python, gil);
     if (!holder || !holder->thread->wait.in_call)
         return holder;
-    return !waits_for_gil(python, holder->thread, gil) && sleeps_with_gil(python, holder, gil)
-               ? holder
-               : NULL;
+    const bool holds = waits_for_gil(python, holder->thread, gil)
+                           ? awaits_own_gil(python, holder, gil)
+                           : sleeps_with_gil(python, holder, gil);
+    return holds ? holder : NULL;
 }
 
 static struct lock gil_lock(struct python *python, const struct known_thread *waiter,
@@ -91,7 +107,7 @@ static struct lock gil_lock(struct python *python, const struct known_thread *wa
 {
     struct lock lock = {
         .kind = the_gil, .address = gil, .holder = HOLDER_CHANGING, .wakes_often = true};
-    if (holder && waiter->is_at_rest) {
+    if (holder && (waiter->is_at_rest || waiter == holder)) {
         lock_set_holder(&lock, holder->tid, word_at(python, gil + python->offsets[PY_GIL_HOLDER]));
         lock.waiting = word_at(python, gil + python->offsets[PY_GIL_SWITCHES]);
     }
@@ -130,6 +146,17 @@ static bool is_lock_object(struct python *python, uint64_t object)
     return python_is_a(python, object, LOCK_TYPE) || python_is_a(python, object, RLOCK_TYPE);
 }
 
+/* Most pointers lead into the stack, whose copy saves a read. Objects may lie in that copy too,
+ * since it can reach past the stack's top. */
+static uint64_t first_member(struct python *python, const struct thread *thread, uint64_t object)
+{
+    uint64_t member;
+    return memory_read_word(&thread->capture.stack_copy, object + python->offsets[PY_OBJECT_SIZE],
+                            python->heap->word_size, &member)
+               ? member
+               : python_word(python, object, PY_OBJECT_SIZE);
+}
+
 /* An older lock object starts with a pointer to the semaphore that the thread sleeps on. */
 static uint64_t find_semaphore_lock(struct python *python, const struct thread *thread)
 {
@@ -139,9 +166,8 @@ static uint64_t find_semaphore_lock(struct python *python, const struct thread *
     for (uint64_t at = 0; at < STACK_BYTES_SEARCHED &&
                           memory_read_word(&thread->capture.stack_copy, sp + at, word, &value);
          at += word)
-        if (value % word == 0 && !memory_at(&thread->capture.stack_copy, value).size &&
-            !process_module_at(python->inspection->process, value) &&
-            python_word(python, value, PY_OBJECT_SIZE) == thread->wait.arguments[0] &&
+        if (value % word == 0 && !process_module_at(python->inspection->process, value) &&
+            first_member(python, thread, value) == thread->wait.arguments[0] &&
             is_lock_object(python, value))
             return value;
     return 0;
