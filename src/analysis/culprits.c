@@ -1,11 +1,12 @@
 #include "analysis/culprits.h"
 
+#include "analysis/activity.h"
 #include "analysis/own_code.h"
 
 /* A group of tasks that is larger than this is shown by its first member. */
 enum { LARGEST_GROUP_LISTED = 1000 };
 
-enum relevance { OF_RUNTIME, IN_LIBRARIES, IDLE_IN_OWN_CODE, IN_OWN_CODE };
+enum relevance { OF_RUNTIME, IDLE_ELSEWHERE, IN_LIBRARIES, IDLE_IN_OWN_CODE, IN_OWN_CODE };
 
 struct choice {
     const struct snapshot *snapshot;
@@ -16,12 +17,14 @@ struct choice {
 
 static enum relevance relevance_of(struct choice *choice, const struct actor *actor)
 {
-    if (actor->thread ? actor->thread->runtime.is_internal : actor->group->urgency == TASK_INTERNAL)
-        return OF_RUNTIME;
+    const struct backtrace *backtrace = &choice->backtrace;
     backtrace_fill_actor(&choice->backtrace, choice->snapshot, actor);
-    if (!own_code_innermost(&choice->backtrace))
-        return IN_LIBRARIES;
-    return actor->thread && actor->thread->runtime.is_idle ? IDLE_IN_OWN_CODE : IN_OWN_CODE;
+    if (actor_is_internal(actor, backtrace))
+        return OF_RUNTIME;
+    const bool is_own = own_code_innermost(backtrace);
+    if (actor_is_idle(actor, backtrace))
+        return is_own ? IDLE_IN_OWN_CODE : IDLE_ELSEWHERE;
+    return is_own ? IN_OWN_CODE : IN_LIBRARIES;
 }
 
 /* Drops the causes so far if this one says more. Tells whether it belongs among them. */

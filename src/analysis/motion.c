@@ -1,32 +1,38 @@
 #include "analysis/passes.h"
 
+#include "analysis/activity.h"
+
 /* One who sleeps for no longer than this has wanted to, and will soon go on. */
 enum { BRIEF_SLEEP_MS = 10000 };
 
 /* A runtime's own threads tick whatever the program does. But where it has tasks, a thread that is
  * idle now may have run one a moment ago. */
-static bool speaks_for_program(const struct wait_node *node)
+static bool only_ticks(const struct wait_graph *graph, const struct actor *actor)
 {
-    const struct actor *actor = &node->actor;
-    return node->present && actor->thread &&
-           (!actor->thread->runtime.is_internal || actor->process->tasks.count);
+    if (actor->process->tasks.count)
+        return false;
+    struct backtrace backtrace = {0};
+    backtrace_fill_actor(&backtrace, graph->snapshot, actor);
+    const bool is_internal = actor_is_internal(actor, &backtrace);
+    backtrace_deinit(&backtrace);
+    return is_internal;
 }
 
-static bool is_active(const struct wait_node *node)
+static bool is_active(const struct wait_graph *graph, const struct wait_node *node)
 {
-    if (!speaks_for_program(node) || node->actor.wait->lock.wakes_often)
-        return false;
     const struct thread *thread = node->actor.thread;
     const struct wait *wait = &thread->wait;
-    if (thread->frozen || thread->state == 'T')
+    if (wait->lock.wakes_often || thread->frozen || thread->state == 'T')
         return false;
-    return thread->state == 'R' || (thread->sleep_known && node->asleep_ms < LONG_WAIT_MS) ||
-           (wait->timeout_ms && wait->timeout_ms <= BRIEF_SLEEP_MS);
+    return (thread->state == 'R' || (thread->sleep_known && node->asleep_ms < LONG_WAIT_MS) ||
+            (wait->timeout_ms && wait->timeout_ms <= BRIEF_SLEEP_MS)) &&
+           !only_ticks(graph, &node->actor);
 }
 
-static bool awaits_person(const struct wait_node *node)
+static bool awaits_person(const struct wait_graph *graph, const struct wait_node *node)
 {
-    if (!speaks_for_program(node) || node->actor.thread->state != 'S')
+    (void)graph;
+    if (node->actor.thread->state != 'S')
         return false;
     const struct wait *wait = node->actor.wait;
     bool reads_terminal = wait_kind(wait) == CALL_READ && path_is_terminal(wait->object);
@@ -46,13 +52,15 @@ static bool is_led_by(const struct wait_edge *edge, size_t holder)
     return holder == edge->lead && edge_is_owed(edge);
 }
 
-/* Marks the nodes that pass the test, and all who depend on them. The caller frees the marks. */
+/* Marks the threads that pass the test, and all who depend on them. The caller frees the marks. */
 static bool *mark_dependants(const struct wait_graph *graph,
-                             bool (*test)(const struct wait_node *node))
+                             bool (*test)(const struct wait_graph *graph,
+                                          const struct wait_node *node))
 {
     bool *marks = ALLOCATE(bool, graph->node_count);
     for (size_t i = 0; i < graph->node_count; i++)
-        marks[i] = test(&graph->nodes[i]);
+        marks[i] = graph->nodes[i].present && graph->nodes[i].actor.thread &&
+                   test(graph, &graph->nodes[i]);
     wait_graph_spread(graph, marks, depends_on);
     return marks;
 }
@@ -109,7 +117,7 @@ bool holder_rests(const struct wait_graph *graph, size_t holder, const struct wa
         return rests(node, waiter);
     for (size_t i = 0; i < node->edge.holder_count; i++) {
         const struct wait_node *thread = &graph->nodes[node->edge.holders[i]];
-        if (thread != waiter && speaks_for_program(thread) && !rests(thread, waiter))
+        if (thread != waiter && !rests(thread, waiter))
             return false;
     }
     return node->edge.holder_count > 0;

@@ -1,5 +1,6 @@
 #include "output/text.h"
 
+#include "analysis/activity.h"
 #include "analysis/groups.h"
 #include "output/process_words.h"
 
@@ -13,10 +14,10 @@ static int compare_crowds(const void *a, const void *b)
                : compare_u64(left->arrival, right->arrival);
 }
 
-static bool is_runtimes_own(const struct actor *actor)
+static bool is_runtimes_own(struct printer *printer, const struct actor *actor)
 {
-    return actor->thread ? actor->thread->runtime.is_internal
-                         : actor->group->urgency == TASK_INTERNAL;
+    backtrace_fill_actor(&printer->backtrace, printer->snapshot, actor);
+    return actor_is_internal(actor, &printer->backtrace);
 }
 
 /* A crowd is the threads, or the tasks, of one process that are at one place in its code. The
@@ -26,10 +27,10 @@ static struct groups gather(struct printer *printer, const struct actor *actors,
 {
     struct groups crowds = {0};
     bool any_of_program = false;
-    for (size_t i = 0; i < count; i++)
-        any_of_program |= !is_runtimes_own(&actors[i]);
+    for (size_t i = 0; !any_of_program && i < count; i++)
+        any_of_program = !is_runtimes_own(printer, &actors[i]);
     for (size_t i = 0; i < count; i++) {
-        if (any_of_program && is_runtimes_own(&actors[i])) {
+        if (any_of_program && is_runtimes_own(printer, &actors[i])) {
             headcount_add(left_out, &actors[i], 1);
             continue;
         }

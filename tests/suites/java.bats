@@ -153,6 +153,25 @@ load ../helpers/java
     done
 }
 
+has_deadlock_of() { dump "$PID" && report_has "any(.deadlocks[]; map(.name) | sort == $1)"; }
+
+@test "owners of monitors after ZGC has collected" {
+    ((JAVA_VERSION >= 17)) || skip "needs ZGC"
+    start_java -XX:+UseZGC -Dcollect=true Locks
+    wait_until has_deadlock_of '["audit", "transfer"]'
+}
+
+blames_spinner() {
+    dump "$PID" && report_has '[.findings[] | .kind, (.causes[] | .name, .frame.function),
+        (.waiters[] | select(.wait.lock == "java-monitor").frame.function)] ==
+        ["blocked", "spinner", "Spinner.spin", "Spinner.enter"]'
+}
+
+@test "a running thread that keeps a monitor is the cause" {
+    start nice "${JAVA[@]}" Spinner
+    wait_until blames_spinner
+}
+
 @test "a JVM in its own PID namespace" {
     need_namespaces
     start "${UNSHARE[@]}" --pid --fork --mount-proc --kill-child "${JAVA[@]}" Locks

@@ -5,8 +5,9 @@
 # bats file_tags=full,unsanitized
 
 load ../helpers/reports
+load ../helpers/go
 
-export DUMPS=${DUMPS:-8}
+export DUMPS=${DUMPS:-4}
 
 has_no_findings() {
     local dump
@@ -38,45 +39,77 @@ END
     wait_until curl -sfo /dev/null --noproxy '*' http://127.0.0.1:8000/
 }
 
-nginx_and_redis() {
-    start_proxy
-    spawn redis-server --port 0 --unixsocket "$PWD/redis.sock" --save ''
-    sleep 1.5
-    has_no_findings
-    spawn redis-benchmark -s "$PWD/redis.sock" -l -q -t set,get -c 8
-    spawn curl -s --noproxy '*' 'http://127.0.0.1:8000/[1-100000000]'
-    sleep 1.5
-    has_no_findings
-}
+answers() { curl -sfo /dev/null --noproxy '*' "http://127.0.0.1:$1/"; }
 
-@test "nginx and redis have no finding, idle or loaded" {
-    need /usr/sbin/nginx curl redis-server redis-benchmark
-    in_network nginx_and_redis
-}
-
-postgresql() {
-    local tools
-    tools=$(printf '%s\n' /usr/lib/postgresql/*/bin | tail -n1)
+start_postgresql() {
     install -d -o 65534 data
-    as_nobody "$tools/initdb" -N -A trust -U ledger data >/dev/null
-    spawn setpriv --reuid=65534 --regid=65534 --clear-groups "$tools/postgres" -D data -k "$PWD/data" -h '' -F 2>/dev/null
+    as_nobody "$PG/initdb" -N -A trust -U ledger data >/dev/null
+    spawn "${AS_NOBODY[@]}" "$PG/postgres" -D data -k "$PWD/data" -h '' -F 2>/dev/null
     export PGHOST=$PWD/data PGUSER=ledger PGDATABASE=postgres
-    wait_until "$tools/pg_isready" -q
-    "$tools/pgbench" -iq 2>/dev/null
-    spawn bash -c '{ echo "begin;"; sleep 600; } | "$0/psql"' "$tools"
-    sleep 1.5
-    has_no_findings
-    ustack --group --no-lines --command '*idle in transaction' >grouped
-    says grouped '^        postgres: ledger .* idle in transaction'
-    spawn "$tools/pgbench" -n -c 8 -T 600
-    sleep 1.5
-    has_no_findings
+    wait_until "$PG/pg_isready" -q
+    "$PG/pgbench" -iq 2>/dev/null
+    spawn bash -c '{ echo "begin;"; sleep 6000; } | "$0/psql"' "$PG"
 }
 
-@test "PostgreSQL has no finding, idle or loaded" {
+# Its jobs share a jobserver's pipe, and one lock for their log.
+start_build() {
+    cat >Makefile <<'END'
+all: $(addsuffix .job,$(shell seq 20000))
+%.job: ; @echo 'int main(void) { return $*; }' | gcc -pipe -x c -c -o /dev/null - && flock build.lock echo $*
+END
+    spawn bash -c 'MAKEFLAGS= make -j3 | tee build.log'
+    wait_until test -s build.log
+}
+
+shows_idle_transaction() {
+    ustack --group --no-lines --command '*idle in transaction' >grouped 2>/dev/null &&
+        grep -q '^        postgres: ledger .* idle in transaction' grouped
+}
+
+healthy_servers() {
+    local port loads=()
+    AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+    spawn java -XX:-UsePerfData -XX:TieredStopAtLevel=1 -Xmx64m "$TARGETS/java/WebServer.java" 8001
+    spawn ./target 127.0.0.1:8002
+    spawn gunicorn --log-level error -b 127.0.0.1:8003 -w 2 --threads 3 wsgiref.simple_server:demo_app
+    spawn redis-server --port 0 --unixsocket "$PWD/redis.sock" --save ''
+    start_proxy 8003
+    start_postgresql
+    for port in 800{1..3}; do PATIENCE=120 wait_until answers "$port"; done
+    wait_until shows_idle_transaction
+    sleep 1.5
+    has_no_findings
+    for port in 8000/up 800{1..3}/; do
+        spawn curl -s --noproxy '*' -Z --parallel-max 6 --no-progress-meter "http://127.0.0.1:${port}[1-100000000]"
+        loads+=("$PID")
+    done
+    spawn redis-benchmark -s "$PWD/redis.sock" -l -q -t set,get -c 8
+    loads+=("$PID")
+    spawn "$PG/pgbench" -n -c 8 -T 6000
+    loads+=("$PID")
+    start_build
+    sleep 1.1
+    has_no_findings
+    for PID in "${loads[@]}" "$PID"; do kill -0 "$PID"; done
+}
+
+check_healthy_servers() {
+    need /usr/sbin/nginx curl redis-server redis-benchmark gunicorn java make
     compgen -G '/usr/lib/postgresql/*/bin/pgbench' >/dev/null || skip "needs PostgreSQL"
+    PG=$(printf '%s\n' /usr/lib/postgresql/*/bin | tail -n1)
+    export PG
     need_second_user
-    in_namespace postgresql
+    build_go web
+    in_network healthy_servers
+}
+
+@test "seven kinds of healthy server have no finding, idle or loaded" {
+    check_healthy_servers
+}
+
+# bats test_tags=release
+@test "nor have they in 200 dumps of each state" {
+    DUMPS=200 check_healthy_servers
 }
 
 proxy_chain() {
