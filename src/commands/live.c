@@ -65,7 +65,9 @@ static bool relate_waits(struct live *live)
 static void watch_suspects(struct run *run)
 {
     struct suspects suspects = analysis_list_suspects(&run->snapshot);
-    progress_watch(&run->snapshot, &suspects, deadline_share(run->deadline, WATCH_PERCENT));
+    if (!progress_watch(&run->snapshot, &suspects, deadline_share(run->deadline, WATCH_PERCENT)))
+        complain("warning: too little time was left to tell a stuck wait from a slow one, so a "
+                 "finding may be missing; raise --timeout");
     suspects_deinit(&suspects);
 }
 

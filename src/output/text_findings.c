@@ -108,20 +108,24 @@ static void print_crowd(struct printer *printer, const struct group *crowd,
 
 static void print_crowds(struct printer *printer, const struct finding *finding, bool are_causes)
 {
-    struct headcount others = {0};
+    struct headcount others = {0}, of_runtime = {0};
     struct groups crowds =
         gather(printer, are_causes ? finding->causes : finding->waiters,
-               are_causes ? finding->cause_count : finding->waiter_count, &others);
+               are_causes ? finding->cause_count : finding->waiter_count, &of_runtime);
+    /* Counting a single crowd would save next to nothing. */
+    const size_t most = are_causes ? CAUSES_LISTED : WAITERS_LISTED;
     for (size_t i = 0; i < crowds.count; i++) {
-        if (i < (are_causes ? CAUSES_LISTED : WAITERS_LISTED))
+        if (i < most || crowds.count == most + 1)
             print_crowd(printer, &crowds.items[i], finding, are_causes);
         else
             headcount_add(&others, crowds.items[i].members, crowds.items[i].member_count);
     }
     groups_deinit(&crowds);
+    const char *lead = are_causes ? NOTE "and " : NOTE "waiting: ";
     if (others.threads || others.tasks)
-        text_headcount(printer, are_causes ? NOTE "and " : NOTE "waiting: ", &others, "more ",
-                       "\n");
+        text_headcount(printer, lead, &others, "more ", "\n");
+    if (of_runtime.threads || of_runtime.tasks)
+        text_headcount(printer, lead, &of_runtime, "", " of the runtime\n");
 }
 
 /* Adds "it holds mutex cache_lock", if the cause holds a lock that is wanted. */

@@ -28,6 +28,7 @@ struct progress {
     struct watched *items;
     size_t count;
     struct deadline deadline;
+    bool ran_out_of_time;
 };
 
 enum look { LOOK_FIRST, LOOK_GLANCE, LOOK_AGAIN, LOOK_LAST };
@@ -208,13 +209,15 @@ static bool glance_until(const struct progress *progress, struct deadline until)
 static void watch(struct pool_job *job, size_t index)
 {
     (void)index;
-    const struct progress *progress = CONTAINER_OF(job, struct progress, job);
+    struct progress *progress = CONTAINER_OF(job, struct progress, job);
     bool any_open = look_at_all(progress, LOOK_FIRST);
     const int64_t start = clock_now();
-    for (size_t i = 1; any_open && i < COUNT_OF(look_times); i++)
-        any_open = start + look_times[i] < progress->deadline.at &&
+    for (size_t i = 1; any_open && i < COUNT_OF(look_times); i++) {
+        progress->ran_out_of_time = start + look_times[i] >= progress->deadline.at;
+        any_open = !progress->ran_out_of_time &&
                    glance_until(progress, (struct deadline){start + look_times[i]}) &&
                    look_at_all(progress, i + 1 < COUNT_OF(look_times) ? LOOK_AGAIN : LOOK_LAST);
+    }
     for (size_t i = 0; i < progress->count; i++) {
         const struct watched *watched = &progress->items[i];
         watched->suspect->wait->progress = watched->leader->has_moved     ? PROGRESS_SEEN
@@ -223,7 +226,7 @@ static void watch(struct pool_job *job, size_t index)
     }
 }
 
-void progress_watch(const struct snapshot *snapshot, struct suspects *suspects,
+bool progress_watch(const struct snapshot *snapshot, struct suspects *suspects,
                     struct deadline deadline)
 {
     enum { CENSUS_PERCENT = 30 };
@@ -245,6 +248,6 @@ void progress_watch(const struct snapshot *snapshot, struct suspects *suspects,
             .suspect = suspect, .leader = &items[table_find(&leaders, suspect->resource)]};
     }
     table_deinit(&leaders);
-    if (progress.count)
-        pool_run(&progress.job, 1, deadline);
+    const bool ended = !progress.count || pool_run(&progress.job, 1, deadline);
+    return has_all_holders && ended && !progress.ran_out_of_time;
 }

@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "model/suspect.h"
 
-/* Sets the `progress` of each suspect's wait. Whatever could not be watched to the end, as when the
- * deadline is near, is left at PROGRESS_POSSIBLE. */
-void progress_watch(const struct snapshot *snapshot, struct suspects *suspects,
+/* Sets the `progress` of each suspect's wait. Whatever could not be watched to the end is left at
+ * PROGRESS_POSSIBLE. Returns false if the deadline was the reason. */
+bool progress_watch(const struct snapshot *snapshot, struct suspects *suspects,
                     struct deadline deadline);
 
 #endif

@@ -57,6 +57,15 @@ judges() {
     report_has '[.findings[].kind] == ["blocked"]'
 }
 
+# bats test_tags=full,unsanitized
+@test "a wait that there is no time to watch is no finding, and a warning says so" {
+    stage pile-up
+    wait_until has_long_wait futex "$PID" 2>/dev/null
+    dump --timeout 1400ms --no-lines "$PID" 2>errors
+    report_has '.findings == []'
+    says errors 'too little time was left to tell a stuck wait from a slow one'
+}
+
 @test "threads that take turns to receive are idle, unless the socket has one peer" {
     stage 'shared-socket '{open,connected}
     judges futex '[]' "${STAGED[open]}"

@@ -26,8 +26,12 @@ static void add_task(struct process *process, uint64_t id, const char *function,
     struct task_group group = {.runtime = "toy", .noun = "fiber", .state = text_copy(state)};
     *PUSH(group.stack.frames, group.stack.count) =
         (struct frame){.method = METHOD_RUNTIME, .named_by_runtime = true};
-    PUSH(group.stack.places, group.stack.place_count)->place = (struct place){
-        .function = text_copy(function), .source = text_copy("a.toy"), .line = 3, .runtime = "toy"};
+    PUSH(group.stack.places, group.stack.place_count)->place =
+        (struct place){.function = text_copy(function),
+                       .source = text_copy("a.toy"),
+                       .line = 3,
+                       .origin = ORIGIN_OWN,
+                       .runtime = "toy"};
     PUSH(group.members, group.member_count)->id = id;
     tasks_add(&process->tasks, &group);
 }
