@@ -160,7 +160,7 @@ has_read_since() { [[ $(grep ^syscr "/proc/$1/io") != "$2" ]]; }
     ustack -f flamegraph "$PID" | sed '$d' >graph.svg
     cat >>graph.svg <<'SCRIPT'
 <script>
-const find = name => [...boxes.children].find(box => box.lastChild.textContent === name);
+const find = name => [...boxes.children].find(box => whole(box) === name);
 for (const type of ['mouseover', 'click'])
   find('main').querySelector('rect').dispatchEvent(new MouseEvent(type, {bubbles: true}));
 details.textContent += ['', find('main').getAttribute('width'), find('idle').style.display].join('|');
@@ -169,6 +169,7 @@ SCRIPT
     HOME=$PWD timeout 60 chromium --headless --no-sandbox --disable-gpu --user-data-dir=profile \
         --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
         --dump-dom "file://$PWD/graph.svg" >page 2>browser.log 3>&-
+    says page '>main</text>'
     says page '>Every stack is idle, so all are drawn'
     says page '>main \(1 sample, 25.00%\), 0 running\|100%\|none<'
 }

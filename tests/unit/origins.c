@@ -118,7 +118,8 @@ static void test_python(void)
     STACK("python", "python3|app.py|--store|vault|",
           {"readinto", "/usr/lib/python3.11/socket.py", "library"},
           {"get", SITE "requests/api.py", "dependency requests"},
-          {"fetch", SITE "vault.py", "dependency vault"}, {"<module>", "/srv/app.py", "own"});
+          {"fetch", SITE "vault.py", "dependency vault"},
+          {"<module>", "/home/robin/app.py", "own"});
     STACK("python", "python3|/srv/venv/bin/shop|",
           {"fetch", SITE "vault/api.py", "dependency vault"}, {"serve", SITE "shop/cli.py", "own"},
           {"main", SITE "click/core.py", "dependency click"},

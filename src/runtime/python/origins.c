@@ -98,8 +98,10 @@ static bool command_names(const struct process *process, const char *package)
 /* An installer writes a script into bin/ that only calls the package. */
 static bool is_launcher(const struct place *place)
 {
-    return text_equal(place->function, "<module>") && place->source &&
-           (strstr(place->source, "bin/") || *place->source == '<');
+    const char *source = place->source;
+    if (!source || !text_equal(place->function, "<module>") || text_ends_with(source, ".py"))
+        return false;
+    return strstr(source, "/bin/") || text_starts_with(source, "bin/") || *source == '<';
 }
 
 /* An application may be installed among its dependencies. Then the command line names it, or it is
