@@ -36,7 +36,7 @@ static void start_entry(const struct sheet *sheet, const struct overview_entry *
 {
     static const char *const states[STANCE_COUNT] = {
         [STANCE_CRASHED] = "crashed", [STANCE_STOPPED] = "stopped", [STANCE_RUNNING] = "running",
-        [STANCE_BUSY] = "busy",       [STANCE_UNKNOWN] = "",        [STANCE_IDLE] = "idle",
+        [STANCE_BUSY] = "busy",       [STANCE_UNKNOWN] = "unknown", [STANCE_IDLE] = "idle",
         [STANCE_INTERNAL] = "idle",
     };
     AUTO_BUFFER struct buffer label = {0};
