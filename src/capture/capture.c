@@ -6,6 +6,7 @@
 
 #include "base/own_filter.h"
 #include "capture/choice.h"
+#include "capture/code_views.h"
 #include "capture/process.h"
 #include "capture/threads.h"
 
@@ -196,7 +197,11 @@ bool capture_processes(struct capture *capture, struct deadline deadline)
     for (size_t i = 0; i < count; i++)
         if (is_large(&processes[i]) && live_process(&processes[i])->replaced)
             visits_add(visits, &processes[i], WHOLE_PROCESS);
-    return visits_run(visits, run_process, deadline);
+    if (!visits_run(visits, run_process, deadline))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        code_views_show_best(&processes[i]);
+    return true;
 }
 
 /* Returns how many threads still live. */

@@ -1,5 +1,6 @@
 #include "capture/choice.h"
 
+#include "capture/code_views.h"
 #include "capture/fragile.h"
 #include "capture/moment.h"
 #include "capture/perf.h"
@@ -221,6 +222,7 @@ void choice_first_pass(struct remote *remote, struct thread *threads, size_t cou
         all[i] = &threads[i];
     try_methods(remote, all, count, options->peek_first ? lacks_unbroken_sleep : lacks_at_first);
     copy_planned_heaps(remote, all, count);
+    code_views_tie(remote, all, count, !options->sampling);
 }
 
 void choice_whole_process(struct remote *remote)
@@ -256,6 +258,7 @@ void choice_recapture(struct process *process, struct thread **threads, size_t c
             moment_capture(&remote, threads, count);
         else
             try_methods(&remote, threads, count, lacks_for_walk);
+        code_views_tie(&remote, threads, count, false);
         return;
     }
     for (size_t i = 0; i < count; i++)

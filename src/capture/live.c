@@ -47,23 +47,32 @@ void live_set_threads(struct process *process, const int32_t *tids, size_t count
     live_process_deinit(&old);
 }
 
+static void clear_views(struct code_views *views)
+{
+    for (struct code_view *view = views->newest, *older; view; view = older) {
+        older = view->older;
+        process_clear_mappings(&view->layout);
+        free(view);
+    }
+    *views = (struct code_views){0};
+}
+
 void live_clear_mappings(struct process *process)
 {
     struct live_process *live = live_process(process);
     process_clear_mappings(process);
     free(live->devices);
     free(live->shared);
-    free(live->code);
+    clear_views(&live->views);
     live->devices = live->shared = NULL;
-    live->code = NULL;
-    live->device_count = live->shared_count = live->code_count = 0;
+    live->device_count = live->shared_count = 0;
 }
 
 void live_process_deinit(struct live_process *live)
 {
     free(live->devices);
     free(live->shared);
-    free(live->code);
+    clear_views(&live->views);
     for (size_t i = 0; live->threads && i < live->thread_count; i++) {
         perf_event_close(&live->threads[i].past.event);
         free(live->threads[i].past.heap_plan);

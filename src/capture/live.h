@@ -7,7 +7,7 @@
 
 #include "capture/perf_event.h"
 #include "proc/scheduler.h"
-#include "target/source.h"
+#include "target/modules.h"
 
 enum stop_mode { STOP_AUTO, STOP_EACH, STOP_ALL, STOP_NEVER };
 
@@ -60,16 +60,28 @@ struct live_thread {
     int32_t first_cpu;
     struct last_run last_run;
     int64_t peeked_at;
-    uint64_t run_count;    /* when it was last peeked */
-    bool sleep_unmeasured; /* the kernel's clocks do not tell how long it has slept */
+    uint64_t run_count;           /* when it was last peeked */
+    bool sleep_unmeasured;        /* the kernel's clocks do not tell how long it has slept */
+    const struct code_view *view; /* of the code on its stack; NULL if that is unproven */
     struct past_samples past;
 };
 
-/* What an executable mapping held when the mappings were read. */
-struct code_identity {
-    struct range range;
-    uint64_t inode;
-    uint64_t origin; /* where the file's first byte would be */
+/* The modules and code of a process at one moment. code_views.h explains views and stamps. */
+struct code_view {
+    struct code_view *older;
+    uint64_t stamp;        /* 0 if it has none */
+    struct process layout; /* has nothing else, and is empty while the view is shown */
+};
+
+struct code_views {
+    struct module_finder *finder;
+    bool knows_linker;
+    struct range linker_data;
+    _Atomic(struct code_view *) newest;
+    struct code_view *first;
+    struct code_view *shown; /* its modules and code are the process's own */
+    size_t mapping_count;    /* in the first view */
+    atomic_size_t mappings_viewed;
 };
 
 struct live_process {
@@ -78,10 +90,8 @@ struct live_process {
     uint64_t start_code;
     struct range *devices, *shared;
     size_t device_count, shared_count;
-    struct code_identity *code;
-    size_t code_count;
-    uint64_t faults; /* of all its threads, before the mappings were read; 0 if unknown */
-    int64_t mapped_at;
+    struct code_views views;
+    uint64_t faults;       /* of all its threads, before the mappings were read; 0 if unknown */
     uint64_t folder_inode; /* of /proc/PID/task when the process was identified */
     bool cannot_peek;
     bool lacks_syscall_files; /* as under gVisor */
@@ -96,6 +106,12 @@ struct live_process {
 static inline struct live_process *live_process(const struct process *process)
 {
     return CONTAINER_OF(process->space.source, struct live_process, source);
+}
+
+static inline const struct process *code_view_layout(const struct process *process,
+                                                     const struct code_view *view)
+{
+    return view == live_process(process)->views.shown ? process : &view->layout;
 }
 
 /* Returns NULL for a thread that capturing has not added to the process. */

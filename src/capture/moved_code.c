@@ -1,17 +1,18 @@
 #include "capture/moved_code.h"
 
 #include "base/pool.h"
-#include "capture/remote.h"
+#include "capture/code_views.h"
 
 /* A plugin may have been replaced and put back before we look again. A program that does so shows
- * it if it is watched for as long as the dump has taken, which this limits. */
-#define LONGEST_WATCH (40 * MILLISECOND)
-enum { LOOKS = 12 };
+ * it in this many looks. */
+enum { LOOKS = 20 };
+#define LONGEST_WATCH (30 * MILLISECOND)
+#define PAUSE_STEP (13 * MICROSECOND)
 
 /* One module that frames lie in, or one address that lay in no code. */
 struct doubt {
     uint64_t address;
-    struct module *module;
+    const struct module *module;
     bool moved;
 };
 
@@ -19,16 +20,17 @@ struct recheck {
     struct process *process;
     struct doubt *doubts;
     size_t count;
+    bool linker_worked; /* since the first view */
 };
 
 struct moved_code_job {
     struct pool_job job;
-    const struct snapshot *snapshot;
     struct recheck *rechecks;
     size_t count;
 };
 
-/* The program, the vDSO and the library in which a thread begins are never unloaded. */
+/* The program, its dynamic linker, the vDSO and the library in which a thread begins are never
+ * unloaded. */
 static bool is_permanent(const struct snapshot *snapshot, const struct process *process,
                          const struct stack *stack, const struct module *module)
 {
@@ -36,7 +38,9 @@ static bool is_permanent(const struct snapshot *snapshot, const struct process *
     for (size_t i = stack->count; stack->end == END_OUTERMOST && i > 0 && stack->count - i < 2; i--)
         if (process_module_at(process, frame_lookup_address(&stack->frames[i - 1])) == module)
             return true;
-    return module == program || snapshot->files[module->file]->image.size;
+    return module == program ||
+           module == process_module_at(process, live_process(process)->views.linker_data.start) ||
+           snapshot->files[module->file]->image.size;
 }
 
 static struct doubt *find_doubt(const struct recheck *recheck, uint64_t address)
@@ -51,8 +55,8 @@ static struct doubt *find_doubt(const struct recheck *recheck, uint64_t address)
 static void add_doubt(struct recheck *recheck, uint64_t address)
 {
     if (!find_doubt(recheck, address))
-        *PUSH(recheck->doubts, recheck->count) = (struct doubt){
-            address, (struct module *)process_module_at(recheck->process, address), false};
+        *PUSH(recheck->doubts, recheck->count) =
+            (struct doubt){address, process_module_at(recheck->process, address), false};
 }
 
 static void list_doubts(const struct snapshot *snapshot, struct recheck *recheck,
@@ -72,116 +76,126 @@ static void list_doubts(const struct snapshot *snapshot, struct recheck *recheck
         add_doubt(recheck, stack->end_address);
 }
 
-/* A file system gives a new file the inode of one that was just deleted. */
-static bool has_other_build_id(struct remote *remote, const struct module *module,
-                               const struct file *file)
+static void look_again(struct remote *remote, struct recheck *recheck)
 {
-    static const uint8_t note[] = {3, 0, 0, 0, 'G', 'N', 'U', 0};
-    uint8_t page[SMALLEST_PAGE];
-    const size_t size =
-        file->build_id.size ? remote_read(remote, module->base, page, sizeof page) : 0;
-    return memmem(page, size, note, sizeof note) &&
-           !memmem(page, size, file->build_id.bytes, file->build_id.size);
-}
-
-static bool has_moved(const struct snapshot *snapshot, struct remote *remote,
-                      const struct maps *maps, const struct doubt *doubt)
-{
-    const struct map_entry *now = maps_find(maps, doubt->address);
-    const struct live_process *live = live_process(remote->process);
-    const struct code_identity *before = NULL;
-    for (size_t i = 0; i < live->code_count; i++)
-        if (doubt->address >= live->code[i].range.start && doubt->address < live->code[i].range.end)
-            before = &live->code[i];
-    if (!now || !now->executable || !before)
-        return (now && now->executable) != (before != NULL);
-    return now->inode != before->inode ||
-           (now->inode && now->start - now->offset != before->origin) ||
-           (doubt->module &&
-            has_other_build_id(remote, doubt->module, snapshot->files[doubt->module->file]));
-}
-
-static void look_again(const struct snapshot *snapshot, struct remote *remote,
-                       struct recheck *recheck)
-{
-    struct maps maps = {0};
-    if (proc_read_maps(remote->folder, remote->tid, "maps", &maps) && maps.count)
+    struct process now = {0};
+    if (code_read_layout(remote, &now))
         for (size_t i = 0; i < recheck->count; i++)
-            recheck->doubts[i].moved |= has_moved(snapshot, remote, &maps, &recheck->doubts[i]);
-    maps_deinit(&maps);
+            recheck->doubts[i].moved |=
+                code_differs(recheck->process, &now, recheck->doubts[i].address);
+    process_clear_mappings(&now);
 }
 
-/* Returns the index of the first frame in code that is in doubt, or the count of frames. */
-static size_t first_in_doubt(const struct recheck *recheck, const struct stack *stack,
-                             bool only_moved)
+/* A walk in place has a later moment than the capture that the view was read for. */
+static const struct code_view *view_of(const struct process *process, const struct thread *thread)
 {
-    for (size_t i = 0; i < stack->count; i++) {
-        const struct doubt *doubt = find_doubt(recheck, frame_lookup_address(&stack->frames[i]));
-        if (doubt && (doubt->moved || !only_moved))
-            return i;
-    }
-    return stack->count;
+    return thread->capture.method == CAPTURE_IN_PLACE ? NULL : live_thread(process, thread)->view;
+}
+
+static bool has_moved(const struct recheck *recheck, const struct thread *thread, uint64_t address)
+{
+    const struct process *process = recheck->process;
+    const struct doubt *doubt = find_doubt(recheck, address);
+    const struct code_view *view = view_of(process, thread);
+    if (!doubt || !view)
+        return doubt && doubt->moved;
+    /* What the dynamic linker does later is no matter, but it knows nothing of code that a program
+     * maps by itself. */
+    return code_differs(process, code_view_layout(process, view), address) ||
+           (doubt->moved && (!doubt->module || !recheck->linker_worked));
 }
 
 static void mark_thread(const struct recheck *recheck, struct thread *thread)
 {
     struct stack *stack = &thread->stack;
-    const struct doubt *beyond =
-        stack->end == END_BAD_ADDRESS ? find_doubt(recheck, stack->end_address) : NULL;
-    const size_t first = first_in_doubt(recheck, stack, true);
-    for (size_t i = first; i < stack->count; i++)
-        stack->frames[i].guessed = stack->code_moved = true;
-    if ((beyond && beyond->moved) || (stack->code_moved && stack->end != END_OUTERMOST))
+    bool moved = false;
+    for (size_t i = 0; i < stack->count; i++) {
+        moved = moved || has_moved(recheck, thread, frame_lookup_address(&stack->frames[i]));
+        stack->frames[i].guessed |= moved;
+    }
+    stack->code_moved |= moved;
+    if ((stack->end == END_BAD_ADDRESS && has_moved(recheck, thread, stack->end_address)) ||
+        (moved && stack->end != END_OUTERMOST))
         stack->end = END_CODE_MOVED;
 }
 
-/* Loading a file always causes page faults, so a process that has had none has loaded nothing. */
-static bool has_faulted(const struct remote *remote)
+static bool is_in_doubt(const struct recheck *recheck, const struct stack *stack)
 {
-    struct proc_stat stat;
-    const uint64_t before = live_process(remote->process)->faults;
-    return proc_read_process_stat(remote->folder, &stat) && (stat.faults != before || !before);
+    for (size_t i = 0; !stack->code_moved && i < stack->count; i++)
+        if (find_doubt(recheck, frame_lookup_address(&stack->frames[i])))
+            return true;
+    return false;
+}
+
+/* Marks the threads whose code has been seen to move, and returns how many others are left. */
+static size_t drop_marked(const struct recheck *recheck, struct thread **threads, size_t count)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        mark_thread(recheck, threads[i]);
+        if (!threads[i]->stack.code_moved)
+            threads[left++] = threads[i];
+    }
+    return left;
+}
+
+/* A look counts only if the dynamic linker has worked since the last, as the process may be waiting
+ * for a CPU. If too few count, the doubts stand. */
+static void watch(struct remote *remote, struct recheck *recheck, struct thread **threads,
+                  size_t count)
+{
+    const struct deadline end = deadline_after(LONGEST_WATCH);
+    uint64_t stamp = code_stamp(remote);
+    int looks = 0;
+    while (count && looks < LOOKS && !deadline_passed(end)) {
+        pool_expect_long_wait();
+        /* The pauses differ, so that they cannot keep step with the program's own rhythm. */
+        clock_sleep(PAUSE_STEP * (looks + 1));
+        const uint64_t earlier = stamp;
+        stamp = code_stamp(remote);
+        if (stamp && stamp == earlier)
+            continue;
+        look_again(remote, recheck);
+        looks++;
+        count = drop_marked(recheck, threads, count);
+    }
+    for (size_t i = 0; stamp && looks < LOOKS && i < recheck->count; i++)
+        recheck->doubts[i].moved |= recheck->doubts[i].module != NULL;
+    drop_marked(recheck, threads, count);
 }
 
 static void recheck_process(struct pool_job *pool_job, size_t index)
 {
-    const struct moved_code_job *job = CONTAINER_OF(pool_job, struct moved_code_job, job);
-    struct recheck *recheck = &job->rechecks[index];
+    struct recheck *recheck = &CONTAINER_OF(pool_job, struct moved_code_job, job)->rechecks[index];
     struct process *process = recheck->process;
+    struct live_process *live = live_process(process);
     AUTO_REMOTE struct remote remote;
-    if (!remote_reopen(&remote, process) || live_process(process)->memory_stuck ||
-        !has_faulted(&remote))
-        return;
-    const int64_t watch =
-        (int64_t)min_u64((uint64_t)(clock_now() - live_process(process)->mapped_at), LONGEST_WATCH);
-    pool_blame(&live_process(process)->memory_stuck);
-    look_again(job->snapshot, &remote, recheck);
-
-    /* Code cannot be unloaded under a sleeping thread, so for such a thread that look was proof. */
+    const bool looks =
+        remote_reopen(&remote, process) && !live->memory_stuck && code_could_have_changed(&remote);
+    if (looks) {
+        pool_blame(&live->memory_stuck);
+        look_again(&remote, recheck);
+        recheck->linker_worked = code_has_changed(&remote);
+    }
+    const bool needs_proof = looks && (recheck->linker_worked || !live->views.knows_linker);
     AUTO_FREE struct thread **unproven = ALLOCATE(struct thread *, process->thread_count);
     size_t count = 0;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
         mark_thread(recheck, thread);
-        if (!thread->stack.code_moved &&
-            first_in_doubt(recheck, &thread->stack, false) < thread->stack.count &&
+        /* Code cannot be unloaded under a sleeping thread, so for such a thread that look was
+         * proof. */
+        if (needs_proof && !view_of(process, thread) && is_in_doubt(recheck, &thread->stack) &&
             !remote.reader.is_still(&remote.reader, thread))
             unproven[count++] = thread;
     }
-    const struct deadline end = deadline_after(watch);
-    for (int look = 0; count && look < LOOKS && !deadline_passed(end); look++) {
-        pool_expect_long_wait();
-        /* The pauses differ, so that they cannot keep step with the program's own rhythm. */
-        clock_sleep(watch * look / (LOOKS * LOOKS / 2));
-        look_again(job->snapshot, &remote, recheck);
-    }
-    for (size_t i = 0; i < count; i++)
-        mark_thread(recheck, unproven[i]);
+    if (count)
+        watch(&remote, recheck, unproven, count);
 }
 
 bool mark_moved_code(struct snapshot *snapshot, struct deadline deadline)
 {
-    struct moved_code_job job = {.job.run = recheck_process, .snapshot = snapshot};
+    struct moved_code_job job = {.job.run = recheck_process};
     for (size_t p = 0; p < snapshot->process_count; p++) {
         struct recheck recheck = {.process = &snapshot->processes[p]};
         for (size_t t = 0; t < recheck.process->thread_count; t++)

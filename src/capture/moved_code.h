@@ -1,7 +1,8 @@
-/* Finds the frames whose code was loaded or unloaded during the dump.
+/* Marks the frames that may have been named after the wrong library.
  *
- * Mappings are read before stacks. A program that reloads plugins may put another file at the same
- * address in between, and the frames there would then get the names of the wrong one. */
+ * A process has one list of modules, but its stacks are of different moments. A thread that is tied
+ * to a view (code_views.h) is judged by that. For any other the process is watched, to see whether
+ * the libraries on its stack come and go. */
 #ifndef USTACK_CAPTURE_MOVED_CODE_H
 #define USTACK_CAPTURE_MOVED_CODE_H
 

@@ -121,6 +121,7 @@ enum peek_result peek_thread(struct remote *remote, struct thread *thread)
     const struct registers registers = registers_from_line(remote, &line);
     thread_set_captured(thread, CAPTURE_PEEK, &registers);
     thread->capture.stack_copy = copy;
+    live->view = NULL;
     thread->capture.stack_top = top;
     heap_copy_keep(&heap, thread);
     /* A thread that read as running has gone to sleep since. */

@@ -7,6 +7,7 @@
 #include "base/budget.h"
 #include "base/own_filter.h"
 #include "base/pool.h"
+#include "capture/code_views.h"
 #include "capture/peek.h"
 #include "target/call.h"
 #include "target/stack_window.h"
@@ -22,14 +23,16 @@
 /* A thread that has used this much CPU without a sample is inside a long system call. */
 #define LONG_CALL_CPU (30 * MILLISECOND)
 
-enum { MOST_KEPT_OPEN = 256, LONGEST_POLL_MS = 16 };
+enum { MOST_KEPT_OPEN = 256, LONGEST_POLL_MS = 16, MOST_RESAMPLES = 16 };
 
 struct attempt {
     struct thread *thread;
     struct perf_event *event;
     bool armed, finished;
     uint64_t
-        cpu_ns; /* at the first peek after it was armed, since opening an event can take long */
+        cpu_ns;     /* at the first peek after it was armed, since opening an event can take long */
+    uint64_t stamp; /* of the process's code, just before it was armed */
+    int resamples;
 };
 
 struct batch {
@@ -104,6 +107,7 @@ static void arm_events(struct batch *batch)
             return;
         live_process(process)->perf_refused |= !open && errno != ESRCH;
         live_thread(process, attempt->thread)->perf_was_blind = attempt->event->user_only;
+        attempt->stamp = code_stamp(batch->remote);
         attempt->armed = open && perf_event_arm(attempt->event, 1);
         batch->armed += attempt->armed;
         live_thread(process, attempt->thread)->perf_tried = attempt->armed;
@@ -127,6 +131,19 @@ static void await_samples(const struct batch *batch, int milliseconds)
         pool_expect_long_wait();
 }
 
+/* Gives the thread its view, and returns false if a load came too close to the sample for that and
+ * another is worth taking. In a profile a second sample would hide the time that loading takes. */
+static bool tie_to_code(struct batch *batch, struct attempt *attempt)
+{
+    const struct code_view *view = code_view_since(batch->remote, attempt->stamp);
+    live_thread(batch->remote->process, attempt->thread)->view = view;
+    if (view || !attempt->stamp || batch->profiling || attempt->resamples++ == MOST_RESAMPLES)
+        return true;
+    perf_event_hurry(attempt->event);
+    attempt->stamp = code_stamp(batch->remote);
+    return !perf_event_arm(attempt->event, 1);
+}
+
 static bool collect_samples(struct batch *batch)
 {
     const size_t before = batch->unfinished;
@@ -136,7 +153,8 @@ static bool collect_samples(struct batch *batch)
         if (attempt->armed &&
             perf_event_next(attempt->event, batch->remote->process->arch, &sample)) {
             keep_sample(batch->remote, attempt->thread, &sample);
-            finish(batch, attempt, true);
+            if (tie_to_code(batch, attempt))
+                finish(batch, attempt, true);
         }
     }
     return batch->unfinished < before;
@@ -174,7 +192,7 @@ void perf_threads(struct remote *remote, struct thread **threads, size_t count)
                           count,  0,        live_process(remote->process)->options->sampling};
     for (size_t i = 0; i < count; i++)
         attempts[i] = (struct attempt){
-            threads[i], &live_thread(remote->process, threads[i])->past.event, false, false, 0};
+            .thread = threads[i], .event = &live_thread(remote->process, threads[i])->past.event};
     if (!batch.profiling && count <= cpu_count()) {
         clock_sleep(NAP_CHANCE);
         peek_at_the_rest(&batch, false);

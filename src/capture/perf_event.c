@@ -15,6 +15,7 @@
 enum { RING_DATA = 64 << 10, SAMPLED_STACK = RING_DATA - 512 };
 /* A timer that finds the thread in the kernel just fires again, so it must not fire often. */
 #define SHORTEST_USER_PERIOD (400 * MICROSECOND)
+#define HURRIED_USER_PERIOD (80 * MICROSECOND)
 
 static int open_event(struct perf_event_attr *attributes, int32_t tid)
 {
@@ -92,6 +93,12 @@ void perf_event_close(struct perf_event *event)
 static volatile struct perf_event_mmap_page *control_of(const struct perf_event *event)
 {
     return (volatile struct perf_event_mmap_page *)(uintptr_t)event->ring;
+}
+
+void perf_event_hurry(const struct perf_event *event)
+{
+    if (event->user_only)
+        ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){HURRIED_USER_PERIOD});
 }
 
 bool perf_event_arm(const struct perf_event *event, int samples)

@@ -27,6 +27,9 @@ int perf_event_open_unused(void);
  * runs its own code, or -1. */
 int perf_event_open_user_timer(int32_t tid, int64_t period);
 void perf_event_close(struct perf_event *event);
+/* Shortens the long period of an event that is `user_only`, for a thread that was just seen in its
+ * own code. */
+void perf_event_hurry(const struct perf_event *event);
 /* Drops old samples, and turns the event on until it has taken that many. */
 bool perf_event_arm(const struct perf_event *event, int samples);
 /* Takes the next sample, if there is one. Its stack lies in the pool's scratch buffer. */

@@ -5,6 +5,7 @@
 
 #include "base/pool.h"
 #include "base/privilege.h"
+#include "capture/code_views.h"
 #include "model/cgroup.h"
 #include "proc/clocks.h"
 #include "proc/devices.h"
@@ -77,7 +78,6 @@ static int identify(struct process *process, struct proc_stat *stat, struct proc
     process->space.source->real_uid = status->uids[0];
     process->space.source->pid_namespace = pid_namespace_of(process, folder);
     live_process(process)->faults = stat->faults;
-    live_process(process)->mapped_at = clock_now();
     live_process(process)->folder_inode = proc_inode(folder);
     const int kept = folder;
     folder = -1;
@@ -144,9 +144,6 @@ static void keep_ranges(struct process *process, const struct maps *maps)
             *PUSH(live->devices, live->device_count) = range;
         else if (entry->readable)
             *PUSH(process->space.readable, process->space.readable_count) = range;
-        if (entry->executable)
-            *PUSH(live->code, live->code_count) =
-                (struct code_identity){range, entry->inode, entry->start - entry->offset};
         if (entry->shared && entry->writable)
             *PUSH(live->shared, live->shared_count) = range;
     }
@@ -175,6 +172,7 @@ static enum outcome read_address_space(struct remote *remote, struct module_find
                text_copy("it is a 64-bit process, which this 32-bit ustack cannot read; use a "
                          "64-bit build"));
     if (outcome == READ_DONE && process_has_stacks(process)) {
+        code_views_begin(remote, finder, &maps);
         proc_find_ordinary_files(remote->folder, remote->tid, &maps);
         keep_ranges(process, &maps);
         modules_find(finder, process, &maps, &remote->reader, live_process(process)->start_code);

@@ -5,6 +5,7 @@
 #include "base/own_filter.h"
 #include "base/pool.h"
 #include "base/system_calls.h"
+#include "capture/code_views.h"
 #include "capture/copy_plan.h"
 #include "capture/heap_copy.h"
 #include "capture/stop_rules.h"
@@ -46,6 +47,7 @@ bool stop_take_registers(struct remote *remote, struct thread *thread, struct th
     thread->capture.stack_top =
         stack_top_of(process, thread->capture.thread_pointer, registers.value[arch->sp]);
     live_thread(process, thread)->stop_failed = false;
+    live_thread(process, thread)->view = NULL;
     live_thread(process, thread)->past.busy_spell.sleeps++;
     return true;
 }
@@ -68,13 +70,15 @@ static struct staging staging_prepare(const struct process *process, const struc
 }
 
 static void copy_and_release(struct remote *remote, struct thread *thread, struct thread_hold *own,
-                             struct staging *staging)
+                             struct staging *staging, bool code_changes)
 {
     const struct process *process = remote->process;
     if (!stop_take_registers(remote, thread, own)) {
         thread->capture.stopped_us += hold_release(&own->hold);
         return;
     }
+    if (code_changes)
+        live_thread(process, thread)->view = code_view_while_held(remote);
     struct range window =
         stack_first_window(process, thread->capture.registers.value[process->arch->sp],
                            thread->capture.stack_top, HELD_COPY);
@@ -127,6 +131,7 @@ static void await_stop(struct hold *hold, int32_t its_cpu)
 
 struct each_job {
     struct pool_job job;
+    bool code_changes; /* so a hold must also show which libraries are loaded */
     struct remote *remote;
     struct thread **threads;
     size_t count;
@@ -141,7 +146,8 @@ static bool serve_stopped(const struct each_job *each, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (hold_poll(&each->holds[i].hold) != HOLD_STOPPED)
             continue;
-        copy_and_release(each->remote, each->threads[i], &each->holds[i], &each->stagings[i]);
+        copy_and_release(each->remote, each->threads[i], &each->holds[i], &each->stagings[i],
+                         each->code_changes);
         any = true;
     }
     return any;
@@ -200,6 +206,7 @@ static int open_trap(const struct remote *remote, const struct thread *thread)
 static void stop_each(struct remote *remote, struct thread **threads, size_t count, bool by_traps)
 {
     struct each_job each = {{.run = run_each},
+                            code_has_changed(remote),
                             remote,
                             threads,
                             count,
@@ -248,11 +255,13 @@ bool stop_copy_group(struct holding *holding)
 {
     struct remote *remote = holding->remote;
     const struct process *process = remote->process;
+    const struct code_view *view = code_view_while_held(remote);
     for (size_t i = 0; i < holding->count; i++) {
         struct thread *thread = &process->threads[i];
         struct thread_hold *own = &holding->threads[i];
         if (own->hold.state != HOLD_STOPPED || !stop_take_registers(remote, thread, own))
             continue;
+        live_thread(process, thread)->view = view;
         const uint64_t sp = thread->capture.registers.value[process->arch->sp];
         struct range window =
             stack_first_window(process, sp, thread->capture.stack_top, GROUP_COPY);

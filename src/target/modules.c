@@ -20,6 +20,7 @@ struct module_scan {
     const struct maps *maps;
     struct memory_reader *memory;
     uint64_t program;
+    bool afresh;
 };
 
 void module_finder_init(struct module_finder *finder, struct snapshot *snapshot)
@@ -133,13 +134,15 @@ static struct module_layout layout_of(const struct module_scan *scan, size_t hea
     struct module_finder *finder = scan->finder;
     const uint64_t base = scan->maps->entries[head].start, key = key_of(scan, head, named);
     pthread_mutex_lock(&finder->lock);
-    struct known_file *known = remember(finder, key);
+    struct known_file *remembered = remember(finder, key), own = {0};
+    struct known_file *known =
+        scan->afresh && !remembered->stuck && !is_vdso(named) ? &own : remembered;
     const bool examined = known->examined;
     pthread_mutex_unlock(&finder->lock);
 
     struct file file = {0};
     struct module_layout layout =
-        examined ? known->layout : examine(scan, head, named, known, &file);
+        examined ? known->layout : examine(scan, head, named, remembered, &file);
 
     pthread_mutex_lock(&finder->lock);
     if (!known->examined && layout.is_elf) {
@@ -357,15 +360,15 @@ static void end_module_at_other_file(const struct module_scan *scan, const struc
         last->end = entry->start;
 }
 
-void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
-                  struct memory_reader *memory, uint64_t program)
+static void find_all(const struct module_scan *scan)
 {
-    const struct module_scan scan = {finder, process, maps, memory, program};
+    struct process *process = scan->process;
+    const struct maps *maps = scan->maps;
     for (size_t i = 0; i < maps->count; i++) {
         const struct map_entry *entry = &maps->entries[i];
-        end_module_at_other_file(&scan, entry);
+        end_module_at_other_file(scan, entry);
         if (!process_module_at(process, entry->start))
-            consider(&scan, i);
+            consider(scan, i);
     }
     for (size_t i = 0; i < maps->count; i++) {
         const struct map_entry *entry = &maps->entries[i];
@@ -373,8 +376,20 @@ void modules_find(struct module_finder *finder, struct process *process, const s
             continue;
         struct code_mapping *code = PUSH(process->code, process->code_count);
         code->range = (struct range){entry->start, entry->end};
-        if (entry->path[0] && !process_module_at(process, entry->start) && !add_copy(&scan, entry))
+        if (entry->path[0] && !process_module_at(process, entry->start) && !add_copy(scan, entry))
             code->path = text_copy(entry->path);
     }
     process->pointer_mask = pointer_mask(process, maps);
+}
+
+void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
+                  struct memory_reader *memory, uint64_t program)
+{
+    find_all(&(struct module_scan){finder, process, maps, memory, program, false});
+}
+
+void modules_find_afresh(struct module_finder *finder, struct process *process,
+                         const struct maps *maps, struct memory_reader *memory, uint64_t program)
+{
+    find_all(&(struct module_scan){finder, process, maps, memory, program, true});
 }

@@ -29,5 +29,9 @@ void module_finder_forget(struct module_finder *finder);
  * Several threads may call this at once, each for its own process. */
 void modules_find(struct module_finder *finder, struct process *process, const struct maps *maps,
                   struct memory_reader *memory, uint64_t program);
+/* The same for a process that is loading libraries, in which a header may have been read while
+ * another file lay at its address. It neither trusts nor changes what the finder remembers. */
+void modules_find_afresh(struct module_finder *finder, struct process *process,
+                         const struct maps *maps, struct memory_reader *memory, uint64_t program);
 
 #endif

@@ -196,16 +196,57 @@ samples_a_spinner() {
     says before futex
 }
 
-# bats test_tags=release
-@test "a host that swaps plugins at one address never shows the wrong one unmarked" {
-    gcc -O2 -g -shared -fPIC -DCOLOR=in_red "$TARGETS/plugin.c" -o red.so
-    gcc -O2 -g -shared -fPIC -DCOLOR=in_blue "$TARGETS/plugin.c" -o blue.so
+# dump_plugin_host KIND DUMPS [OPTION...]: leaves in `tally` how many stacks in a plugin were "right",
+# "marked" and "false", and fails on a false one. The host's function has the true plugin's colour.
+dump_plugin_host() {
+    local colour
+    for colour in red blue; do
+        [[ -f $colour.so ]] || gcc -O2 -g -shared -fPIC -DCOLOR=in_$colour "$TARGETS/plugin.c" -o $colour.so
+    done
     compile running
-    start "$PROGRAM" plugins ./red.so ./blue.so
-    for _ in {1..60}; do ustack --no-lines -f json "$PID"; done | jq -s '{processes: map(.processes[])}' >report.json
-    report_has '[threads | [.frames[].function] as $all | [.frames[] | select(.guessed | not).function] |
-        select(index("in_red") and ($all | index("host_blue")) or index("in_blue") and ($all | index("host_red")))] == []'
-    report_has 'any(threads; .code_moved)'
+    start "$PROGRAM" "$1" ./red.so ./blue.so
+    for _ in $(seq "$2"); do ustack --no-lines -f json "${@:3}" "$PID"; done | jq -n '
+        reduce (inputs | .processes[].threads[] | .code_moved as $moved | .frames |
+            ([.[].function // "" | select(startswith("host_"))[5:]] | first) as $colour |
+            map(select(.guessed | not) | .module // "" | capture("/(?<is>red|blue)[.]so$").is) as $files |
+            map(select(.guessed | not) | .function // "" | select(startswith("in_"))[3:]) as $names |
+            if $colour and any($files[], $names[]; . != $colour) then "false"
+            elif $colour and $names != [] then "right" elif $moved then "marked" else "elsewhere" end) as $kind
+            ({}; .[$kind] += 1)' >tally
+    end_target
+    json_holds tally 'length > 0 and .false == null' || fail "$1: $(<tally)"
+}
+
+@test "a host that swaps plugins at one address never shows the wrong one unmarked" {
+    need_perf
+    dump_plugin_host plugins-handed 8
+    dump_plugin_host plugins-slow 8
+    json_holds tally '.right > 0' || fail "$(<tally)"
+    without_perf
+    dump_plugin_host plugins-slow 8
+    json_holds tally '.right > 0' || fail "$(<tally)"
+}
+
+# is_mostly_right KIND DUMPS [OPTION...]
+is_mostly_right() {
+    dump_plugin_host "$@"
+    echo "# $*: $(jq -c . tally)" >&3
+    json_holds tally '.right > 2 * (.marked // 0)'
+}
+
+# bats test_tags=release
+@test "in 5,000 dumps of hosts that swap plugins none is false, and most are unmarked" {
+    need_perf
+    local share=$((${PLUGIN_DUMPS:-5000} / 10))
+    is_mostly_right plugins $((2 * share))
+    is_mostly_right plugins-handed $share
+    is_mostly_right plugins-napping $share
+    is_mostly_right plugins $share --stop all
+    dump_plugin_host plugins $share --samples 5 --interval 1ms
+    without_perf
+    is_mostly_right plugins $((2 * share))
+    is_mostly_right plugins-handed $share
+    is_mostly_right plugins-napping $share
 }
 
 @test "samples keep waits on different locks apart" {

@@ -1,8 +1,10 @@
-/* usage: running duty|deep|deep-calls|two-locks|crowd COUNT|deep-sleepers COUNT|plugins A.so B.so
+/* usage: running duty|deep|deep-calls|two-locks|crowd COUNT|deep-sleepers COUNT
+ *        running plugins|plugins-slow|plugins-napping|plugins-handed A.so B.so
  * Threads that are seldom or never asleep. */
 #include "target.h"
 
 #include <dlfcn.h>
+#include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -92,24 +94,66 @@ static FRAME void wait_for_each(void)
     }
 }
 
+typedef void plugin_entry(void (*work)(long));
+
+static void (*plugin_work)(long) = compute;
+static plugin_entry *handed;
+
+static FRAME void nap_for(long microseconds)
+{
+    CALL(usleep((useconds_t)microseconds));
+}
+
+static FRAME void compute_longer(long microseconds)
+{
+    CALL(compute(10 * microseconds));
+}
+
 /* The caller on the stack tells which plugin is really loaded. */
-static FRAME void run_plugin(const char *path)
+static FRAME void host_red(plugin_entry *enter)
 {
-    void *plugin = dlopen(path, RTLD_NOW);
-    CHECK(plugin);
-    void (*enter)(void (*)(long)) = (void (*)(void (*)(long)))dlsym(plugin, "enter");
-    enter(compute);
-    dlclose(plugin);
+    CALL(enter(plugin_work));
 }
 
-static FRAME void host_red(const char *path)
+static FRAME void host_blue(plugin_entry *enter)
 {
-    CALL(run_plugin(path));
+    CALL(enter(plugin_work));
 }
 
-static FRAME void host_blue(const char *path)
+static void (*const hosts[])(plugin_entry *) = {host_red, host_blue};
+static sem_t is_loaded, has_run;
+
+/* It runs the plugins that another thread loads. */
+static void *run_handed(void *unused)
 {
-    CALL(run_plugin(path));
+    for (int turn = 0; sem_wait(&is_loaded) == 0; turn ^= 1) {
+        hosts[turn](handed);
+        sem_post(&has_run);
+    }
+    return unused;
+}
+
+static FRAME void swap_plugins(const char *kind, char **paths)
+{
+    const int hands_over = strcmp(kind, "plugins-handed") == 0;
+    if (strcmp(kind, "plugins-napping") == 0)
+        plugin_work = nap_for;
+    if (strcmp(kind, "plugins-slow") == 0)
+        plugin_work = compute_longer;
+    CHECK(sem_init(&is_loaded, 0, 0) == 0 && sem_init(&has_run, 0, 0) == 0);
+    if (hands_over)
+        start_worker(run_handed);
+    ready();
+    for (int turn = 0;; turn ^= 1) {
+        void *plugin = dlopen(paths[turn], RTLD_NOW);
+        CHECK(plugin);
+        handed = (plugin_entry *)dlsym(plugin, "enter");
+        if (hands_over)
+            CHECK(sem_post(&is_loaded) == 0 && sem_wait(&has_run) == 0);
+        else
+            hosts[turn](handed);
+        dlclose(plugin);
+    }
 }
 
 int main(int count, char **words)
@@ -128,6 +172,6 @@ int main(int count, char **words)
             usleep(1000);
         PARK();
     }
-    for (ready();; host_blue(words[3]))
-        host_red(words[2]);
+    CHECK(count == 4);
+    CALL(swap_plugins(words[1], words + 2));
 }
