@@ -53,7 +53,7 @@ prints_as_recorded() {
         diff <(xz -dc "$SAMPLES/printed/$1.json.xz") -
 }
 
-@test "runtimes, tasks, locks, sockets and samples of release 1.1 print as they did then" {
+@test "runtimes, tasks, locks, sockets and samples of release 1.1 print as recorded" {
     local name
     for name in mini.core.xz runtimes.snapshot.xz {waits,profile}.snapshot {runtimes,waits,profile}.raw; do
         prints_as_recorded "release-1.1-$name" "$SAMPLES/release-1.1-$name"
