@@ -123,7 +123,7 @@ static void read_if_at_rest(struct interpreter *interpreter, struct known_thread
         struct rest rest;
         if (!rest_begin(&rest, inspection, known, turns) ||
             (thread->wait.in_call ? sure_count_returned(inspection, thread) > 0
-                                  : !thread->stack.count || !sure_same_stack(inspection, thread)))
+                                  : !sure_same_stack(inspection, thread)))
             continue;
         AUTO_CHAIN struct chain chain = read_named_chain(interpreter, known);
         if (rest_is_unbroken(&rest))
@@ -145,8 +145,17 @@ static size_t count_shared_callers(const struct chain *a, const struct chain *b)
     return shared;
 }
 
+/* Return addresses stay on the stack after their calls have returned, so they prove little. But the
+ * evaluator and its callee keep the state of the frame that made the call. */
+static bool is_in_captured_call(struct inspection *inspection, const struct thread *thread,
+                                size_t host)
+{
+    return sure_same_frames(inspection, thread, host ? host - 1 : 1) &&
+           sure_count_returned(inspection, thread) <= host - min_size(host, TELLING_CALLS);
+}
+
 /* Counts the outer frames that every reading shows at the same call, and gives up below `needed`.
- * Steady frames may still have begun only after the capture, so most readings must also find the
+ * Steady frames may still have begun only after the capture, so each reading must also find the
  * captured native calls in place. A torn reading is no evidence either way, and is taken again. */
 static size_t count_steady_callers(struct interpreter *interpreter,
                                    const struct known_thread *known, const struct chain *chain,
@@ -154,21 +163,18 @@ static size_t count_steady_callers(struct interpreter *interpreter,
 {
     struct inspection *inspection = interpreter->inspection;
     const size_t host = chain_first_host(inspection, known->thread, chain, interpreter->evaluator);
-    const size_t free_to_return = host - min_size(host, TELLING_CALLS);
     const int64_t budget = inspection->heap.budget;
     size_t steady = chain->count;
-    int agreed = 0, elsewhere = 0;
-    for (int attempt = 0; agreed < CONFIRMATIONS; attempt++) {
-        if (!steady || steady < needed || 2 * elsewhere >= CONFIRMATIONS ||
-            attempt == 3 * CONFIRMATIONS)
-            return 0;
+    for (int attempt = 0, agreed = 0; agreed < CONFIRMATIONS; attempt++) {
         heap_restart(&inspection->heap);
+        if (!steady || steady < needed || attempt == 3 * CONFIRMATIONS || host == NOT_FOUND ||
+            !is_in_captured_call(inspection, known->thread, host))
+            return 0;
         AUTO_CHAIN struct chain again = read_chain(interpreter, known);
         inspection->heap.budget = budget;
         if (inspection->heap.failed)
             continue;
         steady = min_size(steady, count_shared_callers(chain, &again));
-        elsewhere += sure_count_returned(inspection, known->thread) > free_to_return;
         agreed++;
     }
     return steady;

@@ -221,7 +221,7 @@ size_t chain_first_host(const struct inspection *inspection, const struct thread
                         const struct chain *chain, const char *evaluator)
 {
     AUTO_FREE struct host_frame *hosts = find_hosts(inspection, thread, chain, evaluator, true);
-    return hosts->is_certain ? hosts->index : 0;
+    return hosts->is_certain ? hosts->index : NOT_FOUND;
 }
 
 void chain_place(const struct inspection *inspection, struct thread *thread, struct chain *chain,

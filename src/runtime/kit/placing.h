@@ -44,7 +44,8 @@ void chain_add(struct chain *chain, struct heap *heap, struct chain_frame frame)
 /* Cuts a chain that is not named yet down to HEAP_MOST_FRAMES, with a note. One that was too long
  * to follow to its end keeps its innermost frames, and the heap is then good again. */
 void chain_keep_ends(struct inspection *inspection, struct chain *chain);
-/* Returns the index of the native frame above which a running thread's innermost frame would go. */
+/* Returns the index of the native frame above which a running thread's innermost frame would go, or
+ * NOT_FOUND if that is uncertain. */
 size_t chain_first_host(const struct inspection *inspection, const struct thread *thread,
                         const struct chain *chain, const char *evaluator);
 /* Moves the chain's places into the thread's stack, each above the native frame that runs it.

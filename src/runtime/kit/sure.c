@@ -110,11 +110,19 @@ size_t sure_count_returned(struct inspection *inspection, const struct thread *t
 
 bool sure_same_stack(const struct inspection *inspection, const struct thread *thread)
 {
+    return sure_same_frames(inspection, thread, 0);
+}
+
+bool sure_same_frames(const struct inspection *inspection, const struct thread *thread,
+                      size_t first)
+{
     const struct stack *stack = &thread->stack;
-    struct span then = memory_at(&thread->capture.stack_copy, stack->frames->sp);
-    struct range range = {stack->frames->sp, stack->frames->sp};
-    for (size_t i = 1; i < stack->count &&
-                       stack->frames[i].sp - range.start <= min_size(then.size, LARGEST_COMPARISON);
+    if (first >= stack->count)
+        return false;
+    struct range range = {stack->frames[first].sp, stack->frames[first].sp};
+    struct span then = memory_at(&thread->capture.stack_copy, range.start);
+    for (size_t i = first + 1; i < stack->count && stack->frames[i].sp - range.start <=
+                                                       min_size(then.size, LARGEST_COMPARISON);
          i++)
         range.end = stack->frames[i].sp;
     then.size = range_size(range);

@@ -50,9 +50,11 @@ void rest_walk_again(const struct rest *rest);
 
 /* Counts the innermost native frames whose return addresses are no longer on the stack. */
 size_t sure_count_returned(struct inspection *inspection, const struct thread *thread);
-/* Tells whether every byte of the frames on the stack that sp was in is still as it was. The thread
- * must have a frame. */
+/* Tells whether every byte of the frames on the stack that sp was in is still as it was. */
 bool sure_same_stack(const struct inspection *inspection, const struct thread *thread);
+/* Does the same for the frames from index `first` outwards. */
+bool sure_same_frames(const struct inspection *inspection, const struct thread *thread,
+                      size_t first);
 /* Reads the ranges again, and sets `changed` for each that differs from its piece in `before`. */
 void sure_compare(const struct inspection *inspection, const struct range *ranges, size_t count,
                   const struct span *before, bool *changed);
