@@ -119,6 +119,16 @@ static void note_time(struct finding *finding, uint64_t waited)
     finding->longest_ms = max_u64(finding->longest_ms, waited);
 }
 
+static void claim_waiters(struct wait_graph *graph, const size_t *ends)
+{
+    for (size_t node = 0; node < graph->node_count; node++) {
+        const size_t finding = graph->nodes[ends[node]].finding;
+        if (finding != NOT_FOUND && graph->nodes[node].finding == NOT_FOUND &&
+            graph->nodes[node].present)
+            wait_graph_claim(graph, node, finding, false);
+    }
+}
+
 void trace_chains(struct wait_graph *graph)
 {
     AUTO_FREE size_t *ends = ALLOCATE(size_t, graph->node_count);
@@ -135,11 +145,11 @@ void trace_chains(struct wait_graph *graph)
         if (end->finding != NOT_FOUND)
             note_time(&graph->snapshot->findings[end->finding], node->waited_ms);
     }
-    for (size_t node = 0; node < graph->node_count; node++) {
-        const size_t finding = graph->nodes[ends[node]].finding;
-        if (finding != NOT_FOUND && graph->nodes[node].finding == NOT_FOUND &&
-            graph->nodes[node].present)
-            wait_graph_claim(graph, node, finding, false);
+    claim_waiters(graph, ends);
+    /* Chains now end at the clients that were found. */
+    if (find_unanswered(graph)) {
+        find_ends(&chains);
+        claim_waiters(graph, ends);
     }
     table_deinit(&chains.finding_by_unseen);
     idle_judge_deinit(&chains.idle);

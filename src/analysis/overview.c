@@ -22,7 +22,7 @@ static void raise_relevance(struct overview_section *section, enum relevance rel
     section->relevance = relevance < section->relevance ? relevance : section->relevance;
 }
 
-enum tie { WAITS_FOR_NOTABLE = 1, HOLDS_UP_NOTABLE = 2 };
+enum tie { WAITS_FOR_NOTABLE = 1, HOLDS_UP_NOTABLE = 2, HOLDS_UP_CAUSE = 4 };
 
 /* Returns whether some process has got a new tie. */
 static bool spread_ties(uint8_t *ties, const struct actor *waiter)
@@ -36,6 +36,8 @@ static bool spread_ties(uint8_t *ties, const struct actor *waiter)
         *own |= *peer & WAITS_FOR_NOTABLE;
         if (diagnosis->peer_count <= MOST_PEERS_FOLLOWED)
             *peer |= *own & HOLDS_UP_NOTABLE;
+        if (diagnosis->peer_count == 1 && !diagnosis->parent_is_bystander)
+            *peer |= diagnosis->is_cause ? HOLDS_UP_CAUSE : *own & HOLDS_UP_CAUSE;
         changed |= *own != own_before || *peer != peer_before;
     }
     return changed;
@@ -62,7 +64,8 @@ static void relate(struct overview_section *sections, size_t count)
     }
     for (size_t i = 0; i < count; i++)
         if (ties[i])
-            raise_relevance(&sections[i], RELEVANCE_RELATED);
+            raise_relevance(&sections[i],
+                            ties[i] & HOLDS_UP_CAUSE ? RELEVANCE_NOTABLE : RELEVANCE_RELATED);
 }
 
 static uint64_t pid_key(uint32_t host, int32_t pid)

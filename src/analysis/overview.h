@@ -42,7 +42,7 @@ struct overview_entry {
 
 /* Why a process is worth a reader's time. The best reason comes first. */
 enum relevance {
-    RELEVANCE_NOTABLE, /* its stance or its descriptors are notable, so it is never folded */
+    RELEVANCE_NOTABLE, /* by its stance or descriptors, or it holds up a cause; never folded */
     RELEVANCE_RELATED, /* it is part of a finding, or waits for or holds up a notable process */
     RELEVANCE_AT_WORK, /* it was asked for, polls, or waits in the middle of a script or a task */
     RELEVANCE_WAITING,

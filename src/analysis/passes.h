@@ -27,6 +27,14 @@ void judge_motion(struct wait_graph *graph);
  * just taken what the waiter wants nor be reading what that has written. */
 bool holder_rests(const struct wait_graph *graph, size_t holder, const struct wait_node *waiter);
 
+/* unanswered.c returns the connection on which the node has waited longest, and for at least
+ * LONG_WAIT_MS, for a dumped server to accept it or to read. Returns NULL if there is none. */
+const struct endpoint *unanswered_connection(const struct wait_graph *graph,
+                                             const struct wait_node *client);
+/* Adds a finding for each server whose clients wait so and have seen nothing move, unless another
+ * finding explains that. Returns whether there was any such client. trace_chains() calls this. */
+bool find_unanswered(struct wait_graph *graph);
+
 /* suspects.c runs in place of the last pass, while the processes can still be watched. It lists the
  * waits that would be findings, but whose holders are not known to rest. */
 struct suspects list_suspects(const struct wait_graph *graph);

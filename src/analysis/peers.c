@@ -68,7 +68,18 @@ static void find_peers(const struct wait_graph *graph, struct wait_node *node,
         edge->doubts |= DOUBT_UNLISTED;
 }
 
-/* Returns the first process at the other end, and another one before the waiter's own. */
+/* Of several at the other end, another process says more than the waiter's own, and a worker that
+ * has connections more than its supervisor. But an event loop's own pipe is not its children's. */
+static int rank_peer(const struct search *search, const struct endpoint *endpoint, uint32_t peer)
+{
+    if (peer == search->waiter->ref.process)
+        return search->waiter->wait->polled_count && endpoint->channel.kind == CHANNEL_PIPE ? 3 : 0;
+    return endpoint->unaccepted && search->graph->snapshot->processes[peer].descriptors.accepted
+               ? 2
+               : 1;
+}
+
+/* Returns the process at the other end that is best named. */
 static uint32_t add_other_end(struct search *search, const struct endpoint *endpoint)
 {
     const uint32_t own = search->waiter->ref.process;
@@ -77,7 +88,8 @@ static uint32_t add_other_end(struct search *search, const struct endpoint *endp
     const struct holding *holdings = other.inode ? find_holdings(search, other, &count) : NULL;
     uint32_t first = NO_PROCESS;
     for (size_t i = 0; i < count && add_peer(search, holdings[i].process, true); i++) {
-        if (first == NO_PROCESS || first == own)
+        if (first == NO_PROCESS ||
+            rank_peer(search, endpoint, holdings[i].process) > rank_peer(search, endpoint, first))
             first = holdings[i].process;
         /* An event loop polls a pipe of its own to hear from its signal handlers. */
         search->edge->open_ended |=

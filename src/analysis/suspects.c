@@ -26,7 +26,8 @@ static bool lock_is_at_rest(const struct wait_graph *graph, const struct wait_no
 static bool can_be_watched(const struct wait_node *node)
 {
     return edge_is_owed(&node->edge) && node->shown && node->present &&
-           (node->actor.thread || node->actor.wait->lock.waiting.size);
+           (node->actor.thread || node->actor.wait->lock.waiting.size ||
+            node->actor.wait->endpoint_count);
 }
 
 /* Tells whether no other finding has settled the matter. */
@@ -89,6 +90,17 @@ static void add_writer(struct suspects *suspects, const struct wait_graph *graph
     suspect->dump_shows_rest = node->edge.holder_count && !suspect->holders.count;
 }
 
+/* A server that is busy may still neglect its clients, so only their queues are watched. */
+static void add_client(struct suspects *suspects, const struct wait_graph *graph, size_t index)
+{
+    const struct wait_node *node = &graph->nodes[index];
+    struct suspect *suspect = add_suspect(suspects, graph, index);
+    suspect->dump_shows_rest = !suspect->may_have_strangers;
+    suspect->may_have_strangers = false;
+    for (size_t i = 0; i < node->edge.holder_count; i++)
+        suspect->dump_shows_rest &= holder_rests(graph, node->edge.holders[i], node);
+}
+
 struct suspects list_suspects(const struct wait_graph *graph)
 {
     struct table doubtful_locks = {0};
@@ -106,6 +118,8 @@ struct suspects list_suspects(const struct wait_graph *graph)
     struct suspects suspects = {0};
     for (size_t i = 0; i < graph->node_count; i++) {
         const struct wait_node *node = &graph->nodes[i];
+        if (unanswered_connection(graph, node) && is_open_question(graph, i))
+            add_client(&suspects, graph, i);
         if (!can_be_watched(node) || node->flows || !is_open_question(graph, i))
             continue;
         /* A release may wake any of a lock's waiters, so the newcomers are watched too. */

@@ -311,6 +311,7 @@ static TABLE(locked_file_fields, struct locked_file,
 static TABLE(descriptors_fields, struct descriptors,
     {NUMBER(count)},
     {NUMBER(limit)},
+    {NUMBER(accepted)},
     {NUMBER(closed_by_peer)},
     {LIST(sockets, socket_count, endpoint_fields, LIMIT_DESCRIPTORS)},
     {LIST(files, file_count, locked_file_fields, LIMIT_DESCRIPTORS)});

@@ -51,6 +51,8 @@ struct endpoint {
      * it listens, and of the listener if it is `unaccepted`. */
     uint32_t queued, backlog;
     uint32_t quiet_ms; /* since data last passed over TCP, or else since it was connected */
+    /* If it is `unaccepted`, this changes when the listener accepts one ahead of it. Not stored. */
+    uint64_t queue_mark;
     enum last_sender last_sender;
     bool reads, listens, is_tcp, unaccepted, has_unsent;
     bool is_client; /* this end asked for the connection */
@@ -70,6 +72,7 @@ struct locked_file {
 
 struct descriptors {
     uint32_t count, limit;    /* the limit is read only if more than a few are open */
+    uint32_t accepted;        /* connections of clients that it has open */
     uint32_t closed_by_peer;  /* connections that only this end still has open */
     struct endpoint *sockets; /* its listeners, and connections on which requests lie unread */
     size_t socket_count;

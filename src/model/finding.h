@@ -4,6 +4,7 @@
 #ifndef USTACK_MODEL_FINDING_H
 #define USTACK_MODEL_FINDING_H
 
+#include "model/descriptors.h"
 #include "model/diagnosis.h"
 
 /* The worst comes first. */
@@ -13,6 +14,7 @@ enum finding_kind {
     FINDING_STOPPED,
     FINDING_UNINTERRUPTIBLE,
     FINDING_BLOCKED,
+    FINDING_UNANSWERED,
     FINDING_PROBABLE_DEADLOCK,
     FINDING_KIND_COUNT,
 };
@@ -34,15 +36,17 @@ struct finding {
     unsigned doubts;                  /* the wait_doubt bits that keep a cycle from being proven */
     /* For FINDING_BLOCKED, one who waits for the cause itself. Without one, its `wait` is NULL. */
     struct actor witness;
+    const struct endpoint *connection; /* for FINDING_UNANSWERED, that of one client */
 };
 
 /* Returns the keyword of JSON reports. */
 static inline const char *finding_kind_name(enum finding_kind kind)
 {
     static const char *const names[FINDING_KIND_COUNT] = {
-        [FINDING_DEADLOCK] = "deadlock", [FINDING_ABANDONED_LOCK] = "abandoned-lock",
-        [FINDING_STOPPED] = "stopped",   [FINDING_UNINTERRUPTIBLE] = "uninterruptible",
-        [FINDING_BLOCKED] = "blocked",   [FINDING_PROBABLE_DEADLOCK] = "probable-deadlock",
+        [FINDING_DEADLOCK] = "deadlock",     [FINDING_ABANDONED_LOCK] = "abandoned-lock",
+        [FINDING_STOPPED] = "stopped",       [FINDING_UNINTERRUPTIBLE] = "uninterruptible",
+        [FINDING_BLOCKED] = "blocked",       [FINDING_PROBABLE_DEADLOCK] = "probable-deadlock",
+        [FINDING_UNANSWERED] = "unanswered",
     };
     return names[kind];
 }

@@ -10,7 +10,8 @@
 
 struct suspect {
     struct process *process;
-    const struct thread *thread; /* NULL for a task, whose lock must then have `waiting` evidence */
+    const struct thread
+        *thread; /* NULL for a task, which needs an endpoint or `waiting` evidence */
     struct wait *wait;
     uint64_t resource; /* what moves for one suspect has moved for all that have this number */
     /* The processes that hold the file lock, or that could make room and are not known to rest. */

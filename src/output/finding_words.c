@@ -5,9 +5,10 @@
 const char *finding_label(const struct finding *finding)
 {
     static const char *const labels[FINDING_KIND_COUNT] = {
-        [FINDING_DEADLOCK] = "Deadlock", [FINDING_ABANDONED_LOCK] = "Abandoned lock",
-        [FINDING_STOPPED] = "Stopped",   [FINDING_UNINTERRUPTIBLE] = "Uninterruptible",
-        [FINDING_BLOCKED] = "Blocked",   [FINDING_PROBABLE_DEADLOCK] = "Probable deadlock",
+        [FINDING_DEADLOCK] = "Deadlock",     [FINDING_ABANDONED_LOCK] = "Abandoned lock",
+        [FINDING_STOPPED] = "Stopped",       [FINDING_UNINTERRUPTIBLE] = "Uninterruptible",
+        [FINDING_BLOCKED] = "Blocked",       [FINDING_PROBABLE_DEADLOCK] = "Probable deadlock",
+        [FINDING_UNANSWERED] = "Unanswered",
     };
     return labels[finding->kind];
 }
@@ -96,6 +97,19 @@ static void add_blocked(struct buffer *out, const struct snapshot *snapshot,
     (finding->root == ROOT_PROCESS ? add_process : add_actor)(out, snapshot, finding->causes);
 }
 
+static void add_unanswered(struct buffer *out, const struct snapshot *snapshot,
+                           const struct finding *finding)
+{
+    add_blocked(out, snapshot, finding);
+    size_t others = 0;
+    for (size_t i = 1; i < finding->cause_count; i++)
+        others += finding->causes[i].process != finding->causes[i - 1].process;
+    if (others)
+        buffer_format(out, " and %zu more", others);
+    buffer_add_text(out, finding->connection->unaccepted ? " to accept on " : " to read from ");
+    server_address_in_words(out, finding->connection);
+}
+
 static void add_stopped(struct buffer *out, const struct snapshot *snapshot,
                         const struct finding *finding)
 {
@@ -164,9 +178,10 @@ char *finding_summary(const struct snapshot *snapshot, const struct finding *fin
 {
     static void (*const writers[FINDING_KIND_COUNT])(struct buffer *, const struct snapshot *,
                                                      const struct finding *) = {
-        [FINDING_DEADLOCK] = add_deadlock, [FINDING_ABANDONED_LOCK] = add_abandoned,
-        [FINDING_STOPPED] = add_stopped,   [FINDING_UNINTERRUPTIBLE] = add_uninterruptible,
-        [FINDING_BLOCKED] = add_blocked,   [FINDING_PROBABLE_DEADLOCK] = add_deadlock,
+        [FINDING_DEADLOCK] = add_deadlock,     [FINDING_ABANDONED_LOCK] = add_abandoned,
+        [FINDING_STOPPED] = add_stopped,       [FINDING_UNINTERRUPTIBLE] = add_uninterruptible,
+        [FINDING_BLOCKED] = add_blocked,       [FINDING_PROBABLE_DEADLOCK] = add_deadlock,
+        [FINDING_UNANSWERED] = add_unanswered,
     };
     struct buffer text = {0};
     writers[finding->kind](&text, snapshot, finding);

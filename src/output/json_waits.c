@@ -89,6 +89,7 @@ void json_descriptors(struct json *json, const struct descriptors *descriptors)
     json_open(json, "descriptors", "{");
     json_number(json, "count", descriptors->count);
     json_nonzero(json, "limit", descriptors->limit);
+    json_number(json, "accepted", descriptors->accepted);
     json_number(json, "closed_by_peer", descriptors->closed_by_peer);
     json_open(json, "sockets", "[");
     for (size_t i = 0; i < descriptors->socket_count; i++) {

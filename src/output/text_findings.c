@@ -101,8 +101,8 @@ static void print_crowd(struct printer *printer, const struct group *crowd,
         text_actor_ids(printer, crowd->members, crowd->member_count);
     text_own_place(printer, &first, ", in ", "");
     print(printer, "\n");
-    /* The cause's line has named its lock, so those who want that need no line on their wait. */
-    if (are_causes || !all_want_lock_of_cause(crowd, finding))
+    /* The lock or the server that they want has been named, so they need no line on their wait. */
+    if (are_causes || (!finding->connection && !all_want_lock_of_cause(crowd, finding)))
         text_activity_lines(printer, crowd->members, crowd->member_count, NOTE NOTE);
 }
 

@@ -38,6 +38,16 @@ void channels_add_wanted(struct table *inodes, const struct wait *wait)
         add_inode(inodes, endpoint_other_end(&wait->endpoints[i]).inode);
 }
 
+void channels_add_wanted_by_tasks(struct table *inodes, const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->process_count; i++) {
+        struct task_cursor cursor = {0};
+        for (const struct wait *wait;
+             (wait = tasks_next_descriptor_wait(&snapshot->processes[i].tasks, &cursor));)
+            channels_add_wanted(inodes, wait);
+    }
+}
+
 bool channel_matters_to(const struct channel *held, const struct wait *wait)
 {
     bool matters = wait_is_for_file_lock(wait) && file_locks_conflict(held, &wait->channel);

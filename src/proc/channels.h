@@ -14,6 +14,8 @@ struct channel channel_strongest_lock(int32_t pid, int folder, int32_t tid, int3
                                       struct channel file);
 /* Adds the inodes whose holders could end this wait. */
 void channels_add_wanted(struct table *inodes, const struct wait *wait);
+/* Does that for every task's wait. */
+void channels_add_wanted_by_tasks(struct table *inodes, const struct snapshot *snapshot);
 /* Adds to the holder's channels those of the thread's descriptors that have such an inode. Leaves
  * `channels_cut` set unless every descriptor was looked at. */
 void channels_list(struct process *holder, int folder, int32_t tid, const struct table *inodes,

@@ -25,6 +25,7 @@ struct watched {
 
 struct progress {
     struct pool_job job;
+    const struct snapshot *snapshot;
     struct watched *items;
     size_t count;
     struct deadline deadline;
@@ -38,27 +39,40 @@ static bool is_open(const struct watched *watched)
     return !watched->is_over && !watched->leader->has_moved;
 }
 
-/* Returns a number that changes when any of the queues that the wait depends on does. */
+static struct endpoint read_endpoint(struct socket_tables *tables, struct remote *remote,
+                                     const struct wait *wait, const struct endpoint *then)
+{
+    struct endpoint now = {.descriptor = then->descriptor, .channel = then->channel};
+    if (then->channel.kind != CHANNEL_SOCKET) {
+        now.unread = escapes_count_unread(remote, then);
+        return now;
+    }
+    struct wait alone = *wait;
+    alone.endpoints = &now;
+    alone.endpoint_count = alone.polled_count = 1;
+    now.object = text_copy("socket:");
+    sockets_describe(tables, remote, &alone);
+    text_replace(&now.object, NULL);
+    return now;
+}
+
+/* Returns a number that changes when any of the queues that the wait depends on does. A client that
+ * has been answered since the dump has moved already. */
 static uint64_t read_queues(struct socket_tables *tables, struct remote *remote,
-                            const struct wait *wait)
+                            const struct wait *wait, bool *has_moved)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < wait->endpoint_count; i++) {
         const struct endpoint *then = &wait->endpoints[i];
-        if (!endpoint_awaits_room(then) && !endpoint_is_unanswered(then))
+        const bool is_unanswered =
+            endpoint_is_unanswered(then) && (!then->quiet_ms || then->quiet_ms >= LONG_WAIT_MS);
+        if (!endpoint_awaits_room(then) && !is_unanswered)
             continue;
-        struct endpoint now = {.descriptor = then->descriptor, .channel = then->channel};
-        if (then->channel.kind == CHANNEL_SOCKET) {
-            now.object = text_copy("socket:");
-            sockets_describe(
-                tables, remote,
-                &(struct wait){.endpoints = &now, .endpoint_count = 1, .polled_count = 1});
-            free(now.object);
-        } else {
-            now.unread = escapes_count_unread(remote, then);
-        }
+        const struct endpoint now = read_endpoint(tables, remote, wait, then);
+        *has_moved |=
+            is_unanswered && (now.unaccepted != then->unaccepted || !endpoint_is_unanswered(&now));
         hash =
-            hash_integer(hash_integer(hash_integer(hash, now.unread), now.unsent), now.unaccepted);
+            hash_integer(hash_integer(hash_integer(hash, now.unread), now.unsent), now.queue_mark);
     }
     return hash;
 }
@@ -135,7 +149,8 @@ static void look_at_queues(struct watched *watched, struct socket_tables *tables
                            struct remote *remote, enum look look)
 {
     const struct id_list *readers = &watched->suspect->holders;
-    const uint64_t queues = read_queues(tables, remote, watched->suspect->wait);
+    const uint64_t queues =
+        read_queues(tables, remote, watched->suspect->wait, &watched->leader->has_moved);
     if (look == LOOK_FIRST) {
         watched->queues = queues;
         watched->activity = read_activity(readers);
@@ -143,6 +158,16 @@ static void look_at_queues(struct watched *watched, struct socket_tables *tables
     }
     watched->leader->has_moved |= queues != watched->queues;
     watched->is_over |= look == LOOK_LAST && read_activity(readers) != watched->activity;
+}
+
+/* Such a one wakes for its timers and its other descriptors, so only its queues tell. */
+static bool is_polling_client(const struct wait *wait)
+{
+    bool is_client = false;
+    for (size_t i = 0; wait->polled_count && i < wait->endpoint_count; i++)
+        is_client |= endpoint_is_unanswered(&wait->endpoints[i]) &&
+                     !endpoint_awaits_room(&wait->endpoints[i]);
+    return is_client;
 }
 
 static void look_at(struct watched *watched, struct socket_tables *tables, struct remote *remote,
@@ -154,7 +179,7 @@ static void look_at(struct watched *watched, struct socket_tables *tables, struc
         !remote_shows(remote, &lock->evidence) || !remote_shows(remote, &lock->waiting);
     if (look == LOOK_GLANCE)
         return;
-    if (!lock->waiting.size)
+    if (suspect->thread && !lock->waiting.size && !is_polling_client(suspect->wait))
         look_at_waiter(watched, remote, look);
     if (suspect->wait->endpoint_count)
         look_at_queues(watched, tables, remote, look);
@@ -166,6 +191,9 @@ static void look_at(struct watched *watched, struct socket_tables *tables, struc
 static bool look_at_all(const struct progress *progress, enum look look)
 {
     struct socket_tables tables = {0};
+    struct id_list *neighbours = &tables.neighbours;
+    for (size_t i = 0; look != LOOK_GLANCE && i < progress->snapshot->process_count; i++)
+        *PUSH(neighbours->ids, neighbours->count) = progress->snapshot->processes[i].pid;
     AUTO_REMOTE struct remote remote = {.folder = -1, .mem = -1};
     for (size_t i = 0; i < progress->count; i++) {
         struct watched *watched = &progress->items[i];
@@ -233,7 +261,8 @@ bool progress_watch(const struct snapshot *snapshot, struct suspects *suspects,
     const bool has_all_holders =
         strangers_add_holders(snapshot, suspects, deadline_share(deadline, CENSUS_PERCENT));
     AUTO_FREE struct watched *items = ALLOCATE(struct watched, suspects->count);
-    struct progress progress = {.job.run = watch, .items = items, .deadline = deadline};
+    struct progress progress = {
+        .job.run = watch, .snapshot = snapshot, .items = items, .deadline = deadline};
     struct table leaders = {0};
     for (size_t i = 0; i < suspects->count; i++) {
         const struct suspect *suspect = &suspects->items[i];

@@ -196,12 +196,7 @@ static void choose_suspects(struct relations *relations)
         /* Nothing has ruled out a timeout, so this must close no cycle. */
         thread->wait.confirmed &= relations->thorough || wait_kind(&thread->wait) == CALL_FUTEX;
     }
-    for (size_t i = 0; i < snapshot->process_count; i++) {
-        struct task_cursor cursor = {0};
-        for (const struct wait *wait;
-             (wait = tasks_next_descriptor_wait(&snapshot->processes[i].tasks, &cursor));)
-            channels_add_wanted(&relations->wanted_inodes, wait);
-    }
+    channels_add_wanted_by_tasks(&relations->wanted_inodes, snapshot);
 }
 
 /* All processes share the CPUs' clocks and the socket tables, so one visit takes them all. */

@@ -43,6 +43,7 @@ static bool matters_if_long(const struct thread *thread)
         return wait->confirmed ||
                (wait->in_call && !wait->timed && lock_has_holder(&wait->lock.kind));
     return thread->state == 'D' || wait_is_for_file_lock(wait) ||
+           (wait->endpoint_count == 1 && endpoint_is_unanswered(wait->endpoints)) ||
            (wait_is_for_process(wait) && wait->channel.writes);
 }
 

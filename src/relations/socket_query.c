@@ -40,7 +40,7 @@ static void add_unix_message(struct socket_table *table, struct span message)
     struct span rest = span_from(message, sizeof(struct unix_diag_msg)), value;
     bool is_shut = false;
     for (uint64_t type; next_attribute(&rest, &type, &value);) {
-        if (type == UNIX_DIAG_PEER)
+        if (type == UNIX_DIAG_PEER || type == UNIX_DIAG_ICONS)
             entry.peer = span_integer(value, 0, 4);
         if (type == UNIX_DIAG_RQLEN) {
             entry.unread = (uint32_t)span_integer(value, 0, 4);

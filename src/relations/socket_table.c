@@ -9,6 +9,7 @@ void socket_table_deinit(struct socket_table *table)
     for (size_t i = 0; i < table->count; i++)
         free(table->entries[i].name);
     free(table->entries);
+    free(table->unaccepted.ids);
     table_deinit(&table->by_inode);
     table_deinit(&table->by_addresses);
     table_deinit(&table->listener_by_client);
@@ -48,6 +49,9 @@ void socket_table_add(struct socket_table *table, struct socket_entry entry)
         table_add(&table->by_addresses,
                   hash_addresses(&entry.local, listens ? &(struct inet_address){0} : &entry.remote),
                   table->count);
+    if (table->family == SOCKETS_TCP && !entry.inode &&
+        (entry.state == SOCKET_CONNECTED || entry.state == SOCKET_CLOSED_BY_PEER))
+        *PUSH(table->unaccepted.ids, table->unaccepted.count) = (int32_t)table->count;
     if (listens && entry.name)
         table_add(&table->by_addresses, hash_text(0, entry.name), table->count);
     *PUSH(table->entries, table->count) = entry;

@@ -32,7 +32,7 @@ struct socket_entry {
     char *name; /* of a unix socket */
 
     /* Only sock_diag tells these. */
-    uint64_t peer; /* of a unix socket */
+    uint64_t peer; /* of a unix socket; for a listener, the client that it will accept next */
     bool has_datagrams;
     uint32_t backlog, quiet_ms;
     uint64_t bytes_received;
@@ -45,6 +45,7 @@ struct socket_table {
     struct socket_entry *entries;
     size_t count;
     struct table by_inode, by_addresses, listener_by_client, listening_ports;
+    struct id_list unaccepted; /* the indexes of such TCP connections */
 };
 
 /* Takes over the entry's name. */

@@ -145,8 +145,26 @@ static void note_listener(struct endpoint *client, const struct socket_entry *li
 {
     client->unaccepted = client->is_client = true;
     client->peer_inode = listener ? listener->inode : 0;
+    client->queue_mark = listener ? listener->peer : 0;
     client->queued = listener ? listener->unread : 0;
     client->backlog = listener ? listener->backlog : 0;
+}
+
+/* TCP does not list a listener's queue in order, so those that have been quiet for about as long
+ * or longer stand for the ones ahead. Without `own`, all do. Newcomers must not count as movement.
+ */
+static uint64_t mark_queue(const struct socket_table *table, uint16_t port,
+                           const struct socket_entry *own)
+{
+    enum { MARGIN_MS = 50 };
+    uint64_t mark = 0;
+    for (size_t i = 0; i < table->unaccepted.count; i++) {
+        const struct socket_entry *other = &table->entries[table->unaccepted.ids[i]];
+        if (other->local.port == port &&
+            (!own || (uint64_t)other->quiet_ms + MARGIN_MS >= own->quiet_ms))
+            mark += hash_integer(0, other->remote.port);
+    }
+    return mark;
 }
 
 static bool is_full(const struct socket_entry *listener)
@@ -164,8 +182,10 @@ static void describe_tcp_peer(struct socket_tables *tables, const struct found_s
     if (peer) {
         endpoint->unread = count_unread(socket, peer, &endpoint->is_rough);
         endpoint->peer_inode = peer->inode;
-        if (!peer->inode)
+        if (!peer->inode) {
             note_listener(endpoint, find_listener(other, &entry->remote));
+            endpoint->queue_mark = mark_queue(other, entry->remote.port, peer);
+        }
         return;
     }
     /* A full listener drops the packets that would have made the other end. */
@@ -173,8 +193,11 @@ static void describe_tcp_peer(struct socket_tables *tables, const struct found_s
         is_loopback(&entry->remote) ||
         memcmp(entry->local.words, entry->remote.words, sizeof entry->local.words) == 0;
     const struct socket_entry *listener = find_listener(socket->table, &entry->remote);
-    if (is_local && is_full(listener) && (endpoint->connecting || entry->state == SOCKET_CONNECTED))
+    if (is_local && is_full(listener) &&
+        (endpoint->connecting || entry->state == SOCKET_CONNECTED)) {
         note_listener(endpoint, listener);
+        endpoint->queue_mark = mark_queue(socket->table, entry->remote.port, NULL);
+    }
 }
 
 static void describe_inet(struct socket_tables *tables, const struct found_socket *socket,
@@ -240,7 +263,7 @@ static void describe_unix(struct socket_tables *tables, const struct found_socke
 {
     const struct socket_entry *entry = socket->entry;
     const struct socket_entry *peer = find_unix_peer(tables, socket->table, entry);
-    endpoint->peer_inode = entry->peer;
+    endpoint->peer_inode = endpoint->listens ? 0 : entry->peer;
     endpoint->is_client = !entry->name && peer && peer->name && !entry->has_datagrams;
     if (peer && peer->state == SOCKET_LISTENS)
         note_listener(endpoint, peer);
@@ -332,7 +355,7 @@ void sockets_describe_process(struct socket_tables *tables, struct remote *remot
     for (struct wait *wait; (wait = tasks_next_descriptor_wait(&remote->process->tasks, &cursor));)
         sockets_describe(tables, remote, wait);
     struct descriptors *all = &remote->process->descriptors;
-    uint32_t closed = 0;
+    uint32_t accepted = 0, closed = 0;
     for (size_t i = 0; i < all->socket_count; i++) {
         struct endpoint *endpoint = &all->sockets[i];
         const struct found_socket socket = find_socket(tables, remote, endpoint);
@@ -340,8 +363,12 @@ void sockets_describe_process(struct socket_tables *tables, struct remote *remot
             continue;
         describe_own_end(&socket, endpoint);
         closed += endpoint->closed_by_peer;
+        accepted += endpoint->is_tcp
+                        ? !endpoint->is_client
+                        : socket.entry->name && !endpoint->listens && !socket.entry->has_datagrams;
         if (endpoint->listens || is_left_unread(endpoint))
             describe(tables, &socket, endpoint);
     }
+    all->accepted = accepted;
     all->closed_by_peer = closed;
 }

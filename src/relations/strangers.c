@@ -45,6 +45,7 @@ static bool take_census(struct census *census, const struct snapshot *snapshot,
     struct thread_ref ref = THREAD_REF_START;
     for (const struct thread *thread; (thread = snapshot_next_thread(snapshot, &ref));)
         channels_add_wanted(&census->inodes, &thread->wait);
+    channels_add_wanted_by_tasks(&census->inodes, snapshot);
     struct id_list pids = {0};
     proc_list(PROC_ROOT, SIZE_MAX, &pids);
     for (size_t i = 0; i < pids.count; i++)

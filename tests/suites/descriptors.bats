@@ -68,6 +68,54 @@ has_waited_a_second() {
     thread_has client ".wait | .peers == [$server] and .unread == 5 and (.object | test(\" -> 127.0.0.1:7003$\"))"
 }
 
+# stage_pool FAMILY MANNER: lets the clients' waits grow long.
+stage_pool() {
+    need_network
+    stage_in_network pool "$@"
+    wait_until has_all_clients
+    sleep 1.2
+}
+
+has_all_clients() { [[ $(threads_of "$(children_of "$PID" | tail -n1)" | wc -l) == 31 ]]; }
+
+# A client that is caught between two polls is not counted.
+blames_worker() {
+    dump_saved --tree "$PID"
+    matches_schema
+    report_has '[.findings[] | [.kind, [.causes[].name], (.waiters | length > 20 and all(.name == "client"))]] ==
+        [["unanswered", ["worker"], true]]'
+    says report.txt "^Unanswered: [0-9]+ threads have waited .* for process $(children_of "$PID" | head -n1) .* $1$"
+}
+
+@test "a worker that accepts no more is the cause, and not its supervisor" {
+    stage_pool tcp stuck
+    blames_worker 'to accept on tcp 127.0.0.1:7004'
+}
+
+# bats test_tags=full
+@test "the same over a unix socket" {
+    stage_pool unix stuck
+    blames_worker 'to accept on unix socket pool.socket'
+}
+
+# bats test_tags=full
+@test "a server that accepts but does not read leaves its clients unanswered" {
+    stage_pool tcp deaf
+    blames_worker 'to read from tcp 127.0.0.1:7004'
+}
+
+is_only_slow() {
+    stage_pool "$1" steady
+    dump --tree "$PID"
+    report_has '.findings == [] and any(threads; .wait.watched[0].unaccepted)'
+}
+
+# bats test_tags=full
+@test "a long TCP queue that moves is no finding" { is_only_slow tcp; }
+
+# bats test_tags=full
+@test "a long unix queue that moves is no finding" { is_only_slow unix; }
+
 @test "a question on a terminal is a prompt, and the idle leader of a job has none" {
     stage prompt
     local child

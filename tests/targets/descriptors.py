@@ -107,6 +107,33 @@ def multipath():
     stage("client", connect(address, b"hello", MPTCP).recv, 1)
 
 
+def pool(family, manner):
+    """A supervisor, its one worker, and a process of 30 clients. The worker's manner is "stuck" in its
+    first request, "deaf" to all that it accepts, or "steady" and only slow."""
+    address = "pool.socket" if family == "unix" else ("127.0.0.1", 7004)
+    listener = listen(address, 64)
+    if not os.fork():
+        name_thread("worker")
+        while True:
+            link = listener.accept()[0]
+            kept.append(link)
+            if manner != "deaf":
+                link.recv(9)
+                signal.pause() if manner == "stuck" else time.sleep(0.4)
+    if not os.fork():
+        listener.close()
+        for _ in range(30):
+            stage("client", poll_briefly if family == "tcp" else poll, connect(address, b"ask"), select.POLLIN)
+        signal.pause()
+
+
+def poll_briefly(link, events):
+    poller = select.poll()
+    poller.register(link, events)
+    while not poller.poll(700):
+        pass
+
+
 def prompt():
     """The child is not the leader of its job, and the parent is."""
     terminal = os.openpty()[1]

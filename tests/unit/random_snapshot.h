@@ -122,6 +122,7 @@ static inline struct descriptors random_descriptors(void)
 {
     struct descriptors all = {.count = random_below(100),
                               .limit = random_below(100),
+                              .accepted = random_below(100),
                               .closed_by_peer = random_below(100)};
     for (unsigned left = random_below(3); left > 0; left--) {
         *PUSH(all.sockets, all.socket_count) = random_endpoint();

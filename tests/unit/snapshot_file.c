@@ -60,6 +60,7 @@ static void same_descriptors(const struct descriptors *a, const struct descripto
 {
     SAME(count);
     SAME(limit);
+    SAME(accepted);
     SAME(closed_by_peer);
     SAME(socket_count);
     for (size_t i = 0; i < a->socket_count; i++)
