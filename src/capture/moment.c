@@ -3,9 +3,11 @@
 #include "base/pool.h"
 #include "capture/fragile.h"
 #include "capture/peek.h"
+#include "capture/perf.h"
 #include "capture/sandbox.h"
 #include "capture/stop.h"
 #include "capture/stop_rules.h"
+#include "capture/trap.h"
 #include "capture/watch.h"
 #include "target/call.h"
 
@@ -13,6 +15,8 @@
 #define NAPLESS_CPU (2 * MILLISECOND)
 #define LONGEST_WAIT (20 * MILLISECOND)
 #define PEEK_PAUSE (40 * MICROSECOND)
+/* Proving that stops are harmless takes this long at most for one batch of threads. */
+#define PROOF_TIME SECOND
 
 /* The pages of an earlier plan stay while a plan is smaller than this, as threads come back. */
 enum { PAGES_WORTH_KEEPING = 40 };
@@ -129,6 +133,31 @@ static void forget_refusals(const struct process *process, struct thread **threa
     }
 }
 
+/* Some programs catch every signal that a trap could use. Their threads are stopped by the rule for
+ * a stack that is deeper than a sample, or else watched for a nap. Returns how many threads are
+ * left in the list, all of which can be trapped. */
+static size_t capture_untrappable(struct remote *remote, struct thread **threads, size_t count)
+{
+    const struct deadline proof_by = deadline_after(PROOF_TIME);
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct thread *thread = threads[i];
+        struct live_thread *live = live_thread(remote->process, thread);
+        if (thread->wait.in_call || trap_has_signal(remote, thread->tid)) {
+            threads[left++] = thread;
+            continue;
+        }
+        live->must_not_be_held =
+            deadline_passed(proof_by) || !perf_sees_only_user_code(remote, thread);
+        if (!live->must_not_be_held)
+            stop_threads(remote, &thread, 1);
+        else if (!live_process(remote->process)->options->sampling && !deadline_passed(proof_by))
+            watch_threads(remote, &thread, 1);
+        forget_refusals(remote->process, &thread, 1);
+    }
+    return left;
+}
+
 void moment_capture(struct remote *remote, struct thread **threads, size_t count)
 {
     const struct live_process *live = live_process(remote->process);
@@ -139,6 +168,8 @@ void moment_capture(struct remote *remote, struct thread **threads, size_t count
 
     AUTO_FREE struct thread **held = ALLOCATE(struct thread *, count);
     size_t held_count = list_holdable(remote, threads, count, held);
+    if (is_careful && !live->perf_refused)
+        held_count = capture_untrappable(remote, held, held_count);
     if (held_count && is_careful && !live->perf_refused) {
         stop_by_traps(remote, held, held_count);
         forget_refusals(remote->process, held, held_count);

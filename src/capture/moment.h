@@ -1,6 +1,7 @@
 /* Captures a thread again together with a few pages of a runtime's heap (model/heap_plan.h), which
  * a perf sample cannot bring. A sleeper is peeked. A running thread is held for the copy: by a trap
- * in its own code, or where perf is refused by the same stop as gave its stack.
+ * in its own code, or where perf is refused or no trap is possible by the same stop as gave its
+ * stack.
  *
  * That may fail, and then the thread keeps its earlier capture. Call these from an item of the
  * pool.

@@ -66,12 +66,17 @@ static bool waits_for_registers(const struct thread_job *job, const struct threa
 /* Tells whether capturing the thread again could bring the memory at which its walk ended.
  * `tried` has the addresses that were asked for before, since a second try would not bring them
  * either. */
-static bool needs_deeper_copy(const struct process *process, const struct thread *thread,
-                              struct table *tried)
+static bool needs_deeper_copy(const struct thread_job *job, const struct process *process,
+                              const struct thread *thread, struct table *tried)
 {
+    /* A runtime can get the other stack with fewer and shorter stops, and copies less. */
+    const bool is_left_to_runtime =
+        (job->flags & JOB_INSPECTION_FOLLOWS) && source_offers(process, thread, GIVES_HEAP_COPY);
+    const bool lacks_memory = thread->stack.end == END_MEMORY_MISSING ||
+                              (thread->stack.end == END_OTHER_STACK && !is_left_to_runtime);
     const uint64_t address = thread->stack.end_address,
                    key = hash_integer((uint32_t)thread->tid, address);
-    if (thread->stack.end != END_MEMORY_MISSING || !stack_top_of(process, 0, address) ||
+    if (!lacks_memory || !stack_top_of(process, 0, address) ||
         !stack_next_window(process, thread, address).end)
         return false;
     return table_add_new(tried, key) && source_offers(process, thread, GIVES_DEEP_STACK);
@@ -101,7 +106,7 @@ static bool recapture_short_stacks(struct snapshot *snapshot, const struct threa
         struct thread *thread = &process->threads[jobs[i].thread.thread];
         if (waits_for_registers(&jobs[i], thread))
             thread->request = (struct capture_request){.gives = GIVES_ALL_REGISTERS};
-        else if ((jobs[i].flags & JOB_WALK) && needs_deeper_copy(process, thread, tried))
+        else if ((jobs[i].flags & JOB_WALK) && needs_deeper_copy(&jobs[i], process, thread, tried))
             thread->request = (struct capture_request){GIVES_DEEP_STACK, thread->stack.end_address};
         if (thread->request.gives)
             add_thread(&recapture, process, thread);
@@ -159,10 +164,13 @@ static void name_own_limit(const struct process *process, struct thread *thread)
     struct stack *stack = &thread->stack;
     if (stack->end != END_MEMORY_MISSING || !stack_top_of(process, 0, stack->end_address))
         return;
+    const uint64_t sp = thread->capture.registers.value[process->arch->sp];
     if (stack_limit_reached(thread))
         stack->end = stack_limit_reached(thread);
     else if (!thread_has(thread, GIVES_DEEP_STACK))
-        stack->end = END_SAMPLE_FULL;
+        stack->end = stack->end_address > sp && stack->end_address < thread->capture.stack_top
+                         ? END_SAMPLE_FULL
+                         : END_OTHER_STACK;
 }
 
 static void walk_and_recapture(struct run *run, struct deadline deadline)

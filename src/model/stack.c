@@ -133,6 +133,7 @@ const char *stack_end_name(enum stack_end end)
         [END_SIZE_LIMIT] = "size-limit",
         [END_MEMORY_BUDGET] = "memory-budget",
         [END_SAMPLE_FULL] = "sample-full",
+        [END_OTHER_STACK] = "other-stack",
     };
     return names[end];
 }

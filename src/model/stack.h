@@ -46,6 +46,7 @@ enum stack_end {
     END_SIZE_LIMIT,
     END_MEMORY_BUDGET,
     END_SAMPLE_FULL,
+    END_OTHER_STACK,
     END_COUNT,
 };
 
@@ -72,7 +73,7 @@ struct stack {
     size_t place_count;
     bool code_moved; /* its guesses begin in code that was loaded or unloaded during the dump */
     enum stack_end end;
-    uint64_t end_address; /* for END_MEMORY_MISSING and END_BAD_ADDRESS */
+    uint64_t end_address; /* for END_MEMORY_MISSING, END_OTHER_STACK and END_BAD_ADDRESS */
 };
 
 void stack_deinit(struct stack *stack);

@@ -184,6 +184,8 @@ const char *text_end_explanation(enum stack_end end)
             "stack ends early: ustack's cgroup has too little memory to copy more",
         [END_SAMPLE_FULL] =
             "stack ends early: it is deeper than the 63 KiB that a perf sample holds",
+        [END_OTHER_STACK] =
+            "stack ends early: it goes on in another stack, which could not be copied with it",
     };
     return explanations[end];
 }

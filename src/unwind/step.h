@@ -13,7 +13,8 @@ enum step_status {
     STEP_OUTERMOST,
     STEP_NO_RULE,
     STEP_NEEDS_REGISTER,
-    STEP_NEEDS_MEMORY, /* at `walk.missing_address` */
+    STEP_NEEDS_MEMORY,      /* at `walk.missing_address` */
+    STEP_NEEDS_OTHER_STACK, /* the same, at a switch of stacks that a runtime can plan a copy for */
 };
 
 /* One frame of a walk. */

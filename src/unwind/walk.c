@@ -139,6 +139,8 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
         return no_guess && to->guessed ? END_GUESS_NEEDED : END_NONE;
     if (status == STEP_NEEDS_MEMORY)
         return END_MEMORY_MISSING;
+    if (status == STEP_NEEDS_OTHER_STACK)
+        return END_OTHER_STACK;
     /* The caller may be on another stack, so a search of this one could find only false callers. */
     if (position->site && position->site->role == ROLE_RUNTIME)
         return status == STEP_NEEDS_REGISTER ? END_REGISTER_UNKNOWN : END_NO_UNWIND_INFO;
@@ -158,6 +160,11 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
         add_frame(builder, &(struct cursor){.method = METHOD_SEARCH, .guessed = true}, NULL);
     *to = found.caller;
     return END_NONE;
+}
+
+static bool lacks_memory(enum stack_end end)
+{
+    return end == END_MEMORY_MISSING || end == END_OTHER_STACK;
 }
 
 /* Asks for more of the stack. That is done only when a step has failed for want of it, and not
@@ -197,9 +204,9 @@ static enum stack_end walk_frames(struct stack_builder *builder, struct cursor *
         enum stack_end end;
         do
             end = find_caller(builder, cursor, &position, &caller);
-        while (end == END_MEMORY_MISSING && extend_stack(builder));
+        while (lacks_memory(end) && extend_stack(builder));
         if (end != END_NONE) {
-            builder->stack->end_address = end == END_MEMORY_MISSING ? walk->missing_address : 0;
+            builder->stack->end_address = lacks_memory(end) ? walk->missing_address : 0;
             return end;
         }
         if (!caller.exact && !walk_is_code(walk, caller.registers.pc)) {

@@ -43,6 +43,12 @@ struct go_location {
     struct go_site site;
 };
 
+/* A thread whose first walk ended at a call between Go and C. */
+struct go_crossing {
+    struct thread *thread;
+    uint64_t machine; /* its `m`, or 0 if no goroutine has led to that */
+};
+
 /* The state of one inspection. */
 struct go_census {
     struct inspection *inspection;
@@ -53,6 +59,8 @@ struct go_census {
     char *module; /* tells this copy of the runtime from any other in the process */
     bool is_live;
     size_t unread_count;
+    struct go_crossing *crossings;
+    size_t crossing_count;
     struct go_location *locations;
     size_t location_count;
     struct table location_index;
@@ -91,5 +99,11 @@ void go_count_wait_times(struct go_census *census);
  * thread's stack, across a switch of stacks that only the runtime's heap records. A goroutine whose
  * thread was not captured is left as it is. */
 void go_join_thread(struct go_census *census, uint64_t address, struct goroutine *goroutine);
+
+/* Lists the crossings, and completes those threads whose other stack was copied with them. Call it
+ * before the goroutines are read, since those that run take their threads' frames. */
+void go_cross_stacks(struct go_census *census);
+/* Asks for the rest to be captured again, where that is offered. */
+void go_plan_crossings(struct go_census *census);
 
 #endif

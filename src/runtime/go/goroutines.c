@@ -207,6 +207,7 @@ static char *list_goroutines(struct go_census *census)
 static void census_deinit(struct go_census *census)
 {
     free(census->module);
+    free(census->crossings);
     intern_deinit(&census->keys);
     free(census->group_by_key);
     free(census->locations);
@@ -239,14 +240,6 @@ static char *name_module(const struct inspection *inspection)
     return text_copy(file->path);
 }
 
-/* Another runtime of the process may have left a note too, which must stay. */
-static void add_note(struct process *process, const char *note)
-{
-    const char *earlier = process->runtime_note;
-    text_replace(&process->runtime_note,
-                 earlier ? text_format("%s; %s", earlier, note) : text_copy(note));
-}
-
 void go_inspect(struct inspection *inspection)
 {
     struct process *process = inspection->process;
@@ -259,9 +252,11 @@ void go_inspect(struct inspection *inspection)
                                .is_live = !thread_has(process->threads, GIVES_WHOLE_PROCESS)};
     struct tasks *tasks = &census.tasks;
     inspection->heap.budget = GO_MOST_TEXT;
+    go_cross_stacks(&census);
     AUTO_FREE char *note = list_goroutines(&census);
     if (note && !borrows_runtime(&census))
-        add_note(process, note);
+        inspection_note(inspection, "%s", note);
+    go_plan_crossings(&census);
     go_count_wait_times(&census);
     for (size_t i = 0; i < tasks->count; i++)
         tasks_add(&process->tasks, &tasks->groups[i]);

@@ -33,6 +33,7 @@ static const struct field_path {
     [G_START_PC] = {"startpc", NULL, true},
     [G_PARENT] = {"parentGoid", NULL, true},
     [M_SYSTEM_GOROUTINE] = {"m", "g0", false},
+    [M_GOROUTINE] = {"m", "curg", false},
     [M_TID] = {"m", "procid", false},
 };
 

@@ -37,6 +37,7 @@ enum go_field {
     G_PARENT,
     G_FIELD_COUNT,
     M_SYSTEM_GOROUTINE = G_FIELD_COUNT,
+    M_GOROUTINE,
     M_TID,
     GO_FIELD_COUNT,
 };

@@ -2,7 +2,7 @@
 
 #include "runtime/go/unwind.h"
 
-/* The runtime's record fits the captured frames only if the thread sleeps in them throughout. */
+/* The runtime's record fits the captured frames only if the thread has slept in them ever since. */
 static void walk_again(struct go_census *census, uint64_t address, uint64_t machine,
                        const struct known_thread *known, bool is_parked)
 {
@@ -43,6 +43,9 @@ void go_join_thread(struct go_census *census, uint64_t address, struct goroutine
         return;
     const struct thread *thread = known->thread;
     goroutine->tid = thread->tid;
+    for (size_t i = 0; thread->stack.end == END_OTHER_STACK && i < census->crossing_count; i++)
+        if (census->crossings[i].thread == thread)
+            census->crossings[i].machine = machine;
     if (thread->stack.count && (is_parked || !stack_is_perfect(&thread->stack)) &&
         !thread->stack.place_count)
         walk_again(census, address, machine, known, is_parked);
