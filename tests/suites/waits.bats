@@ -21,7 +21,7 @@ check_owners() {
     thread_has stdio '.wait | .lock == "stdio" and .owner == $main'
     thread_has after-readers '.wait | .symbol == "shared_lock" and .owner == null'
     thread_has after-readers '.wait.summary | test("not recorded")'
-    thread_has semaphore '.wait | .owner == null and (.summary | test("^semaphore [^,]*$"))'
+    thread_has semaphore ".wait | .owner == null and .summary == \"${SEMAPHORE:-semaphore tickets}\""
     thread_has idle '.wait | .owner == null and (.summary | test("^condition variable [^,]*$"))'
     report_has '.deadlocks == []'
 }
@@ -56,7 +56,8 @@ check_family_cycle() {
 
 check_owners_without_debug_files() {
     [ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug
-    check_owners
+    # sem_wait leaves by a jump, so no frame tells what the futex is.
+    SEMAPHORE='lock or condition tickets, owner not recorded' check_owners
     thread_has joiner '.frames[0].function == null'
 }
 
