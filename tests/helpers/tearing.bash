@@ -39,7 +39,7 @@ never_tears() {
     [[ $way != sandbox ]] || jail=("$PROGRAM" ptrace 1) least=0
     start "${bare[@]}" "${urgent[@]}" "${jail[@]}" "$@"
     figures=$("${bare[@]}" "$PYTHON" -IS "$ROOT/tests/helpers/tearing.py" "$source" "$dumps" "$least" \
-        "${urgent[@]}" "${runner[@]}" "$USTACK" -f json "${options[@]}" \
+        "${urgent[@]}" "${runner[@]}" "$USTACK" "${options[@]}" \
         -t "${TORN_THREAD:-$PID}" "$PID") || status=$?
     end_target
     echo "$way: $figures"

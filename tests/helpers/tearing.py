@@ -1,7 +1,7 @@
 """Usage: tearing.py SOURCE DUMPS LEAST-RIGHT-PERCENT COMMAND...
 
-Runs COMMAND, a ustack that prints JSON, until it has given DUMPS dumps, and judges every thread in
-them by the comments in SOURCE. tearing.bash describes those. Prints the counts, and fails if a
+Has COMMAND, a ustack with its target, save DUMPS dumps or samples, and judges every thread in them
+by the comments in SOURCE. tearing.bash describes those. Prints the counts, and fails if a
 stack is false or too few are right.
 """
 
@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter, namedtuple
 
 Site = namedtuple("Site", "function callees witness")
@@ -78,18 +79,30 @@ class Program:
         return "right" if is_right and self.is_possible(frames, depths, witnessed) else "unsure"
 
 
+def run(*command):
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=600).stdout
+
+
+def take_dumps(command, count):
+    """Looking up names is most of a dump's cost, so that is done once for many snapshots."""
+    with tempfile.TemporaryDirectory(dir=".") as folder:
+        files = [f"{folder}/{number}" for number in range(1 if "--samples" in command else count)]
+        for file in files:
+            run(*command, "--save", file)
+        return json.loads(run(os.environ["USTACK"], "-f", "json", "--timeout", "10m", *files))["processes"]
+
+
 def main(source, dumps, least_right, *command):
-    program, counts, taken = Program(source), Counter(), 0
-    while taken < int(dumps):
-        report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=600).stdout)
-        taken += len(report["processes"]) or sys.exit("a report has no process")
-        for process in report["processes"]:
-            for thread in process["threads"] or sys.exit("a dump has no thread"):
-                verdict = program.judge(thread)
-                counts[verdict] += 1
-                if verdict != "right" and counts[verdict] <= 3:
-                    frames = [f"{f['function']}:{f['line']}{'?' * f['guessed']}" for f in thread["frames"]]
-                    print(f"{verdict}:", *frames, file=sys.stderr)
+    program, counts, processes = Program(source), Counter(), take_dumps(command, int(dumps))
+    if len(processes) != int(dumps):
+        sys.exit(f"there are {len(processes)} dumps instead of {dumps}")
+    for process in processes:
+        for thread in process["threads"] or sys.exit("a dump has no thread"):
+            verdict = program.judge(thread)
+            counts[verdict] += 1
+            if verdict != "right" and counts[verdict] <= 3:
+                frames = [f"{f['function']}:{f['line']}{'?' * f['guessed']}" for f in thread["frames"]]
+                print(f"{verdict}:", *frames, file=sys.stderr)
     total = sum(counts.values())
     print(f"{counts['false']} false and {counts['right']} right of {total} stacks")
     return counts["false"] > 0 or 100 * counts["right"] < int(least_right) * total
