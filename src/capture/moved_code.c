@@ -21,6 +21,7 @@ struct recheck {
     struct doubt *doubts;
     size_t count;
     bool linker_worked; /* since the first view */
+    bool is_done;       /* the process answered throughout */
 };
 
 struct moved_code_job {
@@ -191,6 +192,22 @@ static void recheck_process(struct pool_job *pool_job, size_t index)
     }
     if (count)
         watch(&remote, recheck, unproven, count);
+    recheck->is_done = remote.folder >= 0 && !live->memory_stuck;
+}
+
+/* A process that has gone or does not answer cannot clear the stacks that lack a proof. Those of
+ * sleepers are left alone if no load was seen, since then only our reads have failed. */
+static void conclude_unwatched(struct recheck *recheck)
+{
+    const struct process *process = recheck->process;
+    const struct code_views *views = &live_process(process)->views;
+    recheck->linker_worked = true;
+    for (size_t i = 0; views->knows_linker && i < recheck->count; i++)
+        recheck->doubts[i].moved |= recheck->doubts[i].module != NULL;
+    for (size_t i = 0; i < process->thread_count; i++)
+        if (views->newest != views->first ||
+            !thread_has(&process->threads[i], GIVES_UNBROKEN_SLEEP))
+            mark_thread(recheck, &process->threads[i]);
 }
 
 bool mark_moved_code(struct snapshot *snapshot, struct deadline deadline)
@@ -204,8 +221,11 @@ bool mark_moved_code(struct snapshot *snapshot, struct deadline deadline)
             *PUSH(job.rechecks, job.count) = recheck;
     }
     const bool whole = pool_run(&job.job, job.count, deadline);
-    for (size_t i = 0; i < job.count; i++)
+    for (size_t i = 0; i < job.count; i++) {
+        if (!job.rechecks[i].is_done)
+            conclude_unwatched(&job.rechecks[i]);
         free(job.rechecks[i].doubts);
+    }
     free(job.rechecks);
     return whole;
 }
