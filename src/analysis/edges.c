@@ -90,6 +90,7 @@ void add_edges(struct wait_graph *graph)
 {
     /* A process's threads come before its tasks, so this has them when those need them. */
     struct table waiting_threads = {0};
+    link_pools(graph);
     for (size_t i = 0; i < graph->node_count; i++) {
         struct wait_node *node = &graph->nodes[i];
         const struct actor *actor = &node->actor;

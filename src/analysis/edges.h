@@ -12,6 +12,11 @@ void lock_edge(const struct wait_graph *graph, struct wait_node *node);
 void lock_want_symbol(struct snapshot *snapshot, const struct process *process,
                       const struct wait *wait);
 
+/* pools.c has the wait for work that lies in a pool's queue. The first joins the threads of each
+ * pool in a ring, and the second adds them all to a lock's edge, since any one could end it. */
+void link_pools(struct wait_graph *graph);
+void pool_edge(const struct wait_graph *graph, struct wait_node *node);
+
 /* peers.c has the waits that some process would end. Each leads to whole processes, at most 256,
  * and puts those that are worth naming into the diagnosis. */
 void channel_edge(const struct wait_graph *graph, struct wait_node *node);

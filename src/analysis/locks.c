@@ -60,6 +60,7 @@ static size_t diagnose(const struct wait_graph *graph, const struct wait_node *n
         [HOLDER_NOT_RECORDED] = OWNER_NOT_RECORDED,
         [HOLDER_READERS] = OWNER_READERS,
         [HOLDER_CHANGING] = OWNER_CHANGING,
+        [HOLDER_POOL] = OWNER_POOL,
     };
     const struct actor *waiter = &node->actor;
     const struct lock *lock = &waiter->wait->lock;
@@ -70,7 +71,8 @@ static size_t diagnose(const struct wait_graph *graph, const struct wait_node *n
                                                   actor_equal(owner, waiter));
 
     diagnosis->lock = mistaken ? lock->otherwise : lock->kind;
-    diagnosis->lock_symbol = symbol_of(graph->snapshot, waiter->process, lock);
+    diagnosis->lock_symbol = *lock->subject ? text_copy(lock->subject)
+                                            : symbol_of(graph->snapshot, waiter->process, lock);
     if (!node->current)
         return NOT_FOUND;
     diagnosis->owner_status = mistaken                      ? OWNER_NOT_RECORDED
@@ -83,9 +85,9 @@ static size_t diagnose(const struct wait_graph *graph, const struct wait_node *n
     return diagnosis->owner_status == OWNER_FOUND ? found : NOT_FOUND;
 }
 
-/* The runtime keeps waking such a waiter, so the time comes from the holder's sleep, or from a
- * watch in which the lock did not change hands. */
-static uint64_t time_of_waking_waiter(const struct wait_graph *graph, const struct wait_node *node)
+/* The time comes from the holder's sleep, or from a watch in which the lock did not change hands.
+ */
+static uint64_t time_of_watched_waiter(const struct wait_graph *graph, const struct wait_node *node)
 {
     if (node->edge.lead == NOT_FOUND)
         return 0;
@@ -100,7 +102,7 @@ void lock_edge(const struct wait_graph *graph, struct wait_node *node)
     static const enum resource_kind kinds[LOCK_USE_COUNT] = {
         [LOCK_WORD] = RESOURCE_SIGNAL,   [LOCK_HELD] = RESOURCE_LOCK,
         [LOCK_SIGNAL] = RESOURCE_SIGNAL, [LOCK_AMBIGUOUS] = RESOURCE_SIGNAL,
-        [LOCK_JOIN] = RESOURCE_FUTURE,
+        [LOCK_JOIN] = RESOURCE_FUTURE,   [LOCK_FUTURE] = RESOURCE_FUTURE,
     };
     const struct wait *wait = node->actor.wait;
     struct wait_edge *edge = &node->edge;
@@ -112,6 +114,8 @@ void lock_edge(const struct wait_graph *graph, struct wait_node *node)
     edge->open_ended = wait_lock_is_timed(wait);
     if (edge->lead != NOT_FOUND)
         *PUSH(edge->holders, edge->holder_count) = edge->lead;
-    if (wait->lock.wakes_often && node->actor.thread)
-        node->waited_ms = time_of_waking_waiter(graph, node);
+    if (node->actor.diagnosis->owner_status == OWNER_POOL)
+        pool_edge(graph, node);
+    if (actor_needs_watching(&node->actor))
+        node->waited_ms = time_of_watched_waiter(graph, node);
 }

@@ -124,6 +124,7 @@ void wait_graph_deinit(struct wait_graph *graph)
     free(graph->process_node);
     table_deinit(&graph->thread_by_id);
     table_deinit(&graph->task_by_id);
+    table_deinit(&graph->last_by_pool);
     holdings_deinit(&graph->holdings);
 }
 

@@ -15,7 +15,7 @@ enum resource_kind {
     RESOURCE_NONE,
     RESOURCE_LOCK,   /* in memory or on a file */
     RESOURCE_SIGNAL, /* a condition or the like, which nobody holds */
-    RESOURCE_FUTURE, /* the end of a thread or a task */
+    RESOURCE_FUTURE, /* the end of a thread, a task or a piece of work */
     RESOURCE_ROOM,   /* in a pipe or socket that is full */
     RESOURCE_DATA,   /* from a pipe or socket */
     RESOURCE_CHILD,
@@ -44,6 +44,7 @@ struct wait_node {
     uint64_t asleep_ms; /* since it last ran */
     uint64_t waited_ms; /* the same, unless its edge knows better */
     struct wait_edge edge;
+    size_t next_in_pool; /* for a thread that is present and has a pool */
     /* judge_motion() sets these. Either keeps the wait from being a finding. */
     bool may_move; /* it may only be slow */
     bool flows;    /* it keeps the pace of a reader that is seen to read, or of a person */
@@ -57,7 +58,7 @@ struct wait_graph {
     struct wait_node *nodes;
     size_t node_count;
     size_t *process_node; /* for each process */
-    struct table thread_by_id, task_by_id;
+    struct table thread_by_id, task_by_id, last_by_pool;
     struct holdings holdings;
 };
 

@@ -167,8 +167,8 @@ size_t remote_read(struct remote *remote, uint64_t address, uint8_t *out, size_t
 
 bool remote_shows(struct remote *remote, const struct lock_evidence *evidence)
 {
-    uint8_t bytes[sizeof evidence->value];
+    uint8_t bytes[LONGEST_EVIDENCE];
     return !evidence->size ||
            (remote_read(remote, evidence->address, bytes, evidence->size) == evidence->size &&
-            load_integer(bytes, evidence->size) == evidence->value);
+            evidence_value((struct span){bytes, evidence->size}) == evidence->value);
 }

@@ -228,9 +228,14 @@ TABLE(stack_fields, struct stack,
     {INCLUDE(runtime_places)});
 
 static TABLE(evidence_fields, struct lock_evidence,
-    {NUMBER_UP_TO(size, 8)},
+    {NUMBER_UP_TO(size, LONGEST_EVIDENCE)},
     {NUMBER(address)},
     {NUMBER(value)});
+
+static TABLE(lock_pool_fields, struct lock_pool,
+    {NUMBER(id)},
+    {NUMBER(size)},
+    {NUMBER(may_grow)});
 
 static TABLE(lock_flags, struct lock,
     {BIT(guessed)},
@@ -258,6 +263,8 @@ TABLE(lock_fields, struct lock,
     {CHOICE(holder, HOLDER_COUNT)},
     {NUMBER(owner)},
     {NUMBER(owner_task), .since = 2},
+    {RECORD(pool, lock_pool_fields), .since = 2},
+    {NAME(subject), .since = 2},
     {FLAGS(lock_flags)},
     {RECORD(evidence, evidence_fields)},
     {RECORD(waiting, evidence_fields)},
@@ -360,7 +367,8 @@ TABLE(runtime_thread_fields, struct runtime_thread,
     {NUMBER(holds_global_lock), .since = 2},
     {NAME(global_lock), .since = 2},
     {NUMBER(is_internal), .since = 2},
-    {NUMBER(is_idle), .since = 2});
+    {NUMBER(is_idle), .since = 2},
+    {NUMBER(pool), .since = 2});
 
 static TABLE(thread_flags, struct thread,
     {BIT(hidden)},

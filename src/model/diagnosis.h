@@ -31,6 +31,7 @@ enum owner_status {
     OWNER_NOT_RECORDED,
     OWNER_CHANGING,
     OWNER_READERS,
+    OWNER_POOL,
     /* From here on, the lock names its owner. */
     OWNER_FOUND,
     OWNER_BEFORE_FORK, /* it was found, but in the process that this one was forked from */

@@ -5,6 +5,7 @@
 #ifndef USTACK_MODEL_LOCK_H
 #define USTACK_MODEL_LOCK_H
 
+#include "base/table.h"
 #include "model/place.h"
 
 /* Snapshots store the values of both enums, so new ones go at the end. */
@@ -17,6 +18,7 @@ enum lock_use {
     LOCK_SIGNAL,    /* threads signal each other through it, and nobody holds it */
     LOCK_AMBIGUOUS, /* programs use it in either of those ways */
     LOCK_JOIN,      /* the wait is for a thread or a task to end, which counts as its holder */
+    LOCK_FUTURE,    /* the wait is for a result, and whoever works it out counts as its holder */
     LOCK_USE_COUNT,
 };
 
@@ -48,14 +50,30 @@ enum lock_holder {
     HOLDER_READERS,
     HOLDER_CHANGING, /* the lock records its owner, but was caught between two of them */
     HOLDER_TASK,     /* as HOLDER_THREAD, for a task of the same process */
+    HOLDER_POOL,     /* the work is queued, and any thread of a pool may yet take it */
     HOLDER_COUNT,
 };
 
-/* A word in memory that a fact was taken from. Reading it again shows whether the fact still holds.
- */
+/* The memory that a fact was taken from. Reading it again shows whether the fact still holds. */
 struct lock_evidence {
     uint64_t address, value;
     uint8_t size; /* 0 if there is none */
+};
+
+enum { LONGEST_EVIDENCE = 64 };
+
+/* Returns the `value` for these bytes: themselves if they fit, and otherwise their hash. */
+static inline uint64_t evidence_value(struct span bytes)
+{
+    return bytes.size <= sizeof(uint64_t) ? span_integer(bytes, 0, bytes.size)
+                                          : hash_bytes(0, bytes);
+}
+
+/* The threads that take work from one queue. Each has the `id` as its `runtime.pool`. */
+struct lock_pool {
+    uint64_t id;
+    uint32_t size; /* as the runtime counts them, so that none can be overlooked */
+    bool may_grow; /* more work would start another thread */
 };
 
 struct lock {
@@ -64,17 +82,21 @@ struct lock {
      * Otherwise the lock is of this kind, and has no owner. */
     struct lock_kind otherwise;
     uint64_t address;
+    /* The program's name for what it guards, such as a class, or empty. It stands for the address.
+     */
+    char subject[6 * LABEL_SIZE];
     enum lock_holder holder;
-    int32_t owner;       /* a thread's id in the target's own PID namespace */
-    uint64_t owner_task; /* with HOLDER_TASK, its `id` */
-    bool guessed;        /* the kind rests on a frame that was found by a search */
-    bool shared;         /* other processes may take it too */
+    struct lock_pool pool; /* with HOLDER_POOL */
+    int32_t owner;         /* a thread's id in the target's own PID namespace */
+    uint64_t owner_task;   /* with HOLDER_TASK, its `id` */
+    bool guessed;          /* the kind rests on a frame that was found by a search */
+    bool shared;           /* other processes may take it too */
     /* The runtime wakes the waiter now and then to try again. So the futex's timeout does not end
      * the wait, and the thread's time asleep does not measure it. */
     bool wakes_often;
     bool timed;                    /* the program will give up waiting at some time */
     struct lock_evidence evidence; /* of the owner */
-    struct lock_evidence waiting;  /* with `wakes_often`, of the waiter's still waiting */
+    struct lock_evidence waiting;  /* of a task's still waiting, or a thread's with `wakes_often` */
 };
 
 #endif

@@ -55,6 +55,7 @@ struct runtime_thread {
     char global_lock[LABEL_SIZE]; /* its name, if this thread holds it */
     bool is_internal;             /* it works for the runtime, not for the program */
     bool is_idle;                 /* it waits for work */
+    uint64_t pool;                /* the id of a `struct lock_pool` that it belongs to, or 0 */
 };
 
 /* Why capturing has got no registers of a thread so far. */
@@ -330,6 +331,14 @@ static inline int32_t actor_tid(const struct actor *actor)
 static inline bool actor_knows_its_time(const struct actor *actor)
 {
     return actor->thread ? actor->thread->sleep_known : actor->task->waited_ms != 0;
+}
+
+/* Tells whether no record says how long it has waited for its lock, though watching that can: it is
+ * a thread that its runtime keeps waking, or a task whose runtime keeps no time. */
+static inline bool actor_needs_watching(const struct actor *actor)
+{
+    const struct lock *lock = &actor->wait->lock;
+    return actor->thread ? lock->wakes_often : !actor->task->waited_ms && lock->waiting.size;
 }
 
 /* For SORT: by process, then threads in the snapshot's order, then tasks by runtime and id. */

@@ -24,6 +24,7 @@ enum wait_doubt {
     DOUBT_UNLISTED = 8,
     DOUBT_IN_FLIGHT = 16,
     DOUBT_SIGNAL = 32, /* the process handles one through which programs are given work */
+    DOUBT_POOL_GROWS = 64,
 };
 
 /* What watching a wait has shown. Snapshots store these values. */

@@ -61,10 +61,10 @@ static void add_time(struct buffer *out, const char *lead, const struct finding 
 {
     if (finding->longest_ms < LONG_WAIT_MS)
         return;
-    /* Of waiters that keep waking, only the second that they were watched is known. */
-    const struct wait *witness = finding->witness.wait;
+    /* Of waiters that keep no time, only the second that they were watched is known. */
+    const struct actor *witness = &finding->witness;
     const bool was_only_watched =
-        witness && witness->lock.wakes_often && finding->longest_ms == LONG_WAIT_MS;
+        witness->wait && actor_needs_watching(witness) && finding->longest_ms == LONG_WAIT_MS;
     buffer_format(out, "%s%s", lead,
                   was_only_watched                                     ? "at least "
                   : finding->shortest_ms < finding->longest_ms / 4 * 3 ? "up to "
@@ -197,6 +197,7 @@ char *finding_unknowns(const struct finding *finding)
         {DOUBT_TIMER, "a process has a timer or a handler for SIGALRM, which may end its wait"},
         {DOUBT_SIGNAL,
          "a process handles signals such as SIGHUP or SIGUSR1, and may be waiting for one"},
+        {DOUBT_POOL_GROWS, "the pool will start another thread if it is given enough new work"},
         {DOUBT_SOCKET_TIMEOUT, "a socket's timeout could not be read"},
         {DOUBT_STRANGER,
          "a process that was not dumped holds one of the descriptors (--follow adds it)"},

@@ -77,6 +77,8 @@ static void write_thread(struct json *json, struct thread_ref ref, size_t sample
     JSON_OPTIONAL(json_bool, json, "missed_running", thread->capture.missed_running);
     JSON_OPTIONAL(json_bool, json, "code_moved", thread->stack.code_moved);
     JSON_OPTIONAL(json_text, json, "runtime_name", thread->runtime.name);
+    if (thread->runtime.pool)
+        json_address(json, "pool", true, thread->runtime.pool);
     JSON_OPTIONAL(json_bool, json, "holds_gil", thread->runtime.holds_global_lock);
     JSON_OPTIONAL(json_number, json, "inner_tid", thread->inner_tid);
     if (sighting) {

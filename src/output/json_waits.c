@@ -147,6 +147,8 @@ static void write_wait_details(struct json *json, const struct actor *actor)
         json_nonzero(json, "owner", diagnosis->owner_tid);
         if (diagnosis->owner_status >= OWNER_FOUND && wait->lock.holder == HOLDER_TASK)
             json_number(json, "owner_task", (int64_t)min_u64(wait->lock.owner_task, INT64_MAX));
+        if (diagnosis->owner_status == OWNER_POOL)
+            json_address(json, "pool", true, wait->lock.pool.id);
         json_bool(json, "owner_exited", diagnosis->owner_status == OWNER_EXITED);
         json_bool(json, "timed", wait_lock_is_timed(wait));
         return;

@@ -102,6 +102,14 @@ static void add_owner(struct buffer *out, const struct actor *actor)
     }
 }
 
+static void add_pool(struct buffer *out, const struct actor *actor)
+{
+    const struct lock_pool *pool = &actor->wait->lock.pool;
+    buffer_format(out, ", queued for %s pool of %" PRIu32 " thread%s",
+                  actor->thread && actor->thread->runtime.pool == pool->id ? "its own" : "a",
+                  pool->size, pool->size == 1 ? "" : "s");
+}
+
 static void add_lock_wait(struct buffer *out, const struct actor *actor)
 {
     static const char *const without_owner[] = {
@@ -114,6 +122,11 @@ static void add_lock_wait(struct buffer *out, const struct actor *actor)
     const bool has_owner = diagnosis->owner_status >= OWNER_FOUND;
     if (diagnosis->lock.use == LOCK_JOIN) {
         buffer_add_text(out, has_owner ? "joining " : "joining a thread");
+    } else if (diagnosis->lock.use == LOCK_FUTURE || diagnosis->owner_status == OWNER_POOL) {
+        add_lock(out, actor);
+        buffer_add_text(out, has_owner ? ", run by " : "");
+        if (diagnosis->owner_status == OWNER_POOL)
+            add_pool(out, actor);
     } else {
         add_lock(out, actor);
         if (has_owner || diagnosis->lock.use != LOCK_SIGNAL)

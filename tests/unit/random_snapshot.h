@@ -184,6 +184,8 @@ static inline void random_wait(struct wait *wait)
                       .waiting = {random_number(), random_number(), (uint8_t)random_below(9)},
                       .evidence = {random_number(), random_number(), (uint8_t)random_below(9)}};
     wait->lock.owner = wait->lock.holder == HOLDER_THREAD ? 1 + (int32_t)random_below(100) : 0;
+    wait->lock.pool = (struct lock_pool){random_number(), random_below(100), random_below(2)};
+    random_label(wait->lock.subject, sizeof wait->lock.subject);
     wait->lock.owner_task = wait->lock.holder == HOLDER_TASK ? 1 | random_number() : 0;
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         wait->arguments[i] = random_number();

@@ -82,6 +82,10 @@ static void same_wait(const struct wait *a, const struct wait *b)
     SAME(lock.holder);
     SAME(lock.owner);
     SAME(lock.owner_task);
+    SAME(lock.pool.id);
+    SAME(lock.pool.size);
+    SAME(lock.pool.may_grow);
+    SAME_TEXT(lock.subject);
     SAME(lock.guessed);
     SAME(lock.shared);
     SAME(lock.wakes_often);

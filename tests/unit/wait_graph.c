@@ -251,6 +251,57 @@ static void test_cycle_of_a_thread_and_tasks(void)
     expect_report(&snapshot, FORMAT_GDB, "No findings.");
 }
 
+static void test_starved_pool(void)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(1);
+    struct thread *threads = snapshot.processes->threads;
+    for (size_t i = 0; i < THREADS; i++) {
+        threads[i].runtime.pool = 0x900;
+        threads[i].wait = (struct wait){.confirmed = true,
+                                        .lock = {.kind = {.use = LOCK_FUTURE, .name = "promise"},
+                                                 .subject = "footer",
+                                                 .holder = HOLDER_POOL,
+                                                 .pool = {.id = 0x900, .size = THREADS}}};
+    }
+    expect_report(
+        &snapshot, FORMAT_GDB,
+        "Deadlock: 2 threads wait for each other\n"
+        "    LWP 1 of process 1 \"toy\"\n"
+        "        sleeping, and waiting: promise footer, queued for its own pool of 2 threads\n");
+
+    /* One thread that may go on, or that was not seen, frees all. */
+    struct lock *lock = &threads[1].wait.lock;
+    lock->timed = true;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    lock->timed = false;
+    lock->pool.size++;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    lock->pool.size--;
+    lock->pool.may_grow = true;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    threads[1].asleep_ms = LONG_WAIT_MS;
+    expect_report(&snapshot, FORMAT_GDB, "not proven: the pool will start another thread");
+}
+
+static void test_task_that_keeps_no_time(void)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(1);
+    struct process *process = snapshot.processes;
+    add_task(process, 7, "fetch", "waiting");
+    add_task(process, 8, "serve", "gatewait");
+    struct wait *wait = wait_of_task(task_with_id(process, 8), 0);
+    wait_for_lock(wait, HOLDER_TASK, 7);
+    wait->lock.waiting = (struct lock_evidence){0x800, 1, 4};
+    const struct suspects suspects = analysis_list_suspects(&snapshot);
+    EXPECT(suspects.count == 1 && suspects.items->wait == wait);
+    suspects_deinit(&suspects);
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    wait->progress = PROGRESS_SEEN;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    wait->progress = PROGRESS_NONE;
+    expect_report(&snapshot, FORMAT_GDB, "Blocked: 1 fiber has waited at least 1s for fiber 7");
+}
+
 static void test_chain_that_ends_at_a_task(void)
 {
     AUTO_SNAPSHOT struct snapshot snapshot = with_processes(1);
@@ -342,6 +393,8 @@ int main(void)
 {
     test_random_graphs();
     test_cycle_of_a_thread_and_tasks();
+    test_starved_pool();
+    test_task_that_keeps_no_time();
     test_chain_that_ends_at_a_task();
     test_only_the_latest_sample_counts();
     test_long_chain();
