@@ -4,8 +4,6 @@
 #include "runtime/kit/placing.h"
 #include "unwind/fallback.h"
 
-/* The words of an interpreted frame, counted down from its frame pointer. */
-enum { CALLER_SP_SLOT = 1, CALL_SP_SLOT = 2, METHOD_SLOT = 3 };
 enum { FRAMES_PER_BEAT = 1024, LOOK_AHEAD = 6, STACK_ALIGNMENT = 16 };
 
 static uint64_t sp_of(const struct java_walk *java)
@@ -76,9 +74,10 @@ static enum step_status step_over_record(struct java_walk *java, struct cursor *
 
 /* Interpreted frames */
 
-static uint64_t bytecode_slot(const struct java_walk *java)
+uint64_t interpreter_bytecode_slot(const struct vm *vm)
 {
-    return java->vm->version == OLDEST_JAVA ? 7 : java->walk.arch->id == ARCH_AARCH64 ? 9 : 8;
+    const bool is_aarch64 = vm->inspection->process->arch->id == ARCH_AARCH64;
+    return vm->version == OLDEST_JAVA ? 7 : is_aarch64 ? 9 : 8;
 }
 
 /* The interpreter keeps its bytecode pointer in a register, and saves that in the frame only for a
@@ -101,11 +100,12 @@ static bool may_hide_callees(const struct java_walk *java, uint64_t call_sp)
 
 static enum step_status step_interpreted(struct java_walk *java, struct cursor *to)
 {
-    const uint64_t fp = fp_of(java), fixed_size = (bytecode_slot(java) + 1) * VM_WORD;
+    const uint64_t bytecode_slot = interpreter_bytecode_slot(java->vm);
+    const uint64_t fp = fp_of(java), fixed_size = (bytecode_slot + 1) * VM_WORD;
     uint64_t method, saved, call_sp, caller_sp;
     if (fp < sp_of(java) + fixed_size || fp - sp_of(java) >= LARGEST_FRAME)
         return fp ? STEP_NO_RULE : STEP_NEEDS_REGISTER;
-    if (!read_word(java, fp - bytecode_slot(java) * VM_WORD, &saved) ||
+    if (!read_word(java, fp - bytecode_slot * VM_WORD, &saved) ||
         !read_word(java, fp - (uint64_t)METHOD_SLOT * VM_WORD, &method) ||
         !read_word(java, fp - (uint64_t)CALL_SP_SLOT * VM_WORD, &call_sp) ||
         !read_word(java, fp - (uint64_t)CALLER_SP_SLOT * VM_WORD, &caller_sp))

@@ -9,6 +9,11 @@
 #include "runtime/hotspot/code_cache.h"
 #include "unwind/step.h"
 
+/* The words of an interpreted frame, counted down from its frame pointer. */
+enum { CALLER_SP_SLOT = 1, CALL_SP_SLOT = 2, METHOD_SLOT = 3 };
+/* The pointer to its locals is in the slot before this one. */
+uint64_t interpreter_bytecode_slot(const struct vm *vm);
+
 /* Where a thread left Java code, as it recorded for the VM. `sp` is 0 if there is no record. */
 struct anchor {
     uint64_t sp, fp, pc;

@@ -1,7 +1,9 @@
-/* HotSpot's entry in the table of runtimes. It gives threads their Java frames, names and locks. */
-#include "runtime/hotspot/origins.h"
+/* HotSpot's entry in the table of runtimes. It gives threads their Java frames, names and locks,
+ * and lists the virtual threads. */
 #include "runtime/hotspot/java_stack.h"
+#include "runtime/hotspot/origins.h"
 #include "runtime/hotspot/threads.h"
+#include "runtime/hotspot/virtual_tasks.h"
 
 static bool has_library_name(const struct file *file)
 {
@@ -55,20 +57,23 @@ static bool leaves_modules(const struct process *process, const struct stack *st
     return false;
 }
 
-/* Returns false if some of the thread's frames were unreadable. */
+/* Tells whether the thread is in a wait that the VM can say more about. */
 static bool inspect_thread(struct java_heap *heap, const struct known_thread *known)
 {
+    const struct inspection *inspection = heap->vm->inspection;
     struct thread *thread = known->thread;
-    inspection_beat(heap->vm->inspection);
+    inspection_beat(inspection);
     if (known->address)
-        text_replace(&thread->runtime.name, java_thread_name(heap, known));
+        text_replace(&thread->runtime.name,
+                     java_thread_name(heap, java_thread_object(heap, known)));
     if (!thread->stack.count || !thread_has(thread, GIVES_STACK) ||
-        (!known->address && !leaves_modules(heap->vm->inspection->process, &thread->stack)))
-        return true;
+        (!known->address && !leaves_modules(inspection->process, &thread->stack)))
+        return false;
     const struct java_stack_outcome outcome = java_stack_rebuild(heap->vm, known);
-    if (known->address && outcome.is_current && wait_kind(&thread->wait) == CALL_FUTEX)
-        java_thread_lock(heap, known, &thread->wait.lock);
-    return !outcome.found_damage;
+    if (outcome.found_damage)
+        inspection_note(inspection, "some of its JVM's memory is missing or damaged, so some Java "
+                                    "frames are not shown");
+    return known->address && outcome.is_current && wait_kind(&thread->wait) == CALL_FUTEX;
 }
 
 static void inspect_threads(struct vm *vm)
@@ -80,10 +85,23 @@ static void inspect_threads(struct vm *vm)
             "its JVM's list of threads could not be read, so some Java frames are not shown");
     struct java_heap heap;
     java_heap_init(&heap, vm);
-    for (size_t i = 0; i < inspection->process->thread_count; i++)
-        if (!inspect_thread(&heap, &inspection->roster.items[i]))
-            inspection_note(inspection, "some of its JVM's memory is missing or damaged, so some "
-                                        "Java frames are not shown");
+    struct java_waits waits = {.heap = &heap};
+    const struct known_thread *threads = inspection->roster.items;
+    const size_t count = inspection->process->thread_count;
+    AUTO_FREE bool *is_waiting = ALLOCATE(bool, count);
+    for (size_t i = 0; i < count; i++) {
+        is_waiting[i] = inspect_thread(&heap, &threads[i]);
+        if (is_waiting[i])
+            java_thread_lock(&waits, &threads[i], &threads[i].thread->wait.lock);
+    }
+    /* Virtual threads come last, since they may use up all that a worker is allowed to read. Only
+     * they can tell which of them own monitors. */
+    java_add_virtual_threads(&waits);
+    for (size_t i = 0; waits.monitor_owners.ids.count && i < count; i++)
+        if (is_waiting[i] && threads[i].thread->wait.lock.wakes_often)
+            java_monitor_of_thread(&heap, &waits.monitor_owners, &threads[i],
+                                   &threads[i].thread->wait.lock);
+    java_waits_deinit(&waits);
     java_heap_deinit(&heap);
 }
 

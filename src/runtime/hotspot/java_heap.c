@@ -2,14 +2,27 @@
 
 enum { MOST_SUPERCLASSES = 64, MOST_FIELDS = 1 << 10, LONGEST_TEXT = 1024 };
 
+static struct compression read_compression(struct vm *vm, bool is_used, const char *base,
+                                           const char *shift)
+{
+    return (struct compression){is_used, vm_read_static(vm, base), vm_read_static(vm, shift) % 32};
+}
+
 void java_heap_init(struct java_heap *heap, struct vm *vm)
 {
-    *heap =
-        (struct java_heap){.vm = vm,
-                           .compressed_references = vm_option(vm, "UseCompressedOops", false),
-                           .compressed_classes = vm_option(vm, "UseCompressedClassPointers", true),
-                           .compact_headers = vm_option(vm, "UseCompactObjectHeaders", false),
-                           .zgc = zgc_read(vm)};
+    *heap = (struct java_heap){.vm = vm,
+                               .compact_headers = vm_option(vm, "UseCompactObjectHeaders", false),
+                               .zgc = zgc_read(vm)};
+    heap->references = read_compression(
+        vm, vm_option(vm, "UseCompressedOops", false),
+        "CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::_narrow_oop._base",
+        "CompressedOops::_shift|CompressedOops::_narrow_oop._shift|Universe::_narrow_oop._shift");
+    heap->classes = read_compression(
+        vm, vm_option(vm, "UseCompressedClassPointers", true),
+        "CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base|"
+        "Universe::_narrow_klass._base",
+        "CompressedKlassPointers::_shift|CompressedKlassPointers::_narrow_klass._shift|"
+        "Universe::_narrow_klass._shift");
 }
 
 void java_heap_deinit(struct java_heap *heap)
@@ -22,47 +35,43 @@ uint64_t java_root(struct java_heap *heap, uint64_t address)
     return zgc_follow(&heap->zgc, heap->vm, heap_word(heap->vm->heap, address));
 }
 
-uint8_t java_reference_size(const struct java_heap *heap)
+uint64_t java_handle(struct java_heap *heap, uint64_t address, bool is_indirect)
 {
-    return heap->compressed_references ? 4 : VM_WORD;
+    return java_root(heap, is_indirect ? heap_word(heap->vm->heap, address) : address);
 }
 
-static uint64_t expand(struct vm *vm, uint64_t compressed, const char *base, const char *shift)
+uint8_t java_reference_size(const struct java_heap *heap)
 {
-    return compressed ? vm_read_static(vm, base) + (compressed << vm_read_static(vm, shift) % 32)
-                      : 0;
+    return heap->references.is_used ? 4 : VM_WORD;
+}
+
+static uint64_t expand(const struct compression *compression, uint64_t pointer)
+{
+    return pointer ? compression->base + (pointer << compression->shift) : 0;
 }
 
 uint64_t java_reference(struct java_heap *heap, uint64_t address)
 {
-    if (!heap->compressed_references)
-        return java_root(heap, address);
-    return expand(
-        heap->vm, heap_integer(heap->vm->heap, address, 4),
-        "CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::_narrow_oop._base",
-        "CompressedOops::_shift|CompressedOops::_narrow_oop._shift|Universe::_narrow_oop._shift");
+    return heap->references.is_used
+               ? expand(&heap->references, heap_integer(heap->vm->heap, address, 4))
+               : java_root(heap, address);
 }
 
 static uint64_t class_of(struct java_heap *heap, uint64_t object)
 {
     struct vm *vm = heap->vm;
-    if (!heap->compressed_classes)
+    if (!heap->classes.is_used)
         return heap_word(vm->heap, object + VM_WORD);
-    const uint64_t compressed =
-        heap->compact_headers
-            ? heap_word(vm->heap, object) >> vm_value(vm, "markWord::klass_shift") % 64
-            : heap_integer(vm->heap, object + VM_WORD, 4);
-    return expand(vm, compressed,
-                  "CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base|"
-                  "Universe::_narrow_klass._base",
-                  "CompressedKlassPointers::_shift|CompressedKlassPointers::_narrow_klass._shift|"
-                  "Universe::_narrow_klass._shift");
+    return expand(&heap->classes,
+                  heap->compact_headers
+                      ? heap_word(vm->heap, object) >> vm_value(vm, "markWord::klass_shift") % 64
+                      : heap_integer(vm->heap, object + VM_WORD, 4));
 }
 
-static bool class_is_named(struct vm *vm, uint64_t class, const char *wanted)
+bool java_class_is_named(struct vm *vm, uint64_t class, const char *name)
 {
-    AUTO_FREE char *name = vm_symbol(vm, vm_read(vm, class, "Klass::_name"));
-    return text_equal(name, wanted);
+    AUTO_FREE char *actual = vm_symbol(vm, vm_read(vm, class, "Klass::_name"));
+    return text_equal(actual, name);
 }
 
 static bool field_is_named(struct vm *vm, uint64_t class, uint64_t index, const char *wanted)
@@ -84,19 +93,27 @@ static uint32_t offset_from_array(struct vm *vm, uint64_t class, const char *fie
     return 0;
 }
 
+/* A field that the VM adds has its name among the VM's own symbols. */
+static bool added_field_is_named(struct vm *vm, uint64_t index, const char *wanted)
+{
+    AUTO_FREE char *name = vm_symbol(
+        vm, heap_word(vm->heap, vm_value(vm, "Symbol::_vm_symbols[0]") + index * VM_WORD));
+    return text_equal(name, wanted);
+}
+
 /* Later it is five packed numbers, and one more for each of three flags that is set. */
 static uint32_t offset_from_stream(struct vm *vm, uint64_t class, const char *field)
 {
     enum { NAME, SIGNATURE, OFFSET, ACCESS, FLAGS, NUMBERS, FLAGS_WITH_NUMBER = 0x15 };
     uint64_t at =
         vm_read(vm, class, "InstanceKlass::_fieldinfo_stream") + vm_value(vm, "Array<u1>::_data");
-    const uint32_t declared = vm_read_packed(vm, &at);
-    vm_read_packed(vm, &at); /* This counts the fields that the VM adds after those. */
-    for (uint32_t i = 0; i < min_u64(declared, MOST_FIELDS); i++) {
+    const uint64_t declared = vm_read_packed(vm, &at), added = vm_read_packed(vm, &at);
+    for (uint32_t i = 0; i < min_u64(declared + added, MOST_FIELDS); i++) {
         uint32_t numbers[NUMBERS];
         for (size_t n = 0; n < NUMBERS; n++)
             numbers[n] = vm_read_packed(vm, &at);
-        if (field_is_named(vm, class, numbers[NAME], field))
+        if (i < declared ? field_is_named(vm, class, numbers[NAME], field)
+                         : added_field_is_named(vm, numbers[NAME], field))
             return numbers[OFFSET];
         for (uint32_t flags = numbers[FLAGS] & FLAGS_WITH_NUMBER; flags; flags &= flags - 1)
             vm_read_packed(vm, &at);
@@ -104,27 +121,102 @@ static uint32_t offset_from_stream(struct vm *vm, uint64_t class, const char *fi
     return 0;
 }
 
-static uint32_t find_offset(struct vm *vm, uint64_t class, const char *declarer, const char *field)
+static uint32_t find_offset(struct vm *vm, uint64_t class, const char *field)
 {
+    if (!class)
+        return 0;
+    return vm_has(vm, "InstanceKlass::_fields") ? offset_from_array(vm, class, field)
+                                                : offset_from_stream(vm, class, field);
+}
+
+uint64_t java_base_class(struct java_heap *heap, uint64_t object, const char *name)
+{
+    uint64_t class = class_of(heap, object);
     for (int depth = 0; class && depth < MOST_SUPERCLASSES; depth++) {
-        if (class_is_named(vm, class, declarer))
-            return vm_has(vm, "InstanceKlass::_fields") ? offset_from_array(vm, class, field)
-                                                        : offset_from_stream(vm, class, field);
-        class = vm_read(vm, class, "Klass::_super");
+        if (java_class_is_named(heap->vm, class, name))
+            return class;
+        class = vm_read(heap->vm, class, "Klass::_super");
     }
     return 0;
 }
 
 uint64_t java_field(struct java_heap *heap, uint64_t object, const char *class, const char *field)
 {
-    const uint64_t actual = class_of(heap, object),
-                   key = hash_text(hash_text(actual, class), field);
+    if (!object)
+        return 0;
+    const uint64_t key = hash_integer(
+        hash_integer(hash_integer(0, class_of(heap, object)), (uintptr_t) class), (uintptr_t)field);
     size_t offset = table_find(&heap->offset_by_field, key);
     if (offset == NOT_FOUND) {
-        offset = find_offset(heap->vm, actual, class, field) & INT32_MAX;
+        offset = find_offset(heap->vm, java_base_class(heap, object, class), field) & INT32_MAX;
         table_add(&heap->offset_by_field, key, offset);
     }
     return offset ? object + offset : 0;
+}
+
+uint64_t java_follow(struct java_heap *heap, uint64_t object, const char *class, const char *field)
+{
+    return java_reference(heap, java_field(heap, object, class, field));
+}
+
+uint64_t java_number(struct java_heap *heap, uint64_t object, const char *class, const char *field,
+                     size_t size)
+{
+    return heap_integer(heap->vm->heap, java_field(heap, object, class, field), size);
+}
+
+struct range java_extent(struct java_heap *heap, uint64_t object)
+{
+    enum { SIZE_BITS = 0xfff8 };
+    const uint64_t layout = vm_read(heap->vm, class_of(heap, object), "Klass::_layout_helper");
+    return (struct range){object, object + (layout & SIZE_BITS)};
+}
+
+bool java_was_moved(struct java_heap *heap, uint64_t object)
+{
+    enum { FORWARDED = 3 };
+    return (heap_word(heap->vm->heap, object) & FORWARDED) == FORWARDED;
+}
+
+uint64_t java_mirror(struct java_heap *heap, uint64_t class)
+{
+    enum { FIRST_WITH_HANDLE = 10 };
+    return java_handle(heap, class + vm_value(heap->vm, "Klass::_java_mirror"),
+                       heap->vm->version >= FIRST_WITH_HANDLE);
+}
+
+uint64_t java_static(struct java_heap *heap, uint64_t class, const char *field)
+{
+    const uint32_t offset = find_offset(heap->vm, class, field);
+    const uint64_t mirror = offset ? java_mirror(heap, class) : 0;
+    return mirror ? mirror + offset : 0;
+}
+
+static uint64_t length_of(struct java_heap *heap, uint64_t array)
+{
+    const unsigned length_at = heap->compact_headers ? 8 : heap->classes.is_used ? 12 : 16;
+    return heap_integer(heap->vm->heap, array + length_at, 4);
+}
+
+static uint64_t first_element(struct java_heap *heap, uint64_t array)
+{
+    return array + (vm_read(heap->vm, class_of(heap, array), "Klass::_layout_helper") >> 16 & 0xff);
+}
+
+struct java_array java_array(struct java_heap *heap, uint64_t array)
+{
+    enum { TAG_SHIFT = 30, OF_REFERENCES = 2 };
+    if (!array)
+        return (struct java_array){0};
+    const uint64_t layout = vm_read(heap->vm, class_of(heap, array), "Klass::_layout_helper");
+    const bool is_array = layout >> TAG_SHIFT == OF_REFERENCES;
+    heap_require(heap->vm->heap, is_array);
+    return (struct java_array){first_element(heap, array), is_array ? length_of(heap, array) : 0};
+}
+
+uint64_t java_element(struct java_heap *heap, struct java_array array, uint64_t index)
+{
+    return java_reference(heap, array.first + index * java_reference_size(heap));
 }
 
 /* Characters of one byte are Latin-1, and those of two are UTF-16. */
@@ -148,15 +240,12 @@ static char *array_text(struct java_heap *heap, uint64_t array, size_t width)
 {
     struct vm *vm = heap->vm;
     const uint64_t class = class_of(heap, array);
-    const bool of_char = class_is_named(vm, class, "[C");
-    const unsigned length_at = heap->compact_headers ? 8 : heap->compressed_classes ? 12 : 16;
-    const uint64_t header_size = vm_read(vm, class, "Klass::_layout_helper") >> 16 & 0xff;
+    const bool of_char = java_class_is_named(vm, class, "[C");
     uint8_t bytes[2 * LONGEST_TEXT];
     width = of_char ? 2 : width;
-    const size_t size =
-        min_size(heap_integer(vm->heap, array + length_at, 4) << of_char, width * LONGEST_TEXT);
-    return (of_char || class_is_named(vm, class, "[B")) &&
-                   heap_read(vm->heap, array + header_size, bytes, size)
+    const size_t size = min_size(length_of(heap, array) << of_char, width * LONGEST_TEXT);
+    return (of_char || java_class_is_named(vm, class, "[B")) &&
+                   heap_read(vm->heap, first_element(heap, array), bytes, size)
                ? decode_characters((struct span){bytes, size}, width)
                : NULL;
 }
@@ -166,5 +255,5 @@ char *java_text(struct java_heap *heap, uint64_t object)
     const uint64_t value = java_field(heap, object, "java/lang/String", "value");
     const uint64_t is_wide = java_field(heap, object, "java/lang/String", "coder");
     return array_text(heap, value ? java_reference(heap, value) : object,
-                      heap_integer(heap->vm->heap, is_wide, 1) ? 2 : 1);
+                      is_wide && heap_integer(heap->vm->heap, is_wide, 1) ? 2 : 1);
 }

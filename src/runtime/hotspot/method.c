@@ -68,7 +68,7 @@ static uint32_t line_at(struct vm *vm, uint64_t constant_part, uint32_t bytecode
 
 /* Java writes packages with dots, and a slash before the address that ends a hidden class's name.
  */
-static char *class_name(struct vm *vm, uint64_t class)
+char *class_name(struct vm *vm, uint64_t class)
 {
     char *name = vm_symbol(vm, vm_read(vm, class, "Klass::_name"));
     for (char *slash = name; slash && (slash = strchr(slash, '/'));)

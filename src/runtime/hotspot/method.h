@@ -11,6 +11,8 @@
 /* Stands for a bytecode index that is not known. */
 #define NO_BYTECODE UINT32_MAX
 
+/* Returns the name that Java gives a class, which the caller frees, or NULL. */
+char *class_name(struct vm *vm, uint64_t class);
 bool method_is_native(struct vm *vm, uint64_t method);
 /* Turns a pointer into the method's bytecode into an index, or NO_BYTECODE if it lies outside. */
 uint32_t method_bytecode_index(struct vm *vm, uint64_t method, uint64_t pointer);

@@ -25,6 +25,11 @@ static const struct purpose_rule purposes[] = {
     {"java.lang.ref.Reference$ReferenceHandler.run", PURPOSE_HOUSEKEEPING, NULL},
     {"java.lang.ref.Finalizer$FinalizerThread.run", PURPOSE_HOUSEKEEPING, NULL},
     {"jdk.internal.ref.CleanerImpl.run", PURPOSE_HOUSEKEEPING, NULL},
+    {"sun.nio.ch.Poller.subPollerLoop", PURPOSE_HOUSEKEEPING, NULL},
+    {"sun.nio.ch.Poller.pollerLoop", PURPOSE_HOUSEKEEPING, NULL},
+    {"sun.nio.ch.Poller.pollLoop", PURPOSE_HOUSEKEEPING, NULL},
+    {"sun.nio.ch.Poller.updateLoop", PURPOSE_HOUSEKEEPING, NULL},
+    {"java.lang.VirtualThread.unblockVirtualThreads", PURPOSE_HOUSEKEEPING, NULL},
     {"java.lang.ProcessHandleImpl.waitForProcessExit", PURPOSE_HOUSEKEEPING, NULL},
     {0},
 };
@@ -63,7 +68,8 @@ static void label_method(struct place *place)
     const char *name = place->function;
     size_t length = strcspn(name, ".");
     const bool has_domain =
-        name[length] && (length == 2 || origins_listed(name, length, "com org net dev edu software"));
+        name[length] &&
+        (length == 2 || origins_listed(name, length, "com org net dev edu software"));
     if (has_domain)
         length += 1 + strcspn(name + length + 1, ".");
     if (name[length] && origins_listed(name, length, umbrellas))
@@ -111,6 +117,14 @@ static const struct place *outermost_of_application(const struct stack *stack)
     return NULL;
 }
 
+static bool adopt_outermost(struct process *process, const struct stack *stack)
+{
+    const struct place *place = outermost_of_application(stack);
+    if (place)
+        origins_adopt(process, place);
+    return place != NULL;
+}
+
 /* The program is whoever wrote main(). That has often returned, or is a framework's, and then the
  * program is what the threads run first, past the frameworks. */
 void java_label_process(struct process *process)
@@ -124,16 +138,16 @@ void java_label_process(struct process *process)
             origins_adopt(process, place);
             return;
         }
-        place = stack->place_count ? &stack->places[stack->place_count - 1].place : NULL;
-        if (place && is_main(place) && text_equal(place->runtime, JAVA_KEYWORD))
+        if (!stack->place_count)
+            continue;
+        place = &stack->places[stack->place_count - 1].place;
+        if (is_main(place) && text_equal(place->runtime, JAVA_KEYWORD))
             first_main = place;
     }
-    for (size_t t = 0; t < process->thread_count; t++) {
-        const struct place *place = outermost_of_application(&process->threads[t].stack);
-        has_application |= place != NULL;
-        if (place)
-            origins_adopt(process, place);
-    }
+    for (size_t t = 0; t < process->thread_count; t++)
+        has_application |= adopt_outermost(process, &process->threads[t].stack);
+    for (size_t g = 0; g < process->tasks.count; g++)
+        has_application |= adopt_outermost(process, &process->tasks.groups[g].stack);
     if (first_main && !has_application)
         origins_adopt(process, first_main);
 }

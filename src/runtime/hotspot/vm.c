@@ -136,7 +136,8 @@ static const struct vm_entry *find_field(const struct vm *vm, uint64_t type, uin
 static const struct vm_entry *find_entry(const struct vm *vm, const char *name, size_t length)
 {
     const struct vm_entry *whole = entry_of(vm, hash_name(name, length));
-    const char *colon = memrchr(name, ':', length);
+    /* An array's index may have colons of its own. */
+    const char *colon = memrchr(name, ':', min_size(length, strcspn(name, "[")));
     if (whole || !colon)
         return whole;
     const size_t start = (size_t)(colon - name) + 1;

@@ -16,6 +16,7 @@ static struct zgc read_generational(struct vm *vm)
     const uint64_t globals = vm_read_static(vm, "ZGlobalsForVMStructs::_instance_p");
     return (struct zgc){
         .stale_flags = read_global(vm, globals, "ZGlobalsForVMStructs::_ZPointerLoadBadMask"),
+        .stale_flags_at = vm_read(vm, globals, "ZGlobalsForVMStructs::_ZPointerLoadBadMask"),
         .flag_shift = read_global(vm, globals, "ZGlobalsForVMStructs::_ZPointerLoadShift") % 64};
 }
 
@@ -26,6 +27,7 @@ static struct zgc read_older(struct vm *vm)
                            vm_value(vm, OLDER("CollectedHeap::_heap")) +
                            vm_value(vm, OLDER("Heap::_forwarding_table"));
     return (struct zgc){.stale_flags = read_global(vm, globals, OLDER_GLOBAL("AddressBadMask")),
+                        .stale_flags_at = vm_read(vm, globals, OLDER_GLOBAL("AddressBadMask")),
                         .forwardings =
                             vm_has(vm, OLDER("ForwardingEntry::_entry"))
                                 ? vm_read(vm, table, OLDER("GranuleMapForForwarding::_map"))
@@ -71,10 +73,8 @@ static uint64_t find_moved(const struct zgc *zgc, struct vm *vm, uint64_t page, 
     return 0;
 }
 
-uint64_t zgc_follow(const struct zgc *zgc, struct vm *vm, uint64_t reference)
+static uint64_t follow_stale(const struct zgc *zgc, struct vm *vm, uint64_t reference)
 {
-    if (!(reference & zgc->stale_flags))
-        return reference >> zgc->flag_shift;
     const uint64_t offset = reference & zgc->offset_mask;
     uint8_t word[VM_WORD];
     if (!zgc->forwardings ||
@@ -82,4 +82,16 @@ uint64_t zgc_follow(const struct zgc *zgc, struct vm *vm, uint64_t reference)
         return 0;
     const uint64_t page = load_integer(word, VM_WORD);
     return page ? find_moved(zgc, vm, page, offset) : offset | zgc->fresh_flags;
+}
+
+uint64_t zgc_follow(const struct zgc *zgc, struct vm *vm, uint64_t reference)
+{
+    /* The generational collector puts its flags in the low bits of a null reference too. */
+    if (reference <= UINT16_MAX)
+        return 0;
+    if (!(reference & zgc->stale_flags))
+        return reference >> zgc->flag_shift;
+    const uint64_t object = follow_stale(zgc, vm, reference);
+    heap_require(vm->heap, object);
+    return object;
 }

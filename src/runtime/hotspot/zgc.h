@@ -10,13 +10,14 @@
 /* All zero for other collectors. */
 struct zgc {
     uint64_t stale_flags;
+    uint64_t stale_flags_at; /* the variable that has them, which changes before any object moves */
     uint64_t flag_shift;
     /* The table of moved objects, which the generational collector does not export. */
     uint64_t forwardings, offset_mask, fresh_flags;
 };
 
 struct zgc zgc_read(struct vm *vm);
-/* Returns where the object is now, or 0 if that cannot be told. */
+/* Returns where the object is now, or 0 if that cannot be told, which fails the heap. */
 uint64_t zgc_follow(const struct zgc *zgc, struct vm *vm, uint64_t reference);
 
 #endif
