@@ -123,9 +123,13 @@ static void claim_waiters(struct wait_graph *graph, const size_t *ends)
 {
     for (size_t node = 0; node < graph->node_count; node++) {
         const size_t finding = graph->nodes[ends[node]].finding;
-        if (finding != NOT_FOUND && graph->nodes[node].finding == NOT_FOUND &&
-            graph->nodes[node].present)
-            wait_graph_claim(graph, node, finding, false);
+        if (finding == NOT_FOUND || graph->nodes[node].finding != NOT_FOUND ||
+            !graph->nodes[node].present)
+            continue;
+        wait_graph_claim(graph, node, finding, false);
+        if (graph->snapshot->findings[finding].kind == FINDING_BLOCKED)
+            graph->snapshot->findings[finding].doubts |=
+                graph->nodes[node].edge.doubts & DOUBT_CLAIMED;
     }
 }
 

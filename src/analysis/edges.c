@@ -88,6 +88,7 @@ static void link_process(const struct wait_graph *graph, size_t index)
 
 void add_edges(struct wait_graph *graph)
 {
+    survey_locks(graph);
     /* A process's threads come before its tasks, so this has them when those need them. */
     struct table waiting_threads = {0};
     link_pools(graph);

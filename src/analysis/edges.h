@@ -8,6 +8,9 @@
 /* locks.c has the wait for a lock in memory, a signal or a future. It finds the owner that the lock
  * names among the snapshot's threads and tasks. */
 void lock_edge(const struct wait_graph *graph, struct wait_node *node);
+/* Notes who claims each shared lock, and which ambiguous ones have several waiters. Call it first.
+ */
+void survey_locks(struct wait_graph *graph);
 /* Asks for the name of the variable that the wait's lock lies in, if it has a lock. */
 void lock_want_symbol(struct snapshot *snapshot, const struct process *process,
                       const struct wait *wait);

@@ -60,7 +60,7 @@ static struct suspect *add_suspect(struct suspects *suspects, const struct wait_
         .thread = actor->thread,
         .wait = actor->thread ? &snapshot_thread(snapshot, actor->ref)->wait : actor->task->wait,
         .resource = resource_of(graph, index),
-        .may_have_strangers = wait_is_for_process(actor->wait) &&
+        .may_have_strangers = wait_is_for_process(actor->wait) && !wait_is_for_lock(actor->wait) &&
                               !snapshot->hosts[actor->process->host].has_all_awaited};
     return suspect;
 }

@@ -2,12 +2,14 @@
 
 #include "analysis/history.h"
 
-/* Ids in a container are comparable only within a process, since its namespace is not recorded. */
+/* Ids are comparable only within a PID namespace, or a process if its namespace is not recorded. */
 static uint64_t thread_key(const struct snapshot *snapshot, uint32_t process, int32_t id)
 {
     const struct process *owner = &snapshot->processes[process];
-    const uint64_t scope = owner->inner_pid ? UINT64_C(1) << 31 | process : owner->host;
-    return scope << 32 | (uint32_t)id;
+    const uint64_t scope = owner->inner_pid && !owner->pid_namespace
+                               ? UINT64_C(1) << 63 | process
+                               : (uint64_t)owner->host << 32 | owner->pid_namespace;
+    return hash_integer(hash_integer(0, scope), (uint32_t)id);
 }
 
 static uint64_t task_key(uint32_t process, uint64_t id)
@@ -126,6 +128,9 @@ void wait_graph_deinit(struct wait_graph *graph)
     table_deinit(&graph->task_by_id);
     table_deinit(&graph->last_by_pool);
     holdings_deinit(&graph->holdings);
+    table_deinit(&graph->claimant_by_lock);
+    table_deinit(&graph->disputed_locks);
+    table_deinit(&graph->crowded_locks);
 }
 
 size_t wait_graph_find_thread(const struct wait_graph *graph, uint32_t process, int32_t id)

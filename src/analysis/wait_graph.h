@@ -60,12 +60,14 @@ struct wait_graph {
     size_t *process_node; /* for each process */
     struct table thread_by_id, task_by_id, last_by_pool;
     struct holdings holdings;
+    /* survey_locks() fills these, whose keys are resources. */
+    struct table claimant_by_lock, disputed_locks, crowded_locks;
 };
 
 /* Makes the nodes. add_edges() gives them their edges. */
 void wait_graph_init(struct wait_graph *graph, struct snapshot *snapshot);
 void wait_graph_deinit(struct wait_graph *graph);
-/* Finds the living thread that `process` knows by `id`: its own, or else one in our PID namespace.
+/* Finds the living thread that `process` knows by `id`: its own, or another in its PID namespace.
  */
 size_t wait_graph_find_thread(const struct wait_graph *graph, uint32_t process, int32_t id);
 /* Finds the task of that process. An id that several have finds none. */

@@ -76,7 +76,7 @@ static int identify(struct process *process, struct proc_stat *stat, struct proc
     if (!process->cgroup)
         read_cgroup(process, folder);
     process->space.source->real_uid = status->uids[0];
-    process->space.source->pid_namespace = pid_namespace_of(process, folder);
+    process->pid_namespace = pid_namespace_of(process, folder);
     live_process(process)->faults = stat->faults;
     live_process(process)->folder_inode = proc_inode(folder);
     const int kept = folder;

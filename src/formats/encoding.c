@@ -241,7 +241,8 @@ static TABLE(lock_flags, struct lock,
     {BIT(guessed)},
     {BIT(shared)},
     {BIT(wakes_often)},
-    {BIT(timed)});
+    {BIT(timed)},
+    {BIT(claimed)});
 
 static TABLE(lock_kind_flags, struct lock_kind,
     {BITS(use, LOCK_USE_COUNT, 3)},
@@ -268,6 +269,8 @@ TABLE(lock_fields, struct lock,
     {FLAGS(lock_flags)},
     {RECORD(evidence, evidence_fields)},
     {RECORD(waiting, evidence_fields)},
+    {NUMBER(other_holders), .since = 2},
+    {NUMBER(shared_key), .since = 2},
     {INCLUDE(lock_check)});
 
 static TABLE(channel_fields, struct channel,
@@ -440,8 +443,13 @@ static TABLE(task_group_fields, struct task_group,
     {RECORD(creator, runtime_places)},
     {LIST(members, member_count, task_member_fields, LIMIT_TASKS)});
 
+static TABLE(shared_claim_fields, struct shared_claim,
+    {NUMBER(key)},
+    {NUMBER(tid)});
+
 TABLE(process_runtime_fields, struct process,
     {TEXT(runtime_note)},
+    {LIST(claims, claim_count, shared_claim_fields, LIMIT_MAPPINGS), .since = 2},
     {RECORD(tasks, task_groups)});
 
 static TABLE(module_fields, struct module,
@@ -484,5 +492,6 @@ TABLE(process_fields, struct process,
     {TEXT(cgroup), .since = 2},
     {RECORD(descriptors, descriptors_fields), .since = 2},
     {NUMBER(child_count), .since = 2},
+    {NUMBER(pid_namespace), .since = 2},
     {COLUMN(channels, channel_count, channel_origin)});
 // clang-format on

@@ -41,7 +41,8 @@ enum owner_status {
 };
 
 struct diagnosis {
-    struct lock_kind lock;
+    struct lock_kind lock; /* an ambiguous one is LOCK_HELD if it is seen to be used so */
+    bool owner_is_claimed;
     char *lock_symbol;
     enum owner_status owner_status;
     int32_t owner_tid; /* as recorded, even if it has exited; for a task, that of its thread or 0 */

@@ -33,7 +33,7 @@ struct finding {
     struct actor *causes, *waiters; /* a cycle's causes each wait for the next */
     size_t cause_count, waiter_count;
     uint64_t shortest_ms, longest_ms; /* of the waits that make it a finding */
-    unsigned doubts;                  /* the wait_doubt bits that keep a cycle from being proven */
+    unsigned doubts;                  /* the wait_doubt bits that keep it from being proven */
     /* For FINDING_BLOCKED, one who waits for the cause itself. Without one, its `wait` is NULL. */
     struct actor witness;
     const struct endpoint *connection; /* for FINDING_UNANSWERED, that of one client */

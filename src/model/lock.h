@@ -76,8 +76,19 @@ struct lock_pool {
     bool may_grow; /* more work would start another thread */
 };
 
+/* A thread's claim on a lock that several processes share, which only the analysis can match. */
+struct shared_claim {
+    uint64_t key; /* the `shared_key` of the lock */
+    int32_t tid;  /* in the target's own PID namespace */
+};
+
 struct lock {
     struct lock_kind kind;
+    /* The lock records no holder. The one that is named has a release pending, so it is likely. */
+    bool claimed;
+    uint32_t other_holders; /* who keep the waiter out too, besides the one that is named */
+    /* What all processes of a host know a shared lock by, whatever its address in each; or 0. */
+    uint64_t shared_key;
     /* If this has a use, `kind` holds only when the owner is another thread of the same process.
      * Otherwise the lock is of this kind, and has no owner. */
     struct lock_kind otherwise;

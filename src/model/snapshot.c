@@ -109,6 +109,7 @@ void process_deinit(struct process *process)
     free(process->jit_symbols);
     memory_deinit(&process->space.saved);
     tasks_deinit(&process->tasks);
+    free(process->claims);
     free(process->channels);
     descriptors_deinit(&process->descriptors);
     free(process->problem);

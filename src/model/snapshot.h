@@ -168,6 +168,7 @@ struct jit_symbol {
 struct process {
     uint32_t host;
     int32_t pid, parent, inner_pid;
+    uint32_t pid_namespace; /* its inode; 0 if it is that of the dump, or was not recorded */
     uint32_t uid;
     uint64_t start_time; /* in clock ticks since boot: it tells a reused pid from the old one */
     int64_t time;        /* of capture, since the epoch */
@@ -195,6 +196,8 @@ struct process {
     struct thread *threads;
     size_t thread_count;
     struct tasks tasks;
+    struct shared_claim *claims;
+    size_t claim_count;
     struct module *modules; /* sorted, like the next two */
     size_t module_count;
     struct code_mapping *code;

@@ -25,6 +25,7 @@ enum wait_doubt {
     DOUBT_IN_FLIGHT = 16,
     DOUBT_SIGNAL = 32, /* the process handles one through which programs are given work */
     DOUBT_POOL_GROWS = 64,
+    DOUBT_CLAIMED = 128, /* the lock's holder is only likely */
 };
 
 /* What watching a wait has shown. Snapshots store these values. */

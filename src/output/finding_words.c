@@ -95,6 +95,8 @@ static void add_blocked(struct buffer *out, const struct snapshot *snapshot,
     }
     buffer_add_text(out, " for ");
     (finding->root == ROOT_PROCESS ? add_process : add_actor)(out, snapshot, finding->causes);
+    if (finding->witness.wait && finding->witness.diagnosis->owner_is_claimed)
+        buffer_add_text(out, ", the likely holder");
 }
 
 static void add_unanswered(struct buffer *out, const struct snapshot *snapshot,
@@ -188,6 +190,13 @@ char *finding_summary(const struct snapshot *snapshot, const struct finding *fin
     return buffer_take_text(&text);
 }
 
+static bool has_unknown_holder(const struct finding *finding)
+{
+    const enum owner_status status = finding->causes->diagnosis->owner_status;
+    return finding->kind == FINDING_BLOCKED && finding->root == ROOT_UNSEEN &&
+           (status == OWNER_NOT_RECORDED || status == OWNER_READERS);
+}
+
 char *finding_unknowns(const struct finding *finding)
 {
     static const struct {
@@ -204,13 +213,17 @@ char *finding_unknowns(const struct finding *finding)
         {DOUBT_UNLISTED,
          "a process whose descriptors could not all be read may hold one of these too"},
         {DOUBT_IN_FLIGHT, "data may be on its way over TCP"},
+        {DOUBT_CLAIMED, "a likely holder has a release pending, but the lock records no owner"},
     };
-    if (finding->kind != FINDING_PROBABLE_DEADLOCK)
+    if (has_unknown_holder(finding))
+        return text_copy("the holder is unknown");
+    if (finding->kind != FINDING_PROBABLE_DEADLOCK &&
+        (!finding->doubts || finding->root == ROOT_UNSEEN))
         return NULL;
     if (finding->root == ROOT_SIGNAL_HANDLER)
         return text_copy(
             "the lock records no owner, so another thread may be the one that holds it");
-    if (finding->root == ROOT_PROCESS)
+    if (finding->root == ROOT_PROCESS && finding->kind == FINDING_PROBABLE_DEADLOCK)
         return text_copy("these waits record no holder, and a signal handler could still end one");
     struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(doubts); i++)

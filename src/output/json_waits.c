@@ -151,6 +151,13 @@ static void write_wait_details(struct json *json, const struct actor *actor)
             json_address(json, "pool", true, wait->lock.pool.id);
         json_bool(json, "owner_exited", diagnosis->owner_status == OWNER_EXITED);
         json_bool(json, "timed", wait_lock_is_timed(wait));
+        if (lock_has_holder(&diagnosis->lock))
+            json_text(json, "holder",
+                      diagnosis->owner_is_claimed              ? "claimed"
+                      : diagnosis->owner_status >= OWNER_FOUND ? "recorded"
+                                                               : "unknown");
+        if (diagnosis->owner_status >= OWNER_FOUND)
+            JSON_OPTIONAL(json_number, json, "other_holders", wait->lock.other_holders);
         return;
     }
     if (wait_has_descriptor(wait))

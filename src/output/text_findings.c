@@ -52,8 +52,10 @@ static bool wants_same_lock(const struct actor *a, const struct actor *b)
 {
     if (wait_is_for_file_lock(a->wait))
         return wait_is_for_file_lock(b->wait) && a->wait->channel.inode == b->wait->channel.inode;
-    return lock_has_holder(&a->diagnosis->lock) && a->process == b->process &&
-           a->wait->lock.address == b->wait->lock.address;
+    const struct lock *lock = &a->wait->lock, *other = &b->wait->lock;
+    return lock_has_holder(&a->diagnosis->lock) &&
+           (lock->shared_key ? lock->shared_key == other->shared_key
+                             : a->process == b->process && lock->address == other->address);
 }
 
 /* Returns one who waits for a lock that the cause itself holds, or NULL. */
@@ -135,7 +137,8 @@ static bool add_held_lock(struct buffer *line, const struct finding *finding)
         return false;
     AUTO_BUFFER struct buffer lock = {0};
     awaited_in_words(&lock, &finding->witness);
-    buffer_add_text(line, NOTE "it holds ");
+    buffer_add_text(line, finding->witness.diagnosis->owner_is_claimed ? NOTE "it likely holds "
+                                                                       : NOTE "it holds ");
     escape_for_terminal(line, buffer_text(&lock));
     return true;
 }
@@ -184,7 +187,7 @@ static void print_finding(struct printer *printer, const struct finding *finding
     if (finding->kind == FINDING_UNINTERRUPTIBLE && cause->kernel_stack)
         print_kernel_functions(printer, cause->kernel_stack);
     AUTO_FREE char *unknowns = finding_unknowns(finding);
-    text_line(printer, NOTE "not proven: ", PLAIN, unknowns);
+    text_line(printer, finding->root == ROOT_UNSEEN ? NOTE : NOTE "not proven: ", PLAIN, unknowns);
     print_crowds(printer, finding, false);
     if (actor_leads_outside(printer->snapshot, finding->causes))
         print(printer, NOTE FOLLOW_HINT "\n");

@@ -130,10 +130,14 @@ static void add_lock_wait(struct buffer *out, const struct actor *actor)
     } else {
         add_lock(out, actor);
         if (has_owner || diagnosis->lock.use != LOCK_SIGNAL)
-            buffer_add_text(out, has_owner ? ", held by " : without_owner[diagnosis->owner_status]);
+            buffer_add_text(out, !has_owner ? without_owner[diagnosis->owner_status]
+                                 : diagnosis->owner_is_claimed ? ", likely held by "
+                                                               : ", held by ");
     }
     if (has_owner)
         add_owner(out, actor);
+    if (has_owner && actor->wait->lock.other_holders)
+        buffer_format(out, " and %" PRIu32 " more", actor->wait->lock.other_holders);
     /* A timeout whose length is known has a note of its own. */
     if (wait_lock_is_timed(actor->wait) &&
         (!actor->wait->timeout_ms || actor->wait->lock.wakes_often))

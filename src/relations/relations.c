@@ -40,13 +40,14 @@ struct relations {
 static bool owner_is_ambiguous(const struct process *process, const struct wait *wait)
 {
     const struct live_process *live = live_process(process);
-    return process->inner_pid && range_find(live->shared, live->shared_count, wait->lock.address);
+    return process->inner_pid && !wait->lock.shared_key &&
+           range_find(live->shared, live->shared_count, wait->lock.address);
 }
 
 static bool may_wait_for_another(const struct snapshot *snapshot, const struct process *process,
                                  const struct wait *wait)
 {
-    if (wait_kind(wait) == CALL_FUTEX)
+    if (wait_is_for_lock(wait))
         return wait->lock.evidence.size && !wait_lock_is_timed(wait) &&
                !owner_is_ambiguous(process, wait);
     return wait_is_for_file_lock(wait) ||
@@ -88,7 +89,7 @@ static bool has_work(const struct relations *relations, const struct process *pr
     case PASS_SETTLE:
         return wait->confirmed && !thread_has(thread, GIVES_UNBROKEN_SLEEP);
     case PASS_READ_OWNERS:
-        return wait->confirmed && wait_kind(wait) == CALL_FUTEX;
+        return wait->confirmed && wait_is_for_lock(wait);
     case PASS_WATCH:
         return relations->may_linger && sleep_is_suspicious(process, thread);
     case PASS_CONFIRM:
@@ -194,7 +195,7 @@ static void choose_suspects(struct relations *relations)
         if (relations->thorough || thread->wait.confirmed)
             channels_add_wanted(&relations->wanted_inodes, &thread->wait);
         /* Nothing has ruled out a timeout, so this must close no cycle. */
-        thread->wait.confirmed &= relations->thorough || wait_kind(&thread->wait) == CALL_FUTEX;
+        thread->wait.confirmed &= relations->thorough || wait_is_for_lock(&thread->wait);
     }
     channels_add_wanted_by_tasks(&relations->wanted_inodes, snapshot);
 }

@@ -39,7 +39,7 @@ static void measure_thread(struct thread *thread, const struct last_run *last,
 static bool matters_if_long(const struct thread *thread)
 {
     const struct wait *wait = &thread->wait;
-    if (wait_kind(wait) == CALL_FUTEX)
+    if (wait_is_for_lock(wait))
         return wait->confirmed ||
                (wait->in_call && !wait->timed && lock_has_holder(&wait->lock.kind));
     return thread->state == 'D' || wait_is_for_file_lock(wait) ||

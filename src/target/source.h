@@ -20,9 +20,9 @@ struct memory_reader {
 
 struct source {
     int32_t tid; /* a live thread through which /proc shows the process's files; 0 for a core */
-    /* With the effective user, these tell whose process it is. Both are 0 for a core. */
+    /* With the effective user and the PID namespace, this tells whose process it is. It is 0 for a
+     * core. */
     uint32_t real_uid;
-    uint32_t pid_namespace; /* its inode, or 0 if it is ours */
     /* How many bytes may yet be copied for all stacks together. */
     int64_t budget;
 

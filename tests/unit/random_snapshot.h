@@ -187,6 +187,9 @@ static inline void random_wait(struct wait *wait)
     wait->lock.pool = (struct lock_pool){random_number(), random_below(100), random_below(2)};
     random_label(wait->lock.subject, sizeof wait->lock.subject);
     wait->lock.owner_task = wait->lock.holder == HOLDER_TASK ? 1 | random_number() : 0;
+    wait->lock.claimed = random_below(2);
+    wait->lock.other_holders = random_below(100);
+    wait->lock.shared_key = random_number();
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
         wait->arguments[i] = random_number();
     for (size_t i = 0; wait->has_futex_words && i < FUTEX_WORDS; i++)

@@ -88,6 +88,9 @@ static void same_wait(const struct wait *a, const struct wait *b)
     SAME_TEXT(lock.subject);
     SAME(lock.guessed);
     SAME(lock.shared);
+    SAME(lock.claimed);
+    SAME(lock.other_holders);
+    SAME(lock.shared_key);
     SAME(lock.wakes_often);
     SAME(lock.timed);
     SAME(lock.waiting.address);

@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "formats/snapshot_file.h"
 #include "output/report.h"
+#include "runtime/kit/claims.h"
 
 #define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_deinit)))
 
@@ -332,6 +333,78 @@ static void test_chain_that_ends_at_a_task(void)
         "dumped\n");
 }
 
+static void test_matching_of_claims(void)
+{
+    struct claims claims = {0};
+    struct lock lock = {.address = 0x100};
+    EXPECT(!claims_match(&claims, &lock, false));
+    claims_file(&claims, (struct claim){.lock = 0x100, .tid = 5});
+    claims_file(&claims, (struct claim){.lock = 0x100, .tid = 5});
+    EXPECT(claims_match(&claims, &lock, true) && lock.claimed && lock.owner == 5);
+    claims_file(&claims, (struct claim){.lock = 0x100, .task = 5, .reads = true});
+    EXPECT(!claims_match(&claims, &lock, false));
+    lock = (struct lock){.address = 0x200};
+    for (uint64_t id = 1; id <= 3; id++)
+        claims_file(&claims,
+                    (struct claim){.lock = 0x200, .task = id, .reads = true, .rank = id == 2});
+    EXPECT(!claims_match(&claims, &lock, true) && lock.holder == HOLDER_NOT_RECORDED);
+    EXPECT(claims_match(&claims, &lock, false) && lock.owner_task == 2 && lock.other_holders == 2);
+    claims_deinit(&claims);
+}
+
+static void test_cycle_of_claims(void)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(1);
+    struct process *process = snapshot.processes;
+    add_task(process, 7, "pay", "gatewait");
+    struct wait *of_task = wait_of_task(task_with_id(process, 7), 3000);
+    wait_for_lock(of_task, HOLDER_THREAD, 2);
+    wait_for_lock(&process->threads[1].wait, HOLDER_TASK, 7);
+    process->threads[1].wait.lock.claimed = true;
+    process->threads[1].asleep_ms = 3000;
+    expect_report(&snapshot, FORMAT_GDB, "Probable deadlock: 1 thread and 1 fiber wait for each");
+    expect_report(&snapshot, FORMAT_GDB, "gate at 0x700, likely held by fiber 7\n");
+    expect_report(&snapshot, FORMAT_GDB, "not proven: a likely holder has a release pending");
+    expect_report(&snapshot, FORMAT_JSON, "\"holder\": \"claimed\"");
+    process->threads[1].asleep_ms = task_with_id(process, 7)->waited_ms = 10;
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+}
+
+static void test_claims_across_processes(void)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(3);
+    struct process *processes = snapshot.processes;
+    for (size_t i = 0; i < 2; i++) {
+        processes[i].threads->asleep_ms = 5000;
+        wait_for_lock(&processes[i].threads->wait, HOLDER_NOT_RECORDED, 1 + i);
+        processes[i].threads->wait.lock.kind.use = LOCK_AMBIGUOUS;
+        processes[i].threads->wait.lock.shared_key = 40 + i;
+    }
+    expect_report(&snapshot, FORMAT_GDB, "No findings.");
+    processes[1].threads->wait.lock.shared_key = 40;
+    expect_report(&snapshot, FORMAT_GDB, "Blocked: 2 threads have waited 5s for gate at 0x100");
+    *PUSH(processes[2].claims, processes[2].claim_count) = (struct shared_claim){40, 10};
+    expect_report(&snapshot, FORMAT_GDB,
+                  "for LWP 10 \"\" of process 9 \"toy\", the likely holder\n"
+                  "    it likely holds gate");
+    *PUSH(processes[1].claims, processes[1].claim_count) = (struct shared_claim){40, 6};
+    expect_report(&snapshot, FORMAT_GDB, "    the holder is unknown\n");
+}
+
+static void test_holder_in_the_same_container(void)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = with_processes(2);
+    for (int32_t i = 0; i < 2; i++) {
+        snapshot.processes[i].inner_pid = snapshot.processes[i].threads->inner_tid = 70 + i;
+        snapshot.processes[i].pid_namespace = 900;
+    }
+    snapshot.processes->threads->asleep_ms = 5000;
+    wait_for_lock(&snapshot.processes->threads->wait, HOLDER_THREAD, 71);
+    expect_report(&snapshot, FORMAT_GDB, "waited 5s for LWP 5 ");
+    snapshot.processes[1].pid_namespace++;
+    expect_report(&snapshot, FORMAT_GDB, "LWP 71 of its namespace, which is not among the threads");
+}
+
 static void test_only_the_latest_sample_counts(void)
 {
     AUTO_SNAPSHOT struct snapshot snapshot = with_processes(1);
@@ -397,6 +470,10 @@ int main(void)
     test_task_that_keeps_no_time();
     test_chain_that_ends_at_a_task();
     test_only_the_latest_sample_counts();
+    test_matching_of_claims();
+    test_cycle_of_claims();
+    test_claims_across_processes();
+    test_holder_in_the_same_container();
     test_long_chain();
     test_unseen_readers_of_two_pipes_are_two_findings();
     return expect_failures != 0;

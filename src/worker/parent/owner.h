@@ -18,7 +18,7 @@ struct owner {
 static inline struct owner owner_of(const struct process *process)
 {
     const struct source *source = process->space.source;
-    return (struct owner){process->host, source ? source->pid_namespace : 0,
+    return (struct owner){process->host, source ? process->pid_namespace : 0,
                           source ? source->real_uid : 0, process->uid};
 }
 
