@@ -82,10 +82,17 @@ spares_fragile_calls() {
     is "$(<"$LOG")" ready
 }
 
-@test "a thread that lives in long calls is sampled, and the core says that it ran on" {
-    need_root "to sample inside a system call"
+has_worked_in_kernel() { (($(cut -d' ' -f15 "/proc/$PID/stat") > 25)); }
+
+start_long_calls() {
     compile long_copy
     start "$PROGRAM" getrandom
+    wait_until has_worked_in_kernel
+}
+
+@test "a thread that lives in long calls is sampled, and the core says that it ran on" {
+    need_root "to sample inside a system call"
+    start_long_calls
     save mini
     says errors 'so it is included from a perf sample'
     says errors '^The core is not of one moment: 1 thread ran'
@@ -96,10 +103,7 @@ spares_fragile_calls() {
 }
 
 @test "without perf, such a thread is not stopped either, and the option is named" {
-    compile long_copy
-    start "$PROGRAM" getrandom
-    has_worked() { (($(cut -d' ' -f15 "/proc/$PID/stat") > 25)); }
-    wait_until has_worked
+    start_long_calls
     without_perf
     run -1 ustack --save-core core "$PID"
     says "$output" 'may be in a call that a stop could break \(--stop all forces one\)'
