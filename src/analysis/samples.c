@@ -90,6 +90,17 @@ static void add_sighting(struct thread *entry, struct sighting sighting)
     *PUSH(entry->sightings, entry->sighting_count) = sighting;
 }
 
+/* Returns 0 unless the copy holds the whole stack of a thread that is in a call. */
+static uint64_t fingerprint_of(const struct thread *thread)
+{
+    const struct segment *copy = thread->capture.stack_copy.segments;
+    if (!thread->wait.in_call || thread->capture.stack_copy.count != 1 ||
+        !thread->capture.stack_top || copy->address + copy->size < thread->capture.stack_top)
+        return 0;
+    return hash_bytes(hash_integer(thread->capture.registers.pc, copy->address),
+                      (struct span){copy->data, copy->size});
+}
+
 /* An entry keeps the registers and bytes of its first sighting, and the wait of its last. */
 static void fold_thread(const struct sample_set *set, struct folded_process *folded,
                         struct thread *thread)
@@ -103,6 +114,9 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
     struct thread_entries *seen = &folded->threads[index];
     const struct sighting sighting = {(uint32_t)set->count, 1, thread->capture.stopped_us,
                                       thread->cpu_ns};
+    /* A thread that was captured again has lost the fingerprint of its first peek. */
+    if (!thread->fingerprint)
+        thread->fingerprint = fingerprint_of(thread);
     size_t at = 0;
     while (at < seen->count && !same_scene(&seen->entries[at], thread))
         at++;
@@ -159,17 +173,6 @@ void sample_set_add(struct sample_set *set, struct snapshot *snapshot, int64_t t
     snapshot_clear_processes(snapshot);
 }
 
-/* Returns 0 unless the copy holds the whole stack of a sleeping thread. */
-static uint64_t fingerprint_of(const struct thread *thread)
-{
-    const struct segment *copy = thread->capture.stack_copy.segments;
-    if (!thread_has(thread, GIVES_UNBROKEN_SLEEP) || thread->capture.stack_copy.count != 1 ||
-        copy->address + copy->size != thread->capture.stack_top)
-        return 0;
-    return hash_bytes(hash_integer(thread->capture.registers.pc, copy->address),
-                      (struct span){copy->data, copy->size});
-}
-
 static void recall_thread(const struct folded_process *folded, struct thread *thread)
 {
     const size_t index = table_find(&folded->thread_by_tid, (uint32_t)thread->tid);
@@ -195,7 +198,8 @@ void sample_set_recall(const struct sample_set *set, struct snapshot *snapshot)
         const bool comparable = folded && continues(&folded->process, process);
         for (size_t t = 0; t < process->thread_count; t++) {
             struct thread *thread = &process->threads[t];
-            thread->fingerprint = fingerprint_of(thread);
+            thread->fingerprint =
+                thread_has(thread, GIVES_UNBROKEN_SLEEP) ? fingerprint_of(thread) : 0;
             if (comparable && thread->fingerprint)
                 recall_thread(folded, thread);
         }

@@ -44,10 +44,11 @@ all_processes() {
     for fact in "$(uname -n)" "$(uname -r)" "$(date -u +%Y)-" 'load'; do grep -qiF "$fact" opening; done
     [[ $(grep -A2 "^Process $zombie " text | tail -n2 | xargs) == "parent $PID zombie" ]]
     [[ $(count_of whole) == 3 && $(count_of partial) == 0 && $(count_of denied) == 0 ]]
-    for format in folded flamegraph; do
-        "$USTACK" --all -f "$format" >out
-        says out middle
-    done
+    "$USTACK" --all -f folded >out
+    says out middle
+    "$USTACK" --all -f flamegraph >out
+    says out 'Idle stacks are folded away: [0-9]+ of'
+    says out '<title>wait4 '
     "$USTACK" --all -f raw >out
     says out alpha
 }

@@ -103,6 +103,7 @@ FORWARD(3, LIBDW, int, dwarf_cfi_addrframe, Dwarf_CFI *, Dwarf_Addr, Dwarf_Frame
 FORWARD(2, LIBDW, int, dwarf_child, Dwarf_Die *, Dwarf_Die *)
 FORWARD(8, LIBDW, int, dwarf_cu_info, Dwarf_CU *, Dwarf_Half *, uint8_t *, Dwarf_Die *, Dwarf_Die *,
         uint64_t *, uint8_t *, uint8_t *)
+FORWARD(2, LIBDW, int, dwarf_decl_line, Dwarf_Die *, int *)
 FORWARD(4, LIBDW, Dwarf_Die *, dwarf_diecu, Dwarf_Die *, Dwarf_Die *, uint8_t *, uint8_t *)
 FORWARD(1, LIBDW, const char *, dwarf_diename, Dwarf_Die *)
 FORWARD(1, LIBDW, const char *, dwarf_errmsg, int)
