@@ -49,7 +49,7 @@ prints_as_recorded() {
     sed '/^Overview:$/,/^$/d' text | diff "$SAMPLES/printed/$1.txt" -
     ustack -f json --sysroot "$ROOT/tests/data/recorded" "$2" >report.json
     sed -z 's/,\n"overview": \[.*/}\n/' report.json |
-        sed -E 's/, "(origin|package|idle|internal|cgroup|unit|container|pod)": ("[^"]*"|true|null)//g' |
+        sed -E 's/, "(origin|package|idle|internal|holder|cgroup|unit|container|pod)": ("[^"]*"|true|null)//g' |
         diff <(xz -dc "$SAMPLES/printed/$1.json.xz") -
 }
 
