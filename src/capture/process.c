@@ -134,6 +134,16 @@ static uint32_t count_children(const struct process *process, int folder)
     return (uint32_t)count;
 }
 
+/* The file's name and the mapping's address may differ from process to process. */
+static void keep_semaphore(struct address_space *space, const struct map_entry *entry)
+{
+    enum { LARGEST_PAGE = 64 << 10 };
+    if (text_starts_with(entry->path, "/dev/shm/") && entry->end - entry->start <= LARGEST_PAGE &&
+        !entry->offset && space->semaphore_count < LIMIT_SEMAPHORES)
+        *PUSH(space->semaphores, space->semaphore_count) = (struct named_semaphore){
+            entry->start, hash_integer(hash_integer(0, entry->device), entry->inode)};
+}
+
 static void keep_ranges(struct process *process, const struct maps *maps)
 {
     struct live_process *live = live_process(process);
@@ -144,8 +154,10 @@ static void keep_ranges(struct process *process, const struct maps *maps)
             *PUSH(live->devices, live->device_count) = range;
         else if (entry->readable)
             *PUSH(process->space.readable, process->space.readable_count) = range;
-        if (entry->shared && entry->writable)
+        if (entry->shared && entry->writable) {
             *PUSH(live->shared, live->shared_count) = range;
+            keep_semaphore(&process->space, entry);
+        }
     }
 }
 

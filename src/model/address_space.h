@@ -1,5 +1,5 @@
 /* A process's memory: the bytes that were saved, and where more can be had. The process owns
- * `saved` and `readable`.
+ * `saved`, `semaphores` and `readable`.
  *
  * Stacks are not among those bytes. Threads are captured at different moments, and a stack is
  * true only beside the registers of its own moment, so each thread keeps its `stack_copy`. */
@@ -11,8 +11,18 @@
 struct source;
 struct thread;
 
+/* A small mapping of shared memory, as sem_open() makes. */
+struct named_semaphore {
+    uint64_t address;
+    uint64_t key; /* the same in every process that maps it */
+};
+
 struct address_space {
     struct memory saved; /* what was read later and is worth keeping, such as arguments' strings */
+
+    /* A live process has these, and so has a worker that inspects it. */
+    struct named_semaphore *semaphores;
+    size_t semaphore_count;
 
     /* The rest is known only while there is a source, and never in a worker. */
     struct source *source;  /* the live process or the core, which the process does not own */

@@ -27,6 +27,7 @@ enum {
     LIMIT_DESCRIPTORS_FOR_PROOF = 1 << 20, /* the same, once a deadlock is suspected */
     LIMIT_ENDPOINTS = 64,                  /* described of those that one thread polls */
     LIMIT_FOLLOWED = 256,                  /* processes that --follow adds */
+    LIMIT_SEMAPHORES = 4096,               /* named ones that are looked at in a process */
     LIMIT_BUILD_ID = 64,
 };
 

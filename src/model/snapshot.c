@@ -82,6 +82,9 @@ void process_clear_mappings(struct process *process)
     free(process->code);
     free(process->modules);
     free(process->space.readable);
+    free(process->space.semaphores);
+    process->space.semaphores = NULL;
+    process->space.semaphore_count = 0;
     process->code = NULL;
     process->modules = NULL;
     process->space.readable = NULL;
@@ -92,6 +95,7 @@ void process_drop_runtimes(struct process *process)
 {
     text_replace(&process->runtime_note, NULL);
     tasks_deinit(&process->tasks);
+    process->claim_count = 0;
     for (size_t i = 0; i < process->thread_count; i++) {
         struct thread *thread = &process->threads[i];
         stack_drop_places(&thread->stack, 0);

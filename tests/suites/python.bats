@@ -146,10 +146,11 @@ python_has() {
     python_has '(.deadlocks | length == 1) and named("audit").wait.owner == named("transfer").tid'
 }
 
-@test "a Lock is named, and has no owner" {
+@test "a Lock is named, and its likely holder is the thread that is inside its with" {
     start_scene lock
     dump "$PID"
-    python_has 'all(named("audit", "transfer").wait; .lock == "python-lock" and (.owner | not))'
+    python_has 'all(named("audit", "transfer").wait; .lock == "python-lock" and .holder == "claimed") and
+        named("audit").wait.owner == named("transfer").tid and .deadlocks == []'
 }
 
 @test "events, joins and timed waits are told apart" {

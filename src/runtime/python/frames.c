@@ -128,8 +128,7 @@ static uint64_t first_instruction(struct python *python, const struct chain_fram
     return heap_word(python->heap, copies + (1 + copy) * python->heap->word_size);
 }
 
-/* Returns a negative offset for a frame that has not started. */
-static int64_t offset_in_code(struct python *python, const struct chain_frame *frame)
+int64_t python_offset_in_code(struct python *python, const struct chain_frame *frame)
 {
     if (python->minor < 11)
         return sign_extend(frame->instruction, 32) * (python->minor == 10 ? INSTRUCTION_SIZE : 1);
@@ -160,12 +159,31 @@ static uint32_t line_at(struct python *python, uint64_t code, int64_t offset)
     return python_line_at(python->minor, buffer_span(&table), first, (uint64_t)offset);
 }
 
+bool python_names_function(const char *name, const char *function)
+{
+    const char *dot = name ? strrchr(name, '.') : NULL;
+    return text_equal(dot ? dot + 1 : name, function);
+}
+
+bool python_frame_is(struct python *python, const struct chain_frame *frame, const char *file,
+                     const char *function)
+{
+    if (frame->is_gap || !python_is_a(python, frame->code, "code"))
+        return false;
+    AUTO_FREE char *name = python_string(python, python_word(python, frame->code, PY_CODE_NAME));
+    AUTO_FREE char *path =
+        python_names_function(name, function)
+            ? python_string(python, python_word(python, frame->code, PY_CODE_FILE))
+            : NULL;
+    return path && text_ends_with(path, file);
+}
+
 void python_name_frame(struct interpreter *interpreter, struct chain_frame *frame)
 {
     struct python *python = CONTAINER_OF(interpreter, struct python, interpreter);
     if (!heap_require(python->heap, python_is_a(python, frame->code, "code")))
         return;
-    const int64_t offset = offset_in_code(python, frame);
+    const int64_t offset = python_offset_in_code(python, frame);
     if (is_hidden(python, frame, offset))
         return;
     frame->place = (struct place){

@@ -1,5 +1,4 @@
-#include "runtime/kit/locks.h"
-#include "runtime/python/objects.h"
+#include "runtime/python/holders.h"
 
 #define LOCK_TYPE "_thread.lock"
 #define RLOCK_TYPE "_thread.RLock"
@@ -143,7 +142,8 @@ static void read_gils(struct python *python)
 
 static bool is_lock_object(struct python *python, uint64_t object)
 {
-    return python_is_a(python, object, LOCK_TYPE) || python_is_a(python, object, RLOCK_TYPE);
+    return python_is_a(python, object, LOCK_TYPE) || python_is_a(python, object, RLOCK_TYPE) ||
+           python_is_a(python, object, SEMLOCK_TYPE);
 }
 
 /* Most pointers lead into the stack, whose copy saves a read. Objects may lie in that copy too,
@@ -157,7 +157,8 @@ static uint64_t first_member(struct python *python, const struct thread *thread,
                : python_word(python, object, PY_OBJECT_SIZE);
 }
 
-/* An older lock object starts with a pointer to the semaphore that the thread sleeps on. */
+/* An older lock object, like any of `multiprocessing`, starts with a pointer to the semaphore that
+ * the thread sleeps on. */
 static uint64_t find_semaphore_lock(struct python *python, const struct thread *thread)
 {
     const size_t word = python->heap->word_size;
@@ -200,26 +201,23 @@ static void read_rlock_owner(struct python *python, struct lock *lock)
         lock->holder = HOLDER_CHANGING;
 }
 
-/* Before 3.11 a method's name lacks its class. */
-static bool rests_in(const struct known_thread *waiter, const char *class, const char *method)
+static bool rests_in_threading(const struct known_thread *waiter, const char *function)
 {
-    const struct stack *stack = &waiter->thread->stack;
-    if (!waiter->is_at_rest || !stack->place_count)
-        return false;
-    const struct place *place = &stack->places->place;
-    AUTO_FREE char *qualified = text_format("%s.%s", class, method);
-    return place->source && text_ends_with(place->source, "/threading.py") &&
-           (text_equal(place->function, method) || text_equal(place->function, qualified));
+    return python_rests_in(waiter, 0, "/threading.py", function);
+}
+
+static bool is_joining(const struct known_thread *waiter)
+{
+    return rests_in_threading(waiter, "join") ||
+           rests_in_threading(waiter, "_wait_for_tstate_lock");
 }
 
 /* The kernel clears the id in a thread's descriptor when that thread ends. */
 static bool read_join(struct python *python, const struct known_thread *waiter)
 {
-    if (!waiter->resting_frame || (!rests_in(waiter, "Thread", "join") &&
-                                   !rests_in(waiter, "Thread", "_wait_for_tstate_lock")))
+    if (!waiter->resting_frame || !is_joining(waiter))
         return false;
-    const uint64_t self =
-        python_reference(python, waiter->resting_frame + python->offsets[PY_FRAME_LOCALS]);
+    const uint64_t self = python_local(python, waiter->resting_frame, 0);
     const struct known_thread *joined = roster_find(python->roster, BY_OBJECT, self);
     if (!joined)
         return false;
@@ -236,15 +234,22 @@ static bool read_join(struct python *python, const struct known_thread *waiter)
 static void read_lock(struct python *python, const struct known_thread *waiter)
 {
     struct thread *thread = waiter->thread;
-    if (read_join(python, waiter))
+    inspection_beat(python->inspection);
+    python->heap->failed = false;
+    if (read_join(python, waiter) || python_read_import_wait(python, waiter))
         return;
     uint64_t object = find_parked_lock(python, thread);
-    if (!object && python->minor < 14)
+    if (!object && (python->minor < 14 || thread->wait.lock.shared))
         object = find_semaphore_lock(python, thread);
     if (!object)
         return;
+    if (python_is_a(python, object, SEMLOCK_TYPE)) {
+        python_read_semlock_wait(python, waiter, object);
+        return;
+    }
     struct lock lock = {.kind = python_is_a(python, object, RLOCK_TYPE) ? rlock
-                                : rests_in(waiter, "Condition", "wait") ? lock_condition
+                                : rests_in_threading(waiter, "wait")    ? lock_condition
+                                : is_joining(waiter)                    ? lock_join
                                                                         : plain_lock,
                         .address = object,
                         .timed = wait_futex_is_timed(&thread->wait)};
@@ -269,4 +274,8 @@ void python_read_locks(struct python *python)
     for (size_t i = 0; i < python->roster->count; i++)
         if (may_wait_for_lock(&python->roster->items[i]))
             read_lock(python, &python->roster->items[i]);
+    python_match_claims(python, &plain_lock);
+    python_read_future_waits(python);
+    python_read_semlock_claims(python);
+    python->heap->failed = false;
 }

@@ -16,17 +16,26 @@ static uint64_t type_flags(struct python *python, uint64_t object)
     return python_integer(python, python_word(python, object, PY_OBJECT_TYPE), PY_TYPE_FLAGS, 4);
 }
 
-/* The names of built-in types are constants of the file, which a core leaves out. */
-static bool has_name(struct python *python, uint64_t type, const char *name)
+/* The interpreter's own texts are constants of its file, which a core leaves out. */
+bool python_constant_is(struct python *python, uint64_t address, const char *text)
 {
     const struct inspection *inspection = python->inspection;
-    const uint64_t address = python_word(python, type, PY_TYPE_NAME);
-    if (text_equal(inspection_constant(inspection, address), name))
+    if (text_equal(inspection_constant(inspection, address), text))
         return true;
-    uint8_t text[LONGEST_TYPE_NAME + 1];
-    const size_t size = min_size(strlen(name) + 1, sizeof text);
-    return !process_module_at(inspection->process, address) &&
-           heap_read(python->heap, address, text, size) && memcmp(text, name, size) == 0;
+    const struct module *module = process_module_at(inspection->process, address);
+    uint8_t bytes[LONGEST_TYPE_NAME + 1];
+    const size_t size = min_size(strlen(text) + 1, sizeof bytes);
+    const bool failed_before = python->heap->failed;
+    const bool is_equal = (!module || module->file != inspection->object->index) &&
+                          heap_read(python->heap, address, bytes, size) &&
+                          memcmp(bytes, text, size) == 0;
+    python->heap->failed = failed_before;
+    return is_equal;
+}
+
+static bool has_name(struct python *python, uint64_t type, const char *name)
+{
+    return python_constant_is(python, python_word(python, type, PY_TYPE_NAME), name);
 }
 
 bool python_is_a(struct python *python, uint64_t object, const char *type_name)
@@ -159,28 +168,21 @@ bool python_next_entry(struct python *python, struct python_entries *entries,
     const uint64_t word = heap->word_size, end = entries->next + entries->stride;
     entry->hash = entries->stride == 3 * word ? heap_word(heap, entries->next) : 0;
     entry->key = heap_word(heap, end - 2 * word);
-    entry->value = heap_word(heap, entries->next_value ? entries->next_value : end - word);
+    entry->slot = entries->next_value ? entries->next_value : end - word;
+    entry->value = heap_word(heap, entry->slot);
     entries->next = end;
     entries->next_value += entries->next_value ? word : 0;
     entries->left--;
     return !heap->failed;
 }
 
-static bool is_name(struct python *python, uint64_t key, const char *name)
+bool python_text_is(struct python *python, uint64_t object, const char *text)
 {
-    if (python_word(python, key, PY_STRING_LENGTH) != strlen(name) ||
-        !(type_flags(python, key) & TYPE_IS_STRING))
+    if (python_word(python, object, PY_STRING_LENGTH) != strlen(text) ||
+        !(type_flags(python, object) & TYPE_IS_STRING))
         return false;
-    AUTO_FREE char *text = python_string(python, key);
-    return text_equal(text, name);
-}
-
-static uint64_t find_value(struct python *python, struct python_entries entries, const char *name)
-{
-    for (struct python_entry entry; python_next_entry(python, &entries, &entry);)
-        if (entry.key && entry.value && is_name(python, entry.key, name))
-            return entry.value;
-    return 0;
+    AUTO_FREE char *found = python_string(python, object);
+    return text_equal(found, text);
 }
 
 /* Gives the value of the entry whose key is a plain string with this text, or 0. */
@@ -197,7 +199,7 @@ static uint64_t find_among(struct python *python, const struct python_entry *ent
     uint64_t value = 0;
     for (size_t i = 0; !value && i < count; i++)
         if (read.pieces[i].size == size && memcmp(read.pieces[i].data, name, size) == 0 &&
-            is_name(python, entries[i].key, name))
+            python_text_is(python, entries[i].key, name))
             value = entries[i].value;
     gathered_deinit(&read);
     return value;
@@ -218,9 +220,15 @@ uint64_t python_namespace_find(struct python *python, uint64_t dict, const char 
     return value;
 }
 
-static uint64_t find_in_dict(struct python *python, uint64_t dict, const char *name)
+/* A module's first member is its dict. */
+uint64_t python_module_member(struct python *python, uint64_t interpreter, const char *module_name,
+                              const char *name)
 {
-    return find_value(python, python_dict_entries(python, dict), name);
+    const uint64_t modules = python_word(python, interpreter, PY_INTERPRETER_MODULES);
+    const uint64_t module = python_namespace_find(python, modules, module_name);
+    return module && python_is_a(python, module, "module")
+               ? python_namespace_find(python, python_member(python, module, 0), name)
+               : 0;
 }
 
 /* From 3.11 an instance gets a dict only when one is asked for. Until then it has just an array of
@@ -240,19 +248,49 @@ static uint64_t bare_values(struct python *python, uint64_t instance, uint64_t d
                : 0;
 }
 
-uint64_t python_attribute(struct python *python, uint64_t instance, const char *name)
+struct python_entries python_attributes(struct python *python, uint64_t instance)
 {
     struct heap *heap = python->heap;
     const uint64_t type = python_word(python, instance, PY_OBJECT_TYPE);
     if (python->minor < 11 || !(type_flags(python, instance) & TYPE_HAS_MANAGED_DICT)) {
         const int32_t offset = (int32_t)python_integer(python, type, PY_TYPE_DICT_OFFSET, 4);
-        return offset > 0 ? find_in_dict(python, heap_word(heap, instance + (uint64_t)offset), name)
-                          : 0;
+        return python_dict_entries(python,
+                                   offset > 0 ? heap_word(heap, instance + (uint64_t)offset) : 0);
     }
     const uint64_t dict = heap_word(heap, instance - python->offsets[PY_MANAGED_DICT_DISTANCE]);
     const uint64_t values = bare_values(python, instance, dict);
-    if (!values)
-        return find_in_dict(python, dict, name);
-    return find_value(
-        python, entries_of(python, python_word(python, type, PY_TYPE_SHARED_KEYS), values), name);
+    return values ? entries_of(python, python_word(python, type, PY_TYPE_SHARED_KEYS), values)
+                  : python_dict_entries(python, dict);
+}
+
+uint64_t python_attribute_slot(struct python *python, uint64_t instance, const char *name)
+{
+    struct python_entries entries = python_attributes(python, instance);
+    for (struct python_entry entry; python_next_entry(python, &entries, &entry);)
+        if (entry.key && entry.value && python_text_is(python, entry.key, name))
+            return entry.slot;
+    return 0;
+}
+
+uint64_t python_attribute(struct python *python, uint64_t instance, const char *name)
+{
+    const uint64_t slot = python_attribute_slot(python, instance, name);
+    return slot ? heap_word(python->heap, slot) : 0;
+}
+
+/* An int has digits of 30 bits in 4 bytes, or of 15 in 2, as its type says after its basic size.
+ * Their count is in the word before them, from 3.12 above 3 flags. */
+uint64_t python_number(struct python *python, uint64_t object)
+{
+    enum { FLAG_BITS = 3, WIDE_BITS = 30 };
+    const uint64_t word = python->heap->word_size;
+    const uint64_t type = python_word(python, object, PY_OBJECT_TYPE);
+    const bool is_narrow = python_word(python, type + word, PY_TYPE_BASIC_SIZE) == 2;
+    const size_t size = is_narrow ? 2 : 4, bits = is_narrow ? WIDE_BITS / 2 : WIDE_BITS;
+    const uint64_t count = python_member(python, object, 0) >> (python->minor < 12 ? 0 : FLAG_BITS);
+    uint64_t number = 0;
+    for (uint64_t i = 0; i < count && heap_require(python->heap, i * bits < 64); i++)
+        number |= python_integer(python, object + word + size * i, PY_OBJECT_SIZE, size)
+                  << (bits * i);
+    return number;
 }

@@ -66,6 +66,19 @@ static inline uint64_t python_reference(struct python *python, uint64_t address)
     return heap_word(python->heap, address) & ~UINT64_C(3);
 }
 
+/* Reads the word with this index among those that follow an object's header. */
+static inline uint64_t python_member(struct python *python, uint64_t object, unsigned index)
+{
+    return python_word(python, object + (uint64_t)index * python->heap->word_size, PY_OBJECT_SIZE);
+}
+
+/* Reads a frame's variable. Its arguments come first. */
+static inline uint64_t python_local(struct python *python, uint64_t frame, unsigned index)
+{
+    return python_reference(python, frame + python->offsets[PY_FRAME_LOCALS] +
+                                        (uint64_t)index * python->heap->word_size);
+}
+
 /* The steps of a reading follow in their order, each in a file of its own. */
 
 /* layout.c finds CPython in a file, and the offsets that suit its version. */
@@ -92,6 +105,14 @@ void python_add_frame(struct python *python, uint64_t address, struct chain *fra
 
 void python_read_state(struct python *python, uint64_t state, struct chain *frames);
 
+/* Returns how many bytes into its code the frame stands, or less than 0 if it has not started. */
+int64_t python_offset_in_code(struct python *python, const struct chain_frame *frame);
+/* Both take the name of a method without its class, which frames lack before 3.11. `file` is the
+ * end of a path. */
+bool python_names_function(const char *name, const char *function);
+bool python_frame_is(struct python *python, const struct chain_frame *frame, const char *file,
+                     const char *function);
+
 /* These are the interpreter's hooks. A frame that Python's own tracebacks hide gets no function. */
 void python_read_chain(struct interpreter *interpreter, const struct known_thread *known,
                        struct chain *frames);
@@ -99,8 +120,9 @@ struct heap_trail python_trail_of(struct interpreter *interpreter,
                                   const struct known_thread *known);
 void python_name_frame(struct interpreter *interpreter, struct chain_frame *frame);
 
-/* locks.c names what threads wait for: the GIL, a Lock, an RLock, a Condition or another thread. A
- * wait that it does not recognise keeps the lock that the C library's hook found. */
+/* locks.c names what threads wait for: the GIL, a lock, a Condition, an import, a future or
+ * another thread. A wait that it does not recognise keeps the lock that the C library's hook found.
+ */
 
 /* Call it after interpreter_read_stacks(). It also finds the GIL's holder. */
 void python_read_locks(struct python *python);

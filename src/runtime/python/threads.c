@@ -142,18 +142,6 @@ static bool list_threads(struct python *python)
     return !python->heap->failed;
 }
 
-/* Returns threading._active, which maps each pthread_t to its Thread. A module's first member is
- * its dict. */
-static uint64_t find_active_threads(struct python *python, uint64_t interpreter)
-{
-    const uint64_t modules = python_word(python, interpreter, PY_INTERPRETER_MODULES);
-    const uint64_t module = python_namespace_find(python, modules, "threading");
-    return module && python_is_a(python, module, "module")
-               ? python_namespace_find(python, python_word(python, module, PY_OBJECT_SIZE),
-                                       "_active")
-               : 0;
-}
-
 /* The hash of an integer is its remainder modulo a prime, so the keys themselves need not be read.
  */
 static struct known_thread *thread_with_hash(const struct python *python, uint64_t hash)
@@ -178,13 +166,14 @@ static void name_thread(struct python *python, const struct python_entry *entry)
     python->heap->failed = false;
 }
 
-/* The main interpreter is the last, so its names win. A name that cannot be read is left out. */
+/* threading._active maps each pthread_t to its Thread. The main interpreter is the last, so its
+ * names win. A name that cannot be read is left out. */
 static void name_threads(struct python *python)
 {
     for (size_t i = 0; i < python->interpreter_count; i++) {
         python->heap->failed = false;
-        struct python_entries entries =
-            python_dict_entries(python, find_active_threads(python, python->interpreters[i]));
+        struct python_entries entries = python_dict_entries(
+            python, python_module_member(python, python->interpreters[i], "threading", "_active"));
         for (struct python_entry entry; python_next_entry(python, &entries, &entry);)
             name_thread(python, &entry);
     }

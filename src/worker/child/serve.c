@@ -152,6 +152,11 @@ static void answer_inspection(struct server *server, struct reader *in, struct b
     decode_process(in, &process);
     process.clocks.known = reader_varint(in);
     process.clocks.monotonic = (int64_t)reader_varint(in);
+    for (uint64_t left = reader_varint(in); left && !in->failed; left--) {
+        const uint64_t address = reader_varint(in);
+        *PUSH(process.space.semaphores, process.space.semaphore_count) =
+            (struct named_semaphore){address, reader_varint(in)};
+    }
     while (in->rest.size && !in->failed) {
         struct thread *thread = PUSH(process.threads, process.thread_count);
         decode_thread(in, thread);

@@ -9,6 +9,11 @@ static void request_process(struct job_set *set, uint32_t job, struct worker *wo
     struct buffer *out = request_for_process(set, job, worker, REQUEST_INSPECT);
     buffer_add_varint(out, process->clocks.known);
     buffer_add_varint(out, (uint64_t)process->clocks.monotonic);
+    buffer_add_varint(out, process->space.semaphore_count);
+    for (size_t i = 0; i < process->space.semaphore_count; i++) {
+        buffer_add_varint(out, process->space.semaphores[i].address);
+        buffer_add_varint(out, process->space.semaphores[i].key);
+    }
     for (size_t i = 0; i < process->thread_count; i++) {
         encode_thread(out, &process->threads[i]);
         encode_heap_offer(out, &process->threads[i]);
