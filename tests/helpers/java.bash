@@ -60,7 +60,8 @@ finds_owners() {
         | sort == ["audit monitor transfer", "behind monitor audit", "notified monitor notifier",
             "notifier monitor notified", "patient lock reader", "reader lock writer",
             "transfer monitor audit", "writer lock reader"]' || return
-    report_has '[threads | select(.wait.summary // "" | test("^Java.*timeout")).name] == ["patient"]' &&
+    report_has '[threads | select(.wait.timed and (.wait.summary // "" | test("^Java"))).name]
+        == ["patient"]' &&
         report_has '[.deadlocks[] | map(.name) | sort] | sort ==
             [["audit", "transfer"], ["notified", "notifier"], ["reader", "writer"]]'
 }

@@ -4,6 +4,9 @@
 
 load ../helpers/reports
 
+# sem_wait leaves by a jump, so in a stripped C library no frame tells what the futex is.
+NAMELESS_SEMAPHORE='lock or condition tickets, owner not recorded'
+
 check_owners() {
     start_asleep "$PROGRAM" owners
     dump "$@" "$PID"
@@ -51,13 +54,13 @@ check_family_cycle() {
 @test "lock owners on i386" {
     need_i386
     CC=$CC_I386 compile locks
-    check_owners
+    # Debian has no debug files for this C library.
+    SEMAPHORE=$NAMELESS_SEMAPHORE check_owners
 }
 
 check_owners_without_debug_files() {
     [ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug
-    # sem_wait leaves by a jump, so no frame tells what the futex is.
-    SEMAPHORE='lock or condition tickets, owner not recorded' check_owners
+    SEMAPHORE=$NAMELESS_SEMAPHORE check_owners
     thread_has joiner '.frames[0].function == null'
 }
 
