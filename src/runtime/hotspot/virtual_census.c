@@ -298,6 +298,21 @@ static void read_holders(struct round *round)
         read_thread(round, waits->virtual_holders[i]);
 }
 
+static void note_unread(const struct java_heap *heap, const char *which)
+{
+    inspection_note(heap->vm->inspection, "%s virtual threads could not be read%s", which,
+                    heap->zgc.flag_shift ? ", as ZGC does not say where it has moved objects" : "");
+}
+
+/* A set that the collector has moved may since have been wiped, and would then merely seem empty.
+ * This restarts the heap, so that what is read next is no older than the count. */
+static uint64_t count_collections(struct vm *vm)
+{
+    heap_restart(vm->heap);
+    return vm_read(vm, vm_read_static(vm, "Universe::_collectedHeap"),
+                   "CollectedHeap::_total_collections");
+}
+
 static void read_in_rounds(struct virtual_census *census, void (*read)(struct round *round))
 {
     struct java_heap *heap = census->waits->heap;
@@ -307,14 +322,12 @@ static void read_in_rounds(struct virtual_census *census, void (*read)(struct ro
     for (int attempt = 1; round.is_incomplete && attempt <= ATTEMPTS; attempt++) {
         round = (struct round){
             .census = census, .heap = heap, .is_last = attempt == ATTEMPTS, .batch = batch};
-        if (attempt > 1) {
-            heap_forget(heap->vm->heap);
-            frozen_forget(&census->frozen);
-        }
-        heap->vm->heap->failed = false;
+        frozen_forget(&census->frozen);
+        const uint64_t collections = count_collections(heap->vm);
         read(&round);
         round.is_incomplete |= heap->vm->heap->failed;
         settle_batch(&round);
+        round.is_incomplete |= count_collections(heap->vm) != collections;
         buffer_deinit(&round.keys);
         table_deinit(&round.listed_sets);
         free(round.sets);
@@ -325,9 +338,7 @@ static void read_in_rounds(struct virtual_census *census, void (*read)(struct ro
         }
     }
     if (round.is_incomplete)
-        inspection_note(inspection, "some of its virtual threads could not be read%s",
-                        heap->zgc.flag_shift ? ", as ZGC does not say where it has moved them"
-                                             : "");
+        note_unread(heap, "some of its");
 }
 
 void virtual_census_take(struct virtual_census *census)
@@ -343,7 +354,7 @@ void virtual_census_take(struct virtual_census *census)
     find_classes(census, class);
     if (vm->version < FIRST_WITH_FINAL_LAYOUT || !census->containers_class ||
         !read_state_numbers(census, class)) {
-        inspection_note(vm->inspection, "its virtual threads could not be listed");
+        note_unread(heap, "its");
         return;
     }
     census->is_possible = true;
@@ -356,7 +367,13 @@ void virtual_census_take(struct virtual_census *census)
 
 void virtual_census_add_holders(struct virtual_census *census)
 {
-    if (census->is_possible)
+    const struct java_waits *waits = census->waits;
+    bool lacks_any = false;
+    for (size_t i = 0; census->is_possible && !lacks_any && i < waits->virtual_holder_count; i++)
+        lacks_any =
+            table_find(&waits->monitor_owners.ids,
+                       java_virtual_id(waits->heap, waits->virtual_holders[i])) == NOT_FOUND;
+    if (lacks_any)
         read_in_rounds(census, read_holders);
 }
 

@@ -187,30 +187,35 @@ static bool has_entered(const struct thread *carrier, size_t frame, uint64_t con
     return false;
 }
 
-/* The newer frames are on the carrier, and end at the entry or at a stub that stands for the older
- * ones. Those in the heap belong to them only if the carrier has not run since its capture. */
+/* Returns the carrier's place at which a virtual thread's frames end, or NULL. It is the thread's
+ * entry, or a stub that stands for the older frames that are still in the heap. */
+static const struct runtime_place *find_boundary(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->place_count; i++) {
+        const char *function = stack->places[i].place.function;
+        if (text_equal(function, "jdk.internal.vm.Continuation.enter") ||
+            (i && function[0] == '<' && strstr(function, "continuation")))
+            return &stack->places[i];
+    }
+    return NULL;
+}
+
+/* The carrier was captured earlier, perhaps with another virtual thread. The frames in the heap fit
+ * its own only if it has not run since. */
 static struct stack mounted_stack(const struct task_maker *maker,
                                   const struct virtual_thread *thread)
 {
     struct stack stack = {.end = END_UNCONFIRMED};
     const struct thread *carrier = thread->carrier->thread;
-    const struct stack *whole = carrier ? &carrier->stack : NULL;
-    if (!whole || !whole->place_count)
+    const struct runtime_place *boundary = carrier ? find_boundary(&carrier->stack) : NULL;
+    const bool is_still = boundary && sure_since_capture(maker->inspection->supply, carrier);
+    if (!is_still && !(boundary && has_entered(carrier, boundary->frame, thread->continuation)))
         return stack;
-    size_t last_frame = 0;
-    for (size_t i = 0; i < whole->place_count && stack.end != END_OUTERMOST; i++) {
-        const struct runtime_place *named = &whole->places[i];
-        last_frame = named->frame;
-        if (text_starts_with(named->place.function, "<StubRoutines") && stack.count)
-            break;
-        if (named->place.function[0] != '<' && !named->place.guessed &&
-            !whole->frames[last_frame].guessed)
-            add_copy(&stack, named->place);
-    }
-    const bool is_still = sure_since_capture(maker->inspection->supply, carrier);
-    if (!is_still && !has_entered(carrier, last_frame, thread->continuation)) {
-        stack_deinit(&stack);
-        return (struct stack){.end = END_UNCONFIRMED};
+    for (const struct runtime_place *named = carrier->stack.places; named <= boundary; named++) {
+        struct place place = named->place;
+        place.guessed |= carrier->stack.frames[named->frame].guessed;
+        if (place.function[0] != '<')
+            add_copy(&stack, place);
     }
     if (is_still && stack.end != END_OUTERMOST && thread->stack != NOT_FOUND &&
         maker->census.stacks[thread->stack].count)
