@@ -37,6 +37,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "samples": process.samples,
     "large": large.large,
     "java": java.java,
+    "virtual-threads": java.virtual_threads,
     "all": machine.whole_machine,
     "all-scaling": machine.scaling,
     "core": cores.cores,

@@ -19,15 +19,18 @@ const char *__asan_default_options(void)  // NOLINT
     return "detect_leaks=0";
 }
 
-/* A change is the number of a request, an offset in its answer, a width and a value. */
-enum { CHANGE_SIZE = 13, STACK_REQUESTS = 0x8000 };
+/* A change is the number of a page or a stack, an offset in it, a width and a value. One that is
+ * fleeting shows only in the reader's cache, as if the word had changed before its second reading.
+ */
+enum { CHANGE_SIZE = 13, IN_STACK = 0x8000, IS_FLEETING = 0x4000 };
 
 static struct snapshot snapshot;
 static struct progress progress;
 static const struct lookup_settings settings = {.no_lines = true};
 static struct memory_reader *core;
 static struct span changes;
-static uint64_t request_count;
+/* The pages that the reader asks for while nothing is damaged. */
+static struct table page_by_number;
 
 static struct opened_file open_file(struct opener *opener, const struct open_request *request)
 {
@@ -42,24 +45,53 @@ static struct unwinder_state unwinder = {
     .objects = &objects, .settings.unwinder = UNWINDER_LIBDW, .hooks = &runtime_unwinding};
 
 /* Values are added, so that a small one turns a pointer into a plausible other pointer. */
-static void damage(uint64_t request, uint8_t *bytes, size_t size)
+static void damage(uint64_t kinds, uint64_t index, size_t count, uint8_t *bytes, size_t size)
 {
     for (struct reader in = {.rest = changes}; in.rest.size >= CHANGE_SIZE && size >= 16;) {
         const uint64_t number = reader_integer(&in, 2);
         uint8_t *word = bytes + reader_integer(&in, 2) * 2 % (size - 8);
         const size_t width = (size_t)1 << reader_integer(&in, 1) % 4;
         const uint64_t value = reader_integer(&in, 8);
-        if ((number & (STACK_REQUESTS | 0x1ff)) == request)
+        if (((number ^ kinds) & IN_STACK) == 0 && (number & ~kinds & IS_FLEETING) == 0 &&
+            number % IS_FLEETING % count == index)
             store_integer(word, load_integer(word, width) + value, width);
     }
+}
+
+static size_t read_pages(uint64_t kinds, uint64_t address, uint8_t *out, size_t size)
+{
+    size_t done = 0;
+    for (uint8_t page[SMALLEST_PAGE]; done < size;) {
+        const uint64_t number = (address + done) / SMALLEST_PAGE;
+        const size_t skipped = (address + done) % SMALLEST_PAGE;
+        const size_t length = min_size(sizeof page - skipped, size - done);
+        if (core->read(core, number * SMALLEST_PAGE, page, sizeof page) != sizeof page)
+            break;
+        const size_t index = table_find(&page_by_number, number);
+        if (index != NOT_FOUND)
+            damage(kinds, index, page_by_number.count, page, sizeof page);
+        else if (!changes.size)
+            table_add(&page_by_number, number, page_by_number.count);
+        memcpy(out + done, page + skipped, length);
+        done += length;
+    }
+    return done;
 }
 
 static size_t read_damaged(struct page_supply *supply, uint64_t address, uint8_t *out, size_t size)
 {
     (void)supply;
-    const size_t got = core->read(core, address, out, size);
-    damage(request_count++, out, got);
-    return got;
+    return read_pages(IS_FLEETING, address, out, size);
+}
+
+static void read_again(struct page_supply *supply, struct range *ranges, size_t count, uint8_t *out)
+{
+    (void)supply;
+    for (struct range *range = ranges; range < ranges + count; range++) {
+        const size_t size = range_size(*range);
+        range->end = range->start + read_pages(0, range->start, out, size);
+        out += size;
+    }
 }
 
 static bool extend_nothing(struct page_supply *supply, struct thread *thread, uint64_t address)
@@ -84,7 +116,7 @@ static struct thread damaged_thread(const struct process *process, size_t index)
                             .wait = {.in_call = whole->wait.in_call, .call = whole->wait.call}};
     memory_merge(&thread.capture.stack_copy, &whole->capture.stack_copy);
     for (size_t i = 0; i < thread.capture.stack_copy.count; i++)
-        damage(STACK_REQUESTS | index, thread.capture.stack_copy.segments[i].data,
+        damage(IN_STACK, index, process->thread_count, thread.capture.stack_copy.segments[i].data,
                thread.capture.stack_copy.segments[i].size);
     thread.stack = unwind_thread(&unwinder, &(struct walk_request){.process = process,
                                                                    .thread = &thread,
@@ -96,7 +128,6 @@ static struct thread damaged_thread(const struct process *process, size_t index)
 static size_t inspect_damaged(struct span input)
 {
     changes = input;
-    request_count = 0;
     struct process process = snapshot.processes[0];
     process.threads = ALLOCATE(struct thread, process.thread_count);
     for (size_t i = 0; i < process.thread_count; i++)
@@ -104,6 +135,7 @@ static size_t inspect_damaged(struct span input)
     runtime_inspect(&unwinder, &process,
                     &(struct page_supply){.extend_stack = extend_nothing,
                                           .read = read_damaged,
+                                          .read_ranges = read_again,
                                           .is_still = is_still});
     size_t found = 0;
     for (size_t i = 0; i < process.thread_count; i++) {
@@ -113,6 +145,14 @@ static size_t inspect_damaged(struct span input)
         require((thread->wait.lock.holder == HOLDER_THREAD) == (thread->wait.lock.owner > 0));
         thread_deinit(&process.threads[i]);
     }
+    for (size_t i = 0; i < process.tasks.count; i++) {
+        const struct task_group *group = &process.tasks.groups[i];
+        for (size_t m = 0; m < group->member_count; m++) {
+            const struct wait *wait = group->members[m].wait;
+            require(!wait || (wait->lock.holder == HOLDER_TASK) == (wait->lock.owner_task != 0));
+        }
+    }
+    tasks_deinit(&process.tasks);
     free(process.threads);
     free(process.runtime_note);
     return found;

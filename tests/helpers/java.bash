@@ -3,7 +3,8 @@
 
 load ../helpers/stacks
 
-setup_file() {
+# compile_java SOURCE...
+compile_java() {
     export PATH=${RUNTIME_PREFIX:+$RUNTIME_PREFIX/bin:}$PATH CLASSES=$BATS_FILE_TMPDIR
     need java javac
     local home
@@ -11,8 +12,12 @@ setup_file() {
     home=${home%/bin/javac}
     JAVA_VERSION=$(javac -version 2>&1 | sed -E 's/^javac (1\.)?([0-9]+).*/\2/')
     export JAVA_VERSION JAVA_FOLDER=$home
-    javac -J-XX:TieredStopAtLevel=1 -g -d "$CLASSES" "$TARGETS"/java/*.java
-    gcc -O2 -g -D_GNU_SOURCE -shared -fPIC -I"$home/include" -I"$home/include/linux" "$TARGETS/java/bridge.c" \
+    javac -J-XX:TieredStopAtLevel=1 -encoding UTF-8 -g -d "$CLASSES" "$@"
+}
+
+setup_file() {
+    compile_java "$TARGETS"/java/*.java
+    gcc -O2 -g -D_GNU_SOURCE -shared -fPIC -I"$JAVA_FOLDER"/include{,/linux} "$TARGETS/java/bridge.c" \
         -o "$CLASSES/libbridge.so"
 }
 
@@ -65,3 +70,24 @@ finds_owners() {
         report_has '[.deadlocks[] | map(.name) | sort] | sort ==
             [["audit", "transfer"], ["notified", "notifier"], ["reader", "writer"]]'
 }
+
+circle_waits() { dump -t circle "$PID" && report_has 'threads.wait.lock == "java-class"'; }
+
+start_culprits() {
+    start_java Culprits
+    wait_until circle_waits
+    touch circle-waits
+}
+
+# What Culprits.java sets up: each finding with its causes and its waiters, and each class wanted.
+has_culprits() {
+    report_has '[.findings[] | [.kind, ([.causes[].name] | sort), [.waiters[].name]]] | sort == [
+        ["deadlock", ["circle", "shape"], []], ["deadlock", ["regions", "tariffs"], ["invoice"]],
+        ["deadlock", ["scheduled"], []], ["deadlock", ["single"], ["collector"]],
+        ["deadlock", ["starved", "starved", "starved"], []]] + '"$1" &&
+        report_has '[threads | select(.wait.lock == "java-class") | "\(.name) \(.wait.symbol[9:])"] | sort ==
+            ["circle Shape", "invoice Tariffs", "regions Tariffs", "shape Circle", "tariffs Regions"]'
+}
+
+# The pool that can grow is a finding only once it has waited for a second.
+finds_culprits() { dump "${1:-$PID}" && has_culprits '[["probable-deadlock", ["growing"], []]]'; }

@@ -1,6 +1,8 @@
 """Judges the Java frames of report.json.
 
     judge_java.py dump FILE       every thread must equal the JVM's own thread dump in FILE
+    judge_java.py waits FILE      futures and classes must be those that are awaited in such a dump
+    judge_java.py tasks FILE N    the tasks, at least N, must equal the virtual threads of a JSON dump
     judge_java.py busy SOURCE N   no unmarked stack of N may contradict the "calls" in SOURCE
 """
 
@@ -47,6 +49,50 @@ def compare_with_dump(threads, path):
     assert compared >= 10, f"only {compared} threads were compared"
 
 
+def compare_waits(threads, path):
+    by_tid = {thread["tid"]: thread["wait"] for thread in threads}
+    with open(path, encoding="utf-8") as source:
+        blocks = source.read().split("\n\n")
+    futures = 0
+    for block in blocks:
+        header = re.search(r" nid=(\w+)", block)
+        future = re.search(r"parking to wait for +<(\w+)> \(a \S*(FutureTask|Signaller)\)", block)
+        # Older versions do not show this wait.
+        named = re.search(r"Class initialization monitor for (\S+)", block)
+        wait = by_tid[int(header[1], 0)] if future or named else None
+        assert not named or wait["symbol"] == named[1], f"{wait} is not {block}"
+        assert not future or (wait["lock"], int(wait["lock_address"], 0)) == ("java-future", int(future[1], 0)), block
+        futures += bool(future)
+    ours = sum(wait is not None and wait.get("lock") == "java-future" for wait in by_tid.values())
+    assert futures == ours > 0, f"{ours} wait for a future, and in the JVM's dump {futures}"
+
+
+def dumped_frames(lines):
+    for line in lines:
+        function, number = re.fullmatch(r"(?:java\.base/)?(.*)\([^:]*:?(\d*)\)", line).groups()
+        if not function.startswith("jdk.internal.vm.Continuation."):
+            yield function, int(number or 0)
+
+
+def compare_tasks(threads, path, least):
+    """Java 21 tells neither the state nor which threads are virtual, but those start in a continuation."""
+    states = {"waiting": "WAITING", "timed wait": "TIMED_WAITING", "blocked": "BLOCKED", "runnable": "RUNNABLE"}
+    with open(path, encoding="utf-8") as source:
+        containers = json.load(source)["threadDump"]["threadContainers"]
+    theirs = {int(thread["tid"]): thread for container in containers for thread in container["threads"]
+              if any("Continuation.enter(" in line for line in thread["stack"])}
+    ours = {task["id"]: task for task in processes[0]["tasks"]}
+    assert ours.keys() == theirs.keys() and len(ours) >= int(least), f"{sorted(ours)} are not {sorted(theirs)}"
+    assert processes[0].get("runtime_note") is None, processes[0]["runtime_note"]
+    for number, task in ours.items():
+        other = theirs[number]
+        frames = [(frame["function"], frame["line"] or 0) for frame in task["frames"]]
+        assert frames == list(dumped_frames(other["stack"])), f"ours are {frames[:30]}, and the JVM's {other}"
+        assert task["end"] == "outermost" and not any(frame["guessed"] for frame in task["frames"]), task
+        assert task.get("name", "") == other["name"], f"{task} is not {other['name']}"
+        assert "state" not in other or states[task["state"]] == other["state"], f"{task['state']} is not {other}"
+
+
 def calls_in(path):
     """Maps a line to the method that it is in and the one that it calls."""
     calls, method = {}, None
@@ -80,5 +126,7 @@ def judge_busy(threads, path, count):
 
 
 with open("report.json", encoding="utf-8") as report:
-    every = [thread for process in json.load(report)["processes"] for thread in process["threads"]]
-{"dump": compare_with_dump, "busy": judge_busy}[sys.argv[1]](every, *sys.argv[2:])
+    processes = json.load(report)["processes"]
+every = [thread for process in processes for thread in process["threads"]]
+judges = {"dump": compare_with_dump, "waits": compare_waits, "tasks": compare_tasks, "busy": judge_busy}
+judges[sys.argv[1]](every, *sys.argv[2:])

@@ -172,6 +172,19 @@ blames_spinner() {
     wait_until blames_spinner
 }
 
+@test "classes that need each other, and executors that wait for themselves" {
+    start_culprits
+    wait_until finds_culprits
+    ustack --save snapshot "$PID"
+    ustack --save-core core "$PID"
+    ask_for_own_dump
+    end_target
+    finds_culprits snapshot
+    judge_java waits "$LOG"
+    dump core
+    has_culprits '[]'
+}
+
 @test "a JVM in its own PID namespace" {
     need_namespaces
     start "${UNSHARE[@]}" --pid --fork --mount-proc --kill-child "${JAVA[@]}" Locks

@@ -112,6 +112,32 @@ check_healthy_servers() {
     DUMPS=200 check_healthy_servers
 }
 
+virtual_server() {
+    spawn "$VIRTUAL_JAVA" -XX:-UsePerfData -XX:TieredStopAtLevel=1 -Xmx64m -Xmn4m \
+        "$TARGETS/java/newer/VirtualServer.java" 8001
+    local server=$PID
+    PATIENCE=120 wait_until answers 8001
+    sleep 1.5
+    has_no_findings
+    dump "$server"
+    report_has '[process.tasks[] | select(.wait.lock == "java-lock")] | length == 6'
+    spawn curl -s --noproxy '*' -Z --parallel-max 20 --no-progress-meter 'http://127.0.0.1:8001/[1-100000000]'
+    sleep 1.1
+    has_no_findings
+    kill -0 "$PID"
+}
+
+# It uses the oldest and the newest JDK of `make check-runtimes` that have virtual threads.
+# bats test_tags=release
+@test "nor has a Java server on virtual threads" {
+    need curl
+    local versions=("$ROOT"/.cache/runtimes/openjdk-2{1,5}/bin/java)
+    [[ -x ${versions[0]} && -x ${versions[1]} ]] || skip "needs the JDKs of make check-runtimes"
+    for VIRTUAL_JAVA in "${versions[@]}"; do
+        VIRTUAL_JAVA=$VIRTUAL_JAVA DUMPS=20 in_network virtual_server
+    done
+}
+
 proxy_chain() {
     spawn "$PYTHON" "$ROOT/tests/helpers/silent_server.py"
     local upstream=$PID upstream_log=$LOG

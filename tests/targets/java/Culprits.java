@@ -59,13 +59,15 @@ public class Culprits {
         return first;
     }
 
-    public static void main(String[] arguments) throws Exception {
+    static void crossClasses() {
         start("tariffs", () -> Tariffs.count);
         start("regions", () -> Regions.count);
         crossed.arriveAndAwaitAdvance();
         start("invoice", () -> Tariffs.count);
         start("shape", () -> new Shape());
+    }
 
+    static void occupyPools() throws Exception {
         Wait get = pool -> pool.submit(() -> 1).get();
         Wait join = pool -> CompletableFuture.supplyAsync(() -> 1, pool).join();
         Wait patient = pool -> pool.submit(() -> 1).get(1, TimeUnit.DAYS);
@@ -78,6 +80,11 @@ public class Culprits {
         occupy(pool("patient", 1, 1, new LinkedBlockingQueue<>()), patient);
         occupy(pool("slow", 2, 2, new LinkedBlockingQueue<>()), get, elsewhere);
         pool("idle", 2, 2, new LinkedBlockingQueue<>()).prestartAllCoreThreads();
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        crossClasses();
+        occupyPools();
         System.out.println("ready");
     }
 }
