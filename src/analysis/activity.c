@@ -4,7 +4,8 @@
 struct reading {
     enum code_purpose purpose; /* the outermost */
     bool has_own, has_dependency, has_runtime;
-    bool has_language; /* a frame of a language's standard library, or an own one in that language */
+    bool
+        has_language; /* a frame of a language's standard library, or an own one in that language */
 };
 
 static struct reading read_frames(const struct backtrace *backtrace)
@@ -75,8 +76,8 @@ static bool polls_for_events(const struct wait *wait)
 
 static bool wait_is_for_work(const struct actor *actor, const struct reading *seen)
 {
-    static const char *const serving[] = {"accept",     "epoll_",        "pause",
-                                          "sigsuspend", "rt_sigsuspend", "rt_sigtimedwait",
+    static const char *const serving[] = {"accept",     "epoll_",          "pause",
+                                          "sigsuspend", "rt_sigsuspend",   "rt_sigtimedwait",
                                           "msgrcv",     "mq_timedreceive", NULL};
     static const char *const polling[] = {"poll", "ppoll", "select", "_newselect", "pselect", NULL};
     static const char *const sleeping[] = {"nanosleep", "clock_nanosleep", "restart_syscall",
@@ -104,6 +105,12 @@ static bool is_asleep_without_lock(const struct actor *actor)
            (actor->thread->state == 'S' || (!actor->thread->state && actor->wait->in_call));
 }
 
+static bool reads_from_client(const struct wait *wait)
+{
+    return wait && wait->endpoint_count == 1 && wait->endpoints->is_tcp &&
+           !wait->endpoints->is_client;
+}
+
 bool actor_is_idle(const struct actor *actor, const struct backtrace *backtrace)
 {
     if (actor->thread && actor->thread->runtime.is_idle)
@@ -113,6 +120,8 @@ bool actor_is_idle(const struct actor *actor, const struct backtrace *backtrace)
     const struct reading seen = read_frames(backtrace);
     if (seen.purpose == PURPOSE_TAKES_WORK)
         return !seen.has_dependency || !seen.has_own;
+    if (seen.purpose == PURPOSE_RECEIVES)
+        return reads_from_client(actor->wait) || has_no_own_code(actor, &seen);
     if (seen.purpose)
         return seen.purpose != PURPOSE_AWAITS;
     if (is_internal(actor, &seen))

@@ -122,15 +122,35 @@ static bool is_unexplained(const struct wait_graph *graph, const struct wait_nod
             client->actor.diagnosis->is_cause);
 }
 
+/* Where a process is its own only server, blaming it would add nothing to a finding that has
+ * already named the cause within it, except its bystanders. */
+static bool asks_only_itself(const struct wait_graph *graph, const struct wait_node *client,
+                             const struct endpoint *connection)
+{
+    size_t count;
+    const struct holding *servers = find_servers(graph, client, connection, &count);
+    for (size_t i = 0; i < count; i++)
+        if (servers[i].process != client->actor.ref.process)
+            return false;
+    return true;
+}
+
 bool find_unanswered(struct wait_graph *graph)
 {
     struct table by_server = {0};
     bool any = false;
+    AUTO_FREE bool *has_cause = ALLOCATE(bool, graph->snapshot->process_count);
+    for (size_t i = 0; i < graph->snapshot->finding_count; i++) {
+        const struct finding *finding = &graph->snapshot->findings[i];
+        if (finding->kind == FINDING_BLOCKED && finding->root == ROOT_THREADS)
+            has_cause[finding->causes->ref.process] = true;
+    }
     for (size_t i = 0; i < graph->node_count; i++) {
         const struct wait_node *client = &graph->nodes[i];
         const struct endpoint *connection = unanswered_connection(graph, client);
         if (!connection || client->actor.wait->progress != PROGRESS_NONE ||
-            !is_unexplained(graph, client))
+            !is_unexplained(graph, client) ||
+            (has_cause[client->actor.ref.process] && asks_only_itself(graph, client, connection)))
             continue;
         add_client(graph, i, connection, &by_server);
         any = true;

@@ -28,6 +28,7 @@ enum code_purpose {
     PURPOSE_TAKES_WORK,   /* from a queue; but a dependency may keep connections in one instead */
     PURPOSE_AWAITS,       /* a result that it needs in order to go on */
     PURPOSE_HOUSEKEEPING, /* the runtime started it for its own needs */
+    PURPOSE_RECEIVES,     /* from a stream, which is idling only if a client is at the other end */
 };
 
 struct place {

@@ -66,7 +66,8 @@ static uint64_t hash_group(const struct task_group *group)
 
 int task_group_compare_runtimes(const struct task_group *a, const struct task_group *b)
 {
-    const int order = strcmp(a->runtime, b->runtime);
+    int order = strcmp(a->runtime, b->runtime);
+    order = order ? order : strcmp(a->noun, b->noun);
     return order ? order : strcmp(a->module ? a->module : "", b->module ? b->module : "");
 }
 

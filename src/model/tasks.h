@@ -68,7 +68,8 @@ void tasks_drop_guesses(struct tasks *tasks);
 /* Moves the tasks of one sample into `all`, which has those of the samples before it. */
 void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample);
 
-/* Orders groups by the copy of a runtime that they belong to. Ids are unique where this gives 0. */
+/* Orders groups by the copy of a runtime that they belong to, and then by noun. Ids are unique
+ * where this gives 0. */
 int task_group_compare_runtimes(const struct task_group *a, const struct task_group *b);
 
 /* Gives a task that has no wait one for a descriptor to be readable, or else writable. That is all

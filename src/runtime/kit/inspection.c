@@ -41,8 +41,12 @@ uint64_t inspection_export(const struct inspection *inspection, const char *name
 
 const char *inspection_constant(const struct inspection *inspection, uint64_t address)
 {
-    return address ? span_text(object_bytes(inspection->object, address - inspection->bias), 0)
-                   : NULL;
+    const struct module *module = process_module_at(inspection->process, address);
+    struct object *object =
+        module ? objects_get(inspection->unwinder->objects, module->file) : NULL;
+    return object ? span_text(
+                        object_bytes(object, address - module->base + object->file.link_address), 0)
+                  : NULL;
 }
 
 const struct object *inspection_module(const struct inspection *inspection, const char *prefix)

@@ -33,7 +33,7 @@ void inspection_note_damage(const struct inspection *inspection);
 void inspection_beat(const struct inspection *inspection);
 /* Returns the address in the process of a symbol that the claimed file exports, or 0. */
 uint64_t inspection_export(const struct inspection *inspection, const char *name);
-/* Returns the text at an address in the claimed file, which a core leaves out, or NULL. */
+/* Returns the text at an address in a mapped file, which a core leaves out, or NULL. */
 const char *inspection_constant(const struct inspection *inspection, uint64_t address);
 /* Opens the first module whose file name starts with `prefix`. Returns NULL if there is none. */
 const struct object *inspection_module(const struct inspection *inspection, const char *prefix);
