@@ -35,3 +35,15 @@ def scaling(bench: Bench) -> None:
             require_python_frames(bench.run([bench.ustack, target.pid]).output, count)
             costs.append(bench.cost([bench.ustack, target.pid]))
     bench.scales("1000 Python threads against 100", *costs)
+
+
+def tasks(bench: Bench) -> None:
+    costs = []
+    for count in 10_000, 100_000:
+        with Target("/usr/bin/python3", "-IS", str(HERE / "targets" / "awaiting.py"), count) as target:
+            output = bench.run([bench.ustack, target.pid]).output
+            found = sum(map(int, re.findall(r"^    (\d+) pending: .*\n.*\n +descend \(\) at ", output, re.M)))
+            require(found == count, f"{found} of {count} asyncio tasks in descend")
+            costs.append(bench.cost([bench.ustack, target.pid]))
+    bench.at_most(1000, "10000 asyncio tasks, ms", costs[0].ms)
+    bench.scales("10 times the asyncio tasks", *costs)

@@ -45,6 +45,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "goroutines": goroutines.goroutines,
     "python": python.python,
     "python-scaling": python.scaling,
+    "asyncio": python.tasks,
 }
 
 

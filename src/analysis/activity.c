@@ -102,7 +102,7 @@ static bool is_asleep_without_lock(const struct actor *actor)
         return actor->group->urgency != TASK_ACTIVE && actor->group->urgency != TASK_WAITS_FOR_LOCK;
     /* A core records no state. */
     return !actor->thread->frozen && !actor->thread->fatal_signal &&
-           (actor->thread->state == 'S' || (!actor->thread->state && actor->wait->in_call));
+           (actor->thread->state == 'S' || (!actor->thread->state && actor->thread->wait.in_call));
 }
 
 static bool reads_from_client(const struct wait *wait)

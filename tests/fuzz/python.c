@@ -9,7 +9,7 @@
 #include "target/source.h"
 #include "unwind/walk.h"
 
-enum { MOST_SUBJECTS = 16, MOST_CHANGES = 256 };
+enum { MOST_SUBJECTS = 32, MOST_CHANGES = 256 };
 
 struct subject {
     struct snapshot snapshot;
@@ -136,6 +136,8 @@ static void load_subject(struct subject *subject, const char *path)
     require(core_read(map_file_of_size(fd, (uint64_t)lseek(fd, 0, SEEK_END)), &subject->snapshot,
                       &error));
     struct process *process = subject->snapshot.processes;
+    /* Timers are read only where the time is known, which in a core it is not. */
+    process->clocks.known = true;
     subject->reader = process->space.source->open(process);
     walk_stacks(subject);
     struct changed_supply unchanged = supply_for(subject);

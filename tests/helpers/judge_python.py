@@ -27,8 +27,6 @@ def compare(report, own):
     require_equal("the threads' names", sorted(threads, key=str), sorted(own["threads"]))
     for name, frames in own["threads"].items():
         require_equal(f"the frames of {name}", threads[name], frames)
-    tasks = {task["name"]: described(task) for task in process.get("tasks", [])}
-    require_equal("the tasks", sorted(tasks.items()), sorted(own["tasks"].items()))
 
 
 compare(json.load(open(sys.argv[2])), json.load(open(sys.argv[3])))

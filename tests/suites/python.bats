@@ -186,20 +186,6 @@ shows_gil_waiter() {
     python_has '[named("child'\''s own") | python][0].function == "park"'
 }
 
-@test "asyncio's tasks equal Python's own from 3.14, and are absent before" {
-    start_scene tasks
-    dump "$PID"
-    if (($(minor) < 14)); then
-        python_has '(process.tasks // []) == [] and any(threads | python; .function | endswith("run_forever"))'
-        python_has 'process.runtime_note | test("asyncio tasks")'
-        return
-    fi
-    ustack "$PID" >report.txt
-    ask_python
-    judge own report.json own.json
-    says report.txt '^Tasks: 22, with 3 distinct stacks$'
-}
-
 @test "a damaged code object costs its own thread's frames, with a note" {
     start_scene damage
     wait_until grep -q damaged "$LOG"

@@ -72,14 +72,15 @@ healthy_servers() {
     spawn java -XX:-UsePerfData -XX:TieredStopAtLevel=1 -Xmx64m "$TARGETS/java/WebServer.java" 8001
     spawn ./target 127.0.0.1:8002
     spawn gunicorn --log-level error -b 127.0.0.1:8003 -w 2 --threads 3 wsgiref.simple_server:demo_app
+    spawn "$PYTHON" "$TARGETS/python/tasks.py" server 8004
     spawn redis-server --port 0 --unixsocket "$PWD/redis.sock" --save ''
     start_proxy 8003
     start_postgresql
-    for port in 800{1..3}; do PATIENCE=120 wait_until answers "$port"; done
+    for port in 800{1..4}; do PATIENCE=120 wait_until answers "$port"; done
     wait_until shows_idle_transaction
     sleep 1.5
     has_no_findings
-    for port in 8000/up 800{1..3}/; do
+    for port in 8000/up 800{1..4}/; do
         spawn curl -s --noproxy '*' -Z --parallel-max 6 --no-progress-meter "http://127.0.0.1:${port}[1-100000000]"
         loads+=("$PID")
     done
@@ -103,7 +104,7 @@ check_healthy_servers() {
     in_network healthy_servers
 }
 
-@test "seven kinds of healthy server have no finding, idle or loaded" {
+@test "eight kinds of healthy server have no finding, idle or loaded" {
     check_healthy_servers
 }
 

@@ -7,6 +7,9 @@
 static const struct purpose_rule purposes[] = {
     {"get", PURPOSE_TAKES_WORK, "/queue.py"},
     {"get", PURPOSE_TAKES_WORK, "/queues.py"},
+    {"_wait_for_data", PURPOSE_RECEIVES, "/asyncio/streams.py"},
+    {"recv", PURPOSE_RECEIVES, "/gevent/_socketcommon.py"},
+    {"wait", PURPOSE_TAKES_WORK, "/asyncio/locks.py"},
     {"join", PURPOSE_SERVES, "/threading.py"},
     {"_shutdown", PURPOSE_SERVES, "/threading.py"},
     {"accept", PURPOSE_SERVES, "/socket.py"},

@@ -7,29 +7,6 @@ static bool claims(const struct object *object)
     return python_find_runtime(object);
 }
 
-static bool runs_event_loop(const struct process *process)
-{
-    for (size_t i = 0; i < process->thread_count; i++) {
-        const struct stack *stack = &process->threads[i].stack;
-        for (size_t p = 0; p < stack->place_count; p++) {
-            const char *source = stack->places[p].place.source;
-            if (source && strstr(source, "/asyncio/"))
-                return true;
-        }
-    }
-    return false;
-}
-
-static void note_unread_tasks(const struct python *python)
-{
-    const struct inspection *inspection = python->inspection;
-    if (python->minor < 14 && runs_event_loop(inspection->process))
-        inspection_note(inspection,
-                        "asyncio tasks that are not running are shown only from Python 3.14 on");
-    if (inspection_module(inspection, "_greenlet."))
-        inspection_note(inspection, "greenlets that are not running are not shown");
-}
-
 static void inspect(struct inspection *inspection)
 {
     struct python python = {.inspection = inspection,
@@ -53,7 +30,8 @@ static void inspect(struct inspection *inspection)
     if (interpreter_read_stacks(&python.interpreter)) {
         python_read_locks(&python);
         python_read_tasks(&python);
-        note_unread_tasks(&python);
+        python_read_greenlets(&python);
+        tasks_sort(&inspection->process->tasks);
     }
     python_forget_threads(&python);
 }

@@ -13,6 +13,7 @@
 enum {
     PYTHON_MOST_ENTRIES = 1 << 16, /* looked at in one dict */
     PYTHON_LONGEST_LINE_TABLE = 1 << 20,
+    PYTHON_MOST_TASKS = 1 << 19, /* of asyncio, and as many greenlets */
 };
 
 /* A thread has one state in each interpreter that it has entered, the innermost first. */
@@ -130,10 +131,11 @@ void python_read_locks(struct python *python);
 bool python_awaits_gil(struct turns *turns, const struct known_thread *known);
 uint64_t python_count_turns(struct turns *turns, const struct known_thread *known);
 
-/* asyncio.c gives the process asyncio's tasks, which CPython makes possible from 3.14 on. An older
- * version, or one that has not loaded asyncio, gives none. */
+/* asyncio.c and greenlets.c add to the process's tasks, which the caller must then sort. They read
+ * nothing of a process that has not loaded those modules. Tasks that ran while they were read are
+ * marked, and whatever was missed gets a note. */
 
-/* Tasks that ran while they were read are marked, and unreadable ones get a note. */
 void python_read_tasks(struct python *python);
+void python_read_greenlets(struct python *python);
 
 #endif

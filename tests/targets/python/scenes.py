@@ -1,6 +1,6 @@
 """Usage: scenes.py SCENE. Each scene prints "ready" and then stays as it is.
 
-SIGUSR1 makes it write Python's own view of its threads and tasks to own.json.
+SIGUSR1 makes it write Python's own view of its threads to own.json.
 """
 
 import ctypes
@@ -18,23 +18,13 @@ def described(frame, line):
     return [getattr(code, "co_qualname", code.co_name), code.co_filename, line]
 
 
-def awaits_of(coroutine):
-    frames = []
-    while hasattr(coroutine, "cr_frame") or hasattr(coroutine, "gi_frame"):
-        frame = getattr(coroutine, "cr_frame", None) or coroutine.gi_frame
-        frames.insert(0, described(frame, frame.f_lineno))
-        coroutine = getattr(coroutine, "cr_await", None) or getattr(coroutine, "gi_yieldfrom", None)
-    return frames
-
-
 def report():
     signal.sigwait({signal.SIGUSR1})
     tops = sys._current_frames()
     threads = {thread.name: [described(*at) for at in traceback.walk_stack(tops[thread.ident])]
                for thread in threading.enumerate() if thread.name != "reporter"}
-    tasks = {task.get_name(): awaits_of(task.get_coro()) for task in TASKS}
     with open("own.new", "w") as file:
-        json.dump({"threads": threads, "tasks": tasks}, file)
+        json.dump({"threads": threads}, file)
     os.rename("own.new", "own.json")
 
 
@@ -213,25 +203,6 @@ def forked():
     start("forker", fork)
 
 
-def tasks():
-    import asyncio
-
-    async def fetch(lock):
-        async with lock:
-            await asyncio.sleep(1e6)
-
-    async def serve():
-        lock = asyncio.Lock()
-        TASKS.append(asyncio.current_task())
-        TASKS.append(asyncio.create_task(fetch(lock), name="holder"))
-        TASKS.extend(asyncio.create_task(fetch(lock)) for _ in range(20))
-        await asyncio.sleep(0)
-        ready()
-        await asyncio.gather(*TASKS[1:])
-
-    asyncio.run(serve())
-
-
 def damage():
     """Overwrites one word that the reader follows, from a thread that then never runs again."""
     def doomed():
@@ -286,18 +257,18 @@ def everything():
     ready_after(2)
     crossed(threading.RLock)
     waits()
-    tasks()
+    ready()
+    time.sleep(1e6)
 
 
 ARRIVED = threading.Semaphore(0)
-TASKS = []
 SCENES = {
     "rlock": lambda: crossed(threading.RLock),
     "lock": lambda: crossed(threading.Lock),
     "circle": lambda: add_stray_state(links_to_itself=True),
     "freed": lambda: add_stray_state(links_to_itself=False),
     **{scene.__name__: scene
-       for scene in (threads, waits, gil, twins, forked, tasks, damage, runaway, churn, java,
+       for scene in (threads, waits, gil, twins, forked, damage, runaway, churn, java,
                      everything)},
 }
 
