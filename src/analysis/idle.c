@@ -2,20 +2,13 @@
 
 #include "analysis/own_code.h"
 
-static bool is_accepting(const struct wait *wait)
-{
-    return wait->in_call && wait->call && text_starts_with(wait->call->name, "accept");
-}
-
 void idle_judge_init(struct idle_judge *judge, const struct wait_graph *graph)
 {
-    *judge = (struct idle_judge){.graph = graph,
-                                 .accepts = ALLOCATE(bool, graph->snapshot->process_count)};
+    *judge = (struct idle_judge){.graph = graph};
     for (size_t i = 0; i < graph->node_count; i++) {
         const struct wait_node *node = &graph->nodes[i];
         if (node_is_process(node) || !node->present)
             continue;
-        judge->accepts[node->actor.ref.process] |= is_accepting(node->actor.wait);
         /* A task whose runtime keeps no time may have waited for ever. */
         if (node->edge.kind == RESOURCE_LOCK && node->waited_ms < LONG_WAIT_MS &&
             (node->actor.thread || actor_knows_its_time(&node->actor)))
@@ -26,7 +19,7 @@ void idle_judge_init(struct idle_judge *judge, const struct wait_graph *graph)
 void idle_judge_deinit(struct idle_judge *judge)
 {
     table_deinit(&judge->recently_wanted);
-    free(judge->accepts);
+    leaders_deinit(&judge->leaders);
     backtrace_deinit(&judge->backtrace);
 }
 
@@ -42,27 +35,12 @@ static uint64_t own_function(struct idle_judge *judge, const struct wait_node *n
                : (uint64_t)(node - judge->graph->nodes);
 }
 
-static bool is_open_to_any_sender(const struct endpoint *endpoint)
-{
-    return endpoint->reads && text_starts_with(endpoint->object, "udp ") &&
-           !strstr(endpoint->object, " -> ");
-}
-
 /* In some pools, the one thread that waits for work holds a lock at which the others queue. */
 static bool leads_idle_pool(struct idle_judge *judge, const struct wait_node *holder,
                             const struct wait_node *waiter)
 {
-    const struct wait *wait = holder->actor.wait;
-    bool listens = is_accepting(wait), talks = false, receives = false;
-    for (size_t i = 0; i < wait->endpoint_count; i++) {
-        listens |= wait->endpoints[i].listens;
-        receives |= is_open_to_any_sender(&wait->endpoints[i]);
-        talks |= wait->endpoints[i].channel.kind != CHANNEL_NONE &&
-                 !is_open_to_any_sender(&wait->endpoints[i]);
-    }
-    const bool awaits_event =
-        ((wait_is_epoll(wait) || receives) && !talks) || holder->edge.kind == RESOURCE_SIGNAL;
-    return listens || (awaits_event && own_function(judge, holder) == own_function(judge, waiter));
+    return node_accepts(holder) || (node_awaits_event(holder) &&
+                                    own_function(judge, holder) == own_function(judge, waiter));
 }
 
 /* A holder that was read while it still waited for this lock has taken it only since. */
@@ -87,7 +65,8 @@ bool idle_explains_wait(struct idle_judge *judge, const struct wait_node *node)
         !has_slept_with_lock(holder, node))
         return true;
     if (!holder)
-        return !wait_is_for_file_lock(node->actor.wait) && judge->accepts[node->actor.ref.process];
+        return !wait_is_for_file_lock(node->actor.wait) &&
+               leaders_explain_wait(&judge->leaders, judge->graph, node);
     /* A second instance that waits for a server's lock file is blocked, however idle that is. */
     const bool same_program = text_equal(holder->actor.process->name, node->actor.process->name);
     return !node->actor.diagnosis->lock.is_global && same_program &&

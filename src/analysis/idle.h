@@ -3,13 +3,12 @@
 #ifndef USTACK_ANALYSIS_IDLE_H
 #define USTACK_ANALYSIS_IDLE_H
 
-#include "analysis/backtrace.h"
-#include "analysis/wait_graph.h"
+#include "analysis/leaders.h"
 
 struct idle_judge {
     const struct wait_graph *graph;
     struct table recently_wanted; /* locks that some thread has begun to wait for just now */
-    bool *accepts;                /* for each process, whether a thread waits for a connection */
+    struct leaders leaders;
     struct backtrace backtrace;
 };
 

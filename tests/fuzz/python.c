@@ -1,5 +1,6 @@
-/* CPython's heap. No mutation would ever grow into a running interpreter, so the input is a list of
- * changes to the memory of real ones. Their cores lie in the folder FUZZER.cores. */
+/* CPython's heap, and native locks. No mutation would ever grow into a running interpreter, so the
+ * input is a list of changes to the memory of real ones. Their cores lie in the folder
+ * FUZZER.cores. */
 #include "fuzz.h"
 
 #include <glob.h>
@@ -9,7 +10,7 @@
 #include "target/source.h"
 #include "unwind/walk.h"
 
-enum { MOST_SUBJECTS = 32, MOST_CHANGES = 256 };
+enum { MOST_SUBJECTS = 64, MOST_CHANGES = 256 };
 
 struct subject {
     struct snapshot snapshot;
@@ -85,14 +86,29 @@ static struct changed_supply supply_for(struct subject *subject)
                                    .subject = subject};
 }
 
-/* Returns how many Python frames were found, and leaves the process as it was. */
+static size_t identify_locks(struct changed_supply *changed)
+{
+    const struct process *process = changed->subject->snapshot.processes;
+    size_t found = 0;
+    for (size_t t = 0; t < process->thread_count; t++) {
+        struct thread *thread = &process->threads[t];
+        if (wait_kind(&thread->wait) != CALL_FUTEX)
+            continue;
+        thread->wait.lock = runtime_identify_lock(
+            &(struct examination){&changed->subject->objects, process, thread, &changed->supply});
+        found += lock_has_holder(&thread->wait.lock.kind);
+    }
+    return found;
+}
+
+/* Returns how many Python frames and native locks were found, and leaves the process as it was. */
 static size_t inspect(struct changed_supply *changed)
 {
     struct process *process = changed->subject->snapshot.processes;
     AUTO_FREE struct thread *before = ALLOCATE(struct thread, process->thread_count);
     memcpy(before, process->threads, process->thread_count * sizeof *before);
+    size_t found = identify_locks(changed);
     runtime_inspect(&changed->subject->unwinder, process, &changed->supply);
-    size_t found = 0;
     for (size_t t = 0; t < process->thread_count; t++) {
         struct thread *thread = &process->threads[t];
         const struct stack *stack = &thread->stack;
