@@ -123,7 +123,7 @@ static bool is_unexplained(const struct wait_graph *graph, const struct wait_nod
 }
 
 /* Where a process is its own only server, blaming it would add nothing to a finding that has
- * already named the cause within it, except its bystanders. */
+ * already shown the trouble within it, except its bystanders. */
 static bool asks_only_itself(const struct wait_graph *graph, const struct wait_node *client,
                              const struct endpoint *connection)
 {
@@ -142,7 +142,7 @@ bool find_unanswered(struct wait_graph *graph)
     AUTO_FREE bool *has_cause = ALLOCATE(bool, graph->snapshot->process_count);
     for (size_t i = 0; i < graph->snapshot->finding_count; i++) {
         const struct finding *finding = &graph->snapshot->findings[i];
-        if (finding->kind == FINDING_BLOCKED && finding->root == ROOT_THREADS)
+        if (finding->kind == FINDING_BLOCKED && finding->root != ROOT_PROCESS)
             has_cause[finding->causes->ref.process] = true;
     }
     for (size_t i = 0; i < graph->node_count; i++) {
