@@ -31,6 +31,8 @@ static struct memory_reader *core;
 static struct span changes;
 /* The pages that the reader asks for while nothing is damaged. */
 static struct table page_by_number;
+/* Those of them that this input changes, so that the others cost nothing. */
+static struct table changed_pages;
 
 static struct opened_file open_file(struct opener *opener, const struct open_request *request)
 {
@@ -68,9 +70,9 @@ static size_t read_pages(uint64_t kinds, uint64_t address, uint8_t *out, size_t 
         if (core->read(core, number * SMALLEST_PAGE, page, sizeof page) != sizeof page)
             break;
         const size_t index = table_find(&page_by_number, number);
-        if (index != NOT_FOUND)
+        if (index != NOT_FOUND && table_find(&changed_pages, index) != NOT_FOUND)
             damage(kinds, index, page_by_number.count, page, sizeof page);
-        else if (!changes.size)
+        else if (index == NOT_FOUND && !changes.size)
             table_add(&page_by_number, number, page_by_number.count);
         memcpy(out + done, page + skipped, length);
         done += length;
@@ -128,6 +130,12 @@ static struct thread damaged_thread(const struct process *process, size_t index)
 static size_t inspect_damaged(struct span input)
 {
     changes = input;
+    table_deinit(&changed_pages);
+    changed_pages = (struct table){0};
+    for (size_t at = 0; at + CHANGE_SIZE <= input.size; at += CHANGE_SIZE)
+        if (!(span_integer(input, at, 2) & IN_STACK))
+            table_add_new(&changed_pages,
+                          span_integer(input, at, 2) % IS_FLEETING % page_by_number.count);
     struct process process = snapshot.processes[0];
     process.threads = ALLOCATE(struct thread, process.thread_count);
     for (size_t i = 0; i < process.thread_count; i++)
