@@ -74,6 +74,19 @@ static bool polls_for_events(const struct wait *wait)
     return wait->examined && !talks && wait->polled_count > 1;
 }
 
+/* A server's only thread has a client, and watches no socket. So it is in the middle of a request.
+ */
+static bool keeps_client_waiting(const struct actor *actor)
+{
+    const struct wait *wait = actor->wait;
+    bool keeps = wait_is_epoll(wait) && wait->endpoint_count &&
+                 wait->endpoint_count == wait->polled_count && actor->process->thread_count == 1 &&
+                 actor->process->descriptors.accepted;
+    for (size_t i = 0; keeps && i < wait->endpoint_count; i++)
+        keeps = wait->endpoints[i].channel.kind != CHANNEL_SOCKET;
+    return keeps;
+}
+
 static bool wait_is_for_work(const struct actor *actor, const struct reading *seen)
 {
     static const char *const serving[] = {"accept",     "epoll_",          "pause",
@@ -84,7 +97,7 @@ static bool wait_is_for_work(const struct actor *actor, const struct reading *se
                                            "futex", NULL};
     const struct wait *wait = actor->wait;
     if (call_is(wait, serving) || wait->lock.kind.use == LOCK_JOIN)
-        return true;
+        return !keeps_client_waiting(actor);
     if (call_is(wait, polling))
         return polls_for_events(wait) || (!wait->endpoint_count && has_no_own_code(actor, seen));
     /* Native pools wait on conditions and semaphores. A language builds all its waits on those. */

@@ -137,6 +137,7 @@ void backtrace_fill_actor(struct backtrace *backtrace, const struct snapshot *sn
     else
         backtrace_fill_stack(backtrace, snapshot, actor->process, &actor->group->stack, NULL, 0,
                              SIZE_MAX);
+    backtrace->is_of_task = !actor->thread;
 }
 
 bool backtrace_omits_before(const struct backtrace *backtrace, size_t index)

@@ -26,6 +26,7 @@ struct backtrace {
     struct named_frame *frames;
     size_t count, total;          /* the second includes those that are omitted */
     size_t omitted, omitted_from; /* from the middle, to keep within the limit */
+    bool is_of_task;              /* only backtrace_fill_actor() can tell */
 };
 
 /* Reuses the memory that `backtrace` already has. */

@@ -168,6 +168,22 @@ static unsigned rank_of(const struct overview_entry *entry)
            (stance_is_idle(entry->stance) && !own_chain_is_own(&entry->chain));
 }
 
+/* The end of a chain of waits tells most. One who waits for a child, or reads a pipe, only passes
+ * on the wait of the process at the other end. */
+enum distance { WAITS_ITSELF, BEHIND_PIPE, BEHIND_CHILD, ONLY_IDLES };
+
+static enum distance distance_from_cause(const struct overview_entry *entry)
+{
+    const struct actor *example = &entry->waits->example;
+    if (stance_is_idle(entry->stance))
+        return ONLY_IDLES;
+    if (entry->stance != STANCE_WAITING || !example->diagnosis->peer_count)
+        return WAITS_ITSELF;
+    if (wait_is_for_child(example->wait))
+        return BEHIND_CHILD;
+    return example->wait->channel.kind == CHANNEL_PIPE ? BEHIND_PIPE : WAITS_ITSELF;
+}
+
 static int compare_entries(const void *a, const void *b)
 {
     const struct overview_entry *left = a, *right = b;
@@ -188,6 +204,10 @@ static int compare_sections(const void *a, const void *b)
         return compare_u64(left->relevance, right->relevance);
     if (left->has_cause != right->has_cause)
         return compare_u64(right->has_cause, left->has_cause);
+    /* Those at work are unrelated, and compete for rows, so there own code counts for more. */
+    if (left->relevance != RELEVANCE_AT_WORK &&
+        distance_from_cause(left->entries) != distance_from_cause(right->entries))
+        return compare_u64(distance_from_cause(left->entries), distance_from_cause(right->entries));
     return compare_entries(left->entries, right->entries);
 }
 

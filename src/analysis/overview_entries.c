@@ -109,11 +109,38 @@ static struct overview_wait wait_of(const struct actor *actor)
                                   .object_key = own};
 }
 
-/* A client that polls for its reply wakes often, but its socket knows how long that has taken. */
+/* Returns the wait's only TCP socket, if that is a client's which is being read, or else NULL. */
+static const struct endpoint *sole_server(const struct wait *wait)
+{
+    const struct endpoint *sole = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < wait->endpoint_count; i++) {
+        if (wait->endpoints[i].is_tcp) {
+            sole = &wait->endpoints[i];
+            count++;
+        }
+    }
+    return count == 1 && sole->is_client && sole->reads ? sole : NULL;
+}
+
+/* A client that polls for its reply, or for the rest of it, wakes often. But its socket knows how
+ * long that has taken. */
 static uint64_t unanswered_ms(const struct wait *wait)
 {
-    const struct endpoint *endpoint = telling_endpoint(wait);
-    return endpoint && endpoint_awaits_reply(endpoint) ? endpoint->quiet_ms : 0;
+    const bool keeps_polling = wait->polled_count && wait->timed && !wait_is_notable(wait);
+    const struct endpoint *endpoint = keeps_polling ? sole_server(wait) : telling_endpoint(wait);
+    return endpoint && (keeps_polling || endpoint_awaits_reply(endpoint)) ? endpoint->quiet_ms : 0;
+}
+
+/* Libraries build futures, queues, channels and waits for children from locks that nobody holds. So
+ * the function that the program has called says more than the lock does, unless that has a name or
+ * is one of the C library's, which the program uses as it is. */
+static bool lock_hides_purpose(const struct actor *actor, const struct own_chain *chain)
+{
+    const struct diagnosis *diagnosis = actor->diagnosis;
+    return chain->callee && wait_is_for_lock(actor->wait) && !diagnosis->lock_symbol &&
+           !lock_has_holder(&diagnosis->lock) && diagnosis->lock.use != LOCK_JOIN &&
+           (*chain->links->frame.place->runtime || !lock_is_known(&diagnosis->lock));
 }
 
 /* Threads that run one loop are each caught at another line of it. */
@@ -205,9 +232,11 @@ static void add_thread(struct gathering *gathering, const struct actor *actor)
     if (actor->process->status == PROCESS_KERNEL && !stance_is_notable(stance))
         return;
     /* Where no wait says what a thread does, any frame is better than none. */
-    const struct own_chain chain = stance == STANCE_RUNNING || stance == STANCE_CRASHED
-                                       ? own_chain_or_innermost(&gathering->backtrace)
-                                       : gathering->chain;
+    struct own_chain chain = stance == STANCE_RUNNING || stance == STANCE_CRASHED
+                                 ? own_chain_or_innermost(&gathering->backtrace)
+                                 : gathering->chain;
+    if (!chain.through && stance == STANCE_WAITING && lock_hides_purpose(actor, &chain))
+        chain.through = chain.callee;
     struct overview_entry *entry = add_member(gathering, actor, stance, &chain);
     entry->is_internal = is_internal && (entry->is_internal || entry->count == 1);
     const uint64_t asleep_ms =
@@ -321,6 +350,18 @@ static void add_tasks(struct gathering *gathering, uint32_t index, const struct 
     }
 }
 
+/* Compiled code waits on a condition both for work and for a reply. Several threads at one place
+ * are a pool, but nothing says that of one alone. */
+static void doubt_lone_idler(struct overview_entry *entry)
+{
+    if (entry->stance != STANCE_IDLE || entry->count > 1 || !own_chain_is_own(&entry->chain) ||
+        *entry->chain.links->frame.place->runtime ||
+        entry->example.wait->lock.kind.use != LOCK_SIGNAL)
+        return;
+    entry->stance = STANCE_WAITING;
+    entry->key = entry_key(&entry->example, entry->stance, &entry->chain);
+}
+
 static int compare_keys(const void *a, const void *b)
 {
     const struct overview_entry *left = a, *right = b;
@@ -337,6 +378,8 @@ void overview_gather(struct overview_section *section, const struct snapshot *sn
     add_threads(&gathering, index);
     for (size_t i = 0; i < process->tasks.count; i++)
         add_tasks(&gathering, index, &process->tasks.groups[i]);
+    for (size_t i = 0; i < section->entry_count; i++)
+        doubt_lone_idler(&section->entries[i]);
     SORT(section->entries, section->entry_count, compare_keys);
     table_deinit(&gathering.entry_by_key);
     table_deinit(&gathering.thread_tids);

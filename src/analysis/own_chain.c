@@ -24,7 +24,8 @@ struct own_chain own_chain_of(const struct backtrace *backtrace)
 {
     const struct own_code own = own_code_find(backtrace);
     struct own_chain chain = {.count = min_size(own.count, OWN_CHAIN_LENGTH),
-                              .through = own.through};
+                              .through = own.through,
+                              .callee = own.callee};
     for (size_t i = 0; i < chain.count; i++)
         chain.links[i] = link_at(own.frames[i]);
     return chain;

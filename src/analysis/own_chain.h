@@ -17,6 +17,7 @@ struct own_chain {
     struct own_link links[OWN_CHAIN_LENGTH]; /* innermost first */
     size_t count;
     const char *through; /* the package that the first has called into, or NULL */
+    const char *callee;  /* the library's function that it has called, or NULL */
 };
 
 /* Tells whether it is in the program's own code, and not just the best that the stack has. */

@@ -32,6 +32,7 @@ static const struct named_frame *named_callee(const struct backtrace *backtrace,
     return NULL;
 }
 
+/* A thread begins in a library's general code, but a task in the function that is its job. */
 static const struct named_frame *best_of_others(const struct backtrace *backtrace)
 {
     const struct named_frame *best = NULL;
@@ -39,8 +40,8 @@ static const struct named_frame *best_of_others(const struct backtrace *backtrac
         const struct named_frame *named = &backtrace->frames[i];
         if (named->origin == ORIGIN_DEPENDENCY && named->place->function)
             return named;
-        if (!best && named->place->function && named->origin == ORIGIN_LIBRARY &&
-            (*named->place->runtime || named->package))
+        if ((!best || backtrace->is_of_task) && named->place->function &&
+            named->origin == ORIGIN_LIBRARY && (*named->place->runtime || named->package))
             best = named;
     }
     return best;
@@ -58,6 +59,16 @@ static const char *package_called(const struct backtrace *backtrace, const struc
     return library;
 }
 
+/* The frames of an interpreter, and of the C library beneath it, are no part of the language. */
+static const char *function_called(const struct backtrace *backtrace, const struct named_frame *own)
+{
+    const struct named_frame *callee = own;
+    do
+        callee = named_callee(backtrace, callee);
+    while (callee && !text_equal(callee->place->runtime, own->place->runtime));
+    return callee && callee->origin == ORIGIN_LIBRARY ? callee->place->function : NULL;
+}
+
 struct own_code own_code_find(const struct backtrace *backtrace)
 {
     struct own_code own = {0};
@@ -72,6 +83,7 @@ struct own_code own_code_find(const struct backtrace *backtrace)
     }
     if (own.count) {
         own.through = package_called(backtrace, own.frames[0]);
+        own.callee = function_called(backtrace, own.frames[0]);
         return own;
     }
     own.frames[0] = first ? named_callee(backtrace, first) : best_of_others(backtrace);

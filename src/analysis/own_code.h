@@ -11,11 +11,12 @@ enum { OWN_FRAMES = 4 };
 struct own_code {
     /* The innermost own frames that have names, innermost first, with recursion folded. Where there
      * is none, the one frame that says most: what a stripped program has called, or the innermost
-     * of a dependency or a standard library. Its `origin` tells. `count` is 0 if the stack has
-     * only a runtime's and the C library's frames. */
+     * of a dependency or a standard library (for a task, that library's outermost). Its `origin`
+     * tells. `count` is 0 if the stack has only a runtime's and the C library's frames. */
     const struct named_frame *frames[OWN_FRAMES];
     size_t count;
     const char *through; /* the package that the first frame has called into, or NULL */
+    const char *callee;  /* the library's function that it has called, or NULL */
 };
 
 struct own_code own_code_find(const struct backtrace *backtrace);

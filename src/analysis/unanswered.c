@@ -1,5 +1,6 @@
 #include "analysis/passes.h"
 
+#include "analysis/activity.h"
 #include "analysis/culprits.h"
 
 /* A listener may be shared by a whole pool of processes, of which a few show what is wrong. */
@@ -46,7 +47,34 @@ const struct endpoint *unanswered_connection(const struct wait_graph *graph,
     return longest && !polls_for_tasks(&client->actor) ? longest : NULL;
 }
 
-/* A pool's supervisor holds the listener too, but only its workers have connections. */
+static bool only_idles(const struct wait_graph *graph, uint32_t process)
+{
+    const struct wait_edge *members = &graph->nodes[graph->process_node[process]].edge;
+    struct backtrace backtrace = {0};
+    bool idles = members->holder_count > 0;
+    for (size_t i = 0; idles && i < members->holder_count; i++) {
+        const struct actor *member = &graph->nodes[members->holders[i]].actor;
+        backtrace_fill_actor(&backtrace, graph->snapshot, member);
+        idles = actor_is_idle(member, &backtrace);
+    }
+    backtrace_deinit(&backtrace);
+    return idles;
+}
+
+/* A server that hangs may also have leaked its listener to helpers, but then it does not idle. */
+static bool is_supervisor(const struct wait_graph *graph, uint32_t process,
+                          const struct holding *holders, size_t count)
+{
+    const struct process *processes = graph->snapshot->processes;
+    for (size_t i = 0; i < count; i++)
+        if (processes[holders[i].process].parent == processes[process].pid &&
+            !only_idles(graph, holders[i].process))
+            return only_idles(graph, process);
+    return false;
+}
+
+/* A pool's supervisor holds the listener too, but only its workers have connections. Where they
+ * hang before their first one, the supervisor is known as their idle parent. */
 static struct id_list choose_servers(const struct wait_graph *graph, const struct wait_node *client,
                                      const struct endpoint *connection)
 {
@@ -57,10 +85,13 @@ static struct id_list choose_servers(const struct wait_graph *graph, const struc
     for (size_t i = 0; i < count; i++)
         any_serves |= processes[holders[i].process].descriptors.accepted > 0;
     struct id_list servers = {0};
-    for (size_t i = 0; i < count; i++)
-        if ((!any_serves || processes[holders[i].process].descriptors.accepted) &&
+    for (size_t i = 0; i < count; i++) {
+        const bool serves = any_serves ? processes[holders[i].process].descriptors.accepted > 0
+                                       : !is_supervisor(graph, holders[i].process, holders, count);
+        if (serves &&
             (!servers.count || servers.ids[servers.count - 1] != (int32_t)holders[i].process))
             *PUSH(servers.ids, servers.count) = (int32_t)holders[i].process;
+    }
     return servers;
 }
 

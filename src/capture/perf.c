@@ -22,7 +22,11 @@
 #define STARVED_TIME SECOND
 /* A thread that has used this much CPU without a sample is inside a long system call. */
 #define LONG_CALL_CPU (30 * MILLISECOND)
+/* On a crowded CPU, a thread that only wakes for moments spends most of its time waiting to run. */
+#define CROWDED_NAP_CHANCE (250 * MILLISECOND)
+#define CROWDED_NAP_PAUSE (500 * MICROSECOND)
 
+enum { MOST_PERCENT_OF_NAPPER = 4 };
 enum { MOST_KEPT_OPEN = 256, LONGEST_POLL_MS = 16, MOST_RESAMPLES = 16 };
 
 struct attempt {
@@ -33,6 +37,9 @@ struct attempt {
         cpu_ns;     /* at the first peek after it was armed, since opening an event can take long */
     uint64_t stamp; /* of the process's code, just before it was armed */
     int resamples;
+    /* It uses next to no CPU, and had given it up so often before the sample. */
+    bool may_only_nap;
+    uint64_t naps;
 };
 
 struct batch {
@@ -182,6 +189,57 @@ static void peek_at_the_rest(struct batch *batch, bool starved)
     }
 }
 
+static bool count_naps(const struct remote *remote, const struct thread *thread, uint64_t *naps)
+{
+    struct proc_status status;
+    if (!proc_read_status(remote->folder, thread->tid, &status))
+        return false;
+    *naps = status.voluntary_switches;
+    return true;
+}
+
+static void note_nappers(struct batch *batch)
+{
+    for (struct attempt *attempt = batch->attempts; attempt < batch->attempts + batch->count;
+         attempt++) {
+        const struct thread *thread = attempt->thread;
+        attempt->may_only_nap = !attempt->finished &&
+                                live_thread(batch->remote->process, thread)->last_run.read_at &&
+                                thread->cpu_percent <= MOST_PERCENT_OF_NAPPER &&
+                                count_naps(batch->remote, thread, &attempt->naps);
+    }
+}
+
+/* A thread that only woke for a moment, as the waiters for some locks do, shows more asleep. */
+static void peek_at_nappers(struct batch *batch)
+{
+    const struct deadline deadline = deadline_after(CROWDED_NAP_CHANCE);
+    const bool are_few = batch->count <= cpu_count();
+    clock_sleep(NAP_CHANCE);
+    for (bool is_first = true;; is_first = false) {
+        bool any_left = false;
+        for (struct attempt *attempt = batch->attempts; attempt < batch->attempts + batch->count;
+             attempt++) {
+            struct thread *thread = attempt->thread;
+            uint64_t naps;
+            if (thread->capture.method != CAPTURE_PERF)
+                continue;
+            if (is_first && attempt->may_only_nap)
+                attempt->may_only_nap =
+                    count_naps(batch->remote, thread, &naps) && naps != attempt->naps;
+            if (!attempt->may_only_nap && !(is_first && are_few))
+                continue;
+            const enum peek_result result = peek_thread(batch->remote, thread);
+            attempt->may_only_nap &= result == PEEK_RUNNING || result == PEEK_MOVED;
+            any_left |= attempt->may_only_nap;
+        }
+        if (!any_left || deadline_passed(deadline))
+            return;
+        pool_expect_long_wait();
+        clock_sleep(CROWDED_NAP_PAUSE);
+    }
+}
+
 void perf_threads(struct remote *remote, struct thread **threads, size_t count)
 {
     live_process(remote->process)->perf_refused = !own_filter_allows(RISK_PERF);
@@ -197,6 +255,8 @@ void perf_threads(struct remote *remote, struct thread **threads, size_t count)
         clock_sleep(NAP_CHANCE);
         peek_at_the_rest(&batch, false);
     }
+    if (!batch.profiling)
+        note_nappers(&batch);
 
     arm_events(&batch);
     int64_t pause = batch.profiling ? PROFILE_PATIENCE : MILLISECOND;
@@ -212,13 +272,8 @@ void perf_threads(struct remote *remote, struct thread **threads, size_t count)
                                  (uint64_t)LONGEST_POLL_MS * MILLISECOND * (1 + count / 8));
         next_peek = deadline_after(pause);
     }
-    /* A thread that only woke for a moment, as the waiters for some locks do, shows more asleep. */
-    if (!batch.profiling && count <= cpu_count()) {
-        clock_sleep(NAP_CHANCE);
-        for (size_t i = 0; i < count; i++)
-            if (threads[i]->capture.method == CAPTURE_PERF)
-                peek_thread(remote, threads[i]);
-    }
+    if (!batch.profiling)
+        peek_at_nappers(&batch);
 }
 
 bool perf_sees_only_user_code(struct remote *remote, const struct thread *thread)

@@ -84,15 +84,19 @@ static const char *path_tail(const char *path, bool with_folder)
     return tail;
 }
 
+static void print_function(struct printer *printer, enum color color, const char *function)
+{
+    AUTO_FREE char *cut = strlen(function) > LONGEST_FUNCTION
+                              ? text_format("%.*s...", LONGEST_FUNCTION - 3, function)
+                              : NULL;
+    text_colored(printer, color, cut ? cut : function);
+}
+
 static void print_link(struct printer *printer, const struct own_chain *chain, size_t index)
 {
     const struct named_frame *named = &chain->links[index].frame;
     const struct place *place = named->place;
-    const char *function = place->function ? place->function : "??";
-    AUTO_FREE char *cut = strlen(function) > LONGEST_FUNCTION
-                              ? text_format("%.*s...", LONGEST_FUNCTION - 3, function)
-                              : NULL;
-    text_colored(printer, FUNCTION, cut ? cut : function);
+    print_function(printer, FUNCTION, place->function ? place->function : "??");
     print(printer, named->guessed ? " (?)" : " ()");
     if (place->source && place->line) {
         print(printer, " at ");
@@ -115,7 +119,7 @@ static void print_place(struct printer *printer, const struct overview_entry *en
     }
     if (chain->through) {
         print(printer, ", through ");
-        escape_for_terminal(&printer->out, chain->through);
+        print_function(printer, PLAIN, chain->through);
     }
     const struct thread *thread = entry->example.thread;
     const char *excuse = thread && !thread->stack.count && thread->stack.end != END_KERNEL_ONLY

@@ -247,6 +247,10 @@ char *wait_in_brief(const struct snapshot *snapshot, const struct actor *actor)
         buffer_format(&words, "waiting for %s%s", reason_words[wait->reason], object);
     } else if (wait->endpoint_count) {
         endpoints_in_brief(&words, snapshot, actor);
+    } else if (wait->channel.writes && path_is_terminal(object)) {
+        buffer_format(
+            &words, "waiting for room in the terminal %s, which is paused (Ctrl-S), slow or unread",
+            object);
     } else if (wait->call && object && !wait_is_epoll(wait)) {
         buffer_format(&words, "in %s of %s", wait->call->name, object);
     }

@@ -98,7 +98,6 @@ static void add_inet_message(struct socket_table *table, struct span message)
     struct socket_entry entry = {
         .inode = head.idiag_inode,
         .state = head.idiag_state,
-        .is_ipv6 = is_ipv6,
         .local = take_address(head.id.idiag_src, head.id.idiag_sport, is_ipv6),
         .remote = take_address(head.id.idiag_dst, head.id.idiag_dport, is_ipv6),
         .unread = head.idiag_rqueue,

@@ -123,7 +123,6 @@ static void read_inet_file(struct socket_table *table, struct proc_path path, bo
     for (const char *line; (line = strsep(&rest, "\n"));) {
         struct socket_entry entry = {.inode = strtoull(column(line, INODE), NULL, 10),
                                      .state = (uint8_t)strtoul(column(line, STATE), NULL, 16),
-                                     .is_ipv6 = is_ipv6,
                                      .local = parse_address(column(line, LOCAL), is_ipv6),
                                      .remote = parse_address(column(line, REMOTE), is_ipv6)};
         entry.unsent = (uint32_t)strtoul(column(line, QUEUES), &after, 16);

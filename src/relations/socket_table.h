@@ -27,7 +27,6 @@ struct socket_entry {
     uint8_t state;
     uint32_t unread; /* bytes, or a listener's connections. UDP and MPTCP count memory instead */
     uint32_t unsent;
-    bool is_ipv6;
     struct inet_address local, remote;
     char *name; /* of a unix socket */
 

@@ -62,8 +62,10 @@ static bool is_loopback(const struct inet_address *address)
                             : !address->words[0] && ntohl(address->words[3]) == 1;
 }
 
-static void add_address(struct buffer *out, const struct inet_address *address, bool is_ipv6)
+/* An IPv6 socket may talk IPv4, as all of Java's do. Its peer knows the address in that form. */
+static void add_address(struct buffer *out, const struct inet_address *address)
 {
+    const bool is_ipv6 = !is_ipv4(address);
     char text[INET6_ADDRSTRLEN] = "";
     inet_ntop(is_ipv6 ? AF_INET6 : AF_INET, address->words + (is_ipv6 ? 0 : 3), text, sizeof text);
     buffer_format(out, is_ipv6 ? "[%s]:%u" : "%s:%u", text, address->port);
@@ -206,10 +208,10 @@ static void describe_inet(struct socket_tables *tables, const struct found_socke
     const struct socket_entry *entry = socket->entry;
     struct buffer text = {0};
     buffer_add_text(&text, socket->table->family == SOCKETS_TCP ? "tcp " : "udp ");
-    add_address(&text, &entry->local, entry->is_ipv6);
+    add_address(&text, &entry->local);
     if (entry->remote.port) {
         buffer_add_text(&text, " -> ");
-        add_address(&text, &entry->remote, entry->is_ipv6);
+        add_address(&text, &entry->remote);
     }
     text_replace(&endpoint->object, buffer_take_text(&text));
     endpoint->is_dns = entry->remote.port == DNS_PORT;

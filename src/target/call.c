@@ -108,6 +108,15 @@ static void read_timeout(struct memory_reader *reader, const struct arch *arch,
         read_time(reader, clocks, value, form == TIME_TIMESPEC_64 ? 8 : arch->word_size, wait);
 }
 
+/* The id is the one that ipcs(1) lists. Returns NULL for a call on anything else. */
+static char *name_ipc_object(const struct wait *wait)
+{
+    const char *kind = text_starts_with(wait->call->name, "sem")   ? "semaphore set"
+                       : text_starts_with(wait->call->name, "msg") ? "message queue"
+                                                                   : NULL;
+    return kind ? text_format("System V %s %d", kind, (int)wait->arguments[0]) : NULL;
+}
+
 struct wait call_decode(struct memory_reader *reader, const struct arch *arch,
                         const struct clock_offsets *clocks, int64_t number,
                         const uint64_t arguments[SYSCALL_ARGUMENTS])
@@ -125,5 +134,7 @@ struct wait call_decode(struct memory_reader *reader, const struct arch *arch,
         read_futex(reader, &wait);
     else if (kind == CALL_OPEN || kind == CALL_OPEN_AT)
         wait.object = read_path(reader, wait.arguments[kind == CALL_OPEN_AT]);
+    else if (wait.call)
+        wait.object = name_ipc_object(&wait);
     return wait;
 }

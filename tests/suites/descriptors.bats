@@ -93,7 +93,13 @@ blames_worker() {
 }
 
 # bats test_tags=full
-@test "the same over a unix socket" {
+@test "nor is an idle supervisor the cause when its worker hangs before its first connection" {
+    stage_pool tcp starting
+    blames_worker 'to accept on tcp 127.0.0.1:7004'
+}
+
+# bats test_tags=full
+@test "a worker that accepts no more on a unix socket is the cause" {
     stage_pool unix stuck
     blames_worker 'to accept on unix socket pool.socket'
 }
@@ -125,6 +131,50 @@ is_only_slow() {
     report_has "[threads | select(.wait.prompt) | .tid] == [$child]"
     thread_has idle '.wait.object | test("^/dev/pts/")'
     says report.txt 'sleeping in read: an answer to a prompt on /dev/pts/[0-9]+ \(fd [0-9]+\)$'
+}
+
+@test "a write to a paused terminal says so" {
+    stage pause_terminal
+    text --summary "$PID"
+    says report.txt '^ +waiting for room in the terminal /dev/pts/[0-9]+, which is paused \(Ctrl-S\)'
+}
+
+@test "a System V semaphore is named by its set's id" {
+    need_namespaces
+    start "${UNSHARE[@]}" --ipc "$PYTHON" "$TARGETS/descriptors.py" await_semaphore
+    wait_until in_state "$PID" 'S+'
+    dump_saved "$PID"
+    thread_has spooler '.wait.object == "System V semaphore set 1"'
+}
+
+has_long_silence() {
+    dump --summary "$PID" && report_has '.overview[0].entries[0] | .shortest_ms > 1000 and
+        .waits[0].summary == "reading from tcp 127.0.0.1:7005"'
+}
+
+# bats test_tags=full
+@test "a client that polls for the rest of a reply has waited since its last byte, at an IPv4 address" {
+    need_network
+    stage_in_network half_reply
+    sleep 1.1
+    wait_until has_long_silence
+}
+
+blames_backend() {
+    dump_saved "$@" && report_has '[.findings[] | [.kind, .causes[].name]] == [["blocked", "backend"]]'
+}
+
+# bats test_tags=full
+@test "a server's child that keeps a client waiting is the cause, and not the parent whose death it polls for" {
+    stage backend
+    local server=$PID
+    wait_until not flock -n job.lock true
+    spawn flock job.lock true
+    sleep 1.1
+    wait_until blames_backend --tree "$server" "$PID"
+    dump --tree "$server"
+    thread_has backend '.idle != true'
+    report_has "first(threads | select(.tid == $server)) | .idle"
 }
 
 @test "a process that has used up its descriptors says so" {

@@ -56,6 +56,7 @@ watch_main_loop() { "$PROGRAM" "$HOOK" anr >folder; }
     in_namespace watch_main_loop
     sed '/==== The machine/q' "$(<folder)/report.txt" >report.txt
     says report.txt '^Reason: main loop stalled'
+    [[ $(count_lines '^ +(under 1s|waiting|[0-9]+s) +LWP .* in redraw ') == 1 ]]
     says report.txt '^Deadlock: 2 threads wait for each other'
     says report.txt 'mutex model_lock, held by LWP'
     says report.txt 'mutex screen_lock, held by LWP'

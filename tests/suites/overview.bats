@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../helpers/reports
+load ../helpers/go
 
 SHIPPING='in ship_page \(\) at targets/overview.c:[0-9]+ < ship_journal \(\) at overview.c:[0-9]+(;|$)'
 
@@ -56,6 +57,50 @@ stage() {
     stage idle
     text "$PID"
     [[ $(count_lines '^Thread ') == 1 && $(count_lines '^Overview') == 0 ]]
+}
+
+@test "a thread that is alone on its condition is not taken for an idle pool" {
+    stage session
+    text --summary "$PID"
+    says "$(sed -n 4p report.txt)" '^    (under 1s|[0-9]+s) +LWP [0-9]+ in await_reply \(\)'
+    says report.txt '^    idle        40 threads at 20 places$'
+}
+
+@test "a wait on a library's own lock names the function that the program called" {
+    start "$PYTHON" -IS -c '
+import concurrent.futures
+print("ready", flush=True)
+concurrent.futures.Future().result()'
+    wait_until is_summarised ':4, through Future.result$' "$PID"
+}
+
+is_summarised() { text --summary "${@:2}" && grep -qE -- "$1" report.txt; }
+
+has_chain_in_order() {
+    dump --all --summary && report_has '[.overview[].processes[0].name |
+        select(test("^(sleep|cat|flock)$"))] == ["sleep", "cat", "flock"]' 2>/dev/null
+}
+
+orders_chain() {
+    start flock lock bash -c 'exec cat < <(echo ready; exec sleep 999)'
+    wait_until has_chain_in_order
+}
+
+@test "the end of a chain of processes comes first" { in_namespace orders_chain; }
+
+# bats test_tags=full
+@test "a goroutine without own frames is shown by the function that it began in" {
+    build_go web
+    spawn ./target 127.0.0.1:0
+    local port
+    wait_until is_summarised 'listening on tcp 127.0.0.1:[0-9]+' "$PID"
+    port=$(sed -n 's/.*listening on tcp 127.0.0.1://p' report.txt | head -n1)
+    exec 7<>"/dev/tcp/127.0.0.1/$port"
+    wait_until has_entry_in 'net/http.(*conn).serve'
+}
+
+has_entry_in() {
+    dump --summary "$PID" && report_has --arg name "$1" 'any(.overview[].entries[]; .frames[0].function == $name)'
 }
 
 has_cpu_share() {

@@ -171,6 +171,51 @@ match()'
 }
 
 # bats test_tags=full
+@test "threads that want the GIL are seen to wait for it, though they mostly wait for a CPU" {
+    start "$PYTHON" -IS -c '
+import os, re, threading, time
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+def beat():
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    os.nice(1)
+    begun.release()
+    while True: time.sleep(0.01)
+def match():
+    re.match("(a+)+$", "a" * 60 + "b")
+begun = threading.Semaphore(0)
+for _ in range(8):
+    threading.Thread(target=beat).start()
+    begun.acquire()
+print("ready", flush=True)
+match()'
+    wait_until has_cause '["blocked", "match"]'
+    for _ in 1 2 3 4; do
+        dump "$PID"
+        report_has '[threads | select(.wait.lock == "gil")] | length == 8'
+    done
+}
+
+# The kernel loses the time of a sleeper that it moves off a crowded CPU.
+finds_waiter_without_time() {
+    spawn flock --no-fork lock sleep 999
+    local holder=$PID
+    wait_until not flock -n lock true
+    spawn flock lock true
+    wait_until grep -q -- "-> FLOCK .* $PID " /proc/locks
+    sed 's/^\(se.exec_start *:\).*/\1 0.000000/' "/proc/$PID/sched" >sched
+    mount --bind sched "/proc/$PID/task/$PID/sched"
+    dump "$holder" "$PID"
+    report_has '[.findings[] | .kind, .causes[].name] == ["blocked", "sleep"]'
+    report_has 'first(threads | select(.name == "flock")) | .asleep_ms >= 1000 and .asleep_ms < 60000'
+}
+
+# bats test_tags=full
+@test "a waiter whose time asleep the kernel has lost is watched instead" {
+    [[ -e /proc/self/sched ]] || skip "needs /proc/PID/sched"
+    in_namespace finds_waiter_without_time
+}
+
+# bats test_tags=full
 @test "a Go program that holds a file lock is shown by its own code" {
     build_go holder
     start ./target

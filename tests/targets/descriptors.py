@@ -10,6 +10,7 @@ import select
 import signal
 import socket
 import sys
+import termios
 import threading
 import time
 
@@ -109,11 +110,13 @@ def multipath():
 
 def pool(family, manner):
     """A supervisor, its one worker, and a process of 30 clients. The worker's manner is "stuck" in its
-    first request, "deaf" to all that it accepts, or "steady" and only slow."""
+    first request, "deaf" to all that it accepts, "steady" and only slow, or "starting" for ever."""
     address = "pool.socket" if family == "unix" else ("127.0.0.1", 7004)
     listener = listen(address, 64)
     if not os.fork():
         name_thread("worker")
+        if manner == "starting":
+            time.sleep(9999)
         while True:
             link = listener.accept()[0]
             kept.append(link)
@@ -140,6 +143,54 @@ def prompt():
     if not os.fork():
         os.read(terminal, 1)
     stage("idle", os.read, os.openpty()[1], 1)
+
+
+def pause_terminal():
+    terminal = os.openpty()[1]
+    termios.tcflow(terminal, termios.TCOOFF)
+    stage("printer", os.write, terminal, b"line")
+
+
+def await_semaphore():
+    """This needs an IPC namespace of its own. The set with id 0 is not the one that it waits on."""
+    libc = ctypes.CDLL(None)
+    ids = [libc.semget(0, 1, 0o600) for _ in range(2)]
+    stage("spooler", libc.semop, ids[1], (ctypes.c_short * 3)(0, -1, 0), 1)
+
+
+def half_reply():
+    """A client has had part of its reply, over an IPv6 socket that talks IPv4."""
+    listener = listen(("127.0.0.1", 7005), 1)
+    link = socket.socket(socket.AF_INET6)
+    link.connect(("::ffff:127.0.0.1", 7005))
+    kept.append(listener.accept()[0])
+    kept[-1].sendall(b"half")
+    link.recv(4)
+    stage("download", poll_briefly, link, select.POLLIN)
+
+
+def backend():
+    """As in PostgreSQL, a server's child has a client, and polls only the pipe that would tell of its
+    parent's death, and an event. The client holds a lock that another process wants."""
+    listener = listen("db.socket", 1)
+    lifeline, parents_end = os.pipe()
+    if not os.fork():
+        name_thread("backend")
+        os.close(parents_end)
+        kept.append(listener.accept()[0])
+        listener.close()
+        kept[-1].recv(9)
+        poller = select.epoll()
+        poller.register(lifeline, select.EPOLLIN)
+        poller.register(os.eventfd(0), select.EPOLLIN)
+        poller.poll()
+    os.close(lifeline)
+    if not os.fork():
+        name_thread("job")
+        os.close(parents_end)
+        listener.close()
+        fcntl.flock(os.open("job.lock", os.O_CREAT), fcntl.LOCK_EX)
+        connect("db.socket", b"query").recv(1)
 
 
 def exhaust():

@@ -60,6 +60,22 @@ static FRAME void broker(void)
     PARK();
 }
 
+static FRAME void *await_reply(void *unused)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_cond_t reply = PTHREAD_COND_INITIALIZER;
+    for (pthread_mutex_lock(&lock);;)
+        pthread_cond_wait(&reply, &lock);
+    return unused;
+}
+
+static FRAME void session(void)
+{
+    POOLS(START)
+    start_worker(await_reply);
+    PARK();
+}
+
 static volatile unsigned steps;
 
 static FRAME void scan_left(void)
@@ -101,6 +117,8 @@ int main(int count, char **arguments)
     CHECK(count > 1);
     if (strcmp(arguments[1], "broker") == 0)
         CALL(broker());
+    else if (strcmp(arguments[1], "session") == 0)
+        CALL(session());
     else if (strcmp(arguments[1], "spin") == 0)
         CALL(search());
     else if (strcmp(arguments[1], "open") == 0)
