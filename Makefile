@@ -185,7 +185,7 @@ prove-tests: all units ## show that the tests fail against a ustack that prints 
 check-long: all units ## run the tests that are tagged for releases
 	@USTACK=$(USTACK) $(call run_tests,release,$(SUITES))
 
-check-runtimes: all ## test Python, Go and Java from conda-forge (VERSIONS=ends for the oldest and newest)
+check-runtimes: all ## test the runtimes from conda-forge (VERSIONS=ends for the oldest and newest)
 	@USTACK=$(USTACK) VERSIONS='$(VERSIONS)' scripts/check-runtimes $(TESTS)
 
 check-systems: static ## build and test in Debian 11, 12, 13 and unstable (RELEASES=NAME... for some)

@@ -7,12 +7,14 @@ struct chains {
     struct wait_graph *graph;
     size_t *end;       /* for each node */
     size_t *last_link; /* for each node: the last thread or task before that end */
+    bool *is_session;  /* for each node: it keeps a wanted lock on behalf of a client */
     struct table finding_by_unseen;
     struct idle_judge idle;
 };
 
-static size_t step(const struct wait_graph *graph, size_t index)
+static size_t step(const struct chains *chains, size_t index)
 {
+    const struct wait_graph *graph = chains->graph;
     const struct wait_node *node = &graph->nodes[index];
     if (node->finding != NOT_FOUND || node->edge.lead == NOT_FOUND || node->may_move)
         return NOT_FOUND;
@@ -20,6 +22,8 @@ static size_t step(const struct wait_graph *graph, size_t index)
     if (node_is_process(node) || !node_is_process(lead) || lead->finding != NOT_FOUND ||
         edge_is_owed(&node->edge))
         return node->edge.lead;
+    if (chains->is_session[index])
+        return NOT_FOUND;
     /* Nothing tells which of several threads owes an answer, or who of two readers should speak. */
     const size_t only_thread = lead->edge.lead, own = graph->process_node[node->actor.ref.process];
     return only_thread == NOT_FOUND || graph->nodes[only_thread].edge.lead == own ? NOT_FOUND
@@ -46,11 +50,15 @@ static void find_ends(struct chains *chains)
     const struct wait_graph *graph = chains->graph;
     AUTO_FREE size_t *path = ALLOCATE(size_t, graph->node_count);
     AUTO_FREE bool *seen = ALLOCATE(bool, graph->node_count);
-    for (size_t start = 0; start < graph->node_count; start++)
+    for (size_t start = 0; start < graph->node_count; start++) {
+        const struct wait_node *node = &graph->nodes[start];
         chains->end[start] = chains->last_link[start] = NOT_FOUND;
+        if (node->edge.kind == RESOURCE_LOCK && node->edge.lead != NOT_FOUND)
+            chains->is_session[node->edge.lead] |= node->actor.wait->lock.is_for_session;
+    }
     for (size_t start = 0; start < graph->node_count; start++) {
         size_t length = 0, node = start;
-        for (; node != NOT_FOUND && !seen[node]; node = step(graph, node)) {
+        for (; node != NOT_FOUND && !seen[node]; node = step(chains, node)) {
             seen[node] = true;
             path[length++] = node;
         }
@@ -137,7 +145,9 @@ void trace_chains(struct wait_graph *graph)
 {
     AUTO_FREE size_t *ends = ALLOCATE(size_t, graph->node_count);
     AUTO_FREE size_t *last_links = ALLOCATE(size_t, graph->node_count);
-    struct chains chains = {.graph = graph, .end = ends, .last_link = last_links};
+    AUTO_FREE bool *is_session = ALLOCATE(bool, graph->node_count);
+    struct chains chains = {
+        .graph = graph, .end = ends, .last_link = last_links, .is_session = is_session};
     idle_judge_init(&chains.idle, graph);
     find_ends(&chains);
     for (size_t i = 0; i < graph->node_count; i++) {

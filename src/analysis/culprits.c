@@ -6,14 +6,33 @@
 /* A group of tasks that is larger than this is shown by its first member. */
 enum { LARGEST_GROUP_LISTED = 1000 };
 
-enum relevance { OF_RUNTIME, IDLE_ELSEWHERE, IN_LIBRARIES, IDLE_IN_OWN_CODE, IN_OWN_CODE };
+enum relevance { OF_RUNTIME, IDLE_ELSEWHERE, IN_LIBRARIES, IDLE_IN_OWN_CODE, HELD_UP, IN_OWN_CODE };
 
 struct choice {
     const struct snapshot *snapshot;
+    const struct holdings *holdings;
     struct finding *finding;
     struct backtrace backtrace;
     enum relevance best;
 };
+
+/* A task that waits for another's lock, or for an answer from its own process, keeps no thread from
+ * its work. So it is more likely a victim than a cause. */
+static bool is_held_up(const struct choice *choice, const struct actor *actor)
+{
+    const struct task_member *task = actor->task;
+    if (!task || !task->wait || !task->diagnosis)
+        return false;
+    if (lock_has_holder(&task->diagnosis->lock))
+        return task->diagnosis->owner_status == OWNER_FOUND && !task->diagnosis->is_cause;
+    const struct endpoint *connection = task->wait->endpoints;
+    if (task->wait->endpoint_count != 1 || !endpoint_is_unanswered(connection))
+        return false;
+    size_t count;
+    const struct holding *servers = holdings_find(choice->holdings, actor->process->host,
+                                                  endpoint_other_end(connection), &count);
+    return count == 1 && servers->process == actor->ref.process;
+}
 
 static enum relevance relevance_of(struct choice *choice, const struct actor *actor)
 {
@@ -24,7 +43,7 @@ static enum relevance relevance_of(struct choice *choice, const struct actor *ac
     const bool is_own = own_code_innermost(backtrace);
     if (actor_is_idle(actor, backtrace))
         return is_own ? IDLE_IN_OWN_CODE : IDLE_ELSEWHERE;
-    return is_own ? IN_OWN_CODE : IN_LIBRARIES;
+    return !is_own ? IN_LIBRARIES : is_held_up(choice, actor) ? HELD_UP : IN_OWN_CODE;
 }
 
 /* Drops the causes so far if this one says more. Tells whether it belongs among them. */
@@ -59,7 +78,8 @@ static void add_tasks(struct choice *choice, struct actor actor, const struct ta
 void culprits_choose(const struct wait_graph *graph, const struct wait_node *process,
                      struct finding *finding)
 {
-    struct choice choice = {.snapshot = graph->snapshot, .finding = finding};
+    struct choice choice = {
+        .snapshot = graph->snapshot, .holdings = &graph->holdings, .finding = finding};
     for (size_t i = 0; i < process->edge.holder_count; i++) {
         const struct actor *thread = &graph->nodes[process->edge.holders[i]].actor;
         if (is_among_best(&choice, thread))

@@ -142,6 +142,8 @@ static size_t diagnose(const struct wait_graph *graph, const struct wait_node *n
  */
 static uint64_t time_of_watched_waiter(const struct wait_graph *graph, const struct wait_node *node)
 {
+    if (node->actor.wait->lock.overstates_times)
+        return node->actor.wait->progress == PROGRESS_NONE ? LONG_WAIT_MS : 0;
     if (node->edge.lead == NOT_FOUND)
         return 0;
     const uint64_t held_ms = graph->nodes[node->edge.lead].asleep_ms;
@@ -194,6 +196,8 @@ void lock_edge(const struct wait_graph *graph, struct wait_node *node)
         pool_edge(graph, node);
     if (actor_needs_watching(&node->actor))
         node->waited_ms = time_of_watched_waiter(graph, node);
+    if (wait->lock.is_for_session)
+        edge->doubts |= DOUBT_DETECTOR;
     if (node->actor.diagnosis->owner_is_claimed)
         doubt_claim(node);
 }

@@ -106,7 +106,7 @@ void judge_motion(struct wait_graph *graph)
  * holder that was read while it still waited for the lock has taken it only since. */
 static bool rests(const struct wait_node *holder, const struct wait_node *waiter)
 {
-    return holder->asleep_ms >= LONG_WAIT_MS &&
+    return holder->asleep_ms >= LONG_WAIT_MS && !waiter->actor.wait->lock.overstates_times &&
            (holder->edge.kind != RESOURCE_LOCK || holder->edge.resource != waiter->edge.resource);
 }
 

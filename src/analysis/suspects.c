@@ -46,7 +46,8 @@ static bool may_have_waited_long(const struct wait_node *node)
 {
     const struct wait *wait = node->actor.wait;
     return node->waited_ms >= LONG_WAIT_MS ||
-           (actor_needs_watching(&node->actor) && wait->confirmed && node->edge.lead != NOT_FOUND);
+           (actor_needs_watching(&node->actor) && wait->confirmed &&
+            (node->edge.lead != NOT_FOUND || wait->lock.overstates_times));
 }
 
 static struct suspect *add_suspect(struct suspects *suspects, const struct wait_graph *graph,

@@ -242,7 +242,10 @@ static TABLE(lock_flags, struct lock,
     {BIT(shared)},
     {BIT(wakes_often)},
     {BIT(timed)},
-    {BIT(claimed)});
+    {BIT(claimed)},
+    {BIT(owner_is_ahead)},
+    {BIT(is_for_session)},
+    {BIT(overstates_times)});
 
 static TABLE(lock_kind_flags, struct lock_kind,
     {BITS(use, LOCK_USE_COUNT, 3)},

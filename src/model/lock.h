@@ -86,6 +86,12 @@ struct lock {
     struct lock_kind kind;
     /* The lock records no holder. The one that is named has a release pending, so it is likely. */
     bool claimed;
+    bool owner_is_ahead; /* the one that is named does not hold it yet, but will be served first */
+    /* A server holds it for a client, as a database does. That session is the cause even while it
+     * awaits its client, and the server breaks cycles by itself. */
+    bool is_for_session;
+    /* The `waited_ms` of its waiters and its holder may be too long, so only a watch counts. */
+    bool overstates_times;
     uint32_t other_holders; /* who keep the waiter out too, besides the one that is named */
     /* What all processes of a host know a shared lock by, whatever its address in each; or 0. */
     uint64_t shared_key;

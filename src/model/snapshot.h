@@ -337,11 +337,13 @@ static inline bool actor_knows_its_time(const struct actor *actor)
 }
 
 /* Tells whether no record says how long it has waited for its lock, though watching that can: it is
- * a thread that its runtime keeps waking, or a task whose runtime keeps no time. */
+ * a thread that its runtime keeps waking, or a task whose runtime keeps no sure time. */
 static inline bool actor_needs_watching(const struct actor *actor)
 {
     const struct lock *lock = &actor->wait->lock;
-    return actor->thread ? lock->wakes_often : !actor->task->waited_ms && lock->waiting.size;
+    return actor->thread
+               ? lock->wakes_often
+               : (!actor->task->waited_ms || lock->overstates_times) && lock->waiting.size;
 }
 
 /* For SORT: by process, then threads in the snapshot's order, then tasks by runtime and id. */

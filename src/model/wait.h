@@ -25,7 +25,8 @@ enum wait_doubt {
     DOUBT_IN_FLIGHT = 16,
     DOUBT_SIGNAL = 32, /* the process handles one through which programs are given work */
     DOUBT_POOL_GROWS = 64,
-    DOUBT_CLAIMED = 128, /* the lock's holder is only likely */
+    DOUBT_CLAIMED = 128,  /* the lock's holder is only likely */
+    DOUBT_DETECTOR = 256, /* the server that has the lock breaks cycles */
 };
 
 /* What watching a wait has shown. Snapshots store these values. */

@@ -62,7 +62,8 @@ static void add_time(struct buffer *out, const char *lead, const struct finding 
     if (finding->longest_ms < LONG_WAIT_MS)
         return;
     /* Of waiters that keep no time, only the second that they were watched is known. */
-    const struct actor *witness = &finding->witness;
+    const struct actor *witness =
+        finding->root == ROOT_UNSEEN ? finding->causes : &finding->witness;
     const bool was_only_watched =
         witness->wait && actor_needs_watching(witness) && finding->longest_ms == LONG_WAIT_MS;
     buffer_format(out, "%s%s", lead,
@@ -213,6 +214,7 @@ char *finding_unknowns(const struct finding *finding)
         {DOUBT_UNLISTED,
          "a process whose descriptors could not all be read may hold one of these too"},
         {DOUBT_IN_FLIGHT, "data may be on its way over TCP"},
+        {DOUBT_DETECTOR, "the server looks for such cycles itself, and may yet break this one"},
         {DOUBT_CLAIMED, "a likely holder has a release pending, but the lock records no owner"},
     };
     if (has_unknown_holder(finding))

@@ -156,8 +156,10 @@ static void write_wait_details(struct json *json, const struct actor *actor)
                       diagnosis->owner_is_claimed              ? "claimed"
                       : diagnosis->owner_status >= OWNER_FOUND ? "recorded"
                                                                : "unknown");
-        if (diagnosis->owner_status >= OWNER_FOUND)
+        if (diagnosis->owner_status >= OWNER_FOUND) {
             JSON_OPTIONAL(json_number, json, "other_holders", wait->lock.other_holders);
+            JSON_OPTIONAL(json_bool, json, "owner_is_ahead", wait->lock.owner_is_ahead);
+        }
         return;
     }
     if (wait_has_descriptor(wait))

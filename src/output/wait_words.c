@@ -131,8 +131,9 @@ static void add_lock_wait(struct buffer *out, const struct actor *actor)
         add_lock(out, actor);
         if (has_owner || diagnosis->lock.use != LOCK_SIGNAL)
             buffer_add_text(out, !has_owner ? without_owner[diagnosis->owner_status]
-                                 : diagnosis->owner_is_claimed ? ", likely held by "
-                                                               : ", held by ");
+                                 : actor->wait->lock.owner_is_ahead ? ", queued behind "
+                                 : diagnosis->owner_is_claimed      ? ", likely held by "
+                                                                    : ", held by ");
     }
     if (has_owner)
         add_owner(out, actor);

@@ -143,7 +143,7 @@ static void add_program_parts(void)
     const struct go_binary *binary = go_binary_of(program);
     const struct go_table *table = &binary->table;
     const struct span tables[] = {table->names,  table->units,     table->files,
-                                  table->values, table->functions, table->inline_trees};
+                                  table->values, table->functions, table->function_data};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         add_part(tables[i], SIZE_MAX);
     add_part(elf_file_section(&program->binary, ".gopclntab"), 72);

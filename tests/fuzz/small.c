@@ -96,7 +96,7 @@ static void fuzz_go_table(struct span bytes)
     struct go_place places[4];
     if (!go_table_init(&table, in.rest, 4) || !go_table_find(&table, address, &function))
         return;
-    table.inline_trees = in.rest;
+    table.function_data = in.rest;
     for (size_t i = go_table_places(&table, &function, address, places, COUNT_OF(places));
          i-- > 0;) {
         touch(places[i].function);

@@ -1,7 +1,8 @@
-"""Usage: goroutines.py same DUMP <REPORT, or goroutines.py untorn <REPORT
+"""Usage: goroutines.py same|waits DUMP <REPORT, or goroutines.py untorn <REPORT
 
 "same" compares a JSON report's goroutines with the runtime's own dump, frame by frame. "untorn"
 judges the stacks of tests/targets/go/busy, and prints how many of them were confirmed.
+"waits" compares their waits with the addresses and holders that the program has printed.
 """
 
 import json
@@ -55,6 +56,18 @@ def same(report, dump):
         assert all(re.match(r"runtime\.|unique\.", f["function"]) for f in task["frames"]), task
 
 
+def waits(report, dump):
+    tasks = report["processes"][0]["tasks"]
+    by_entry = {task["frames"][-1]["function"]: task for task in tasks if task["frames"]}
+    expected = re.findall(r"^waits (\S+) (\S+) (\S+) (\S+)$", dump, re.M)
+    assert len(expected) > 8, "the program has printed too few waits"
+    for function, kind, address, holder in expected:
+        wait = by_entry[function]["wait"]
+        ours = wait["lock"], int(wait["lock_address"], 16), wait.get("owner_task")
+        theirs = kind, int(address, 16), None if holder == "main." else by_entry[holder]["id"]
+        assert ours == theirs, f"{function}: {ours} is not {theirs}"
+
+
 def judge(stack):
     """Returns whether the stack is a whole one of the two chains, with no frame in doubt."""
     sure = [f["function"] for f in stack["frames"] if not f["guessed"]]
@@ -75,8 +88,8 @@ def untorn(report):
     print(len(report["processes"]), *counts)
 
 
-if sys.argv[1] == "same":
+if sys.argv[1] != "untorn":
     with open(sys.argv[2], encoding="utf-8") as source:
-        same(json.load(sys.stdin), source.read())
+        {"same": same, "waits": waits}[sys.argv[1]](json.load(sys.stdin), source.read())
 else:
     untorn(json.load(sys.stdin))

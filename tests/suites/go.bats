@@ -227,6 +227,59 @@ build_library() {
     judge same "$LOG"
 }
 
+# has_holders BUILD_FLAG...
+has_holders() {
+    build_go service "$@"
+    start ./target 3 locks
+    wait_until is_paused
+    ustack --save snapshot "$PID"
+    dump snapshot
+    judge same "$LOG"
+    judge waits "$LOG"
+    report_has '(process.tasks | map({key: "\(.id)", value: .frames[-1].function}) | from_entries) as $name |
+        def names: map($name["\(.task)"] | ltrimstr("main.")) | sort | join(" ");
+        [.findings[] | "\(.kind): \(.causes | names) < \(.waiters | names)"] | sort == [
+            "blocked: awaitChange < wantOuter", "blocked: holdByValue < wantValued",
+            "blocked: holdGlobal < wantGlobal", "blocked: holdInLoop < wantLooped",
+            "blocked: holdInner < wantInner", "blocked: holdToWrite < wantToRead wantToWrite",
+            "blocked: transfer < ", "blocked: transfer < ", "blocked: wantBare < ",
+            "probable-deadlock: crossLeft crossRight < ", "probable-deadlock: readTwice writeBetween < "]'
+}
+
+@test "goroutines name their mutexes and channels, and those who deferred the Unlock" {
+    has_holders "$STRIPPED"
+    matches_schema
+    ustack --save-core core "$PID"
+    dump core
+    judge waits "$LOG"
+}
+
+@test "holders of mutexes on i386" {
+    need_i386
+    GOARCH=386 has_holders "$STRIPPED"
+}
+
+# bats test_tags=release
+@test "holders of mutexes without optimisation" {
+    has_holders '-gcflags=all=-N -l'
+}
+
+@test "a mutex that changes hands is no finding, nor is an idle pool, but a spinning holder is" {
+    build_go contended
+    start ./target
+    for _ in 1 2 3; do
+        dump "$PID"
+        report_has '.findings == [] and ([process.tasks[].wait | select(.lock == "go-mutex")] | length > 8)'
+    done
+    end_target
+    start ./target spin
+    names_spinner() {
+        dump "$PID" && report_has '[.findings[].causes[].task] as $causes |
+            [process.tasks[] | select(.id | IN($causes[])).frames[-1].function] == ["main.spin"]'
+    }
+    wait_until names_spinner
+}
+
 names_sockets() {
     ustack --save snapshot "$PID" && dump snapshot && report_has --arg asked "$1" --arg other "$2" '
         def socket($name): process.tasks[] | select(any(.frames[]; .function == $name)) | .wait.watched[0];
@@ -272,6 +325,9 @@ has_named_sockets() {
     ustack --save many "$PID"
     dump many
     judge same "$LOG"
+    report_has '(process.runtime_note | test("only 128 have their channels")) and
+        ([process.tasks[] | select(.state == "chan send").wait.lock_address | values] |
+            length == 128 and (unique | length == 1))'
     ustack --no-runtimes --save none-of-many many
     (($(stat -c %s many) - $(stat -c %s none-of-many) < 150000))
 }

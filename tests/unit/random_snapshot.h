@@ -188,6 +188,9 @@ static inline void random_wait(struct wait *wait)
     random_label(wait->lock.subject, sizeof wait->lock.subject);
     wait->lock.owner_task = wait->lock.holder == HOLDER_TASK ? 1 | random_number() : 0;
     wait->lock.claimed = random_below(2);
+    wait->lock.owner_is_ahead = random_below(2);
+    wait->lock.is_for_session = random_below(2);
+    wait->lock.overstates_times = random_below(2);
     wait->lock.other_holders = random_below(100);
     wait->lock.shared_key = random_number();
     for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)

@@ -89,6 +89,9 @@ static void same_wait(const struct wait *a, const struct wait *b)
     SAME(lock.guessed);
     SAME(lock.shared);
     SAME(lock.claimed);
+    SAME(lock.owner_is_ahead);
+    SAME(lock.is_for_session);
+    SAME(lock.overstates_times);
     SAME(lock.other_holders);
     SAME(lock.shared_key);
     SAME(lock.wakes_often);

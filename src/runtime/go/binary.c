@@ -89,7 +89,7 @@ static bool take_module(struct go_binary *binary, const uint64_t words[WORDS_REA
     binary->bss = (struct range){words[BSS], max_u64(words[BSS], words[BSS_END])};
     binary->types = mapped_range(binary->object, *types, types[indexes.end]);
     if (binary->types.end && object_bytes(binary->object, types[indexes.constants]).size)
-        binary->table.inline_trees = object_bytes(binary->object, types[indexes.function_data]);
+        binary->table.function_data = object_bytes(binary->object, types[indexes.function_data]);
     return true;
 }
 

@@ -6,7 +6,9 @@
 #define USTACK_RUNTIME_GO_GOROUTINE_H
 
 #include "base/intern.h"
+#include "model/limits.h"
 #include "runtime/go/layout.h"
+#include "runtime/go/locks.h"
 #include "runtime/go/site.h"
 #include "runtime/kit/sure.h"
 
@@ -34,6 +36,7 @@ struct goroutine {
     struct stack stack;         /* with machine frames only */
     bool polls, polls_to_write; /* it is parked until `descriptor` is ready */
     int32_t descriptor;
+    struct wait *wait; /* for a mutex or a channel, or NULL; its task takes it over */
 };
 
 /* A pc of the process, with the Go file that it lies in. Plugins are files of their own. */
@@ -56,6 +59,7 @@ struct go_census {
     struct go_layout layout;
     struct go_poll_layout poll_layout;
     size_t polling_count;
+    struct go_locks locks;
     char *module; /* tells this copy of the runtime from any other in the process */
     bool is_live;
     size_t unread_count;
@@ -72,7 +76,7 @@ struct go_census {
     uint64_t latest_ms; /* at which any of them began to wait */
 };
 
-/* Reads a field of the `g` or `m` at `address`. Returns 0 if that is not readable. */
+/* Reads a field of the structure at `address`. Returns 0 if that is not readable. */
 static inline uint64_t go_field(const struct go_census *census, uint64_t address,
                                 enum go_field field)
 {
@@ -80,6 +84,9 @@ static inline uint64_t go_field(const struct go_census *census, uint64_t address
 }
 
 struct go_location go_locate(struct go_census *census, uint64_t pc, bool exact);
+/* Lists the functions at a frame, innermost first, and returns how many. */
+size_t go_places_at(struct go_census *census, const struct frame *frame,
+                    struct go_place places[LIMIT_INLINE_DEPTH]);
 /* Gives the part of the goroutine's stack that its walk needs; empty if it has no saved sp. */
 struct range goroutine_stack_range(const struct goroutine *goroutine);
 /* `bytes` are those of goroutine_stack_range(). */

@@ -28,8 +28,8 @@ static bool is_shown(const struct go_place *place, const char *callee)
            (!place->is_special && is_exported(place->function + strlen(RUNTIME_PREFIX)));
 }
 
-static size_t places_at(struct go_census *census, const struct frame *frame,
-                        struct go_place places[LIMIT_INLINE_DEPTH])
+size_t go_places_at(struct go_census *census, const struct frame *frame,
+                    struct go_place places[LIMIT_INLINE_DEPTH])
 {
     const struct go_location location = go_locate(census, frame->pc, frame->exact);
     return location.binary ? go_table_places(&location.binary->table, &location.site.function,
@@ -66,7 +66,7 @@ static struct stack name_frames(struct go_census *census, const struct goroutine
             named.end = END_FRAME_LIMIT;
             break;
         }
-        const size_t count = places_at(census, &machine->frames[i], places),
+        const size_t count = go_places_at(census, &machine->frames[i], places),
                      before = named.place_count;
         for (size_t p = 0; p < count; callee = places[p++].function)
             if (shows_all || is_shown(&places[p], callee))
@@ -82,7 +82,7 @@ static struct stack name_creator(struct go_census *census, const struct goroutin
     const struct frame frame = {.pc = goroutine->fields[G_CREATOR_PC]};
     struct stack named = {.end = END_OUTERMOST};
     struct go_place places[LIMIT_INLINE_DEPTH];
-    if (places_at(census, &frame, places) && (is_internal || is_shown(places, NULL)))
+    if (go_places_at(census, &frame, places) && (is_internal || is_shown(places, NULL)))
         add_place(census, &named, &frame, places, false);
     return named;
 }
@@ -180,7 +180,8 @@ void goroutine_add_task(struct go_census *census, const struct goroutine *gorout
     *PUSH(group->members, group->member_count) = (struct task_member){.id = fields[G_ID],
                                                                       .parent = fields[G_PARENT],
                                                                       .tid = goroutine->tid,
-                                                                      .waited_ms = since_ms};
+                                                                      .waited_ms = since_ms,
+                                                                      .wait = goroutine->wait};
     if (goroutine->polls)
         task_await_descriptor(&group->members[group->member_count - 1], goroutine->descriptor,
                               goroutine->polls_to_write);

@@ -133,6 +133,7 @@ static void add_goroutine(struct go_census *census, uint64_t address, struct gor
         goroutine_walk(census, goroutine, stack);
     goroutine_find_descriptor(census, goroutine, stack);
     go_join_thread(census, address, goroutine);
+    goroutine_find_locks(census, goroutine, stack);
     /* A torn stack ends for no true reason. */
     if (goroutine->unconfirmed && goroutine->stack.end != END_RUNNING &&
         goroutine->stack.end != END_OUTERMOST) {
@@ -154,8 +155,11 @@ static size_t read_batch(struct go_census *census, struct span addresses, struct
         batch->addresses[i] = span_integer(addresses, i * word, word);
     read_fields(census, batch);
     struct gathered stacks = gather(census->inspection->supply, batch->stacks, batch->count);
-    if (census->is_live)
+    if (census->is_live) {
         check_unchanged(census, batch, &stacks);
+        /* Older pages would tell what these goroutines waited for earlier. */
+        heap_forget(census->image.heap);
+    }
     for (size_t i = 0; i < batch->count; i++) {
         batch->goroutines[i].unconfirmed = batch->changed[i];
         if (batch->changed[i] && retries)
@@ -257,6 +261,7 @@ void go_inspect(struct inspection *inspection)
     if (note && !borrows_runtime(&census))
         inspection_note(inspection, "%s", note);
     go_plan_crossings(&census);
+    go_match_locks(&census);
     go_count_wait_times(&census);
     for (size_t i = 0; i < tasks->count; i++)
         tasks_add(&process->tasks, &tasks->groups[i]);

@@ -32,9 +32,18 @@ static const struct field_path {
     [G_CREATOR_PC] = {"gopc", NULL, true},
     [G_START_PC] = {"startpc", NULL, true},
     [G_PARENT] = {"parentGoid", NULL, true},
+    [G_DEFERS] = {"_defer", NULL, true},
+    [G_QUEUE_ENTRIES] = {"waiting", NULL, true},
     [M_SYSTEM_GOROUTINE] = {"m", "g0", false},
     [M_GOROUTINE] = {"m", "curg", false},
     [M_TID] = {"m", "procid", false},
+    [DEFER_CLOSURE] = {"_defer", "fn", true},
+    [DEFER_NEXT] = {"_defer", "link", true},
+    [DEFER_OLD_FRAME] = {"_defer", "varp", true},
+    [SUDOG_GOROUTINE] = {"waiting", "g", true},
+    [SUDOG_ELEMENT] = {"waiting", "elem", true},
+    [SUDOG_CHANNEL] = {"waiting", "c", true},
+    [SUDOG_NEXT] = {"waiting", "waitlink", true},
 };
 
 struct member {
@@ -101,6 +110,19 @@ static struct member follow_path(struct go_image *image, uint64_t type,
     return (struct member){inner.type, outer.offset + inner.offset};
 }
 
+/* From Go 1.26 some pointers are wrapped, once or twice, so that the collector can be kept from
+ * following them. */
+static struct member unwrap_pointer(struct go_image *image, struct member member)
+{
+    static const char *const wrappers[] = {"maybeTraceablePtr", "vu"};
+    for (size_t i = 0; member.type && i < COUNT_OF(wrappers); i++) {
+        const struct member inner = find_member(image, member.type, wrappers[i]);
+        if (inner.type)
+            member = (struct member){inner.type, member.offset + inner.offset};
+    }
+    return member;
+}
+
 static bool read_fields(struct go_image *image, uint64_t type, struct go_layout *layout)
 {
     /* Go 1.18 doubles each offset, to keep a flag in its lowest bit. */
@@ -108,7 +130,7 @@ static bool read_fields(struct go_image *image, uint64_t type, struct go_layout 
     const unsigned shift = follow_path(image, type, &paths[G_STACK_HIGH]).offset == 2 * word;
     *layout = (struct go_layout){.offset_shift = shift};
     for (size_t i = 0; i < GO_FIELD_COUNT; i++) {
-        const struct member member = follow_path(image, type, &paths[i]);
+        const struct member member = unwrap_pointer(image, follow_path(image, type, &paths[i]));
         const uint64_t size = member.type ? word_at(image, member.type) : 0,
                        offset = member.offset >> shift;
         if (size && size <= sizeof(uint64_t) && offset < LARGEST_STRUCT)

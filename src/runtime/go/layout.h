@@ -1,5 +1,6 @@
-/* Where the runtime keeps each field of a goroutine (its `g`) and of a thread (its `m`). They move
- * between releases, so they are taken from the type descriptions that every Go program carries.
+/* Where the runtime keeps each field of a goroutine (its `g`), of a thread (its `m`), of a deferred
+ * call and of a queue's entry (a `sudog`). They move between releases, so they are taken from the
+ * type descriptions that every Go program carries.
  *
  * A layout owns nothing. Finding it fails if the descriptions are missing or lack a needed field.
  */
@@ -35,10 +36,19 @@ enum go_field {
     G_CREATOR_PC,
     G_START_PC,
     G_PARENT,
+    G_DEFERS,
+    G_QUEUE_ENTRIES,
     G_FIELD_COUNT,
     M_SYSTEM_GOROUTINE = G_FIELD_COUNT,
     M_GOROUTINE,
     M_TID,
+    DEFER_CLOSURE,
+    DEFER_NEXT,
+    DEFER_OLD_FRAME, /* only up to Go 1.21 */
+    SUDOG_GOROUTINE,
+    SUDOG_ELEMENT,
+    SUDOG_CHANNEL,
+    SUDOG_NEXT,
     GO_FIELD_COUNT,
 };
 

@@ -9,7 +9,7 @@ enum header_word { FUNCTION_COUNT, NAMES = 3, UNITS, FILES, VALUES, FUNCTIONS };
 enum { NAME_AT = 4, SIZES_AT = 16, FILES_AT = 20, LINES_AT = 24, LIST_COUNT_AT = 28, UNIT_AT = 32 };
 /* The four bytes that end the record's fixed part. Its lists, and then its data, follow them. */
 enum { KIND_BYTE, FLAGS_BYTE, DATA_COUNT_BYTE = 3, TAIL_SIZE };
-enum { INLINE_INDEX_LIST = 2, INLINE_TREE_DATA = 3 };
+enum { INLINE_INDEX_LIST = 2 };
 
 struct inline_layout {
     uint8_t size, kind_at, name_at, caller_at;
@@ -125,13 +125,19 @@ static int32_t inline_index(const struct go_table *table, struct span record, ui
                : -1;
 }
 
-static struct span inline_tree(const struct go_table *table, struct span record)
+static struct span data_of(const struct go_table *table, struct span record, enum go_data which)
 {
     const struct span tail = record_tail(table, record);
-    const uint64_t at = TAIL_SIZE + 4 * (u32_at(record, LIST_COUNT_AT) + INLINE_TREE_DATA);
-    return span_integer(tail, DATA_COUNT_BYTE, 1) > INLINE_TREE_DATA
-               ? span_from(table->inline_trees, u32_at(tail, at))
+    const uint64_t at = TAIL_SIZE + 4 * (u32_at(record, LIST_COUNT_AT) + which);
+    return span_integer(tail, DATA_COUNT_BYTE, 1) > which
+               ? span_from(table->function_data, u32_at(tail, at))
                : (struct span){0};
+}
+
+struct span go_table_data(const struct go_table *table, const struct go_function *function,
+                          enum go_data which)
+{
+    return data_of(table, function->record, which);
 }
 
 /* Names an inlined function, and moves `distance` to an instruction at the line of its call. */
@@ -140,8 +146,8 @@ static bool leave_inlined(const struct go_table *table, struct span record, int3
 {
     const struct inline_layout layout = table->since_1_20 ? (struct inline_layout){16, 0, 4, 8}
                                                           : (struct inline_layout){20, 2, 12, 16};
-    const struct span call =
-        span_part(inline_tree(table, record), (uint64_t)index * layout.size, layout.size);
+    const struct span call = span_part(data_of(table, record, GO_DATA_INLINE_TREE),
+                                       (uint64_t)index * layout.size, layout.size);
     const uint64_t name = u32_at(call, layout.name_at);
     place->function = span_text(table->names, name);
     place->is_special = span_integer(call, layout.kind_at, 1);

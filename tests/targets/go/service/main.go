@@ -1,4 +1,4 @@
-// Usage: service [PRODUCERS [damage | exit]]
+// Usage: service [PRODUCERS [damage | locks | exit]]
 // A service with a goroutine in each kind of wait, two of them deadlocked. Before it says that it
 // is ready, it prints the runtime's own dump of them.
 package main
@@ -112,11 +112,15 @@ func main() {
 	}
 	chosen := make(chan int)
 	startAll(producers, chosen)
+	last := os.Args[len(os.Args)-1]
+	if last == "locks" || last == "exit" {
+		startLockUsers()
+	}
 	os.Stdout.Write(settledDump())
 	// The second collection is the first to record since when a goroutine has waited.
 	runtime.GC()
 	runtime.GC()
-	switch os.Args[len(os.Args)-1] {
+	switch last {
 	case "damage":
 		damage(chosen)
 	case "exit":
