@@ -38,9 +38,24 @@ static struct folded_process *latest_with_pid(const struct sample_set *set, int3
     return latest;
 }
 
-/* Whether the old entry's addresses mean the same under the new mappings. */
-static bool continues(const struct process *old, const struct process *new)
+static bool has_frame_in(const struct folded_process *folded, const struct module *module)
 {
+    for (size_t t = 0; t < folded->thread_count; t++) {
+        for (size_t e = 0; e < folded->threads[t].count; e++) {
+            const struct stack *stack = &folded->threads[t].entries[e].stack;
+            for (size_t i = 0; i < stack->count; i++)
+                if (frame_lookup_address(&stack->frames[i]) - module->base <
+                    module->end - module->base)
+                    return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the old entry's addresses mean the same under the new mappings. */
+static bool continues(const struct folded_process *folded, const struct process *new)
+{
+    const struct process *old = &folded->process;
     if (old->start_time != new->start_time || old->arch != new->arch ||
         old->hidden != new->hidden ||
         (old->status != new->status && !(process_has_stacks(old) && process_has_stacks(new))))
@@ -50,6 +65,10 @@ static bool continues(const struct process *old, const struct process *new)
         if (!module || module->base != old->modules[i].base || module->file != old->modules[i].file)
             return false;
     }
+    /* A library that has come since must not lend its names to the code that was there before. */
+    for (size_t i = 0; i < new->module_count; i++)
+        if (!process_module_at(old, new->modules[i].base) && has_frame_in(folded, &new->modules[i]))
+            return false;
     return true;
 }
 
@@ -149,7 +168,7 @@ static void fold_process(struct sample_set *set, const struct snapshot *snapshot
     if (folded && !process_has_stacks(process) &&
         (process_has_stacks(&folded->process) || !folded->process.named))
         process->named = false;
-    if (!folded || !continues(&folded->process, process)) {
+    if (!folded || !continues(folded, process)) {
         table_add(&set->process_by_pid, (uint32_t)process->pid, set->process_count);
         folded = PUSH(set->processes, set->process_count);
     }
@@ -195,7 +214,7 @@ void sample_set_recall(const struct sample_set *set, struct snapshot *snapshot)
     for (size_t p = 0; p < snapshot->process_count; p++) {
         const struct process *process = &snapshot->processes[p];
         const struct folded_process *folded = latest_with_pid(set, process->pid);
-        const bool comparable = folded && continues(&folded->process, process);
+        const bool comparable = folded && continues(folded, process);
         for (size_t t = 0; t < process->thread_count; t++) {
             struct thread *thread = &process->threads[t];
             thread->fingerprint =

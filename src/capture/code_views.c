@@ -105,7 +105,11 @@ bool code_differs(const struct process *a, const struct process *b, uint64_t add
                         *in_b = process_module_at(b, address);
     if (in_a && in_b)
         return in_a->base != in_b->base || in_a->file != in_b->file;
-    return in_a || in_b || !process_code_at(a, address) != !process_code_at(b, address);
+    const struct code_mapping *code_a = process_code_at(a, address),
+                              *code_b = process_code_at(b, address);
+    if (in_a || in_b || !code_a || !code_b)
+        return in_a || in_b || code_a || code_b;
+    return code_a->path && code_a->path[0] == '/' && !text_equal(code_a->path, code_b->path);
 }
 
 /* Returns a view that has this stamp, or else reads a new one, which has none if the stamp changed
@@ -187,6 +191,7 @@ void code_views_tie(struct remote *remote, struct thread **threads, size_t count
     if (!views->knows_linker)
         return;
     if (code_has_changed(remote)) {
+        module_finder_doubt(views->finder, remote->process->pid);
         for (int peeks = 0;
              tie_sleepers(remote, threads, count, peeks > 0) && may_peek && peeks < MOST_PEEKS;
              peeks++)

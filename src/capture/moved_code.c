@@ -9,10 +9,10 @@ enum { LOOKS = 20 };
 #define LONGEST_WATCH (30 * MILLISECOND)
 #define PAUSE_STEP (13 * MICROSECOND)
 
-/* One module that frames lie in, or one address that lay in no code. */
+/* One file that frames lie in, or one address that lay in no code. */
 struct doubt {
     uint64_t address;
-    const struct module *module;
+    uint64_t file_start; /* or 0 */
     bool moved;
 };
 
@@ -44,11 +44,22 @@ static bool is_permanent(const struct snapshot *snapshot, const struct process *
            snapshot->files[module->file]->image.size;
 }
 
+/* A file that was being unloaded may have had no headers left, and so be no module. Frames still
+ * show its path. */
+static uint64_t file_start_at(const struct process *process, uint64_t address)
+{
+    const struct module *module = process_module_at(process, address);
+    if (module)
+        return module->base;
+    const struct code_mapping *code = process_code_at(process, address);
+    return code && code->path && code->path[0] == '/' ? code->range.start : 0;
+}
+
 static struct doubt *find_doubt(const struct recheck *recheck, uint64_t address)
 {
-    const struct module *module = process_module_at(recheck->process, address);
+    const uint64_t start = file_start_at(recheck->process, address);
     for (size_t i = 0; i < recheck->count; i++)
-        if (module ? recheck->doubts[i].module == module : recheck->doubts[i].address == address)
+        if (start ? recheck->doubts[i].file_start == start : recheck->doubts[i].address == address)
             return &recheck->doubts[i];
     return NULL;
 }
@@ -57,7 +68,7 @@ static void add_doubt(struct recheck *recheck, uint64_t address)
 {
     if (!find_doubt(recheck, address))
         *PUSH(recheck->doubts, recheck->count) =
-            (struct doubt){address, process_module_at(recheck->process, address), false};
+            (struct doubt){address, file_start_at(recheck->process, address), false};
 }
 
 static void list_doubts(const struct snapshot *snapshot, struct recheck *recheck,
@@ -70,7 +81,8 @@ static void list_doubts(const struct snapshot *snapshot, struct recheck *recheck
             continue;
         last = process_module_at(recheck->process, address);
         if (last ? !is_permanent(snapshot, recheck->process, stack, last)
-                 : i == 0 && !process_code_at(recheck->process, address))
+                 : file_start_at(recheck->process, address) ||
+                       (i == 0 && !process_code_at(recheck->process, address)))
             add_doubt(recheck, address);
     }
     if (stack->end == END_BAD_ADDRESS)
@@ -103,7 +115,7 @@ static bool has_moved(const struct recheck *recheck, const struct thread *thread
     /* What the dynamic linker does later is no matter, but it knows nothing of code that a program
      * maps by itself. */
     return code_differs(process, code_view_layout(process, view), address) ||
-           (doubt->moved && (!doubt->module || !recheck->linker_worked));
+           (doubt->moved && (!doubt->file_start || !recheck->linker_worked));
 }
 
 static void mark_thread(const struct recheck *recheck, struct thread *thread)
@@ -161,7 +173,7 @@ static void watch(struct remote *remote, struct recheck *recheck, struct thread 
         count = drop_marked(recheck, threads, count);
     }
     for (size_t i = 0; stamp && looks < LOOKS && i < recheck->count; i++)
-        recheck->doubts[i].moved |= recheck->doubts[i].module != NULL;
+        recheck->doubts[i].moved |= recheck->doubts[i].file_start != 0;
     drop_marked(recheck, threads, count);
 }
 
@@ -203,7 +215,7 @@ static void conclude_unwatched(struct recheck *recheck)
     const struct code_views *views = &live_process(process)->views;
     recheck->linker_worked = true;
     for (size_t i = 0; views->knows_linker && i < recheck->count; i++)
-        recheck->doubts[i].moved |= recheck->doubts[i].module != NULL;
+        recheck->doubts[i].moved |= recheck->doubts[i].file_start != 0;
     for (size_t i = 0; i < process->thread_count; i++)
         if (views->newest != views->first ||
             !thread_has(&process->threads[i], GIVES_UNBROKEN_SLEEP))

@@ -9,6 +9,8 @@
 
 struct known_file {
     bool examined;
+    bool is_doubted;
+    int32_t read_from; /* the process in whose memory it was examined */
     atomic_bool stuck;
     struct module_layout layout;
     uint32_t file;
@@ -40,6 +42,14 @@ void module_finder_forget(struct module_finder *finder)
 {
     for (size_t i = 0; i < finder->known_count; i++)
         *finder->known[i] = (struct known_file){.stuck = finder->known[i]->stuck};
+}
+
+void module_finder_doubt(struct module_finder *finder, int32_t pid)
+{
+    pthread_mutex_lock(&finder->lock);
+    for (size_t i = 0; i < finder->known_count; i++)
+        finder->known[i]->is_doubted |= finder->known[i]->read_from == pid;
+    pthread_mutex_unlock(&finder->lock);
 }
 
 static struct known_file *remember(struct module_finder *finder, uint64_t key)
@@ -135,8 +145,8 @@ static struct module_layout layout_of(const struct module_scan *scan, size_t hea
     const uint64_t base = scan->maps->entries[head].start, key = key_of(scan, head, named);
     pthread_mutex_lock(&finder->lock);
     struct known_file *remembered = remember(finder, key), own = {0};
-    struct known_file *known =
-        scan->afresh && !remembered->stuck && !is_vdso(named) ? &own : remembered;
+    const bool afresh = scan->afresh || remembered->is_doubted;
+    struct known_file *known = afresh && !remembered->stuck && !is_vdso(named) ? &own : remembered;
     const bool examined = known->examined;
     pthread_mutex_unlock(&finder->lock);
 
@@ -147,6 +157,7 @@ static struct module_layout layout_of(const struct module_scan *scan, size_t hea
     pthread_mutex_lock(&finder->lock);
     if (!known->examined && layout.is_elf) {
         known->examined = true;
+        known->read_from = scan->process->pid;
         known->layout = layout;
         known->file = snapshot_add_file(finder->snapshot, &file);
     }

@@ -23,6 +23,9 @@ void module_finder_init(struct module_finder *finder, struct snapshot *snapshot)
 void module_finder_deinit(struct module_finder *finder);
 /* Forgets the headers, since between samples a file may be written anew under the same inode. */
 void module_finder_forget(struct module_finder *finder);
+/* Call this if the process has loaded code since its mappings were read: the headers that were
+ * found in it may be those of another file. Such files are examined anew each time. */
+void module_finder_doubt(struct module_finder *finder, int32_t pid);
 
 /* Sets the process's modules, code mappings, CPU and pointer mask. The CPU is that of the module
  * that holds the address `program`, or else of the first, and stays NULL if there is none.

@@ -227,6 +227,12 @@ dump_plugin_host() {
     json_holds tally '.right > 0' || fail "$(<tally)"
 }
 
+# bats test_tags=full
+@test "a sample in one plugin never takes the path or the names that another sample saw" {
+    need_perf
+    dump_plugin_host plugins 30 --samples 5 --interval 1ms
+}
+
 # is_mostly_right KIND DUMPS [OPTION...]
 is_mostly_right() {
     dump_plugin_host "$@"
