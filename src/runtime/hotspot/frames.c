@@ -1,5 +1,6 @@
 #include "runtime/hotspot/frames.h"
 
+#include "runtime/hotspot/inlining.h"
 #include "runtime/hotspot/method.h"
 #include "runtime/kit/placing.h"
 #include "unwind/fallback.h"
@@ -124,19 +125,13 @@ static enum step_status step_interpreted(struct java_walk *java, struct cursor *
 
 /* Compiled frames */
 
-/* Adds the inlined methods and the compiled one. Where no scope belongs to the address itself, a
- * nearby one suggests the inlined methods, and says nothing of the compiled method's line. */
-static bool add_scopes(struct java_walk *java, const struct blob *blob, uint32_t first,
-                       bool is_exact)
+/* Adds the inlined methods and the compiled one, which is sure in any case. */
+static bool add_scopes(struct java_walk *java, const struct scope_chain *chain)
 {
-    struct scope scope = {.caller = first};
-    for (int depth = 0; scope.caller && depth < LIMIT_INLINE_DEPTH; depth++) {
-        scope = blob_read_scope(java->vm, blob, scope.caller);
-        if (scope.caller && !add_method(java, scope.method, scope.bytecode, !is_exact))
+    for (size_t i = chain->count; i-- > 0;)
+        if (!add_method(java, chain->scopes[i].method, chain->scopes[i].bytecode, i >= chain->sure))
             return false;
-    }
-    return !scope.caller && (!first || scope.method == blob->method) &&
-           add_method(java, blob->method, is_exact ? scope.bytecode : NO_BYTECODE, false);
+    return chain->count;
 }
 
 /* Code that throws, or polls on its way out, takes its frame down and then jumps elsewhere. */
@@ -234,7 +229,11 @@ static enum step_status step_compiled(struct java_walk *java, const struct blob 
     if (java->is_settled && !is_exact && !is_native)
         return STEP_NO_RULE;
     java->is_settled |= is_exact;
-    if (add_scopes(java, blob, scope, is_exact))
+    struct scope_chain chain;
+    inlining_read(vm, blob, scope, &chain);
+    if (!is_exact && !is_native)
+        inlining_narrow(vm, blob, pc, &chain);
+    if (add_scopes(java, &chain))
         return step_by_size(java, blob, to);
     stack_drop_places(java->stack, java->stack->count - 1);
     return STEP_NO_RULE;

@@ -26,6 +26,14 @@ uint32_t method_bytecode_index(struct vm *vm, uint64_t method, uint64_t pointer)
                                                        : NO_BYTECODE;
 }
 
+bool method_has_goto_at(struct vm *vm, uint64_t method, uint32_t bytecode)
+{
+    enum { GOTO = 0xa7 };
+    const struct range code = bytecode_of(vm, vm_read(vm, method, "Method::_constMethod"));
+    return bytecode < code.end - code.start &&
+           heap_integer(vm->heap, code.start + bytecode, 1) == GOTO;
+}
+
 static uint32_t read_signed(struct vm *vm, uint64_t *address)
 {
     const uint32_t folded = vm_read_packed(vm, address);

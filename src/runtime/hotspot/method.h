@@ -14,6 +14,7 @@
 /* Returns the name that Java gives a class, which the caller frees, or NULL. */
 char *class_name(struct vm *vm, uint64_t class);
 bool method_is_native(struct vm *vm, uint64_t method);
+bool method_has_goto_at(struct vm *vm, uint64_t method, uint32_t bytecode);
 /* Turns a pointer into the method's bytecode into an index, or NO_BYTECODE if it lies outside. */
 uint32_t method_bytecode_index(struct vm *vm, uint64_t method, uint64_t pointer);
 /* Returns false, and leaves nothing to free, unless `method` is a readable Method. */
