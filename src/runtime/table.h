@@ -2,6 +2,7 @@
  * late, since the others build their locks from its own, and the toolchain labels what is left.
  * Only runtime.c includes this, and twice. */
 RUNTIME(python)
+RUNTIME(pypy)
 RUNTIME(cython)
 RUNTIME(greenlet)
 RUNTIME(go)

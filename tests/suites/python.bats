@@ -292,3 +292,11 @@ shows_gil_waiter() {
     report_has '[threads | .frames[] | select(.runtime == "python").function] == ["fetch"]'
     report_has 'all(threads; all(.frames[]; .guessed | not) and (.frames[-1].module | test("greenlet")))'
 }
+
+# bats test_tags=full
+@test "a note says that PyPy's frames are not shown" {
+    need pypy3
+    start pypy3 -c 'import time; print("ready", flush=True); time.sleep(600)'
+    dump "$PID"
+    report_has '.processes[0].runtime_note == "PyPy is not supported, so only native frames are shown"'
+}
