@@ -40,7 +40,9 @@ struct copy_plan copy_plan_for(const struct process *process, const struct threa
 
 struct range copy_plan_rest(struct range planned, struct range window)
 {
-    if (planned.start < window.end && planned.end > window.start)
+    if (planned.start >= window.start && planned.start < window.end)
         planned.start = min_u64(window.end, planned.end);
+    else if (planned.end > window.start && planned.end <= window.end)
+        planned.end = window.start;
     return planned;
 }

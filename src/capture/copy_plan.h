@@ -13,7 +13,8 @@ struct copy_plan {
 
 /* Plans for all that the thread's stack copy holds, and for the address where its walk ran out. */
 struct copy_plan copy_plan_for(const struct process *process, const struct thread *thread);
-/* Returns the part of a planned range that `window`, which is copied anyway, leaves out. */
+/* Returns the part of a planned range that `window`, which is copied anyway, leaves out. A range
+ * that reaches past both of its ends stays whole. */
 struct range copy_plan_rest(struct range planned, struct range window);
 
 #endif

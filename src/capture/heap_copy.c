@@ -1,5 +1,10 @@
 #include "capture/heap_copy.h"
 
+#include "base/budget.h"
+
+/* A plan may name pages that must come from a slow disk. No read is begun after this long. */
+#define LONGEST_FILL (10 * MILLISECOND)
+
 /* A trail may lead to this many pages that the plan lacks. Most need only a few. */
 enum { SPARE_PAGES = 48, USUAL_SPARE_PAGES = 4 };
 enum { LONGEST_TRAIL = 4096 };
@@ -10,6 +15,8 @@ struct heap_copy heap_copy_prepare(const struct process *process, const struct t
     if (!copy.plan)
         return copy;
     copy.room = copy.plan->count + SPARE_PAGES;
+    if (budget_allows(copy.room * SMALLEST_PAGE) < copy.room * SMALLEST_PAGE)
+        return (struct heap_copy){0};
     copy.addresses = ALLOCATE(uint64_t, copy.room);
     copy.pages = reallocate(NULL, copy.room, SMALLEST_PAGE);
     explicit_bzero(copy.pages, (copy.plan->count + USUAL_SPARE_PAGES) * SMALLEST_PAGE);
@@ -25,7 +32,10 @@ static struct span take_page(struct heap_copy *copy, struct remote *remote, uint
         index++;
     uint8_t *page = copy->pages + index * SMALLEST_PAGE;
     if (index == copy->count) {
-        if (index == copy->room || remote_read(remote, start, page, SMALLEST_PAGE) != SMALLEST_PAGE)
+        if (copy->reads == copy->room || deadline_passed(copy->deadline))
+            return (struct span){0};
+        copy->reads++;
+        if (remote_read(remote, start, page, SMALLEST_PAGE) != SMALLEST_PAGE)
             return (struct span){0};
         copy->addresses[copy->count++] = start;
     }
@@ -42,6 +52,8 @@ static void follow_trail(struct heap_copy *copy, struct remote *remote)
     const struct heap_trail *trail = &copy->plan->trail;
     uint64_t record = trail->start ? take_word(copy, remote, trail->start) : 0;
     for (size_t step = 0; record && step < LONGEST_TRAIL; step++) {
+        if (copy->reads == copy->room || deadline_passed(copy->deadline))
+            return;
         take_page(copy, remote, record);
         take_page(copy, remote, record + trail->size);
         record = take_word(copy, remote, record + (step ? trail->link : trail->first_link));
@@ -52,6 +64,7 @@ void heap_copy_fill(struct heap_copy *copy, struct remote *remote)
 {
     if (!copy->plan)
         return;
+    copy->deadline = deadline_after(LONGEST_FILL);
     for (size_t i = 0; i < copy->plan->count; i++)
         take_page(copy, remote, copy->plan->pages[i]);
     follow_trail(copy, remote);

@@ -107,6 +107,13 @@ enum hold_state hold_poll(struct hold *hold)
     return hold->state;
 }
 
+bool hold_signal_is_from(const struct hold *hold, int fd)
+{
+    siginfo_t info = {0};
+    return hold->signal && ptrace(PTRACE_GETSIGINFO, hold->tid, NULL, &info) == 0 &&
+           info.si_code >= POLL_IN && info.si_code <= POLL_HUP && info.si_fd == fd;
+}
+
 size_t hold_read_regset(const struct hold *hold, uint32_t type, uint8_t *out, size_t size)
 {
     struct iovec regset = {out, size};

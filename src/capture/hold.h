@@ -34,6 +34,8 @@ bool hold_seize(struct hold *hold, int32_t pid, int32_t tid);
 void hold_interrupt(struct hold *hold);
 /* Looks, without waiting, whether it has stopped or exited. */
 enum hold_state hold_poll(struct hold *hold);
+/* Tells whether the thread has stopped for a signal that this descriptor of ours sent it. */
+bool hold_signal_is_from(const struct hold *hold, int fd);
 /* Returns the size of the register set, or 0. */
 size_t hold_read_regset(const struct hold *hold, uint32_t type, uint8_t *out, size_t size);
 /* A stopped thread's general registers, both as the kernel gives them and by number. */

@@ -14,6 +14,7 @@
 /* A thread is awaited until it has used this much CPU without a nap, or for this long in all. */
 #define NAPLESS_CPU (2 * MILLISECOND)
 #define LONGEST_WAIT (20 * MILLISECOND)
+#define HANDLER_TIME (5 * MILLISECOND)
 #define PEEK_PAUSE (40 * MICROSECOND)
 /* Proving that stops are harmless takes this long at most for one batch of threads. */
 #define PROOF_TIME SECOND
@@ -42,6 +43,8 @@ static void adopt_plan(struct live_thread *live, struct thread *thread)
     SWAP(live->past.heap_plan, thread->heap_plan);
     const struct heap_plan *earlier = thread->heap_plan;
     struct heap_plan *plan = live->past.heap_plan;
+    if (earlier && !plan->signal.number)
+        plan->signal = earlier->signal;
     for (size_t i = 0; earlier && i < earlier->count && plan->count < PAGES_WORTH_KEEPING; i++)
         heap_plan_add(plan, earlier->pages[i]);
     free(thread->heap_plan);
@@ -133,9 +136,23 @@ static void forget_refusals(const struct process *process, struct thread **threa
     }
 }
 
-/* Some programs catch every signal that a trap could use. Their threads are stopped by the rule for
- * a stack that is deeper than a sample, or else watched for a nap. Returns how many threads are
- * left in the list, all of which can be trapped. */
+/* A runtime blocks its tolerated signal while it handles one, which is soon over. */
+static bool comes_to_have_signal(const struct remote *remote, const struct thread *thread)
+{
+    const struct heap_plan *plan = live_thread(remote->process, thread)->past.heap_plan;
+    const struct deadline give_up = deadline_after(plan && plan->signal.number ? HANDLER_TIME : 0);
+    while (!trap_has_signal(remote, thread->tid)) {
+        if (deadline_passed(give_up))
+            return false;
+        pool_expect_long_wait();
+        clock_sleep(PEEK_PAUSE);
+    }
+    return true;
+}
+
+/* Some programs catch every signal that a trap could use, and tolerate none. Their threads are
+ * stopped by the rule for a stack that is deeper than a sample, or else watched for a nap. Returns
+ * how many threads are left in the list, all of which can be trapped. */
 static size_t capture_untrappable(struct remote *remote, struct thread **threads, size_t count)
 {
     const struct deadline proof_by = deadline_after(PROOF_TIME);
@@ -143,7 +160,7 @@ static size_t capture_untrappable(struct remote *remote, struct thread **threads
     for (size_t i = 0; i < count; i++) {
         struct thread *thread = threads[i];
         struct live_thread *live = live_thread(remote->process, thread);
-        if (thread->wait.in_call || trap_has_signal(remote, thread->tid)) {
+        if (thread->wait.in_call || comes_to_have_signal(remote, thread)) {
             threads[left++] = thread;
             continue;
         }

@@ -73,6 +73,9 @@ static void copy_and_release(struct remote *remote, struct thread *thread, struc
                              struct staging *staging, bool code_changes)
 {
     const struct process *process = remote->process;
+    remote->tid = thread->tid;
+    if (own->trap >= 0)
+        trap_take_back(own->trap, remote, &own->hold);
     if (!stop_take_registers(remote, thread, own)) {
         thread->capture.stopped_us += hold_release(&own->hold);
         return;
@@ -186,10 +189,16 @@ static void run_each(struct pool_job *job, size_t unused)
          holding_await_stragglers(each->remote, each->holds, each->count, since);)
         if (serve_stopped(each, each->count))
             since = clock_now();
-    for (size_t i = 0; i < each->count; i++)
-        if (each->holds[i].hold.state == HOLD_SEIZED && each->threads[i]->state == 'R' &&
-            !each->by_traps)
+    for (size_t i = 0; i < each->count; i++) {
+        if (each->holds[i].hold.state != HOLD_SEIZED)
+            continue;
+        if (each->by_traps)
+            trap_unset(each->holds[i].trap);
+        else if (each->threads[i]->state == 'R')
             each->threads[i]->capture.spared = SPARED_STARVED;
+    }
+    if (each->by_traps)
+        serve_stopped(each, each->count);
 }
 
 static int open_trap(const struct remote *remote, const struct thread *thread)

@@ -19,8 +19,17 @@ struct heap_trail {
     uint16_t size;       /* how much of each record is needed */
 };
 
+/* A signal that the runtime catches, and expects to get for no reason. A trap may use it. */
+struct tolerated_signal {
+    uint8_t number; /* 0 if there is none */
+    /* A 32-bit word that is not 0 while the runtime itself has sent the thread that signal. The
+     * kernel merges it with ours, which must then be delivered in its place. */
+    uint64_t in_flight;
+};
+
 struct heap_plan {
     struct heap_trail trail;
+    struct tolerated_signal signal;
     uint64_t pages[HEAP_PLAN_MOST_PAGES]; /* their addresses */
     size_t count;
 };

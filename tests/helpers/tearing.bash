@@ -10,6 +10,11 @@
 #
 # A stack is false if its unmarked frames contradict those comments. It is right if it is a whole,
 # possible chain in which at most the innermost frame is marked.
+#
+# A thread may also be between two of a runtime's tasks, and then has no chain. Such a stack is left
+# out of the count if it is whole and unmarked, and has a function that a comment names:
+#
+#     the scheduler begins in runtime\.mcall
 
 load ../helpers/stacks
 
@@ -37,21 +42,27 @@ never_tears() {
     [[ $way != samples* ]] || options=(--samples "$dumps" --interval 1ms --timeout 10m)
     [[ $way != stop-never ]] || options=(--stop never) least=0
     [[ $way != sandbox ]] || jail=("$PROGRAM" ptrace 1) least=0
-    start "${bare[@]}" "${urgent[@]}" "${jail[@]}" "$@"
+    if [[ ${shared_target-} != running ]]; then
+        start "${bare[@]}" "${urgent[@]}" "${jail[@]}" "$@"
+    elif [[ $way == sandbox ]]; then
+        end_target
+        start "${bare[@]}" "${urgent[@]}" "${jail[@]}" "$@"
+    fi
     figures=$("${bare[@]}" "$PYTHON" -IS "$ROOT/tests/helpers/tearing.py" "$source" "$dumps" "$least" \
         "${urgent[@]}" "${runner[@]}" "$USTACK" "${options[@]}" \
         -t "${TORN_THREAD:-$PID}" "$PID") || status=$?
-    end_target
+    if [[ ${shared_target-} ]]; then shared_target=running; else end_target; fi
     echo "$way: $figures"
     [[ -z ${RUNTIME_PREFIX-} ]] || echo "# ${source##*/} $way: $figures" >&3
     return "$status"
 }
 
-# never_tears_in_any_way SOURCE COMMAND...
+# never_tears_in_any_way SOURCE COMMAND...: the ways share one target, so sandbox must come last.
 never_tears_in_any_way() {
-    local way failed=0
+    local way failed=0 shared_target=wanted
     for way in ${TORN_WAYS:-perf no-perf samples samples-no-perf stop-never sandbox}; do
         never_tears "$way" "$@" || failed=1
     done
+    end_target
     return "$failed"
 }

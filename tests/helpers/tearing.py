@@ -21,11 +21,14 @@ class Program:
     def __init__(self, path):
         self.name = os.path.basename(path)
         self.sites = {}
+        self.scheduler = None
         with open(path, encoding="utf-8") as source:
             for number, line in enumerate(source, 1):
                 if tag := re.search(r"(?:#|//) (\w+) (calls|runs) (\S+)$", line):
                     callees = set(tag[3].split("|")) if tag[2] == "calls" else set()
                     self.sites[number] = Site(tag[1], callees, None if callees else re.compile(tag[3]))
+                if tag := re.search(r"(?:#|//) the scheduler begins in (\S+)$", line):
+                    self.scheduler = re.compile(tag[1])
         self.called = {callee for site in self.sites.values() for callee in site.callees}
         self.below = {number: self.functions_below(site) for number, site in self.sites.items()}
 
@@ -67,8 +70,15 @@ class Program:
         return any(line == last.line or self.sites[line].function in self.below.get(last.line, ())
                    for line in witnessed)
 
+    def is_in_scheduler(self, thread):
+        frames = thread["frames"]
+        return (self.scheduler and thread["end"] == "outermost" and not any(f["guessed"] for f in frames)
+                and any(self.scheduler.fullmatch(frame["function"] or "") for frame in frames))
+
     def judge(self, thread):
         frames, witnessed = self.frames_of(thread), self.witnessed_lines(thread)
+        if not frames and self.is_in_scheduler(thread):
+            return "idle"
         sure = [depth for depth, frame in enumerate(frames) if not frame.guessed]
         has_root = bool(frames) and frames[0].function not in self.called
         claims_root = sure[:1] == [0] and thread["end"] == "outermost" and not thread["frames"][-1]["guessed"]
@@ -97,14 +107,18 @@ def main(source, dumps, least_right, *command):
     if len(processes) != int(dumps):
         sys.exit(f"there are {len(processes)} dumps instead of {dumps}")
     for process in processes:
-        for thread in process["threads"] or sys.exit("a dump has no thread"):
+        # A name that moves between threads can be missed.
+        counts["unsure"] += not process["threads"]
+        for thread in process["threads"]:
             verdict = program.judge(thread)
             counts[verdict] += 1
-            if verdict != "right" and counts[verdict] <= 3:
+            if verdict in ("false", "unsure") and counts[verdict] <= 3:
                 frames = [f"{f['function']}:{f['line']}{'?' * f['guessed']}" for f in thread["frames"]]
-                print(f"{verdict}:", *frames, file=sys.stderr)
-    total = sum(counts.values())
-    print(f"{counts['false']} false and {counts['right']} right of {total} stacks")
+                print(f"{verdict}:", *frames, thread["end"], thread["captured_by"], file=sys.stderr)
+    idle = counts.pop("idle", 0)
+    # Idle stacks must not be a way to pass with no chain at all.
+    total = max(sum(counts.values()), int(dumps) // 2)
+    print(f"{counts['false']} false and {counts['right']} right of {total} stacks; {idle} in the scheduler")
     return counts["false"] > 0 or 100 * counts["right"] < int(least_right) * total
 
 

@@ -34,5 +34,22 @@ setup() {
 }
 
 @test "a thread that C keeps calling back" {
-    never_tears samples-no-perf "$CHAINS" "$GO_OUTPUT" returns
+    TORN_WAYS='samples samples-no-perf' never_tears_in_any_way "$CHAINS" "$GO_OUTPUT" returns
+}
+
+@test "the program does not get a trap's signal, and its running goroutine is unmarked" {
+    start env GODEBUG=asyncpreemptoff=1 "$GO_OUTPUT" returns report-signals
+    "$USTACK" --samples 30 --interval 1ms --timeout 10m --no-lines -f json "$PID" >report.json
+    report_has 'any(.processes[].threads[]; .stopped_us > 0)'
+    kill -WINCH "$PID"
+    wait_until grep -q 'window' "$LOG"
+    [[ $(<"$LOG") != *urgent* ]]
+    kill -URG "$PID"
+    wait_until grep -q urgent "$LOG"
+    has_sure_goroutine() {
+        "$USTACK" -f json "$PID" >report.json &&
+            report_has 'any(.processes[].tasks[]; .state == "running" and
+                any(.frames[]; .function == "main.main") and all(.frames[]; .guessed | not))'
+    }
+    wait_until has_sure_goroutine
 }

@@ -1,6 +1,9 @@
-/* A call between Go and C spreads a thread's frames over two stacks, and a capture copies only the
- * one that sp is in. A thread that has moved since is captured again, with the other one. */
+/* A call between Go and C, a signal, or work on the system stack spreads a thread's frames over two
+ * stacks, and a capture copies only the one that sp is in. A thread that has moved since is
+ * captured again, with the other one. */
 #include "runtime/go/goroutine.h"
+
+#include <signal.h>
 
 #include "unwind/walk.h"
 
@@ -15,7 +18,9 @@ static enum go_site_kind open_crossing(struct go_census *census, const struct st
         return GO_PLAIN;
     const struct frame *last = &stack->frames[stack->count - 1];
     const struct go_location location = go_locate(census, last->pc, last->exact);
-    return location.binary == census->image.binary ? location.site.kind : GO_PLAIN;
+    if (location.binary != census->image.binary)
+        return GO_PLAIN;
+    return last->exact ? GO_SWITCHES : location.site.kind;
 }
 
 /* The walk is given no supply, so that it can read nothing of another moment. */
@@ -73,6 +78,16 @@ static void plan_trail(struct go_census *census, struct heap_plan *plan, uint64_
     plan_goroutine(census, plan, go_field(census, machine, M_GOROUTINE));
 }
 
+/* Go preempts goroutines with SIGURG, which it chose because a stray one does no harm. It sends a
+ * thread no second one before the first has arrived, so losing one would end that for good. */
+static struct tolerated_signal preemption_signal(const struct go_census *census, uint64_t machine)
+{
+    const struct heap_field pending = census->layout.fields[M_SIGNAL_PENDING];
+    return machine && pending.size == sizeof(uint32_t)
+               ? (struct tolerated_signal){SIGURG, machine + pending.offset}
+               : (struct tolerated_signal){0};
+}
+
 static struct heap_plan *make_plan(struct go_census *census, const struct go_crossing *crossing)
 {
     const struct stack *stack = &crossing->thread->stack;
@@ -90,6 +105,7 @@ static struct heap_plan *make_plan(struct go_census *census, const struct go_cro
         plan_goroutine(census, plan, stack->end_address - census->image.binary->word_size);
     if (crossing->machine)
         plan_trail(census, plan, crossing->machine);
+    plan->signal = preemption_signal(census, crossing->machine);
     for (size_t i = 0; i < copy->count && plan->count < KEPT_PAGES; i++)
         plan_pages(plan, copy->segments[i].address, copy->segments[i].size / SMALLEST_PAGE);
     return plan;

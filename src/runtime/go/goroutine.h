@@ -46,7 +46,7 @@ struct go_location {
     struct go_site site;
 };
 
-/* A thread whose first walk ended at a call between Go and C. */
+/* A thread whose first walk ended at a switch of stacks. */
 struct go_crossing {
     struct thread *thread;
     uint64_t machine; /* its `m`, or 0 if no goroutine has led to that */

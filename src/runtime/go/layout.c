@@ -37,6 +37,7 @@ static const struct field_path {
     [M_SYSTEM_GOROUTINE] = {"m", "g0", false},
     [M_GOROUTINE] = {"m", "curg", false},
     [M_TID] = {"m", "procid", false},
+    [M_SIGNAL_PENDING] = {"m", "signalPending", true},
     [DEFER_CLOSURE] = {"_defer", "fn", true},
     [DEFER_NEXT] = {"_defer", "link", true},
     [DEFER_OLD_FRAME] = {"_defer", "varp", true},

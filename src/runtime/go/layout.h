@@ -42,6 +42,7 @@ enum go_field {
     M_SYSTEM_GOROUTINE = G_FIELD_COUNT,
     M_GOROUTINE,
     M_TID,
+    M_SIGNAL_PENDING,
     DEFER_CLOSURE,
     DEFER_NEXT,
     DEFER_OLD_FRAME, /* only up to Go 1.21 */

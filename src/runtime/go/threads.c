@@ -32,6 +32,41 @@ static bool is_parked_in_call_from_c(struct go_census *census, const struct goro
     return false;
 }
 
+static bool copy_has_same(const struct go_census *census, const struct memory *copy,
+                          uint64_t address, const struct goroutine *goroutine, enum go_field which)
+{
+    const struct heap_field field = census->layout.fields[which];
+    uint64_t value;
+    return memory_read_word(copy, address + field.offset, field.size, &value) &&
+           value == goroutine->fields[which];
+}
+
+/* Only one goroutine ever runs runtime.main, so frames that begin there are that one's. */
+static bool has_frames_of_main(struct go_census *census, const struct goroutine *goroutine)
+{
+    const struct stack *stack = &goroutine->stack;
+    if (stack->count < 2)
+        return false;
+    const struct frame *first = &stack->frames[stack->count - 2];
+    const struct go_location location = go_locate(census, first->pc, first->exact);
+    return location.binary && text_equal(location.site.function.name, "runtime.main") &&
+           location.site.function.start + location.bias == goroutine->fields[G_START_PC];
+}
+
+/* The thread was captured earlier, when this stack may have been another goroutine's. */
+static bool owned_stack_at_capture(struct go_census *census, uint64_t address,
+                                   const struct goroutine *goroutine, const struct thread *thread)
+{
+    static const enum go_field proof[] = {G_ID, G_STACK_LOW, G_STACK_HIGH};
+    bool is_in_copy = true;
+    for (size_t i = 0; i < COUNT_OF(proof); i++)
+        is_in_copy &=
+            copy_has_same(census, &thread->capture.stack_copy, address, goroutine, proof[i]) ||
+            copy_has_same(census, &thread->capture.heap_copy, address, goroutine, proof[i]);
+    return (is_in_copy && goroutine->stack.count) || has_frames_of_main(census, goroutine) ||
+           sure_since_capture(census->inspection->supply, thread);
+}
+
 void go_join_thread(struct go_census *census, uint64_t address, struct goroutine *goroutine)
 {
     const struct inspection *inspection = census->inspection;
@@ -51,7 +86,6 @@ void go_join_thread(struct go_census *census, uint64_t address, struct goroutine
         walk_again(census, address, machine, known, is_parked);
     if (goroutine->fields[G_STATUS] != GO_RUNNING)
         return;
-    /* The thread was captured earlier, when this stack may have been another goroutine's. */
     goroutine_copy_frames(goroutine, &thread->stack);
-    goroutine->unconfirmed = !sure_since_capture(inspection->supply, thread);
+    goroutine->unconfirmed = !owned_stack_at_capture(census, address, goroutine, thread);
 }

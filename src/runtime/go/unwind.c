@@ -269,12 +269,13 @@ enum step_status go_step(struct walk *walk, const struct cursor *from,
                              .binary = go_binary_of(position->object)};
     if (!go_site_find(frame.binary, position->site->pc, position->site->exact, &frame.site))
         return STEP_NO_RULE;
-    if (frame.site.kind >= GO_SWITCHES) {
-        const enum step_status status = step_across_stacks(&frame, to);
-        const bool meets_c =
-            frame.site.kind == GO_SWITCHES_TO_C || frame.site.kind == GO_SWITCHES_FROM_C;
-        return status == STEP_NEEDS_MEMORY && meets_c ? STEP_NEEDS_OTHER_STACK : status;
-    }
-    return frame.site.kind == GO_CALLED_BY_C ? step_back_to_c(&frame, to)
-                                             : go_step_from(&frame, cursor_sp(walk, from), to);
+    const enum go_site_kind kind = frame.site.kind;
+    const enum step_status status = kind >= GO_SWITCHES ? step_across_stacks(&frame, to)
+                                    : kind == GO_CALLED_BY_C
+                                        ? step_back_to_c(&frame, to)
+                                        : go_step_from(&frame, cursor_sp(walk, from), to);
+    /* Go handles signals on a stack of their own. */
+    const bool was_interrupted = from->exact && from->method != METHOD_REGISTERS;
+    const bool switches = was_interrupted || (kind >= GO_SWITCHES && kind < GO_PARKS);
+    return status == STEP_NEEDS_MEMORY && switches ? STEP_NEEDS_OTHER_STACK : status;
 }

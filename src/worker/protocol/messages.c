@@ -94,8 +94,9 @@ void encode_heap_plans(struct buffer *out, const struct process *process)
         if (!plan)
             continue;
         const struct heap_trail *trail = &plan->trail;
-        const uint64_t fields[] = {i + 1,       trail->start, trail->first_link,
-                                   trail->link, trail->size,  plan->count};
+        const uint64_t fields[] = {
+            i + 1,       trail->start,        trail->first_link,      trail->link,
+            trail->size, plan->signal.number, plan->signal.in_flight, plan->count};
         for (size_t f = 0; f < COUNT_OF(fields); f++)
             buffer_add_varint(out, fields[f]);
         for (size_t p = 0; p < plan->count; p++)
@@ -118,6 +119,8 @@ bool decode_heap_plans(struct reader *in, struct process *process)
         plan->trail.first_link = (uint16_t)reader_varint(in);
         plan->trail.link = (uint16_t)reader_varint(in);
         plan->trail.size = (uint16_t)reader_varint(in);
+        plan->signal.number = (uint8_t)reader_varint(in);
+        plan->signal.in_flight = reader_varint(in);
         const uint64_t count = reader_varint(in);
         in->failed |= count > HEAP_PLAN_MOST_PAGES;
         for (uint64_t i = 0; i < count && !in->failed; i++)

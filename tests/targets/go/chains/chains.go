@@ -1,4 +1,4 @@
-// Usage: chains computes | crosses | naps | returns
+// Usage: chains computes | crosses | naps | returns [report-signals]
 //
 // The thread named "busy" keeps changing between chains of calls, which the comments describe for
 // tearing.bash. "computes" stays in Go, and the others call C: to compute, to sleep, or to be
@@ -53,6 +53,7 @@ import "C"
 
 import (
 	"os"
+	"os/signal"
 	"strconv"
 	"syscall"
 	"time"
@@ -71,12 +72,12 @@ func nameThread(tid int, name string) {
 // preemption would then leave that thread asleep in the scheduler.
 func claimThread() {
 	if tid := syscall.Gettid(); tid != busy {
-		nameThread(tid, "busy")
+		nameThread(tid, "busy") // claimThread calls nameThread
 		// A new thread inherits its name.
 		threads, _ := os.ReadDir("/proc/self/task")
 		for _, thread := range threads {
 			if other, _ := strconv.Atoi(thread.Name()); other != tid {
-				nameThread(other, "idle")
+				nameThread(other, "idle") // claimThread calls nameThread
 			}
 		}
 		busy = tid
@@ -144,10 +145,26 @@ func right(mode string, turns C.long) {
 	}
 }
 
+// A thread that has put its goroutine aside has no chain:
+// the scheduler begins in runtime\.(mcall|morestack)(\.abi0)?
+
 // A chain lasts a few microseconds, and now and then a millisecond.
 const short, long = 10_000, 2_000_000
 
+func reportSignals() {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGURG, syscall.SIGWINCH)
+	go func() {
+		for received := range signals {
+			os.Stdout.WriteString(received.String() + "\n")
+		}
+	}()
+}
+
 func main() {
+	if len(os.Args) > 2 {
+		reportSignals()
+	}
 	claimThread()
 	os.Stdout.WriteString("ready\n")
 	for round := 1; ; round++ {
@@ -156,7 +173,7 @@ func main() {
 			turns = long
 		}
 		if round%200 == 100 {
-			claimThread()
+			claimThread() // main calls claimThread
 		}
 		left(os.Args[1], turns)  // main calls left
 		right(os.Args[1], turns) // main calls right
