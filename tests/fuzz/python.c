@@ -156,6 +156,11 @@ static void load_subject(struct subject *subject, const char *path)
     process->clocks.known = true;
     subject->reader = process->space.source->open(process);
     walk_stacks(subject);
+    /* Only a live process lists its semaphores, so any futex stands in for one. */
+    for (size_t i = 0; i < process->thread_count; i++)
+        if (wait_kind(&process->threads[i].wait) == CALL_FUTEX)
+            *PUSH(process->space.semaphores, process->space.semaphore_count) =
+                (struct named_semaphore){process->threads[i].wait.arguments[0], i + 1};
     struct changed_supply unchanged = supply_for(subject);
     unchanged.records_pages = true;
     require(inspect(&unchanged) > 0);

@@ -225,6 +225,8 @@ async def everything():
     except ImportError:
         pass
     spawn("mixture", mixture())
+    # The mixture needs the loop to turn until it is ready.
+    await asyncio.sleep(1)
     await blocked()
 
 
