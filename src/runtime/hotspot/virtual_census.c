@@ -74,7 +74,8 @@ static bool read_state_numbers(struct virtual_census *census, uint64_t class)
     for (size_t i = 0; i < COUNT_OF(states); i++) {
         const uint64_t field = java_static(heap, class, states[i].name);
         if (field)
-            census->state_by_number[heap_integer(heap->vm->heap, field, 1)] = states[i].state;
+            census->state_by_number[heap_integer(heap->vm->heap, field, 1)] =
+                (uint8_t)states[i].state;
     }
     return java_static(heap, class, "PARKED") && java_static(heap, class, "TERMINATED");
 }
