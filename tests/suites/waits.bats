@@ -5,7 +5,7 @@
 load ../helpers/reports
 
 # sem_wait leaves by a jump, so in a stripped C library no frame tells what the futex is.
-NAMELESS_SEMAPHORE='lock or condition tickets, owner not recorded'
+export NAMELESS_SEMAPHORE='lock or condition tickets, owner not recorded'
 
 check_owners() {
     start_asleep "$PROGRAM" owners

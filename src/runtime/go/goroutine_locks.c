@@ -48,7 +48,8 @@ static uint64_t find_pointer(struct go_census *census, const struct goroutine *g
                                           const struct goroutine *goroutine, uint64_t pointer))
 {
     enum { WORDS_OF_CALLER = 2, LARGEST_FRAME = 512 };
-    const uint64_t word = census->image.heap->word_size, start = frame->sp;
+    const size_t word = census->image.heap->word_size;
+    const uint64_t start = frame->sp;
     const uint64_t size = min_u64(frame[1].sp - start, LARGEST_FRAME) + WORDS_OF_CALLER * word;
     const struct span words = span_from(bytes, start - goroutine_stack_range(goroutine).start);
     for (uint64_t at = 0; at < size; at += word) {

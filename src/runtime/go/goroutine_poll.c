@@ -33,7 +33,8 @@ void goroutine_find_descriptor(struct go_census *census, struct goroutine *gorou
         census->poll_layout = go_poll_layout_find(&census->image, &census->layout);
     const struct go_poll_layout *layout = &census->poll_layout;
     struct heap *heap = census->image.heap;
-    const uint64_t *fields = goroutine->fields, word = heap->word_size;
+    const uint64_t *fields = goroutine->fields;
+    const size_t word = heap->word_size;
     for (uint64_t at = arguments.end; layout->descriptor.size && at >= arguments.start + word;) {
         at -= word;
         const uint64_t record =

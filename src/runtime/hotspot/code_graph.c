@@ -47,7 +47,7 @@ struct code_graph code_graph_build(const struct flow_code *code)
 {
     struct code_graph graph = {0};
     for (size_t at = 0; at < code->bytes.size;
-         at += max_u64(flow_decode(code, code->start + at).size, 1))
+         at += (size_t)max_u64(flow_decode(code, code->start + at).size, 1))
         PUSH(graph.nodes, graph.count)->address = code->start + at;
     for (struct code_node *node = graph.nodes; node < end_of(&graph); node++)
         link_node(&graph, code, node);

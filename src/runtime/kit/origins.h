@@ -1,7 +1,7 @@
 /* What the runtimes share in labelling places with their origins, packages and purposes.
  *
- * All of it goes by names and paths alone, so it serves snapshots too, and runs in the parent. Those
- * texts are untrusted, and any may be NULL. Nothing here fails or allocates. */
+ * All of it goes by names and paths alone, so it serves snapshots too, and runs in the parent.
+ * Those texts are untrusted, and any may be NULL. Nothing here fails or allocates. */
 #ifndef USTACK_RUNTIME_KIT_ORIGINS_H
 #define USTACK_RUNTIME_KIT_ORIGINS_H
 
@@ -17,7 +17,8 @@ struct purpose_rule {
 /* Returns what follows the last occurrence in `text` of the first of `marks` that it has, or NULL.
  * `marks` ends with NULL. */
 const char *origins_after(const char *text, const char *const *marks);
-/* Tells whether the first `length` bytes of `name` are one of the `words`, which spaces separate. */
+/* Tells whether the first `length` bytes of `name` are one of the `words`, which spaces separate.
+ */
 bool origins_listed(const char *name, size_t length, const char *words);
 /* A name that is too long for a package is cut. */
 void origins_set(struct place *place, enum code_origin origin, const char *package, size_t length);
