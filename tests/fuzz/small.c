@@ -79,7 +79,8 @@ static void fuzz_instructions(struct span bytes)
         if (arch->starts_thread)
             arch->starts_thread(rest, code);
     }
-    const struct flow_code flow = {arch, code, START, {START, START + code.size}};
+    const struct flow_code flow = {
+        .arch = arch, .bytes = code, .start = START, .function = {START, START + code.size}};
     uint64_t calls[8];
     flow_from_entry(&flow, START | thumb, pc, code.size & 1);
     flow_to_return(&flow, pc, code.size & 1);
