@@ -15,7 +15,7 @@ import time
 import traceback
 import types
 
-KEPT, LOOPS, GREENLETS = [], [], []
+KEPT, LOOPS, GREENLETS, READY = [], [], [], []
 
 
 def described(frame):
@@ -54,6 +54,7 @@ def report():
 
 
 def ready():
+    READY.append(True)
     os.write(1, b"ready\n")
 
 
@@ -226,7 +227,8 @@ async def everything():
         pass
     spawn("mixture", mixture())
     # The mixture needs the loop to turn until it is ready.
-    await asyncio.sleep(1)
+    while not READY:
+        await asyncio.sleep(0.05)
     await blocked()
 
 
