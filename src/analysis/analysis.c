@@ -62,7 +62,8 @@ bool analysis_suspects_descriptors(struct snapshot *snapshot)
     wait_graph_init(&graph, snapshot);
     add_edges(&graph);
     find_cycles(&graph);
-    for (const struct wait_node *node = graph.nodes; node < graph.nodes + graph.node_count; node++)
+    for (const struct wait_node *node = graph.nodes; node && node < graph.nodes + graph.node_count;
+         node++)
         suspect |= node->finding != NOT_FOUND && !node_is_process(node) &&
                    wait_is_for_process(node->actor.wait);
     wait_graph_deinit(&graph);

@@ -65,8 +65,8 @@ static void add_functions(struct table *functions, const struct wait_node *node,
 static void find_leaders(struct leaders *leaders, const struct wait_graph *graph)
 {
     const struct task_group *seen = NULL;
-    for (const struct wait_node *node = graph->nodes; node < graph->nodes + graph->node_count;
-         node++) {
+    for (const struct wait_node *node = graph->nodes;
+         node && node < graph->nodes + graph->node_count; node++) {
         if (node_is_process(node) || !node->present)
             continue;
         if (node->edge.kind == RESOURCE_ROOM && node->may_move)

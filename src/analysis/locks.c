@@ -53,8 +53,8 @@ static void note_claims(struct wait_graph *graph, const struct actor *whole)
 void survey_locks(struct wait_graph *graph)
 {
     struct table wanted = {0};
-    for (const struct wait_node *node = graph->nodes; node < graph->nodes + graph->node_count;
-         node++) {
+    for (const struct wait_node *node = graph->nodes;
+         node && node < graph->nodes + graph->node_count; node++) {
         if (node_is_process(node))
             note_claims(graph, &node->actor);
         else if (node->present && node->actor.wait->lock.kind.use == LOCK_AMBIGUOUS &&

@@ -73,8 +73,8 @@ static void read_executors(struct executors *executors, struct java_heap *heap)
 {
     const struct roster *roster = &heap->vm->inspection->roster;
     struct table seen = {0};
-    for (const struct known_thread *known = roster->items; known < roster->items + roster->count;
-         known++) {
+    for (const struct known_thread *known = roster->items;
+         known && known < roster->items + roster->count; known++) {
         inspection_beat(heap->vm->inspection);
         const uint64_t executor = known->address && known->thread ? executor_of(heap, known) : 0;
         if (!executor)

@@ -54,8 +54,8 @@ static const struct known_thread *find_first_locker(struct java_heap *heap, uint
                               ? vm_read(vm, monitor, "ObjectMonitor::_stack_locker")
                               : word;
     const struct roster *roster = &vm->inspection->roster;
-    for (const struct known_thread *known = roster->items; known < roster->items + roster->count;
-         known++)
+    for (const struct known_thread *known = roster->items;
+         known && known < roster->items + roster->count; known++)
         if (known->address && (has_on_stack(vm, known, slot) ||
                                (anonymous && has_on_lock_stack(heap, known, monitor))))
             return known;
