@@ -93,12 +93,22 @@ def run(*command):
     return subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=600).stdout
 
 
+def save(command, file):
+    """A name that moves between threads is on none of them for a moment, and that is no dump."""
+    for _ in range(100):
+        result = subprocess.run([*command, "--save", file], stderr=subprocess.PIPE, text=True, timeout=600)
+        if result.stderr != "ustack: no thread matches --thread\n":
+            break
+    sys.stderr.write(result.stderr)
+    result.check_returncode()
+
+
 def take_dumps(command, count):
     """Looking up names is most of a dump's cost, so that is done once for many snapshots."""
     with tempfile.TemporaryDirectory(dir=".") as folder:
         files = [f"{folder}/{number}" for number in range(1 if "--samples" in command else count)]
         for file in files:
-            run(*command, "--save", file)
+            save(command, file)
         return json.loads(run(os.environ["USTACK"], "-f", "json", "--timeout", "10m", *files))["processes"]
 
 
