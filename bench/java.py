@@ -13,7 +13,8 @@ NEWEST_JAVA = HERE.parent / ".cache/runtimes/openjdk-25/bin/java"
 def start(bench: Bench, threads: int) -> Target:
     subprocess.run(["javac", "-d", ".", HERE / "targets" / "Pool.java"], check=True)
     target = Target("java", "-Xmx64m", "-Xss256k", "-cp", ".", "Pool", threads, DEPTH)
-    found = bench.run([bench.ustack, target.pid]).output.count(" Pool.descend () at Pool.java:")
+    output = bench.run([bench.ustack, target.pid]).output
+    found = len(re.findall(r"^#.* Pool\.descend \(\) at Pool\.java:", output, re.M))
     require(found == threads * DEPTH, f"{found} of {threads * DEPTH} frames of Pool.descend")
     return target
 

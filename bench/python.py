@@ -13,7 +13,7 @@ def start(threads: int) -> Target:
 
 
 def require_python_frames(output: str, threads: int) -> None:
-    found = len(re.findall(r"\bdescend\b.*parked\.py:\d+", output))
+    found = len(re.findall(r"^(?:#.* in|\s+) descend\b.*parked\.py:\d+", output, re.M))
     require(found == threads * DEPTH, f"{found} of {threads * DEPTH} Python frames of descend")
 
 

@@ -1,11 +1,16 @@
 #include "proc/freezer.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #define VERSION_1_MOUNT "/sys/fs/cgroup/freezer"
 
 static bool version_1_cgroup_is_frozen(int folder, int32_t tid)
 {
+    /* The top cgroup cannot be frozen, and most machines have no other. Each would add a link. */
+    struct stat top;
+    if (stat(VERSION_1_MOUNT, &top) != 0 || top.st_nlink == 2)
+        return false;
     AUTO_CLOSE const int mount = openat(AT_FDCWD, VERSION_1_MOUNT, O_PATH | O_CLOEXEC);
     AUTO_BUFFER struct buffer cgroups = {0};
     if (mount < 0 || !proc_read_all(proc_path(folder, tid, "cgroup"), &cgroups, LIMIT_TEXT))
