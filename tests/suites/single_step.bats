@@ -36,6 +36,7 @@ prove() {
     METHOD=perf prove auto
 }
 
+# bats test_tags=unsanitized
 @test "with only sp and pc, no false frame is unmarked, and fixed frames are exact" {
     need_x86_64
     local level
@@ -47,6 +48,7 @@ prove() {
     done
 }
 
+# bats test_tags=unsanitized
 @test "with only sp and pc, no false frame is unmarked on i386" {
     need_i386
     CC=$CC_I386 compile stepped -fPIE -pie -Wl,-z,lazy -fno-omit-frame-pointer
