@@ -31,14 +31,21 @@ static int compare_findings(const void *a, const void *b)
     return compare_actors(left->causes, right->causes);
 }
 
+/* The trial that lists suspects must judge exactly as the final analysis does, or the wrong waits
+ * would be watched. The caller ends the graph. */
+static void judge_waits(struct wait_graph *graph, struct snapshot *snapshot)
+{
+    wait_graph_init(graph, snapshot);
+    add_edges(graph);
+    find_cycles(graph);
+    find_roots(graph);
+    judge_motion(graph);
+}
+
 void analysis_run(struct snapshot *snapshot)
 {
     struct wait_graph graph;
-    wait_graph_init(&graph, snapshot);
-    add_edges(&graph);
-    find_cycles(&graph);
-    find_roots(&graph);
-    judge_motion(&graph);
+    judge_waits(&graph, snapshot);
     trace_chains(&graph);
     wait_graph_deinit(&graph);
     size_t kept = 0;
@@ -74,11 +81,7 @@ bool analysis_suspects_descriptors(struct snapshot *snapshot)
 struct suspects analysis_list_suspects(struct snapshot *snapshot)
 {
     struct wait_graph graph;
-    wait_graph_init(&graph, snapshot);
-    add_edges(&graph);
-    find_cycles(&graph);
-    find_roots(&graph);
-    judge_motion(&graph);
+    judge_waits(&graph, snapshot);
     const struct suspects suspects = list_suspects(&graph);
     wait_graph_deinit(&graph);
     snapshot_clear_analysis(snapshot);
