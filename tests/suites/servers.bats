@@ -7,7 +7,7 @@
 load ../helpers/reports
 load ../helpers/go
 
-export DUMPS=${DUMPS:-4}
+export DUMPS=${DUMPS:-8}
 
 has_no_findings() {
     local dump
