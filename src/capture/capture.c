@@ -123,7 +123,6 @@ static void run_process(struct visits *visits, const struct visit *visit)
     const bool again = live->replaced;
     for (int attempt = 0; attempt == 0 || (live->replaced && attempt < MAX_EXEC_RETRIES);
          attempt++) {
-        const uint64_t earlier_program = process->space.first_frame;
         AUTO_REMOTE struct remote remote;
         process_capture(process, &capture->finder, &remote);
         if (capture->found_modules && capture->snapshot->process_count == 1)
@@ -133,14 +132,11 @@ static void run_process(struct visits *visits, const struct visit *visit)
         capture_threads(&remote, process->threads, process->thread_count);
         choice_whole_process(&remote);
         struct proc_stat stat;
-        /* A program that is still being loaded has no ABI yet, so it must be seen twice. */
-        const bool may_be_loading =
-            !process->arch && (attempt == 0 || process->space.first_frame != earlier_program);
         /* An exec after the mappings were read would pair the new stacks with the old files. */
-        if (process_has_stacks(process) && !live->memory_stuck &&
+        if (process_has_stacks(process) && !live->memory_stuck && !live->loading &&
             proc_read_stat(remote.folder, live->source.tid, &stat) && !stat.is_exiting)
             live->replaced |= stat.start_stack != process->space.first_frame ||
-                              (!stat.start_stack && proc_shows_start_stack()) || may_be_loading;
+                              stat.start_code != live->start_code;
     }
 }
 
@@ -247,7 +243,9 @@ static const char *find_problem(const struct process *process)
     }
     if (process->thread_count == 0)
         return "the deadline came before it was read";
-    return process->arch ? NULL : "its program is for an ABI that ustack does not support";
+    if (process->arch || live_process(process)->loading)
+        return NULL;
+    return "its program is for an ABI that ustack does not support";
 }
 
 void capture_finish(struct capture *capture)

@@ -96,6 +96,7 @@ struct live_process {
     bool cannot_peek;
     bool lacks_syscall_files; /* as under gVisor */
     bool perf_refused;
+    bool loading;  /* it is inside an exec, and has no program yet */
     bool replaced; /* it has called exec since its mappings were read */
     atomic_bool memory_stuck, proc_stuck;
     struct live_thread *threads;

@@ -11,6 +11,8 @@
 #include "proc/devices.h"
 #include "proc/refusal.h"
 
+#define EXEC_TIME (50 * MILLISECOND)
+
 static void refuse(struct process *process, enum process_status status, char *reason)
 {
     process->status = status;
@@ -50,6 +52,26 @@ static void read_cgroup(struct process *process, int folder)
         text_replace(&process->cgroup, cgroup_choose(buffer_text(&lines)));
 }
 
+/* The last thing that an exec records is where the new program's code starts. */
+static bool is_loading(const struct proc_stat *stat)
+{
+    return !stat->start_code && !stat->is_kernel_thread && !stat->is_exiting &&
+           proc_shows_start_stack();
+}
+
+/* An exec takes under a millisecond, unless it waits for a CPU or for its file. */
+static bool read_stat_after_exec(int folder, struct proc_stat *stat)
+{
+    const struct deadline give_up = deadline_after(EXEC_TIME);
+    while (proc_read_process_stat(folder, stat)) {
+        if (!is_loading(stat) || deadline_passed(give_up))
+            return true;
+        pool_expect_long_wait();
+        clock_sleep(MILLISECOND);
+    }
+    return false;
+}
+
 /* Returns /proc/PID/task, or -1. */
 static int identify(struct process *process, struct proc_stat *stat, struct proc_status *status)
 {
@@ -65,7 +87,7 @@ static int identify(struct process *process, struct proc_stat *stat, struct proc
             return -1;
     }
     /* The pid may have been used again since the process was selected. */
-    if (!proc_read_process_stat(folder, stat) ||
+    if (!read_stat_after_exec(folder, stat) ||
         (process->start_time && process->start_time != stat->start_time))
         return -1;
     name_set(process->name, stat->name, strlen(stat->name));
@@ -244,7 +266,7 @@ void process_capture(struct process *process, struct module_finder *finder, stru
     process_clear_threads(process);
     live_clear_mappings(process);
     process->arch = NULL;
-    live->replaced = live->cannot_peek = false;
+    live->loading = live->replaced = live->cannot_peek = false;
     process->time = clock_wall();
     remote_init(remote, process, -1);
     if (live->proc_stuck)
@@ -266,6 +288,8 @@ void process_capture(struct process *process, struct module_finder *finder, stru
         refuse(process, PROCESS_KERNEL, NULL);
     else if (process->pid == getpid())
         refuse(process, PROCESS_DENIED, text_copy("it is ustack itself"));
+    else if (is_loading(&stat))
+        live->loading = true;
     else
         read_through_live_thread(remote, finder, &stat);
 }

@@ -46,8 +46,10 @@ static bool identify(struct remote *remote, struct thread *thread)
     live_thread(process, thread)->is_young = ticks < YOUNG_TICKS;
     live_thread(process, thread)->often_in_kernel =
         stat.system_ticks > 1 && stat.system_ticks * 20 >= ticks;
-    if (stat.start_stack && (stat.start_stack != process->space.first_frame ||
-                             stat.start_code != live_process(process)->start_code))
+    const bool loading = live_process(process)->loading;
+    if (!loading && stat.start_stack &&
+        (stat.start_stack != process->space.first_frame ||
+         stat.start_code != live_process(process)->start_code))
         live_process(process)->replaced = true;
 
     struct proc_status status;
@@ -60,7 +62,7 @@ static bool identify(struct remote *remote, struct thread *thread)
                      !thread_filter_accepts(&options->filter, thread);
     if (thread->hidden)
         return false;
-    const bool kernel_only = stat.is_kernel_thread || stat.is_kernel_helper;
+    const bool kernel_only = loading || stat.is_kernel_thread || stat.is_kernel_helper;
     if (stat.state != 'Z' && (kernel_only || stat.state == 'D' || options->kernel_stacks ||
                               live_process(process)->memory_stuck))
         text_replace(&thread->kernel_stack, read_kernel_stack(remote, thread->tid));

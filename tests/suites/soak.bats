@@ -53,10 +53,12 @@ soak() {
         dump --all || fail "in run $run"
         [[ ! -s errors ]] || fail "in run $run: $(<errors)"
         # Only the program that execs again and again may get away, and a child caught in its exit.
-        report_has --argjson execs "${pids[exec]}" --argjson breeds "${pids[breed]}" '
-            all(.processes[] | select(.status | IN("partial", "denied"));
-                (.pid == $execs and (.problem | test("kept replacing its program"))) or
-                (.parent == $breeds and (.problem | test("^it is exiting"))))'
+        gojq -c --argjson execs "${pids[exec]}" --argjson breeds "${pids[breed]}" '
+            .processes[] | select(.status | IN("partial", "denied")) |
+            select((.pid == $execs and (.problem | test("kept replacing its program"))) or
+                (.parent == $breeds and (.problem | test("^it is exiting"))) | not) |
+            del(.threads[].frames)' report.json >unread
+        [[ ! -s unread ]] || fail "in run $run: $(<unread)"
         report_has '.complete == all(.processes[]; .status != "partial")'
         report_has --argjson server "$server" 'any(threads | select(.tid == $server);
             .end == "outermost" and any(.frames[]; .function == "main" and (.guessed | not)))'

@@ -45,14 +45,39 @@ stack_on_stalled_mount() {
     grep -q 'its memory does not answer' "$LOG"
 }
 
-@test "a thread whose stack cannot be read is let go while ustack lives on" {
+compile_file_system() {
     [[ -w /dev/fuse ]] || skip "needs /dev/fuse"
     need_root "to mount FUSE without a helper"
     pkg-config --exists fuse3 || skip "needs libfuse3"
     compile one_file_fs -D_FILE_OFFSET_BITS=64 -lfuse3
+}
+
+@test "a thread whose stack cannot be read is let go while ustack lives on" {
+    compile_file_system
     local server=$PROGRAM
     compile missing_page
     in_namespace stack_on_stalled_mount "$server"
+}
+
+# The kernel clears the end of the program's data after it has dropped the old program.
+exec_on_stalled_mount() {
+    mkdir mount
+    spawn "$1" padded mount 1000000
+    wait_until test -e mount/target
+    spawn mount/target
+    wait_until grep -qx target "/proc/$PID/comm"
+    wait_until in_state "$PID" D
+    dump "$PID"
+    report_has '.complete and (process | .status == "ok" and .name == "target") and
+        [threads | .state, .end] == ["D", "kernel-only"] and any(threads.kernel_stack[]; test("elf|folio|page"))'
+    exits_with 1 ustack --save-core core "$PID" 2>errors
+    says errors 'inside an exec'
+}
+
+@test "a process that is stuck inside an exec shows where the kernel waits" {
+    compile_file_system
+    cc -x c -o padded - <<<'const char padding[2 << 20] = {1}; int data = 1, zero; int main(void) { return zero; }'
+    in_namespace exec_on_stalled_mount "$PROGRAM"
 }
 
 @test "--timeout ends a run whose output nobody reads" {

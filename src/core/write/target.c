@@ -18,6 +18,8 @@ bool target_look(struct core_job *job)
         return false;
     if (process->status == PROCESS_KERNEL)
         return job_fail(job, "it is a kernel thread, which has no memory of its own");
+    if (live_process(process)->loading)
+        return job_fail(job, "it is inside an exec, and has no program yet");
     if (!process_has_stacks(process) || !process->arch || live_process(process)->memory_stuck ||
         live_process(process)->proc_stuck || live_process(process)->replaced)
         return job_fail(job, "%s", process->problem ? process->problem : "it cannot be read");
