@@ -47,7 +47,7 @@ _ustack_value() {
     --stop) _ustack_words "$word" auto each all never ;;
     --core-mode) _ustack_words "$word" full mini all ;;
     --unwinder) _ustack_words "$word" auto libunwind libunwind-ptrace libdw ;;
-    -f | --format) _ustack_words "$word" gdb json raw folded flamegraph ;;
+    -f | --format) _ustack_words "$word" gdb json raw folded flamegraph pprof ;;
     --color) _ustack_words "$word" auto always never ;;
     --state) _ustack_words "$word" R S D T t Z I RD ;;
     -n | --name) _ustack_names "$word" ;;

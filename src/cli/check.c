@@ -95,6 +95,8 @@ static bool check_values(const struct options *options, uint64_t given, struct e
         options->report.format != FORMAT_JSON)
         return error_set(error, "--summary cannot be used with --format %s, which has no findings",
                          option_table[OPTION_FORMAT].choices[options->report.format]);
+    if (options->report.format == FORMAT_PPROF && options->command && !options->output)
+        return error_set(error, "--after with --format pprof needs -o, since a profile is binary");
     const uint64_t beyond_raw = given & (BIT(ARGS) | BIT(BRIEF) | BIT(GROUP));
     if (options->report.format == FORMAT_RAW && beyond_raw)
         return error_set(error, "--format raw cannot be used with --%s: it holds only call chains",

@@ -35,7 +35,7 @@ const struct option_spec option_table[OPTION_COUNT] = {
     [OPTION_NO_LINES] = {"no-lines", .help = "names only: no lines and no inlined frames",
                          .heading = "Decode"},
     [OPTION_NO_RUNTIMES] = {"no-runtimes",
-                            .help = "native frames only, without Python, Go or Java"},
+                            .help = "native frames only, none of a language runtime"},
     [OPTION_ARGS] = {"args", .help = "show the values of arguments"},
     [OPTION_MAX_FRAMES] = {"max-frames", 0, "N",
                            .help = "print N frames a stack at most (default: 10000)"},
@@ -47,7 +47,8 @@ const struct option_spec option_table[OPTION_COUNT] = {
     [OPTION_DEBUGINFOD] = {"debuginfod", .help = "fetch missing files from $DEBUGINFOD_URLS"},
 
     [OPTION_FORMAT] = {"format", 'f', "FORMAT", "the kind of report (default: gdb)",
-                       CHOICES("gdb", "json", "raw", "folded", "flamegraph"), .heading = "Print"},
+                       CHOICES("gdb", "json", "raw", "folded", "flamegraph", "pprof"),
+                       .heading = "Print"},
     [OPTION_OUTPUT] = {"output", 'o', "FILE", .help = "write the report to FILE"},
     [OPTION_SUMMARY] = {"summary", .help = "print only the findings and the overview"},
     [OPTION_BRIEF] = {"brief", .help = "leave out the C library and language runtimes"},

@@ -120,8 +120,11 @@ static void dump_tree(const struct options *options, pid_t command, const struct
     if (options->output || options->report.format == FORMAT_GDB)
         complain("%s is still running after %gs; dumping its processes", options->command[0],
                  (double)options->after / (double)SECOND);
-    if (warn_of_output(options, "the report follows here instead"))
+    if (warn_of_output(options, "the report follows here instead")) {
         dump.output = dump.save = NULL;
+        if (dump.report.format == FORMAT_PPROF)
+            dump.report.format = FORMAT_FOLDED;
+    }
     if (options->save_core)
         save_cores(&dump);
     else

@@ -82,6 +82,8 @@ bool run_init(struct run *run, const struct options *options, int default_fd)
         run_fail(run, "%s", error.text);
     else if (options->save && isatty(run->output.fd))
         run_fail(run, "will not write a snapshot to a terminal; name a file, or use --format raw");
+    else if (options->report.format == FORMAT_PPROF && isatty(path ? run->output.fd : default_fd))
+        run_fail(run, "will not write a pprof profile to a terminal; name a file with -o");
     return run->status == STATUS_OK;
 }
 
@@ -295,7 +297,8 @@ static void admit_on_stderr(const struct run *run)
                           (full_text || format == FORMAT_JSON || format == FORMAT_RAW);
     admit_disturbed_calls(&run->snapshot, has_room);
     AUTO_FREE char *unfairness = unfairness_in_words(&run->snapshot);
-    if (unfairness && !options->save && (format == FORMAT_FOLDED || options->report.frames_only))
+    if (unfairness && !options->save &&
+        (format == FORMAT_FOLDED || format == FORMAT_PPROF || options->report.frames_only))
         complain("warning: %s", unfairness);
 }
 

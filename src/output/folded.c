@@ -24,16 +24,28 @@ static void add_name(struct buffer *line, const char *before, const char *name, 
     buffer_add_text(line, after);
 }
 
-static void add_frame(struct buffer *line, const struct named_frame *named)
+struct frame_title folded_frame_title(const struct named_frame *named)
 {
     if (named->frame->is_signal)
-        add_name(line, "[", "signal handler called", "]");
-    else if (named->place->function)
-        add_name(line, "", named->place->function, "");
-    else if (named->path && *named->path == '[')
-        add_name(line, "", named->path, "");
-    else
-        add_name(line, "[", named->path ? path_base_name(named->path) : "unknown", "]");
+        return (struct frame_title){"signal handler called", true};
+    if (named->place->function)
+        return (struct frame_title){named->place->function, false};
+    if (named->path && *named->path == '[')
+        return (struct frame_title){named->path, false};
+    return (struct frame_title){named->path ? path_base_name(named->path) : "unknown", true};
+}
+
+const char *folded_root_title(const struct backtrace *backtrace, enum stack_end end)
+{
+    if (end == END_OUTERMOST || end == END_KERNEL_ONLY)
+        return NULL;
+    return backtrace->total ? "incomplete" : stack_end_name(end);
+}
+
+static void add_frame(struct buffer *line, const struct named_frame *named)
+{
+    const struct frame_title title = folded_frame_title(named);
+    add_name(line, title.in_brackets ? "[" : "", title.text, title.in_brackets ? "]" : "");
     if (named->guessed)
         buffer_add_text(line, " (?)");
 }
@@ -54,8 +66,9 @@ static void add_kernel_frames(struct buffer *line, const char *stack)
 
 static void add_frames(struct buffer *line, const struct backtrace *backtrace, enum stack_end end)
 {
-    if (end != END_OUTERMOST && end != END_KERNEL_ONLY)
-        add_name(line, "[", backtrace->total ? "incomplete" : stack_end_name(end), "]");
+    const char *root = folded_root_title(backtrace, end);
+    if (root)
+        add_name(line, "[", root, "]");
     for (size_t i = backtrace->count; i-- > 0;) {
         if (backtrace_omits_before(backtrace, i + 1))
             add_name(line, "[", "omitted", "]");

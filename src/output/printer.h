@@ -70,5 +70,6 @@ void print_text(struct printer *printer);
 void print_json(struct printer *printer);
 void print_folded(struct printer *printer);
 void print_flamegraph(struct printer *printer);
+void print_pprof(struct printer *printer);
 
 #endif

@@ -7,10 +7,9 @@
 bool report_write(int fd, const struct snapshot *snapshot, const struct report_settings *settings)
 {
     static void (*const formats[])(struct printer *) = {
-        [FORMAT_GDB] = print_text,
-        [FORMAT_JSON] = print_json,
-        [FORMAT_FOLDED] = print_folded,
-        [FORMAT_FLAMEGRAPH] = print_flamegraph,
+        [FORMAT_GDB] = print_text,      [FORMAT_JSON] = print_json,
+        [FORMAT_FOLDED] = print_folded, [FORMAT_FLAMEGRAPH] = print_flamegraph,
+        [FORMAT_PPROF] = print_pprof,
     };
     struct printer printer = {.snapshot = snapshot, .settings = settings, .fd = fd};
     printer.histories = ALLOCATE(struct history *, snapshot->process_count);

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* FORMAT_RAW is written by formats/raw.h. */
-enum format { FORMAT_GDB, FORMAT_JSON, FORMAT_RAW, FORMAT_FOLDED, FORMAT_FLAMEGRAPH };
+enum format { FORMAT_GDB, FORMAT_JSON, FORMAT_RAW, FORMAT_FOLDED, FORMAT_FLAMEGRAPH, FORMAT_PPROF };
 
 struct report_settings {
     enum format format;

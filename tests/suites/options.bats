@@ -37,7 +37,7 @@ NOBODYS=99999999
 }
 
 @test "a bad value is named, with what would do" {
-    refused 'gdb, json, raw, folded or flamegraph, not .xml' -f xml $NOBODYS
+    refused 'gdb, json, raw, folded, flamegraph or pprof, not .xml' -f xml $NOBODYS
     refused 'auto, each, all or never' --stop sometimes $NOBODYS
     refused 'letters' --state RQ $NOBODYS
     refused 'not empty' -o '' $NOBODYS
