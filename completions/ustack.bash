@@ -40,6 +40,11 @@ _ustack_pids() {
     fi
 }
 
+_ustack_targets() {
+    [[ $1 == *[!0-9]* ]] || _ustack_pids "$1"
+    [[ $1 == [0-9]* && ${#COMPREPLY[@]} != 0 ]] || _ustack_paths "$1" -f
+}
+
 # Fails if the option takes no value.
 _ustack_value() {
     local option=$1 word=$2
@@ -64,7 +69,7 @@ _ustack() {
     local word=$2 previous=$3 i after=
     COMPREPLY=()
     if [[ ${1##*/} != ustack ]]; then
-        _ustack_pids "$word"
+        _ustack_targets "$word"
         return
     fi
     for ((i = 1; i < COMP_CWORD; i++)); do
@@ -83,8 +88,7 @@ _ustack() {
             --command --follow --summary --brief --output --group --kernel --no-thread-names --color --stats --help --version
         return
     fi
-    [[ $word == *[!0-9]* ]] || _ustack_pids "$word"
-    [[ $word == [0-9]* && ${#COMPREPLY[@]} != 0 ]] || _ustack_paths "$word" -f
+    _ustack_targets "$word"
 }
 
 complete -F _ustack ustack pstack

@@ -22,7 +22,7 @@ function __ustack_option
     complete -c ustack -n 'not __ustack_in_command' $argv
 end
 
-complete -c pstack -f -a '(__ustack_pids)'
+complete -c pstack -a '(__ustack_pids)'
 complete -c ustack -n __ustack_in_command -f -a '(__ustack_command)'
 __ustack_option -a '(__ustack_pids)'
 

@@ -38,9 +38,8 @@ static int dispatch(const struct options *options)
         return run_after(options);
     if (options->save_core)
         return save_cores(options);
-    if (options->input_count)
-        return dump_files(options);
-    const int status = dump_live(options, STDOUT_FILENO);
+    const int status =
+        options->input_count ? dump_files(options) : dump_live(options, STDOUT_FILENO);
     /* Scripts written for gstack recognise a failed attach by STATUS_USAGE. */
     return status == STATUS_FAILED && options->report.frames_only ? STATUS_USAGE : status;
 }

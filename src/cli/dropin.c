@@ -10,8 +10,12 @@ static const struct dropin {
     const char *name, *letters, *usage, *help;
     int wrong_count_status;
 } dropins[] = {
-    [AS_PSTACK] = {"pstack", "+hv", "Usage: pstack [-h] [-v] PID...\n",
-                   "Print the stack of every thread of running processes.\n", STATUS_FAILED},
+    [AS_PSTACK] = {"pstack", "+hv",
+                   "Usage: pstack [-h] [-v] PID...\n"
+                   "       pstack [-h] [-v] [EXE] CORE...\n",
+                   "Print the stack of every thread of running processes, or of cores.\n"
+                   "Digits alone are a pid: write ./123 for a core of that name.\n",
+                   STATUS_FAILED},
     [AS_GSTACK] = {"gstack", "+hv", "Usage: gstack [-h] [-v] PID\n",
                    "Print the stack of every thread of a running process.\n", STATUS_FAILED},
     [AS_GCORE] = {"gcore", "+hvao:g:d:",
@@ -70,6 +74,18 @@ static bool parse_flags(int argc, char **argv, struct options *options, int *sta
     return true;
 }
 
+/* Only pstack takes cores, as it does on Solaris. */
+static bool add_target(struct options *options, const char *target, struct error *error)
+{
+    if (options->personality != AS_PSTACK)
+        return value_add_pid(target, &options->selection.pids, error);
+    if (!value_add_target(options, target, error))
+        return false;
+    return !options->input_count || !options->selection.pids.count ||
+           error_set(error, "'%s' is not a pid, and pids and cores cannot be mixed",
+                     options->inputs[0]);
+}
+
 bool options_parse_dropin(int argc, char **argv, struct options *options, int *status)
 {
     const struct dropin *dropin = &dropins[options->personality];
@@ -88,7 +104,7 @@ bool options_parse_dropin(int argc, char **argv, struct options *options, int *s
     }
     for (int i = optind; i < argc; i++) {
         struct error error;
-        if (value_add_pid(argv[i], &options->selection.pids, &error))
+        if (add_target(options, argv[i], &error))
             continue;
         complain("%s", error.text);
         /* The original tools treat a bad pid as one more process that cannot be attached to. */

@@ -103,14 +103,6 @@ static void apply_flags(struct options *options, uint64_t given)
     options->stats = given & OPTION_BIT(OPTION_STATS);
 }
 
-static bool add_target(struct options *options, const char *target, struct error *error)
-{
-    if (value_is_digits(target))
-        return value_add_pid(target, &options->selection.pids, error);
-    *PUSH(options->inputs, options->input_count) = target;
-    return *target || error_set(error, "an empty argument is neither a pid nor a file");
-}
-
 struct getopt_tables {
     struct option options[OPTION_COUNT + 1];
     char letters[2 * OPTION_COUNT + 3];
@@ -170,7 +162,7 @@ static bool read_arguments(int argc, char **argv, struct options *options, struc
     fill_tables(&tables);
     for (int code; (code = getopt_long(argc, argv, tables.letters, tables.options, NULL)) > 0;) {
         if (code == CODE_OPERAND) {
-            if (!add_target(options, optarg, error))
+            if (!value_add_target(options, optarg, error))
                 return false;
             continue;
         }
@@ -186,7 +178,7 @@ static bool read_arguments(int argc, char **argv, struct options *options, struc
     if ((given->set & OPTION_BIT(OPTION_AFTER)) && optind < argc)
         options->command = argv + optind;
     for (int i = optind; i < argc && !options->command; i++)
-        if (!add_target(options, argv[i], error))
+        if (!value_add_target(options, argv[i], error))
             return false;
     apply_values(options, given);
     apply_flags(options, given->set);

@@ -97,3 +97,11 @@ bool value_add_pid(const char *text, struct id_list *pids, struct error *error)
         *PUSH(pids->ids, pids->count) = pid;
     return true;
 }
+
+bool value_add_target(struct options *options, const char *target, struct error *error)
+{
+    if (value_is_digits(target))
+        return value_add_pid(target, &options->selection.pids, error);
+    *PUSH(options->inputs, options->input_count) = target;
+    return *target || error_set(error, "an empty argument is neither a pid nor a file");
+}

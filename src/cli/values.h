@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/id_list.h"
+#include "cli/options.h"
 
 /* This limit leaves room to add any clock reading to a duration without overflow. */
 #define LONGEST_DURATION (INT64_MAX / 4)
@@ -25,5 +25,7 @@ bool value_states(const char *what, const char *text, struct error *error);
 bool value_folder(const char *what, const char *path, struct error *error);
 /* A pid that is given twice is listed once. */
 bool value_add_pid(const char *text, struct id_list *pids, struct error *error);
+/* Adds a word of digits as a pid, and any other as a file. */
+bool value_add_target(struct options *options, const char *target, struct error *error);
 
 #endif

@@ -21,9 +21,15 @@ struct argument {
     uint32_t index; /* among the inputs */
 };
 
-static bool load(struct argument *argument, struct deadline deadline, struct error *error)
+static bool reads_only_cores(const struct run *run)
+{
+    return run->options->personality == AS_PSTACK;
+}
+
+static bool load(const struct run *run, struct argument *argument, struct error *error)
 {
     const char *path = argument->path;
+    const char *wanted = reads_only_cores(run) ? "a core" : "a snapshot, raw report or core";
     const bool is_stdin = strcmp(path, "-") == 0;
     AUTO_CLOSE const int fd =
         is_stdin ? dup(STDIN_FILENO)
@@ -33,14 +39,15 @@ static bool load(struct argument *argument, struct deadline deadline, struct err
         return error_set(
             error, "%s",
             errno != ENOENT ? strerror(errno)
-            : strchr(path, '/')
+            : strchr(path, '/') || reads_only_cores(run)
                 ? "no such file, and not a process id"
                 : "no such file, and not a process id; --name selects processes by name");
     if (S_ISDIR(status.st_mode))
-        return error_set(error, "it is a folder, not a snapshot, raw report or core");
+        return error_set(error, "it is a folder, not %s", wanted);
     if (!is_stdin &&
         (S_ISBLK(status.st_mode) || (S_ISCHR(status.st_mode) && strcmp(path, "/dev/null") != 0)))
-        return error_set(error, "it is a device, not a snapshot, raw report or core");
+        return error_set(error, "it is a device, not %s", wanted);
+    const struct deadline deadline = deadline_share(run->deadline, UNWIND_PERCENT);
     return input_read(&argument->input, fd, deadline, error) &&
            (argument->input.bytes.size || error_set(error, "the file is empty"));
 }
@@ -52,13 +59,19 @@ static void fail(struct run *run, const struct argument *argument, const char *r
     run->snapshot.cut_short = true;
 }
 
-static bool read_report(struct span bytes, struct snapshot *snapshot, struct error *error)
+static bool read_report(struct run *run, struct span bytes, struct error *error)
 {
+    struct snapshot *snapshot = &run->snapshot;
     const size_t banner = snapshot_file_banner_size(bytes);
     if (banner && !raw_recognise(span_part(bytes, 0, banner)))
         bytes = span_from(bytes, banner);
     if (core_format_is_foreign(bytes, error))
         return false;
+    if (reads_only_cores(run))
+        return error_set(error, "%s",
+                         snapshot_file_recognise(bytes) || raw_recognise(bytes)
+                             ? "it is a snapshot or a raw report, not a core; read it with ustack"
+                             : "it is not a core");
     if (snapshot_file_recognise(bytes))
         return snapshot_file_read(bytes, snapshot, error);
     if (raw_recognise(bytes))
@@ -99,7 +112,7 @@ static void read_argument(struct run *run, struct argument *argument,
     const struct span bytes = argument->input.bytes;
     struct error error;
     if (!(elf_has_magic(bytes) ? read_core(run, argument, program, &error)
-                               : read_report(bytes, &run->snapshot, &error)))
+                               : read_report(run, bytes, &error)))
         fail(run, argument, error.text);
     if (!argument->core)
         input_deinit(&argument->input);
@@ -113,7 +126,7 @@ static void read_arguments(struct run *run, struct argument *arguments, size_t c
         argument->index = (uint32_t)i;
         argument->path = run->options->inputs[i];
         struct error error;
-        if (!load(argument, deadline_share(run->deadline, UNWIND_PERCENT), &error))
+        if (!load(run, argument, &error))
             fail(run, argument, error.text);
         const struct span bytes = argument->input.bytes;
         const bool is_program = core_program_recognise(bytes);

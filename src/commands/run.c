@@ -210,6 +210,15 @@ static void explain_lack_of_workers(struct run *run)
              loader_error ? loader_error : "out of processes, descriptors or memory");
 }
 
+/* Digits alone are always a pid, which may surprise whoever has a core of that name. */
+static void hint_at_file(int32_t pid)
+{
+    AUTO_FREE char *path = text_format("./%d", pid);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        complain("%d was taken for a pid; write %s for the file", pid, path);
+}
+
 static void report_failures(struct run *run)
 {
     const struct thread_filter *filter = &run->options->capture.filter;
@@ -228,6 +237,8 @@ static void report_failures(struct run *run)
                      "process %d: it is a kernel thread, which has no user stack; ask for its "
                      "kernel stack with --kernel",
                      id);
+        if (process->status == PROCESS_EXITED && !run->options->input_count)
+            hint_at_file(id);
     }
     struct thread_ref ref = THREAD_REF_START;
     if (any_stacks && filter->pattern_count && !snapshot_next_thread(&run->snapshot, &ref))

@@ -38,6 +38,7 @@ check_shell() {
     says "$(offers "$shell" 'ustack -g ')" "\b$PID\b[-0-9[:space:]]+chain"
     says "$(offers "$shell" 'ustack --name ')" '\bchain\b'
     says "$(offers "$shell" 'ustack some-f')" some-file
+    says "$(offers "$shell" 'pstack some-f')" some-file
     says "$(offers "$shell" 'ustack --format=f')" flamegraph
     says "$(offers "$shell" 'ustack --after 1m -- sha')" sha256sum
     mkdir some-folder-too

@@ -30,6 +30,48 @@ setup() {
     says "$output" '^Usage: gstack'
 }
 
+@test "pstack prints a core as it does the process, also compressed, piped or with its program" {
+    start_asleep "$PROGRAM"
+    ./pstack "$PID" >live
+    ustack --save-core core "$PID"
+    end_target
+    ./pstack core 2>errors | diff live -
+    [[ ! -s errors && $(grep -c ' middle ' live) == 2 ]]
+    ./pstack "$PROGRAM" core | diff live -
+    gzip -1 <core | ./pstack - | diff live -
+    ./pstack core core | diff <(cat live live) -
+    run -2 ./gstack core
+    says "$output" 'not a valid pid'
+}
+
+@test "digits are a pid even where a core has that name" {
+    start_asleep "$PROGRAM"
+    cp "$ROOT/tests/data/samples/release-1.1-mini.core.xz" "$PID"
+    cp "$PID" 99999999
+    [[ $(./pstack "$PID" | grep -c ^Thread) == 2 && $(./pstack "./$PID" | grep -c ^Thread) == 1 ]]
+    run -2 ./pstack 99999999
+    says "$output" '^pstack: 99999999 was taken for a pid; write ./99999999 for the file$'
+    run -1 ustack 99999999
+    says "$output" 'write ./99999999 for the file$'
+    run -2 ./pstack "$PID" ./99999999
+    says "$output" 'pids and cores cannot be mixed'
+}
+
+@test "pstack says why a file is no core" {
+    echo words >text
+    touch empty
+    cp "$ROOT/tests/data/samples/release-1.1.snapshot" saved
+    cp "$PROGRAM" program
+    local pair
+    for pair in 'text: it is not a core$' 'empty: the file is empty' '.: it is a folder, not a core$' \
+        'absent: no such file, and not a process id$' '/dev/zero: it is a device, not a core$' \
+        'saved: it is a snapshot .*read it with ustack' 'program: .*not a core'; do
+        exits_with 2 ./pstack "${pair%%:*}" >out 2>errors
+        says errors "^pstack: $pair"
+        [[ ! -s out ]]
+    done
+}
+
 @test "the statuses are gstack's" {
     local name
     for name in pstack gstack; do
