@@ -107,6 +107,14 @@ findings_are() {
     done
 }
 
+@test "the first recipe prints the first screen of each host, under its name" {
+    fleet 'pdsh -R ssh' stdio accept-pool >screens
+    [[ $(grep -A2 -x db1 ../screens) == *'Host db1, '* && $(grep -A2 -x db2 ../screens) == *'Host db2, '* ]]
+    [[ $(sed '/^db2$/q' ../screens) == *'Deadlock: '* ]]
+    [[ $(sed '1,/^db2$/d' ../screens) == *'No findings.'*'idle '*hangs* ]]
+    not grep '^#' ../screens
+}
+
 @test "ssh: each finding names its host" {
     fleet 'for host in' stdio dead-owner slow-holder
     run -0 read_with --summary
@@ -124,7 +132,7 @@ findings_are() {
 }
 
 @test "pdsh: each finding names its host, and the healthy host has none" {
-    fleet 'pdsh -R' accept-pool nobody-signals stdio
+    fleet 'pdsh -R exec' accept-pool nobody-signals stdio
     run -0 read_with --summary
     findings_are '^Deadlock: .*"hangs" \([^)]*\) on db3' '^Probable deadlock: .*"hangs" \([^)]*\) on db2'
     [[ $output == *'Host db1, '* ]]

@@ -64,6 +64,61 @@ watch_main_loop() { "$PROGRAM" "$HOOK" anr >folder; }
     says report.txt '^        in load_model \(\) at .*watchdog.c:'
 }
 
+# The parent only waits for a signal, and its child sleeps in its own code, which is no finding.
+record_family() {
+    start_asleep "$PYTHON" -c 'import os, signal, time
+def fetch_rate():
+    print("ready", flush=True)
+    time.sleep(600)
+signal.pause() if os.fork() else fetch_rate()'
+    wait_until in_state "$(children_of "$PID")" S
+    "$@" "$PID"
+}
+
+# is_first_screen FILE
+is_first_screen() {
+    [[ $(grep -m1 -vE '^(Host |Sampled |$)' "$1") == 'No findings.' && $(wc -l <"$1") -le 24 ]]
+    says "$1" ' in fetch_rate \(\) at <string>:4'
+    not grep -E '^(#|Thread|====)' "$1"
+}
+
+@test "the report leads with the first screen, workers included, and -s prints that too" {
+    in_namespace record_family "$HOOK" -s -d anr >printed
+    sed 1d printed >screen
+    is_first_screen screen
+    sed '1,/^==== Findings and overview /d; /^==== The process /,$d' "$(head -n1 printed)/report.txt" | diff screen -
+    [[ $(sed -n 5p "$(head -n1 printed)/report.txt") == '==== Findings and overview '* ]]
+}
+
+# check_service PID: as the unit would run it, with a check that fails and a stand-in for systemctl.
+check_service() {
+    mkdir -p bin etc/ustack/checks lib
+    ln -s /bin/false etc/ustack/checks/ledger
+    cp -r /etc/ld.so.cache etc
+    cat >bin/systemctl <<SCRIPT
+#!/bin/sh
+case \$* in
+*ActiveState*) echo active ;;
+*MainPID*) echo $1 ;;
+show*) echo 1 ;;
+*) echo "\$*" >>"$PWD/asked" ;;
+esac
+SCRIPT
+    chmod +x bin/systemctl
+    mount --bind etc /etc
+    mount --bind lib /var/lib
+    PATH=$PWD/bin:$PATH CHECK_SECONDS=20 GRACE_SECONDS=0 KEEP=1 USTACK_ANR=$HOOK \
+        "$ROOT/hooks/check-service" ledger ustack-check@ledger.service
+}
+
+@test "the unit's journal gets the reason, the folder and the first screen" {
+    in_namespace record_family check_service >journal
+    [[ $(head -n2 journal) == 'Recording and restarting ledger.service: '*$'\n/var/lib/ustack/ledger/anr-00000001-'* ]]
+    sed 1,2d journal >screen
+    is_first_screen screen
+    [[ $(<asked) == '--no-block try-restart -- ledger.service' ]]
+}
+
 rotate() {
     mkdir -p anr/anr-00000000-foreign elsewhere
     touch anr/anr-00000000-foreign/report.txt elsewhere/{.ustack-anr,report.txt}
