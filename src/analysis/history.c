@@ -1,14 +1,47 @@
 #include "analysis/history.h"
 
+static bool ran_between(const struct sighting *before, const struct sighting *after)
+{
+    const bool stopped = before->stopped_us || after->stopped_us;
+    return after->cpu_ns - before->cpu_ns > (stopped ? COST_OF_A_STOP_NS : 0);
+}
+
 static bool ran_by_itself(const struct thread *thread)
 {
-    for (size_t i = 1; i < thread->sighting_count; i++) {
-        const struct sighting *before = &thread->sightings[i - 1], *after = &thread->sightings[i];
-        const bool stopped = before->stopped_us || after->stopped_us;
-        if (after->cpu_ns - before->cpu_ns > (stopped ? COST_OF_A_STOP_NS : 0))
-            return true;
-    }
-    return thread->state == 'R';
+    bool ran = thread->tally.ran || thread->state == 'R';
+    for (size_t i = 1; !ran && !thread->tally.samples && i < thread->sighting_count; i++)
+        ran = ran_between(&thread->sightings[i - 1], &thread->sightings[i]);
+    return ran;
+}
+
+/* Replaces the entry's second and last sighting, which goes into the tally. */
+static void replace_last_sighting(struct thread *entry, struct sighting next)
+{
+    struct sighting *last = &entry->sightings[1];
+    struct sighting_tally *tally = &entry->tally;
+    tally->ran = ran_by_itself(entry) || ran_between(last, &next);
+    tally->samples += last->count;
+    tally->stops += last->stopped_us > 0;
+    tally->stopped_us += last->stopped_us;
+    tally->longest_stop_us = (uint32_t)max_u64(tally->longest_stop_us, last->stopped_us);
+    *last = next;
+}
+
+static bool continues(const struct sighting *run, const struct sighting *next)
+{
+    return run->first_sample + run->count == next->first_sample && run->cpu_ns == next->cpu_ns &&
+           !next->stopped_us;
+}
+
+void history_add_sighting(struct thread *entry, struct sighting next, bool keeps_all)
+{
+    const size_t count = entry->sighting_count;
+    if (count && continues(&entry->sightings[count - 1], &next))
+        entry->sightings[count - 1].count++;
+    else if (!keeps_all && count == 2)
+        replace_last_sighting(entry, next);
+    else
+        *PUSH(entry->sightings, entry->sighting_count) = next;
 }
 
 bool history_ran_lately(const struct snapshot *snapshot, const struct process *process,

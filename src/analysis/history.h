@@ -1,4 +1,4 @@
-/* Reads what sampling recorded. A thread's entries, one for each distinct stack, are adjacent.
+/* What sampling records. A thread's entries, one for each distinct stack, are adjacent.
  * A thread without sightings is of a dump with one sample, and counts as current. */
 #ifndef USTACK_ANALYSIS_HISTORY_H
 #define USTACK_ANALYSIS_HISTORY_H
@@ -15,7 +15,10 @@ struct history {
 
 /* For each of the process's entries, the history of its thread. The caller frees the array. */
 struct history *history_list(const struct process *process);
-/* The entry's sighting that covers `sample`, or NULL. */
+/* Notes that one more sample saw the entry. Unless it `keeps_all`, the entry keeps only its first
+ * sighting, its last and a tally. */
+void history_add_sighting(struct thread *entry, struct sighting next, bool keeps_all);
+/* The entry's sighting that covers `sample`, or NULL. One that went into the tally is not found. */
 const struct sighting *history_sighting(const struct thread *thread, size_t sample);
 /* Whether the entry shows the thread in its host's latest sample, the one that is analysed. */
 bool history_is_current(const struct snapshot *snapshot, const struct process *process,

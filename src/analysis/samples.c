@@ -1,5 +1,6 @@
 #include "analysis/samples.h"
 
+#include "analysis/history.h"
 #include "model/modules.h"
 
 /* One thread's entries, kept apart until the end so that they come out adjacent. */
@@ -16,6 +17,7 @@ struct folded_process {
 };
 
 struct sample_set {
+    struct sample_needs needs;
     struct folded_process *processes;
     size_t process_count;
     struct table process_by_pid;
@@ -23,9 +25,11 @@ struct sample_set {
     size_t count;
 };
 
-struct sample_set *sample_set_new(void)
+struct sample_set *sample_set_new(struct sample_needs needs)
 {
-    return ALLOCATE(struct sample_set, 1);
+    struct sample_set *set = ALLOCATE(struct sample_set, 1);
+    set->needs = needs;
+    return set;
 }
 
 static struct folded_process *latest_with_pid(const struct sample_set *set, int32_t pid)
@@ -96,19 +100,6 @@ static bool same_scene(const struct thread *a, const struct thread *b)
            strcmp(a->name, b->name) == 0 && text_equal(a->kernel_stack, b->kernel_stack);
 }
 
-static void add_sighting(struct thread *entry, struct sighting sighting)
-{
-    if (entry->sighting_count) {
-        struct sighting *last = &entry->sightings[entry->sighting_count - 1];
-        if (last->first_sample + last->count == sighting.first_sample &&
-            last->cpu_ns == sighting.cpu_ns && !sighting.stopped_us) {
-            last->count++;
-            return;
-        }
-    }
-    *PUSH(entry->sightings, entry->sighting_count) = sighting;
-}
-
 /* Returns 0 unless the copy holds the whole stack of a thread that is in a call. */
 static uint64_t fingerprint_of(const struct thread *thread)
 {
@@ -136,6 +127,8 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
     /* A thread that was captured again has lost the fingerprint of its first peek. */
     if (!thread->fingerprint)
         thread->fingerprint = fingerprint_of(thread);
+    if (!set->needs.stack_bytes)
+        memory_deinit(&thread->capture.stack_copy);
     size_t at = 0;
     while (at < seen->count && !same_scene(&seen->entries[at], thread))
         at++;
@@ -155,7 +148,7 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
         thread_deinit(thread);
     }
     *thread = (struct thread){0};
-    add_sighting(&seen->entries[at], sighting);
+    history_add_sighting(&seen->entries[at], sighting, set->needs.timeline);
 }
 
 static void fold_process(struct sample_set *set, const struct snapshot *snapshot,
@@ -176,6 +169,8 @@ static void fold_process(struct sample_set *set, const struct snapshot *snapshot
         fold_thread(set, folded, &process->threads[i]);
     process_clear_threads(process);
     tasks_add_sample(&folded->process.tasks, &process->tasks, (uint32_t)set->count);
+    if (!set->needs.timeline)
+        tasks_sum_past_runs(&folded->process.tasks, (uint32_t)set->count, set->needs.task_ids);
     SWAP(folded->process.tasks, process->tasks);
     if (folded->process.status == PROCESS_PARTIAL)
         process_mark_partial(process, folded->process.problem);

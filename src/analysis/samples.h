@@ -7,7 +7,14 @@
 
 struct sample_set;
 
-struct sample_set *sample_set_new(void);
+/* What the output needs besides each stack and its count. The rest is dropped as it comes. */
+struct sample_needs {
+    bool timeline;    /* which sample saw which stack; this does grow with the samples */
+    bool task_ids;    /* of the tasks that are no longer where they were seen */
+    bool stack_bytes; /* of each distinct stack's first sighting */
+};
+
+struct sample_set *sample_set_new(struct sample_needs needs);
 /* Takes over the snapshot's processes, which are unwound, as the next sample, and leaves it none.
  */
 void sample_set_add(struct sample_set *set, struct snapshot *snapshot, int64_t time);

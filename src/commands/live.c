@@ -154,6 +154,16 @@ static int64_t next_due(int64_t due, int64_t interval)
     return due + interval * (1 + (skips ? behind / interval : 0));
 }
 
+static struct sample_needs needs_of(const struct options *options)
+{
+    const enum format format = options->report.format;
+    return (struct sample_needs){
+        .timeline = options->save || format == FORMAT_JSON || format == FORMAT_RAW,
+        .task_ids = format == FORMAT_GDB && !options->report.summary,
+        .stack_bytes = options->save || options->lookup.arguments,
+    };
+}
+
 static void take_samples(struct live *live)
 {
     struct run *run = &live->run;
@@ -167,7 +177,7 @@ static void take_samples(struct live *live)
         sigaction(SIGINT, &action, &old_interrupt);
         sigaction(SIGTERM, &action, &old_terminate);
     }
-    live->samples = sample_set_new();
+    live->samples = sample_set_new(needs_of(options));
     capture_prepare_samples(&live->capture, deadline_share(stop_by, PREPARATION_PERCENT));
     int64_t due = clock_now();
     struct deadline thorough_at = deadline_after(0);

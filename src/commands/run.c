@@ -257,6 +257,9 @@ static void print_stats(const struct run *run)
     for (const struct thread *thread; (thread = snapshot_next_thread(&run->snapshot, &ref));) {
         threads += thread_weight(thread);
         by_method[thread->capture.method] += thread_weight(thread);
+        stopped += thread->tally.stops;
+        total += thread->tally.stopped_us;
+        longest = max_u64(longest, thread->tally.longest_stop_us);
         for (size_t i = 0; i < max_u64(thread->sighting_count, 1); i++) {
             const uint64_t pause = thread->sighting_count ? thread->sightings[i].stopped_us
                                                           : thread->capture.stopped_us;

@@ -265,7 +265,7 @@ const char *spared_name(enum spared spared)
 
 uint64_t thread_weight(const struct thread *thread)
 {
-    uint64_t weight = thread->sighting_count == 0;
+    uint64_t weight = thread->sighting_count ? thread->tally.samples : 1;
     for (size_t i = 0; i < thread->sighting_count; i++)
         weight += thread->sightings[i].count;
     return weight;

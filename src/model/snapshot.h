@@ -46,6 +46,14 @@ struct sighting {
     uint64_t cpu_ns; /* used since the thread began */
 };
 
+/* The sum of an entry's sightings between its first and its last, where the report needs no more of
+ * them. It is never stored, since a file has every sighting. */
+struct sighting_tally {
+    uint32_t samples, stops, longest_stop_us;
+    uint64_t stopped_us;
+    bool ran; /* by itself, at some time between the entry's first sighting and its last */
+};
+
 /* What a language runtime says of one of its threads. Every text is untrusted. */
 struct runtime_thread {
     char keyword[LABEL_SIZE],
@@ -130,6 +138,7 @@ struct thread {
     struct diagnosis diagnosis;
     struct sighting *sightings;
     size_t sighting_count;
+    struct sighting_tally tally;
     uint64_t fingerprint; /* of its whole stack when it was last sampled, or 0 */
 };
 

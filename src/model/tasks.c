@@ -188,6 +188,38 @@ void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample)
     tasks_sort(all);
 }
 
+/* Runs on a thread are summed apart from the others, since a profile counts those as the thread. */
+static void sum_past_runs(struct task_group *group, uint32_t sample, bool keeps_ids)
+{
+    struct task_member *sums[2] = {NULL, NULL};
+    size_t kept = 0;
+    for (size_t i = 0; i < group->member_count; i++) {
+        struct task_member run = group->members[i];
+        const bool is_past = run.first_sample + run.sample_count != sample + 1;
+        if (is_past && !keeps_ids) {
+            /* However large the sum gets, it must not seem to end at the latest sample. */
+            run.first_sample = LIMIT_SAMPLES;
+            run.id = 0;
+        }
+        struct task_member **sum = &sums[run.tid != 0];
+        if (is_past && *sum && (*sum)->id == run.id && (run.id || !keeps_ids) &&
+            (uint64_t)(*sum)->sample_count + run.sample_count < INT32_MAX) {
+            (*sum)->sample_count += run.sample_count;
+            member_deinit(&run);
+            continue;
+        }
+        *sum = is_past ? &group->members[kept] : *sum;
+        group->members[kept++] = run;
+    }
+    group->member_count = kept;
+}
+
+void tasks_sum_past_runs(struct tasks *all, uint32_t sample, bool keeps_ids)
+{
+    for (size_t i = 0; i < all->count; i++)
+        sum_past_runs(&all->groups[i], sample, keeps_ids);
+}
+
 void task_await_descriptor(struct task_member *task, int32_t descriptor, bool writes)
 {
     struct wait *wait = task->wait = ALLOCATE(struct wait, 1);

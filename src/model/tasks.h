@@ -67,6 +67,9 @@ void tasks_sort(struct tasks *tasks);
 void tasks_drop_guesses(struct tasks *tasks);
 /* Moves the tasks of one sample into `all`, which has those of the samples before it. */
 void tasks_add_sample(struct tasks *all, struct tasks *seen, uint32_t sample);
+/* Sums up the runs that ended before `sample`: those of each task, or without `keeps_ids` those of
+ * a whole group. Such a member still has the right `sample_count`, but does not tell when. */
+void tasks_sum_past_runs(struct tasks *all, uint32_t sample, bool keeps_ids);
 
 /* Orders groups by the copy of a runtime that they belong to, and then by noun. Ids are unique
  * where this gives 0. */

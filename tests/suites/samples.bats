@@ -84,6 +84,33 @@ note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
     (($(stat -c %s many) < $(stat -c %s few) + 2000))
 }
 
+# The stacks' bytes alone would add over 10 MiB. tests/unit/samples.c bounds the smaller parts.
+# bats test_tags=full,unsanitized
+@test "ten times the samples of busy threads take little more memory" {
+    compile restless_threads
+    start "$PROGRAM"
+    local count
+    for count in 100 1000; do
+        RUNNER=(/usr/bin/time -f %M -o "peak.$count")
+        DUMP_SECONDS=120 ustack --no-lines --samples $count --interval 1ms -f folded "$PID" >stacks.folded
+        [ "$(awk '{ sum += $NF } END { print sum }' stacks.folded)" = $((5 * count)) ]
+    done
+    (($(<peak.1000) - $(<peak.100) < 3072)) || fail "$(<peak.100) KiB grew to $(<peak.1000) KiB"
+}
+
+@test "a profile counts every stop, and keeps the arguments and the saved bytes of its stacks" {
+    compile arguments -O0
+    start_asleep "$PROGRAM"
+    text --args --stop each "$PID"
+    grep '^#' report.txt >once
+    text --args --stop each --samples 6 --interval 1ms --stats "$PID" 2>stats
+    grep '^#' report.txt | diff once -
+    says stats '^threads stopped: 6 of 6$'
+    ustack --args --stop each --samples 3 --interval 1ms --save saved "$PID"
+    text --args saved
+    grep '^#' report.txt | diff once -
+}
+
 @test "Ctrl-C prints what was gathered" {
     compile locks
     start_asleep "$PROGRAM" idle 1
