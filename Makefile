@@ -1,7 +1,7 @@
 # The usual variables apply: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX and DESTDIR. SYSROOT names the
 # target's libraries in a cross build. `make help` lists the goals.
 
-VERSION := 1.1.0
+VERSION := 1.2.0
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin

@@ -35,6 +35,21 @@ opens_whole() {
     report_has '[threads.asleep_ms / 1000 | floor] == [2]'
 }
 
+@test "the full core of release 1.1, and the cores of 1.2" {
+    opens_whole release-1.1-full.core.xz
+    opens_whole release-1.2-full.core.xz
+    opens_whole release-1.2-mini.core.xz
+}
+
+@test "a snapshot of release 1.2, and a raw report with the same frames" {
+    opens_whole release-1.2.snapshot
+    report_has 'all(threads; .asleep_ms >= 2000) and process.cgroup == "/"'
+    jq '[.processes[].threads[] | .tid, .end, .frames]' report.json >expected
+    dump --sysroot "$ROOT/tests/data/recorded" "$SAMPLES/release-1.2.raw"
+    report_has '.complete and process.host == "sample"'
+    jq '[.processes[].threads[] | .tid, .end, .frames]' report.json | diff expected -
+}
+
 @test "a raw report of release 1.1, with its Python frames" {
     dump "$SAMPLES/release-1.1.raw"
     report_has '.complete and [threads | .runtime_name, first(.frames[] | select(.runtime == "python") |
@@ -68,6 +83,12 @@ prints_as_recorded() {
         ustack -f raw saved >report.raw
         diff "$SAMPLES/release-1.1-${name%%.*}.raw" report.raw
     done
+}
+
+@test "runtimes, tasks, locks, sockets and samples that release 1.2 wrote print as recorded" {
+    prints_as_recorded release-1.1-runtimes.snapshot.xz "$SAMPLES/release-1.2-runtimes.snapshot.xz"
+    prints_as_recorded release-1.1-waits.snapshot "$SAMPLES/release-1.2-waits.snapshot.xz"
+    prints_as_recorded release-1.1-profile.snapshot "$SAMPLES/release-1.2-profile.snapshot.xz"
 }
 
 @test "an old snapshot is read in its own format when its header is lost" {
