@@ -113,6 +113,16 @@ static void host_by_anchors(const struct inspection *inspection, const struct th
     }
 }
 
+/* An evaluator may jump into generated code, which then runs in the evaluator's frame. A runtime
+ * says so by having found that frame's caller itself. */
+static bool replaces_evaluator(const struct inspection *inspection, const struct stack *stack,
+                               size_t index)
+{
+    const struct frame *frame = &stack->frames[index];
+    return index + 1 < stack->count && frame[1].method == METHOD_RUNTIME &&
+           !frame->named_by_runtime && is_in_interpreter(inspection, &frame[1]);
+}
+
 /* The compiler moves the evaluator's rare paths apart, and stripping leaves those without a name.
  * Their frames still have the evaluator's size. A `size` of 0 admits only named frames. `found` has
  * room for every frame. */
@@ -122,8 +132,11 @@ static size_t list_evaluators(const struct inspection *inspection, const struct 
     size_t count = 0;
     for (size_t i = 0; i < stack->count; i++) {
         const struct frame *frame = &stack->frames[i];
-        if (!is_in_interpreter(inspection, frame))
+        if (!is_in_interpreter(inspection, frame)) {
+            if (replaces_evaluator(inspection, stack, i))
+                found[count++] = i;
             continue;
+        }
         const char *name =
             frame_function_name(inspection->unwinder->objects, inspection->process, frame);
         if (name ? text_starts_with(name, evaluator)
