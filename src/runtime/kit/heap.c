@@ -4,7 +4,7 @@
 
 /* A full cache is dropped, which bounds the worker's memory however much it reads. */
 enum { MOST_CACHED_PAGES = (16 << 20) / SMALLEST_PAGE };
-enum { MOST_PAGES_AHEAD = 16 };
+enum { MOST_PAGES_AHEAD = 16, MOST_PAGES_PREFETCHED = 64 };
 
 void heap_init(struct heap *heap, struct page_supply *supply, uint8_t word_size)
 {
@@ -63,11 +63,11 @@ static size_t read_constants(const struct heap *heap, uint64_t address, uint8_t 
     return SMALLEST_PAGE;
 }
 
-static void fetch(struct heap *heap, uint64_t number)
+static void fetch(struct heap *heap, uint64_t number, size_t count)
 {
     if (heap->page_count >= MOST_CACHED_PAGES)
         heap_forget(heap);
-    const size_t size = pages_to_fetch(heap, number) * SMALLEST_PAGE;
+    const size_t size = count * SMALLEST_PAGE;
     AUTO_FREE uint8_t *bytes = reallocate(NULL, size, 1);
     struct span got = {bytes,
                        heap->supply->read(heap->supply, number * SMALLEST_PAGE, bytes, size)};
@@ -75,6 +75,13 @@ static void fetch(struct heap *heap, uint64_t number)
         got.size = read_constants(heap, number * SMALLEST_PAGE, bytes);
     for (size_t i = 0; i == 0 || i < got.size / SMALLEST_PAGE; i++)
         remember(heap, number + i, span_part(got, i * SMALLEST_PAGE, SMALLEST_PAGE));
+}
+
+void heap_prefetch(struct heap *heap, uint64_t address, uint64_t size)
+{
+    const uint64_t count = (address % SMALLEST_PAGE + size + SMALLEST_PAGE - 1) / SMALLEST_PAGE;
+    if (address >= SMALLEST_PAGE && count)
+        fetch(heap, address / SMALLEST_PAGE, (size_t)min_u64(count, MOST_PAGES_PREFETCHED));
 }
 
 /* Returns NULL for a page that is not readable, as page 0 never is. */
@@ -86,7 +93,7 @@ static const uint8_t *page_at(struct heap *heap, uint64_t number)
         return NULL;
     size_t index;
     while ((index = table_find(&heap->page_by_number, number)) == NOT_FOUND)
-        fetch(heap, number);
+        fetch(heap, number, pages_to_fetch(heap, number));
     heap->last_number = number;
     return heap->last_page = heap->pages[index];
 }

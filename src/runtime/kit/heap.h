@@ -54,6 +54,9 @@ void heap_init(struct heap *heap, struct page_supply *supply, uint8_t word_size)
 void heap_forget(struct heap *heap);
 /* Drops the cache and clears `failed`. */
 void heap_restart(struct heap *heap);
+/* Brings up to 256 KiB into the cache with one request, for a reader that will need much of it. It
+ * stops at an unreadable page, and never fails. */
+void heap_prefetch(struct heap *heap, uint64_t address, uint64_t size);
 /* Returns false, with `out` zeroed, unless every byte is readable. */
 bool heap_read(struct heap *heap, uint64_t address, uint8_t *out, size_t size);
 uint64_t heap_integer(struct heap *heap, uint64_t address, size_t size);
