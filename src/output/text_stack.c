@@ -145,7 +145,8 @@ static void note_frames(struct printer *printer, const struct stack *stack,
     else if (guessed)
         print(printer, NOTE "frames marked (?) were found by searching the stack\n");
     else if (unconfirmed)
-        print(printer, NOTE "frames marked (?) were read while the thread ran\n");
+        print(printer,
+              NOTE "frames marked (?) were read while the thread ran, or have no sure line\n");
     for (size_t i = 0; guessed && i < backtrace->count; i++)
         if (backtrace->frames[i].guessed && !backtrace->frames[i].frame->pc &&
             !backtrace->frames[i].inlined)
