@@ -7,20 +7,25 @@ struct search {
     const struct actor *waiter;
     struct wait_edge *edge;
     bool has_outsider; /* some connection leads to nobody in the dump */
+    uint32_t unseen;   /* no process from this one on has been added */
 };
 
 /* Returns false, and leaves the wait open, if there are too many. */
-static bool add_peer(const struct search *search, uint32_t process, bool named)
+static bool add_peer(struct search *search, uint32_t process, bool named)
 {
     struct wait_edge *edge = search->edge;
     struct diagnosis *diagnosis = search->waiter->diagnosis;
     const size_t node = search->graph->process_node[process];
-    size_t at = 0;
+    /* Holders come in order, so a pipe that hundreds share needs no search for each. */
+    const bool is_new = process >= search->unseen;
+    search->unseen = is_new ? process + 1 : search->unseen;
+    size_t at = is_new ? diagnosis->peer_count : 0;
     while (at < diagnosis->peer_count && diagnosis->peers[at] != process)
         at++;
     if (named && at == diagnosis->peer_count && at < MOST_PEERS)
         *PUSH(diagnosis->peers, diagnosis->peer_count) = process;
-    for (at = 0; at < edge->holder_count && edge->holders[at] != node;)
+    at = is_new ? edge->holder_count : 0;
+    while (at < edge->holder_count && edge->holders[at] != node)
         at++;
     if (at == edge->holder_count && at < MOST_PEERS)
         *PUSH(edge->holders, edge->holder_count) = node;
@@ -56,7 +61,7 @@ static void find_peers(const struct wait_graph *graph, struct wait_node *node,
         return;
     const struct actor *waiter = &node->actor;
     struct wait_edge *edge = &node->edge;
-    struct search search = {graph, waiter, edge, false};
+    struct search search = {.graph = graph, .waiter = waiter, .edge = edge};
     add_holders(&search);
     if (!waiter->wait->endpoint_count)
         waiter->diagnosis->leads_outside = !edge->holder_count || waiter->diagnosis->lock_taker;
@@ -171,7 +176,7 @@ static bool may_share_owner(const struct channel *held, const struct channel *wa
 }
 
 /* Whoever has inherited the descriptor could release the lock, but only its taker is named. */
-static void add_holders_in_mode(const struct search *search, bool exclusive)
+static void add_holders_in_mode(struct search *search, bool exclusive)
 {
     const struct channel *wanted = &search->waiter->wait->channel;
     struct channel key = *wanted;
