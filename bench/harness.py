@@ -130,11 +130,19 @@ class Bench:
             output.seek(0)
             return Run(ms, output.read())
 
-    def faster(self, target: float, label: str, ours: Command, theirs: Command, rounds: int) -> None:
+    def medians(self, ours: Command, theirs: Command, rounds: int) -> tuple[float, float]:
         """Alternates the two, so that a busy moment of the machine slows both."""
         pairs = [(self.run(ours).ms, self.run(theirs).ms) for _ in range(rounds)]
         mine, other = (statistics.median(side) for side in zip(*pairs))
+        return mine, other
+
+    def faster(self, target: float, label: str, ours: Command, theirs: Command, rounds: int) -> None:
+        mine, other = self.medians(ours, theirs, rounds)
         self.at_least(target, label, other / mine, f"{mine:.1f} ms against {other:.1f} ms")
+
+    def slower(self, target: float, label: str, ours: Command, theirs: Command, rounds: int) -> None:
+        mine, other = self.medians(ours, theirs, rounds)
+        self.at_most(target, label, mine / other, f"{mine:.1f} ms against {other:.1f} ms")
 
     def held(self, victim: Target, command: Command) -> Held:
         victim.ask()

@@ -44,11 +44,29 @@ def against_eu_stack(bench: Bench, count: int, rounds: int, names: float, lines:
 
 
 def small(bench: Bench) -> None:
-    against_eu_stack(bench, 8, rounds=21, names=3, lines=3.5)
+    against_eu_stack(bench, 8, rounds=21, names=3.5, lines=5)
 
 
 def threads(bench: Bench) -> None:
     against_eu_stack(bench, 1000, rounds=5, names=22, lines=18)
+
+
+def floor(bench: Bench) -> None:
+    for count, target in (8, 2.5), (1000, 0.85):
+        with Target(build("victim"), count, "none") as victim:
+            ours: Command = [bench.ustack, "--no-lines", victim.pid]
+            bare: Command = [build("floor"), victim.pid]
+            require_frames(bench.run(ours).output, count, lines=False)
+            require(int(bench.run(bare).output) == count + 1, "the bare reads miss a stack")
+            bench.slower(target, f"{count} threads, names, times as long as the bare reads", ours, bare, 15)
+
+
+def summary(bench: Bench) -> None:
+    with Target(build("victim"), 8, "none") as victim:
+        ours: Command = [bench.ustack, "--summary", victim.pid]
+        require(re.search(r"victim\.c:\d+", bench.run(ours).output), "the summary has no line of the program")
+        bench.faster(10, "8 threads, --summary, times faster than eu-stack -s -i",
+                     ours, ["eu-stack", "-s", "-i", "-p", victim.pid], 21)
 
 
 def scaling(bench: Bench) -> None:

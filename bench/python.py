@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from harness import HERE, Bench, Target, require
+from harness import HERE, Bench, Command, Target, require
 
 DEPTH = 20
 
@@ -22,10 +22,13 @@ def python(bench: Bench) -> None:
         print("  skipped: py-spy is not installed")
         return
     with start(8) as target:
-        require_python_frames(bench.run([bench.ustack, target.pid]).output, 8)
-        require_python_frames(bench.run(["py-spy", "dump", "--native", "-p", target.pid]).output, 8)
-        bench.faster(1, "8 Python threads, times faster than py-spy dump --native",
-                     [bench.ustack, target.pid], ["py-spy", "dump", "--native", "-p", target.pid], 21)
+        for ratio, our_options, their_options in (1.2, (), ("--native",)), (1, ("--brief",), ()):
+            ours: Command = [bench.ustack, *our_options, target.pid]
+            theirs: Command = ["py-spy", "dump", *their_options, "-p", target.pid]
+            for command in ours, theirs:
+                require_python_frames(bench.run(command).output, 8)
+            bench.faster(ratio, " ".join(["8 Python threads,", *our_options, "times faster than py-spy dump",
+                                          *their_options]), ours, theirs, 21)
 
 
 def scaling(bench: Bench) -> None:

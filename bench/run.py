@@ -21,6 +21,7 @@ import process
 import programs
 import python
 import running
+import scripts
 from harness import Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
@@ -29,7 +30,9 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "running": running.harm,
     "profile": running.profile,
     "load": running.load,
+    "floor": process.floor,
     "small": process.small,
+    "summary": process.summary,
     "real": programs.real,
     "threads": process.threads,
     "threads-scaling": process.scaling,
@@ -39,6 +42,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "java": java.java,
     "virtual-threads": java.virtual_threads,
     "all": machine.whole_machine,
+    "all-shells": machine.shells,
     "all-scaling": machine.scaling,
     "core": cores.cores,
     "livecore": cores.live_core,
@@ -46,6 +50,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "python": python.python,
     "python-scaling": python.scaling,
     "asyncio": python.tasks,
+    "scripts": scripts.scripts,
 }
 
 
