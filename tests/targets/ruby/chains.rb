@@ -1,0 +1,59 @@
+# Chains of calls that keep changing, for enter.rb. tests/helpers/tearing.bash explains the comments.
+require "zlib"
+
+DATA_TO_SUM = "x" * 4000
+
+def scan(count)
+  count -= 1 while count > 0
+end
+
+def emit(count)
+  count += 1 while count < 0
+end
+
+def check
+  Zlib.adler32(DATA_TO_SUM) # check runs adler32
+end
+
+def parse(count)
+  scan(count) # parse calls scan
+end
+
+def take(count)
+  parse(count) # take calls parse
+  check # take calls check
+end
+
+# A Proc moves its frame's environment to the heap.
+def shape(count)
+  kept = proc { count }
+  emit(-count) # shape calls emit
+  kept
+end
+
+def give(count)
+  [count].each { shape(count) } # give calls give|shape
+end
+
+def computes
+  while true
+    take(300) # computes calls take
+    give(300) # computes calls give
+  end
+end
+
+def doze
+  sleep 0.0005 # doze runs futex|ppoll
+end
+
+def listen(pipes)
+  IO.select(pipes, nil, nil, 0.0005) # listen runs select
+end
+
+def naps
+  pipes = IO.pipe
+  while true
+    doze # naps calls doze
+    listen(pipes.take(1)) # naps calls listen
+  end
+end
