@@ -68,7 +68,9 @@ play() {
 @test "so do fibers and attributes" {
     php_is_at_least 8.1 || skip "PHP has fibers from 8.1"
     spawn "$PHP" -n "$SCENES" fibers attributes
-    play fibers attributes
+    play fibers
+    report_has 'threads.end == "outermost"'
+    play attributes
 }
 
 @test "so does code in the opcode cache, and code that the JIT has compiled" {

@@ -37,3 +37,8 @@ setup() {
 @test "a generator that is resumed from two places gets its true caller" {
     never_tears samples "$CHAINS" "$PHP" -n "$CHAINS" resumes
 }
+
+@test "so does a fiber" {
+    php_is_at_least 8.1 || skip "PHP has fibers from 8.1"
+    never_tears samples "$CHAINS" "$PHP" -n "$CHAINS" switches
+}

@@ -20,6 +20,20 @@ static bool claims(const struct object *object)
     return dynamic_find_export(object, "zend_execute_ex", &symbol);
 }
 
+/* A fiber's first function would return to `xor %rdi, %rdi; call _exit; hlt`, perhaps after an
+ * `endbr64`. That code has no unwind table, and in most builds no name. */
+static enum site_role site_role(const struct module_rules *rules, const struct site *site)
+{
+    static const uint32_t endbr64 = 0xfa1e0ff3, clear_and_call = 0xe8ff3148, halt = 0xf4;
+    if (site->exact || site->has_call || rules->arch->id != ARCH_X86_64)
+        return ROLE_PLAIN;
+    const struct span code = object_bytes(rules->object, site->pc);
+    const size_t at = span_integer(code, 0, 4) == endbr64 ? 4 : 0;
+    return span_integer(code, at, 4) == clear_and_call && span_integer(code, at + 8, 1) == halt
+               ? ROLE_OUTERMOST
+               : ROLE_PLAIN;
+}
+
 static struct range find_export(const struct inspection *inspection, const char *name)
 {
     struct elf_symbol symbol;
@@ -124,6 +138,7 @@ static void inspect(struct inspection *inspection)
 const struct runtime runtime_php = {.keyword = PHP_KEYWORD,
                                     .title = "PHP",
                                     .claims = claims,
+                                    .unwinding.site_role = site_role,
                                     .inspect = inspect,
                                     .label_place = php_label_place,
                                     .label_process = php_label_process};

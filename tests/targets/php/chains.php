@@ -1,5 +1,5 @@
 <?php
-// Usage: php chains.php computes|naps|resumes
+// Usage: php chains.php computes|naps|resumes|switches
 // Keeps changing its chain of calls. tests/helpers/tearing.bash explains the comments.
 
 function scan($count)
@@ -92,5 +92,33 @@ function resumes()
     }
 }
 
+function work()
+{
+    while (true) {
+        parse(3000); // work calls parse
+        Fiber::suspend(); // work calls suspend
+    }
+}
+
+function push($fiber)
+{
+    $fiber->resume(); // push calls work
+}
+
+function nudge($fiber)
+{
+    $fiber->resume(); // nudge calls work
+}
+
+function switches()
+{
+    $fiber = new Fiber("work");
+    $fiber->start(); // switches calls work
+    while (true) {
+        push($fiber); // switches calls push
+        nudge($fiber); // switches calls nudge
+    }
+}
+
 echo "ready\n";
-$argv[1](); // main calls computes|naps|resumes
+$argv[1](); // main calls computes|naps|resumes|switches
