@@ -2,6 +2,7 @@
 
 #include "runtime/kit/inspection.h"
 #include "runtime/kit/locks.h"
+#include "unwind/generated.h"
 #include "unwind/walk.h"
 
 #define RUNTIME(row) extern const struct runtime runtime_##row;
@@ -33,7 +34,8 @@ static void finish_native_walk(const struct inspection *inspection, struct threa
 {
     struct stack *stack = &thread->stack;
     if (stack->end != END_NO_UNWIND_INFO || !stack->count || stack->place_count ||
-        process_module_at(inspection->process, stack->frames[stack->count - 1].pc))
+        !frame_is_generated(inspection->unwinder, inspection->process,
+                            &stack->frames[stack->count - 1]))
         return;
     struct walk_request request = {
         .process = inspection->process, .thread = thread, .supply = inspection->supply};
@@ -65,7 +67,7 @@ static void inspect(struct inspection *inspection)
 
 static bool walks_stacks(const struct object *object)
 {
-    return object->runtime->unwinding.step || runtime_generates_code(&object->file);
+    return object->runtime->unwinding.step || object->runtime->generates_code;
 }
 
 static void inspect_modules(struct unwinder_state *unwinder, struct process *process,
@@ -143,8 +145,9 @@ static bool walks_generated_code(struct objects *objects, const struct process *
     for (size_t m = 0; m < process->module_count; m++) {
         const uint32_t file = process->modules[m].file;
         struct object *object = file < objects->count ? objects->by_index[file] : NULL;
-        if (object && runtime_generates_code(&object->file))
-            return runtime_of(objects_get(objects, file))->generates_code != NULL;
+        if (object && (object->runtime || runtime_generates_code(&object->file)) &&
+            runtime_of(objects_get(objects, file))->generates_code)
+            return true;
     }
     return false;
 }
@@ -185,15 +188,21 @@ static void label_stack(const struct stack *stack)
 }
 
 /* The native code that interpreted frames run in is an interpreter, whatever its file is called.
- * Frames that had no sure place may stand above any frame, so those tell nothing. */
+ * Frames that had no sure place may stand above any frame, so those tell nothing. Nor does
+ * generated code, which has no file. */
 static void label_interpreters(const struct snapshot *snapshot, const struct process *process,
                                const struct stack *stack)
 {
-    if (!stack->place_count || !stack_is_perfect(stack) || stack->places->frame >= stack->count)
-        return;
-    const struct frame *frame = &stack->frames[stack->places->frame];
-    const struct module *module = process_module_at(process, frame_lookup_address(frame));
-    if (!module || frame->named_by_runtime || stack->places->place.guessed)
+    const struct module *module = NULL;
+    const size_t count = stack_is_perfect(stack) ? stack->place_count : 0;
+    for (size_t i = 0; !module && i < count && stack->places[i].frame < stack->count; i++) {
+        const struct frame *frame = &stack->frames[stack->places[i].frame];
+        if (!stack->places[i].place.guessed)
+            module = process_module_at(process, frame_lookup_address(frame));
+        if (!frame->named_by_runtime)
+            break;
+    }
+    if (!module)
         return;
     struct file *file = snapshot->files[module->file];
     label_place(&file->nameless, file->path);

@@ -4,6 +4,20 @@
 
 enum { CODE_BEFORE = 1024, CODE_AFTER = 4096 };
 
+bool position_is_generated(const struct position *position)
+{
+    return !position->rules || position->site->role == ROLE_GENERATED;
+}
+
+bool frame_is_generated(struct unwinder_state *state, const struct process *process,
+                        const struct frame *frame)
+{
+    struct walk_request request = {.process = process};
+    struct walk walk = {.state = state, .request = &request, .arch = process->arch};
+    const struct position position = walk_locate(&walk, frame->pc, frame->exact);
+    return position_is_generated(&position);
+}
+
 /* Returns the first address of the thread's stack that its copy lacks, or 0. */
 static uint64_t first_missing_address(const struct thread *thread, uint64_t sp)
 {

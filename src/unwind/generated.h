@@ -5,7 +5,11 @@
 
 #include "unwind/step.h"
 
-/* Call this before stepping out of a frame that lies in no module. Returns END_NONE if
+/* These two are true outside modules, and for ROLE_GENERATED. */
+bool position_is_generated(const struct position *position);
+bool frame_is_generated(struct unwinder_state *state, const struct process *process,
+                        const struct frame *frame);
+/* Call this before stepping out of such a frame. Returns END_NONE if
  * the walk may go on, and otherwise the end for its stack, as when a runtime will walk these
  * frames later. It may clear the request's `may_get_registers`. */
 enum stack_end generated_code_prepare(struct walk *walk, const struct cursor *from);

@@ -16,6 +16,9 @@ enum site_role {
     ROLE_PLAIN,
     ROLE_OUTERMOST,
     ROLE_RUNTIME, /* only the runtime's `step` hook can find the caller */
+    /* It was generated when the runtime was built, and is walked like the code that is generated at
+     * run time. */
+    ROLE_GENERATED,
 };
 
 struct call_list {

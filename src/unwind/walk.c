@@ -113,7 +113,8 @@ static enum stack_end find_caller(struct stack_builder *builder, const struct cu
                                   const struct position *position, struct cursor *to)
 {
     struct walk *walk = &builder->walk;
-    const enum stack_end end = position->rules ? END_NONE : generated_code_prepare(walk, from);
+    const enum stack_end end =
+        position_is_generated(position) ? generated_code_prepare(walk, from) : END_NONE;
     if (end != END_NONE)
         return end;
     const bool may_get_registers = walk->request->may_get_registers,
@@ -240,6 +241,27 @@ struct stack unwind_thread(struct unwinder_state *state, struct walk_request *re
                               !settle_thumb_bit(&builder.walk, &cursor);
     stack.end = has_start ? walk_frames(&builder, &cursor) : END_NO_ACCESS;
     return stack;
+}
+
+bool unwind_up_to_generated_code(const struct walk *walk, struct cursor *at, struct stack *stack)
+{
+    struct walk_request request = *walk->request;
+    request.start = at;
+    request.keep_registers = request.ends_in_generated_code = true;
+    struct stack native = unwind_thread(walk->state, &request);
+    size_t added = 0;
+    for (; added < native.count && stack->count + 2 < LIMIT_FRAMES; added++)
+        *PUSH(stack->frames, stack->count) = native.frames[added];
+    const struct frame *last = added && added == native.count ? &native.frames[added - 1] : NULL;
+    const bool arrived = last && frame_is_generated(walk->state, request.process, last);
+    if (arrived)
+        *at = (struct cursor){request.frame_registers[added - 1], last->method, last->exact,
+                              last->guessed};
+    stack->end = native.end;
+    stack->end_address = native.end_address;
+    free(request.frame_registers);
+    stack_deinit(&native);
+    return arrived;
 }
 
 void unwind_prepare(struct unwinder_state *state, const struct process *process)

@@ -19,8 +19,6 @@ struct stack_builder {
 
 static bool is_generated(struct java_walk *java, const struct frame *frame)
 {
-    if (process_module_at(java->walk.request->process, frame->pc))
-        return false;
     java->vm->heap->failed = false;
     const bool found = blob_at(java->vm, frame->pc).kind != BLOB_NONE;
     java->found_damage |= !found && java->vm->heap->failed;
@@ -32,22 +30,14 @@ static bool is_generated(struct java_walk *java, const struct frame *frame)
 static bool add_native_frames(struct stack_builder *builder)
 {
     struct java_walk *java = &builder->java;
-    struct walk_request request = *java->walk.request;
-    request.start = &java->at;
-    request.keep_registers = request.ends_in_generated_code = true;
-    struct stack native = unwind_thread(builder->inspection->unwinder, &request);
-    const struct frame *last = native.count ? &native.frames[native.count - 1] : NULL;
-    const bool arrived = last && is_generated(java, last);
-    for (size_t i = 0; last && i < native.count - arrived && java->stack->count + 2 < LIMIT_FRAMES;
-         i++)
-        *PUSH(java->stack->frames, java->stack->count) = native.frames[i];
-    if (arrived)
-        java->at = (struct cursor){request.frame_registers[native.count - 1], last->method,
-                                   last->exact, last->guessed};
-    java->stack->end = native.end;
-    java->stack->end_address = native.end_address;
-    free(request.frame_registers);
-    stack_deinit(&native);
+    struct stack *stack = java->stack;
+    struct cursor last = java->at;
+    const bool arrived = unwind_up_to_generated_code(&java->walk, &last, stack) &&
+                         is_generated(java, &stack->frames[stack->count - 1]);
+    if (arrived) {
+        java->at = last;
+        stack->count--;
+    }
     return arrived;
 }
 
