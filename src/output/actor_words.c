@@ -48,8 +48,8 @@ void headcount_in_words(struct buffer *out, const struct headcount *count, const
 
 const char *task_state_preposition(const char *state)
 {
-    static const char *const adjectives[] = {"running", "runnable", "pending",
-                                             "waiting", "blocked",  NULL};
+    static const char *const adjectives[] = {"running", "runnable",    "pending", "waiting",
+                                             "blocked", "not polling", NULL};
     return text_among(state, adjectives) ? "" : "in ";
 }
 

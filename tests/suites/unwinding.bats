@@ -226,9 +226,16 @@ UNWINDERS='auto libunwind libunwind-ptrace libdw'
 }
 
 # bats test_tags=full
-@test "unnamed frames of node come with a hint" {
+@test "unnamed frames of node come with a hint, which JavaScript does not need" {
     need node
+    need_x86_64
     start_asleep node --always-sparkplug "$TARGETS/jit.js"
+    dump -t "$PID" "$PID"
+    report_has 'process.runtime_note == null'
+    mkfifo input
+    exec 5<>input
+    INPUT=input start node "$TARGETS/node/loops.js" wasm
+    wait_until grep -q '^0 0x0 ' "/proc/$PID/syscall"
     dump -t "$PID" "$PID"
     report_has 'process.runtime_note | contains("--perf-basic-prof")'
 }
