@@ -36,18 +36,19 @@ ruby_has() {
         def one($wanted): first(named($wanted)) // error("no thread is named \($wanted)");'"$1"
 }
 
-# Ruby's backtraces give a C method its caller's line. From 3.4 they do so for the core's methods that
-# are written in Ruby too, and put the class before a method's name.
+# Ruby's backtraces give a C method its caller's line. From 3.4 they do so for some of the core's other
+# methods too, and put the class before a method's name.
 equals_own_backtraces() {
-    local hides_core=false
-    if is_at_least 3.4; then hides_core=true; fi
-    report_has --slurpfile own own.json --argjson hides_core "$hides_core" '
-        def has_line: .file and ((.file | startswith("<internal:")) and $hides_core | not);
-        def backtrace: [foreach (.frames | reverse[] | select(.runtime == "ruby")) as $frame (null;
-            if $frame | has_line then $frame else . end; [$frame.function, .file, .line])] | reverse;
-        ($own[0] | map_values(map(.[0] |= sub("[A-Z][A-Za-z:]*[#.]"; "")))) as $expected |
-        ([threads | select(.runtime_name | . and in($expected)) | {(.runtime_name): backtrace}] | add) == $expected and
-        all(frames | select(.runtime); .guessed | not) and (process.runtime_note | not)'
+    local listing='to_entries | sort[] | .key as $thread | foreach (.value | reverse[]) as $frame (null;
+        if $frame[1] // "<internal:" | startswith("<internal:") then . else $frame end;
+        "\($thread): \($frame[0] | sub("[A-Z][A-Za-z:]*[#.]"; "")) at \(.[1]):\(.[2])")'
+    gojq -r "$listing" own.json >expected
+    gojq -r --slurpfile own own.json '[.processes[].threads[] | select(.runtime_name | . and in($own[0])) |
+        {(.runtime_name): [.frames[] | select(.runtime == "ruby") | [.function, .file, .line]]}] | add |
+        '"$listing" report.json >shown
+    [[ -s expected ]]
+    diff expected shown
+    report_has 'all(frames | select(.runtime); .guessed | not) and (process.runtime_note | not)'
 }
 
 @test "frames, lines and thread names equal Ruby's own, and no thread is woken" {
@@ -59,7 +60,7 @@ equals_own_backtraces() {
     equals_own_backtraces
     ruby_has 'one("reader") | labels == ["gets", "audit", "block in calls"]'
     ruby_has 'one("sorter") | [.frames[].function // empty] | join(",") |
-        test("park,block \\(2 levels\\) in calls,.*rb_ary_each,.*each,sort_by,block in calls,")'
+        test("park,block \\(2 levels\\) in calls,.*rb_ary_each,.*each,sort_by,block in calls")'
     ruby_has 'one("taker").idle and (one("reader").idle | not) and (one("sorter").idle | not)'
     ruby_has '[one("reader") | ruby.origin] == ["library", "own", "own"] and
         all(frames | select((.runtime | not) and (.module // "" | test("libruby"))); .origin == "runtime")'

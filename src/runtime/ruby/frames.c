@@ -1,10 +1,12 @@
-/* Follows a fiber's control frames, ties them to the native stack, and names them.
+/* Follows a fiber's control frames and names them.
  *
  * A frame's `code` is its instruction sequence, or for a C method its method entry. */
 #include "runtime/ruby/reader.h"
 
-enum { CONTEXT_STACK = 0, CONTEXT_STACK_WORDS = 8, CONTEXT_FRAME = 16, CONTEXT_TAG = 24 };
+enum { CONTEXT_STACK = 0, CONTEXT_STACK_WORDS = 8, CONTEXT_FRAME = 16 };
 enum { FRAME_PC = 0, FRAME_CODE = 16, FRAME_SELF = 24, FRAME_ENVIRONMENT = 32 };
+/* Both kinds of code point to their definitions with the same member. */
+enum { CODE_DEFINITION = 16 };
 /* An environment has the frame's flags, and the method entry this far before them. */
 enum { ENVIRONMENT_METHOD = 16 };
 enum { KIND_MASK = 0x7fff0001, ENDS_EVALUATOR = 0x20 };
@@ -18,19 +20,6 @@ enum frame_kind {
     KIND_EVAL = 0x77770001,
     KIND_RESCUE = 0x78880001,
     KIND_DUMMY = 0x79990001,
-};
-
-/* A tag is a record on the C stack that an exception can jump to. */
-enum { TAG_RESULT = 8, TAG_RESUME_PC = 24, TAG_PREVIOUS = 56 };
-
-struct tag {
-    struct chain_anchor anchor;
-    uint64_t resume_pc; /* 0 if it is plainly not the evaluator's */
-};
-
-struct tags {
-    struct tag *items; /* innermost first */
-    size_t count;
 };
 
 uint64_t ruby_receiver(struct ruby *ruby, uint64_t frame)
@@ -81,67 +70,6 @@ static void add_frame(struct heap *heap, struct range stack, uint64_t address, s
     chain_add(chain, heap, frame);
 }
 
-static struct tags read_tags(struct ruby *ruby, uint64_t context)
-{
-    struct heap *heap = ruby->heap;
-    struct tags tags = {0};
-    for (uint64_t at = heap_word(heap, context + CONTEXT_TAG), previous;
-         at && heap_spend(heap, sizeof(struct tag)); at = previous) {
-        previous = heap_word(heap, at + TAG_PREVIOUS);
-        const bool is_nil = heap_word(heap, at + TAG_RESULT) == ruby->layout.of[RB_NIL];
-        *PUSH(tags.items, tags.count) = (struct tag){
-            {at + TAG_PREVIOUS, previous}, is_nil ? heap_word(heap, at + TAG_RESUME_PC) : 0};
-        heap_require(heap, !previous || previous > at);
-    }
-    return tags;
-}
-
-static size_t count_misfits(const struct tags *tags, uint64_t resume_pc, size_t wanted)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < tags->count; i++)
-        count += tags->items[i].resume_pc == resume_pc;
-    return count > wanted ? count - wanted : wanted - count;
-}
-
-/* The evaluator has no name in a stripped file. It alone sets its tag's result to nil, but other
- * tags may have that value by chance. So its tags are those whose number fits the frames best. The
- * outermost tag is tried last, as it is the evaluator's only if an embedder has made none. */
-static uint64_t find_evaluator(const struct tags *tags, size_t calls)
-{
-    enum { MOST_TRIED = 8 };
-    uint64_t best = 0;
-    size_t least = SIZE_MAX, tried = 0;
-    for (size_t i = 1; i <= tags->count && tried < MOST_TRIED && least; i++) {
-        const uint64_t pc = tags->items[tags->count - 1 - i % tags->count].resume_pc;
-        const size_t misfits = pc ? count_misfits(tags, pc, calls) : SIZE_MAX;
-        tried += pc != 0;
-        best = misfits < least ? pc : best;
-        least = min_size(least, misfits);
-    }
-    return best;
-}
-
-/* A running thread may have a frame whose evaluator has not begun, or the reverse. So they are
- * paired from the outside. C methods further out than any evaluator go with the outermost tag. */
-static void anchor_frames(const struct tags *tags, struct chain *chain)
-{
-    size_t calls = 0;
-    for (size_t i = 0; i < chain->count; i++)
-        calls += chain->items[i].ends_evaluator;
-    const uint64_t evaluator = find_evaluator(tags, calls);
-    const struct chain_anchor none = {0};
-    struct chain_anchor anchor = tags->count ? tags->items[tags->count - 1].anchor : none;
-    for (size_t i = chain->count, left = evaluator ? tags->count : 0; i-- > 0;) {
-        if (chain->items[i].ends_evaluator) {
-            while (left && tags->items[left - 1].resume_pc != evaluator)
-                left--;
-            anchor = left ? tags->items[--left].anchor : none;
-        }
-        chain->items[i].anchor = anchor;
-    }
-}
-
 /* Frames fill the fiber's stack from its end. A thread that has finished has no stack. */
 void ruby_read_chain(struct interpreter *interpreter, const struct known_thread *known,
                      struct chain *chain)
@@ -156,54 +84,9 @@ void ruby_read_chain(struct interpreter *interpreter, const struct known_thread 
     if (!start || !heap_require(heap, frame >= stack.start && frame <= stack.end &&
                                           (stack.end - frame) % size == 0))
         return;
-    const struct tags tags = read_tags(ruby, context);
     for (; frame < stack.end && heap_spend(heap, RUBY_WORD); frame += size)
         add_frame(heap, stack, frame, chain);
-    anchor_frames(&tags, chain);
-    free(tags.items);
-}
-
-/* A tag has the stack pointer of the call that made it. */
-static bool records_own_sp(const struct thread *thread, const struct frame *frame)
-{
-    enum { LARGEST_FRAME = 1024 };
-    uint64_t word;
-    for (uint64_t at = 0;
-         at < min_u64(frame[1].sp - frame->sp, LARGEST_FRAME) &&
-         memory_read_word(&thread->capture.stack_copy, frame->sp + at, RUBY_WORD, &word);
-         at += RUBY_WORD)
-        if (word == frame->sp)
-            return true;
-    return false;
-}
-
-static bool has_searched_past_jit(const struct process *process, const struct stack *stack)
-{
-    size_t sure = 0;
-    while (sure < stack->count && !stack->frames[sure].guessed)
-        sure++;
-    return sure && sure < stack->count && !stack->code_moved &&
-           !process_module_at(process, stack->frames[sure - 1].pc);
-}
-
-/* A frame that runs a sure place holds a live tag. If that has its sp, the walk has found the very
- * call that made the tag, and the callers that tables give from there are true too. */
-void ruby_confirm_hosts(const struct process *process, struct thread *thread)
-{
-    const struct stack *stack = &thread->stack;
-    if (!has_searched_past_jit(process, stack))
-        return;
-    for (size_t i = 0; i < stack->place_count; i++) {
-        size_t index = stack->places[i].frame;
-        if (stack->places[i].place.guessed || index + 1 >= stack->count ||
-            !text_equal(stack->places[i].place.runtime, RUBY_KEYWORD) ||
-            !stack->frames[index].guessed || !records_own_sp(thread, &stack->frames[index]))
-            continue;
-        stack->frames[index].method = METHOD_RUNTIME;
-        do
-            stack->frames[index++].guessed = false;
-        while (index < stack->count && stack->frames[index].method == METHOD_CFI);
-    }
+    ruby_anchor_frames(ruby, context, chain);
 }
 
 /* Counts the entries of a line table that begin at or before a position. The first positions have
@@ -248,23 +131,34 @@ static uint32_t line_at(struct ruby *ruby, uint64_t body, uint64_t pc)
     return line <= INT32_MAX ? (uint32_t)line : 0;
 }
 
+/* An eval goes by the name of the code around it. From 3.4 it has no copy of that name. */
+static char *read_label(struct ruby *ruby, uint64_t body)
+{
+    enum { BODY_KIND = 0, BODY_OF_EVAL = 6, BODY_LABEL = 80, MOST_NESTED = 64 };
+    struct heap *heap = ruby->heap;
+    for (int i = 0; i < MOST_NESTED && heap_integer(heap, body + BODY_KIND, 4) == BODY_OF_EVAL &&
+                    ruby_word(ruby, body, RB_BODY_PARENT);
+         i++)
+        body = heap_word(heap, ruby_word(ruby, body, RB_BODY_PARENT) + CODE_DEFINITION);
+    return ruby_string(ruby, heap_word(heap, body + BODY_LABEL));
+}
+
 /* The path is a string, or a pair of the path as it was given and the real one. */
 static struct place name_ruby_code(struct ruby *ruby, uint64_t body, uint64_t pc)
 {
-    enum { BODY_PATH = 64, BODY_LABEL = 80 };
+    enum { BODY_PATH = 64 };
     const uint64_t path = heap_word(ruby->heap, body + BODY_PATH);
-    return (struct place){.function = ruby_string(ruby, heap_word(ruby->heap, body + BODY_LABEL)),
+    return (struct place){.function = read_label(ruby, body),
                           .source = ruby_string(ruby, ruby_is_a(ruby, path, RUBY_ARRAY)
                                                           ? ruby_element(ruby, path, 0)
                                                           : path),
                           .line = line_at(ruby, body, pc)};
 }
 
-/* Both kinds of code point to their definitions with the same member. */
 void ruby_name_frame(struct interpreter *interpreter, struct chain_frame *frame)
 {
     enum { METHOD_ENTRY = 6, INSTRUCTION_SEQUENCE = 7, SUBTYPE_SHIFT = 12, SUBTYPE_MASK = 0xf };
-    enum { CODE_DEFINITION = 16, METHOD_ORIGINAL_ID = 32 };
+    enum { METHOD_ORIGINAL_ID = 32 };
     struct ruby *ruby = CONTAINER_OF(interpreter, struct ruby, interpreter);
     struct heap *heap = ruby->heap;
     if (!heap_require(heap, ruby_is_a(ruby, frame->code, RUBY_INTERNAL)))

@@ -7,14 +7,14 @@
 /* clang-format off */
 #define ROW(major, minor, ...) {RUBY_VERSION(major, minor), 0, LAYOUT_ON(X86_64), {__VA_ARGS__}}
 static const struct layout layouts[] = {
-    /*        nil type main  vm  ec  nt pthread node name gvl thread frame lines line */
-    ROW(2, 7,   8,  16, 192, 24, 32,  0,     72,  88, 200,  0,    56,   56,  120,   8),
-    ROW(3, 0,   8,  16,  40, 32, 40,  0,     80,  96, 216, 32,    56,   56,  120,   8),
-    ROW(3, 1,   8,  16,  40, 32, 40,  0,     80, 104, 176, 32,    48,   64,  120,  12),
-    ROW(3, 2,   4,  16,  40, 32, 48, 40,      8,  56, 176, 32,    48,   64,  112,  12),
-    ROW(3, 3,   4,  16,  40, 32, 48, 40,     16,  72, 176, 72,    48,   56,  112,  12),
-    ROW(3, 4,   4,  16,  40, 32, 48, 40,     16,  72, 192, 72,    48,   56,  112,  12),
-    ROW(4, 0,   4,  24,  40, 32, 48, 40,     16,  72, 184, 72,    48,   56,  112,  12),
+    /*        nil type main  vm  ec  nt pthread node name gvl thread frame lines line parent */
+    ROW(2, 7,   8,  16, 192, 24, 32,  0,     72,  88, 200,  0,    56,   56,  120,   8,   168),
+    ROW(3, 0,   8,  16,  40, 32, 40,  0,     80,  96, 216, 32,    56,   56,  120,   8,   168),
+    ROW(3, 1,   8,  16,  40, 32, 40,  0,     80, 104, 176, 32,    48,   64,  120,  12,   168),
+    ROW(3, 2,   4,  16,  40, 32, 48, 40,      8,  56, 176, 32,    48,   64,  112,  12,   160),
+    ROW(3, 3,   4,  16,  40, 32, 48, 40,     16,  72, 176, 72,    48,   56,  112,  12,   160),
+    ROW(3, 4,   4,  16,  40, 32, 48, 40,     16,  72, 192, 72,    48,   56,  112,  12,   160),
+    ROW(4, 0,   4,  24,  40, 32, 48, 40,     16,  72, 184, 72,    48,   56,  112,  12,   168),
 };
 /* clang-format on */
 
@@ -60,10 +60,8 @@ static bool may_be_allocated(const struct ruby *ruby, uint64_t word)
 }
 
 /* The VM starts with the object that wraps it. */
-static bool points_to_vm(struct ruby *ruby, uint64_t variable)
+static bool is_vm(struct ruby *ruby, uint64_t vm)
 {
-    ruby->heap->failed = false;
-    const uint64_t vm = heap_word(ruby->heap, variable);
     return vm && ruby_unwrap(ruby, heap_word(ruby->heap, vm), "VM") == vm;
 }
 
@@ -91,39 +89,29 @@ static uint64_t search_symbols(struct ruby *ruby, struct span data, uint64_t sta
     return 0;
 }
 
-/* Replaces each address with the word at this offset from it, or with 0 if that is no pointer. */
-static void follow_all(struct ruby *ruby, uint64_t *addresses, size_t count, uint64_t offset)
+struct pointer {
+    uint64_t value, variable;
+};
+
+static int compare_pointers(const void *a, const void *b)
 {
-    AUTO_FREE struct range *ranges = NULL;
-    size_t wanted = 0;
-    for (size_t i = 0; i < count; i++)
-        if (addresses[i])
-            *PUSH(ranges, wanted) =
-                (struct range){addresses[i] + offset, addresses[i] + offset + RUBY_WORD};
-    struct gathered words = gather(ruby->inspection->supply, ranges, wanted);
-    for (size_t i = 0, next = 0; i < count; i++) {
-        const uint64_t word = addresses[i] ? span_integer(words.pieces[next++], 0, RUBY_WORD) : 0;
-        addresses[i] = word && may_be_allocated(ruby, word) ? word : 0;
-    }
-    gathered_deinit(&words);
+    return compare_u64(((const struct pointer *)a)->value, ((const struct pointer *)b)->value);
 }
 
-/* There are hundreds of pointers, so two batches of reads pick those that lead back to themselves.
- */
+/* There are hundreds of pointers. The VM is among the first allocations, so low ones go first. */
 static uint64_t search_vm(struct ruby *ruby, struct span data, uint64_t start)
 {
-    const size_t count = data.size / RUBY_WORD;
-    AUTO_FREE uint64_t *ends = ALLOCATE(uint64_t, count + 1);
+    AUTO_FREE struct pointer *pointers = NULL;
+    size_t count = 0;
+    for (size_t at = 0; at + RUBY_WORD <= data.size; at += RUBY_WORD)
+        if (may_be_allocated(ruby, span_integer(data, at, RUBY_WORD)))
+            *PUSH(pointers, count) = (struct pointer){span_integer(data, at, RUBY_WORD), start + at};
+    SORT(pointers, count, compare_pointers);
     for (size_t i = 0; i < count; i++) {
-        const uint64_t word = span_integer(data, i * RUBY_WORD, RUBY_WORD);
-        ends[i] = may_be_allocated(ruby, word) ? word : 0;
+        inspection_beat(ruby->inspection);
+        if (is_vm(ruby, pointers[i].value))
+            return pointers[i].variable;
     }
-    follow_all(ruby, ends, count, 0);
-    follow_all(ruby, ends, count, RUBY_DATA_POINTER);
-    for (size_t i = 0; i < count; i++)
-        if (ends[i] && ends[i] == span_integer(data, i * RUBY_WORD, RUBY_WORD) &&
-            points_to_vm(ruby, start + i * RUBY_WORD))
-            return start + i * RUBY_WORD;
     return 0;
 }
 
@@ -160,7 +148,7 @@ static bool find_variables(struct ruby *ruby)
     if (!cache->vm && !search_variables(ruby, cache))
         return false;
     ruby->vm = heap_word(ruby->heap, bias + cache->vm);
-    return points_to_vm(ruby, bias + cache->vm) && points_to_symbols(ruby, bias + cache->symbols);
+    return is_vm(ruby, ruby->vm) && points_to_symbols(ruby, bias + cache->symbols);
 }
 
 /* The scheduler's members come before the group, and change even between patch releases. */

@@ -30,6 +30,7 @@ enum ruby_field {
     RB_FRAME_SIZE,
     RB_BODY_LINES,
     RB_LINE_SIZE,
+    RB_BODY_PARENT,
 };
 
 enum ruby_type { RUBY_STRING = 5, RUBY_ARRAY = 7, RUBY_DATA = 12, RUBY_INTERNAL = 26 };
@@ -73,6 +74,8 @@ char *ruby_id_name(struct ruby *ruby, uint64_t id);
 
 /* Enrols and names the threads of every Ractor, and allocates `gvls`. */
 void ruby_read_threads(struct ruby *ruby);
+/* Returns 0 for a thread that is on no native one. */
+uint64_t ruby_pthread(struct ruby *ruby, uint64_t thread);
 /* Returns the execution context of the fiber that the thread runs. */
 uint64_t ruby_context(struct ruby *ruby, const struct known_thread *known);
 bool ruby_has_ended(struct interpreter *interpreter, const struct known_thread *known);
@@ -82,11 +85,16 @@ bool ruby_has_ended(struct interpreter *interpreter, const struct known_thread *
 void ruby_read_chain(struct interpreter *interpreter, const struct known_thread *known,
                      struct chain *chain);
 void ruby_name_frame(struct interpreter *interpreter, struct chain_frame *frame);
-/* Removes the marks that the native walk has put on the evaluator's calls because it had to search
- * its way through YJIT's code. */
-void ruby_confirm_hosts(const struct process *process, struct thread *thread);
 /* Returns the `self` of the frame at this address. */
 uint64_t ruby_receiver(struct ruby *ruby, uint64_t frame);
+
+/* tags.c */
+
+/* Gives each frame of a context's chain its anchor. */
+void ruby_anchor_frames(struct ruby *ruby, uint64_t context, struct chain *chain);
+/* Removes the marks that the native walk has put on the evaluator's calls because it had to search
+ * its way through YJIT's code. Call it once the thread has its places. */
+void ruby_confirm_hosts(struct ruby *ruby, const struct known_thread *known);
 
 /* locks.c */
 

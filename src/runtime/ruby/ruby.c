@@ -22,8 +22,8 @@ static void inspect(struct inspection *inspection)
         return;
     ruby_read_threads(&ruby);
     if (interpreter_read_stacks(&ruby.interpreter)) {
-        for (size_t i = 0; i < inspection->process->thread_count; i++)
-            ruby_confirm_hosts(inspection->process, &inspection->process->threads[i]);
+        for (size_t i = 0; i < inspection->roster.count; i++)
+            ruby_confirm_hosts(&ruby, &inspection->roster.items[i]);
         ruby_read_locks(&ruby);
     }
     free(ruby.gvls);

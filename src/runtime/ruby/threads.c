@@ -12,8 +12,7 @@ struct listing {
     size_t parked; /* M:N threads that are on no native thread */
 };
 
-/* Returns 0 for a thread that is on no native one. */
-static uint64_t pthread_of(struct ruby *ruby, uint64_t thread)
+uint64_t ruby_pthread(struct ruby *ruby, uint64_t thread)
 {
     const uint64_t native =
         ruby->layout.of[RB_THREAD_NATIVE] ? ruby_word(ruby, thread, RB_THREAD_NATIVE) : thread;
@@ -34,7 +33,7 @@ static void add_thread(struct listing *listing, uint64_t thread, uint64_t gvl)
     struct roster *roster = &ruby->inspection->roster;
     listing->parked +=
         ruby->layout.version >= RUBY_VERSION(3, 3) && !ruby_word(ruby, thread, RB_THREAD_NATIVE);
-    const uint64_t pthread = pthread_of(ruby, thread);
+    const uint64_t pthread = ruby_pthread(ruby, thread);
     const uint64_t tid = heap_integer(ruby->heap, inspection_tid_in(ruby->inspection, pthread), 4);
     const struct known_thread *known =
         roster_find(roster, BY_TID, tid) ? roster_enrol(roster, tid, thread) : NULL;
@@ -112,7 +111,7 @@ void ruby_read_threads(struct ruby *ruby)
 uint64_t ruby_context(struct ruby *ruby, const struct known_thread *known)
 {
     const uint64_t context = ruby_word(ruby, known->address, RB_THREAD_CONTEXT);
-    const uint64_t pthread = pthread_of(ruby, known->address);
+    const uint64_t pthread = ruby_pthread(ruby, known->address);
     heap_require(ruby->heap,
                  ruby_word(ruby, context, RB_CONTEXT_THREAD) == known->address &&
                      roster_find(&ruby->inspection->roster, BY_PTHREAD, pthread) == known);

@@ -1,4 +1,5 @@
 # Chains of calls that keep changing, for enter.rb. tests/helpers/tearing.bash explains the comments.
+require "io/wait"
 require "zlib"
 
 DATA_TO_SUM = "x" * 4000
@@ -42,8 +43,8 @@ def computes
   end
 end
 
-def doze
-  sleep 0.0005 # doze runs futex|ppoll
+def doze(pipe)
+  pipe.wait_readable(0.0005) # doze runs poll
 end
 
 def listen(pipes)
@@ -53,7 +54,23 @@ end
 def naps
   pipes = IO.pipe
   while true
-    doze # naps calls doze
+    doze(pipes.first) # naps calls doze
     listen(pipes.take(1)) # naps calls listen
+  end
+end
+
+def left
+  while true
+    take(300) # left calls take
+    Fiber.yield
+  end
+end
+
+# A fiber's chain begins in the fiber.
+def switches
+  fiber = Fiber.new(&method(:left))
+  while true
+    give(300) # switches calls give
+    fiber.resume
   end
 end
