@@ -100,6 +100,20 @@ equals_own_backtraces() {
 }
 
 # bats test_tags=full
+@test "gems are dependencies, but for the one that a launcher starts" {
+    local file previous='puts "ready"; $stdout.flush; sleep'
+    for file in lib/ruby/vendor_ruby/mail/smtp.rb lib/ruby/3.1.0/set.rb bundler/gems/my-fork-0a1b2c3d4e5f/fork.rb \
+        gems/net-ssh-7.0.1/lib/ssh.rb app/lib/ruby/helper.rb gems/shop-1.2/exe/shop bin/shop; do
+        install -D /dev/stdin "$file" <<<"$previous"
+        previous="load '$PWD/$file'"
+    done
+    start_asleep "${RUBY[@]}" bin/shop
+    dump "$PID"
+    ruby_has '[threads | ruby | select(.file) | .package // .origin] ==
+        ["mail", "library", "my-fork", "net-ssh", "own", "own", "own"]'
+}
+
+# bats test_tags=full
 @test "deep recursion, also through C methods" {
     start_scene deep
     dump --max-frames 100000 "$PID"
@@ -108,12 +122,12 @@ equals_own_backtraces() {
 }
 
 # bats test_tags=full
-@test "YJIT's frames are sure, though the native walk has to search" {
+@test "no frame is marked in a stack that runs YJIT's code" {
     "${RUBY[@]}" --yjit -v 2>&1 | grep -q +YJIT || skip "needs a Ruby with YJIT"
     start "${RUBY[@]}" --yjit "$SCENES" compiled
     wait_until is_at_rest
     dump "$PID"
-    ruby_has 'any(one("hot").frames[]; .module == null)'
+    ruby_has 'one("hot") | any(.frames[]; .module == null) and all(.frames[]; .guessed | not) and .end == "outermost"'
     equals_own_backtraces
 }
 
@@ -136,6 +150,9 @@ equals_own_backtraces() {
         one("left").wait.lock == "ruby-monitor" and one("left").wait.owner == one("right").tid and
         one("joiner").wait.lock == "join" and one("joiner").wait.owner == one("joined").tid and
         one("patient").wait.timed and one("patient").wait.owner == one("joiner").tid'
+    ustack --save-core core "$PID"
+    dump core
+    ruby_has '.deadlocks | length == 3'
 }
 
 # bats test_tags=full

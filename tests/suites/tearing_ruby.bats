@@ -35,12 +35,12 @@ setup() {
     never_tears samples "$CHAINS" "${RUBY[@]}" "$ENTER" computes contended
 }
 
-# bats test_tags=full
+# bats test_tags=release
 @test "a thread that switches between fibers gets no false frame" {
     TORN_WAYS='samples stop-never' never_tears_in_any_way "$CHAINS" "${RUBY[@]}" "$ENTER" switches
 }
 
-# bats test_tags=full
+# bats test_tags=release
 @test "a thread that runs YJIT's code gets no false frame" {
     "${RUBY[@]}" --yjit -v 2>&1 | grep -q +YJIT || skip "needs a Ruby with YJIT"
     TORN_WAYS='samples stop-never' never_tears_in_any_way "$CHAINS" "${RUBY[@]}" --yjit "$ENTER" computes

@@ -56,6 +56,7 @@ static void add_frame(struct heap *heap, struct range stack, uint64_t address, s
             return;
         break;
     case KIND_C_METHOD:
+        heap_require(heap, !frame.code);
         frame.code = read_environment(heap, stack, environment - ENVIRONMENT_METHOD);
         break;
     case KIND_METHOD:

@@ -105,7 +105,8 @@ static uint64_t search_vm(struct ruby *ruby, struct span data, uint64_t start)
     size_t count = 0;
     for (size_t at = 0; at + RUBY_WORD <= data.size; at += RUBY_WORD)
         if (may_be_allocated(ruby, span_integer(data, at, RUBY_WORD)))
-            *PUSH(pointers, count) = (struct pointer){span_integer(data, at, RUBY_WORD), start + at};
+            *PUSH(pointers, count) =
+                (struct pointer){span_integer(data, at, RUBY_WORD), start + at};
     SORT(pointers, count, compare_pointers);
     for (size_t i = 0; i < count; i++) {
         inspection_beat(ruby->inspection);
@@ -138,17 +139,21 @@ static bool search_variables(struct ruby *ruby, struct runtime_cache *found)
     return symbols != 0;
 }
 
+static bool use_variables(struct ruby *ruby, const struct runtime_cache *cache)
+{
+    const uint64_t bias = ruby->inspection->bias;
+    ruby->vm = cache->vm ? heap_word(ruby->heap, bias + cache->vm) : 0;
+    return is_vm(ruby, ruby->vm) && points_to_symbols(ruby, bias + cache->symbols);
+}
+
 static bool find_variables(struct ruby *ruby)
 {
     struct object *object = ruby->inspection->object;
-    const uint64_t bias = ruby->inspection->bias;
     if (!object->runtime_cache)
         object->runtime_cache = ALLOCATE(struct runtime_cache, 1);
     struct runtime_cache *cache = object->runtime_cache;
-    if (!cache->vm && !search_variables(ruby, cache))
-        return false;
-    ruby->vm = heap_word(ruby->heap, bias + cache->vm);
-    return is_vm(ruby, ruby->vm) && points_to_symbols(ruby, bias + cache->symbols);
+    return use_variables(ruby, cache) ||
+           (search_variables(ruby, cache) && use_variables(ruby, cache));
 }
 
 /* The scheduler's members come before the group, and change even between patch releases. */

@@ -57,13 +57,18 @@ static bool label_gem(struct place *place, const char *path)
     return length != 0;
 }
 
+static bool is_in_standard_library(const char *path)
+{
+    static const char *const versioned[] = {"/lib/ruby/", "/lib64/ruby/", "-linux-gnu/ruby/", NULL};
+    const char *version = origins_after(path, versioned);
+    return (version && isdigit((uint8_t)*version)) || text_starts_with(path, "/usr/share/ruby") ||
+           text_starts_with(path, "/usr/lib64/ruby/");
+}
+
 /* Distributions install libraries outside any gem too, in a folder for all versions or for one. */
 static void label_path(struct place *place, const char *path)
 {
     static const char *const vendors[] = {"/vendor_ruby/", "/site_ruby/", NULL};
-    static const char *const standard[] = {"/lib/ruby/",           "/lib64/ruby/",
-                                           "-linux-gnu/ruby/",     "/usr/share/ruby/",
-                                           "/usr/share/rubygems/", NULL};
     const char *package = origins_after(path, vendors);
     if (package && isdigit((uint8_t)*package) && strchr(package, '/'))
         package = strchr(package, '/') + 1;
@@ -73,7 +78,7 @@ static void label_path(struct place *place, const char *path)
         return;
     if (!is_core && package)
         origins_set(place, ORIGIN_DEPENDENCY, package, strcspn(package, "/."));
-    else if (is_core || origins_after(path, standard))
+    else if (is_core || is_in_standard_library(path))
         place->origin = ORIGIN_LIBRARY;
 }
 
@@ -112,15 +117,21 @@ void ruby_label_place(struct place *place, const char *module)
     }
 }
 
-/* Installing a gem writes a script that only loads the gem's own. */
-static bool is_launcher(const struct stack *stack, size_t index)
+/* Installing a gem writes a script that only loads the gem's own. If the place at this index is
+ * such a script, this returns the gem's place, and otherwise NULL. */
+static const struct place *find_launched(const struct stack *stack, size_t index)
 {
     const struct place *place = &stack->places[index].place;
-    return index >= 2 && place->origin == ORIGIN_OWN && text_equal(place->runtime, RUBY_KEYWORD) &&
-           place->source && strstr(place->source, "bin/") &&
-           !text_ends_with(place->source, ".rb") && text_starts_with(place->function, "<") &&
-           text_equal(stack->places[index - 1].place.function, "load") &&
-           stack->places[index - 2].place.origin == ORIGIN_DEPENDENCY;
+    if (place->origin != ORIGIN_OWN || !text_equal(place->runtime, RUBY_KEYWORD) ||
+        !text_starts_with(place->function, "<") || !place->source ||
+        !strstr(place->source, "bin/") || text_ends_with(place->source, ".rb"))
+        return NULL;
+    while (index && stack->places[index - 1].place.origin == ORIGIN_LIBRARY)
+        index--;
+    return index && text_equal(stack->places[index].place.function, "load") &&
+                   stack->places[index - 1].place.origin == ORIGIN_DEPENDENCY
+               ? &stack->places[index - 1].place
+               : NULL;
 }
 
 /* The launcher counts as part of its gem. That gem is the program, unless it runs other programs.
@@ -130,9 +141,9 @@ void ruby_label_process(struct process *process)
     for (size_t t = 0; t < process->thread_count; t++) {
         const struct stack *stack = &process->threads[t].stack;
         for (size_t i = 0; i < stack->place_count; i++) {
-            if (!is_launcher(stack, i))
+            const struct place *gem = find_launched(stack, i);
+            if (!gem)
                 continue;
-            const struct place *gem = &stack->places[i - 2].place;
             origins_set(&stack->places[i].place, ORIGIN_DEPENDENCY, gem->package,
                         strlen(gem->package));
             if (!is_framework(gem->package))

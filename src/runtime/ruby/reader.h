@@ -54,6 +54,12 @@ static inline uint64_t ruby_word(struct ruby *ruby, uint64_t structure, enum rub
     return heap_word(ruby->heap, structure + ruby->layout.of[field]);
 }
 
+static inline bool ruby_has_code_at(const struct ruby *ruby, uint64_t address)
+{
+    const struct module *module = process_module_at(ruby->inspection->process, address);
+    return module && module->file == ruby->inspection->object->index;
+}
+
 /* layout.c */
 
 /* Fills in `layout`, `vm`, `symbols` and `group_offset`. Otherwise it returns false, with a note
@@ -92,9 +98,12 @@ uint64_t ruby_receiver(struct ruby *ruby, uint64_t frame);
 
 /* Gives each frame of a context's chain its anchor. */
 void ruby_anchor_frames(struct ruby *ruby, uint64_t context, struct chain *chain);
-/* Removes the marks that the native walk has put on the evaluator's calls because it had to search
- * its way through YJIT's code. Call it once the thread has its places. */
-void ruby_confirm_hosts(struct ruby *ruby, const struct known_thread *known);
+
+/* yjit.c */
+
+/* Replaces the native frames that had to be guessed beyond YJIT's code, as far as it can prove
+ * better ones. Call it before the thread gets its places. */
+void ruby_unwind_yjit(struct ruby *ruby, const struct known_thread *known);
 
 /* locks.c */
 

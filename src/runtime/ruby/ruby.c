@@ -21,11 +21,10 @@ static void inspect(struct inspection *inspection)
     if (!ruby_find_roots(&ruby))
         return;
     ruby_read_threads(&ruby);
-    if (interpreter_read_stacks(&ruby.interpreter)) {
-        for (size_t i = 0; i < inspection->roster.count; i++)
-            ruby_confirm_hosts(&ruby, &inspection->roster.items[i]);
+    for (size_t i = 0; i < inspection->roster.count; i++)
+        ruby_unwind_yjit(&ruby, &inspection->roster.items[i]);
+    if (interpreter_read_stacks(&ruby.interpreter))
         ruby_read_locks(&ruby);
-    }
     free(ruby.gvls);
 }
 

@@ -23,9 +23,7 @@ struct tags {
 static const struct tag_form *form_of(struct ruby *ruby, uint64_t tag)
 {
     enum { SHORT_FORM_SP = 32, LARGEST_FRAME = 1 << 20 };
-    const struct module *module = process_module_at(
-        ruby->inspection->process, heap_word(ruby->heap, tag + short_form.resume_pc));
-    return module && module->file == ruby->inspection->object->index &&
+    return ruby_has_code_at(ruby, heap_word(ruby->heap, tag + short_form.resume_pc)) &&
                    tag - heap_word(ruby->heap, tag + SHORT_FORM_SP) < LARGEST_FRAME
                ? &short_form
                : &long_form;
@@ -98,51 +96,4 @@ void ruby_anchor_frames(struct ruby *ruby, uint64_t context, struct chain *chain
     const struct tags tags = read_tags(ruby, context);
     pair_frames(&tags, chain);
     free(tags.items);
-}
-
-/* A tag has the stack pointer of the call that made it. glibc scrambles that with a key. */
-static bool records_own_sp(const struct thread *thread, const struct frame *frame, uint64_t key)
-{
-    enum { LARGEST_FRAME = 1024, ROTATION = 17 };
-    const uint64_t scrambled = (frame->sp ^ key) << ROTATION | (frame->sp ^ key) >> (64 - ROTATION);
-    uint64_t word;
-    for (uint64_t at = 0;
-         at < min_u64(frame[1].sp - frame->sp, LARGEST_FRAME) &&
-         memory_read_word(&thread->capture.stack_copy, frame->sp + at, RUBY_WORD, &word);
-         at += RUBY_WORD)
-        if (word == frame->sp || word == scrambled)
-            return true;
-    return false;
-}
-
-static bool has_searched_past_jit(const struct process *process, const struct stack *stack)
-{
-    size_t sure = 0;
-    while (sure < stack->count && !stack->frames[sure].guessed)
-        sure++;
-    return sure && sure < stack->count && !stack->code_moved &&
-           !process_module_at(process, stack->frames[sure - 1].pc);
-}
-
-/* A frame that runs a sure place holds a live tag. If that has its sp, the walk has found the very
- * call that made the tag, and the callers that tables give from there are true too. */
-void ruby_confirm_hosts(struct ruby *ruby, const struct known_thread *known)
-{
-    enum { PTHREAD_KEY = 48 };
-    const struct thread *thread = known->thread;
-    const struct stack *stack = &thread->stack;
-    if (!known->address || !has_searched_past_jit(ruby->inspection->process, stack))
-        return;
-    const uint64_t key = heap_word(ruby->heap, ruby_pthread(ruby, known->address) + PTHREAD_KEY);
-    for (size_t i = 0; i < stack->place_count; i++) {
-        size_t index = stack->places[i].frame;
-        if (stack->places[i].place.guessed || index + 1 >= stack->count ||
-            !text_equal(stack->places[i].place.runtime, RUBY_KEYWORD) ||
-            !stack->frames[index].guessed || !records_own_sp(thread, &stack->frames[index], key))
-            continue;
-        stack->frames[index].method = METHOD_RUNTIME;
-        do
-            stack->frames[index++].guessed = false;
-        while (index < stack->count && stack->frames[index].method == METHOD_CFI);
-    }
 }
