@@ -1,0 +1,41 @@
+#!/usr/bin/env bats
+# The builds of bash that neither this Debian nor conda-forge has.
+# bats file_tags=release
+# shellcheck disable=SC2034
+
+load ../helpers/shells
+
+all_scenes() {
+    local scenes pid
+    for scenes in plain text trap unsure; do
+        "${scenes}_scenes"
+        for pid in "${STARTED[@]}"; do kill -KILL -- "-$pid"; done
+        wait "${STARTED[@]}" 2>/dev/null || true
+        STARTED=()
+    done
+}
+
+# other_bash RELEASE ARCH: makes the scenes run in that Debian's bash, with its own libraries.
+other_bash() {
+    need_x86_64
+    need patchelf
+    local folder=$ROOT/.cache/bash/$1-$2 loader
+    "$ROOT/scripts/fetch-sysroot" --release "$1" "$2" "$folder" bash
+    loader=$(find "$folder" -type f -name 'ld-linux*.so.2')
+    cp "$(find "$folder" -type f -path '*/bin/bash')" bash
+    patchelf --set-interpreter "$loader" --set-rpath "${loader%/*}" bash
+    RUN=(./bash)
+}
+
+@test "an i386 bash has the same frames" {
+    other_bash bookworm i386
+    all_scenes
+}
+
+@test "bash 5.3 has the same frames" {
+    other_bash forky amd64
+    (($(version) == 53))
+    # Its frame that opens a FIFO can be left only with a register that takes a stop to get.
+    DUMP_OPTIONS=(--stop all)
+    all_scenes
+}

@@ -1,0 +1,28 @@
+#!/usr/bin/env bats
+# A shell that keeps moving gets no false frame. `make check-runtimes` runs this at length:
+# conda-forge: bash=4.4 bash=5.2
+# strip: bin/bash
+# shellcheck disable=SC2016
+
+load ../helpers/tearing
+
+CHAINS=$TARGETS/bash/chains.sh
+RUN=("${RUNTIME_PREFIX:-}/bin/bash" "$CHAINS")
+
+@test "a profile of a busy shell has its true chains" {
+    never_tears samples "$CHAINS" "${RUN[@]}"
+}
+
+# bats test_tags=full
+@test "no freed memory is shown as a name of a shell that may not be stopped" {
+    start "${RUN[@]}"
+    dump --stop never --samples 300 --interval 1ms "$PID"
+    end_target
+    report_has --arg file "$CHAINS" '[frames | select(.runtime)] | length > 0 and
+        all(.file == $file and (.function | test("^(scan|emit|parse|shape|take|give|drive|main)$")))'
+}
+
+# bats test_tags=full
+@test "a busy shell gets no false frame, however it is read" {
+    TORN_WAYS='perf no-perf samples-no-perf stop-never sandbox' never_tears_in_any_way "$CHAINS" "${RUN[@]}"
+}

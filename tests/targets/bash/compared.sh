@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# scenes.sh sources this.
+compared $(($1 - 1))
