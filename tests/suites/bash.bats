@@ -169,15 +169,17 @@ poke() { gdb -nx -readnever -batch -p "$PID" "${@/#/-ex=set var }" >/dev/null &&
     need autoconf gcc
     printf '%s\n' 'AC_INIT([shop], [1])' AC_PROG_CC 'AC_CHECK_HEADERS([slow.h])' AC_OUTPUT >configure.ac
     autoconf
-    cat >compiler.sh <<'END'
+    cat >build.sh <<'END'
 slow_cc() {
     grep -qs slow.h conftest.c || { gcc "$@"; return; }
     for depth in 0 1 2 3; do caller $depth; done >callers
     read -r <>quiet
 }
+export -f slow_cc
+CONFIG_SHELL=$BASH exec "$BASH" ./configure CC=slow_cc
 END
-    spawn env BASH_ENV=./compiler.sh CONFIG_SHELL="$SHELL_FILE" "${RUN[@]}" ./configure CC=slow_cc
-    PATIENCE=120 wait_until test -s callers
+    spawn "${RUN[@]}" build.sh
+    PATIENCE=60 wait_until test -s callers
     wait_until is_at_rest
     dump_family
     [[ $(cut -d' ' -f2 callers | xargs) == 'ac_fn_c_try_compile ac_fn_c_check_header_compile main' ]]
