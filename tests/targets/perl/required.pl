@@ -1,0 +1,3 @@
+# Calls back from the top level of a file.
+$::then->();
+1;
