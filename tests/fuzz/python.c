@@ -77,9 +77,16 @@ static uint64_t sleep_number(struct page_supply *supply, const struct thread *th
     return is_still(supply, thread);
 }
 
+static bool extend_stack(struct page_supply *supply, struct thread *thread, uint64_t address)
+{
+    (void)supply, (void)thread, (void)address;
+    return false;
+}
+
 static struct changed_supply supply_for(struct subject *subject)
 {
-    return (struct changed_supply){.supply = {.read = read_changed,
+    return (struct changed_supply){.supply = {.extend_stack = extend_stack,
+                                              .read = read_changed,
                                               .is_still = is_still,
                                               .sleep_number = sleep_number,
                                               .read_ranges = read_ranges},
@@ -117,7 +124,8 @@ static size_t inspect(struct changed_supply *changed)
                     (i == 0 || stack->places[i - 1].frame <= stack->places[i].frame));
         require((thread->wait.lock.holder == HOLDER_THREAD) == (thread->wait.lock.owner != 0));
         thread->wait.lock = before[t].wait.lock;
-        thread->stack.count = before[t].stack.count;
+        /* A runtime that has replaced native frames may have left fewer. */
+        thread->stack.count = min_size(stack->count, before[t].stack.count);
     }
     process_drop_runtimes(process);
     return found;
