@@ -13,6 +13,8 @@ setup() {
     common_setup
     need "$NODE"
     need_x86_64
+    UNOPTIMISED=(--no-opt --max-semi-space-size=1)
+    ! node_is_at_least 20 || UNOPTIMISED+=(--no-maglev)
 }
 
 @test "a profile of optimised code has its true chains" {
@@ -30,10 +32,15 @@ setup() {
 }
 
 # bats test_tags=release
-@test "nor do they in baseline code or in the interpreter, while the collector moves code too" {
+@test "nor do they in baseline code or in the interpreter" {
     local tier
     for tier in --sparkplug --no-sparkplug; do
-        TORN_WAYS='perf samples' never_tears_in_any_way "$CHAINS" "$NODE" --no-opt --no-maglev "$tier" \
-            --stress-compaction --max-semi-space-size=1 "$CHAINS" allocates
+        never_tears samples "$CHAINS" "$NODE" "${UNOPTIMISED[@]}" "$tier" "$CHAINS" allocates
     done
+}
+
+# Most frames are then marked, since their functions have moved before they can be read.
+# bats test_tags=release
+@test "nor does a process whose collector moves everything all the time" {
+    TORN_PERCENT=0 never_tears samples "$CHAINS" "$NODE" "${UNOPTIMISED[@]}" --stress-compaction "$CHAINS" allocates
 }

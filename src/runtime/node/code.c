@@ -60,11 +60,17 @@ uint64_t code_origin(const struct v8 *v8, const struct code *code)
     return v8_is(v8, origin, type) ? origin : 0;
 }
 
+bool code_leaves_frame(const uint8_t instructions[LEAVE_SIZE])
+{
+    static const uint8_t leave[LEAVE_SIZE] = {0x48, 0x8b, 0xe5, 0x5d};
+    return memcmp(instructions, leave, LEAVE_SIZE) == 0;
+}
+
 /* Code that takes over an interpreter's frame in the middle of a loop has no prologue. */
 bool code_has_frame(const struct v8 *v8, const struct code *code, uint64_t pc)
 {
     enum { LONGEST_PROLOGUE = 160, LONGEST_EPILOGUE = 28, RET = 0xc3 };
-    static const uint8_t enter[] = {0x55, 0x48, 0x89, 0xe5}, leave[] = {0x48, 0x8b, 0xe5, 0x5d};
+    static const uint8_t enter[] = {0x55, 0x48, 0x89, 0xe5};
     AUTO_BUFFER struct buffer first = {0}, before = {0};
     const uint64_t offset = pc - code->start, reach = min_u64(offset, LONGEST_EPILOGUE);
     if (offset < LONGEST_PROLOGUE &&
@@ -74,8 +80,8 @@ bool code_has_frame(const struct v8 *v8, const struct code *code, uint64_t pc)
             return false;
     }
     v8_read(v8, pc - reach, reach, &before);
-    for (size_t end = before.size; end >= sizeof leave && before.data[end - 1] != RET; end--)
-        if (memcmp(before.data + end - sizeof leave, leave, sizeof leave) == 0)
+    for (size_t end = before.size; end >= LEAVE_SIZE && before.data[end - 1] != RET; end--)
+        if (code_leaves_frame(before.data + end - LEAVE_SIZE))
             return false;
     return true;
 }

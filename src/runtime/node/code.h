@@ -33,6 +33,10 @@ uint64_t code_data(const struct v8 *v8, const struct code *code);
 uint64_t code_table(const struct v8 *v8, const struct code *code);
 /* Returns the bytecode that baseline code was compiled from, or the function of optimised code. */
 uint64_t code_origin(const struct v8 *v8, const struct code *code);
+enum { LEAVE_SIZE = 4 };
+
+/* Tells whether these are the instructions that end a frame. */
+bool code_leaves_frame(const uint8_t instructions[LEAVE_SIZE]);
 /* Tells whether optimised code that was interrupted at `pc` has its frame. */
 bool code_has_frame(const struct v8 *v8, const struct code *code, uint64_t pc);
 

@@ -21,7 +21,7 @@ enum { FEEDBACK_SHARED = 24, MOST_FRAME_TYPES = 64, WORDS_SEARCHED = 64 };
 
 struct js_walk {
     const struct v8 *v8;
-    struct scripts *scripts;
+    struct scripts scripts;
     struct walk walk;
     struct cursor at;
     struct js_stack result;
@@ -125,8 +125,8 @@ static void name_lost(struct js_walk *js)
 
 static void name_call(struct js_walk *js, struct call call, bool guessed)
 {
-    struct place place = function_place(js->v8, js->scripts, call.shared, call.position);
-    place.guessed = guessed || !js->is_settled;
+    struct place place = function_place(js->v8, &js->scripts, call.shared, call.position);
+    place.guessed |= guessed || !js->is_settled;
     js->is_settled = true;
     stack_name_last(&js->result.stack, place);
 }
@@ -177,7 +177,7 @@ static bool name_builtin_function(struct js_walk *js, enum slot slot)
 {
     const uint64_t shared = function_in(js, slot);
     AUTO_FREE char *name =
-        shared && !function_script(js->v8, shared) ? function_name(js->v8, shared) : NULL;
+        shared && function_is_builtin(js->v8, shared) ? function_name(js->v8, shared) : NULL;
     if (name)
         add_label(js, name, !js->is_settled);
     js->is_settled |= name != NULL;
@@ -205,14 +205,13 @@ static void name_frame_of_builtin(struct js_walk *js)
      * another context than the frame. */
     const uint64_t context =
         v8_field(v8, slot_of(js, SLOT_FUNCTION), v8->of[FUNCTION_SHARED] + V8_WORD);
-    const bool has_script = function_script(v8, seen);
-    const bool is_builtin = seen && !has_script && context == slot_of(js, SLOT_CONTEXT);
+    const bool is_builtin = seen && function_is_builtin(v8, seen) && context == slot_of(js, SLOT_CONTEXT);
     const bool is_interpreted = v8_is_small(offset) && v8_is(v8, bytecode, TYPE_BYTECODE);
     const uint64_t shared = is_builtin ? 0 : owner_of_bytecode(js, bytecode);
     if (shared && is_interpreted) {
         const int64_t at = (int64_t)v8_small(offset) + 1 - v8->of[BYTECODE_DATA];
         name_call(js, (struct call){shared, position_in_bytecode(v8, bytecode, at)}, false);
-    } else if (shared || (has_script && !is_interpreted)) {
+    } else if (shared || (function_script(v8, seen) && !is_interpreted)) {
         name_call(js, (struct call){shared ? shared : seen, NO_POSITION}, true);
     } else if (is_builtin || !slot_of(js, SLOT_FUNCTION)) {
         name_builtin(js);
@@ -224,17 +223,12 @@ static void name_frame_of_builtin(struct js_walk *js)
 static void name_baseline(struct js_walk *js, const struct code *code)
 {
     const uint64_t shared = owner_of_bytecode(js, slot_of(js, SLOT_BYTECODE));
-    if (!shared) {
-        name_lost(js);
-        return;
-    }
-    js->is_settled |= !js->at.exact;
     const uint64_t address = js->at.registers.pc - !js->at.exact;
-    const bool is_same_code = frame_runs(js, code);
-    name_call(js,
-              (struct call){shared, is_same_code ? position_in_baseline(js->v8, code, address)
-                                                 : NO_POSITION},
-              false);
+    js->is_settled |= !js->at.exact;
+    if (shared && frame_runs(js, code))
+        name_call(js, (struct call){shared, position_in_baseline(js->v8, code, address)}, false);
+    else
+        name_lost(js);
 }
 
 /* If its closure is gone, a frame is still proven by returning to one of the code's own calls. */
@@ -243,8 +237,9 @@ static void name_optimised(struct js_walk *js, const struct code *code)
     struct calls calls = {0};
     calls_in_optimised(js->v8, code, js->at.registers.pc, js->at.exact, &calls);
     const bool is_proven = calls.is_at_call || frame_runs(js, code);
-    js->is_settled |= calls.is_at_call;
-    js->result.has_lost_frames |= !is_proven;
+    js->is_settled = calls.is_certain;
+    /* A frame that is still being built has no function yet. */
+    js->result.has_lost_frames |= !is_proven && slot_of(js, SLOT_FUNCTION);
     for (size_t i = 0; i < calls.count; i++)
         name_call(js, calls.items[i], !is_proven || calls.is_partial);
     if (!calls.count)
@@ -429,13 +424,13 @@ static enum stack_end add_generated_frames(struct js_walk *js)
     return end;
 }
 
-struct js_stack js_stack_walk(const struct v8 *v8, struct scripts *scripts, struct thread *thread)
+struct js_stack js_stack_walk(const struct v8 *v8, struct thread *thread)
 {
+    heap_restart(v8->heap);
     const struct inspection *inspection = v8->inspection;
     struct walk_request request = {
         .process = inspection->process, .thread = thread, .supply = inspection->supply};
     struct js_walk js = {.v8 = v8,
-                         .scripts = scripts,
                          .walk = {.state = inspection->unwinder,
                                   .request = &request,
                                   .arch = inspection->process->arch},
@@ -449,6 +444,7 @@ struct js_stack js_stack_walk(const struct v8 *v8, struct scripts *scripts, stru
         if (stack->end)
             break;
     }
+    scripts_deinit(&js.scripts);
     free(js.codes);
     table_deinit(&js.code_by_address);
     table_deinit(&js.place_by_frame);

@@ -18,6 +18,7 @@ struct js_stack {
     uint64_t contexts[MOST_CONTEXTS];
 };
 
-struct js_stack js_stack_walk(const struct v8 *v8, struct scripts *scripts, struct thread *thread);
+/* Reads the heap afresh. */
+struct js_stack js_stack_walk(const struct v8 *v8, struct thread *thread);
 
 #endif

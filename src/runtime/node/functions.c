@@ -29,6 +29,12 @@ uint64_t function_script(const struct v8 *v8, uint64_t shared)
     return v8_is(v8, script, TYPE_SCRIPT) ? script : 0;
 }
 
+/* It has a number where others have their bytecode. */
+bool function_is_builtin(const struct v8 *v8, uint64_t shared)
+{
+    return v8_is_small(v8_field(v8, shared, SHARED_DATA)) && !function_script(v8, shared);
+}
+
 uint64_t function_bytecode(const struct v8 *v8, uint64_t shared)
 {
     uint64_t data = v8_is(v8, shared, TYPE_SHARED) ? v8_field(v8, shared, SHARED_DATA) : 0;
@@ -39,10 +45,15 @@ uint64_t function_bytecode(const struct v8 *v8, uint64_t shared)
     return v8_is(v8, data, TYPE_BYTECODE) ? data : 0;
 }
 
+static uint64_t name_or_scope(const struct v8 *v8, uint64_t shared)
+{
+    return v8_field(v8, shared, v8->of[SHARED_LENGTH] - NAME_BEFORE_LENGTH);
+}
+
 /* A scope lists its locals' names, or has one table of them, and then a word for each. */
 char *function_name(const struct v8 *v8, uint64_t shared)
 {
-    const uint64_t scope = v8_field(v8, shared, v8->of[SHARED_LENGTH] - NAME_BEFORE_LENGTH);
+    const uint64_t scope = name_or_scope(v8, shared);
     if (!v8_is(v8, scope, TYPE_SCOPE_INFO))
         return v8_text(v8, scope);
     const uint64_t locals = (uint32_t)v8_small(v8_field(v8, scope, SCOPE_LOCAL_COUNT));
@@ -143,6 +154,7 @@ struct place function_place(const struct v8 *v8, struct scripts *scripts, uint64
 {
     struct place place = {.function = function_name(v8, shared), .runtime = NODE_KEYWORD};
     const uint64_t script = function_script(v8, shared);
+    place.guessed = !script || !v8_is(v8, name_or_scope(v8, shared), TYPE_SCOPE_INFO);
     if (!place.function)
         place.function = text_copy("<anonymous>");
     if (script)

@@ -36,20 +36,36 @@ static void ask_for_new_capture(struct thread *thread)
     heap_plan_add(thread->heap_plan, thread->stack.frames[0].sp);
 }
 
+/* The collector runs on the thread that it serves, so the heap of a sleeper keeps still. For any
+ * other, no frame may be lost, and a second reading must give the same. */
+static bool is_reading_sure(const struct v8 *v8, struct thread *thread, const struct js_stack *js)
+{
+    if (sure_since_capture(v8->inspection->supply, thread)) {
+        if (js->has_lost_frames)
+            inspection_note_damage(v8->inspection);
+        return true;
+    }
+    if (js->has_lost_frames)
+        return false;
+    struct js_stack again = js_stack_walk(v8, thread);
+    const bool is_same = stack_equal(&js->stack, &again.stack);
+    stack_deinit(&again.stack);
+    return is_same;
+}
+
 static void inspect_thread(const struct v8 *v8, struct thread *thread)
 {
     struct inspection *inspection = v8->inspection;
-    struct scripts scripts = {0};
-    heap_restart(v8->heap);
-    struct js_stack js = js_stack_walk(v8, &scripts, thread);
-    scripts_deinit(&scripts);
+    struct js_stack js = js_stack_walk(v8, thread);
+    const bool is_sure = is_reading_sure(v8, thread, &js);
+    for (size_t i = 0; !is_sure && i < js.stack.place_count; i++)
+        js.stack.places[i].place.guessed = true;
     if (js.stack.place_count)
         SWAP(thread->stack, js.stack);
     stack_deinit(&js.stack);
-    if (v8->heap->exceeds_limits ||
-        (js.has_lost_frames && sure_since_capture(inspection->supply, thread)))
+    if (v8->heap->exceeds_limits)
         inspection_note_damage(inspection);
-    else if (js.has_lost_frames && thread->heap_offer == OFFER_IF_NEEDED)
+    else if (!is_sure && thread->heap_offer == OFFER_IF_NEEDED)
         ask_for_new_capture(thread);
     const int32_t tid = thread->inner_tid ? thread->inner_tid : thread->tid;
     const struct known_thread *known =

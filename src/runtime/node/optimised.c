@@ -8,15 +8,18 @@ struct safepoint {
     uint64_t entry; /* the number of its translation plus 1, or 0 */
 };
 
-/* In these releases Maglev leaves its table of positions empty, so its translations are read. One
- * describes each frame, outermost first, and then its values. Its first two opcodes
- * start an interpreter's frame. Its last one repeats a run of an earlier translation. */
+/* A translation describes each of those frames, outermost first, and then its values. The first two
+ * opcodes start an interpreter's frame, and the last one repeats a run of an earlier translation.
+ * Each release has other opcodes. These are the ones with Maglev, whose table of positions is empty
+ * or lacks its slow paths. */
 static const struct dialect {
     uint32_t version;
     const char *operand_counts; /* one digit for each opcode */
 } dialects[] = {
     {1204, "5333213432103311111111111111111101111121"},
     {1306, "643321343331003311101111111111111111101111121"},
+    {1401, "643321343331003311101111111111111111101111121"},
+    {1406, "643321343331003311101111111111111111101111121"},
 };
 
 enum { INTERPRETED_OPCODES = 2, JAVASCRIPT_OPCODES = 4, MOST_OPERANDS = 6 };
@@ -155,19 +158,48 @@ static bool follow_inlinings(const struct v8 *v8, const struct code *code, uint6
     return false;
 }
 
+/* A slow path, such as the collector's write barrier, ends with a jump back to where it began.
+ * Returns the offset of that place, or -1. */
+static int64_t start_of_slow_path(const struct v8 *v8, const struct code *code, uint64_t pc)
+{
+    enum { LONGEST_PATH = 64, JUMP = 0xe9, JUMP_SIZE = 5 };
+    const uint64_t offset = pc - code->start;
+    AUTO_BUFFER struct buffer bytes = {0};
+    v8_read(v8, pc, min_u64(code->size - offset, LONGEST_PATH), &bytes);
+    for (size_t i = 0; i + JUMP_SIZE <= bytes.size && !code_leaves_frame(bytes.data + i); i++) {
+        const int64_t target = (int64_t)(offset + i + JUMP_SIZE) +
+                               sign_extend(load_integer(bytes.data + i + 1, 4), 32);
+        if (bytes.data[i] == JUMP && target > 0 && target < (int64_t)offset)
+            return target - 1;
+    }
+    return -1;
+}
+
+/* Slow paths come last and have no positions, so they would get that of the code before them. */
+static uint64_t position_at(const struct v8 *v8, const struct code *code,
+                            const struct safepoint *safepoint, uint64_t pc, bool exact)
+{
+    const uint64_t table = code_table(v8, code);
+    bool is_last;
+    uint64_t position = position_look_up(v8, table, (int64_t)(pc - code->start) - !exact, &is_last);
+    if (!is_last || (safepoint->entry && code->kind == CODE_TURBOFAN))
+        return position;
+    const int64_t start = start_of_slow_path(v8, code, pc);
+    position = position_look_up(v8, table, start, &is_last);
+    return start < 0 || is_last ? 0 : position;
+}
+
 void calls_in_optimised(const struct v8 *v8, const struct code *code, uint64_t pc, bool exact,
                         struct calls *calls)
 {
     const struct safepoint safepoint = exact ? (struct safepoint){0} : safepoint_at(v8, code, pc);
-    const int64_t offset = (int64_t)((safepoint.pc ? safepoint.pc : pc) - code->start) - !exact;
-    bool is_last;
-    const uint64_t position = position_look_up(v8, code_table(v8, code), offset, &is_last);
     calls->is_at_call = safepoint.pc;
-    /* Slow paths come last and have no positions, so they would get that of the code before. */
-    if ((safepoint.pc || !is_last) && follow_inlinings(v8, code, position, calls))
+    calls->is_certain = safepoint.entry;
+    if (calls_at_safepoint(v8, code, &safepoint, calls))
         return;
     calls->count = 0;
-    if (calls_at_safepoint(v8, code, &safepoint, calls))
+    pc = safepoint.pc ? safepoint.pc : pc;
+    if (follow_inlinings(v8, code, position_at(v8, code, &safepoint, pc, exact), calls))
         return;
     calls->items[0] = (struct call){code_origin(v8, code), NO_POSITION};
     calls->count = calls->items[0].shared != 0;

@@ -14,6 +14,7 @@ struct calls {
     } items[MOST_INLINED];
     size_t count;
     bool is_at_call; /* V8 has recorded a call that returns to this very address */
+    bool is_certain; /* and has recorded where the interpreter would go on after it */
     bool is_partial; /* only the outermost function is known, and others may be inlined in it */
 };
 

@@ -94,10 +94,13 @@ uint64_t v8_field(const struct v8 *v8, uint64_t object, uint64_t offset)
     return v8_integer(v8, object, offset, V8_WORD);
 }
 
-/* An object that was moved has its new address in place of its map, and without a tag. */
+/* While the collector works, an object that it has moved keeps its fields, but has its new address
+ * without a tag in place of its map. */
 static uint32_t type_of(const struct v8 *v8, uint64_t value)
 {
-    const uint64_t map = v8_field(v8, value, 0);
+    uint64_t map = v8_field(v8, value, 0);
+    if (is_pointer(map + 1))
+        map = v8_field(v8, map + 1, 0);
     return is_pointer(v8_field(v8, map, 0)) ? (uint32_t)v8_integer(v8, map, MAP_TYPE, 2) : NO_TYPE;
 }
 
