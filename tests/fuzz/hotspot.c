@@ -126,7 +126,7 @@ static struct thread damaged_thread(const struct process *process, size_t index)
     return thread;
 }
 
-/* Returns how many Java frames and owners were found. */
+/* Returns how many of the runtime's frames were found. */
 static size_t inspect_damaged(struct span input)
 {
     changes = input;
@@ -137,6 +137,8 @@ static size_t inspect_damaged(struct span input)
             table_add_new(&changed_pages,
                           span_integer(input, at, 2) % IS_FLEETING % page_by_number.count);
     struct process process = snapshot.processes[0];
+    /* Timers are read only where the time is known, which in a core it is not. */
+    process.clocks.known = true;
     process.threads = ALLOCATE(struct thread, process.thread_count);
     for (size_t i = 0; i < process.thread_count; i++)
         process.threads[i] = damaged_thread(snapshot.processes, i);

@@ -81,8 +81,8 @@ is_inlined() {
     is_inlined
     play abandoned
     is_inlined
-    node_is_at_least 22 || return 0
-    spawn "$NODE" --allow-natives-syntax --maglev "$SCENES" maglev
+    node_is_at_least 24 || return 0
+    spawn "$NODE" --allow-natives-syntax "$SCENES" maglev
     play maglev
     is_inlined
 }
@@ -103,7 +103,7 @@ is_inlined() {
     says report.txt '^#[0-9]+ +0x[0-9a-f]{16} in park \(\) at /.*/scenes.js:[0-9]+$'
     dump -t "$PID" "$PID"
     matches_schema
-    has_stack '*read* uv_fs_read * park later processImmediate * uv_run * _start | outermost'
+    has_stack '*read* uv_fs_read * park later processImmediate * uv_run * node::Start * | outermost'
     dump --no-runtimes "$PID"
     node_has '[js] == []'
 }
@@ -239,15 +239,16 @@ is_matching() {
     remove_later "/tmp/perf-$PID.map"
     wait_until is_reading
     dump -t "$PID" "$PID"
-    has_stack '* read *wasm-function* wasm handle * _start | outermost'
+    has_stack '* read *wasm-function* wasm handle * node::Start * | outermost'
 }
 
 has_late_loop() { dump "$PID" && report_has 'process.tasks | length == 1' 2>/dev/null; }
 
+is_blocked() { dump "$PID" && report_has '[.findings[].kind] == ["blocked"]' 2>/dev/null; }
+
 # blocks_loop WORK PENDING: the finding blames that work, and tells what waits.
 blocks_loop() {
-    wait_until has_late_loop
-    report_has "[.findings[].kind] == [\"blocked\"]"
+    wait_until is_blocked
     ustack --summary "$PID" >summary
     says summary '^    it holds the event loop'
     says summary "^    in $1 \(\??\) at .*loops.js:[0-9]+"

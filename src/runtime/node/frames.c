@@ -202,19 +202,21 @@ static void name_frame_of_builtin(struct js_walk *js)
     if (name_builtin_function(js, SLOT_FUNCTION))
         return;
     /* A nameless builtin is a new closure, which may have taken another's place. But then it has
-     * another context than the frame. */
+     * another context than the frame. An export of WebAssembly has a script, but no bytecode. */
     const uint64_t context =
         v8_field(v8, slot_of(js, SLOT_FUNCTION), v8->of[FUNCTION_SHARED] + V8_WORD);
-    const bool is_builtin = seen && function_is_builtin(v8, seen) && context == slot_of(js, SLOT_CONTEXT);
     const bool is_interpreted = v8_is_small(offset) && v8_is(v8, bytecode, TYPE_BYTECODE);
+    const bool is_builtin =
+        seen && context == slot_of(js, SLOT_CONTEXT) &&
+        (function_is_builtin(v8, seen) || (!is_interpreted && !function_bytecode(v8, seen)));
     const uint64_t shared = is_builtin ? 0 : owner_of_bytecode(js, bytecode);
     if (shared && is_interpreted) {
         const int64_t at = (int64_t)v8_small(offset) + 1 - v8->of[BYTECODE_DATA];
         name_call(js, (struct call){shared, position_in_bytecode(v8, bytecode, at)}, false);
-    } else if (shared || (function_script(v8, seen) && !is_interpreted)) {
-        name_call(js, (struct call){shared ? shared : seen, NO_POSITION}, true);
     } else if (is_builtin || !slot_of(js, SLOT_FUNCTION)) {
         name_builtin(js);
+    } else if (shared || (function_script(v8, seen) && !is_interpreted)) {
+        name_call(js, (struct call){shared ? shared : seen, NO_POSITION}, true);
     } else {
         name_lost(js);
     }

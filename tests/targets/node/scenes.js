@@ -67,15 +67,13 @@ function compiled(how, spoils) {
       return inner_${scene}(spoils) + 1;
     }
     function outer(spoils) {
-      if (spoils === 0) return leaf(spoils) + middle(0);
       return middle(spoils) + 2;
     }
-    const leaf = () => 0;
     return { middle, outer }; })()`, { filename: `/srv/${scene}.js`, lineOffset: 100 });
   isWarm = false;
   tell("NeverOptimizeFunction", leaf);
   for (const each of [inner, middle, outer]) tell("PrepareFunctionForOptimization", each);
-  for (let i = 0; i < 20; i++) outer(spoils), outer(0);
+  for (let i = 0; i < 20; i++) outer(spoils);
   tell(how, outer);
   outer(spoils);
   isWarm = true;
@@ -114,6 +112,12 @@ const scenes = {
   turbofan() { compiled("OptimizeFunctionOnNextCall", false); },
   maglev() { compiled("OptimizeMaglevOnNextCall", false); },
   abandoned() { compiled("OptimizeFunctionOnNextCall", true); },
+  // This is for the fuzzer.
+  mixture() {
+    const warm = () => [0, 1].forEach((last) => "a".replace(/a/, () => last && scenes.abandoned()));
+    tell("CompileBaseline", warm);
+    warm();
+  },
   worker: () => new Promise((resolve) => new threads.Worker(__filename, { argv: ["classes"] }).on("exit", resolve)),
 };
 
