@@ -23,6 +23,7 @@ struct code code_at(const struct v8 *v8, uint64_t address, uint64_t lowest)
         uint64_t object = start - header + 1;
         const bool is_header = v8_is(v8, object, TYPE_INSTRUCTIONS);
         v8->heap->failed = false;
+        inspection_beat(v8->inspection);
         if (!is_header)
             continue;
         if (v8->of[TYPE_INSTRUCTIONS] != v8->of[TYPE_CODE])

@@ -21,7 +21,8 @@ enum { FEEDBACK_SHARED = 24, MOST_FRAME_TYPES = 64, WORDS_SEARCHED = 64 };
 
 struct js_walk {
     const struct v8 *v8;
-    struct scripts scripts;
+    struct scripts *scripts;
+    struct owners *owners;
     struct walk walk;
     struct cursor at;
     struct js_stack result;
@@ -125,32 +126,62 @@ static void name_lost(struct js_walk *js)
 
 static void name_call(struct js_walk *js, struct call call, bool guessed)
 {
-    struct place place = function_place(js->v8, &js->scripts, call.shared, call.position);
+    struct place place = function_place(js->v8, js->scripts, call.shared, call.position);
     place.guessed |= guessed || !js->is_settled;
     js->is_settled = true;
+    heap_spend(js->v8->heap, sizeof place);
     stack_name_last(&js->result.stack, place);
 }
 
-/* The collector leaves an object's fields behind when it moves it, and updates the stack. So the
- * function may be at its captured address, or at the one that the live stack has. The feedback
- * outlives a short-lived closure. Any of these may be nonsense, so the caller must check it. */
-static uint64_t candidate_function(struct js_walk *js, int number)
+/* The ways to a frame's function. The collector leaves an object's fields behind when it moves it,
+ * and updates the live stack. The feedback outlives a closure. */
+enum clue {
+    CLUE_EARLIER_WALK,
+    CLUE_CAPTURED,
+    CLUE_LIVE,
+    CLUE_FEEDBACK,
+    CLUE_NEXT_SLOT,
+    CLUE_COUNT
+};
+
+/* The result may be nonsense, so the caller must check it. */
+static uint64_t follow_clue(struct js_walk *js, enum clue clue)
 {
     const struct v8 *v8 = js->v8;
-    if (number > 1)
-        return v8_field(v8, slot_of(js, SLOT_OFFSET - (number - 2)), FEEDBACK_SHARED);
-    const uint64_t function =
-        number ? heap_word(v8->heap, slot_address(js, SLOT_FUNCTION)) : slot_of(js, SLOT_FUNCTION);
+    const size_t earlier = table_find(&js->owners->by_frame_pointer, frame_pointer(js));
+    if (clue == CLUE_EARLIER_WALK)
+        return earlier < js->owners->count ? js->owners->shared[earlier] : 0;
+    if (clue >= CLUE_FEEDBACK)
+        return v8_field(v8, slot_of(js, SLOT_OFFSET - (clue == CLUE_NEXT_SLOT)), FEEDBACK_SHARED);
+    const uint64_t function = clue == CLUE_LIVE
+                                  ? heap_word(v8->heap, slot_address(js, SLOT_FUNCTION))
+                                  : slot_of(js, SLOT_FUNCTION);
     return v8_field(v8, function, v8->of[FUNCTION_SHARED]);
+}
+
+static uint64_t remember_owner(struct js_walk *js, uint64_t shared)
+{
+    struct owners *owners = js->owners;
+    if (table_find(&owners->by_frame_pointer, frame_pointer(js)) == NOT_FOUND) {
+        table_add(&owners->by_frame_pointer, frame_pointer(js), owners->count);
+        *PUSH(owners->shared, owners->count) = shared;
+    }
+    return shared;
+}
+
+void owners_deinit(struct owners *owners)
+{
+    free(owners->shared);
+    table_deinit(&owners->by_frame_pointer);
 }
 
 /* Returns the function of an interpreted or a baseline frame, or 0. */
 static uint64_t owner_of_bytecode(struct js_walk *js, uint64_t bytecode)
 {
-    for (int i = 0; i < 4 && v8_is(js->v8, bytecode, TYPE_BYTECODE); i++) {
-        const uint64_t shared = candidate_function(js, i);
+    for (enum clue clue = 0; clue < CLUE_COUNT && v8_is(js->v8, bytecode, TYPE_BYTECODE); clue++) {
+        const uint64_t shared = follow_clue(js, clue);
         if (function_bytecode(js->v8, shared) == bytecode)
-            return shared;
+            return remember_owner(js, shared);
     }
     return 0;
 }
@@ -160,7 +191,10 @@ static bool frame_runs(struct js_walk *js, const struct code *code)
     const uint64_t origin = code_origin(js->v8, code);
     if (!origin || code->kind == CODE_BASELINE)
         return origin && origin == slot_of(js, SLOT_BYTECODE);
-    return origin == candidate_function(js, 0) || origin == candidate_function(js, 1);
+    for (enum clue clue = 0; clue < CLUE_FEEDBACK; clue++)
+        if (follow_clue(js, clue) == origin)
+            return remember_owner(js, origin);
+    return false;
 }
 
 /* Returns the function of a frame that nothing else describes, or 0. */
@@ -277,8 +311,8 @@ static void repeat_places(struct js_walk *js, size_t first)
         struct place place = stack->places[i].place;
         place.function = text_copy(place.function);
         place.source = text_copy(place.source);
-        heap_spend(js->v8->heap,
-                   strlen(place.function) + (place.source ? strlen(place.source) : 0));
+        heap_spend(js->v8->heap, sizeof place + strlen(place.function) +
+                                     (place.source ? strlen(place.source) : 0));
         stack_name_last(stack, place);
     }
 }
@@ -426,13 +460,16 @@ static enum stack_end add_generated_frames(struct js_walk *js)
     return end;
 }
 
-struct js_stack js_stack_walk(const struct v8 *v8, struct thread *thread)
+struct js_stack js_stack_walk(const struct v8 *v8, struct scripts *scripts, struct owners *owners,
+                              struct thread *thread)
 {
     heap_restart(v8->heap);
     const struct inspection *inspection = v8->inspection;
     struct walk_request request = {
         .process = inspection->process, .thread = thread, .supply = inspection->supply};
     struct js_walk js = {.v8 = v8,
+                         .scripts = scripts,
+                         .owners = owners,
                          .walk = {.state = inspection->unwinder,
                                   .request = &request,
                                   .arch = inspection->process->arch},
@@ -446,7 +483,6 @@ struct js_stack js_stack_walk(const struct v8 *v8, struct thread *thread)
         if (stack->end)
             break;
     }
-    scripts_deinit(&js.scripts);
     free(js.codes);
     table_deinit(&js.code_by_address);
     table_deinit(&js.place_by_frame);

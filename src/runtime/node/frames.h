@@ -11,6 +11,13 @@
 
 enum { MOST_CONTEXTS = 8 };
 
+/* What has been learnt of one thread's functions, for its next walk. It starts zeroed. */
+struct owners {
+    uint64_t *shared;
+    size_t count;
+    struct table by_frame_pointer;
+};
+
 struct js_stack {
     struct stack stack;   /* the whole stack, with its native frames; the caller owns it */
     bool has_lost_frames; /* some could not be named */
@@ -18,7 +25,9 @@ struct js_stack {
     uint64_t contexts[MOST_CONTEXTS];
 };
 
+void owners_deinit(struct owners *owners);
 /* Reads the heap afresh. */
-struct js_stack js_stack_walk(const struct v8 *v8, struct thread *thread);
+struct js_stack js_stack_walk(const struct v8 *v8, struct scripts *scripts, struct owners *owners,
+                              struct thread *thread);
 
 #endif

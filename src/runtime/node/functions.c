@@ -63,35 +63,43 @@ char *function_name(const struct v8 *v8, uint64_t shared)
     return name ? name : v8_text(v8, v8_field(v8, scope, (index + 2) * V8_WORD));
 }
 
+/* The text is not kept, so the budget pays only for the lines. */
 static bool count_lines_up_to(const struct v8 *v8, struct script_lines *lines, uint64_t source,
                               uint32_t position)
 {
-    enum { CHUNK = 4096, LINE_SEPARATOR = 0x2028, PARAGRAPH_SEPARATOR = 0x2029 };
+    enum { CHUNK = 1 << 16, LINE_SEPARATOR = 0x2028, PARAGRAPH_SEPARATOR = 0x2029 };
     const uint32_t length = v8_string_length(v8, source);
     if (!length || position > length)
         return false;
     while (lines->counted < position) {
         /* One more unit is read, to see what follows a carriage return. */
-        uint16_t units[CHUNK + 1] = {0};
-        const uint32_t left = length - lines->counted, count = (uint32_t)min_u64(left, CHUNK);
-        if (!v8_string_units(v8, source, lines->counted, count + (left > count), units))
+        const uint32_t count = (uint32_t)min_u64(position - lines->counted, CHUNK);
+        AUTO_FREE uint16_t *units = ALLOCATE(uint16_t, count + 1);
+        const int64_t budget = v8->heap->budget;
+        const size_t before = lines->count;
+        if (!v8_string_units(v8, source, lines->counted, count + (lines->counted + count < length),
+                             units))
             return false;
         for (uint32_t i = 0; i < count; i++)
             if (units[i] == '\n' || (units[i] == '\r' && units[i + 1] != '\n') ||
                 units[i] == LINE_SEPARATOR || units[i] == PARAGRAPH_SEPARATOR)
                 *PUSH(lines->ends, lines->count) = lines->counted + i;
         lines->counted += count;
+        v8->heap->budget = budget;
+        heap_spend(v8->heap, (lines->count - before + 1) * sizeof *lines->ends);
         inspection_beat(v8->inspection);
     }
     return true;
 }
 
-static struct script_lines *lines_of(struct scripts *scripts, uint64_t script)
+/* If the collector moves either the script or its text, the lines are counted again. */
+static struct script_lines *lines_of(struct scripts *scripts, uint64_t script, uint64_t source)
 {
-    const size_t index = table_find(&scripts->by_address, script);
+    const uint64_t key = hash_integer(hash_integer(0, script), source);
+    const size_t index = table_find(&scripts->by_address, key);
     if (index != NOT_FOUND)
         return &scripts->items[index];
-    table_add(&scripts->by_address, script, scripts->count);
+    table_add(&scripts->by_address, key, scripts->count);
     return PUSH(scripts->items, scripts->count);
 }
 
@@ -101,9 +109,9 @@ static uint32_t line_at(const struct v8 *v8, struct scripts *scripts, uint64_t s
 {
     const uint64_t listed = v8_field(v8, script, SCRIPT_LINE_ENDS);
     const uint32_t listed_count = v8_is(v8, listed, TYPE_FIXED_ARRAY) ? v8_length(v8, listed) : 0;
-    struct script_lines *lines = lines_of(scripts, script);
-    if (!listed_count &&
-        !count_lines_up_to(v8, lines, v8_field(v8, script, SCRIPT_SOURCE), position))
+    const uint64_t source = v8_field(v8, script, SCRIPT_SOURCE);
+    struct script_lines *lines = lines_of(scripts, script, source);
+    if (!listed_count && !count_lines_up_to(v8, lines, source, position))
         return 0;
     size_t before = 0;
     for (size_t after = listed_count ? listed_count : lines->count; before < after;) {

@@ -9,8 +9,7 @@
 
 enum { NO_POSITION = -1 };
 
-/* What has been counted of each script's lines. It starts zeroed, and lasts only as long as the
- * heap's cache, since scripts are known by their addresses. */
+/* What has been counted of each script's lines. It starts zeroed. */
 struct scripts {
     struct script_lines *items;
     size_t count;

@@ -38,26 +38,28 @@ static void ask_for_new_capture(struct thread *thread)
 
 /* The collector runs on the thread that it serves, so the heap of a sleeper keeps still. For any
  * other, no frame may be lost, and a second reading must give the same. */
-static bool is_reading_sure(const struct v8 *v8, struct thread *thread, const struct js_stack *js)
+static bool walk_surely(const struct v8 *v8, struct scripts *scripts, struct thread *thread,
+                        struct js_stack *js)
 {
-    if (sure_since_capture(v8->inspection->supply, thread)) {
-        if (js->has_lost_frames)
-            inspection_note_damage(v8->inspection);
-        return true;
+    struct owners owners = {0};
+    *js = js_stack_walk(v8, scripts, &owners, thread);
+    bool is_sure = sure_since_capture(v8->inspection->supply, thread);
+    if (is_sure && js->has_lost_frames)
+        inspection_note_damage(v8->inspection);
+    if (!is_sure && !js->has_lost_frames) {
+        struct js_stack again = js_stack_walk(v8, scripts, &owners, thread);
+        is_sure = stack_equal(&js->stack, &again.stack);
+        stack_deinit(&again.stack);
     }
-    if (js->has_lost_frames)
-        return false;
-    struct js_stack again = js_stack_walk(v8, thread);
-    const bool is_same = stack_equal(&js->stack, &again.stack);
-    stack_deinit(&again.stack);
-    return is_same;
+    owners_deinit(&owners);
+    return is_sure;
 }
 
-static void inspect_thread(const struct v8 *v8, struct thread *thread)
+static void inspect_thread(const struct v8 *v8, struct scripts *scripts, struct thread *thread)
 {
     struct inspection *inspection = v8->inspection;
-    struct js_stack js = js_stack_walk(v8, thread);
-    const bool is_sure = is_reading_sure(v8, thread, &js);
+    struct js_stack js;
+    const bool is_sure = walk_surely(v8, scripts, thread, &js);
     for (size_t i = 0; !is_sure && i < js.stack.place_count; i++)
         js.stack.places[i].place.guessed = true;
     if (js.stack.place_count)
@@ -100,14 +102,16 @@ static void inspect(struct inspection *inspection)
     struct v8 v8 = {.inspection = inspection, .heap = &inspection->heap};
     if (!v8_load(&v8))
         return;
+    struct scripts scripts = {0};
     for (size_t i = 0; i < inspection->process->thread_count; i++) {
         struct thread *thread = &inspection->process->threads[i];
         inspection_beat(inspection);
         if (thread_has(thread, GIVES_STACK) && is_in_v8(inspection, &thread->stack))
-            inspect_thread(&v8, thread);
+            inspect_thread(&v8, &scripts, thread);
         else
             thread->runtime.is_internal |= is_idle_helper(inspection, thread);
     }
+    scripts_deinit(&scripts);
 }
 
 /* This is for WebAssembly, and for a Node that cannot be read. */

@@ -138,8 +138,11 @@ uint64_t v8_element(const struct v8 *v8, uint64_t array, uint64_t index)
 bool v8_read(const struct v8 *v8, uint64_t address, uint64_t size, struct buffer *out)
 {
     v8->heap->failed = false;
-    if (!size || size > LARGEST_READ || !heap_spend(v8->heap, size) ||
-        !heap_read(v8->heap, address, buffer_reserve(out, (size_t)size), (size_t)size))
+    if (!size || size > LARGEST_READ || !heap_spend(v8->heap, size))
+        return false;
+    if (size > SMALLEST_PAGE)
+        heap_prefetch(v8->heap, address, size);
+    if (!heap_read(v8->heap, address, buffer_reserve(out, (size_t)size), (size_t)size))
         return false;
     out->size += (size_t)size;
     return true;
