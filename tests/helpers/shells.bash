@@ -63,6 +63,7 @@ plain_scenes() {
 nap:sleep calls:calls main:main
 listen:read source:top sourced:sourced main:main
 listen:read größe_计算:wide main:main
+listen:read once:once main:main
 pipeline:pipeline main:main
 nap:sleep pipeline:pipeline main:main
 listen:read pipeline:pipeline main:main

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The builds of bash that neither this Debian nor conda-forge has.
 # bats file_tags=release
-# shellcheck disable=SC2034
+# shellcheck disable=SC2034,SC2153
 
 load ../helpers/shells
 
@@ -38,4 +38,23 @@ other_bash() {
     # Its frame that opens a FIFO can be left only with a register that takes a stop to get.
     DUMP_OPTIONS=(--stop all)
     all_scenes
+}
+
+# emulated_core ARCH QEMU SCENE: dumps the core that QEMU writes of the scene.
+emulated_core() {
+    local folder=$ROOT/.cache/bash/bookworm-$1
+    "$ROOT/scripts/fetch-sysroot" --release bookworm "$1" "$folder" bash >&2
+    start_shell prlimit --core=200000000 "$2" -L "$folder" "$folder/bin/bash" "$SCENES" "$3"
+    kill -ABRT "$PID"
+    wait "$PID" || true
+    dump --sysroot "$folder" qemu_*.core
+    rm qemu_*.core
+}
+
+@test "the core of an arm64 bash has the frames, and that of an armhf one has them marked" {
+    need qemu-aarch64 qemu-arm
+    emulated_core arm64 qemu-aarch64 evaluation
+    has_chains 'listen:read evaluation:eval main:main'
+    emulated_core armhf qemu-arm evaluation
+    has_chains 'listen:read? evaluation:eval? main:main?'
 }

@@ -26,3 +26,8 @@ RUN=("${RUNTIME_PREFIX:-}/bin/bash" "$CHAINS")
 @test "a busy shell gets no false frame, however it is read" {
     TORN_WAYS='perf no-perf samples-no-perf stop-never sandbox' never_tears_in_any_way "$CHAINS" "${RUN[@]}"
 }
+
+# bats test_tags=full
+@test "a shell that waits briefly in two places gets the frames of its wait" {
+    TORN_WAYS='perf samples' never_tears_in_any_way "$TARGETS/bash/waits.sh" "${RUN[0]}" "$TARGETS/bash/waits.sh"
+}

@@ -21,6 +21,14 @@ static uint64_t stamp(struct place names, uint32_t line)
     return hash_text(hash_text(0, names.function), names.source) << 32 | line;
 }
 
+/* What a running shell has freed soon holds a command or a variable, which must not even be shown
+ * as a guess. But a function may unset itself, so a reading of one moment needs no other proof. */
+static bool are_names(const struct shell *shell, struct place names)
+{
+    return shell->heap->moment || bash_has_code(shell, names) ||
+           sure_since_capture(shell->inspection->supply, shell->thread);
+}
+
 void bash_name_frame(struct interpreter *interpreter, struct chain_frame *frame)
 {
     const struct shell *shell = CONTAINER_OF(interpreter, struct shell, interpreter);
@@ -28,10 +36,8 @@ void bash_name_frame(struct interpreter *interpreter, struct chain_frame *frame)
     frame->place.function = names.function;
     frame->place.source = names.source;
     frame->place.line = (uint32_t)frame->instruction;
-    /* Freed memory soon holds a command or a variable, which must not even be shown as a guess. */
-    heap_require(shell->heap,
-                 stamp(names, frame->place.line) == frame->instruction &&
-                     (shell->is_exact || !frame->address || bash_has_code(shell, names)));
+    heap_require(shell->heap, stamp(names, frame->place.line) == frame->instruction &&
+                                  (!frame->address || are_names(shell, names)));
 }
 
 static uint32_t read_line(const struct shell *shell, uint64_t address)
@@ -105,6 +111,8 @@ static void join_sites(const struct shell *shell, struct chain *chain,
         frame->instruction += counts_from_zero(shell, frame);
         frame->place.guessed =
             i >= trusted || (has_line && (!site->is_sure || site->host == NOT_FOUND));
+        /* The counters of a call that begins or ends may be its caller's. */
+        frame->place.guessed |= i < sharing && !shell->thread->wait.in_call;
         /* From 5.1 on, every call and wait within an ERR trap has the failed command's line. */
         if (site->is_in_error_trap && (!has_line || site->awaits_child))
             frame->instruction = 0;
@@ -123,7 +131,7 @@ void bash_read_chain(struct interpreter *interpreter, const struct known_thread 
                      struct chain *chain)
 {
     (void)known;
-    struct shell *shell = CONTAINER_OF(interpreter, struct shell, interpreter);
+    const struct shell *shell = CONTAINER_OF(interpreter, struct shell, interpreter);
     const uint32_t top_line = follow_arrays(shell, chain);
     const bool is_script = chain->count && !top_line &&
                            bash_text_is(shell, chain->items[chain->count - 1].address, "main");
@@ -147,6 +155,4 @@ void bash_read_chain(struct interpreter *interpreter, const struct known_thread 
         place_deinit(&names);
         inspection_beat(shell->inspection);
     }
-    shell->is_exact =
-        shell->heap->moment || sure_since_capture(shell->inspection->supply, shell->thread);
 }

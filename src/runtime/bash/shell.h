@@ -38,7 +38,6 @@ struct shell {
     enum native_role *roles;     /* one for each native frame */
     uint64_t rings[ARRAY_COUNT]; /* the element that heads each array */
     bool is_before_5_1;
-    bool is_exact; /* the latest chain was read as it was at one moment */
 };
 
 /* The place that one function, sourced file or script has got to. */

@@ -5,11 +5,11 @@
 #include "unwind/flow.h"
 
 /* The function that runs a body is not exported, but its next call is for the RETURN trap. */
-static bool runs_function(const struct inspection *inspection, const struct frame *frame)
+static bool runs_function(const struct inspection *inspection, uint64_t pc)
 {
     enum { MOST_INSTRUCTIONS = 12 };
     const struct arch *arch = inspection->process->arch;
-    for (uint64_t count = 0, pc = frame->pc; count < MOST_INSTRUCTIONS; count++) {
+    for (int count = 0; count < MOST_INSTRUCTIONS; count++) {
         const uint64_t start = arch_code_address(arch, pc);
         const struct flow_code code = {
             .arch = arch,
@@ -53,7 +53,10 @@ bool bash_find_roles(struct shell *shell)
         const char *name =
             frame_function_name(inspection->unwinder->objects, inspection->process, frame);
         roles[i] = name ? role_by_name(name) : NATIVE_OTHER;
-        if (!roles[i] && i && roles[i - 1] == NATIVE_COMMAND && runs_function(inspection, frame))
+        /* A frame does not say whether its code is Thumb. */
+        if (!roles[i] && i && roles[i - 1] == NATIVE_COMMAND &&
+            (runs_function(inspection, frame->pc) ||
+             (inspection->process->arch->has_thumb && runs_function(inspection, frame->pc | 1))))
             roles[i] = NATIVE_FUNCTION;
         runs_command |= roles[i] == NATIVE_COMMAND;
         inspection_beat(inspection);

@@ -130,6 +130,10 @@ debug_trap() {
     sleep 600 # @traced
     :
 }
+once() {
+    unset -f once
+    listen # @once
+}
 größe_计算() {
     listen # @wide
 }
