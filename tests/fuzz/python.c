@@ -45,8 +45,8 @@ static size_t read_changed(struct page_supply *supply, uint64_t address, uint8_t
     struct changed_supply *changed = CONTAINER_OF(supply, struct changed_supply, supply);
     struct subject *subject = changed->subject;
     const size_t got = subject->reader->read(subject->reader, address, out, size);
-    if (changed->records_pages && got)
-        *PUSH(subject->pages, subject->page_count) = address;
+    for (size_t at = 0; changed->records_pages && at < got; at += SMALLEST_PAGE)
+        *PUSH(subject->pages, subject->page_count) = address + at;
     changed->reads++;
     for (size_t i = 0; got >= sizeof(uint64_t) && i < changed->change_count; i++) {
         const struct change *change = &changed->changes[i];
