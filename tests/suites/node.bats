@@ -276,15 +276,17 @@ blocks_loop() {
     says summary "event loop $PID; not polling"
 }
 
-has_slept_long() { dump -t "$PID" "$PID" && report_has 'threads.asleep_ms > 1200' 2>/dev/null; }
+has_slept_long() {
+    dump "$PID" && report_has '[threads | select(any(.frames[]; .package == "pool")).asleep_ms > 1200] == [true]' 2>/dev/null
+}
 
-@test "a server that idles, or that is always busy but polls, raises no alarm" {
+@test "a server that idles with its workers, or that is always busy but polls, raises no alarm" {
     start "$NODE" "$LOOPS" turns timer
     local busy=$PID
-    start "$NODE" "$LOOPS" idle server
+    start "$NODE" "$LOOPS" worker server
     wait_until has_slept_long
-    dump "$PID"
-    report_has '.findings == [] and all(threads; .idle) and (process.tasks | length == 0)'
+    wait_until is_idle
+    report_has 'process.tasks | length == 0'
     dump "$busy"
     report_has '.findings == [] and (process.tasks | length == 0)'
 }

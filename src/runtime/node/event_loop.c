@@ -95,6 +95,10 @@ void event_loop_inspect(const struct v8 *v8, const struct known_thread *known,
         !is_still_in_javascript(inspection, known->thread))
         return;
     const struct sufferer *sufferer = find_sufferer(heap, loop, now_ms);
+    /* The workers of a pool wait for their jobs in Atomics.wait(), and have no use for a loop. */
+    if (sufferer == &only_the_loop && wait_kind(&known->thread->wait) == CALL_FUTEX &&
+        known->thread->tid != inspection->process->pid)
+        return;
     struct task_group group = {.runtime = NODE_KEYWORD,
                                .urgency = TASK_WAITS_FOR_LOCK,
                                .state = text_copy(sufferer->state),

@@ -16,7 +16,6 @@ const pending = {
 };
 
 const work = {
-  idle() {},
   exec() { execSync("exec cat", { stdio: [0, "pipe", "pipe"] }); },
   read() { fs.readSync(0, Buffer.alloc(1)); },
   spin() { for (;;); },
@@ -31,6 +30,12 @@ const work = {
     const bytes = Buffer.from("0061736d01000000010401600000020701016d01660000030201000707010372756e" +
       "00010a0601040010000b", "hex");
     new WebAssembly.Instance(new WebAssembly.Module(bytes), { m: { f: work.read } }).exports.run();
+  },
+  // A package's worker waits for jobs.
+  worker() {
+    fs.mkdirSync("node_modules/pool", { recursive: true });
+    fs.writeFileSync("node_modules/pool/worker.js", "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);");
+    new (require("worker_threads").Worker)("./node_modules/pool/worker.js");
   },
   // One of libuv's threads waits for the FIFO, while the loop polls.
   pool() { fs.read(0, () => {}); },
