@@ -169,6 +169,8 @@ static void label_function(struct place *place)
                             "rayon rayon_core parking_lot parking_lot_core crossbeam_channel "
                             "futures_executor futures_util"))
         origins_set(place, ORIGIN_DEPENDENCY, name, scope);
+    else if (!place->source && text_starts_with(name, "AbslInternal"))
+        origins_set(place, ORIGIN_DEPENDENCY, "absl", strlen("absl"));
     origins_set_purpose(place, purposes);
 }
 
