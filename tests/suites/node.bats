@@ -271,6 +271,7 @@ blocks_loop() {
 @test "a loop for which nothing is due is named, but is no finding" {
     start "$NODE" "$LOOPS" read patient
     wait_until has_late_loop
+    matches_schema
     ustack --summary "$PID" >summary
     says summary '^No findings.$'
     says summary "event loop $PID; not polling"
