@@ -31,7 +31,7 @@ struct relations {
     struct visits visits;
     struct snapshot *snapshot;
     bool thorough, may_linger;
-    enum pass pass;
+    enum pass pass, last;
     struct table wanted_inodes, dumped_pids;
     struct socket_tables sockets;
 };
@@ -215,6 +215,19 @@ static void visit_all(struct visits *visits, const struct visit *first)
             visit_threads(visits, &(struct visit){process, 0, process->thread_count});
 }
 
+/* A thread for each pass would cost a lone process more than the passes do. If this gets stuck, it
+ * is run again from the same pass. */
+static void visit_in_every_pass(struct visits *visits, const struct visit *visit)
+{
+    struct relations *relations = CONTAINER_OF(visits, struct relations, visits);
+    for (; relations->pass <= relations->last; relations->pass++) {
+        if (relations->pass == PASS_SETTLE)
+            choose_suspects(relations);
+        if (process_has_work(relations, visit->process))
+            visit_all(visits, visit);
+    }
+}
+
 static bool run_pass(struct relations *relations, struct deadline deadline)
 {
     const struct snapshot *snapshot = relations->snapshot;
@@ -237,7 +250,13 @@ static bool run_passes(struct relations *relations, enum pass first, enum pass l
     for (size_t i = 0; i < snapshot->process_count; i++)
         table_add(&relations->dumped_pids, (uint32_t)snapshot->processes[i].pid, i);
     bool whole = true;
-    for (relations->pass = first; whole && relations->pass <= last; relations->pass++)
+    relations->pass = first;
+    relations->last = last;
+    if (snapshot->process_count == 1 && snapshot->processes->thread_count <= THREADS_IN_ITEM) {
+        visits_add(&relations->visits, snapshot->processes, WHOLE_PROCESS);
+        whole = visits_run(&relations->visits, visit_in_every_pass, deadline);
+    }
+    for (; whole && relations->pass <= last; relations->pass++)
         whole = run_pass(relations, deadline);
     struct thread_ref ref = THREAD_REF_START;
     for (struct thread *thread; !whole && (thread = snapshot_next_thread(snapshot, &ref));)
