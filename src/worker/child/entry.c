@@ -60,6 +60,8 @@ static _Noreturn void be_worker(const struct start *start)
 {
     struct progress *progress = leave_starter(
         start, "ustack-worker", start->to_parent[SOCKET_FOR_GRANTS], start->opener_end);
+    if (libraries_load_for_worker(&start->settings->unwind))
+        _exit(1);
     /* A hostile file can ask for any amount of memory. The target must not be the one to pay. */
     budget_limit_worker(budget_is_tight() ? 1 : cpu_count());
     libdw_open_confine();
@@ -131,10 +133,14 @@ _Noreturn void be_starter(const struct worker_settings *settings, struct progres
                           .parent = parent,
                           .starter = getpid()};
     die_with_parent(&start);
-    if (libraries_load_for_worker(&settings->unwind))
-        _exit(1);
-    while (descriptors_receive(socket, (uint8_t *)&start.slot, sizeof start.slot, start.to_parent,
-                               SOCKETS_PER_WORKER)) {
+    for (bool is_first = true;
+         descriptors_receive(socket, (uint8_t *)&start.slot, sizeof start.slot, start.to_parent,
+                             SOCKETS_PER_WORKER);
+         is_first = false) {
+        /* Most dumps need one worker, and forks and exits are cheaper without the libraries. Later
+         * workers inherit them. */
+        if (!is_first && libraries_load_for_worker(&settings->unwind))
+            _exit(1);
         const struct started started = start_pair(&start);
         for (size_t i = 0; i < SOCKETS_PER_WORKER; i++)
             close_at_scope_end(&start.to_parent[i]);
