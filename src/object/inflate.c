@@ -4,6 +4,7 @@
 #include <lzma.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -25,6 +26,7 @@ struct part {
     enum compression compression;
     uint64_t size;
     uint8_t *output;
+    atomic_bool is_taken;
     bool is_whole;
 };
 
@@ -36,7 +38,7 @@ struct inflation {
     uint64_t size;
     bool any_compressed;
     uint8_t *image;
-    struct part *in_thread; /* whose results nothing may read until `thread` has been joined */
+    struct part *in_thread; /* the first that `thread` takes; no result is read before the join */
     pthread_t thread;
     int creator_cpu;
     const char *problem;
@@ -135,11 +137,19 @@ static bool inflate_part(const struct part *part)
     return whole;
 }
 
+static void inflate_untaken(struct inflation *plan)
+{
+    for (struct part *part = plan->parts; part < plan->parts + plan->count; part++)
+        if (part != plan->in_thread && !atomic_exchange(&part->is_taken, true))
+            part->is_whole = inflate_part(part);
+}
+
 static void *run_thread(void *argument)
 {
-    const struct inflation *plan = argument;
+    struct inflation *plan = argument;
     cpu_move_away_from(plan->creator_cpu);
     plan->in_thread->is_whole = inflate_part(plan->in_thread);
+    inflate_untaken(plan);
     return NULL;
 }
 
@@ -199,11 +209,10 @@ const char *inflation_finish(struct inflation *inflation, struct elf_file *plain
         return plan->problem;
     if (plan->in_thread)
         fault_in_for_thread(plan->in_thread);
-    bool whole = true;
+    inflate_untaken(plan);
+    bool whole = !plan->in_thread || pthread_join(plan->thread, NULL) == 0;
     for (size_t i = 0; i < plan->count; i++)
-        whole &= &plan->parts[i] == plan->in_thread || inflate_part(&plan->parts[i]);
-    if (plan->in_thread)
-        whole &= pthread_join(plan->thread, NULL) == 0 && plan->in_thread->is_whole;
+        whole &= plan->parts[i].is_whole;
     if (!whole)
         return "a compressed section is damaged";
     elf_write_headers(plan->file, plan->sections, plan->count, plan->image);

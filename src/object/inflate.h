@@ -12,9 +12,9 @@ enum dwarf_need { NEED_FRAMES, NEED_LINES, NEED_VARIABLES, NEED_SPLIT_UNITS };
  * must stay where it is until the inflation is finished. */
 struct inflation *inflation_start(const struct elf_file *file, enum dwarf_need need);
 bool inflation_has_thread(const struct inflation *inflation);
-/* Inflates the other sections, waits for the thread, and frees the inflation. Sets `*plain` to a
- * file with the sections, each whole and verified, or to the original if nothing is compressed.
- * Returns what is wrong, or NULL. */
+/* Inflates what the thread has not taken, waits for the thread, and frees the inflation. Sets
+ * `*plain` to a file with the sections, each whole and verified, or to the original if nothing is
+ * compressed. Returns what is wrong, or NULL. */
 const char *inflation_finish(struct inflation *inflation, struct elf_file *plain);
 
 /* Unpacks a .gnu_debugdata section. False if it is damaged, too large or holds no ELF file. */
