@@ -19,7 +19,7 @@
 #define CHECK_PERIOD (10 * MILLISECOND)
 #define SLOW_CALL (20 * MILLISECOND)
 #define STUCK_CALL SECOND
-enum { MAX_THREADS = 128, MAX_ATTEMPTS = 4, THREAD_STACK = 512 << 10 };
+enum { MAX_THREADS = 128, MAX_ATTEMPTS = 4, SPARE_SCRATCHES = 4, THREAD_STACK = 512 << 10 };
 
 /* A runner's `calls` is its heartbeat, and is odd during a call. It never counts up to this value.
  */
@@ -52,6 +52,8 @@ struct runner {
 static _Thread_local struct runner *this_runner;
 static _Thread_local jmp_buf *way_out;
 static _Thread_local uint8_t *scratch;
+/* Threads are short-lived, and each would otherwise take page faults for a buffer of its own. */
+static _Atomic(uint8_t *) spare_scratch[SPARE_SCRATCHES];
 static atomic_bool cancel_requested, lost_threads, threads_only;
 static atomic_uint abandoned_threads; /* that have not ended yet */
 
@@ -63,6 +65,8 @@ size_t cpu_count(void)
 
 uint8_t *pool_scratch(void)
 {
+    for (size_t i = 0; !scratch && i < SPARE_SCRATCHES; i++)
+        scratch = atomic_exchange(&spare_scratch[i], NULL);
     if (!scratch) {
         scratch = mmap(NULL, POOL_SCRATCH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
                        -1, 0);
@@ -148,6 +152,8 @@ static bool run_item(struct pool_job *job, size_t index)
 
 static void release_scratch(void)
 {
+    for (size_t i = 0; scratch && i < SPARE_SCRATCHES; i++)
+        scratch = atomic_exchange(&spare_scratch[i], scratch);
     if (scratch)
         munmap(scratch, POOL_SCRATCH_SIZE);
 }

@@ -11,12 +11,13 @@ static bool claims(const struct object *object)
     return dynamic_find_export(object, "execute_command_internal", &symbol);
 }
 
-/* A dump often has many shells. Two requests bring all that a small script needs: the executable's
- * variables, which follow its version, and the start of the heap. */
+/* A dump often has many shells. Two requests bring nearly all that a small script needs: the
+ * executable's variables, which mostly lie just below this one, and the start of the heap. */
 static void prefetch(const struct shell *shell)
 {
-    enum { VARIABLES = 96 << 10, START_OF_HEAP = 192 << 10 };
-    heap_prefetch(shell->heap, inspection_export(shell->inspection, "dist_version"), VARIABLES);
+    enum { VARIABLES = 8 << 10, START_OF_HEAP = 72 << 10 };
+    const uint64_t last = inspection_export(shell->inspection, "global_variables");
+    heap_prefetch(shell->heap, last - min_u64(last, VARIABLES), VARIABLES + sizeof last);
     heap_prefetch(shell->heap, bash_pointer(shell, "global_variables"), START_OF_HEAP);
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "base/pool.h"
@@ -18,10 +19,14 @@
 enum { NEXT_REQUEST_MS = 1 };
 
 struct page_server {
-    struct pool_job job;
     struct snapshot *snapshot;
     struct worker *worker;
     atomic_bool image_stuck;
+};
+
+struct turn {
+    struct pool_job job;
+    struct page_server servers[MOST_WORKERS];
 };
 
 struct open_source {
@@ -101,18 +106,28 @@ static struct opened_file rebuild_file(struct page_server *server, struct open_s
     return image;
 }
 
+/* Two servers may get stuck on the same file at once. */
+static bool is_still_usable(struct file *file, bool got_stuck)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    if (got_stuck) {
+        file->access = ACCESS_NONE;
+        text_replace(&file->note,
+                     text_copy("its file was not used: its file system does not answer"));
+    }
+    const bool usable = file->access != ACCESS_NONE;
+    pthread_mutex_unlock(&lock);
+    return usable;
+}
+
 static void answer_image(struct page_server *server, struct open_source *open, uint64_t index)
 {
     struct worker *worker = server->worker;
     struct opened_file image = {.fd = -1, .error = EPERM};
     if (worker_file_version(worker, index) && worker->page_requests <= LIMIT_PAGE_REQUESTS) {
-        struct file *file = server->snapshot->files[index];
-        if (atomic_exchange(&server->image_stuck, false)) {
-            file->access = ACCESS_NONE;
-            text_replace(&file->note,
-                         text_copy("its file was not used: its file system does not answer"));
-        }
-        if (file->access != ACCESS_NONE)
+        if (is_still_usable(server->snapshot->files[index],
+                            atomic_exchange(&server->image_stuck, false)))
             image = rebuild_file(server, open, (uint32_t)index);
     }
     /* An honest worker has read all that we sent, so there is room for this. */
@@ -177,10 +192,9 @@ static bool next_request(struct connection *connection, struct reader *request)
            span_integer(request->rest, 0, 1) != MESSAGE_REPLY;
 }
 
-static void serve(struct pool_job *job, size_t unused)
+static void serve(struct pool_job *job, size_t index)
 {
-    (void)unused;
-    struct page_server *server = CONTAINER_OF(job, struct page_server, job);
+    struct page_server *server = &CONTAINER_OF(job, struct turn, job)->servers[index];
     struct connection *connection = &server->worker->connection;
     const struct deadline turn = deadline_after(LONGEST_TURN);
     struct open_source open = {0};
@@ -194,6 +208,12 @@ static void serve(struct pool_job *job, size_t unused)
 
 void page_server_answer(struct worker *worker, struct deadline deadline)
 {
-    struct page_server server = {{.run = serve}, worker->set->workers->snapshot, worker, false};
-    pool_run(&server.job, 1, deadline);
+    struct workers *workers = worker->set->workers;
+    struct turn turn = {.job.run = serve};
+    size_t count = 0;
+    for (struct worker *other = workers->slots; other < workers->slots + MOST_WORKERS; other++)
+        if (other == worker ||
+            (worker->set->jobs_are_apart && other->busy && other->set == worker->set))
+            turn.servers[count++] = (struct page_server){workers->snapshot, other, false};
+    pool_run(&turn.job, count, deadline);
 }

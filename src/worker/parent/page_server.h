@@ -6,7 +6,8 @@
 
 #include "worker/parent/state.h"
 
-/* Answers the request that the worker has sent, and those that follow at once. */
+/* Answers the request that the worker has sent, and those that follow at once. Where jobs are
+ * apart, it does so for the other busy workers too. */
 void page_server_answer(struct worker *worker, struct deadline deadline);
 
 #endif

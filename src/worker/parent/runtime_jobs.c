@@ -65,7 +65,7 @@ void choose_processes_to_inspect(struct snapshot *snapshot)
 bool inspect_runtimes(struct workers *workers, struct deadline deadline)
 {
     struct job_set set = {workers, .request = request_process, .reply = take_process,
-                          .subject = thread_of_process};
+                          .subject = thread_of_process, .jobs_are_apart = true};
     for (uint32_t i = 0; i < workers->snapshot->process_count; i++) {
         struct process *process = &workers->snapshot->processes[i];
         if (!process->awaits_inspection)

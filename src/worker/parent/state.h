@@ -51,7 +51,8 @@ struct job_set {
     bool (*subject)(const struct job_set *set, uint32_t job, uint64_t index,
                     struct thread_ref *ref);
     bool keeps_two_cpus_busy; /* with one worker, so a second one is hired later */
-    bool keeps_bytes;         /* what the worker reads is added to the process's saved memory */
+    bool jobs_are_apart; /* no two concern one process, so their memory is served side by side */
+    bool keeps_bytes;    /* what the worker reads is added to the process's saved memory */
 };
 
 #endif

@@ -163,20 +163,27 @@ static void deliver(struct workers *workers, struct worker *worker, struct reade
         retire(workers, worker);
 }
 
-/* Acts on the worker's message, if a whole one has come. */
-static void take_message(struct workers *workers, struct worker *worker, struct deadline deadline)
+/* Gives the busy worker's message, if a whole one has come. */
+static bool has_message(const struct worker *worker, struct reader *in)
+{
+    return worker->busy && !connection_is_sending(&worker->connection) &&
+           connection_message(&worker->connection, in);
+}
+
+static void take_messages(struct workers *workers, struct deadline deadline)
 {
     struct reader in;
-    if (!connection_message(&worker->connection, &in))
-        return;
-    if (span_integer(in.rest, 0, 1) != MESSAGE_REPLY) {
+    for (struct worker *worker = workers->slots; worker < workers->slots + MOST_WORKERS; worker++) {
+        if (!has_message(worker, &in) || span_integer(in.rest, 0, 1) == MESSAGE_REPLY)
+            continue;
         page_server_answer(worker, deadline);
         /* The other workers may have been waiting for us meanwhile. */
         for (size_t i = 0; i < MOST_WORKERS; i++)
             watchdog_reset(&workers->slots[i].watchdog);
     }
-    if (connection_message(&worker->connection, &in) && reader_varint(&in) == MESSAGE_REPLY)
-        deliver(workers, worker, in);
+    for (struct worker *worker = workers->slots; worker < workers->slots + MOST_WORKERS; worker++)
+        if (has_message(worker, &in) && reader_varint(&in) == MESSAGE_REPLY)
+            deliver(workers, worker, in);
 }
 
 static bool has_stalled(const struct workers *workers, struct worker *worker)
@@ -227,9 +234,8 @@ static void poll_workers(struct workers *workers, struct deadline until, struct 
             recover(workers, worker, false);
         else if (worker->busy && has_stalled(workers, worker))
             recover(workers, worker, true);
-        else if (worker->busy && !connection_is_sending(&worker->connection))
-            take_message(workers, worker, deadline);
     }
+    take_messages(workers, deadline);
 }
 
 static void count_owners(struct workers *workers)
