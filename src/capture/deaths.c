@@ -15,7 +15,7 @@ static void check_process(struct visits *visits, const struct visit *visit)
     struct process *process = visit->process;
     AUTO_REMOTE struct remote remote;
     struct id_list tids = {0};
-    bool alive = remote_reopen(&remote, process) && is_alive(remote.folder, process->pid);
+    bool alive = remote_reopen_lazily(&remote, process) && is_alive(remote.folder, process->pid);
     if (!alive)
         proc_list((struct proc_path){remote.folder, "."}, LIMIT_THREADS, &tids);
     for (size_t i = 0; !alive && i < tids.count; i++)

@@ -49,12 +49,27 @@ static uint64_t sleep_number(struct memory_reader *reader, const struct thread *
     return number && (!was_in_call || is_in_captured_call(remote, thread)) ? number : 0;
 }
 
+static void open_pending_mem(struct remote *remote)
+{
+    if (remote->mem_is_pending)
+        remote->mem = proc_open(proc_path(remote->folder, remote->tid, "mem"));
+    remote->mem_is_pending = false;
+}
+
+static void init_lazily(struct remote *remote, struct process *process, int folder)
+{
+    *remote = (struct remote){.reader = {read_for_reader, is_still, sleep_number},
+                              .process = process,
+                              .folder = folder,
+                              .tid = process->space.source->tid,
+                              .mem = -1,
+                              .mem_is_pending = folder >= 0};
+}
+
 void remote_init(struct remote *remote, struct process *process, int folder)
 {
-    *remote = (struct remote){
-        {read_for_reader, is_still, sleep_number}, process, folder, process->space.source->tid, -1};
-    if (folder >= 0)
-        remote->mem = proc_open(proc_path(folder, remote->tid, "mem"));
+    init_lazily(remote, process, folder);
+    open_pending_mem(remote);
 }
 
 void remote_deinit(struct remote *remote)
@@ -63,14 +78,21 @@ void remote_deinit(struct remote *remote)
     close_at_scope_end(&remote->mem);
 }
 
-bool remote_reopen(struct remote *remote, struct process *process)
+bool remote_reopen_lazily(struct remote *remote, struct process *process)
 {
     privilege_raise();
     struct live_process *live = live_process(process);
     pool_blame(&live->proc_stuck);
-    remote_init(remote, process,
+    init_lazily(remote, process,
                 live->proc_stuck ? -1 : proc_reopen_threads(process, live->folder_inode));
     return remote->folder >= 0;
+}
+
+bool remote_reopen(struct remote *remote, struct process *process)
+{
+    const bool present = remote_reopen_lazily(remote, process);
+    open_pending_mem(remote);
+    return present;
 }
 
 bool remote_runs_same_program(const struct remote *remote)
@@ -148,6 +170,7 @@ static size_t size_before_device(const struct live_process *live, uint64_t addre
 size_t remote_read(struct remote *remote, uint64_t address, uint8_t *out, size_t size)
 {
     const struct address_space *space = &remote->process->space;
+    open_pending_mem(remote);
     size = size_before_device(live_process(remote->process), address, size);
     size_t done = 0;
     for (bool whole = true; whole && done < size;) {

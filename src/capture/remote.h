@@ -15,6 +15,7 @@ struct remote {
     int folder;  /* /proc/PID/task */
     int32_t tid; /* the thread to go through */
     int mem;     /* its mem file; -1 if that is closed to us, as with CAP_SYS_PTRACE alone */
+    bool mem_is_pending; /* remote_read() has yet to open it */
 };
 
 /* Takes over `folder`, which may be -1 for a process that has gone. */
@@ -23,6 +24,8 @@ void remote_deinit(struct remote *remote);
 #define AUTO_REMOTE __attribute__((cleanup(remote_deinit)))
 /* Opens the process again from an item of the pool. False if it is gone or known to be stuck. */
 bool remote_reopen(struct remote *remote, struct process *process);
+/* The same, for a caller that seldom reads memory, and then only with remote_read(). */
+bool remote_reopen_lazily(struct remote *remote, struct process *process);
 /* Tells whether the process still runs the program whose mappings were read. */
 bool remote_runs_same_program(const struct remote *remote);
 /* Tells whether a peeked thread is still in the same sleep. */

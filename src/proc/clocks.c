@@ -1,5 +1,6 @@
 #include "proc/clocks.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -33,10 +34,13 @@ static struct clock_offsets read_offsets(const char *process)
 
 struct clock_offsets proc_read_clock_offsets(int folder, int32_t tid)
 {
+    static _Atomic uint32_t own;
+    struct stat status;
+    if (!own && proc_stat_target((struct proc_path){AT_FDCWD, "/proc/self/ns/time"}, &status))
+        own = (uint32_t)status.st_ino;
     /* Before Linux 5.6 there are no time namespaces. */
-    struct stat own, other;
-    if (!proc_stat_target((struct proc_path){AT_FDCWD, "/proc/self/ns/time"}, &own) ||
-        (proc_stat_target(proc_path(folder, tid, "ns/time"), &other) && own.st_ino == other.st_ino))
+    if (!own ||
+        (proc_stat_target(proc_path(folder, tid, "ns/time"), &status) && own == status.st_ino))
         return (struct clock_offsets){.known = true};
     char name[16];
     snprintf(name, sizeof name, "%d", tid);

@@ -30,7 +30,7 @@ enum { THREADS_IN_ITEM = 128 };
 struct relations {
     struct visits visits;
     struct snapshot *snapshot;
-    bool thorough, may_linger;
+    bool thorough, may_linger, any_lock_wait;
     enum pass pass, last;
     struct table wanted_inodes, dumped_pids;
     struct socket_tables sockets;
@@ -158,7 +158,7 @@ static void visit_threads(struct visits *visits, const struct visit *visit)
     struct relations *relations = CONTAINER_OF(visits, struct relations, visits);
     struct process *process = visit->process;
     AUTO_REMOTE struct remote remote;
-    const bool present = remote_reopen(&remote, process);
+    const bool present = remote_reopen_lazily(&remote, process);
     if (lists_channels(relations, process))
         process->channels_cut = live_process(process)->proc_stuck;
     if (present && lists_channels(relations, process))
@@ -181,7 +181,7 @@ static void visit_threads(struct visits *visits, const struct visit *visit)
     }
     /* An owner that began after the threads were listed must not be taken for one that has exited.
      */
-    if (present && relations->pass == PASS_READ_OWNERS)
+    if (present && relations->pass == PASS_READ_OWNERS && relations->any_lock_wait)
         process_add_new_threads(&remote, true);
 }
 
@@ -194,6 +194,7 @@ static void choose_suspects(struct relations *relations)
             may_wait_for_another(snapshot, &snapshot->processes[ref.process], &thread->wait);
         if (relations->thorough || thread->wait.confirmed)
             channels_add_wanted(&relations->wanted_inodes, &thread->wait);
+        relations->any_lock_wait |= thread->wait.confirmed && wait_is_for_lock(&thread->wait);
         /* Nothing has ruled out a timeout, so this must close no cycle. */
         thread->wait.confirmed &= relations->thorough || wait_is_for_lock(&thread->wait);
     }
