@@ -99,8 +99,7 @@ has_one_report_of_the_deadlock() {
     [[ $(guest "journalctl -u ledger | grep -c 'Started'") == 2 ]]
     run -0 guest journalctl -o cat -u ustack-check@ledger
     [[ ${lines[0]} == 'Recording and restarting ledger.service: no answer in 5 s' ]]
-    [[ ${lines[1]} == /var/lib/ustack/ledger/anr-00000001-* ]]
-    [[ ${lines[2]} == 'Host '* && ${lines[4]} == 'Deadlock: a thread waits for itself'* && $output != *'#0 '* ]]
+    [[ ${lines[1]} == /var/lib/ustack/ledger/anr-00000001-* && ${#lines[@]} == 2 ]]
 }
 
 @test "an instance of a forking service with no main process is recorded" {

@@ -111,8 +111,15 @@ SCRIPT
         "$ROOT/hooks/check-service" ledger ustack-check@ledger.service
 }
 
-@test "the unit's journal gets the reason, the folder and the first screen" {
+@test "the unit's journal gets only the reason and the folder, and the report has the first screen" {
     in_namespace record_family check_service >journal
+    [[ $(wc -l <journal) == 2 && $(tail -n1 journal) == /var/lib/ustack/ledger/anr-00000001-* ]]
+    sed '1,/^==== Findings and overview /d; /^==== The process /,$d' lib/ustack/ledger/anr-*/report.txt >screen
+    is_first_screen screen
+}
+
+@test "with LOG_FIRST_SCREEN the journal gets the first screen too" {
+    LOG_FIRST_SCREEN=yes in_namespace record_family check_service >journal
     [[ $(head -n2 journal) == 'Recording and restarting ledger.service: '*$'\n/var/lib/ustack/ledger/anr-00000001-'* ]]
     sed 1,2d journal >screen
     is_first_screen screen
