@@ -35,6 +35,18 @@ start_slow_precopy() {
     is_free "$PID"
 }
 
+@test "a process with a file open for direct I/O gets no exact core, even if it sleeps throughout" {
+    start_asleep "$PYTHON" -c 'import os, sys, time
+heap = b"x" * (24 << 20)
+file = os.open(sys.executable, os.O_RDONLY | os.O_DIRECT)
+print("ready", flush=True)
+time.sleep(600)'
+    precopy
+    says errors '^The core is not exact'
+    dump core
+    report_has 'process.problem | test("older than its stacks")'
+}
+
 @test "of a stopped process, the core is exact, and the process stays stopped" {
     subject heap=24 counter
     kill -STOP "$PID"

@@ -70,7 +70,7 @@ static bool has_not_run(struct remote *remote, const struct thread *thread, cons
 void idleness_judge(struct precopy *precopy, const struct holding *holding)
 {
     struct remote *remote = holding->remote;
-    precopy->none_ran = precopy->sleeper_count == holding->count;
+    precopy->none_ran = precopy->sleeper_count == holding->count && !precopy->device_may_write;
     for (size_t i = 0; precopy->none_ran && i < holding->count; i++)
         precopy->none_ran = has_not_run(remote, &remote->process->threads[i],
                                         &holding->threads[i].hold, &precopy->sleepers[i]);

@@ -35,6 +35,7 @@ struct precopy {
     /* tracking.c */
     int clear_refs; /* -1 if written pages are not tracked */
     bool sees_frames;
+    bool device_may_write;     /* during some pass, and neither the bits nor a thread would tell */
     const char *why_untracked; /* for the user */
     const char *why_unproven;  /* the last check may have missed a change, for this reason */
     struct page_set witnessed; /* it was read from the memory that its chunk's witness stands for */

@@ -29,6 +29,7 @@ static void plan_again(struct core_job *job)
 
 static void begin_pass(struct core_job *job)
 {
+    tracking_look_for_devices(job);
     copy_prepare(job);
 }
 

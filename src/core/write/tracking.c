@@ -80,6 +80,36 @@ bool tracking_restart(struct core_job *job)
     return cleared;
 }
 
+static bool has_pinned_pages(const struct remote *remote)
+{
+    struct proc_status status;
+    return proc_read_status(remote->folder, remote->tid, &status) && status.pinned_kib;
+}
+
+/* A direct read marks its pages when it starts, and the device fills them later. If the bits are
+ * cleared in between, only the open file tells of it, since VmPin does not count those pages. */
+static bool may_read_directly(struct core_job *job)
+{
+    const struct remote *remote = &job->remote;
+    struct id_list descriptors = {0};
+    bool may =
+        !proc_list(proc_path(remote->folder, remote->tid, "fdinfo"), LIMIT_MAPPINGS, &descriptors);
+    for (size_t i = 0; !may && i < descriptors.count && job_beat(job); i++) {
+        char info[128];
+        may = proc_read(
+                  proc_descriptor_path(remote->folder, remote->tid, "fdinfo", descriptors.ids[i]),
+                  info, sizeof info) &&
+              (proc_field(info, "\nflags:", 8) & O_DIRECT);
+    }
+    free(descriptors.ids);
+    return may;
+}
+
+void tracking_look_for_devices(struct core_job *job)
+{
+    job->precopy->device_may_write |= has_pinned_pages(&job->remote) || may_read_directly(job);
+}
+
 bool tracking_covers(const struct map_entry *entry)
 {
     return !entry->shared && !entry->inode && !entry->is_hugetlb && !entry->has_fault_handler;
@@ -254,14 +284,13 @@ void tracking_expire(struct core_job *job)
     AUTO_SCANNER struct page_scanner scanner;
     scanner_init(&scanner, job);
     job->precopy->written_size = 0;
-    struct proc_status status;
-    const bool has_pinned_pages =
-        proc_read_status(job->remote.folder, job->remote.tid, &status) && status.pinned_kib;
+    job->precopy->device_may_write |= has_pinned_pages(&job->remote);
     job->precopy->why_unproven =
         !job->precopy->sees_frames
             ? "only page frames show every move by mremap, and they take CAP_SYS_ADMIN to see"
-        : has_pinned_pages ? "it has pinned pages, which a device may write to unseen"
-                           : NULL;
+        : job->precopy->device_may_write
+            ? "it has pinned pages or direct I/O, so a device may write to its memory unseen"
+            : NULL;
     for (size_t i = 0; i < job->piece_count; i++) {
         const struct core_piece *piece = &job->pieces[i];
         if (tracking_covers(piece->entry))

@@ -12,6 +12,8 @@ void tracking_open(struct core_job *job);
 /* Makes the kernel forget which pages were written. Unless nothing is current yet, the process must
  * be held from before tracking_expire() until this returns. */
 bool tracking_restart(struct core_job *job);
+/* Sets `device_may_write`. Call it before each pass, once the bits have been cleared. */
+void tracking_look_for_devices(struct core_job *job);
 /* Tells whether the bits mean anything for this mapping. */
 bool tracking_covers(const struct map_entry *entry);
 /* Makes room for the file's present size. */
