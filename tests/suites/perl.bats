@@ -94,6 +94,14 @@ follow_child() {
     start_scene branch
     dump "$PID"
     is_here only_statement condition branch
+    has_frames main::{only_statement,condition,branch} '<main>'
+}
+
+@test "a call that several branches could have made has the line of their if, and is marked" {
+    start_scene twin_branches
+    dump "$PID"
+    has_frames main::rest 'main::twin_branches?' '<main>'
+    is_here twin_branches
 }
 
 # bats test_tags=full

@@ -198,9 +198,10 @@ void perl_name_frame(struct interpreter *interpreter, struct chain_frame *frame)
     if (!frame->code || (!sub && !names[kind]))
         return;
     heap->left_moment = false;
+    bool is_ambiguous = false;
     const uint64_t cop =
         perl_find_statement(perl, frame->code, frame->instruction & ~(uint64_t)INSTRUCTION_FLAGS,
-                            frame->instruction & OP_IS_RETURN);
+                            frame->instruction & OP_IS_RETURN, &is_ambiguous);
     place->line = (uint32_t)heap_integer(heap, cop + COP_LINE, 4);
     if (!place->line && frame->instruction & FRAME_IS_COMPILED)
         return;
@@ -208,5 +209,5 @@ void perl_name_frame(struct interpreter *interpreter, struct chain_frame *frame)
     place->function = sub ? perl_name_of(perl, sub, &runs_once) : text_copy(names[kind]);
     place->source = perl_file_of(perl, cop);
     /* Such code is freed when it has run, so later memory may hold other code in its place. */
-    place->guessed |= runs_once && heap->left_moment;
+    place->guessed |= is_ambiguous || (runs_once && heap->left_moment);
 }

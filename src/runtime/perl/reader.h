@@ -56,8 +56,10 @@ void perl_learn_ops(struct perl *perl);
 /* Tells whether `op` is a call that returns to another op than this one. */
 bool perl_calls_elsewhere(const struct perl *perl, uint64_t op, uint64_t return_op);
 /* Returns the cop of the statement that runs `op`, or of the one whose call will return to it.
- * `cop` is the last that was executed, and is the answer if the tree has no better one. */
-uint64_t perl_find_statement(const struct perl *perl, uint64_t cop, uint64_t op, bool is_return);
+ * `cop` is the last that was executed, and is the answer if the tree has no better one.
+ * `is_ambiguous` is set if it has several. */
+uint64_t perl_find_statement(const struct perl *perl, uint64_t cop, uint64_t op, bool is_return,
+                             bool *is_ambiguous);
 
 /* The caller frees these texts. */
 char *perl_file_of(const struct perl *perl, uint64_t cop);

@@ -115,7 +115,8 @@ bool perl_calls_elsewhere(const struct perl *perl, uint64_t op, uint64_t return_
 }
 
 /* An op may be one that C has made up, or be freed already, so a failure here is no damage. */
-uint64_t perl_find_statement(const struct perl *perl, uint64_t cop, uint64_t op, bool is_return)
+uint64_t perl_find_statement(const struct perl *perl, uint64_t cop, uint64_t op, bool is_return,
+                             bool *is_ambiguous)
 {
     if (!op || perl->heap->failed)
         return cop;
@@ -124,5 +125,6 @@ uint64_t perl_find_statement(const struct perl *perl, uint64_t cop, uint64_t op,
     search_above(&search, op);
     const bool is_found = search.found && !search.is_ambiguous && !perl->heap->failed;
     perl->heap->failed = perl->heap->exceeds_limits;
+    *is_ambiguous = search.is_ambiguous;
     return is_found ? search.found : cop;
 }

@@ -100,6 +100,15 @@ sub branch {
     return;
 }
 
+sub twin_branches {
+    if (!@ARGV) {    # twin_branches is here
+        park();
+    } elsif (@ARGV == 1) {
+        rest();
+    }
+    return;
+}
+
 sub condition {
     my $round = 0;
     while (!$round || only_statement()) {    # condition is here
