@@ -10,6 +10,9 @@ setup() {
     common_setup
     mkfifo -m 666 quiet unopened
     RUN=("$SHELL_FILE")
+    # Bash 5.0 may have lost count of its lines, so each of its frames must be marked.
+    MARK=
+    (($(version) != 50)) || MARK='?'
 }
 
 # Lists the processes that the test has started, with all their descendants.
@@ -42,7 +45,7 @@ chains() {
 }
 
 # has_chains CHAIN...: the report has these and no others, and no note.
-has_chains() { diff <(printf '%s\n' "$@" | sort) <(chains); }
+has_chains() { diff <(printf '%s\n' "$@" | sed -E "s/(:[^ ?]*)( |$)/\1$MARK\2/g" | sort) <(chains); }
 
 # scenes_give: each line of the input is a chain that its outermost function's scene must have.
 scenes_give() {

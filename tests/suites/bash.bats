@@ -6,9 +6,10 @@
 
 load ../helpers/shells
 
-# has_callers_of FUNCTION: its unmarked callers are those in the file "callers".
+# has_callers_of FUNCTION: its callers are those in the file "callers", and only bash 5.0's are marked.
 has_callers_of() {
-    gojq -r --arg name "$1" '.processes[].threads[0] | [.frames[] | select(.runtime == "bash" and (.guessed | not))] |
+    gojq -r --arg name "$1" --arg mark "$MARK" '.processes[].threads[0] |
+        [.frames[] | select(.runtime == "bash" and .guessed == ($mark == "?"))] |
         select(.[0].function == $name) | .[1:][] | "\(.line) \(.function) \(.file)"' report.json | diff callers -
 }
 
@@ -36,7 +37,7 @@ has_callers_of() {
         length == 3 and all($all[.].origin == "own" and $all[. + 1].function == "execute_command_internal"
             and $all[. + 1].origin == "runtime")'
     ustack --summary "$PID" >summary
-    says summary 'nap \(\) at bash/scenes.sh:9 < calls \(\) at scenes.sh:21 < main'
+    says summary "nap \(${MARK:+\\?}\) at bash/scenes.sh:9 < calls \(${MARK:+\\?}\) at scenes.sh:21 < main"
     [[ $(ustack --brief "$PID" | awk '/^#/ { print $4 }' | xargs) == 'nap calls main' ]]
     dump --no-runtimes "$PID"
     report_has 'all(frames; .runtime == null)'
@@ -97,7 +98,7 @@ has_callers_of() {
     ustack --save-core full "$PID"
     ustack --save-core mini --core-mode mini "$PID"
     ustack -f folded --samples 2 --interval 1ms "$PID" >folded
-    says folded ';main;.*;sourced;.*;source;.*;listen;.* 2$'
+    says folded "$(printf ";%s${MARK:+ [(][?][)]};.*" main sourced source listen) 2$"
     end_target
     for file in snapshot raw full; do
         dump "$file"
@@ -112,7 +113,7 @@ has_callers_of() {
     spawn "${RUN[@]}" "$SCENES" unset_names
     wait_until is_at_rest
     dump_family
-    [[ $(chains) == FUNCNAME*'is unset or replaced, so only native frames are shown'$'\nlisten:read secret:'* ]]
+    [[ $(chains) == FUNCNAME*'is unset or replaced, so only native frames are shown'$'\n'"listen:read$MARK secret:"* ]]
     ustack -f raw "${STARTED[@]}" >raw
     ustack "${STARTED[@]}" >text
     not grep -E 'hunter2|private' report.json raw text

@@ -37,6 +37,7 @@ static void read_shell(struct shell *shell, bool runs_command)
     const bool is_known = heap_require(shell->heap, version) && text_among(version, versions);
     if (is_known && bash_find_arrays(shell)) {
         shell->is_before_5_1 = strcmp(version, "5.1") < 0;
+        shell->miscounts_lines = text_equal(version, "5.0");
         roster_enrol(&inspection->roster, (uint32_t)inspection->roster.items->tid, *shell->rings);
         shell->thread->runtime.is_idle = !runs_command && is_at_prompt(shell);
         interpreter_read_stacks(&shell->interpreter);

@@ -113,6 +113,7 @@ static void join_sites(const struct shell *shell, struct chain *chain,
             i >= trusted || (has_line && (!site->is_sure || site->host == NOT_FOUND));
         /* The counters of a call that begins or ends may be its caller's. */
         frame->place.guessed |= i < sharing && !shell->thread->wait.in_call;
+        frame->place.guessed |= shell->miscounts_lines;
         /* From 5.1 on, every call and wait within an ERR trap has the failed command's line. */
         if (site->is_in_error_trap && (!has_line || site->awaits_child))
             frame->instruction = 0;

@@ -38,6 +38,8 @@ struct shell {
     enum native_role *roles;     /* one for each native frame */
     uint64_t rings[ARRAY_COUNT]; /* the element that heads each array */
     bool is_before_5_1;
+    /* After a subshell in a compound command, bash 5.0 parses on from the subshell's line. */
+    bool miscounts_lines;
 };
 
 /* The place that one function, sourced file or script has got to. */
