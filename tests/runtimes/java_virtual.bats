@@ -6,7 +6,7 @@
 load ../helpers/java
 
 setup_file() {
-    compile_java "$TARGETS"/java/Culprits.java "$TARGETS"/java/newer/{Parked,Restless,Scoped,Virtual}.java
+    compile_java "$TARGETS"/java/Culprits.java "$TARGETS"/java/newer/{Outgrown,Parked,Restless,Scoped,Virtual}.java
 }
 
 start_parked() { start_java -XX:+UnlockDiagnosticVMOptions -XX:+ShowHiddenFrames "$@" Parked; }
@@ -99,6 +99,12 @@ has_blockers() {
     dump "$PID"
     report_has 'process.runtime_note | test("jdk.trackAllThreads=false")'
     report_has '[process.tasks[].name] | index("refresh") and index("worker") and (index("news") | not)'
+}
+
+@test "a set of threads that grows under each reading gets a note" {
+    start_java --add-opens=java.base/{jdk.internal.vm,java.util.concurrent}=ALL-UNNAMED Outgrown
+    dump "$PID"
+    report_has 'process.runtime_note // "" | test("some of its virtual threads could not be read")'
 }
 
 @test "threads of structured scopes" {

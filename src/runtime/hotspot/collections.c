@@ -37,6 +37,9 @@ static uint64_t enter_next_bin(struct map_cursor *cursor)
     const uint64_t node = index < cursor->bins.length
                               ? java_element(heap, cursor->bins, index)
                               : java_element(heap, cursor->new_bins, index - cursor->bins.length);
+    /* The keys of a bin that has moved to an array which the cursor lacks would be missed. */
+    if (!cursor->new_bins.length || index >= cursor->bins.length)
+        heap_require(heap->vm->heap, !java_field(heap, node, MAP "$ForwardingNode", "nextTable"));
     const uint64_t tree = java_field(heap, node, MAP "$TreeBin", "first");
     return tree ? java_reference(heap, tree) : node;
 }
