@@ -82,7 +82,7 @@ struct folded_processes folded_processes_list(const struct overview *overview)
         const struct overview_section *section = &overview->sections[i];
         for (size_t p = 0; !section->shown && p < section->process_count; p++)
             *PUSH(folded.all, folded.count) = section->processes[p];
-        folded.all_idle &= section->shown || section->relevance > RELEVANCE_RELATED;
+        folded.all_idle &= section->shown || section->relevance > RELEVANCE_AT_WORK;
     }
     array_sort(folded.all, folded.count, sizeof(const struct process *), compare_names);
     for (size_t i = 0; i < folded.count; i++) {

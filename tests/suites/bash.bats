@@ -43,6 +43,17 @@ has_callers_of() {
     report_has 'all(frames; .runtime == null)'
 }
 
+# shellcheck disable=SC2046
+@test "scripts that wait and do not fit on the first screen are not called idle" {
+    local number
+    for number in {1..12}; do
+        printf 'sleep 600\n:\n' >"job$number.sh"
+        start_shell "${RUN[@]}" "job$number.sh"
+    done
+    ustack --summary $(family) >summary
+    says summary '^Waiting or idle: [0-9]+ processes \(.*bash'
+}
+
 @test "a script without functions, a command string, standard input, sh, and a file without #!" {
     printf ':\nsleep 600\n:\n' >plain.sh
     printf 'nap() {\nsleep 600\n}\n\nnap\n' >posix.sh
