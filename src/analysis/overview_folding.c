@@ -39,6 +39,22 @@ static void spend(size_t *rows, size_t count)
     *rows -= min_size(count, *rows);
 }
 
+/* A task without frames, such as an event loop, does not say where the program is. So the first
+ * entry that does is shown with it, whatever room is left. */
+static void show_own_place(struct overview_section *section, size_t *rows)
+{
+    if (!section->entries->example.task || section->entries->chain.count)
+        return;
+    for (size_t i = 1; i < section->entry_count; i++) {
+        struct overview_entry *entry = &section->entries[i];
+        if (stance_is_idle(entry->stance) || !own_chain_is_own(&entry->chain))
+            continue;
+        spend(rows, entry->shown ? 0 : entry_rows(entry));
+        entry->shown = true;
+        return;
+    }
+}
+
 static void show_section(struct overview_section *section, size_t *rows)
 {
     section->shown = section->entries->shown = true;
@@ -47,6 +63,7 @@ static void show_section(struct overview_section *section, size_t *rows)
         section->entries[i].shown = stance_is_notable(section->entries[i].stance);
         spend(rows, section->entries[i].shown ? entry_rows(&section->entries[i]) : 0);
     }
+    show_own_place(section, rows);
 }
 
 static bool may_open(const struct overview_section *section, enum relevance least)

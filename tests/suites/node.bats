@@ -277,6 +277,29 @@ blocks_loop() {
     says summary "event loop $PID; not polling"
 }
 
+have_late_loops() { dump "$@" && report_has 'all(.processes[]; .tasks | length == 1)' 2>/dev/null; }
+
+@test "a slow job at start-up, and a tool's timer during execSync, are no findings" {
+    local script pids=()
+    echo 'function migrate() { fs.writeSync(1, "ready\n"); fs.readSync(0, Buffer.alloc(1)); }
+        setInterval(() => {}, 10); net.createServer().listen(`${process.pid}.sock`); migrate();' >body
+    cat - body >start.js <<<'const fs = require("fs"), net = require("net");'
+    cat - body >start.mjs <<<'import fs from "fs"; import net from "net";'
+    cp start.js again.js
+    cp start.mjs again.mjs
+    for script in start.js start.mjs again.js again.mjs; do
+        start "$NODE" "$script"
+        pids+=("$PID")
+    done
+    start "$NODE" "$LOOPS" exec timer
+    wait_until have_late_loops "$PID" "${pids[@]}"
+    ustack --summary "$PID" "${pids[@]}" >summary
+    says summary '^No findings.$'
+    # These are more than fit on a screen, and each must still have its line.
+    says summary ' in exec \(\) at node/loops.js:19 '
+    [[ $(grep -cE ' in migrate \(\) at .*(start|again)\.m?js:2 ' summary) == 4 ]]
+}
+
 has_slept_long() {
     dump "$PID" && report_has '[threads | select(any(.frames[]; .package == "pool")).asleep_ms > 1200] == [true]' 2>/dev/null
 }

@@ -47,10 +47,34 @@ struct sufferer {
 static const struct sufferer late_timer = {"timer", "pending"}, deaf_server = {"server", "waiting"},
                              only_the_loop = {"event loop", "not polling"};
 
+/* `function` may be NULL for any. */
+static bool is_inside(const struct stack *stack, const char *source, const char *function)
+{
+    for (size_t i = 0; i < stack->place_count; i++) {
+        const struct place *place = &stack->places[i].place;
+        if (text_starts_with(place->source, source) &&
+            (!function || text_equal(place->function, function)))
+            return true;
+    }
+    return false;
+}
+
+/* A program's top level runs before its loop does, so nothing that it has set up is late yet. */
+static bool is_starting(const struct stack *stack)
+{
+    return is_inside(stack, "node:internal/main/", NULL) ||
+           is_inside(stack, "node:internal/modules/esm/module_job", NULL);
+}
+
 /* Returns what suffers from the delay. A handle that the program has unreferenced is one
  * that it does not wait for. Servers are among the first handles, and connections come later. */
-static const struct sufferer *find_sufferer(struct heap *heap, uint64_t loop, uint64_t now_ms)
+static const struct sufferer *find_sufferer(struct heap *heap, uint64_t loop, uint64_t now_ms,
+                                            const struct stack *stack)
 {
+    if (is_starting(stack))
+        return &only_the_loop;
+    /* A tool that runs a command in this way means its timers, such as a spinner's, to wait. */
+    const bool timers_count = !is_inside(stack, "node:child_process", "spawnSync");
     const uint64_t wanted = HANDLE_ACTIVE | HANDLE_KEEPS_LOOP_ALIVE;
     uint64_t link = heap_word(heap, loop + LOOP_HANDLES);
     for (int i = 0; i < MOST_HANDLES && heap_word(heap, link - HANDLE_LINK + HANDLE_LOOP) == loop;
@@ -58,7 +82,8 @@ static const struct sufferer *find_sufferer(struct heap *heap, uint64_t loop, ui
         const uint64_t handle = link - HANDLE_LINK, type = handle_type(heap, handle);
         if ((heap_integer(heap, handle + HANDLE_FLAGS, 4) & wanted) != wanted)
             continue;
-        if (type == UV_TIMER && heap_word(heap, handle + TIMER_DUE) <= now_ms - LONG_WAIT_MS)
+        if (type == UV_TIMER && timers_count &&
+            heap_word(heap, handle + TIMER_DUE) <= now_ms - LONG_WAIT_MS)
             return &late_timer;
         if ((type == UV_TCP || type == UV_PIPE) && heap_word(heap, handle + STREAM_ON_CONNECTION))
             return &deaf_server;
@@ -94,7 +119,7 @@ void event_loop_inspect(const struct v8 *v8, const struct known_thread *known,
     if (!turn.value || turn.value > now_ms || now_ms - turn.value < LONG_WAIT_MS ||
         !is_still_in_javascript(inspection, known->thread))
         return;
-    const struct sufferer *sufferer = find_sufferer(heap, loop, now_ms);
+    const struct sufferer *sufferer = find_sufferer(heap, loop, now_ms, &known->thread->stack);
     /* The workers of a pool wait for their jobs in Atomics.wait(), and have no use for a loop. */
     if (sufferer == &only_the_loop && wait_kind(&known->thread->wait) == CALL_FUTEX &&
         known->thread->tid != inspection->process->pid)
