@@ -57,11 +57,27 @@ struct actor actor_of_task(struct actor actor, struct task_member *task)
     return actor;
 }
 
+/* A stop makes an event loop late through no fault of the code. Its end wakes every thread, while
+ * otherwise some of a runtime's own sleep for the whole life of the process. */
+static bool was_continued_lately(const struct process *process)
+{
+    bool has_witness = false;
+    for (size_t i = 0; i < process->thread_count; i++) {
+        const struct thread *thread = &process->threads[i];
+        if (thread->sleep_known && thread->asleep_ms >= LONG_WAIT_MS)
+            return false;
+        has_witness |= thread->sleep_known && thread->runtime.is_internal;
+    }
+    return has_witness;
+}
+
 static void add_task(struct wait_graph *graph, struct actor actor, struct task_member *task,
-                     size_t samples)
+                     size_t samples, bool was_continued)
 {
     struct wait_node *node = add_node(graph, actor_of_task(actor, task));
     node->waited_ms = node->asleep_ms = task->waited_ms;
+    if (was_continued && node->actor.wait->lock.kind.is_global)
+        node->waited_ms = node->asleep_ms = 0;
     node->ran_lately = samples > 1 && task->sample_count < 2;
     /* Two entries show that an id is not unique, and more would only make the table slow. */
     const uint64_t key = task_key(actor.ref.process, task->id);
@@ -84,6 +100,7 @@ static void add_tasks(struct wait_graph *graph, struct actor actor)
     const struct process *process = actor.process;
     const struct tasks *tasks = &process->tasks;
     const size_t samples = graph->snapshot->hosts[process->host].sample_count;
+    const bool was_continued = was_continued_lately(process);
     struct table wanted = {0};
     for (size_t i = 0; i < process->thread_count; i++)
         note_wanted_task(&wanted, &process->threads[i].wait);
@@ -96,7 +113,7 @@ static void add_tasks(struct wait_graph *graph, struct actor actor)
             struct task_member *task = &actor.group->members[m];
             if (task_is_current(task, samples) &&
                 (task->wait || table_find(&wanted, task->id) != NOT_FOUND))
-                add_task(graph, actor, task, samples);
+                add_task(graph, actor, task, samples, was_continued);
         }
     }
     table_deinit(&wanted);

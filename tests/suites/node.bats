@@ -281,7 +281,7 @@ have_late_loops() { dump "$@" && report_has 'all(.processes[]; .tasks | length =
 
 @test "a slow job at start-up, and a tool's timer during execSync, are no findings" {
     local script pids=()
-    echo 'function migrate() { fs.writeSync(1, "ready\n"); fs.readSync(0, Buffer.alloc(1)); }
+    echo 'function migrate() { console.log("ready"); fs.readSync(0, Buffer.alloc(1)); }
         setInterval(() => {}, 10); net.createServer().listen(`${process.pid}.sock`); migrate();' >body
     cat - body >start.js <<<'const fs = require("fs"), net = require("net");'
     cat - body >start.mjs <<<'import fs from "fs"; import net from "net";'
@@ -298,6 +298,23 @@ have_late_loops() { dump "$@" && report_has 'all(.processes[]; .tasks | length =
     # These are more than fit on a screen, and each must still have its line.
     says summary ' in exec \(\) at node/loops.js:19 '
     [[ $(grep -cE ' in migrate \(\) at .*(start|again)\.m?js:2 ' summary) == 4 ]]
+}
+
+has_rested() { dump "$PID" && report_has 'all(threads; .asleep_ms > 1200)' 2>/dev/null; }
+
+# The report has the threads' own times, so a slow machine cannot change what is right.
+@test "the time for which a process was stopped is not blamed on its code" {
+    start "$NODE" "$LOOPS" read server
+    wait_until is_reading
+    kill -STOP "$PID"
+    wait_until in_state "$PID" 'T+'
+    wait_until has_rested
+    report_has '[.findings[].kind] == ["stopped"]'
+    kill -CONT "$PID"
+    wait_until in_state "$PID" 'S+'
+    dump "$PID"
+    report_has 'any(threads; .asleep_ms >= 1000) == (.findings != [])'
+    blocks_loop read server
 }
 
 has_slept_long() {
