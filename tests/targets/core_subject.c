@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sched.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -91,9 +92,27 @@ static void *tiles(void *unused)
     return unused;
 }
 
+static int others_are_in_place(void)
+{
+    glob_t threads;
+    CHECK(glob("/proc/self/task/*/stat", 0, NULL, &threads) == 0);
+    int all = 1;
+    for (size_t i = 0; all && i < threads.gl_pathc; i++) {
+        char line[64] = "";
+        const int file = open(threads.gl_pathv[i], O_RDONLY);
+        all = read(file, line, sizeof line - 1) > 0 &&
+              (strstr(line, ") S ") || strstr(line, "(crasher)") || strstr(line, "(counter)"));
+        close(file);
+    }
+    globfree(&threads);
+    return all;
+}
+
 FRAME static void *crasher(void *unused)
 {
     name_thread("crasher");
+    while (!others_are_in_place())
+        usleep(1000);
     *(volatile int *)unused = 1;
     return unused;
 }
@@ -134,6 +153,7 @@ static void *dozing(void *unused)
 /* At any one moment the two counts, which lie far apart, differ by one at most. */
 static void *counter(void *last_count)
 {
+    name_thread("counter");
     for (;;)
         *(volatile uint32_t *)last_count = ++first_count;
     return NULL;
