@@ -177,10 +177,13 @@ static void note_copy(struct core_job *job, const struct copy_chunk *chunk, stru
     const uint64_t fresh = choose_witness(job, offset, bytes, entries);
     uint64_t old = NO_WITNESS;
     const bool is_first = atomic_compare_exchange_strong(&witness->value, &old, fresh);
-    if (!is_first && !witness_agrees(job, chunk->entry, old, chunk->address, offset))
+    /* Memory that was moved here during the reading may be moved back before the next check. So
+     * the fresh witness, which ties the bytes to the frames from before them, is checked last. */
+    if ((!is_first && !witness_agrees(job, chunk->entry, old, chunk->address, offset)) ||
+        (fresh != NO_WITNESS && !witness_agrees(job, chunk->entry, fresh, chunk->address, offset)))
         witness->value = FAILED_WITNESS;
     page_set_put(&job->precopy->witnessed, (struct range){offset, offset + bytes.size},
-                 !is_first || fresh != NO_WITNESS);
+                 fresh != NO_WITNESS);
 }
 
 struct span tracking_read(struct core_job *job, const struct copy_chunk *chunk)
