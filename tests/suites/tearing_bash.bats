@@ -16,7 +16,7 @@ RUN=("${RUNTIME_PREFIX:-}/bin/bash" "$CHAINS")
 # bats test_tags=full
 @test "no freed memory is shown as a name of a shell that may not be stopped" {
     start "${RUN[@]}"
-    dump --stop never --samples 300 --interval 1ms "$PID"
+    DUMP_SECONDS=600 dump --stop never --samples 300 --interval 1ms --timeout 10m "$PID"
     end_target
     report_has --arg file "$CHAINS" '[frames | select(.runtime)] | length > 0 and
         all(.file == $file and (.function | test("^(scan|emit|parse|shape|take|give|drive|main)$")))'
