@@ -86,24 +86,25 @@ has_worked_in_kernel() { (($(cut -d' ' -f15 "/proc/$PID/stat") > 25)); }
 
 start_long_calls() {
     compile long_copy
-    start "$PROGRAM" getrandom
+    start "$PROGRAM" "$1"
     wait_until has_worked_in_kernel
 }
 
 @test "a thread that lives in long calls is sampled, and the core says that it ran on" {
     need_root "to sample inside a system call"
-    start_long_calls
+    # Between two calls the thread could rightly be held.
+    start_long_calls readv
     save mini
+    is "$(<"$LOG")" ready
     says errors 'so it is included from a perf sample'
     says errors '^The core is not of one moment: 1 thread ran'
-    is "$(<"$LOG")" ready
     dump mini
     report_has 'process.problem | test("not of one moment")'
-    has_marked_stack "~ $MAIN"
+    has_marked_stack "~ read_for_seconds $MAIN"
 }
 
 @test "without perf, such a thread is not stopped either, and the option is named" {
-    start_long_calls
+    start_long_calls getrandom
     without_perf
     run -1 ustack --save-core core "$PID"
     says "$output" 'may be in a call that a stop could break \(--stop all forces one\)'

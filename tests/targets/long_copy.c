@@ -3,8 +3,21 @@
 
 #include <fcntl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 static char bytes[64 << 20];
+
+/* Each call takes seconds, so a test is over before the first has returned. */
+static INLINE void read_for_seconds(int source)
+{
+    enum { PIECES = 31 };
+    struct iovec pieces[PIECES];
+    for (int i = 0; i < PIECES; i++)
+        pieces[i] = (struct iovec){bytes, sizeof bytes};
+    for (;;)
+        if (readv(source, pieces, PIECES) != PIECES * sizeof bytes)
+            dprintf(1, "short\n");
+}
 
 int main(int argc, char **argv)
 {
@@ -12,6 +25,8 @@ int main(int argc, char **argv)
     CHECK(argc == 2 && source >= 0);
     memset(bytes, 1, sizeof bytes);
     ready();
+    if (strcmp(argv[1], "readv") == 0)
+        read_for_seconds(source);
     for (;;) {
         /* Since glibc 2.41, getrandom() may do its work without the kernel. */
         const ssize_t got = strcmp(argv[1], "read") == 0
