@@ -172,7 +172,9 @@ samples_a_spinner() {
     compile without
     for action in 1 kill; do
         rm -f report.json
+        # A thread that is still starting may sleep, and is then rightly not stopped.
         spawn "$PROGRAM" perf $action bash -c '"$0" busy >log & until grep -qs ready log; do :; done
+            until (($(cut -d" " -f14 /proc/$!/stat) > 2)); do sleep 0.01; done
             "$USTACK" -f json $! >partial && mv partial report.json; kill $!' "$target"
         wait_until test -e report.json
         summarise
