@@ -49,10 +49,12 @@ static uint64_t sleep_number(struct memory_reader *reader, const struct thread *
     return number && (!was_in_call || is_in_captured_call(remote, thread)) ? number : 0;
 }
 
+/* The caller may have moved `tid` to a thread that has exited, whose file would not open. */
 static void open_pending_mem(struct remote *remote)
 {
+    const int32_t tid = remote->process->space.source->tid;
     if (remote->mem_is_pending)
-        remote->mem = proc_open(proc_path(remote->folder, remote->tid, "mem"));
+        remote->mem = proc_open(proc_path(remote->folder, tid, "mem"));
     remote->mem_is_pending = false;
 }
 
