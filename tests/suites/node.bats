@@ -7,6 +7,7 @@
 
 load ../helpers/node
 load ../helpers/reports
+load ../helpers/interpreters
 
 SCENES=$TARGETS/node/scenes.js
 LOOPS=$TARGETS/node/loops.js
@@ -42,20 +43,6 @@ list_frames() {
             .[(map(.function) | index("park")):][] |
             (if .file // "" | startswith("node:") then "" else .function // "" | split(".")[-1] end) +
             (if .guessed then "?" else "" end) + " \(.file):\(.line)")' report.json
-}
-
-# equals_own SCENE: the report has the frames of Error.stack, with no mark and no note.
-equals_own() { list_frames | diff "$1.own" -; }
-
-# play SCENE...: judges each scene of the running target in turn.
-play() {
-    local scene
-    for scene; do
-        reach "$scene"
-        dump "$PID"
-        equals_own "$scene"
-        echo >&5
-    done
 }
 
 @test "interpreted classes, generators, modules, odd names and a deep recursion equal Error.stack" {
@@ -111,11 +98,7 @@ is_inlined() {
 @test "snapshots, raw reports and full cores keep the frames, and a mini core gives a note" {
     spawn "$NODE" --allow-natives-syntax "$SCENES" turbofan
     reach turbofan
-    ustack --save saved "$PID"
-    ustack -f raw -o raw "$PID"
-    ustack --save-core core "$PID"
-    ustack --save-core mini --core-mode mini "$PID"
-    end_target
+    save_in_every_form
     local file
     for file in saved raw core; do
         dump "$file"

@@ -5,6 +5,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034
 
 load ../helpers/stacks
+load ../helpers/interpreters
 
 PREFIX=${RUNTIME_PREFIX:-/usr}
 PERL=$PREFIX/bin/perl
@@ -68,11 +69,7 @@ follow_child() {
 
 @test "snapshots, raw reports and full cores keep the frames, and a mini core has a note" {
     start_scene calls
-    ustack --save saved "$PID"
-    ustack -f raw -o raw "$PID"
-    ustack --save-core core "$PID"
-    ustack --save-core mini --core-mode mini "$PID"
-    end_target
+    save_in_every_form
     local file
     for file in saved raw core; do
         dump "$file"

@@ -7,6 +7,7 @@
 
 load ../helpers/stacks
 load ../helpers/php
+load ../helpers/interpreters
 
 SCENES=$TARGETS/php/scenes.php
 EVERYWHERE=(classes closures includes generators handlers names secrets packages)
@@ -44,20 +45,6 @@ list_frames() {
     gojq -r '.processes[0] | .runtime_note // empty, (.threads[].frames[] | select(.runtime == "php") |
         .function + (if .guessed then "?" else "" end) +
         (if .file then " \(.file):\(.line)" else "" end))' report.json
-}
-
-# equals_own SCENE: the report has PHP's own backtrace, with no mark and no note.
-equals_own() { list_frames | diff "$1.own" -; }
-
-# play SCENE...: judges each scene of the running target in turn.
-play() {
-    local scene
-    for scene; do
-        reach "$scene"
-        dump "$PID"
-        equals_own "$scene"
-        echo >&5
-    done
 }
 
 @test "classes, closures, includes, generators and handlers equal debug_backtrace()" {
@@ -146,11 +133,7 @@ is_stopped_in_loop() {
     with_opcache tracing
     spawn "${CACHED[@]}" -d opcache.memory_consumption=16 "$SCENES" warm
     reach warm
-    ustack --save saved "$PID"
-    ustack -f raw -o raw "$PID"
-    ustack --save-core core "$PID"
-    ustack --save-core mini --core-mode mini "$PID"
-    end_target
+    save_in_every_form
     local file
     for file in saved raw core; do
         dump "$file"

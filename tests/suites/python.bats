@@ -4,6 +4,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031
 
 load ../helpers/stacks
+load ../helpers/interpreters
 
 PREFIX=${RUNTIME_PREFIX:-/usr}
 INTERPRETER=$PREFIX/bin/python3
@@ -11,14 +12,6 @@ SCENES=$TARGETS/python/scenes.py
 
 minor() { "$INTERPRETER" -ISc 'import sys; print(sys.version_info.minor)'; }
 judge() { "$PYTHON" -IS "$ROOT/tests/helpers/judge_python.py" "$@"; }
-
-# A thread that waits for the GIL is asleep too, but keeps waking.
-is_at_rest() {
-    local before
-    before=$(switches "$PID")
-    sleep 0.03
-    in_state "$PID" 'S+' && [[ $(switches "$PID") == "$before" ]]
-}
 
 start_scene() {
     start "$INTERPRETER" -IS "$SCENES" "$1"

@@ -5,6 +5,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034
 
 load ../helpers/culprits
+load ../helpers/interpreters
 
 RUBY=("${RUNTIME_PREFIX:-/usr}/bin/ruby" --disable-gems)
 SCENES=$TARGETS/ruby/scenes.rb
@@ -16,14 +17,6 @@ setup() {
 }
 
 is_at_least() { "${RUBY[@]}" -e 'exit RUBY_VERSION >= ARGV[0]' "$1"; }
-
-# A thread that waits for the GVL is asleep too.
-is_at_rest() {
-    local before
-    before=$(switches "$PID")
-    sleep 0.03
-    in_state "$PID" 'S+' && [[ $(switches "$PID") == "$before" ]]
-}
 
 start_scene() {
     start "${RUBY[@]}" "$SCENES" "$@"
