@@ -133,7 +133,7 @@ has_blockers() {
 @test "restless threads give no false stack and no finding, and hide no steady one" {
     start_java -Xmn2m Restless
     local round
-    for ((round = 0; round < ${ROUNDS:-30}; round++)); do
+    for ((round = 0; round < ${ROUNDS:-100}; round++)); do
         dump "$PID"
         report_has '.findings == [] and ([process.tasks[] | select(.name == "steady")] | length) == 8'
         jq -r '.processes[].tasks[] | select(.end == "outermost" and all(.frames[]; .guessed | not))

@@ -108,6 +108,11 @@ static bool may_have_wait(const struct virtual_thread *thread)
     return !thread->carrier && thread->stack != NOT_FOUND;
 }
 
+static void forget_holder(struct lock *lock)
+{
+    *lock = (struct lock){.kind = lock->kind, .address = lock->address, .holder = HOLDER_CHANGING};
+}
+
 static struct wait *lock_wait(struct task_maker *maker, const struct virtual_thread *thread)
 {
     struct lock lock;
@@ -117,7 +122,7 @@ static struct wait *lock_wait(struct task_maker *maker, const struct virtual_thr
     const struct known_thread *owner =
         roster_find(&maker->inspection->roster, BY_TID, (uint32_t)lock.owner);
     if (owner && !owner->thread)
-        lock = (struct lock){.kind = lock.kind, .address = lock.address, .holder = HOLDER_CHANGING};
+        forget_holder(&lock);
     struct wait *wait = ALLOCATE(struct wait, 1);
     wait->lock = lock;
     return *PUSH(maker->lock_waits, maker->lock_wait_count) = wait;
@@ -145,12 +150,46 @@ static void add_other_wait(const struct task_maker *maker, const struct virtual_
     }
 }
 
-/* ZGC leaves no trace in an object that it moves, so the old copy would seem to stand still for
- * ever. But it changes its flags first. */
-static void confirm_waits(struct task_maker *maker)
+/* ZGC leaves no trace in an object that it moves, but it changes its flags first. */
+static bool may_have_moved(struct java_heap *heap, const struct virtual_thread *thread)
+{
+    const struct zgc *zgc = &heap->zgc;
+    return java_was_moved(heap, thread->object) ||
+           java_virtual_id(heap, thread->object) != thread->id ||
+           (zgc->stale_flags_at &&
+            heap_word(heap->vm->heap, zgc->stale_flags_at) != zgc->stale_flags);
+}
+
+/* The old copy of a thread that the collector has moved seems to wait for ever. If the thread holds
+ * a lock by now, that would make a chain or a cycle that never was. Other waiters only end a chain,
+ * and are too many to read once more. */
+static void doubt_moved_holders(struct task_maker *maker, struct wait *const *wait_of_thread)
+{
+    const struct virtual_census *census = &maker->census;
+    const struct process *process = maker->inspection->process;
+    struct table holders = {0};
+    for (size_t i = 0; i < maker->lock_wait_count; i++)
+        table_add_new(&holders, maker->lock_waits[i]->lock.owner_task);
+    for (size_t i = 0; i < process->thread_count; i++)
+        table_add_new(&holders, process->threads[i].wait.lock.owner_task);
+    heap_restart(maker->heap->vm->heap);
+    for (size_t i = 0; i < census->count; i++) {
+        const struct virtual_thread *thread = &census->threads[i];
+        struct wait *wait = wait_of_thread[i];
+        if (wait && table_find(&holders, thread->id) != NOT_FOUND &&
+            may_have_moved(maker->heap, thread)) {
+            forget_holder(&wait->lock);
+            wait->confirmed = false;
+        }
+    }
+    table_deinit(&holders);
+}
+
+static void confirm_waits(struct task_maker *maker, struct wait *const *wait_of_thread)
 {
     const uint64_t flags_at = maker->heap->zgc.stale_flags_at;
     locks_confirm(maker->inspection, maker->lock_waits, maker->lock_wait_count);
+    doubt_moved_holders(maker, wait_of_thread);
     for (size_t i = 0; flags_at && i < maker->lock_wait_count; i++) {
         struct lock_evidence *waiting = &maker->lock_waits[i]->lock.waiting;
         if (waiting->size)
@@ -309,7 +348,7 @@ void java_add_virtual_threads(struct java_waits *waits)
         .census.waits = waits, .heap = waits->heap, .inspection = waits->heap->vm->inspection};
     virtual_census_take(&maker.census);
     AUTO_FREE struct wait **lock_waits = find_lock_waits(&maker);
-    confirm_waits(&maker);
+    confirm_waits(&maker, lock_waits);
     if (maker.census.poller_class)
         read_descriptors(&maker);
     for (size_t i = 0; i < maker.census.count; i++) {
