@@ -138,9 +138,10 @@ static enum strength weigh(struct walk *walk, const struct cursor *from,
     if (link.has_layout && step_by_layout(walk, from, &link.layout, to, &expected) == STEP_OK) {
         if (expected == slot && judge_rest(walk, *to) != REST_BROKEN)
             return STRENGTH_PROVEN;
-        /* The frame's size puts the return address elsewhere, so this one is stale or belongs to an
-         * outer call of the same function. */
-        link.verdict = LINK_UNLIKELY;
+        /* If the frame's size leads to another return address, this one is stale or belongs to an
+         * outer call of the same function. If it leads to none, alloca() has changed that size. */
+        if (could_be_return_address(walk, to->registers.pc))
+            link.verdict = LINK_UNLIKELY;
     }
     if (!assume_slot(walk, from, position, &link, slot, value, to))
         return STRENGTH_NONE;

@@ -89,6 +89,14 @@ fixed_frames_are_exact() {
     [[ $(<"$LOG") == ready ]]
 }
 
+@test "the search finds the direct caller of a frame that alloca has grown on one of its paths" {
+    need_x86_64
+    compile frame_shapes -fno-omit-frame-pointer
+    start_asleep "$PROGRAM"
+    dump -t direct "$PID"
+    has_marked_stack "~ alloca_in_case calls_directly worker $THREAD"
+}
+
 @test "a stop that interrupts a call is owned up to" {
     compile blocked
     start_asleep "$PROGRAM"

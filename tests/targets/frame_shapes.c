@@ -75,6 +75,11 @@ static FRAME void alloca_in_case(void)
     AWAIT_EVENTS();
 }
 
+static FRAME void calls_directly(void)
+{
+    CALL(alloca_in_case());
+}
+
 static FRAME void aligned(void)
 {
     _Alignas(256) char buffer[256];
@@ -85,8 +90,9 @@ static FRAME void aligned(void)
 static struct shape {
     const char *name;
     void (*function)(void);
-} shapes[] = {{"fixed", fixed},        {"switch", in_switch},    {"large", large},
-              {"alloca", with_alloca}, {"case", alloca_in_case}, {"aligned", aligned}};
+} shapes[] = {{"fixed", fixed},          {"switch", in_switch},    {"large", large},
+              {"alloca", with_alloca},   {"case", alloca_in_case}, {"aligned", aligned},
+              {"direct", calls_directly}};
 
 static FRAME void *worker(void *argument)
 {
