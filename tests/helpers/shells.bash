@@ -61,7 +61,15 @@ scenes_give() {
 
 version() { "${RUN[@]}" -c 'echo "${BASH_VERSINFO[0]}${BASH_VERSINFO[1]}"'; }
 
+# From glibc 2.41 on, open() does not save the frame pointer. Bash's frame that opens a FIFO can be
+# left only with that register, which then takes a stop to get.
+stop_for_redirections() {
+    sort -CV <<<"glibc 2.41"$'\n'"$(getconf GNU_LIBC_VERSION)" || return 0
+    DUMP_OPTIONS=(--stop all)
+}
+
 plain_scenes() {
+    stop_for_redirections
     scenes_give <<'END'
 nap:sleep calls:calls main:main
 listen:read source:top sourced:sourced main:main
@@ -108,6 +116,7 @@ END
 # Bash 4.4 records no line at all when it forks for a compound command.
 unsure_scenes() {
     local closing='closing?' piped=piped
+    stop_for_redirections
     (($(version) > 44)) || closing='begins?' piped='begins?'
     scenes_give <<END
 loop_redirection:begins? main:main

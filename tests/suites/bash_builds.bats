@@ -35,7 +35,7 @@ other_bash() {
 @test "bash 5.3 has the same frames" {
     other_bash forky amd64
     (($(version) == 53))
-    # Its frame that opens a FIFO can be left only with a register that takes a stop to get.
+    # It brings a newer glibc, so see stop_for_redirections.
     DUMP_OPTIONS=(--stop all)
     all_scenes
 }
