@@ -123,7 +123,7 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
     }
     struct thread_entries *seen = &folded->threads[index];
     const struct sighting sighting = {(uint32_t)set->count, 1, thread->capture.stopped_us,
-                                      thread->cpu_ns};
+                                      thread->cpu_ns - thread->capture.overcharged_ns};
     /* A thread that was captured again has lost the fingerprint of its first peek. */
     if (!thread->fingerprint)
         thread->fingerprint = fingerprint_of(thread);

@@ -36,6 +36,18 @@ static bool was_missed_running(const struct process *process, const struct threa
            live->past.napped_in_fragile_call;
 }
 
+/* An interrupt, or a pause of the virtual CPU, is charged to whichever thread has the CPU. A
+ * sleeper that has had it only for our stop has not worked, however much it was charged. */
+static uint64_t overcharge_for_last_stop(const struct live_thread *live,
+                                         const struct thread *thread)
+{
+    const struct past_samples *past = &live->past;
+    const uint64_t fair = past->cpu_ns + COST_OF_A_STOP_NS;
+    const bool only_served_us = past->run_count_at_stop && !live->was_running &&
+                                live->run_count <= past->run_count_at_stop + RUNS_FOR_A_STOP;
+    return only_served_us && thread->cpu_ns > fair ? thread->cpu_ns - fair : 0;
+}
+
 void choice_learn(const struct process *process)
 {
     for (size_t i = 0; i < process->thread_count; i++) {
@@ -46,6 +58,8 @@ void choice_learn(const struct process *process)
             (live->kept_us_waiting || was_missed_running(process, thread));
         const bool fragile =
             live->seen_writing || thread->capture.call_disturbed || wait_is_fragile(&thread->wait);
+        live->past.overcharged_ns += overcharge_for_last_stop(live, thread);
+        thread->capture.overcharged_ns = min_u64(live->past.overcharged_ns, thread->cpu_ns);
         live->past.cpu_ns = max_u64(live->past.cpu_ns, thread->cpu_ns);
         live->past.run_count_at_stop =
             thread->capture.stopped_us && thread->wait.in_call ? live->run_count : 0;

@@ -32,9 +32,12 @@ struct busy_spell {
     uint64_t user_ticks, system_ticks;
 };
 
+/* A sleeper is switched in once to stop, and once to resume its call. */
+enum { RUNS_FOR_A_STOP = 2 };
+
 /* What earlier samples showed of a thread. */
 struct past_samples {
-    uint64_t cpu_ns;
+    uint64_t cpu_ns, overcharged_ns;
     uint64_t run_count_at_stop; /* 0 unless the last sample stopped it in its sleep */
     bool napped_safely, napped_in_fragile_call;
     struct busy_spell busy_spell;

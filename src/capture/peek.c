@@ -181,8 +181,6 @@ bool peek_finds_same_wait(struct remote *remote, const struct thread *thread)
 
 void peek_await_resumed_sleep(const struct remote *remote, const struct thread *thread)
 {
-    /* It is switched in once to stop, and once to resume its call. */
-    enum { RUNS_FOR_A_STOP = 2 };
     const struct past_samples *past = &live_thread(remote->process, thread)->past;
     if (!past->run_count_at_stop)
         return;

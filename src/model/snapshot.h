@@ -36,14 +36,14 @@ enum spared {
 
 enum { NAME_SIZE = 64, OWN_PACKAGES = 4 };
 
-/* The most CPU time that a sleeping thread is charged for being stopped and resumed by us. */
+/* The most CPU time that a sleeping thread uses for being stopped and resumed by us. */
 #define COST_OF_A_STOP_NS UINT64_C(200000)
 
 /* A run of consecutive samples in which a thread had one stack and used no CPU after the first. */
 struct sighting {
     uint32_t first_sample, count;
     uint32_t stopped_us;
-    uint64_t cpu_ns; /* used since the thread began */
+    uint64_t cpu_ns; /* used since the thread began, less what it was overcharged */
 };
 
 /* The sum of an entry's sightings between its first and its last, where the report needs no more of
@@ -85,6 +85,8 @@ struct thread_capture {
     uint32_t stopped_us;
     bool call_disturbed; /* by our stop */
     bool missed_running; /* in a profile: it was running, but was not sampled where it was */
+    /* In a profile: the CPU time that our stops so far have cost it beyond COST_OF_A_STOP_NS. */
+    uint64_t overcharged_ns;
     struct registers registers;
     uint64_t thread_pointer; /* 0 if unknown */
     struct memory stack_copy;

@@ -44,6 +44,18 @@ note_of() { sed -n "/^Thread .*\"$1\"):/,/^$/p" report.txt | grep '^    '; }
     report_has 'all(threads; .never_moved and .stopped_us > 0)'
 }
 
+@test "a stop that costs a sleeper much CPU is no movement either" {
+    chrt -f 1 true || skip "needs the right to real-time priority"
+    # The kernel goes through all of the descriptors each time that it resumes the call.
+    start_asleep prlimit --nofile=10100 chrt -f 1 "$PYTHON" -IS -c 'import os, select
+poller, (reader, _) = select.poll(), os.pipe()
+for _ in range(10000): poller.register(os.dup(reader), select.POLLIN)
+print("ready", flush=True)
+poller.poll()'
+    dump --samples 4 --interval 50ms --stop each "$PID"
+    report_has 'all(threads; .never_moved and .stopped_us > 0)'
+}
+
 @test "a sleeper that has had no CPU since our stop is not called running" {
     chrt -f 1 true || skip "needs the right to real-time priority"
     compile locks
