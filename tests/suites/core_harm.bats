@@ -53,6 +53,7 @@ spares_fragile_calls() {
     not cmp -s stacks facts
 }
 
+# bats test_tags=full
 @test "i386: threads in fragile calls" {
     need_i386
     CC=$CC_I386 spares_fragile_calls -O0

@@ -140,12 +140,14 @@ has_cause() { dump "$PID" && report_has "[.findings[] | .kind, (.causes[].frame.
 
 @test "a thread that asks for the GIL while it holds it waits for itself" {
     start "$PYTHON" -IS -c '
-import ctypes
+import ctypes, sys
 api = ctypes.pythonapi
 api.PyInterpreterState_Main.restype = api.PyThreadState_New.restype = ctypes.c_void_p
 def release_buffer():
     second = api.PyThreadState_New(ctypes.c_void_p(api.PyInterpreterState_Main()))
     api.write(1, b"ready\n", 6)
+    # From 3.13 on, Python itself catches the attempt with a second thread state.
+    if sys.version_info >= (3, 13): api.PyEval_AcquireLock()
     api.PyEval_AcquireThread(ctypes.c_void_p(second))
 release_buffer()'
     wait_until has_cause '["deadlock", "release_buffer"]'
