@@ -247,41 +247,49 @@ static bool is_parked_for_good(const struct examination *examination, bool in_mu
     return false;
 }
 
-/* The mutex is among the registers that the innermost frames have saved. The kernel has marked it
- * as wanted, unless the thread is its owner. One that the thread owns may also be just another that
- * it holds, so that is the last choice. */
-static bool find_refused_mutex(const struct examination *examination, bool wide, struct lock *lock)
+/* The kernel has marked the refused mutex as wanted, unless the thread is its owner. One that the
+ * thread owns may also be just another that it holds, so that is the last choice. */
+static void consider_refused_mutex(const struct examination *examination, uint64_t address,
+                                   struct lock *lock)
 {
-    enum {
-        BYTES_SEARCHED = 256,
-        MUTEX_INHERITS = 32,
-        MUTEX_KINDS = 0x7f,
-        MUTEX_ROBUST_OR_TYPE = 19
-    };
+    enum { MUTEX_INHERITS = 32, MUTEX_KINDS = 0x7f, MUTEX_ROBUST_OR_TYPE = 19 };
     const struct thread *thread = examination->thread;
     const size_t word = examination->process->arch->word_size;
     const int32_t self = thread->inner_tid ? thread->inner_tid : thread->tid;
+    uint8_t bytes[5 * sizeof(uint32_t)];
+    if ((lock->owner && lock->owner != self) || address < SMALLEST_PAGE || address % word ||
+        examination->supply->read(examination->supply, address, bytes, sizeof bytes) !=
+            sizeof bytes)
+        return;
+    const uint64_t state = load_integer(bytes, 4),
+                   kind = load_integer(bytes + (word == 8 ? 16 : 12), 4);
+    const int32_t owner = (int32_t)(state & FUTEX_TID_MASK);
+    if (!owner || (uint32_t)owner != load_integer(bytes + 4 * MUTEX_OWNER_WORD, 4) ||
+        (kind & MUTEX_KINDS & ~(uint64_t)MUTEX_ROBUST_OR_TYPE) != MUTEX_INHERITS ||
+        (owner == self) == !!(state & FUTEX_WAITERS) || owner == lock->owner)
+        return;
+    lock->address = address;
+    lock_set_holder(lock, owner, (struct lock_evidence){address, state, 4});
+}
+
+/* The mutex is still in a register, or among those that the innermost frames have saved. Without it
+ * the futex is only a word. */
+static void find_refused_mutex(const struct examination *examination, struct lock *lock)
+{
+    enum { BYTES_SEARCHED = 256 };
+    const struct thread *thread = examination->thread;
+    const struct arch *arch = examination->process->arch;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if ((arch->callee_saved & thread->capture.registers.known) >> number & 1)
+            consider_refused_mutex(examination, thread->capture.registers.value[number], lock);
     uint64_t address;
-    for (uint64_t at = 0; at < BYTES_SEARCHED && (!lock->owner || lock->owner == self) &&
-                          memory_read_word(&thread->capture.stack_copy,
-                                           thread->stack.frames->sp + at, word, &address);
-         at += word) {
-        uint8_t bytes[5 * sizeof(uint32_t)];
-        if (address < SMALLEST_PAGE || address % word ||
-            examination->supply->read(examination->supply, address, bytes, sizeof bytes) !=
-                sizeof bytes)
-            continue;
-        const uint64_t state = load_integer(bytes, 4),
-                       kind = load_integer(bytes + (wide ? 16 : 12), 4);
-        const int32_t owner = (int32_t)(state & FUTEX_TID_MASK);
-        if (!owner || (uint32_t)owner != load_integer(bytes + 4 * MUTEX_OWNER_WORD, 4) ||
-            (kind & MUTEX_KINDS & ~(uint64_t)MUTEX_ROBUST_OR_TYPE) != MUTEX_INHERITS ||
-            (owner == self) == !!(state & FUTEX_WAITERS) || owner == lock->owner)
-            continue;
-        lock->address = address;
-        lock_set_holder(lock, owner, (struct lock_evidence){address, state, 4});
-    }
-    return lock->owner != 0;
+    for (uint64_t at = 0; at < BYTES_SEARCHED && memory_read_word(&thread->capture.stack_copy,
+                                                                  thread->stack.frames->sp + at,
+                                                                  arch->word_size, &address);
+         at += arch->word_size)
+        consider_refused_mutex(examination, address, lock);
+    lock->kind = lock->owner ? mutex : lock_word;
+    lock->needs_registers = !lock->owner;
 }
 
 static void read_unnamed(const struct examination *examination, bool wide, struct lock *lock)
@@ -317,9 +325,8 @@ static bool identify_lock(const struct examination *examination, struct lock *lo
     const struct lock_function *function = find_lock_function(examination, &lock->guessed);
     const struct lock_kind *kind = function ? function->kind : &lock_word;
     lock->kind = *kind;
-    if ((!function || kind == &mutex) && is_parked_for_good(examination, function) &&
-        find_refused_mutex(examination, wide, lock)) {
-        lock->kind = mutex;
+    if ((!function || kind == &mutex) && is_parked_for_good(examination, function)) {
+        find_refused_mutex(examination, lock);
     } else if (!function) {
         read_unnamed(examination, wide, lock);
     } else if (kind == &mutex) {

@@ -54,10 +54,6 @@ static void answer_examination(struct server *server, const struct process *proc
     struct stack fresh =
         flags & JOB_WALK ? unwind_thread(&server->unwinder, &request) : (struct stack){0};
     const bool replaces = (flags & JOB_WALK) && stack_is_better(&fresh, &thread->stack);
-    buffer_add_varint(out, replaces);
-    if (replaces)
-        encode_stack(out, &fresh);
-
     struct thread walked = *thread;
     if (replaces)
         walked.stack = fresh;
@@ -66,7 +62,13 @@ static void answer_examination(struct server *server, const struct process *proc
             &(struct examination){&server->objects, process, &walked, &server->pages.supply});
         if (lock_is_known(&lock.kind) || !lock_is_known(&walked.wait.lock.kind))
             walked.wait.lock = lock;
+        /* This end makes the parent capture the thread again. */
+        if (lock.needs_registers && request.may_get_registers)
+            fresh.end = END_REGISTER_UNKNOWN;
     }
+    buffer_add_varint(out, replaces);
+    if (replaces)
+        encode_stack(out, &fresh);
     encode_lock(out, &walked.wait.lock);
     buffer_add_varint(
         out, flags & JOB_FIND_CALL ? system_call_sides(&server->objects, process, thread) : 0);
