@@ -22,6 +22,7 @@ struct file_lookup {
 
     struct elf_file found;
     uint64_t inode; /* of the candidate */
+    int64_t modified;
     char *found_at;
     bool saw_another, saw_no_elf, was_denied;
 };
@@ -56,6 +57,7 @@ static bool try_request(struct file_lookup *lookup, enum open_kind kind, const c
         lookup->accepts(lookup, &lookup->found)) {
         if (kind == OPEN_FROM_MEMORY)
             lookup->object->memory_base = opened.base;
+        lookup->modified = opened.modified;
         text_replace(&lookup->found_at, *path ? text_copy(path) : NULL);
         return true;
     }
@@ -227,6 +229,7 @@ void locate_binary(struct object *object)
         (may_fetch && try_request(&lookup, OPEN_FETCH_BINARY, "")) ||
         (file->origins[0].core && try_memory(&lookup));
     object->binary = lookup.found;
+    object->modified = lookup.modified;
     object->found_at = lookup.found_at;
     if (!found) {
         file->missing = object->has_update = true;
@@ -407,17 +410,26 @@ int locate_split_file(struct object *object, const char *path)
     return fd;
 }
 
+/* A source that is newer than the binary has been generated anew, and may differ in ways that its
+ * text does not show. An installer may copy the two in either order. */
 static struct span map_source(struct object *object, char *owned_path)
 {
+    enum { SECONDS_TO_INSTALL = 10 };
     AUTO_FREE char *path = owned_path;
     struct open_request request = {.file = object->index, .is_source = true};
     if ((size_t)snprintf(request.path, sizeof request.path, "%s", path) >= sizeof request.path)
         return (struct span){0};
     struct opened_file opened;
     request.kind = object->file.origins[0].tid ? OPEN_IN_TARGET : OPEN_IN_SYSROOT;
-    const struct span theirs = objects_map(object->objects, &request, &opened);
+    struct span source = objects_map(object->objects, &request, &opened);
     request.kind = OPEN_PATH;
-    return theirs.size ? theirs : objects_map(object->objects, &request, &opened);
+    if (!source.size)
+        source = objects_map(object->objects, &request, &opened);
+    if (opened.modified <= SECONDS_TO_INSTALL ||
+        opened.modified - SECONDS_TO_INSTALL <= object->modified)
+        return source;
+    unmap_file(source);
+    return (struct span){0};
 }
 
 struct span locate_generated_source(struct object *object, const char *build_folder,

@@ -50,7 +50,8 @@ struct opened_file {
     int error; /* ENOEXEC if it is no ELF file, ESTALE if it is a private one that was not granted
                 */
     uint64_t size, inode;
-    uint64_t base; /* of the module that it was rebuilt from */
+    int64_t modified; /* in seconds since the epoch; 0 if it was rebuilt from memory */
+    uint64_t base;    /* of the module that it was rebuilt from */
 };
 
 /* What a worker is doing, in memory that its parent shares. If the worker stalls or dies, this says

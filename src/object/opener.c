@@ -248,5 +248,8 @@ struct opened_file open_directly(const struct open_request *request, const struc
         close_at_scope_end(&fd);
         return (struct opened_file){.fd = -1, .error = errno};
     }
-    return (struct opened_file){.fd = fd, .size = (uint64_t)status.st_size, .inode = status.st_ino};
+    return (struct opened_file){.fd = fd,
+                                .size = (uint64_t)status.st_size,
+                                .inode = status.st_ino,
+                                .modified = status.st_mtime};
 }

@@ -41,7 +41,11 @@ has_only_names() {
     has_source_lines
     dump --no-runtimes "$PID"
     has_stack '*__pyx_f_6ledger_settle *'
+    touch -r ledger.so -d '+1 minute' ledger.c
+    dump "$PID"
+    has_only_names
     sed -i '2i /* One more line. */' ledger.c
+    touch -r ledger.so ledger.c
     dump "$PID"
     has_only_names
     strip --strip-debug ledger.so -o stripped.so
