@@ -5,6 +5,8 @@
 
 /* docs/runtimes.md lists the first two. */
 enum { MOST_OBJECTS = 1 << 21, MOST_FETCHES = 1 << 15, GENERATIONS = 3 };
+/* Debian's Python 3.13 aligns a ring's head to no more than this, even on 64-bit CPUs. */
+enum { HEAD_ALIGNMENT = 4 };
 
 struct search {
     struct python *python;
@@ -23,7 +25,7 @@ static uint64_t previous_node(struct python *python, uint64_t node)
 static bool heads_ring(struct python *python, uint64_t head)
 {
     const uint64_t next = heap_word(python->heap, head);
-    return next && next % python->heap->word_size == 0 && previous_node(python, head) &&
+    return next && next % HEAD_ALIGNMENT == 0 && previous_node(python, head) &&
            previous_node(python, next) == head;
 }
 
@@ -40,7 +42,7 @@ static uint64_t find_generations(struct python *python, uint64_t interpreter)
     enum { BYTES_SEARCHED = 12 << 10 };
     const uint64_t start = python->minor < 9 ? python->runtime : interpreter;
     const uint64_t size = generation_size(python);
-    for (uint64_t at = start; at < start + BYTES_SEARCHED; at += python->heap->word_size) {
+    for (uint64_t at = start; at < start + BYTES_SEARCHED; at += HEAD_ALIGNMENT) {
         inspection_beat(python->inspection);
         if (heads_ring(python, at + 2 * size) && heads_ring(python, at + size) &&
             heads_ring(python, at))
@@ -105,8 +107,7 @@ static void search_interpreter(struct search *search, uint64_t interpreter)
     const uint64_t size = generation_size(python), end = first + GENERATIONS * size;
     for (uint64_t head = first; head < end; head += size)
         search_ring(search, head);
-    for (uint64_t head = end; head <= end + python->heap->word_size;
-         head += python->heap->word_size)
+    for (uint64_t head = end; head < end + size; head += HEAD_ALIGNMENT)
         if (heads_ring(python, head))
             search_ring(search, head);
 }
