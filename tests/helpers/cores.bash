@@ -102,9 +102,9 @@ start_demo() {
     start_asleep env -C crashed prlimit --core="$(ulimit -Hc)" "${EMULATOR[@]}" "$PROGRAM"
 }
 
-# abort_into FILE: ends $PID with SIGABRT, and moves the core that it leaves.
+# abort_into FILE [SIGNAL]: ends $PID with SIGABRT or that signal, and moves the core that it leaves.
 abort_into() {
-    kill -ABRT "$PID"
+    kill "-${2:-ABRT}" "$PID"
     wait "$PID" 2>/dev/null || true
     # qemu-user writes the core of its program, and the kernel may add one of qemu itself.
     mv crashed/qemu_*.core "$1" 2>/dev/null || mv crashed/core* "$1"

@@ -75,11 +75,11 @@ has_callers_of() {
 @test "a startup file has no caller, and a system's file is a library" {
     mkdir vendor
     printf ':\nsleep 600\n:\n' >vendor/tool.sh
-    printf '. /usr/share/bash-completion/bash_completion\n_init_completion() { . ./vendor/tool.sh; }\n_longopt\n' >startup
+    printf '. /lib/lsb/init-functions\nlog_daemon_msg_pre() { . ./vendor/tool.sh; }\nlog_daemon_msg on\n' >startup
     start_shell env BASH_ENV=./startup "${RUN[@]}" -c :
     dump "$PID"
     report_has '[frames | select(.runtime) | [.function, .origin, .package]] == [["source", "dependency", "tool"],
-        ["_init_completion", "own", null], ["_longopt", "library", null], ["source", "own", null]]'
+        ["log_daemon_msg_pre", "own", null], ["log_daemon_msg", "library", null], ["source", "own", null]]'
 }
 
 @test "an interactive shell idles at its prompt, and its functions' relative lines are left out" {

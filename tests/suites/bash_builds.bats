@@ -45,7 +45,7 @@ emulated_core() {
     local folder=$ROOT/.cache/bash/bookworm-$1
     "$ROOT/scripts/fetch-sysroot" --release bookworm "$1" "$folder" bash >&2
     start_shell prlimit --core=200000000 "$2" -L "$folder" "$folder/bin/bash" "$SCENES" "$3"
-    kill -ABRT "$PID"
+    kill -TRAP "$PID"
     wait "$PID" || true
     dump --sysroot "$folder" qemu_*.core
     rm qemu_*.core

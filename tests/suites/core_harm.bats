@@ -160,7 +160,7 @@ held_and_copied_again() {
     wake
     wait "$WRITER"
     says errors '^The core is not of one moment: 1 thread ran'
-    says "$(in_gdb core 'thread 2' bt)" '#1 .* in write_then_count'
+    says "$(in_gdb core 'thread 2' bt | paste -s)" 'write \([^#]*#[0-9]+ [^#]* in write_then_count'
     is "$(<"$TARGET_LOG")" ready
     dump core
     report_has 'process.problem | test("not of one moment")'

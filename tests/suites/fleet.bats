@@ -18,7 +18,8 @@ need_fleet() {
     compile hangs
     cp "$PROGRAM" "$SSHD_ROOT/usr/sbin/sshd" bin
     mkdir lib
-    ldd bin/sshd | awk '/not found/ { print $1 }' | xargs -r -I@ find "$SSHD_ROOT" -name @ -exec cp {} lib \;
+    find "$SSHD_ROOT" -type f -executable -name 'sshd*' -exec ldd {} + | awk '/not found/ { print $1 }' |
+        xargs -r -I@ find "$SSHD_ROOT" -name @ -exec cp {} lib \;
 }
 
 # cover PATH <TEXT: replaces the file in this mount namespace alone.

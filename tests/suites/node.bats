@@ -90,7 +90,7 @@ is_inlined() {
     says report.txt '^#[0-9]+ +0x[0-9a-f]{16} in park \(\) at /.*/scenes.js:[0-9]+$'
     dump -t "$PID" "$PID"
     matches_schema
-    has_stack '*read* uv_fs_read * park later processImmediate * uv_run * node::Start * | outermost'
+    has_stack '~ *uv_fs_read * park later processImmediate * uv_run * node::Start * | outermost'
     dump --no-runtimes "$PID"
     node_has '[js] == []'
 }

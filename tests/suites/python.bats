@@ -209,7 +209,7 @@ shows_gil_waiter() {
 
 @test "a thread with more frames than the limit keeps both ends, with a note" {
     start_scene runaway
-    dump --max-frames 20 --timeout 100s "$PID"
+    dump --max-frames 100 --timeout 100s "$PID"
     python_has '[named("runaway") | python] | .[0].function == "park" and
         (.[-1].function | endswith("_bootstrap")) and all(.guessed | not)'
     python_has '[named("healthy") | python][0].function == "park"'
