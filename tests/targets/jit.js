@@ -11,5 +11,6 @@ function jsInner(block) {
 function jsMiddle(block) { return jsInner(block) + 1; }
 function jsOuter(block) { return jsMiddle(block) + 1; }
 
-for (let i = 0; i < 1000; i++) jsOuter(false);
+// More calls would get them optimised, and the blocking call would then drop back to nameless code.
+for (let i = 0; i < 100; i++) jsOuter(false);
 jsOuter(true);
