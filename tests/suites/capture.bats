@@ -126,6 +126,8 @@ all_signals_arrived() {
     compile signal_storm
     start "$PROGRAM"
     "$PYTHON" "$ROOT/tests/helpers/kill_at_random.py" 100 "$PID" "$USTACK" --no-lines --stop each "$PID"
+    dump --no-lines --stop each "$PID"
+    report_has 'any(threads; .stopped_us > 0)'
     all_signals_arrived
 }
 

@@ -306,4 +306,6 @@ without_room() {
     start "$PROGRAM" sender
     for _ in {1..20}; do save mini; done
     is "$(<"$LOG")" ready
+    dump mini
+    report_has "[threads.tid] == [$PID]"
 }

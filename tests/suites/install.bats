@@ -108,6 +108,7 @@ END
     [[ ${#lines[@]} == 2 && $output == *src/worker/child/serve.c* && $output == *src/core/reader.c* ]]
 }
 
+# bats test_tags=no-ustack
 @test "lint refuses modules that include each other in a circle" {
     cp -r "$ROOT/src" "$ROOT/docs" .
     printf '#include "base/%s.h"\n' first second >src/base/first.c
