@@ -25,13 +25,24 @@ static uint64_t voluntary_switches(const struct remote *remote, const struct thr
     return proc_read_status(remote->folder, thread->tid, &status) ? status.voluntary_switches : 0;
 }
 
+/* Interrupts or a wait for a CPU can spoil the proof that a thread only computes, so one that is
+ * not known for its time in the kernel gets more tries. */
+static bool may_yet_prove_harmless(const struct remote *remote, const struct thread *thread,
+                                   int64_t elapsed)
+{
+    const struct live_thread *live = live_thread(remote->process, thread);
+    return live->past.busy_spell.since && !live->often_in_kernel &&
+           !live_process(remote->process)->options->sampling && elapsed < 4 * SANDBOX_WATCH &&
+           sandbox_could_kill(remote, thread->tid);
+}
+
 /* Elapsed time alone is no test: a thread that waits for a CPU may well be inside a large write. */
 static bool seen_enough(const struct remote *remote, const struct thread *thread,
                         struct watch *watch, int64_t elapsed)
 {
     const struct live_thread *live = live_thread(remote->process, thread);
     if (thread->capture.spared == SPARED_SANDBOXED)
-        return elapsed >= SANDBOX_WATCH;
+        return elapsed >= SANDBOX_WATCH && !may_yet_prove_harmless(remote, thread, elapsed);
     if (live->seen_writing)
         return elapsed >= WRITER_WATCH;
     if (elapsed >= LONGEST_WATCH)
