@@ -52,7 +52,8 @@ poller, (reader, _) = select.poll(), os.pipe()
 for _ in range(10000): poller.register(os.dup(reader), select.POLLIN)
 print("ready", flush=True)
 poller.poll()'
-    dump --samples 4 --interval 50ms --stop each "$PID"
+    # A sample that was late would find the thread still on its way back into the call.
+    dump --no-lines --samples 2 --interval 300ms --stop each "$PID"
     report_has 'all(threads; .never_moved and .stopped_us > 0)'
 }
 

@@ -11,8 +11,9 @@ stage() {
     declare -gA STAGED
     compile verdicts
     for scene; do
+        # The kernel forgets when a sleeper last ran if it moves that to another CPU.
         # shellcheck disable=SC2086
-        start "$PROGRAM" $scene
+        start taskset -c 0 "$PROGRAM" $scene
         STAGED[${scene#* }]=$PID
     done
     sleep 1.1
