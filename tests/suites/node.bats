@@ -283,11 +283,14 @@ have_late_loops() { dump "$@" && report_has 'all(.processes[]; .tasks | length =
     [[ $(grep -cE ' in migrate \(\) at .*(start|again)\.m?js:2 ' summary) == 4 ]]
 }
 
+# The kernel forgets when a sleeper last ran if it moves that to another CPU.
+start_pinned() { start taskset -c 0 "$@"; }
+
 has_rested() { dump "$PID" && report_has 'all(threads; .asleep_ms > 1200)' 2>/dev/null; }
 
 # The report has the threads' own times, so a slow machine cannot change what is right.
 @test "the time for which a process was stopped is not blamed on its code" {
-    start "$NODE" "$LOOPS" read server
+    start_pinned "$NODE" "$LOOPS" read server
     wait_until is_reading
     kill -STOP "$PID"
     wait_until in_state "$PID" 'T+'
@@ -307,7 +310,7 @@ has_slept_long() {
 @test "a server that idles with its workers, or that is always busy but polls, raises no alarm" {
     start "$NODE" "$LOOPS" turns timer
     local busy=$PID
-    start "$NODE" "$LOOPS" worker server
+    start_pinned "$NODE" "$LOOPS" worker server
     wait_until has_slept_long
     wait_until is_idle
     report_has 'process.tasks | length == 0'
