@@ -52,9 +52,7 @@ static enum kinship find_kinship(const struct remote *remote, int32_t tid, uint3
     return kinship;
 }
 
-/* A thread that neither sleeps nor spends time in the kernel is in no call that a stop could
- * restart, whatever its filter is. */
-static bool only_computes(const struct remote *remote, int32_t tid, uint64_t sleeps)
+bool sandbox_only_computes(const struct remote *remote, int32_t tid, uint64_t sleeps)
 {
     struct live_thread *live = live_thread_of(remote->process, tid);
     struct proc_stat stat;
@@ -81,5 +79,5 @@ bool sandbox_could_kill(const struct remote *remote, int32_t tid)
     const enum kinship kinship = find_kinship(remote, tid, status.seccomp_filters);
     return kinship == KIN_NONE || !own_filter_allows(RISK_RESTART) ||
            (kinship == KIN_COMMON_ANCESTOR &&
-            !only_computes(remote, tid, status.voluntary_switches));
+            !sandbox_only_computes(remote, tid, status.voluntary_switches));
 }

@@ -9,6 +9,9 @@
 /* Tells whether the thread has a filter that could kill it for being stopped now. For a thread that
  * only computes, the answer can turn to false once it has been asked about for SANDBOX_WATCH. */
 bool sandbox_could_kill(const struct remote *remote, int32_t tid);
+/* A thread that neither sleeps nor spends time in the kernel is in no call that a stop could
+ * restart, whatever its filter is. `sleeps` is its count of voluntary switches. */
+bool sandbox_only_computes(const struct remote *remote, int32_t tid, uint64_t sleeps);
 #define SANDBOX_WATCH (250 * MILLISECOND)
 
 #endif

@@ -33,7 +33,7 @@ static bool may_yet_prove_harmless(const struct remote *remote, const struct thr
     const struct live_thread *live = live_thread(remote->process, thread);
     return live->past.busy_spell.since && !live->often_in_kernel &&
            !live_process(remote->process)->options->sampling && elapsed < 4 * SANDBOX_WATCH &&
-           sandbox_could_kill(remote, thread->tid);
+           !sandbox_only_computes(remote, thread->tid, voluntary_switches(remote, thread));
 }
 
 /* Elapsed time alone is no test: a thread that waits for a CPU may well be inside a large write. */

@@ -107,8 +107,9 @@ struct lock {
     int32_t owner;         /* a thread's id in the target's own PID namespace */
     uint64_t owner_task;   /* with HOLDER_TASK, its `id` */
     bool guessed;          /* the kind rests on a frame that was found by a search */
-    bool needs_registers;  /* to be identified, and a peek lacks them; this is never stored */
-    bool shared;           /* other processes may take it too */
+    /* Only registers that a peek lacks could identify the lock. This is never stored. */
+    bool needs_registers;
+    bool shared; /* other processes may take it too */
     /* The runtime wakes the waiter now and then to try again. So the futex's timeout does not end
      * the wait, and the thread's time asleep does not measure it. */
     bool wakes_often;

@@ -43,7 +43,7 @@ enum { NAME_SIZE = 64, OWN_PACKAGES = 4 };
 struct sighting {
     uint32_t first_sample, count;
     uint32_t stopped_us;
-    uint64_t cpu_ns; /* used since the thread began, less what it was overcharged */
+    uint64_t cpu_ns; /* used since the thread began, less its capture's overcharged_ns */
 };
 
 /* The sum of an entry's sightings between its first and its last, where the report needs no more of

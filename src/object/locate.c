@@ -425,6 +425,7 @@ static struct span map_source(struct object *object, char *owned_path)
     request.kind = OPEN_PATH;
     if (!source.size)
         source = objects_map(object->objects, &request, &opened);
+    /* A file may claim any time, so the first test keeps the subtraction from overflowing. */
     if (opened.modified <= SECONDS_TO_INSTALL ||
         opened.modified - SECONDS_TO_INSTALL <= object->modified)
         return source;

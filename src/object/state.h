@@ -18,7 +18,7 @@ struct object {
 
     bool opened;
     struct elf_file binary;
-    int64_t modified; /* as in struct opened_file */
+    int64_t modified; /* in seconds since the epoch; 0 if it was rebuilt from memory */
     bool from_memory;
     uint64_t memory_base; /* where it was loaded in the process that it was rebuilt from */
     char *found_at;

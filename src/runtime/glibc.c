@@ -272,9 +272,8 @@ static void consider_refused_mutex(const struct examination *examination, uint64
     lock_set_holder(lock, owner, (struct lock_evidence){address, state, 4});
 }
 
-/* The mutex is still in a register, or among those that the innermost frames have saved. Without it
- * the futex is only a word. */
-static void find_refused_mutex(const struct examination *examination, struct lock *lock)
+/* The mutex is still in a register, or among those that the innermost frames have saved. */
+static bool find_refused_mutex(const struct examination *examination, struct lock *lock)
 {
     enum { BYTES_SEARCHED = 256 };
     const struct thread *thread = examination->thread;
@@ -288,8 +287,8 @@ static void find_refused_mutex(const struct examination *examination, struct loc
                                                                   arch->word_size, &address);
          at += arch->word_size)
         consider_refused_mutex(examination, address, lock);
-    lock->kind = lock->owner ? mutex : lock_word;
     lock->needs_registers = !lock->owner;
+    return lock->owner != 0;
 }
 
 static void read_unnamed(const struct examination *examination, bool wide, struct lock *lock)
@@ -325,9 +324,12 @@ static bool identify_lock(const struct examination *examination, struct lock *lo
     const struct lock_function *function = find_lock_function(examination, &lock->guessed);
     const struct lock_kind *kind = function ? function->kind : &lock_word;
     lock->kind = *kind;
-    if ((!function || kind == &mutex) && is_parked_for_good(examination, function)) {
-        find_refused_mutex(examination, lock);
-    } else if (!function) {
+    const bool is_parked =
+        (!function || kind == &mutex) && is_parked_for_good(examination, function);
+    if (is_parked && find_refused_mutex(examination, lock)) {
+        lock->kind = mutex;
+    } else if (is_parked || !function) {
+        lock->kind = lock_word;
         read_unnamed(examination, wide, lock);
     } else if (kind == &mutex) {
         if (!take_owner(wait, mutex_owner_word(wait), UINT32_MAX, lock) &&

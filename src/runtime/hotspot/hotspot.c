@@ -87,20 +87,11 @@ static void inspect_threads(struct vm *vm)
     java_heap_init(&heap, vm);
     struct java_waits waits = {.heap = &heap};
     const struct known_thread *threads = inspection->roster.items;
-    const size_t count = inspection->process->thread_count;
-    AUTO_FREE bool *is_waiting = ALLOCATE(bool, count);
-    for (size_t i = 0; i < count; i++) {
-        is_waiting[i] = inspect_thread(&heap, &threads[i]);
-        if (is_waiting[i])
+    for (size_t i = 0; i < inspection->process->thread_count; i++)
+        if (inspect_thread(&heap, &threads[i]))
             java_thread_lock(&waits, &threads[i], &threads[i].thread->wait.lock);
-    }
-    /* Virtual threads come last, since they may use up all that a worker is allowed to read. Only
-     * they can tell which of them own monitors. */
+    /* Virtual threads come last, since they may use up all that a worker is allowed to read. */
     java_add_virtual_threads(&waits);
-    for (size_t i = 0; waits.monitor_owners.ids.count && i < count; i++)
-        if (is_waiting[i] && threads[i].thread->wait.lock.wakes_often)
-            java_monitor_of_thread(&heap, &waits.monitor_owners, &threads[i],
-                                   &threads[i].thread->wait.lock);
     java_waits_deinit(&waits);
     java_heap_deinit(&heap);
 }

@@ -133,6 +133,17 @@ bool java_monitor_of_thread(struct java_heap *heap, const struct virtual_owners 
     return true;
 }
 
+void java_monitors_name_virtual_owners(struct java_heap *heap, const struct virtual_owners *owners)
+{
+    const struct inspection *inspection = heap->vm->inspection;
+    for (size_t i = 0; owners->ids.count && i < inspection->process->thread_count; i++) {
+        const struct known_thread *waiter = &inspection->roster.items[i];
+        struct lock *lock = &waiter->thread->wait.lock;
+        if (text_equal(lock->kind.keyword, java_monitor.keyword))
+            java_monitor_of_thread(heap, owners, waiter, lock);
+    }
+}
+
 /* The VM does not describe its record of a waiter. It has a handle for the thread and then the
  * monitor, so the handle confirms the layout. The VM clears it when the wait ends. */
 bool java_monitor_of_virtual(struct java_heap *heap, const struct virtual_owners *owners,
@@ -148,7 +159,6 @@ bool java_monitor_of_virtual(struct java_heap *heap, const struct virtual_owners
     *lock = monitor_lock(heap, owners, NULL, heap_word(memory, record + MONITOR_AT));
     lock->waiting = heap_evidence(memory, handle, VM_WORD);
     if (lock->owner_task == java_virtual_id(heap, thread))
-        *lock = (struct lock){
-            .kind = java_monitor, .address = lock->address, .holder = HOLDER_CHANGING};
+        lock_forget_holder(lock);
     return true;
 }

@@ -15,6 +15,8 @@ struct virtual_owners {
 bool java_monitor_is_of(struct java_heap *heap, uint64_t monitor, uint64_t object);
 bool java_monitor_of_thread(struct java_heap *heap, const struct virtual_owners *owners,
                             const struct known_thread *thread, struct lock *lock);
+/* Reads again the monitors that platform threads wait for, once the virtual owners are known. */
+void java_monitors_name_virtual_owners(struct java_heap *heap, const struct virtual_owners *owners);
 /* Takes the object of a virtual thread that is blocked, and on no carrier. */
 bool java_monitor_of_virtual(struct java_heap *heap, const struct virtual_owners *owners,
                              uint64_t thread, struct lock *lock);

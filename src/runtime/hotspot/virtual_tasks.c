@@ -108,11 +108,6 @@ static bool may_have_wait(const struct virtual_thread *thread)
     return !thread->carrier && thread->stack != NOT_FOUND;
 }
 
-static void forget_holder(struct lock *lock)
-{
-    *lock = (struct lock){.kind = lock->kind, .address = lock->address, .holder = HOLDER_CHANGING};
-}
-
 static struct wait *lock_wait(struct task_maker *maker, const struct virtual_thread *thread)
 {
     struct lock lock;
@@ -122,7 +117,7 @@ static struct wait *lock_wait(struct task_maker *maker, const struct virtual_thr
     const struct known_thread *owner =
         roster_find(&maker->inspection->roster, BY_TID, (uint32_t)lock.owner);
     if (owner && !owner->thread)
-        forget_holder(&lock);
+        lock_forget_holder(&lock);
     struct wait *wait = ALLOCATE(struct wait, 1);
     wait->lock = lock;
     return *PUSH(maker->lock_waits, maker->lock_wait_count) = wait;
@@ -178,7 +173,7 @@ static void doubt_moved_holders(struct task_maker *maker, struct wait *const *wa
         struct wait *wait = wait_of_thread[i];
         if (wait && table_find(&holders, thread->id) != NOT_FOUND &&
             may_have_moved(maker->heap, thread)) {
-            forget_holder(&wait->lock);
+            lock_forget_holder(&wait->lock);
             wait->confirmed = false;
         }
     }
@@ -348,6 +343,7 @@ void java_add_virtual_threads(struct java_waits *waits)
         .census.waits = waits, .heap = waits->heap, .inspection = waits->heap->vm->inspection};
     virtual_census_take(&maker.census);
     AUTO_FREE struct wait **lock_waits = find_lock_waits(&maker);
+    java_monitors_name_virtual_owners(maker.heap, &waits->monitor_owners);
     confirm_waits(&maker, lock_waits);
     if (maker.census.poller_class)
         read_descriptors(&maker);

@@ -40,6 +40,11 @@ static inline void lock_set_pool(struct lock *lock, struct lock_pool pool,
     lock->evidence = evidence;
 }
 
+static inline void lock_forget_holder(struct lock *lock)
+{
+    *lock = (struct lock){.kind = lock->kind, .address = lock->address, .holder = HOLDER_CHANGING};
+}
+
 /* A name that is too long keeps its end. NULL is no name. */
 void lock_set_subject(struct lock *lock, const char *name);
 /* Reads the `evidence` and `waiting` of all these tasks' waits again, and sets `confirmed` in each
