@@ -145,6 +145,12 @@ start() {
     done
 }
 
+# The kernel forgets when a sleeper last ran if it moves that to another CPU.
+start_pinned() { start taskset -c 0 "$@"; }
+
+# From release 8.2 on, qemu-user takes a SIGABRT from outside as meant for itself.
+GUEST_SIGNAL=TRAP
+
 # wait_until COMMAND...: repeats it until it succeeds, for at most $PATIENCE seconds. As in any
 # condition, a failure in the middle of a function is ignored there, so join its steps with &&.
 wait_until() {

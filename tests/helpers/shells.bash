@@ -61,15 +61,7 @@ scenes_give() {
 
 version() { "${RUN[@]}" -c 'echo "${BASH_VERSINFO[0]}${BASH_VERSINFO[1]}"'; }
 
-# From glibc 2.41 on, open() does not save the frame pointer. Bash's frame that opens a FIFO can be
-# left only with that register, which then takes a stop to get.
-stop_for_redirections() {
-    sort -CV <<<"glibc 2.41"$'\n'"$(getconf GNU_LIBC_VERSION)" || return 0
-    DUMP_OPTIONS=(--stop all)
-}
-
 plain_scenes() {
-    stop_for_redirections
     scenes_give <<'END'
 nap:sleep calls:calls main:main
 listen:read source:top sourced:sourced main:main
@@ -84,9 +76,6 @@ substitution:substitution main:main
 listen:read substitution:substitution main:main
 process_substitution:cat main:main
 listen:read process_substitution:cat main:main
-simple_redirection:opens main:main
-program_redirection:catopens main:main
-program_redirection:catopens main:main
 END
 }
 
@@ -116,16 +105,29 @@ END
 # Bash 4.4 records no line at all when it forks for a compound command.
 unsure_scenes() {
     local closing='closing?' piped=piped
-    stop_for_redirections
     (($(version) > 44)) || closing='begins?' piped='begins?'
     scenes_give <<END
-loop_redirection:begins? main:main
-first_redirection:begins? main:main
 loop_over_process:reads main:main
 listen:read loop_over_process:begins? main:main
 subshell:$closing main:main
 listen:read subshell:inside main:main
 loop_in_pipeline:$piped main:main
 listen:read loop_in_pipeline:loop main:main
+END
+}
+
+# From glibc 2.41 on, open() does not save the frame pointer. Bash's frame that opens a FIFO can be
+# left only with that register, which then takes a stop to get.
+redirection_scenes() {
+    local DUMP_OPTIONS=("${DUMP_OPTIONS[@]}")
+    if sort -CV <<<"glibc 2.41"$'\n'"${SHELL_LIBC:-$(getconf GNU_LIBC_VERSION)}"; then
+        DUMP_OPTIONS=(--stop all)
+    fi
+    scenes_give <<'END'
+simple_redirection:opens main:main
+program_redirection:catopens main:main
+program_redirection:catopens main:main
+loop_redirection:begins? main:main
+first_redirection:begins? main:main
 END
 }

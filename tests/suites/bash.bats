@@ -19,7 +19,9 @@ has_callers_of() {
 
 @test "what a trap has interrupted is marked, and an ERR trap's false lines are left out" { trap_scenes; }
 
-@test "a compound command's redirection and a wait for a subshell are marked" { unsure_scenes; }
+@test "a loop's input and a wait for a subshell are marked" { unsure_scenes; }
+
+@test "a redirection has its line, and a compound command's is marked" { redirection_scenes; }
 
 @test "the callers are those that bash's caller gives, and the shell is not woken" {
     start_shell "${RUN[@]}" "$SCENES" compared 3

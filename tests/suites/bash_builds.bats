@@ -7,7 +7,7 @@ load ../helpers/shells
 
 all_scenes() {
     local scenes pid
-    for scenes in plain text trap unsure; do
+    for scenes in plain text trap unsure redirection; do
         "${scenes}_scenes"
         for pid in "${STARTED[@]}"; do kill -KILL -- "-$pid"; done
         wait "${STARTED[@]}" 2>/dev/null || true
@@ -35,9 +35,7 @@ other_bash() {
 @test "bash 5.3 has the same frames" {
     other_bash forky amd64
     (($(version) == 53))
-    # It brings a newer glibc, so see stop_for_redirections.
-    DUMP_OPTIONS=(--stop all)
-    all_scenes
+    SHELL_LIBC='glibc 2.41' all_scenes
 }
 
 # emulated_core ARCH QEMU SCENE: dumps the core that QEMU writes of the scene.
@@ -45,7 +43,7 @@ emulated_core() {
     local folder=$ROOT/.cache/bash/bookworm-$1
     "$ROOT/scripts/fetch-sysroot" --release bookworm "$1" "$folder" bash >&2
     start_shell prlimit --core=200000000 "$2" -L "$folder" "$folder/bin/bash" "$SCENES" "$3"
-    kill -TRAP "$PID"
+    kill "-$GUEST_SIGNAL" "$PID"
     wait "$PID" || true
     dump --sysroot "$folder" qemu_*.core
     rm qemu_*.core

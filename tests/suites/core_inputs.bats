@@ -268,15 +268,12 @@ resolves_through_link_map() {
     says errors 'neither a list of files nor a link map'
 }
 
-# From release 8.2 on, qemu-user takes a SIGABRT from outside as meant for itself.
-GUEST_SIGNAL=TRAP
-
 # emulated_core CPU TRIPLE
 emulated_core() {
     need "qemu-$1" "$2-gcc"
     EMULATOR=("qemu-$1" -L "/usr/$2")
     CC=$2-gcc start_demo
-    abort_into core $GUEST_SIGNAL
+    abort_into core "$GUEST_SIGNAL"
 }
 
 # qemu-user ends the call of the thread that takes the signal, so only the other one still waits.
@@ -314,7 +311,7 @@ shows_emulated_demo() {
     CC=aarch64-linux-gnu-gcc compile false_returns -static -z execstack
     mkdir crashed
     start_asleep env -C crashed prlimit --core="$(ulimit -Hc)" qemu-aarch64 "$PROGRAM"
-    abort_into core $GUEST_SIGNAL
+    abort_into core "$GUEST_SIGNAL"
     dump core
     local in_stack misaligned
     read -r _ in_stack misaligned <"$LOG"

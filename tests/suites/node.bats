@@ -91,6 +91,7 @@ is_inlined() {
     dump -t "$PID" "$PID"
     matches_schema
     has_stack '~ *uv_fs_read * park later processImmediate * uv_run * node::Start * | outermost'
+    report_has '[threads.wait.syscall] == ["read"]'
     dump --no-runtimes "$PID"
     node_has '[js] == []'
 }
@@ -282,9 +283,6 @@ have_late_loops() { dump "$@" && report_has 'all(.processes[]; .tasks | length =
     says summary ' in exec \(\) at node/loops.js:19 '
     [[ $(grep -cE ' in migrate \(\) at .*(start|again)\.m?js:2 ' summary) == 4 ]]
 }
-
-# The kernel forgets when a sleeper last ran if it moves that to another CPU.
-start_pinned() { start taskset -c 0 "$@"; }
 
 has_rested() { dump "$PID" && report_has 'all(threads; .asleep_ms > 1200)' 2>/dev/null; }
 

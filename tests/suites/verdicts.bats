@@ -11,9 +11,8 @@ stage() {
     declare -gA STAGED
     compile verdicts
     for scene; do
-        # The kernel forgets when a sleeper last ran if it moves that to another CPU.
         # shellcheck disable=SC2086
-        start taskset -c 0 "$PROGRAM" $scene
+        start_pinned "$PROGRAM" $scene
         STAGED[${scene#* }]=$PID
     done
     sleep 1.1
