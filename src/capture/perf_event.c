@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -161,4 +162,20 @@ bool perf_event_next(const struct perf_event *event, const struct arch *arch,
         return true;
     }
     return false;
+}
+
+struct registers perf_event_sample_once(int32_t tid, const struct arch *arch)
+{
+    enum { WAIT_FOR_A_CPU_MS = 25 };
+    struct perf_event event;
+    struct perf_sample sample = {0};
+    if (perf_event_open_for(&event, tid, arch, HURRIED_USER_PERIOD, false) &&
+        perf_event_arm(&event, 1)) {
+        pool_call_begin();
+        poll(&(struct pollfd){event.fd, POLLIN, 0}, 1, WAIT_FOR_A_CPU_MS);
+        pool_call_end();
+        perf_event_next(&event, arch, &sample);
+    }
+    perf_event_close(&event);
+    return sample.registers;
 }

@@ -35,5 +35,7 @@ bool perf_event_arm(const struct perf_event *event, int samples);
 /* Takes the next sample, if there is one. Its stack lies in the pool's scratch buffer. */
 bool perf_event_next(const struct perf_event *event, const struct arch *arch,
                      struct perf_sample *sample);
+/* Uses an event of its own. The registers are all zeros unless the thread runs within moments. */
+struct registers perf_event_sample_once(int32_t tid, const struct arch *arch);
 
 #endif

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/own_filter.h"
 #include "base/pool.h"
 #include "base/privilege.h"
 
@@ -49,6 +50,15 @@ static uint64_t sleep_number(struct memory_reader *reader, const struct thread *
     return number && (!was_in_call || is_in_captured_call(remote, thread)) ? number : 0;
 }
 
+static struct whereabouts sample(struct memory_reader *reader, const struct thread *thread)
+{
+    const struct arch *arch = CONTAINER_OF(reader, struct remote, reader)->process->arch;
+    if (!own_filter_allows(RISK_PERF))
+        return (struct whereabouts){0};
+    const struct registers now = perf_event_sample_once(thread->tid, arch);
+    return (struct whereabouts){now.pc, now.value[arch->sp]};
+}
+
 /* The caller may have moved `tid` to a thread that has exited, whose file would not open. */
 static void open_pending_mem(struct remote *remote)
 {
@@ -60,7 +70,7 @@ static void open_pending_mem(struct remote *remote)
 
 static void init_lazily(struct remote *remote, struct process *process, int folder)
 {
-    *remote = (struct remote){.reader = {read_for_reader, is_still, sleep_number},
+    *remote = (struct remote){.reader = {read_for_reader, is_still, sleep_number, sample},
                               .process = process,
                               .folder = folder,
                               .tid = process->space.source->tid,

@@ -56,6 +56,12 @@ static uint64_t sleep_number(struct memory_reader *reader, const struct thread *
     return is_still(reader, thread);
 }
 
+static struct whereabouts sample(struct memory_reader *reader, const struct thread *thread)
+{
+    (void)reader, (void)thread;
+    return (struct whereabouts){0};
+}
+
 static struct memory_reader *open_reader(struct process *process)
 {
     return &CONTAINER_OF(process->space.source, struct core, source)->reader;
@@ -340,7 +346,7 @@ struct core *core_read(struct span bytes, struct snapshot *snapshot, struct erro
     /* Without a budget, a small file could give each of many threads the same huge stack. */
     core->source = (struct source){
         .budget = 3 * ((int64_t)bytes.size + SPARE), .open = open_reader, .close = close_reader};
-    core->reader = (struct memory_reader){read_memory, is_still, sleep_number};
+    core->reader = (struct memory_reader){read_memory, is_still, sleep_number, sample};
     read_segments(&parse);
     if (parse.is_foreign || parse.notes.status_count == 0) {
         if (!parse.is_foreign && !describe_damage(&parse, error))

@@ -31,6 +31,10 @@ struct address_space {
     uint64_t first_frame; /* the main thread's sp at its first instruction; 0 if unknown */
 };
 
+struct whereabouts {
+    uint64_t pc, sp;
+};
+
 /* How code that runs in a worker gets memory that it was not given. Each call may wait for the
  * parent, and fails once the limits in model/limits.h are reached. */
 struct page_supply {
@@ -44,6 +48,8 @@ struct page_supply {
     /* Returns 0 for a thread that is running, or that has left the call in which it was captured
      * for another. Otherwise it returns a number that changes whenever the thread runs. */
     uint64_t (*sleep_number)(struct page_supply *supply, const struct thread *thread);
+    /* Samples the thread anew. The result is all zeros unless it runs within moments. */
+    struct whereabouts (*sample)(struct page_supply *supply, const struct thread *thread);
     /* As read(), for several ranges in one request. Their bytes lie end to end in `out`, and each
      * range is then cut down to its readable start. */
     void (*read_ranges)(struct page_supply *supply, struct range *ranges, size_t count,

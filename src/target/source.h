@@ -16,6 +16,8 @@ struct memory_reader {
     /* Returns 0 for a thread that is running, or that has left the call in which it was captured
      * for another. Otherwise it returns a number that changes whenever the thread runs. */
     uint64_t (*sleep_number)(struct memory_reader *reader, const struct thread *thread);
+    /* Samples the thread anew. The result is all zeros unless it runs within moments. */
+    struct whereabouts (*sample)(struct memory_reader *reader, const struct thread *thread);
 };
 
 struct source {

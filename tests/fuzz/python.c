@@ -77,6 +77,12 @@ static uint64_t sleep_number(struct page_supply *supply, const struct thread *th
     return is_still(supply, thread);
 }
 
+static struct whereabouts sample(struct page_supply *supply, const struct thread *thread)
+{
+    (void)supply;
+    return (struct whereabouts){thread->tid % 3 == 1 ? thread->capture.registers.pc : 0, 0};
+}
+
 static bool extend_stack(struct page_supply *supply, struct thread *thread, uint64_t address)
 {
     (void)supply, (void)thread, (void)address;
@@ -89,6 +95,7 @@ static struct changed_supply supply_for(struct subject *subject)
                                               .read = read_changed,
                                               .is_still = is_still,
                                               .sleep_number = sleep_number,
+                                              .sample = sample,
                                               .read_ranges = read_ranges},
                                    .subject = subject};
 }

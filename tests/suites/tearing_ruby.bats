@@ -26,6 +26,12 @@ setup() {
 }
 
 # bats test_tags=full
+@test "a native call that has returned is not put above the loop that follows it" {
+    TORN_DUMPS=100 TORN_PERCENT=50 TORN_WAYS='perf no-perf stop-never' \
+        never_tears_in_any_way "$CHAINS" "${RUBY[@]}" "$ENTER" alternates
+}
+
+# bats test_tags=full
 @test "a thread that naps in two places gets the frames of its wait" {
     never_tears samples "$CHAINS" "${RUBY[@]}" "$ENTER" naps
 }

@@ -3,7 +3,7 @@
 
 enum { ATTEMPTS_AT_REST = 3, ATTEMPTS_WHILE_RUNNING = 16 };
 /* A frame of a running thread is believed if this many more readings show it at the same call. */
-enum { CONFIRMATIONS = 16 };
+enum { CONFIRMATIONS = 16, ATTEMPTS_TO_CONFIRM = 8 };
 /* This many native calls, counted inwards from the evaluator's, tell what a frame has called. */
 enum { TELLING_CALLS = 6 };
 /* Names need not be of the moment, but short-lived code gives its address to other code. So a plan
@@ -145,37 +145,51 @@ static size_t count_shared_callers(const struct chain *a, const struct chain *b)
     return shared;
 }
 
+static size_t innermost_telling_call(size_t host)
+{
+    return host - min_size(host, TELLING_CALLS);
+}
+
 /* Return addresses stay on the stack after their calls have returned, so they prove little. But the
  * evaluator and its callee keep the state of the frame that made the call. */
-static bool is_in_captured_call(struct inspection *inspection, const struct thread *thread,
-                                size_t host)
+static bool has_captured_calls(struct inspection *inspection, const struct thread *thread,
+                               size_t host)
 {
     return sure_same_frames(inspection, thread, host ? host - 1 : 1) &&
-           sure_count_returned(inspection, thread) <= host - min_size(host, TELLING_CALLS);
+           sure_count_returned(inspection, thread) <= innermost_telling_call(host);
 }
 
 /* Counts the outer frames that every reading shows at the same call, and gives up below `needed`.
- * Steady frames may still have begun only after the capture, so each reading must also find the
- * captured native calls in place. A torn reading is no evidence either way, and is taken again. */
+ * A torn reading is no evidence either way, and is taken again.
+ *
+ * Steady frames may have begun only after the capture, and even a whole call that has returned
+ * stays on the stack while the evaluator works alone or waits for a CPU. So a reading counts only
+ * if a new sample has just found the thread in the captured calls. If those belong to other frames,
+ * a reading is as likely to show that as a sample is to count. */
 static size_t count_steady_callers(struct interpreter *interpreter,
                                    const struct known_thread *known, const struct chain *chain,
                                    size_t needed)
 {
     struct inspection *inspection = interpreter->inspection;
-    const size_t host = chain_first_host(inspection, known->thread, chain, interpreter->evaluator);
+    const struct thread *thread = known->thread;
+    const size_t host = chain_first_host(inspection, thread, chain, interpreter->evaluator);
     const int64_t budget = inspection->heap.budget;
     size_t steady = chain->count;
     for (int attempt = 0, agreed = 0; agreed < CONFIRMATIONS; attempt++) {
         heap_restart(&inspection->heap);
-        if (!steady || steady < needed || attempt == 3 * CONFIRMATIONS || host == NOT_FOUND ||
-            !is_in_captured_call(inspection, known->thread, host))
+        if (!steady || steady < needed || attempt == (agreed + 2) * ATTEMPTS_TO_CONFIRM ||
+            host == NOT_FOUND || !has_captured_calls(inspection, thread, host))
+            return 0;
+        const struct whereabouts now =
+            host ? inspection->supply->sample(inspection->supply, thread) : (struct whereabouts){0};
+        if (host && !now.pc)
             return 0;
         AUTO_CHAIN struct chain again = read_chain(interpreter, known);
         inspection->heap.budget = budget;
         if (inspection->heap.failed)
             continue;
         steady = min_size(steady, count_shared_callers(chain, &again));
-        agreed++;
+        agreed += !host || sure_is_within(inspection, thread, innermost_telling_call(host), now);
     }
     return steady;
 }

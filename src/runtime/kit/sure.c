@@ -1,5 +1,7 @@
 #include "runtime/kit/sure.h"
 
+#include "object/function.h"
+#include "unwind/site.h"
 #include "unwind/walk.h"
 
 enum { LARGEST_FRAME_SEARCHED = 64 << 10, LARGEST_COMPARISON = 1 << 20 };
@@ -106,6 +108,26 @@ size_t sure_count_returned(struct inspection *inspection, const struct thread *t
             return count;
     }
     return 0;
+}
+
+/* Returns where the unwind tables say that the function at `pc` starts, or 0. */
+static uint64_t function_start(const struct inspection *inspection, uint64_t pc)
+{
+    uint64_t address = pc, start;
+    const struct object *object =
+        object_at(inspection->unwinder->objects, inspection->process, &address);
+    const struct module_rules *rules =
+        object ? module_rules_get(inspection->unwinder, object->index) : NULL;
+    return rules && cfi_function_start(&rules->tables, address, &start) ? pc - (address - start)
+                                                                        : 0;
+}
+
+bool sure_is_within(const struct inspection *inspection, const struct thread *thread, size_t index,
+                    struct whereabouts now)
+{
+    const struct frame *frames = thread->stack.frames;
+    return index < thread->stack.count && now.sp <= frames[index].sp &&
+           (index || function_start(inspection, now.pc) == function_start(inspection, frames->pc));
 }
 
 bool sure_same_stack(const struct inspection *inspection, const struct thread *thread)

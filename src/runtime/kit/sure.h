@@ -10,7 +10,7 @@
  * - It rested throughout the reading (`struct rest`), in the calls in which it was captured
  *   (sure_count_returned(), or sure_same_stack() where the contents of those frames matter).
  * - Reading again gives the same: sure_compare(), and interpreter.c for the callers of a thread
- *   that keeps running in the native calls in which it was captured.
+ *   that keeps running in the native calls in which it was captured (sure_is_within()).
  *
  * A proof that cannot be made, as for a thread that has ended, simply does not hold. */
 #ifndef USTACK_RUNTIME_KIT_SURE_H
@@ -50,6 +50,10 @@ void rest_walk_again(const struct rest *rest);
 
 /* Counts the innermost native frames whose return addresses are no longer on the stack. */
 size_t sure_count_returned(struct inspection *inspection, const struct thread *thread);
+/* Tells whether the thread is now at least as deep as it was in the frame `index`. No return
+ * address tells what the innermost frame is, so for that one the function must agree too. */
+bool sure_is_within(const struct inspection *inspection, const struct thread *thread, size_t index,
+                    struct whereabouts now);
 /* Tells whether every byte of the frames on the stack that sp was in is still as it was. */
 bool sure_same_stack(const struct inspection *inspection, const struct thread *thread);
 /* Does the same for the frames from index `first` outwards. */

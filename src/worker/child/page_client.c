@@ -91,6 +91,13 @@ static uint64_t sleep_number(struct page_supply *supply, const struct thread *th
     return reader_varint(&answer);
 }
 
+static struct whereabouts sample(struct page_supply *supply, const struct thread *thread)
+{
+    struct reader answer = ask(supply, MESSAGE_WANT_SAMPLE, thread, 0);
+    const uint64_t pc = reader_varint(&answer);
+    return (struct whereabouts){pc, reader_varint(&answer)};
+}
+
 /* Only the parent reads a target's memory, so it is the one to rebuild a file from there. */
 static struct opened_file open_file(struct opener *opener, const struct open_request *request)
 {
@@ -112,7 +119,7 @@ static struct opened_file open_file(struct opener *opener, const struct open_req
 void page_client_init(struct page_client *client, int socket, int opener_socket)
 {
     *client = (struct page_client){
-        .supply = {extend_stack, read_bytes, is_still, sleep_number, read_ranges},
+        .supply = {extend_stack, read_bytes, is_still, sleep_number, sample, read_ranges},
         .opener = {open_file},
         .socket = socket,
         .opener_socket = opener_socket};

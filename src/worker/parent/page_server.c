@@ -165,6 +165,11 @@ static void answer(struct page_server *server, struct open_source *open, struct 
                                    ? reader->is_still(reader, thread)
                                    : reader->sleep_number(reader, thread);
         buffer_add_varint(connection_begin(&worker->connection), value);
+    } else if (kind == MESSAGE_WANT_SAMPLE) {
+        const struct whereabouts now = reader->sample(reader, &open->process->threads[ref.thread]);
+        struct buffer *out = connection_begin(&worker->connection);
+        buffer_add_varint(out, now.pc);
+        buffer_add_varint(out, now.sp);
     } else if (kind == MESSAGE_WANT_RANGES) {
         answer_ranges(reader, &request, size,
                       worker->set->keeps_bytes ? &open->process->space.saved : NULL,

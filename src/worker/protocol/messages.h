@@ -38,6 +38,7 @@ enum message_kind {
     MESSAGE_WANT_STACK,
     MESSAGE_WANT_STILLNESS,
     MESSAGE_WANT_SLEEP_NUMBER,
+    MESSAGE_WANT_SAMPLE,
     MESSAGE_WANT_RANGES, /* then an address and a size for each */
     MESSAGE_WANT_IMAGE,  /* a file instead of a thread; answered as the opener would */
     MESSAGE_KIND_COUNT,

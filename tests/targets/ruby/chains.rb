@@ -43,6 +43,19 @@ def computes
   end
 end
 
+def digest(data)
+  data.hash # digest runs rb_str_hash|rb_memhash
+end
+
+# The loop calls no native code, so the frames of the last native call stay on the stack.
+def alternates
+  data = DATA_TO_SUM * 2000
+  while true
+    digest(data) # alternates calls digest
+    parse(300_000) # alternates calls parse
+  end
+end
+
 def doze(pipe)
   pipe.wait_readable(0.0005) # doze runs poll
 end

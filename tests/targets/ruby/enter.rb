@@ -1,4 +1,4 @@
-# Usage: ruby enter.rb computes | naps | switches [contended]
+# Usage: ruby enter.rb computes | alternates | naps | switches [contended]
 # Runs a method of chains.rb. It is a file of its own, so that the chains there begin in that method.
 require_relative "chains"
 
