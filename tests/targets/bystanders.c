@@ -42,10 +42,15 @@ static void have_restless_children(void)
             pause();
     table = memset(malloc(32 * MIB), 1, 32 * MIB);
     start_worker(write_for_ever);
-    /* Signals begin only now, since one that came while pthread_create() blocks them is kept. */
-    if (fork() == 0)
+    /* A signal that came while pthread_create() or fork() blocks them would be kept, so none is
+     * sent before both have returned. */
+    int gate[2];
+    char byte = 0;
+    CHECK(pipe(gate) == 0);
+    if (fork() == 0 && read(gate[0], &byte, 1) == 1)
         for (int turn = 0; kill(victim, turn % 2 ? SIGCONT : SIGSTOP) == 0; turn ^= 1)
             usleep(500);
+    CHECK(write(gate[1], &byte, 1) == 1);
 }
 
 static void send_for_ever(void)
