@@ -185,6 +185,14 @@ is_inlined() {
         threads.end == "outermost" and (process.runtime_note | test("^JavaScript.s memory is damaged[^;]*$"))'
 }
 
+@test "a name that is no longer where it was is marked, and nothing is read in its place" {
+    need_root "to write to the target"
+    start_scene timers
+    "$PYTHON" -IS "$TARGETS/node/misplace.py" "$PID" later
+    dump -t "$PID" "$PID"
+    node_has '[frames | select(.guessed).function] == ["<unknown>"] and [own][:2] == ["park", "<unknown>"]'
+}
+
 # has_only_note TEXT
 has_only_note() {
     dump "$PID"

@@ -25,7 +25,7 @@ uint64_t function_bytecode(const struct v8 *v8, uint64_t shared);
 /* Returns its own name or the one that V8 has inferred, which the caller frees, or NULL. */
 char *function_name(const struct v8 *v8, uint64_t shared);
 /* The caller owns the place. It has no line for NO_POSITION, or if the text cannot be read. It is
- * marked if the function lacks what every one that has run has. */
+ * marked if the function lacks what every one that has run has, or rests on a stale pointer. */
 struct place function_place(const struct v8 *v8, struct scripts *scripts, uint64_t shared,
                             int32_t position);
 

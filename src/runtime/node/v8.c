@@ -96,12 +96,25 @@ uint64_t v8_field(const struct v8 *v8, uint64_t object, uint64_t offset)
 
 /* While the collector works, an object that it has moved keeps its fields, but has its new address
  * without a tag in place of its map. */
+static uint64_t map_of(const struct v8 *v8, uint64_t value)
+{
+    const uint64_t map = v8_field(v8, value, 0);
+    return is_pointer(map + 1) ? v8_field(v8, map + 1, 0) : map;
+}
+
+/* An old address may lead into the middle of another object, where any pointer can pass for a map.
+ * But only a true map has a map that is its own map. */
 static uint32_t type_of(const struct v8 *v8, uint64_t value)
 {
-    uint64_t map = v8_field(v8, value, 0);
-    if (is_pointer(map + 1))
-        map = v8_field(v8, map + 1, 0);
-    return is_pointer(v8_field(v8, map, 0)) ? (uint32_t)v8_integer(v8, map, MAP_TYPE, 2) : NO_TYPE;
+    const uint64_t map = map_of(v8, value), meta = map_of(v8, map);
+    return is_pointer(meta) && map_of(v8, meta) == meta ? (uint32_t)v8_integer(v8, map, MAP_TYPE, 2)
+                                                        : NO_TYPE;
+}
+
+bool v8_is_stale(const struct v8 *v8, uint64_t value)
+{
+    return is_pointer(value) &&
+           (!is_pointer(v8_field(v8, value, 0)) || type_of(v8, value) == NO_TYPE);
 }
 
 bool v8_is(const struct v8 *v8, uint64_t value, enum v8_constant type)

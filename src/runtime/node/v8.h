@@ -64,6 +64,8 @@ static inline int32_t v8_small(uint64_t value)
 uint64_t v8_integer(const struct v8 *v8, uint64_t object, uint64_t offset, size_t size);
 uint64_t v8_field(const struct v8 *v8, uint64_t object, uint64_t offset);
 bool v8_is(const struct v8 *v8, uint64_t value, enum v8_constant type);
+/* Tells whether a pointer leads to no object, or to a copy that the collector has left behind. */
+bool v8_is_stale(const struct v8 *v8, uint64_t value);
 bool v8_is_function(const struct v8 *v8, uint64_t value);
 bool v8_is_string(const struct v8 *v8, uint64_t value);
 /* Returns an array's length, or 0 for a value that has none, such as undefined. */
