@@ -1,6 +1,7 @@
 #include "commands/after.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -16,7 +17,10 @@
 /* These exit statuses are those of timeout(1) and the shell. */
 enum { OUR_FAILURE = 125, CANNOT_RUN = 126, NOT_THERE = 127, KILLED = 128 };
 
-/* Returns with SIGCHLD blocked. Adds the helper that it starts to `unrelated`. */
+/* Returns with SIGCHLD blocked. Adds the helper that it starts to `unrelated`.
+ *
+ * A signal that comes before that helper exists is passed on even if the command got it too. So the
+ * command waits at a gate, with all signals blocked, where the two merge. */
 static pid_t start_command(char **command, struct id_list *unrelated)
 {
     sigset_t everything, mask;
@@ -24,8 +28,13 @@ static pid_t start_command(char **command, struct id_list *unrelated)
     sigprocmask(SIG_SETMASK, &everything, &mask);
     /* If SIGCHLD stayed ignored, the kernel would throw the command's exit status away. */
     const sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-    const pid_t pid = fork();
+    int gate[2] = {-1, -1};
+    const pid_t pid = pipe2(gate, O_CLOEXEC) == 0 ? fork() : -1;
+    AUTO_CLOSE const int read_end = gate[0], write_end = gate[1];
     if (pid == 0) {
+        close(write_end);
+        if (read(read_end, &(char){0}, 1) != 1)
+            _exit(OUR_FAILURE);
         privilege_renounce_install();
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &mask, NULL);
@@ -40,6 +49,8 @@ static pid_t start_command(char **command, struct id_list *unrelated)
         *PUSH(unrelated->ids, unrelated->count) = relay_start(pid, command);
     sigaddset(&mask, SIGCHLD);
     sigprocmask(SIG_SETMASK, &mask, NULL);
+    if (pid > 0 && write(write_end, "", 1) != 1)
+        kill(pid, SIGKILL);
     return pid;
 }
 

@@ -96,15 +96,29 @@ load ../helpers/stacks
     [[ $output == -15 ]]
 }
 
-@test "Ctrl-C on a terminal reaches the command once" {
-    compile count_signals
-    run -0 timeout 30 "$PYTHON" -Sc 'import os, pty, sys
+# interrupted COMMAND...: presses Ctrl-C at the command's first output, and prints its status.
+interrupted() {
+    timeout 30 "$PYTHON" -Sc 'import os, pty, sys
 pid, terminal = pty.fork()
 if pid == 0:
-    os.execv(sys.argv[1], sys.argv[1:])
+    os.execvp(sys.argv[1], sys.argv[1:])
 os.read(terminal, 100)
 os.write(terminal, b"\x03")
-print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))' "$USTACK" --after 20s -- "$PROGRAM"
+print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))' "$@"
+}
+
+@test "Ctrl-C on a terminal reaches the command once" {
+    compile count_signals
+    run -0 interrupted "$USTACK" --after 20s -- "$PROGRAM"
+    [[ $output == 1 ]]
+}
+
+@test "Ctrl-C reaches the command once though ustack was held up just after starting it" {
+    need strace
+    compile count_signals
+    ASAN_OPTIONS=detect_leaks=0 run -0 interrupted strace -o calls -e trace=socketpair \
+        -e inject=socketpair:delay_enter=80ms "$USTACK" --after 20s -- "$PROGRAM"
+    says "$(<calls)" DELAYED
     [[ $output == 1 ]]
 }
 
