@@ -193,6 +193,16 @@ is_inlined() {
     node_has '[frames | select(.guessed).function] == ["<unknown>"] and [own][:2] == ["park", "<unknown>"]'
 }
 
+@test "an inferred name that is no longer where it was does not pass for no name" {
+    need_root "to write to the target"
+    start_scene inferred
+    dump -t "$PID" "$PID"
+    node_has '[frames | select(.guessed)] == [] and any(js; .function == "shop.pay")'
+    "$PYTHON" -IS "$TARGETS/node/misplace.py" "$PID" shop.pay
+    dump -t "$PID" "$PID"
+    node_has '[frames | select(.guessed) | [.function, .file]] == [["<unknown>", "/srv/shop.js"]]'
+}
+
 # has_only_note TEXT
 has_only_note() {
     dump "$PID"

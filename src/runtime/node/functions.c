@@ -51,9 +51,8 @@ static uint64_t name_or_scope(const struct v8 *v8, uint64_t shared)
 }
 
 /* A scope lists its locals' names, or has one table of them, and then a word for each. */
-static uint64_t name_string(const struct v8 *v8, uint64_t shared)
+static uint64_t name_string(const struct v8 *v8, uint64_t scope)
 {
-    const uint64_t scope = name_or_scope(v8, shared);
     if (!v8_is(v8, scope, TYPE_SCOPE_INFO))
         return scope;
     const uint64_t locals = (uint32_t)v8_small(v8_field(v8, scope, SCOPE_LOCAL_COUNT));
@@ -63,12 +62,12 @@ static uint64_t name_string(const struct v8 *v8, uint64_t shared)
     if (v8_string_length(v8, own) || v8_is_stale(v8, own))
         return own;
     const uint64_t inferred = v8_field(v8, scope, (index + 2) * V8_WORD);
-    return v8_is_string(v8, inferred) ? inferred : 0;
+    return v8_is_string(v8, inferred) || v8_is_stale(v8, inferred) ? inferred : 0;
 }
 
 char *function_name(const struct v8 *v8, uint64_t shared)
 {
-    return v8_text(v8, name_string(v8, shared));
+    return v8_text(v8, name_string(v8, name_or_scope(v8, shared)));
 }
 
 /* The text is not kept, so the budget pays only for the lines. */
@@ -168,12 +167,18 @@ static char *script_name(const struct v8 *v8, uint64_t script)
 struct place function_place(const struct v8 *v8, struct scripts *scripts, uint64_t shared,
                             int32_t position)
 {
-    const uint64_t name = name_string(v8, shared), scope = name_or_scope(v8, shared);
+    const uint64_t scope = name_or_scope(v8, shared), name = name_string(v8, scope);
     const uint64_t script = function_script(v8, shared);
     struct place place = {.function = v8_text(v8, name), .runtime = NODE_KEYWORD};
     place.guessed = !script || !v8_is(v8, scope, TYPE_SCOPE_INFO);
     /* The fields of an old copy are never updated, so they may lead to other objects by now. */
-    const uint64_t used[] = {shared, scope, name, script, v8_field(v8, script, SCRIPT_NAME)};
+    const uint64_t used[] = {shared,
+                             scope,
+                             name,
+                             script,
+                             v8_field(v8, script, SCRIPT_NAME),
+                             v8_field(v8, script, SCRIPT_SOURCE),
+                             v8_field(v8, script, SCRIPT_LINE_ENDS)};
     for (size_t i = 0; i < COUNT_OF(used); i++)
         place.guessed |= v8_is_stale(v8, used[i]);
     const bool has_name = v8_is_stale(v8, name) || v8_string_length(v8, name);

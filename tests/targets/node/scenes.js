@@ -89,6 +89,7 @@ const scenes = {
     "a".replace(/a/, function replacer() { return park(); });
   },
   timers: () => new Promise((resolve) => setImmediate(function later() { resolve(park()); })),
+  inferred() { run("const shop = {}; shop.pay = function () { park(); }; shop.pay()", "/srv/shop.js"); },
   names() { run("function größe() {\r\n\r return 関数𠮷(); }\u2028 function 関数𠮷() { park(); }\ngröße()", "/srv/übung.js"); },
   // Many locals change how a scope is laid out, and many constants widen the bytecodes.
   large() {
