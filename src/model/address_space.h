@@ -31,6 +31,7 @@ struct address_space {
     uint64_t first_frame; /* the main thread's sp at its first instruction; 0 if unknown */
 };
 
+/* Where a running thread was at one moment. Both are 0 if it could not be seen. */
 struct whereabouts {
     uint64_t pc, sp;
 };

@@ -2,7 +2,8 @@
 #include "runtime/kit/interpreter.h"
 
 enum { ATTEMPTS_AT_REST = 3, ATTEMPTS_WHILE_RUNNING = 16 };
-/* A frame of a running thread is believed if this many more readings show it at the same call. */
+/* A frame of a running thread is believed if this many more readings show it at the same call. Each
+ * may take several attempts, since a torn reading or a sample from elsewhere does not count. */
 enum { CONFIRMATIONS = 16, ATTEMPTS_TO_CONFIRM = 8 };
 /* This many native calls, counted inwards from the evaluator's, tell what a frame has called. */
 enum { TELLING_CALLS = 6 };
@@ -164,8 +165,8 @@ static bool has_captured_calls(struct inspection *inspection, const struct threa
  *
  * Steady frames may have begun only after the capture, and even a whole call that has returned
  * stays on the stack while the evaluator works alone or waits for a CPU. So a reading counts only
- * if a new sample has just found the thread in the captured calls. If those belong to other frames,
- * a reading is as likely to show that as a sample is to count. */
+ * if a new sample has just found the thread in the captured calls. If other frames make those
+ * calls, the readings that follow such samples show them. */
 static size_t count_steady_callers(struct interpreter *interpreter,
                                    const struct known_thread *known, const struct chain *chain,
                                    size_t needed)

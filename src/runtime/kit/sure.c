@@ -126,8 +126,12 @@ bool sure_is_within(const struct inspection *inspection, const struct thread *th
                     struct whereabouts now)
 {
     const struct frame *frames = thread->stack.frames;
-    return index < thread->stack.count && now.sp <= frames[index].sp &&
-           (index || function_start(inspection, now.pc) == function_start(inspection, frames->pc));
+    if (index >= thread->stack.count || now.sp > frames[index].sp)
+        return false;
+    if (index)
+        return true;
+    const uint64_t start = function_start(inspection, frames->pc);
+    return start && start == function_start(inspection, now.pc);
 }
 
 bool sure_same_stack(const struct inspection *inspection, const struct thread *thread)

@@ -51,7 +51,7 @@ void rest_walk_again(const struct rest *rest);
 /* Counts the innermost native frames whose return addresses are no longer on the stack. */
 size_t sure_count_returned(struct inspection *inspection, const struct thread *thread);
 /* Tells whether the thread is now at least as deep as it was in the frame `index`. No return
- * address tells what the innermost frame is, so for that one the function must agree too. */
+ * address tells what the innermost frame is, so there the function must be known and agree. */
 bool sure_is_within(const struct inspection *inspection, const struct thread *thread, size_t index,
                     struct whereabouts now);
 /* Tells whether every byte of the frames on the stack that sp was in is still as it was. */
