@@ -119,7 +119,7 @@ END
 # From glibc 2.41 on, open() does not save the frame pointer. Bash's frame that opens a FIFO can be
 # left only with that register, which then takes a stop to get.
 redirection_scenes() {
-    local DUMP_OPTIONS=("${DUMP_OPTIONS[@]}")
+    local DUMP_OPTIONS=()
     if sort -CV <<<"glibc 2.41"$'\n'"${SHELL_LIBC:-$(getconf GNU_LIBC_VERSION)}"; then
         DUMP_OPTIONS=(--stop all)
     fi
