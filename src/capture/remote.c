@@ -42,12 +42,16 @@ static bool is_in_captured_call(const struct remote *remote, const struct thread
     return same;
 }
 
+/* The thread may wake just before it is counted, so it must be seen asleep once more after that. */
 static uint64_t sleep_number(struct memory_reader *reader, const struct thread *thread)
 {
     const struct remote *remote = CONTAINER_OF(reader, struct remote, reader);
     const uint64_t number = proc_sleep_number(remote->folder, thread->tid);
     const bool was_in_call = thread->wait.in_call && thread_has(thread, GIVES_STACK);
-    return number && (!was_in_call || is_in_captured_call(remote, thread)) ? number : 0;
+    const bool sleeps =
+        number && (was_in_call ? is_in_captured_call(remote, thread)
+                               : proc_sleep_number(remote->folder, thread->tid) == number);
+    return sleeps ? number : 0;
 }
 
 static struct whereabouts sample(struct memory_reader *reader, const struct thread *thread)
