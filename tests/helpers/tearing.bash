@@ -27,7 +27,7 @@ if ((TORN_DUMPS >= 500)); then TORN_PERCENT=90; else TORN_PERCENT=50; fi
 # be false. $TORN_THREAD is a glob for the threads to judge, if that is not just the main one.
 #
 # WAY is perf, no-perf, samples or samples-no-perf, in which most stacks must also be right, or else
-# stop-never or sandbox.
+# stop-never, sandbox or paced. The last forbids stops, and lets ustack fetch a page every 2.2 ms.
 never_tears() {
     local way=$1 source=$2 least=$TORN_PERCENT dumps=$((TORN_DUMPS > 10 ? TORN_DUMPS : 10))
     local runner=() jail=() options=() figures status=0
@@ -40,7 +40,9 @@ never_tears() {
     "${bare[@]}" true 2>/dev/null || bare=()
     [[ $way != *no-perf ]] || runner=("$PROGRAM" perf 13)
     [[ $way != samples* ]] || options=(--samples "$dumps" --interval 1ms --timeout 10m)
-    [[ $way != stop-never ]] || options=(--stop never) least=0
+    [[ $way != @(stop-never|paced) ]] || options=(--stop never) least=0
+    [[ $way != paced ]] ||
+        runner=(strace -f --seccomp-bpf -o /dev/null -e trace=sendto -e inject=sendto:delay_exit=2ms)
     [[ $way != sandbox ]] || jail=("$PROGRAM" ptrace 1) least=0
     if [[ ${shared_target-} != running ]]; then
         start "${bare[@]}" "${urgent[@]}" "${jail[@]}" "$@"

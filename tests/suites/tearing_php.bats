@@ -30,6 +30,14 @@ setup() {
     TORN_WAYS='perf samples' never_tears_in_any_way "$CHAINS" "${CACHED[@]}" "$CHAINS" computes
 }
 
+# In 7.4 the frames that give() leaves behind lead to one of take()'s, and so make a sound chain.
+# bats test_tags=release
+@test "a loop that keeps step with the readings does not get its torn frames confirmed" {
+    need strace
+    with_opcache disable
+    TORN_DUMPS=$((TORN_DUMPS / 5)) never_tears paced "$CHAINS" "${CACHED[@]}" "$CHAINS" beats 2200
+}
+
 @test "a script that naps in two places gets the frames of its wait" {
     never_tears samples "$CHAINS" "$PHP" -n "$CHAINS" naps
 }

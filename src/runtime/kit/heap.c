@@ -1,6 +1,7 @@
 #include "runtime/kit/heap.h"
 
 #include "model/limits.h"
+#include "runtime/kit/gather.h"
 
 /* A full cache is dropped, which bounds the worker's memory however much it reads. */
 enum { MOST_CACHED_PAGES = (16 << 20) / SMALLEST_PAGE };
@@ -82,6 +83,19 @@ void heap_prefetch(struct heap *heap, uint64_t address, uint64_t size)
     const uint64_t count = (address % SMALLEST_PAGE + size + SMALLEST_PAGE - 1) / SMALLEST_PAGE;
     if (address >= SMALLEST_PAGE && count)
         fetch(heap, address / SMALLEST_PAGE, (size_t)min_u64(count, MOST_PAGES_PREFETCHED));
+}
+
+void heap_fetch_together(struct heap *heap, const struct heap_plan *plan)
+{
+    AUTO_FREE struct range *ranges = ALLOCATE(struct range, plan->count);
+    for (size_t i = 0; i < plan->count; i++)
+        ranges[i] = (struct range){plan->pages[i], plan->pages[i] + SMALLEST_PAGE};
+    struct gathered pages = gather(heap->supply, ranges, plan->count);
+    heap_forget(heap);
+    for (size_t i = 0; i < plan->count; i++)
+        if (pages.pieces[i].size == SMALLEST_PAGE)
+            remember(heap, plan->pages[i] / SMALLEST_PAGE, pages.pieces[i]);
+    gathered_deinit(&pages);
 }
 
 /* Returns NULL for a page that is not readable, as page 0 never is. */

@@ -57,6 +57,8 @@ void heap_restart(struct heap *heap);
 /* Brings up to 256 KiB into the cache with one request, for a reader that will need much of it. It
  * stops at an unreadable page, and never fails. */
 void heap_prefetch(struct heap *heap, uint64_t address, uint64_t size);
+/* Replaces the cache by the plan's pages, read in as few requests as can be. It never fails. */
+void heap_fetch_together(struct heap *heap, const struct heap_plan *plan);
 /* Returns false, with `out` zeroed, unless every byte is readable. */
 bool heap_read(struct heap *heap, uint64_t address, uint8_t *out, size_t size);
 uint64_t heap_integer(struct heap *heap, uint64_t address, size_t size);

@@ -160,6 +160,22 @@ static bool has_captured_calls(struct inspection *inspection, const struct threa
            sure_count_returned(inspection, thread) <= innermost_telling_call(host);
 }
 
+/* Pages are fetched at a steady pace, so a loop with the same rhythm tears every reading in the
+ * same way. No loop keeps step with two paces, so every other confirmation fetches at once the
+ * pages that the first one `used`. */
+static struct chain read_to_confirm(struct interpreter *interpreter,
+                                    const struct known_thread *known, struct heap_plan *used,
+                                    int number)
+{
+    struct heap *heap = &interpreter->inspection->heap;
+    if (number % 2)
+        heap_fetch_together(heap, used);
+    heap->plan = number ? NULL : used;
+    const struct chain chain = read_chain(interpreter, known);
+    heap->plan = NULL;
+    return chain;
+}
+
 /* Counts the outer frames that every reading shows at the same call, and gives up below `needed`.
  * A torn reading is no evidence either way, and is taken again.
  *
@@ -175,6 +191,7 @@ static size_t count_steady_callers(struct interpreter *interpreter,
     const struct thread *thread = known->thread;
     const size_t host = chain_first_host(inspection, thread, chain, interpreter->evaluator);
     const int64_t budget = inspection->heap.budget;
+    AUTO_FREE struct heap_plan *used = ALLOCATE(struct heap_plan, 1);
     size_t steady = chain->count;
     for (int attempt = 0, agreed = 0; agreed < CONFIRMATIONS; attempt++) {
         heap_restart(&inspection->heap);
@@ -185,7 +202,7 @@ static size_t count_steady_callers(struct interpreter *interpreter,
             host ? inspection->supply->sample(inspection->supply, thread) : (struct whereabouts){0};
         if (host && !now.pc)
             return 0;
-        AUTO_CHAIN struct chain again = read_chain(interpreter, known);
+        AUTO_CHAIN struct chain again = read_to_confirm(interpreter, known, used, agreed);
         inspection->heap.budget = budget;
         if (inspection->heap.failed)
             continue;

@@ -1,5 +1,5 @@
 <?php
-// Usage: php chains.php computes|naps|resumes|switches
+// Usage: php chains.php computes|beats|naps|resumes|switches
 // Keeps changing its chain of calls. tests/helpers/tearing.bash explains the comments.
 
 function scan($count)
@@ -39,6 +39,16 @@ function computes()
     while (true) {
         take(3000); // computes calls take
         give(3000); // computes calls give
+    }
+}
+
+// Each of the two calls lasts for about as many microseconds as the second argument says.
+function beats()
+{
+    for ($count = 10000; true; $count = intdiv($count * 2000 * $GLOBALS["argv"][2], hrtime(true) - $start) + 1) {
+        $start = hrtime(true);
+        take($count); // beats calls take
+        give($count); // beats calls give
     }
 }
 
@@ -121,4 +131,4 @@ function switches()
 }
 
 echo "ready\n";
-$argv[1](); // main calls computes|naps|resumes|switches
+$argv[1](); // main calls computes|beats|naps|resumes|switches
