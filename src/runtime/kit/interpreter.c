@@ -276,6 +276,11 @@ static bool ask_for_copy(struct interpreter *interpreter, struct known_thread *k
     struct heap *heap = &interpreter->inspection->heap;
     AUTO_FREE struct heap_plan *plan = ALLOCATE(struct heap_plan, 1);
     bool fits = plan_reading(interpreter, known, plan);
+    /* A torn reading ends before it meets all the pages, and a plan without them wastes a stop. */
+    for (int attempt = 1; fits && heap->failed && attempt < ATTEMPTS_WHILE_RUNNING; attempt++) {
+        heap_restart(heap);
+        fits = plan_reading(interpreter, known, plan);
+    }
     /* The thread may well come back to where the last copy fell short. */
     if (fits && thread->capture.heap_copy.count) {
         heap->moment = &thread->capture;
