@@ -62,10 +62,12 @@ static void relate(struct overview_section *sections, size_t count)
             }
         }
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        sections[i].holds_up_cause = ties[i] & HOLDS_UP_CAUSE && !sections[i].has_cause;
         if (ties[i])
             raise_relevance(&sections[i],
                             ties[i] & HOLDS_UP_CAUSE ? RELEVANCE_NOTABLE : RELEVANCE_RELATED);
+    }
 }
 
 static uint64_t pid_key(uint32_t host, int32_t pid)
@@ -132,7 +134,8 @@ static uint64_t descriptors_key(const struct descriptors *descriptors)
 static uint64_t section_key(const struct overview_section *section, const struct process *process)
 {
     uint64_t key = hash_text(hash_text(section->relevance, process->name), process->problem);
-    key = hash_integer(key, (unsigned)section->has_cause << 1 | process->left_unnamed);
+    key = hash_integer(key, (unsigned)section->holds_up_cause << 2 |
+                                (unsigned)section->has_cause << 1 | process->left_unnamed);
     key = hash_integer(key, descriptors_key(&process->descriptors));
     for (size_t i = 0; i < section->entry_count; i++)
         key = hash_integer(key, section->entries[i].key);
@@ -204,6 +207,8 @@ static int compare_sections(const void *a, const void *b)
         return compare_u64(left->relevance, right->relevance);
     if (left->has_cause != right->has_cause)
         return compare_u64(right->has_cause, left->has_cause);
+    if (left->holds_up_cause != right->holds_up_cause)
+        return compare_u64(right->holds_up_cause, left->holds_up_cause);
     /* Those at work are unrelated, and compete for rows, so there own code counts for more. */
     if (left->relevance != RELEVANCE_AT_WORK &&
         distance_from_cause(left->entries) != distance_from_cause(right->entries))

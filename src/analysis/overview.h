@@ -57,6 +57,7 @@ struct overview_section {
     size_t entry_count;
     enum relevance relevance;
     bool has_cause;           /* of a finding */
+    bool holds_up_cause;      /* and is none itself */
     size_t children_left_out; /* of the dump; at least so many */
     bool leads_outside;       /* a peer or a holder was not dumped, and no finding says so */
     bool shown;

@@ -110,6 +110,13 @@ blames_worker() {
     blames_worker 'to read from tcp 127.0.0.1:7004'
 }
 
+# bats test_tags=full
+@test "the overview has what a cause waits for before those who wait for the cause" {
+    stage_pool unix delegating
+    blames_worker 'to accept on unix socket pool.socket'
+    report_has '[.overview[:2][].processes[0].name] == ["worker", "sleep"]'
+}
+
 is_only_slow() {
     stage_pool "$1" steady
     dump --tree "$PID"

@@ -9,6 +9,7 @@ import resource
 import select
 import signal
 import socket
+import subprocess
 import sys
 import termios
 import threading
@@ -110,7 +111,8 @@ def multipath():
 
 def pool(family, manner):
     """A supervisor, its one worker, and a process of 30 clients. The worker's manner is "stuck" in its
-    first request, "deaf" to all that it accepts, "steady" and only slow, or "starting" for ever."""
+    first request, "deaf" to all that it accepts, "steady" and only slow, "starting" for ever, or
+    "delegating" its first request to a child that never ends."""
     address = "pool.socket" if family == "unix" else ("127.0.0.1", 7004)
     listener = listen(address, 64)
     if not os.fork():
@@ -122,6 +124,8 @@ def pool(family, manner):
             kept.append(link)
             if manner != "deaf":
                 link.recv(9)
+                if manner == "delegating":
+                    subprocess.check_output(["sleep", "9999"])
                 signal.pause() if manner == "stuck" else time.sleep(0.4)
     if not os.fork():
         listener.close()
