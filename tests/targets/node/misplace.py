@@ -18,7 +18,12 @@ with open(f"/proc/{pid}/maps", encoding="utf-8") as maps:
 with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
     for start, end in ((int(start, 16), int(end, 16)) for start, end in ranges):
         memory.seek(start)
-        for match in pattern.finditer(memory.read(end - start)):
+        try:
+            content = memory.read(end - start)
+        except OSError:
+            # A thread's stack may begin with a guard page that the list of mappings does not show.
+            continue
+        for match in pattern.finditer(content):
             string = start + match.start() - LENGTH_AT
             memory.seek(string)
             memory.write(struct.pack("<Q", start + (match.end() + 7 & ~7) + 1))
