@@ -24,6 +24,8 @@ int main(int argc, char **argv)
     const int source = open("/dev/urandom", O_RDONLY);
     CHECK(argc == 2 && source >= 0);
     memset(bytes, 1, sizeof bytes);
+    /* Just after a boot the call copies nothing, but waits for a seed, and a stop does no harm. */
+    CHECK(syscall(SYS_getrandom, bytes, 1, 0) == 1);
     ready();
     if (strcmp(argv[1], "readv") == 0)
         read_for_seconds(source);
