@@ -161,7 +161,7 @@ static bool has_captured_calls(struct inspection *inspection, const struct threa
 }
 
 /* Pages are fetched at a steady pace, so a loop with the same rhythm tears every reading in the
- * same way. No loop keeps step with two paces, so every other confirmation fetches at once the
+ * same way. It can hardly keep step with two paces, so every other confirmation fetches at once the
  * pages that the first one `used`. */
 static struct chain read_to_confirm(struct interpreter *interpreter,
                                     const struct known_thread *known, struct heap_plan *used,
