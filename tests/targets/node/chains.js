@@ -45,5 +45,10 @@ function drive(allocates) {
   }
 }
 
+// The innermost frame may be marked, so a collection that drive starts needs a caller to be judged.
+function main() {
+  drive(process.argv[2] === "allocates"); // main calls drive
+}
+
 fs.writeSync(1, "ready\n");
-setImmediate(drive, process.argv[2] === "allocates");
+setImmediate(main);
