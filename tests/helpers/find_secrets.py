@@ -3,11 +3,27 @@
 Prints a line for each process: its name, then each NAME for which its memory holds "secret of NAME".
 """
 
+import errno
+import mmap
+import os
 import re
 import sys
 from pathlib import Path
 
 LARGER_THAN_ANY_HEAP = 1 << 27  # A sanitizer reserves terabytes.
+
+
+def readable_pieces(memory, start, end):
+    """A mapping can have guard pages anywhere. A read ends before one, and fails on it."""
+    while start < end:
+        try:
+            piece = os.pread(memory.fileno(), end - start, start)
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            piece = b""
+        yield piece
+        start += len(piece) or mmap.PAGESIZE
 
 
 def secrets(pid):
@@ -16,8 +32,8 @@ def secrets(pid):
             extent, rights = line.split()[:2]
             start, end = (int(address, 16) for address in extent.split("-"))
             if rights.startswith("rw") and end - start < LARGER_THAN_ANY_HEAP:
-                memory.seek(start)
-                yield from re.findall(rb"secret of ([a-z]+)", memory.read(end - start))
+                for piece in readable_pieces(memory, start, end):
+                    yield from re.findall(rb"secret of ([a-z]+)", piece)
 
 
 for pid in sys.argv[1:]:
