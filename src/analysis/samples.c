@@ -3,14 +3,16 @@
 #include "analysis/history.h"
 #include "model/modules.h"
 
-/* One thread's entries, kept apart until the end so that they come out adjacent. */
 struct thread_entries {
-    struct thread *entries;
+    size_t *indexes; /* among the process's entries */
     size_t count;
 };
 
 struct folded_process {
     struct process process; /* without threads */
+    /* These become its threads where they lie, since a copy would double a profile's memory. */
+    struct thread *entries;
+    size_t entry_count;
     struct thread_entries *threads;
     size_t thread_count;
     struct table thread_by_tid;
@@ -44,14 +46,11 @@ static struct folded_process *latest_with_pid(const struct sample_set *set, int3
 
 static bool has_frame_in(const struct folded_process *folded, const struct module *module)
 {
-    for (size_t t = 0; t < folded->thread_count; t++) {
-        for (size_t e = 0; e < folded->threads[t].count; e++) {
-            const struct stack *stack = &folded->threads[t].entries[e].stack;
-            for (size_t i = 0; i < stack->count; i++)
-                if (frame_lookup_address(&stack->frames[i]) - module->base <
-                    module->end - module->base)
-                    return true;
-        }
+    for (size_t e = 0; e < folded->entry_count; e++) {
+        const struct stack *stack = &folded->entries[e].stack;
+        for (size_t i = 0; i < stack->count; i++)
+            if (frame_lookup_address(&stack->frames[i]) - module->base < module->end - module->base)
+                return true;
     }
     return false;
 }
@@ -130,12 +129,13 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
     if (!set->needs.stack_bytes)
         memory_deinit(&thread->capture.stack_copy);
     size_t at = 0;
-    while (at < seen->count && !same_scene(&seen->entries[at], thread))
+    while (at < seen->count && !same_scene(&folded->entries[seen->indexes[at]], thread))
         at++;
     if (at == seen->count) {
-        *PUSH(seen->entries, seen->count) = *thread;
+        *PUSH(seen->indexes, seen->count) = folded->entry_count;
+        *PUSH(folded->entries, folded->entry_count) = *thread;
     } else {
-        struct thread *entry = &seen->entries[at];
+        struct thread *entry = &folded->entries[seen->indexes[at]];
         /* A hasty sample has not named the descriptors. */
         if (thread->wait.examined || !entry->wait.examined)
             SWAP(entry->wait, thread->wait);
@@ -148,7 +148,7 @@ static void fold_thread(const struct sample_set *set, struct folded_process *fol
         thread_deinit(thread);
     }
     *thread = (struct thread){0};
-    history_add_sighting(&seen->entries[at], sighting, set->needs.timeline);
+    history_add_sighting(&folded->entries[seen->indexes[at]], sighting, set->needs.timeline);
 }
 
 static void fold_process(struct sample_set *set, const struct snapshot *snapshot,
@@ -192,11 +192,12 @@ static void recall_thread(const struct folded_process *folded, struct thread *th
     const size_t index = table_find(&folded->thread_by_tid, (uint32_t)thread->tid);
     const struct thread_entries *seen = index == NOT_FOUND ? NULL : &folded->threads[index];
     for (size_t i = 0; seen && i < seen->count; i++) {
+        const struct thread *entry = &folded->entries[seen->indexes[i]];
+        const struct stack *earlier = &entry->stack;
         /* A runtime's frames lie in its heap, so they may differ over the same stack. */
-        if (seen->entries[i].fingerprint != thread->fingerprint ||
-            seen->entries[i].stack.place_count || seen->entries[i].stack.code_moved)
+        if (entry->fingerprint != thread->fingerprint || earlier->place_count ||
+            earlier->code_moved)
             continue;
-        const struct stack *earlier = &seen->entries[i].stack;
         thread->stack = (struct stack){.end = earlier->end, .end_address = earlier->end_address};
         for (size_t f = 0; f < earlier->count; f++)
             *PUSH(thread->stack.frames, thread->stack.count) = earlier->frames[f];
@@ -229,6 +230,23 @@ static int compare_entries(const void *a, const void *b)
                  : compare_u64(right->sightings->first_sample, left->sightings->first_sample);
 }
 
+/* Makes each thread's entries adjacent, with the threads in the order of their first sighting. */
+static void gather_entries(struct folded_process *folded)
+{
+    AUTO_FREE size_t *places = ALLOCATE(size_t, folded->entry_count);
+    for (size_t t = 0, place = 0; t < folded->thread_count; t++)
+        for (size_t i = 0; i < folded->threads[t].count; i++)
+            places[folded->threads[t].indexes[i]] = place++;
+    for (size_t i = 0; i < folded->entry_count; i++) {
+        for (size_t place; (place = places[i]) != i;) {
+            SWAP(folded->entries[i], folded->entries[place]);
+            SWAP(places[i], places[place]);
+        }
+    }
+    for (size_t t = 0, first = 0; t < folded->thread_count; first += folded->threads[t++].count)
+        SORT(&folded->entries[first], folded->threads[t].count, compare_entries);
+}
+
 void sample_set_finish(struct sample_set *set, struct snapshot *snapshot)
 {
     snapshot_clear_processes(snapshot);
@@ -236,13 +254,11 @@ void sample_set_finish(struct sample_set *set, struct snapshot *snapshot)
         struct folded_process *folded = &set->processes[i];
         struct process *process = PUSH(snapshot->processes, snapshot->process_count);
         memcpy(process, &folded->process, sizeof *process);
-        for (size_t j = 0; j < folded->thread_count; j++) {
-            struct thread_entries *seen = &folded->threads[j];
-            SORT(seen->entries, seen->count, compare_entries);
-            for (size_t k = 0; k < seen->count; k++)
-                *PUSH(process->threads, process->thread_count) = seen->entries[k];
-            free(seen->entries);
-        }
+        gather_entries(folded);
+        process->threads = folded->entries;
+        process->thread_count = folded->entry_count;
+        for (size_t t = 0; t < folded->thread_count; t++)
+            free(folded->threads[t].indexes);
         free(folded->threads);
         table_deinit(&folded->thread_by_tid);
     }
