@@ -141,20 +141,24 @@ void channel_edge(const struct wait_graph *graph, struct wait_node *node)
 {
     const struct wait *wait = node->actor.wait;
     struct wait_edge *edge = &node->edge;
-    bool writes = false, listens = false, uses_tcp = false;
+    bool writes = false, listens = false, uses_tcp = false, tcp_is_quiet = true;
     for (size_t i = 0; i < wait->endpoint_count; i++) {
         const struct endpoint *endpoint = &wait->endpoints[i];
         writes |= endpoint_awaits_room(endpoint);
         listens |= endpoint->listens;
         uses_tcp |= endpoint->is_tcp;
+        tcp_is_quiet &=
+            !endpoint->is_tcp || (endpoint->quiet_ms >= LONG_WAIT_MS && !endpoint->has_unsent);
     }
     edge->kind = writes && !listens ? RESOURCE_ROOM : RESOURCE_DATA;
     edge->resource = resource_of_process(node, wait->channel.inode);
     find_peers(graph, node, add_other_ends);
-    /* A packet may still be on its way to one who has only just begun to wait. */
-    if (uses_tcp && node->waited_ms < LONG_WAIT_MS) {
+    /* A packet may still be on its way to one who has only just begun to wait. Where the wait's
+     * length is not known, the silence of its connections stands in for it. */
+    const bool knows_time = actor_knows_its_time(&node->actor);
+    if (uses_tcp && node->waited_ms < LONG_WAIT_MS && (knows_time || !tcp_is_quiet)) {
         edge->doubts |= DOUBT_IN_FLIGHT;
-        edge->open_ended |= actor_knows_its_time(&node->actor);
+        edge->open_ended |= knows_time;
     }
 }
 

@@ -99,8 +99,9 @@ struct live_process {
     bool cannot_peek;
     bool lacks_syscall_files; /* as under gVisor */
     bool perf_refused;
-    bool loading;  /* it is inside an exec, and has no program yet */
-    bool replaced; /* it has called exec since its mappings were read */
+    bool loading;           /* it is inside an exec, and has no program yet */
+    bool replaced;          /* it has called exec since its mappings were read */
+    bool may_have_no_waker; /* all its threads wait for a futex, and perhaps have for long */
     atomic_bool memory_stuck, proc_stuck;
     struct live_thread *threads;
     size_t thread_count;

@@ -42,14 +42,33 @@ static bool matters_if_long(const struct thread *thread)
     if (wait_is_for_lock(wait))
         return wait->confirmed ||
                (wait->in_call && !wait->timed && lock_has_holder(&wait->lock.kind));
-    return thread->state == 'D' || wait_is_for_file_lock(wait) ||
-           (wait->endpoint_count == 1 && endpoint_is_unanswered(wait->endpoints)) ||
-           (wait_is_for_process(wait) && wait->channel.writes);
+    bool is_owed =
+        wait_is_for_file_lock(wait) || (wait_is_for_process(wait) && wait->channel.writes);
+    /* A TCP connection tells by itself how long it has gone unanswered. */
+    for (size_t i = 0; i < wait->endpoint_count; i++) {
+        const struct endpoint *endpoint = &wait->endpoints[i];
+        is_owed |= endpoint_awaits_room(endpoint) ||
+                   (endpoint_is_unanswered(endpoint) && !endpoint->quiet_ms);
+    }
+    return is_owed || thread->state == 'D' || thread->state == 't';
+}
+
+/* Tells whether nobody would be left to wake its threads, if all their sleeps were long. */
+static bool may_have_no_waker(const struct process *process)
+{
+    for (size_t i = 0; i < process->thread_count; i++) {
+        const struct thread *thread = &process->threads[i];
+        if (thread->state != 'Z' && (wait_kind(&thread->wait) != CALL_FUTEX || thread->wait.timed ||
+                                     (thread->sleep_known && thread->asleep_ms < LONG_WAIT_MS)))
+            return false;
+    }
+    return true;
 }
 
 bool sleep_is_suspicious(const struct process *process, const struct thread *thread)
 {
-    return live_thread(process, thread)->sleep_unmeasured && matters_if_long(thread);
+    return live_thread(process, thread)->sleep_unmeasured &&
+           (matters_if_long(thread) || live_process(process)->may_have_no_waker);
 }
 
 void sleep_watch(struct remote *remote, struct thread *thread)
@@ -61,12 +80,12 @@ void sleep_watch(struct remote *remote, struct thread *thread)
     const int64_t start = unbroken ? live_thread(remote->process, thread)->peeked_at : clock_now();
     const uint64_t before = thread->asleep_ms;
     pool_expect_long_wait();
-    while (thread->asleep_ms < LONG_WAIT_MS) {
-        clock_sleep(2 * MILLISECOND);
-        if (!remote_still_sleeps(remote, thread))
+    thread->sleep_known = true;
+    for (int64_t now = clock_now(); remote_still_sleeps(remote, thread); now = clock_now()) {
+        thread->asleep_ms = before + (uint64_t)((now - start) / MILLISECOND);
+        if (thread->asleep_ms >= LONG_WAIT_MS)
             return;
-        thread->sleep_known = true;
-        thread->asleep_ms = before + (uint64_t)((clock_now() - start) / MILLISECOND);
+        clock_sleep(2 * MILLISECOND);
     }
 }
 
@@ -93,4 +112,8 @@ void sleep_times_measure(struct snapshot *snapshot)
         measure_thread(thread, &live->last_run, &clocks[cpu]);
     }
     sched_setaffinity(0, sizeof ours, &ours);
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        if (snapshot->processes[i].thread_count)
+            live_process(&snapshot->processes[i])->may_have_no_waker =
+                may_have_no_waker(&snapshot->processes[i]);
 }

@@ -129,6 +129,66 @@ finds() {
     matches_schema
 }
 
+# ustack cannot read the clock of a CPU that it may not run on.
+hide_sleep_times() {
+    taskset -c 0 taskset -c 1 true || skip "needs CPUs 0 and 1"
+    RUNNER=(taskset -c 1)
+}
+
+# bats test_tags=full
+@test "cycles and lost wake-ups are found where sleep times are not known" {
+    local how families=()
+    hide_sleep_times
+    compile hangs
+    for how in poll select epoll write; do
+        start_pinned "$PROGRAM" tcp "$how"
+        families+=("$PID")
+    done
+    start_pinned "$PROGRAM" nobody-signals
+    sleep 1.4
+    finds '[["probable-deadlock", ["consumer"], 1]]' "$PID"
+    for PID in "${families[@]}"; do
+        PATIENCE=10 wait_until finds '[["deadlock", ["client", "server"], 0]]' --tree "$PID"
+    done
+}
+
+# bats test_tags=full
+@test "one who polls for room is blocked where sleep times are not known" {
+    hide_sleep_times
+    start_pinned "$PYTHON" -S -c '
+import os, select, signal
+reading, writing = os.pipe2(os.O_NONBLOCK)
+if os.fork() == 0:
+    os.close(writing), signal.pause()
+os.close(reading), os.write(writing, bytes(1 << 20))
+print("ready", flush=True)
+select.select([], [writing], [])'
+    wait_until in_state "$PID" S
+    dump --tree "$PID"
+    report_has '[.findings[] | .kind, .causes[].pid] == ["blocked", '"$(children_of "$PID")"']'
+}
+
+# bats test_tags=full
+@test "a traced process is stopped only if it stays so, where sleep times are not known" {
+    need strace
+    hide_sleep_times
+    spawn taskset -c 0 strace -o /dev/null dd if=/dev/zero of=/dev/null bs=1
+    local tracer=$PID
+    wait_until pgrep -x -P "$tracer" dd >tracee
+    PID=$(<tracee)
+    STARTED+=("$PID")
+    # A few dumps in a hundred find it in one of its stops.
+    for _ in {1..100}; do
+        dump --no-lines "$PID"
+        report_has '.findings == []'
+    done
+    kill -STOP "$tracer"
+    wait_until in_state "$tracer" T
+    wait_until in_state "$PID" t
+    dump "$PID"
+    report_has '[.findings[].kind] == ["stopped"]'
+}
+
 @test "a timeout closes no cycle, and is shown" {
     stage unix timed
     finds '[]' "${FAMILY[@]}"

@@ -9,7 +9,7 @@ SHIPPING='in ship_page \(\) at targets/overview.c:[0-9]+ < ship_journal \(\) at 
 
 stage() {
     compile overview
-    start "$PROGRAM" "$@"
+    start_pinned "$PROGRAM" "$@"
     wait_until in_state "$PID" 'S+'
 }
 
