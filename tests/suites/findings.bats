@@ -21,7 +21,9 @@ finds() {
 }
 
 @test "a holder that waits for input is named first, with what it holds and who queues" {
-    stage slow-holder
+    compile hangs
+    start_pinned "$PROGRAM" slow-holder
+    sleep 1.4
     finds '[["blocked", ["reload"], 12]]' "$PID"
     matches_schema
     report_has 'all(threads | select(.name == "request"); .asleep_ms > 1000 and .asleep_ms < 60000)'

@@ -24,10 +24,10 @@ compile_rust() {
 
 @test "Rust's pools that queue for a channel, a listener or a slow stream are none" {
     compile_rust
-    start "$PROGRAM" pools
+    start_pinned "$PROGRAM" pools
     finds 5 '[]' "$PID"
     culprits_have '[named("worker", "acceptor") | select(.wait.lock == "rust-mutex")] | length == 4'
-    start "$PROGRAM" printers
+    start_pinned "$PROGRAM" printers
     finds 2 '[]' "$PID"
     culprits_have '[named("printer") | select(.wait.lock == "rust-mutex")] | length == 2'
 }
@@ -37,7 +37,7 @@ compile_rust() {
     pkg-config absl_synchronization || skip "needs Abseil"
     # shellcheck disable=SC2046
     g++ -O2 -g "$TARGETS/ownerless.cc" $(pkg-config --libs absl_synchronization) -o target
-    start ./target
+    start_pinned ./target
     finds 9 '[["blocked", "audit", "print"], ["blocked", "post"]]' "$PID"
     culprits_have '[named("audit", "print", "post").wait | .symbol] == ["accounts", "accounts", "journal"]'
     matches_schema

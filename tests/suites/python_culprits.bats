@@ -5,7 +5,7 @@
 
 load ../helpers/culprits
 
-start_scene() { start "${RUNTIME_PREFIX:-/usr}/bin/python3" -IS "$TARGETS/python/culprits.py" "$@"; }
+start_scene() { start_pinned "${RUNTIME_PREFIX:-/usr}/bin/python3" -IS "$TARGETS/python/culprits.py" "$@"; }
 
 @test "an open with statement claims its Lock, and nothing else does" {
     start_scene claims
