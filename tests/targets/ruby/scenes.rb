@@ -68,12 +68,15 @@ def deep
   start("weaves") { weave(200) }
 end
 
-def warm(count, limit)
-  count == limit ? park : count
+def warm(pipe, megabytes)
+  pipe.write("x" * (megabytes << 20))
 end
 
+# A thread leaves YJIT's code if another wants the GVL, so this one waits until the last call has begun.
 def compiled
-  start("hot") { 201.times { |count| [count].each { warm(count, 200) } } }
+  @unread, pipe = IO.pipe
+  start("hot") { 201.times { |count| [count].each { warm(pipe, count / 200) } } }
+  @unread.sysread(1)
 end
 
 def secret
