@@ -39,6 +39,8 @@ static void measure_thread(struct thread *thread, const struct last_run *last,
 static bool matters_if_long(const struct thread *thread)
 {
     const struct wait *wait = &thread->wait;
+    if (thread->state == 'D' || thread->state == 't')
+        return true;
     if (wait_is_for_lock(wait))
         return wait->confirmed ||
                (wait->in_call && !wait->timed && lock_has_holder(&wait->lock.kind));
@@ -50,7 +52,7 @@ static bool matters_if_long(const struct thread *thread)
         is_owed |= endpoint_awaits_room(endpoint) ||
                    (endpoint_is_unanswered(endpoint) && !endpoint->quiet_ms);
     }
-    return is_owed || thread->state == 'D' || thread->state == 't';
+    return is_owed;
 }
 
 /* Tells whether nobody would be left to wake its threads, if all their sleeps were long. */

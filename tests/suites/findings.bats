@@ -170,13 +170,11 @@ select.select([], [writing], [])'
     report_has '[.findings[] | .kind, .causes[].pid] == ["blocked", '"$(children_of "$PID")"']'
 }
 
-# bats test_tags=full
-@test "a traced process is stopped only if it stays so, where sleep times are not known" {
-    need strace
-    hide_sleep_times
-    spawn taskset -c 0 strace -o /dev/null dd if=/dev/zero of=/dev/null bs=1
+# is_stopped_only_with_its_tracer COMMAND...
+is_stopped_only_with_its_tracer() {
+    spawn taskset -c 0 strace -o /dev/null "$@"
     local tracer=$PID
-    wait_until pgrep -x -P "$tracer" dd >tracee
+    wait_until pgrep -x -P "$tracer" "${1##*/}" >tracee
     PID=$(<tracee)
     STARTED+=("$PID")
     # A few dumps in a hundred find it in one of its stops.
@@ -189,6 +187,17 @@ select.select([], [writing], [])'
     wait_until in_state "$PID" t
     dump "$PID"
     report_has '[.findings[].kind] == ["stopped"]'
+}
+
+# bats test_tags=full
+@test "a traced process is stopped only if it stays so, where sleep times are not known" {
+    need strace
+    hide_sleep_times
+    is_stopped_only_with_its_tracer dd if=/dev/zero of=/dev/null bs=1
+    is_stopped_only_with_its_tracer "$PYTHON" -S -c '
+import _thread
+lock = _thread.allocate_lock()
+while True: lock.acquire(timeout=1e-6)'
 }
 
 @test "a timeout closes no cycle, and is shown" {
